@@ -1,0 +1,1 @@
+"""NumLens: a microscope for how language models handle numbers."""
