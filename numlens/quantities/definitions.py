@@ -1,0 +1,101 @@
+"""Exact sizes and dimensions, from Pint. It sees only the vocabulary's own definitions, never typed text."""
+
+from collections import Counter
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+Dimension = tuple[tuple[str, int], ...]
+"""Root units with their powers. Unlike Pint's dimensionality, this keeps bits, angles and numbers apart."""
+
+UNKNOWN = "unknown"
+CURRENCIES = ("dollar", "euro", "sterling", "yen", "rupee", "franc")
+
+# Kind, its base unit's symbol, and that unit's definition.
+_KINDS = (
+    ("number", "", "dimensionless"),
+    ("length", "m", "meter"),
+    ("mass", "kg", "kilogram"),
+    ("time", "s", "second"),
+    ("volume", "l", "liter"),
+    ("data", "B", "byte"),
+    ("temperature", "K", "kelvin"),
+    ("area", "m²", "meter**2"),
+    ("speed", "m/s", "meter/second"),
+    ("acceleration", "m/s²", "meter/second**2"),
+    ("angle", "°", "degree"),
+    ("frequency", "Hz", "hertz"),
+    ("force", "N", "newton"),
+    ("energy", "J", "joule"),
+    ("power", "W", "watt"),
+    ("pressure", "Pa", "pascal"),
+    ("density", "kg/m³", "kilogram/meter**3"),
+    ("flow", "l/s", "liter/second"),
+    ("fuel economy", "km/l", "kilometer/liter"),
+    ("data rate", "bit/s", "bit/second"),
+    ("current", "A", "ampere"),
+    ("voltage", "V", "volt"),
+    ("resistance", "Ω", "ohm"),
+    ("charge", "coulombs", "coulomb"),
+    ("capacitance", "farads", "farad"),
+    ("amount of substance", "mol", "mole"),
+    ("money in dollars", "$", "dollar"),
+    ("money in euros", "€", "euro"),
+    ("money in pounds", "£", "sterling"),
+    ("money in yen", "¥", "yen"),
+    ("money in rupees", "₹", "rupee"),
+    ("money in francs", "CHF", "franc"),
+)
+
+
+@cache
+def _registry() -> Any:
+    # Importing Pint and loading its definitions takes about a second, so it waits for the first unit.
+    import pint
+
+    registry: Any = pint.UnitRegistry(non_int_type=Fraction)
+    for currency in CURRENCIES:
+        registry.define(f"{currency} = [{currency}]")
+    registry.define("metric_cup = 250 * milliliter")
+    registry.define("international_acre = 4840 * yard ** 2")
+    return registry
+
+
+@cache
+def define(definition: str) -> tuple[Fraction, Dimension]:
+    """A unit's size in root units, and its dimension."""
+    size, roots = _registry().get_root_units(definition)
+    powers = _registry().Quantity(1, roots).unit_items()
+    return Fraction(size), combine((name, int(power)) for name, power in powers)
+
+
+def zero_point(definition: str) -> Fraction:
+    """Where a temperature scale's zero lies, in kelvins."""
+    return Fraction(_registry().Quantity(Fraction(0), definition).to("kelvin").magnitude)
+
+
+def combine(powers: Iterable[tuple[str, int]]) -> Dimension:
+    total: Counter[str] = Counter()
+    for name, power in powers:
+        total[name] += power
+    return tuple(sorted((name, power) for name, power in total.items() if power))
+
+
+@cache
+def _named_kinds() -> dict[Dimension, tuple[str, str, Fraction]]:
+    return {define(base)[1]: (kind, symbol, define(base)[0]) for kind, symbol, base in _KINDS}
+
+
+def kind_of(dimension: Dimension) -> tuple[str, str, Fraction]:
+    """The kind's name, and its base unit's symbol and size. A kind without a name is spelled out."""
+    if named := _named_kinds().get(dimension):
+        return named
+    above = "·".join(_raised(name, power) for name, power in dimension if power > 0)
+    below = "".join(f"/{_raised(name, -power)}" for name, power in dimension if power < 0)
+    spelled = (above or "1") + below
+    return spelled, spelled, Fraction(1)
+
+
+def _raised(name: str, power: int) -> str:
+    return name if power == 1 else f"{name}^{power}"

@@ -1,0 +1,106 @@
+"""Numbers written in digits: separators, fractions and powers. Text is matched, never evaluated."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from numlens.errors import InputError
+from numlens.quantities.decimals import decimal_text
+
+MAX_DECADES = 300
+_LARGEST = 10**MAX_DECADES
+_OUT_OF_RANGE = f"is past the limit of 10^±{MAX_DECADES}. Use a less extreme number."
+
+_FRACTION = re.compile(r"(?:(\d+)(?: | ?- ?|\+))?(\d+) ?/ ?(\d+)(?:(?:th|rd)s?\b)?")
+_RAISED = r" ?(?:\^|\*\*) ?(?:[({]([+-]?\d+)[)}]|([+-]?\d+))"
+_POWER = re.compile(rf"(\d+){_RAISED}")
+_EXPONENT = re.compile(rf" ?e([+-]?\d+)| ?[x×*·] ?10{_RAISED}", re.IGNORECASE)
+_SPACED = re.compile(r"([1-9]\d{0,2}(?:([ '_])\d{3})(?:\2\d{3})*)(?:[.,](\d+))?(?!\d)")
+_SPACED_DECIMALS = re.compile(r"(\d+)[.,]((?:\d{3} )+\d{1,3})(?!\d)")
+_DIGITS = re.compile(r"\d+(?:[.,]\d+)*(?:\.(?![.,]))?|[.,]\d+")
+# Western groups of three, or Indian groups of two before the last three.
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}")
+
+
+@dataclass(frozen=True)
+class Numeral:
+    value: Fraction
+    rest: str
+    """The text after the number, with any space before it."""
+    notes: tuple[str, ...] = ()
+
+
+def check_range(value: Fraction) -> None:
+    size, per = abs(value.numerator), value.denominator
+    if size and (size > _LARGEST * per or per > _LARGEST * size):
+        raise InputError(_OUT_OF_RANGE)
+
+
+def read_digits(text: str) -> Numeral | None:
+    """The unsigned number that `text` starts with, if it starts with one."""
+    if match := _FRACTION.match(text):
+        return Numeral(_fraction(*match.groups()), text[match.end() :])
+    if match := _POWER.match(text):
+        return Numeral(_power(int(match[1]), int(match[2] or match[3])), text[match.end() :])
+    numeral = _decimal(text)
+    if numeral and (match := _EXPONENT.match(numeral.rest)):
+        scale = _power(10, int(match[1] or match[2] or match[3]))
+        return Numeral(numeral.value * scale, numeral.rest[match.end() :], numeral.notes)
+    return numeral
+
+
+def _fraction(whole: str | None, numerator: str, denominator: str) -> Fraction:
+    if int(denominator) == 0:
+        raise InputError("divides by zero. Use another denominator.")
+    part = Fraction(int(numerator), int(denominator))
+    if whole and part >= 1:
+        raise InputError("is not a mixed number. Write one like 2 1/2.")
+    return int(whole or 0) + part
+
+
+def _power(base: int, exponent: int) -> Fraction:
+    # Checked before the power is taken. The slack leaves 0.001e302 to the exact check of the whole value.
+    if base == 0 or abs(exponent) * math.log10(max(base, 2)) > 2 * MAX_DECADES:
+        raise InputError(_OUT_OF_RANGE if base else "raises zero to a power. Write the number itself.")
+    return Fraction(base) ** exponent
+
+
+def _decimal(text: str) -> Numeral | None:
+    if match := _SPACED.match(text):
+        return Numeral(_join(match[1], match[3] or ""), text[match.end() :])
+    if match := _SPACED_DECIMALS.match(text):
+        return Numeral(_join(match[1], match[2].replace(" ", "")), text[match.end() :])
+    if match := _DIGITS.match(text):
+        value, notes = _separated(match[0].removesuffix("."))
+        return Numeral(value, text[match.end() :], notes)
+    return None
+
+
+def _separated(digits: str) -> tuple[Fraction, tuple[str, ...]]:
+    """Decide which of the points and commas in `digits` marks the decimals."""
+    last = max(digits.rfind("."), digits.rfind(","))
+    if last < 0:
+        return Fraction(int(digits)), ()
+    whole, mark, tail = digits[:last], digits[last], digits[last + 1 :]
+    if not whole or whole.isdigit():
+        decimal = _join(whole, tail)
+        if not _GROUPED.fullmatch(digits):
+            return decimal, ()
+        grouped = _join(digits, "")
+        if mark == ",":
+            return grouped, (_either(digits, grouped, "with a decimal comma", decimal),)
+        return decimal, (_either(digits, decimal, "with a point between thousands", grouped),)
+    if mark not in whole and _GROUPED.fullmatch(whole):
+        return _join(whole, tail), ()
+    if ("." in digits) != ("," in digits) and _GROUPED.fullmatch(digits):
+        return _join(digits, ""), ()
+    raise InputError("has separators that fit no way of writing one number. Write it like 1234.5.")
+
+
+def _join(whole: str, decimals: str) -> Fraction:
+    return Fraction(int(re.sub(r"\D", "", whole) + decimals), 10 ** len(decimals))
+
+
+def _either(digits: str, chosen: Fraction, how: str, other: Fraction) -> str:
+    return f"“{digits}” is read as {decimal_text(chosen)[0]}; {how} it would be {decimal_text(other)[0]}."

@@ -1,0 +1,127 @@
+"""Two typed quantities to their truth and cues."""
+
+import math
+from fractions import Fraction
+from itertools import product
+
+from numlens.errors import InputError
+from numlens.quantities.decimals import decimal_text
+from numlens.quantities.lexicon import closest
+from numlens.quantities.nouns import same_noun
+from numlens.quantities.numerals import check_range
+from numlens.quantities.readings import Reading, readings
+from numlens.quantities.records import Cues, Pair, Quantity, Truth
+from numlens.quantities.spelling import tidy
+from numlens.quantities.units import Measure
+
+MAX_CHARACTERS = 200
+
+
+def read_pair(first: str, second: str) -> Pair:
+    """Read both quantities, each in the light of the other. `InputError` names the one that cannot be read."""
+    first, second = tidy(first), tidy(second)
+    one, other = _agreeing(_readings("first", first), _readings("second", second))
+    a, b = _quantity("first", first, one), _quantity("second", second, other)
+    notes = [*one.notes, *one.measure.notes, *other.notes, *other.measure.notes]
+    truth: Truth = "none"
+    cues = None
+    if not _comparable(one.measure, other.measure):
+        notes.append(_why_no_truth(a, one.measure, b, other.measure))
+    else:
+        truth = "tie" if a.value == b.value else "first" if a.value > b.value else "second"
+        if one.measure.offset or other.measure.offset:
+            notes.append("The log cues do not apply: Celsius and Fahrenheit do not start at zero.")
+        elif a.numeral <= 0 or b.numeral <= 0:
+            notes.append("The log cues do not apply: zero and negative numbers have no logarithm.")
+        else:
+            cues = Cues(
+                _decades(a.numeral / b.numeral), _decades(one.measure.root_size / other.measure.root_size)
+            )
+    return Pair(a, b, truth, cues, tuple(dict.fromkeys(notes)))
+
+
+def _readings(field: str, text: str) -> list[Reading]:
+    if not text:
+        raise InputError(f"The {field} quantity is empty. Write a number and a unit, such as 110 cm.")
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(
+            f"The {field} quantity has {len(text)} characters. Shorten it to {MAX_CHARACTERS} at most."
+        )
+    try:
+        return readings(text)
+    except InputError as error:
+        raise _naming(field, text, error) from None
+
+
+def _naming(field: str, text: str, cause: InputError) -> InputError:
+    return InputError(f"The {field} quantity, “{text}”, {cause}")
+
+
+def _agreeing(firsts: list[Reading], seconds: list[Reading]) -> tuple[Reading, Reading]:
+    """The most usual readings that can be compared, or else the most usual of each."""
+    # The kind's name breaks ties, so that the order of typing never changes a reading.
+    ranked = [
+        ((i + j, one.measure.kind), one, other)
+        for (i, one), (j, other) in product(enumerate(firsts), enumerate(seconds))
+        if _comparable(one.measure, other.measure)
+    ]
+    return min(ranked, key=lambda each: each[0])[1:] if ranked else (firsts[0], seconds[0])
+
+
+def _comparable(one: Measure, other: Measure) -> bool:
+    return one.dimension == other.dimension and same_noun(one.noun, other.noun)
+
+
+def _quantity(field: str, text: str, reading: Reading) -> Quantity:
+    measure, value = reading.measure, reading.value
+    try:
+        check_range(reading.numeral)
+        check_range(value)
+    except InputError as error:
+        raise _naming(field, text, error) from None
+    return Quantity(text, reading.numeral, measure.symbol, measure.kind, value, _described(reading, value))
+
+
+def _described(reading: Reading, value: Fraction) -> str:
+    measure = reading.measure
+    numeral, exact = decimal_text(reading.numeral)
+    name = measure.singular if abs(reading.numeral) == 1 else measure.plural
+    written = f"{'' if exact else 'about '}{numeral} {name}".strip()
+    if value == reading.numeral:
+        return written
+    converted, exact = decimal_text(value)
+    return f"{written} {'=' if exact else '≈'} {converted} {measure.base_symbol}".strip()
+
+
+def _decades(ratio: Fraction) -> float:
+    """log10 past the range of floats, and exactly antisymmetric, so that a tie's margin is exactly zero."""
+    if ratio < 1:
+        return -_decades(1 / ratio)
+    if ratio < 2:
+        return math.log1p(ratio - 1) / math.log(10)
+    if ratio < 10**300:
+        return math.log10(ratio)
+    return math.log10(ratio.numerator) - math.log10(ratio.denominator)
+
+
+def _why_no_truth(a: Quantity, one: Measure, b: Quantity, other: Measure) -> str:
+    note = f"There is no true answer: {_what(a, one)} and {_what(b, other)}."
+    kinds, symbols = {a.kind, b.kind}, {a.unit, b.unit}
+    guesses = [guess for measure in (one, other) if measure.noun and (guess := closest(measure.noun))]
+    if guesses:
+        return f"{note} Did you mean {guesses[0]}?"
+    if "m" in symbols and "time" in kinds:
+        return f"{note} For minutes, write min."
+    if "°" in symbols and "temperature" in kinds:
+        return f"{note} For a temperature, write °C or °F."
+    if all(kind.startswith("money") for kind in kinds):
+        return f"{note} Exchange rates are not fixed."
+    return note
+
+
+def _what(quantity: Quantity, measure: Measure) -> str:
+    if measure.noun:
+        return f"“{measure.noun}” is not a known unit"
+    return f"“{quantity.text}” " + (
+        "has no unit" if quantity.kind == "number" else f"measures {quantity.kind}"
+    )

@@ -1,0 +1,157 @@
+"""One typed quantity to the ways it can be read: sign, number, unit, and further parts as in "6 ft 9 in".
+
+Every character must be accounted for. Text that is left over is refused, never dropped. An error's message
+continues a sentence that names the quantity.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from numlens.errors import InputError
+from numlens.quantities.number_words import NUMBER_START, added_fraction, read_number
+from numlens.quantities.numerals import Numeral, check_range
+from numlens.quantities.senses import money_senses, senses
+from numlens.quantities.spelling import simplify
+from numlens.quantities.units import Measure
+
+_SIGN = r"[+-] ?|(?:minus|negative|plus) "
+_LEAD = re.compile(
+    r"(?P<roughly>[~≈] ?|(?:about|around|roughly|approximately|approx\.?|circa|ca\.) )?"
+    rf"(?P<sign>{_SIGN})?"
+    r"(?:(?P<currency>(?:US)?\$|[€£¥₹]|(?:USD|EUR|GBP|JPY|INR|CHF|Rs\.?)(?![a-z])) ?(?P<late_sign>-)?)?",
+    re.IGNORECASE,
+)
+_BETWEEN_PARTS = re.compile(r",?(?: and| \+)? ?$", re.IGNORECASE)
+_HYPHEN_BEFORE_UNIT = re.compile(r"^-(?=[^\W\d])")
+_RANGE = re.compile(r"\d\D{0,12}?(?:-|\.\.|±|\+/?-| to | or ) ?[$€£]?\.?\d|^between ", re.IGNORECASE)
+# The unit that a last part without one is in: "5 ft 4", "1h30", "1m80".
+_IMPLIED = {"ft": "in", "st": "lb", "lb": "oz", "h": "min", "min": "s", "m": "cm"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    numeral: Fraction
+    measure: Measure
+    notes: tuple[str, ...] = ()
+
+    @property
+    def value(self) -> Fraction:
+        return self.numeral * self.measure.size + self.measure.offset
+
+
+def readings(text: str) -> list[Reading]:
+    """At least one reading, the usual one first."""
+    text = simplify(text)
+    lead = _LEAD.match(text)
+    assert lead is not None, "every part of the pattern is optional"
+    body = text[lead.end() :]
+    number = read_number(body)
+    if number is None or (lead["sign"] and lead["late_sign"]):
+        raise InputError(_why_unreadable(text, None))
+    check_range(number.value)
+    found = _money(lead["currency"], number) if lead["currency"] else _measured(number)
+    if body[:2].lower() in ("a ", "an") and number.value == 1:
+        # "A mile" is one mile, but "a lot" is not one lot.
+        found = [each for each in found if not each.measure.noun]
+    if not found:
+        raise InputError(_why_unreadable(text, number))
+    if (lead["sign"] or lead["late_sign"] or "+").strip().lower() not in ("+", "plus"):
+        found = [replace(each, numeral=-each.numeral) for each in found]
+    if lead["roughly"]:
+        note = f"“{lead['roughly'].strip()}” is left out: the value is taken as exact."
+        found = [replace(each, notes=(*each.notes, note)) for each in found]
+    return found
+
+
+def _money(currency: str, number: Numeral) -> list[Reading]:
+    found = money_senses(currency, number.rest.strip())
+    return [Reading(number.value * each.scale, each.measure, number.notes) for each in found]
+
+
+def _single(number: Numeral, phrase: str) -> list[Reading]:
+    found = senses(_HYPHEN_BEFORE_UNIT.sub("", phrase).strip(), glued=not phrase.startswith(" "))
+    return [Reading(number.value * each.scale, each.measure, number.notes) for each in found]
+
+
+def _measured(number: Numeral) -> list[Reading]:
+    whole, parts = _single(number, number.rest), _in_parts(number) or _and_a_fraction(number)
+    if not (whole and parts):
+        return whole or parts
+    # "5ft2" is a height but "500 ft2" an area.
+    height = parts[0].measure.symbol == "ft" and number.value < 8
+    return _noted(parts, "square or cubic feet") + whole if height else whole + parts
+
+
+def _noted(found: list[Reading], other: str) -> list[Reading]:
+    note = f"The digit after the unit is read as inches; for {other}, write ft² or ft³."
+    return [replace(each, notes=(*each.notes, note)) for each in found]
+
+
+def _and_a_fraction(number: Numeral) -> list[Reading]:
+    """As in "an hour and a half"."""
+    start = number.rest.lower().find(" and ")
+    part = added_fraction(number.rest[start:]) if start > 0 else None
+    if part is None or part.rest:
+        return []
+    return _single(replace(number, value=number.value + part.value), number.rest[:start])
+
+
+def _in_parts(number: Numeral) -> list[Reading]:
+    """Parts of one kind in ever smaller units, summed in the first part's unit."""
+    start = NUMBER_START.search(number.rest)
+    if start is None or start[0][0] in ".,":
+        return []
+    phrase, remainder = number.rest[: start.start()], number.rest[start.start() :]
+    following = read_number(remainder)
+    if following is None:
+        return []
+    # Drawings write 5'-4". Anywhere else a dash between parts is a range or a subtraction.
+    phrase = re.sub(r"' ?- ?$", "'", phrase)
+    if phrase.rstrip().endswith("-"):
+        return []
+    heads = [each for each in _single(number, _BETWEEN_PARTS.sub("", phrase)) if _can_add(each.measure)]
+    if not heads:
+        return []
+    if following.rest in ("", "."):
+        tails = _implied(heads[0].measure, following, remainder)
+    else:
+        tails = _single(following, following.rest) or _in_parts(following)
+    return [_sum(head, tail) for head in heads for tail in tails if _continues(head, tail)]
+
+
+def _implied(measure: Measure, number: Numeral, written: str) -> list[Reading]:
+    # "1 m 80" is 1.80 m, but "1 m 8" could be 1.8 m or 1.08 m.
+    if measure.symbol not in _IMPLIED or (measure.symbol == "m" and not re.fullmatch(r"\d\d\.?", written)):
+        return []
+    return [each for each in _single(number, _IMPLIED[measure.symbol]) if each.value < measure.size]
+
+
+def _can_add(measure: Measure) -> bool:
+    return bool(measure.dimension) and not measure.noun and measure.kind != "temperature"
+
+
+def _continues(head: Reading, tail: Reading) -> bool:
+    larger, smaller = head.measure, tail.measure
+    # A fraction before a smaller unit ("1.8 m 180 cm") is two quantities, not one.
+    whole = head.numeral.denominator == 1
+    return whole and larger.dimension == smaller.dimension and larger.root_size > smaller.root_size
+
+
+def _sum(head: Reading, tail: Reading) -> Reading:
+    numeral = head.numeral + tail.numeral * tail.measure.root_size / head.measure.root_size
+    return Reading(numeral, head.measure, head.notes + tail.measure.notes + tail.notes)
+
+
+def _why_unreadable(text: str, number: Numeral | None) -> str:
+    if not NUMBER_START.search(text):
+        return "has no number in it. Write a number and a unit, such as 110 cm."
+    if _RANGE.search(text):
+        return "looks like a range, a date or a calculation. Give one value, such as 110 cm."
+    if re.search(r"\d:\d", text):
+        return "looks like a clock time or a ratio. Write the units out, such as 1 h 30 min."
+    if number is None:
+        return "does not start with its number. Remove what comes before it, as in 110 cm."
+    return (
+        f"has “{number.rest.strip()}” after its number, which is not a unit. Write one number and one unit."
+    )

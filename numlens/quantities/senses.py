@@ -1,0 +1,164 @@
+"""What the text after a number can mean. "5k" is 5000 beside 4000, and 5 km beside 3 miles.
+
+Each spelling gives its senses, the usual one first; the other quantity of the pair chooses among them.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from numlens.quantities.lexicon import undotted
+from numlens.quantities.nouns import is_plain
+from numlens.quantities.units import BARE, Measure, find_measure
+
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALE_LETTERS = {
+    "k": "thousand",
+    "m": "million",
+    "mm": "million",
+    "mn": "million",
+    "mil": "million",
+    "b": "billion",
+    "t": "trillion",
+    "tn": "trillion",
+}
+
+_SENSES = {
+    "k": ("thousand", "km", "K"),
+    "K": ("K", "thousand", "km"),
+    "M": ("m", "million", "min"),
+    "mn": ("million", "min"),
+    "mil": ("million", "thou", "ml"),
+    "B": ("B", "billion"),
+    "b": ("bit", "billion"),
+    "G": ("g", "GB", "billion"),
+    "T": ("t", "trillion", "TB"),
+    "C": ("°C", "coulomb", "cup"),
+    "c": ("°C", "cup", "¢"),
+    "F": ("°F", "farad"),
+    "f": ("°F",),
+    "w": ("W", "wk"),
+    "p": ("pence",),
+    "gr": ("g", "grain"),
+    "kt": ("kn", "kilotonne"),
+    "NM": ("nmi", "nm", "N·m"),
+    "mb": ("mb", "mbar"),
+    "oz": ("oz", "fl oz"),
+    "ounce": ("oz", "fl oz"),
+    "ounces": ("oz", "fl oz"),
+    "pound": ("lb", "£"),
+    "pounds": ("lb", "£"),
+    "cent": ("¢", "euro cent"),
+    "cents": ("¢", "euro cent"),
+    "'": ("ft", "min", "arcmin"),
+    '"': ("in", "s", "arcsec"),
+}
+# With no space after the number, as in "5M" and "90m".
+_GLUED_SENSES = {
+    "m": ("m", "min", "million"),
+    "K": ("thousand", "K", "km"),
+    "M": ("million", "m", "min"),
+    "MM": ("MM", "million"),
+    "B": ("billion", "B"),
+    "b": ("billion", "bit"),
+    "T": ("trillion", "t", "TB"),
+}
+# The first sense of these is so usual that a note would be noise.
+_OBVIOUS = {
+    "m",
+    "mb",
+    "MM",
+    "C",
+    "F",
+    "f",
+    "B",
+    "K",
+    "oz",
+    "ounce",
+    "ounces",
+    "pound",
+    "pounds",
+    "cent",
+    "cents",
+    "'",
+    '"',
+}
+
+_DESCRIPTION = re.compile(r"(.+?) (tall|long|wide|high|deep|thick|old|away|heavy|of (.+))", re.IGNORECASE)
+_SCALE_FIRST = re.compile(r"([a-z]{1,3})\b\.? ?(.*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sense:
+    measure: Measure
+    scale: int = 1
+    """A multiplier that belongs to the numeral, such as the 1000 of "5k"."""
+
+
+@lru_cache(maxsize=4096)
+def senses(phrase: str, glued: bool) -> tuple[Sense, ...]:
+    """Empty where the phrase cannot be read."""
+    name = undotted(phrase)
+    key = name.lower() if len(name) > 2 or name == "OZ" else name
+    if meanings := (glued and _GLUED_SENSES.get(key)) or _SENSES.get(key):
+        obvious = key in _OBVIOUS and meanings[0] not in _SCALES
+        return _listed(name, meanings, obvious)
+    if phrase and not name:
+        return (Sense(BARE),) if phrase == "." else ()
+    if measure := find_measure(phrase):
+        # In "5k apples" the letter is no part of the noun, and in "5k/year" it is no kelvin.
+        scaled = _scaled(phrase, glued) if measure.noun or name[:2] in ("k/", "k ") else ()
+        return scaled or (Sense(measure),)
+    return _described(phrase, glued) or _scaled(phrase, glued)
+
+
+@lru_cache(maxsize=1024)
+def money_senses(currency: str, phrase: str) -> tuple[Sense, ...]:
+    """After a currency sign, a letter can only be a scale: "$5m", "£20k a year"."""
+    scale = 1
+    if (match := _SCALE_FIRST.fullmatch(phrase)) and (word := _SCALE_LETTERS.get(match[1].lower())):
+        scale, phrase = _SCALES[word], match[2]
+    money, after = find_measure(currency), find_measure(phrase)
+    if money and after and after.symbol in ("", money.symbol):
+        return (Sense(money, scale),)
+    rate = find_measure(f"{currency} {phrase}") if after and after.symbol.startswith("/") else None
+    return (Sense(rate, scale),) if rate else ()
+
+
+def _listed(name: str, meanings: tuple[str, ...], obvious: bool) -> tuple[Sense, ...]:
+    found = [Sense(BARE, _SCALES[each]) if each in _SCALES else Sense(_known(each)) for each in meanings]
+    labels = [sense.measure.plural or each for sense, each in zip(found, meanings, strict=True)]
+    for rank, sense in enumerate(found):
+        others = " or ".join(label for label in labels if label != labels[rank])
+        if others and (rank or not obvious):
+            note = f"“{name}” is read here as {labels[rank]}; it can also mean {others}."
+            found[rank] = Sense(sense.measure.noting(note), sense.scale)
+    return tuple(found)
+
+
+def _known(symbol: str) -> Measure:
+    measure = find_measure(symbol)
+    assert measure is not None and not measure.noun, f"{symbol} is missing from the vocabulary"
+    return measure
+
+
+def _described(phrase: str, glued: bool) -> tuple[Sense, ...]:
+    """A unit with words that leave its size alone: "feet tall", "kg of feathers"."""
+    match = _DESCRIPTION.fullmatch(phrase.removesuffix("."))
+    if match is None or (match[3] and not is_plain(match[3])):
+        return ()
+    note = f"“{match[2]}” is taken as a description and does not change the value."
+    # "Of" does change a pure number: 50% of the class may be more than 60% of the staff.
+    measured = [each for each in senses(match[1], glued) if each.measure.dimension and not each.measure.noun]
+    return tuple(Sense(each.measure.noting(note), each.scale) for each in measured)
+
+
+def _scaled(phrase: str, glued: bool) -> tuple[Sense, ...]:
+    """A scale letter before a unit: "5k miles", "3M people"."""
+    match = _SCALE_FIRST.fullmatch(phrase)
+    if match is None or match[1] in ("mm", "t") or not (glued or match[1] in ("k", "mn", "mil")):
+        return ()
+    word, measure = _SCALE_LETTERS.get(match[1].lower()), find_measure(match[2])
+    if word is None or measure is None:
+        return ()
+    return (Sense(measure.noting(f"“{match[1]}” is read here as {word}."), _SCALES[word]),)

@@ -1,0 +1,251 @@
+"""The units that can be typed, and the ways people spell them.
+
+Pint's own look-up is not used for typed text: it reads "KM" as nothing, "mb" as a millibarn and "cats" as
+a pressure. This list maps spellings to Pint's names, and Pint supplies the sizes.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Entry:
+    symbol: str
+    definition: str
+    """In Pint's names."""
+    singular: str
+    plural: str
+    aliases: tuple[str, ...] = ()
+    note: str = ""
+
+
+def _unit(symbol: str, definition: str, name: str, aliases: str = "", note: str = "") -> Entry:
+    """`name` is "singular" or "singular|plural"; `aliases` are separated by commas."""
+    singular, _, plural = name.partition("|")
+    spellings = tuple(aliases.split(", ")) if aliases else ()
+    return Entry(symbol, definition, singular, plural or singular + "s", spellings, note)
+
+
+def _degrees(letter: str, *names: str) -> str:
+    words = ("°", "° ", "deg", "deg ", "degs ", "degree ", "degrees ")
+    return ", ".join([*names, *(word + name for word in words for name in (letter, *names))])
+
+
+def _us_and_imperial(symbol: str, definition: str, name: str, aliases: str, note: str) -> Iterator[Entry]:
+    spellings = [symbol, name, name + "s", *aliases.split(", ")]
+    yield _unit(symbol, definition, f"US {name}", ", ".join(spellings), note)
+    yield _unit(f"US {symbol}", definition, f"US {name}", ", ".join(f"US {each}" for each in spellings))
+    british = (f"{where} {each}" for where in ("imp", "imperial", "UK", "British") for each in spellings)
+    yield _unit(f"imp {symbol}", f"imperial_{definition}", f"imperial {name}", ", ".join(british))
+
+
+_TON = "A ton is read as the US ton of 907.18 kg; a tonne (metric ton) is 1000 kg and a long ton 1016.05 kg."
+_CUP = "A cup is read as the US cup of 236.6 ml; a metric cup is 250 ml."
+_GALLON = "A gallon is read as the US gallon of 3.785 l; an imperial gallon is 4.546 l."
+_QUART = "A quart is read as the US quart of 946 ml; an imperial quart is 1137 ml."
+_PINT = "A pint is read as the US pint of 473 ml; an imperial pint is 568 ml."
+_FLUID_OUNCE = "A fluid ounce is read as the US one of 29.57 ml; an imperial fluid ounce is 28.41 ml."
+_SPOON = "Spoons are read as US spoons of 4.93 ml and 14.79 ml; metric ones hold 5 ml and 15 ml."
+_YEAR = "A year is read as 365.25 days, and a month as a twelfth of that; calendar years and months vary."
+_CALORIE = "A calorie is read as 4.184 J; the Calorie on food labels is a kcal, 1000 times as much."
+_BYTES = (
+    "Data sizes are read in powers of 1000 (1 kB = 1000 bytes); for powers of 1024, write KiB, MiB or GiB."
+)
+
+# Where spellings differ only in case, the earlier entry is the one that sloppy case gets.
+_PLAIN = (
+    _unit("%", "percent", "percent|percent", "per cent, pct, percents"),
+    _unit("‰", "permille", "per mille|per mille", "permille"),
+    _unit("ppm", "ppm", "part per million|parts per million"),
+    _unit("m", "meter", "metre", "mtr"),
+    _unit("in", "inch", "inch|inches", '"'),
+    _unit("ft", "foot", "foot|feet", "'"),
+    _unit("yd", "yard", "yard"),
+    _unit("mi", "mile", "mile", "statute mile, statute miles"),
+    _unit("nmi", "nautical_mile", "nautical mile"),
+    _unit("thou", "thou", "thou|thou", "mils"),
+    _unit("furlong", "furlong", "furlong"),
+    _unit("fathom", "fathom", "fathom"),
+    _unit("league", "league", "league"),
+    _unit("Å", "angstrom", "ångström", "angstrom, angstroms"),
+    _unit("au", "astronomical_unit", "astronomical unit"),
+    _unit("ly", "light_year", "light year", "lightyear, lightyears"),
+    _unit("pc", "parsec", "parsec"),
+    _unit("g", "gram", "gram", "gm"),
+    _unit("t", "metric_ton", "tonne", "metric ton, metric tons, metric tonne, metric tonnes, MT"),
+    _unit("kt", "kilometric_ton", "kilotonne", "kiloton, kilotons"),
+    _unit("Mt", "megametric_ton", "megatonne", "megaton, megatons"),
+    _unit("Gt", "gigametric_ton", "gigatonne", "gigaton, gigatons"),
+    _unit("ton", "ton", "US ton", "tons", _TON),
+    _unit("short ton", "ton", "US ton", "short tons, US ton, US tons"),
+    _unit("long ton", "long_ton", "long ton", "imperial ton, imperial tons, UK ton, UK tons"),
+    _unit("oz", "ounce", "ounce"),
+    _unit("lb", "pound", "pound"),
+    _unit("st", "stone", "stone|stone", "stones"),
+    _unit("ozt", "troy_ounce", "troy ounce", "troy oz, oz t"),
+    _unit("grain", "grain", "grain"),
+    _unit("ct", "carat", "carat"),
+    _unit("s", "second", "second", "sec"),
+    _unit("min", "minute", "minute"),
+    _unit("h", "hour", "hour", "hr"),
+    _unit("d", "day", "day"),
+    _unit("wk", "week", "week"),
+    _unit("fortnight", "fortnight", "fortnight"),
+    _unit("mo", "month", "month", "mth", _YEAR),
+    _unit("yr", "year", "year", "y, annum", _YEAR),
+    # Pint's decade is a logarithmic unit.
+    _unit("decade", "decayear", "decade", "", _YEAR),
+    _unit("century", "century", "century|centuries", "", _YEAR),
+    _unit("millennium", "millennium", "millennium|millennia", "millenniums", _YEAR),
+    _unit("l", "liter", "litre", "L, ltr"),
+    _unit("cm³", "centimeter**3", "cubic centimetre", "cc"),
+    *_us_and_imperial("gal", "gallon", "gallon", "gals", _GALLON),
+    *_us_and_imperial("qt", "quart", "quart", "qts", _QUART),
+    *_us_and_imperial("pt", "pint", "pint", "pts", _PINT),
+    *_us_and_imperial("cup", "cup", "cup", "cupful", _CUP),
+    *_us_and_imperial("fl oz", "fluid_ounce", "fluid ounce", "floz, fluid oz, fl ounces", _FLUID_OUNCE),
+    _unit("metric cup", "metric_cup", "metric cup"),
+    _unit("tbsp", "tablespoon", "US tablespoon", "tablespoon, tablespoons, tbs", _SPOON),
+    _unit("tsp", "teaspoon", "US teaspoon", "teaspoon, teaspoons", _SPOON),
+    _unit("bbl", "oil_barrel", "oil barrel", "barrel, barrels", "A barrel is read as an oil barrel of 159 l."),
+    _unit("ha", "hectare", "hectare"),
+    # Pint's acre is the US survey acre, which is not exactly 43,560 square feet.
+    _unit("acre", "international_acre", "acre", "ac"),
+    _unit("ft²", "foot**2", "square foot|square feet", "sqft"),
+    _unit("m²", "meter**2", "square metre", "sqm"),
+    _unit("km²", "kilometer**2", "square kilometre", "sqkm"),
+    _unit("mph", "mile/hour", "mile per hour|miles per hour"),
+    _unit("km/h", "kilometer/hour", "kilometre per hour|kilometres per hour", "kph, kmh, kmph"),
+    _unit("m/s", "meter/second", "metre per second|metres per second", "mps, ms^-1, ms-1"),
+    _unit("m/s²", "meter/second**2", "metre per second squared|metres per second squared", "ms^-2, ms-2"),
+    _unit("kn", "knot", "knot", "kts"),
+    _unit("mpg", "mile/gallon", "mile per US gallon|miles per US gallon", "", _GALLON),
+    _unit("°C", "degree_Celsius", "degree Celsius|degrees Celsius", _degrees("C", "Celsius", "centigrade", "celcius")),
+    _unit("°F", "degree_Fahrenheit", "degree Fahrenheit|degrees Fahrenheit", _degrees("F", "Fahrenheit", "farenheit")),
+    _unit("K", "kelvin", "kelvin", _degrees("K", "kelvin")),
+    _unit("°", "degree", "degree", "deg"),
+    _unit("rad", "radian", "radian"),
+    _unit("arcmin", "arcminute", "arcminute"),
+    _unit("arcsec", "arcsecond", "arcsecond"),
+    _unit("B", "byte", "byte"),
+    _unit("bit", "bit", "bit", "b"),
+    _unit("bit/s", "bit/second", "bit per second|bits per second", "bps"),
+    _unit("rpm", "1/minute", "revolution per minute|revolutions per minute"),
+    _unit("bpm", "1/minute", "beat per minute|beats per minute"),
+    _unit("lbf", "force_pound", "pound force|pounds force"),
+    _unit("N·m", "newton*meter", "newton metre", "Nm, N m"),
+    _unit("ft·lbf", "foot_pound", "foot pound", "ft lb, ft lbs, ft lbf, lb ft, ft·lb, lb·ft"),
+    _unit("cal", "calorie", "calorie", "", _CALORIE),
+    _unit("kcal", "kilocalorie", "kilocalorie", "Cal"),
+    _unit("BTU", "british_thermal_unit", "British thermal unit"),
+    _unit("hp", "horsepower", "horsepower|horsepower", "bhp"),
+    _unit("bar", "bar", "bar"),
+    _unit("mbar", "millibar", "millibar"),
+    _unit("atm", "standard_atmosphere", "atmosphere"),
+    _unit("psi", "psi", "pound per square inch|pounds per square inch"),
+    _unit("mmHg", "millimeter_Hg", "millimetre of mercury|millimetres of mercury", "mm Hg"),
+    _unit("inHg", "inch_Hg", "inch of mercury|inches of mercury", "in Hg"),
+    _unit("Torr", "torr", "torr|torr"),
+    _unit("coulomb", "coulomb", "coulomb"),
+    _unit("farad", "farad", "farad"),
+    _unit("$", "dollar", "dollar", "USD, US$, US dollar, US dollars, buck, bucks"),
+    _unit("¢", "centidollar", "cent"),
+    _unit("€", "euro", "euro", "EUR"),
+    _unit("euro cent", "centieuro", "euro cent"),
+    _unit("£", "sterling", "pound sterling|pounds sterling", "GBP, quid"),
+    _unit("pence", "centisterling", "penny|pence"),
+    _unit("¥", "yen", "yen|yen", "JPY"),
+    _unit("₹", "rupee", "rupee", "INR, Rs"),
+    _unit("CHF", "franc", "franc"),
+)  # fmt: skip
+
+_PREFIXES = {
+    "f": "femto",
+    "p": "pico",
+    "n": "nano",
+    "μ": "micro",
+    "m": "milli",
+    "c": "centi",
+    "d": "deci",
+    "da": "deca",
+    "h": "hecto",
+    "k": "kilo",
+    "M": "mega",
+    "G": "giga",
+    "T": "tera",
+    "P": "peta",
+}
+_SMALL_FIRST = "m μ n p k M G"
+_LARGE_FIRST = "k M G T P m μ n p"
+
+# Each unit, with its prefixes in the order that settles sloppy case: "MM" is small but "mhz" is large.
+_PREFIXED = (
+    (_unit("m", "meter", "metre"), "m c d k μ n p f h da M G T"),
+    (_unit("g", "gram", "gram"), "m c d k μ n p h da M G T"),
+    (_unit("s", "second", "second", "sec"), "m μ n p f k M"),
+    (_unit("l", "liter", "litre", "L"), "m c d k μ n p h da M G"),
+    (_unit("Hz", "hertz", "hertz|hertz"), _LARGE_FIRST),
+    (_unit("N", "newton", "newton"), "k M G m μ n p"),
+    (_unit("J", "joule", "joule"), _LARGE_FIRST),
+    (_unit("W", "watt", "watt"), _LARGE_FIRST),
+    (_unit("Wh", "watt_hour", "watt hour", "W h"), _LARGE_FIRST),
+    (_unit("eV", "electron_volt", "electronvolt", "electron volt, electron volts"), "k M G T m"),
+    (_unit("Pa", "pascal", "pascal"), "h k M G m μ"),
+    (_unit("V", "volt", "volt"), _SMALL_FIRST),
+    (_unit("A", "ampere", "ampere", "amp, amps"), "m μ n p k M"),
+    (_unit("Ah", "ampere_hour", "ampere hour", "amp hour, amp hours"), "m k"),
+    (_unit("Ω", "ohm", "ohm", "Ohm"), "k M G m μ"),
+    (_unit("F", "farad", "farad"), "m μ n p"),
+    (_unit("mol", "mole", "mole"), "m μ n p k"),
+)
+_NICKNAMES = {
+    "kg": ("kilo", "kilos"),
+    "μg": ("mcg",),
+    "μm": ("micron", "microns"),
+    "ml": ("ML",),
+    "MB": ("meg", "megs"),
+    "GB": ("gig", "gigs"),
+}
+_DATA_PREFIXES = (
+    ("k", "kilo", "kibi"),
+    ("M", "mega", "mebi"),
+    ("G", "giga", "gibi"),
+    ("T", "tera", "tebi"),
+    ("P", "peta", "pebi"),
+    ("E", "exa", "exbi"),
+)
+
+
+def _with_prefix(unit: Entry, letter: str) -> Entry:
+    word, symbol = _PREFIXES[letter], letter + unit.symbol
+    letters = (letter, "u") if letter == "μ" else (letter,)
+    aliases = [each + spelling for each in letters for spelling in (unit.symbol, *unit.aliases)]
+    aliases += [word + alias for alias in unit.aliases if len(alias) > 2]
+    aliases += [f"{word} {unit.singular}", f"{word} {unit.plural}", *_NICKNAMES.get(symbol, ())]
+    return Entry(symbol, word + unit.definition, word + unit.singular, word + unit.plural, tuple(aliases))
+
+
+def _data_units(letter: str, decimal: str, binary: str) -> Iterator[Entry]:
+    upper = letter.upper()
+    sizes = ", ".join([f"{upper}B", f"{upper}byte", *_NICKNAMES.get(f"{letter}B", ())])
+    yield _unit(f"{letter}B", f"{decimal}byte", f"{decimal}byte", sizes, _BYTES)
+    yield _unit(f"{letter}bit", f"{decimal}bit", f"{decimal}bit", f"{upper}b")
+    yield _unit(f"{upper}iB", f"{binary}byte", f"{binary}byte")
+    yield _unit(f"{upper}ibit", f"{binary}bit", f"{binary}bit", f"{upper}ib")
+    for word, short, symbol in (("bit", "b", "bit"), ("byte", "B", "B")):
+        name = f"{decimal}{word} per second|{decimal}{word}s per second"
+        yield _unit(
+            f"{letter}{symbol}/s", f"{decimal}{word}/second", name, f"{letter}{short}ps, {upper}{short}ps"
+        )
+
+
+def entries() -> Iterator[Entry]:
+    """Every unit, the likelier reading of a shared spelling first."""
+    yield from _PLAIN
+    for prefixes in _DATA_PREFIXES:
+        yield from _data_units(*prefixes)
+    listed = {entry.definition for entry in _PLAIN}
+    for unit, letters in _PREFIXED:
+        if unit.definition not in listed:
+            yield unit
+        yield from (_with_prefix(unit, letter) for letter in letters.split())
