@@ -8,7 +8,10 @@ from functools import cache, lru_cache
 from numlens.quantities.vocabulary import Entry, entries
 
 _INITIALS = re.compile(r"\b(?:[^\W\d]\.){2,}(?:[^\W\d]\b)?")
-_JOINER = re.compile(r"\.|-(?!\d)|\(s\)")
+_JOINER = re.compile(r"\.|(?<=\w)-(?=[^\W\d])|\(s\)")
+# A correct spelling needs no note if it is also the likelier reading. These are the exceptions, each way.
+_DOUBTFUL = ("ML", "MT")
+_CLEAR = ("nm", "kN")
 
 
 def _fold(name: str) -> str:
@@ -21,9 +24,7 @@ def _index() -> tuple[dict[str, Entry], dict[str, list[Entry]]]:
     exact: dict[str, Entry] = {}
     folded: dict[str, list[Entry]] = {}
     for entry in entries():
-        # A name such as "US gallon" is shown for plain "gal" too, but typing it needs no note.
-        names = () if entry.note and entry.singular.startswith("US ") else (entry.singular, entry.plural)
-        for spelling in (entry.symbol, *names, *entry.aliases):
+        for spelling in (entry.symbol, entry.singular, entry.plural, *entry.aliases):
             exact.setdefault(spelling, entry)
             rivals = folded.setdefault(_fold(spelling), [])
             if entry not in rivals:
@@ -47,10 +48,10 @@ def look_up(name: str) -> Entry | None:
         return look_up(stem) if plural_symbol else None
     entry = exact.get(name, rivals[0])
     others = [rival for rival in rivals if rival.definition != entry.definition]
-    if not others or (entry is rivals[0] and name in (entry.symbol, "KB", "mL", "gm")):
+    if not others or name in _CLEAR or (entry is rivals[0] and name in exact and name not in _DOUBTFUL):
         return entry
     note = f"“{name}” is read as {entry.plural}; if you mean {others[0].plural}, write that."
-    return replace(entry, note=f"{note} {entry.note}".strip())
+    return replace(entry, notes=(note, *entry.notes))
 
 
 @lru_cache(maxsize=1024)

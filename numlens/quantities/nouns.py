@@ -35,14 +35,18 @@ def is_noun(phrase: str) -> bool:
     return is_plain(phrase) and not any(look_up(word) for word in phrase.split())
 
 
+def is_plural(noun: str) -> bool:
+    return noun.casefold().endswith(("s", "men", *_IRREGULAR.values()))
+
+
 def same_noun(one: str, other: str) -> bool:
     # A capital inside a word marks a symbol, whose case matters: mSv is not MSv.
     if any(not word[1:].islower() and not word.isupper() for word in (one, other) if word.isalpha()):
         return one == other
     one, other = one.casefold(), other.casefold()
-    return one == other or _is_plural(one, other) or _is_plural(other, one)
+    return one == other or _is_plural_of(one, other) or _is_plural_of(other, one)
 
 
-def _is_plural(plural: str, singular: str) -> bool:
+def _is_plural_of(plural: str, singular: str) -> bool:
     endings = (*_ENDINGS, *_IRREGULAR.items())
     return any(singular.endswith(old) and plural == singular.removesuffix(old) + new for old, new in endings)

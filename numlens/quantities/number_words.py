@@ -68,7 +68,7 @@ _CARDINAL = re.compile(
     re.IGNORECASE,
 )
 _POINT = re.compile(rf" ?point((?: (?:{_DIGIT}|oh)\b)+)", re.IGNORECASE)
-_IMPLIED_ONE = re.compile(rf"an?(?= )|(?=(?:half|quarter|dozen)\b)", re.IGNORECASE)
+_IMPLIED_ONE = re.compile(r"an?(?= )|(?=(?:half|quarter|dozen)\b)", re.IGNORECASE)
 _SCALE = re.compile(rf"[ -]?({_SCALE_WORD})s?\b", re.IGNORECASE)
 _PART = re.compile(rf"[ -]?({_DENOMINATOR})(s?)\b", re.IGNORECASE)
 _OF_A = re.compile(r"(?: of)?[ -]an?(?=[ -])", re.IGNORECASE)

@@ -17,7 +17,7 @@ _RAISED = r" ?(?:\^|\*\*) ?(?:[({]([+-]?\d+)[)}]|([+-]?\d+))"
 _POWER = re.compile(rf"(\d+){_RAISED}")
 _EXPONENT = re.compile(rf" ?e([+-]?\d+)| ?[x×*·] ?10{_RAISED}", re.IGNORECASE)
 _SPACED = re.compile(r"([1-9]\d{0,2}(?:([ '_])\d{3})(?:\2\d{3})*)(?:[.,](\d+))?(?!\d)")
-_SPACED_DECIMALS = re.compile(r"(\d+)[.,]((?:\d{3} )+\d{1,3})(?!\d)")
+_SPACED_DECIMALS = re.compile(r"(\d+)\.((?:\d{3} )+\d{1,3})(?!\d)")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*(?:\.(?![.,]))?|[.,]\d+")
 # Western groups of three, or Indian groups of two before the last three.
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}")

@@ -18,7 +18,7 @@ MAX_CHARACTERS = 200
 
 
 def read_pair(first: str, second: str) -> Pair:
-    """Read both quantities, each in the light of the other. `InputError` names the one that cannot be read."""
+    """Read both quantities, each in the light of the other. `InputError` names the one at fault."""
     first, second = tidy(first), tidy(second)
     one, other = _agreeing(_readings("first", first), _readings("second", second))
     a, b = _quantity("first", first, one), _quantity("second", second, other)
@@ -106,6 +106,8 @@ def _decades(ratio: Fraction) -> float:
 
 def _why_no_truth(a: Quantity, one: Measure, b: Quantity, other: Measure) -> str:
     note = f"There is no true answer: {_what(a, one)} and {_what(b, other)}."
+    if one.noun and other.noun:
+        note = f"There is no true answer: “{a.unit}” and “{b.unit}” differ, and neither is a known unit."
     kinds, symbols = {a.kind, b.kind}, {a.unit, b.unit}
     guesses = [guess for measure in (one, other) if measure.noun and (guess := closest(measure.noun))]
     if guesses:

@@ -78,14 +78,14 @@ def _measured(number: Numeral) -> list[Reading]:
     whole, parts = _single(number, number.rest), _in_parts(number) or _and_a_fraction(number)
     if not (whole and parts):
         return whole or parts
-    # "5ft2" is a height but "500 ft2" an area.
-    height = parts[0].measure.symbol == "ft" and number.value < 8
-    return _noted(parts, "square or cubic feet") + whole if height else whole + parts
-
-
-def _noted(found: list[Reading], other: str) -> list[Reading]:
-    note = f"The digit after the unit is read as inches; for {other}, write ft² or ft³."
-    return [replace(each, notes=(*each.notes, note)) for each in found]
+    # Both read where a last 2 or 3 may be a power. "1h2" is a time, "5ft2" a height, "500 ft2" an area.
+    if parts[0].measure.symbol != "ft":
+        return parts
+    if number.value >= 8:
+        return whole
+    note = "The digit after “ft” is read as inches; for square or cubic feet, write ft² or ft³."
+    heights = [replace(each, notes=(*each.notes, note)) for each in parts]
+    return whole + heights if number.rest.startswith(" ") else heights + whole
 
 
 def _and_a_fraction(number: Numeral) -> list[Reading]:
@@ -106,8 +106,8 @@ def _in_parts(number: Numeral) -> list[Reading]:
     following = read_number(remainder)
     if following is None:
         return []
-    # Drawings write 5'-4". Anywhere else a dash between parts is a range or a subtraction.
-    phrase = re.sub(r"' ?- ?$", "'", phrase)
+    # Drawings write 5'-4" and newspapers 6-foot-2. Any other dash between parts is a range or a minus.
+    phrase = re.sub(r"('|^-foot) ?- ?$", r"\1", phrase, flags=re.IGNORECASE)
     if phrase.rstrip().endswith("-"):
         return []
     heads = [each for each in _single(number, _BETWEEN_PARTS.sub("", phrase)) if _can_add(each.measure)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from numlens.quantities.lexicon import undotted
-from numlens.quantities.nouns import is_plain
+from numlens.quantities.nouns import is_plain, is_plural
 from numlens.quantities.units import BARE, Measure, find_measure
 
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
@@ -37,6 +37,8 @@ _SENSES = {
     "c": ("°C", "cup", "¢"),
     "F": ("°F", "farad"),
     "f": ("°F",),
+    "oC": ("°C",),
+    "oF": ("°F",),
     "w": ("W", "wk"),
     "p": ("pence",),
     "gr": ("g", "grain"),
@@ -84,6 +86,8 @@ _OBVIOUS = {
     '"',
 }
 
+_LABELS = {"lb": "pounds of mass", "oz": "ounces of mass"}
+_NOT_A_CLOCK = "“pm” is read as picometres; times of day are not read."
 _DESCRIPTION = re.compile(r"(.+?) (tall|long|wide|high|deep|thick|old|away|heavy|of (.+))", re.IGNORECASE)
 _SCALE_FIRST = re.compile(r"([a-z]{1,3})\b\.? ?(.*)", re.IGNORECASE)
 
@@ -105,11 +109,16 @@ def senses(phrase: str, glued: bool) -> tuple[Sense, ...]:
         return _listed(name, meanings, obvious)
     if phrase and not name:
         return (Sense(BARE),) if phrase == "." else ()
-    if measure := find_measure(phrase):
-        # In "5k apples" the letter is no part of the noun, and in "5k/year" it is no kelvin.
-        scaled = _scaled(phrase, glued) if measure.noun or name[:2] in ("k/", "k ") else ()
-        return scaled or (Sense(measure),)
-    return _described(phrase, glued) or _scaled(phrase, glued)
+    if name.lower() == "pm":
+        # "5 pm" is far more often a time of day than five picometres.
+        return (Sense(_known("pm").noting(_NOT_A_CLOCK)),) if phrase == "pm" else ()
+    measure, scaled = find_measure(phrase), _scaled(phrase, glued)
+    if measure is None:
+        return _described(phrase, glued) or scaled
+    if scaled and measure.noun:
+        return scaled
+    # "5K/year" is five thousand a year sooner than kelvins a year, but "5m/s" is a speed.
+    return (Sense(measure), *scaled) if phrase[:1] == "m" else (*scaled, Sense(measure))
 
 
 @lru_cache(maxsize=1024)
@@ -127,7 +136,9 @@ def money_senses(currency: str, phrase: str) -> tuple[Sense, ...]:
 
 def _listed(name: str, meanings: tuple[str, ...], obvious: bool) -> tuple[Sense, ...]:
     found = [Sense(BARE, _SCALES[each]) if each in _SCALES else Sense(_known(each)) for each in meanings]
-    labels = [sense.measure.plural or each for sense, each in zip(found, meanings, strict=True)]
+    labels = [
+        _LABELS.get(each, sense.measure.plural or each) for sense, each in zip(found, meanings, strict=True)
+    ]
     for rank, sense in enumerate(found):
         others = " or ".join(label for label in labels if label != labels[rank])
         if others and (rank or not obvious):
@@ -160,5 +171,8 @@ def _scaled(phrase: str, glued: bool) -> tuple[Sense, ...]:
         return ()
     word, measure = _SCALE_LETTERS.get(match[1].lower()), find_measure(match[2])
     if word is None or measure is None:
+        return ()
+    if match[1] == "m" and measure.noun and not is_plural(measure.noun):
+        # "5m views" counts millions, but "5m rope" is a length.
         return ()
     return (Sense(measure.noting(f"“{match[1]}” is read here as {word}."), _SCALES[word]),)

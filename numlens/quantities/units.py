@@ -23,7 +23,6 @@ _POWER_AFTER = re.compile(
     r"(.+?)(?: ?(?:\^|\*\*) ?(-?[1-4])|([23]|-[1-3])| (squared|sq|cubed))", re.IGNORECASE
 )
 _POWER_WORDS = {"square": 2, "sq": 2, "squared": 2, "cubic": 3, "cu": 3, "cubed": 3}
-_SUPERSCRIPTS = str.maketrans("-1234", "⁻¹²³⁴")
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,9 @@ BARE = Measure("", "", "", Fraction(1), ())
 def read_unit(name: str) -> Unit:
     """A unit on its own, as in a list of units to sweep over."""
     name = tidy(name)
-    measure = find_measure(simplify(name)) if 0 < len(name) <= 200 else None
-    if measure is None or measure.noun:
+    phrase = "°" + name if name in ("C", "F") else simplify(name)
+    measure = find_measure(phrase) if len(name) <= 200 else None
+    if measure is None or measure.noun or not measure.symbol:
         guess = closest(name[:200])
         advice = f"Did you mean {guess}?" if guess else "Use a symbol or a name, such as km or pounds."
         raise InputError(f"“{name[:40]}” is not a known unit. {advice}")
@@ -90,15 +90,14 @@ def find_measure(phrase: str) -> Measure | None:
         bottom = _product(part)
         if bottom is None or bottom.offset:
             return None
-        top = _joined(top, bottom, -1)
+        top = _per(top, bottom)
     return top
 
 
 def _named(entry: Entry) -> Measure:
     size, dimension = definitions.define(entry.definition)
     offset = definitions.zero_point(entry.definition) if dimension == (("kelvin", 1),) else Fraction(0)
-    notes = (entry.note,) if entry.note else ()
-    return Measure(entry.symbol, entry.singular, entry.plural, size, dimension, offset, notes=notes)
+    return Measure(entry.symbol, entry.singular, entry.plural, size, dimension, offset, notes=entry.notes)
 
 
 def _noun(phrase: str) -> Measure | None:
@@ -120,7 +119,7 @@ def _product(phrase: str) -> Measure | None:
         factor = _power(part)
         if factor is None or factor.offset:
             return None
-        product = factor if product is BARE else _joined(product, factor, 1)
+        product = factor if product is BARE else _times(product, factor)
     return product
 
 
@@ -134,33 +133,47 @@ def _power(phrase: str) -> Measure | None:
     else:
         return None
     entry = look_up(name)
-    if entry is None or not entry.symbol.isalpha() or name in "'\"":
+    if entry is None or not entry.symbol.isalpha() or name in ("'", '"'):
         return None
-    base = _named(entry)
-    raised = str(power).translate(_SUPERSCRIPTS)
+    raised = _raised(_named(entry), abs(power))
+    return raised if power > 0 else _per(BARE, raised)
+
+
+def _raised(base: Measure, power: int) -> Measure:
+    if power == 1:
+        return base
+    mark = "²³⁴"[power - 2]
     word = {2: "square", 3: "cubic"}.get(power) if base.kind == "length" else None
     return replace(
         base,
-        symbol=base.symbol + raised,
-        singular=f"{word} {base.singular}" if word else base.singular + raised,
-        plural=f"{word} {base.plural}" if word else base.plural + raised,
+        symbol=base.symbol + mark,
+        singular=f"{word} {base.singular}" if word else base.singular + mark,
+        plural=f"{word} {base.plural}" if word else base.plural + mark,
         root_size=base.root_size**power,
         dimension=definitions.combine((root, own * power) for root, own in base.dimension),
     )
 
 
-def _joined(left: Measure, right: Measure, power: int) -> Measure:
-    """`left` times `right` (power 1) or per `right` (power -1)."""
+def _times(left: Measure, right: Measure) -> Measure:
+    inverse = right.symbol.startswith("/")
     return Measure(
-        symbol=left.symbol + ("·" if power > 0 else "/") + right.symbol,
-        singular=f"{left.singular} {'' if power > 0 else 'per '}{right.singular}".strip(),
-        plural=f"{left.singular} {right.plural}"
-        if power > 0
-        else f"{left.plural} per {right.singular}".strip(),
-        root_size=left.root_size * right.root_size**power,
-        dimension=definitions.combine(
-            [*left.dimension, *((root, own * power) for root, own in right.dimension)]
-        ),
-        noun=left.noun,
+        symbol=left.symbol + ("" if inverse else "·") + right.symbol,
+        singular=f"{left.singular} {right.singular}",
+        plural=f"{left.plural if inverse else left.singular} {right.plural}",
+        root_size=left.root_size * right.root_size,
+        dimension=definitions.combine([*left.dimension, *right.dimension]),
         notes=left.notes + right.notes,
+    )
+
+
+def _per(above: Measure, below: Measure) -> Measure:
+    inverted = [(root, -power) for root, power in below.dimension]
+    return Measure(
+        symbol=f"{above.symbol}/{below.symbol}",
+        singular=f"{above.singular} per {below.singular}".strip(),
+        plural=f"{above.plural} per {below.singular}".strip(),
+        root_size=above.root_size / below.root_size,
+        dimension=definitions.combine([*above.dimension, *inverted]),
+        noun=above.noun,
+        notes=above.notes + below.notes,
     )

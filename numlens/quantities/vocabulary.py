@@ -16,14 +16,14 @@ class Entry:
     singular: str
     plural: str
     aliases: tuple[str, ...] = ()
-    note: str = ""
+    notes: tuple[str, ...] = ()
 
 
 def _unit(symbol: str, definition: str, name: str, aliases: str = "", note: str = "") -> Entry:
     """`name` is "singular" or "singular|plural"; `aliases` are separated by commas."""
     singular, _, plural = name.partition("|")
     spellings = tuple(aliases.split(", ")) if aliases else ()
-    return Entry(symbol, definition, singular, plural or singular + "s", spellings, note)
+    return Entry(symbol, definition, singular, plural or singular + "s", spellings, (note,) if note else ())
 
 
 def _degrees(letter: str, *names: str) -> str:
@@ -33,11 +33,14 @@ def _degrees(letter: str, *names: str) -> str:
 
 def _us_and_imperial(symbol: str, definition: str, name: str, aliases: str, note: str) -> Iterator[Entry]:
     spellings = [symbol, name, name + "s", *aliases.split(", ")]
-    yield _unit(symbol, definition, f"US {name}", ", ".join(spellings), note)
     yield _unit(f"US {symbol}", definition, f"US {name}", ", ".join(f"US {each}" for each in spellings))
+    yield _unit(symbol, definition, f"US {name}", ", ".join(spellings), note)
     british = (f"{where} {each}" for where in ("imp", "imperial", "UK", "British") for each in spellings)
     yield _unit(f"imp {symbol}", f"imperial_{definition}", f"imperial {name}", ", ".join(british))
 
+
+_CELSIUS = _degrees("C", "Celsius", "centigrade", "celcius")
+_FAHRENHEIT = _degrees("F", "Fahrenheit", "farenheit")
 
 _TON = "A ton is read as the US ton of 907.18 kg; a tonne (metric ton) is 1000 kg and a long ton 1016.05 kg."
 _CUP = "A cup is read as the US cup of 236.6 ml; a metric cup is 250 ml."
@@ -48,9 +51,7 @@ _FLUID_OUNCE = "A fluid ounce is read as the US one of 29.57 ml; an imperial flu
 _SPOON = "Spoons are read as US spoons of 4.93 ml and 14.79 ml; metric ones hold 5 ml and 15 ml."
 _YEAR = "A year is read as 365.25 days, and a month as a twelfth of that; calendar years and months vary."
 _CALORIE = "A calorie is read as 4.184 J; the Calorie on food labels is a kcal, 1000 times as much."
-_BYTES = (
-    "Data sizes are read in powers of 1000 (1 kB = 1000 bytes); for powers of 1024, write KiB, MiB or GiB."
-)
+_BYTES = "Data sizes are read in powers of 1000; for powers of 1024, write KiB, MiB or GiB."
 
 # Where spellings differ only in case, the earlier entry is the one that sloppy case gets.
 _PLAIN = (
@@ -76,8 +77,8 @@ _PLAIN = (
     _unit("kt", "kilometric_ton", "kilotonne", "kiloton, kilotons"),
     _unit("Mt", "megametric_ton", "megatonne", "megaton, megatons"),
     _unit("Gt", "gigametric_ton", "gigatonne", "gigaton, gigatons"),
+    _unit("short ton", "ton", "US ton", "short tons"),
     _unit("ton", "ton", "US ton", "tons", _TON),
-    _unit("short ton", "ton", "US ton", "short tons, US ton, US tons"),
     _unit("long ton", "long_ton", "long ton", "imperial ton, imperial tons, UK ton, UK tons"),
     _unit("oz", "ounce", "ounce"),
     _unit("lb", "pound", "pound"),
@@ -107,7 +108,9 @@ _PLAIN = (
     _unit("metric cup", "metric_cup", "metric cup"),
     _unit("tbsp", "tablespoon", "US tablespoon", "tablespoon, tablespoons, tbs", _SPOON),
     _unit("tsp", "teaspoon", "US teaspoon", "teaspoon, teaspoons", _SPOON),
-    _unit("bbl", "oil_barrel", "oil barrel", "barrel, barrels", "A barrel is read as an oil barrel of 159 l."),
+    _unit(
+        "bbl", "oil_barrel", "oil barrel", "barrel, barrels", "A barrel is read as an oil barrel of 159 l."
+    ),
     _unit("ha", "hectare", "hectare"),
     # Pint's acre is the US survey acre, which is not exactly 43,560 square feet.
     _unit("acre", "international_acre", "acre", "ac"),
@@ -120,9 +123,9 @@ _PLAIN = (
     _unit("m/s²", "meter/second**2", "metre per second squared|metres per second squared", "ms^-2, ms-2"),
     _unit("kn", "knot", "knot", "kts"),
     _unit("mpg", "mile/gallon", "mile per US gallon|miles per US gallon", "", _GALLON),
-    _unit("°C", "degree_Celsius", "degree Celsius|degrees Celsius", _degrees("C", "Celsius", "centigrade", "celcius")),
-    _unit("°F", "degree_Fahrenheit", "degree Fahrenheit|degrees Fahrenheit", _degrees("F", "Fahrenheit", "farenheit")),
-    _unit("K", "kelvin", "kelvin", _degrees("K", "kelvin")),
+    _unit("°C", "degree_Celsius", "degree Celsius|degrees Celsius", _CELSIUS),
+    _unit("°F", "degree_Fahrenheit", "degree Fahrenheit|degrees Fahrenheit", _FAHRENHEIT),
+    _unit("K", "kelvin", "kelvin", "°K, ° K, deg K, degrees K, degree kelvin, degrees kelvin"),
     _unit("°", "degree", "degree", "deg"),
     _unit("rad", "radian", "radian"),
     _unit("arcmin", "arcminute", "arcminute"),
@@ -157,7 +160,7 @@ _PLAIN = (
     _unit("¥", "yen", "yen|yen", "JPY"),
     _unit("₹", "rupee", "rupee", "INR, Rs"),
     _unit("CHF", "franc", "franc"),
-)  # fmt: skip
+)
 
 _PREFIXES = {
     "f": "femto",

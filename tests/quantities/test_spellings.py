@@ -1,0 +1,155 @@
+"""What people type, and the numeral and unit that it means."""
+
+from fractions import Fraction
+
+import pytest
+
+from numlens.errors import InputError
+from numlens.quantities import Unit, read_pair, read_unit
+from numlens.quantities.lexicon import look_up
+from numlens.quantities.units import find_measure
+from numlens.quantities.vocabulary import entries
+
+
+def read(text):
+    return read_pair(text, text).first
+
+
+NUMERALS = {
+    "-5": ["−5", "–5", "- 5", "minus five"],
+    "0.5": [".5", ",5", "0,500", "½", "1/2", "1 ⁄ 2", "5e-1", "half", "a half", "point five"],
+    "5": ["5.", "+5", "005", "５", "٥", "Five", "~5"],
+    "2.5": ["2½", "2 ½", "2 1/2", "2-1/2", "2¹⁄₂", "2 and 1/2", "two and a half", "two point five"],
+    "1234.5": ["1,234.5", "1.234,5", "1 234,5", "1\u202f234.5", "1’234.50", "1234,5", "1_234.5"],
+    "100000": ["1,00,000", "100,000", "100 000", "10⁵", "10^5", "1E+005", "1 x 10**5", "100k", "1 lakh"],
+    "1234567": ["1.234.567", "1,234,567", "12,34,567", "1'234'567"],
+    "0.002": ["2×10⁻³", "2 * 10^(-3)", "2·10^−3", "two thousandths"],
+    "3.141592": ["3.141 592"],
+    "1024": ["2^10", "one thousand and twenty-four", "a thousand, twenty four"],
+    "1500000": ["1.5 million", "1,5 Mio", "1.5M", "one and a half million"],
+    "500000": ["half a million", "half of a million"],
+    "6": ["half a dozen"],
+    "1e300": ["1e300", "0.01e302"],
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [(text, key) for key, texts in NUMERALS.items() for text in texts]
+)
+def test_numeral(text, value):
+    assert (read(text).numeral, read(text).unit) == (Fraction(value), "")
+
+
+QUANTITIES = {
+    ("16/3", "ft"): ["5'4\"", "5’4”", "5′ 4″", "5'4''", "5'4", "5'-4\"", "5 ft 4", "5 ft. 4 in.", "5-foot-4"],
+    ("37/6", "ft"): ["six foot two", "6ft2", "6 feet, 2 inches", "6 feet and 2 inches tall"],
+    ("5.375", "ft"): ["5'4½\"", "5' 4 1/2\""],
+    ("-1.5", "h"): ["-1 h 30 min"],
+    ("1.5", "h"): ["1h30m", "1h30", "1 hr 30 mins", "an hour and a half", "one-and-a-half hours"],
+    ("31/30", "h"): ["1h2"],
+    ("5.5", "min"): ["5m30s", "5 min 30"],
+    ("1.8", "m"): ["1m80", "1 m 80 cm"],
+    ("7.25", "lb"): ["7 lb 4 oz", "7 lbs. 4", "7.25 Lbs."],
+    ("0.5", "mi"): ["half a mile", "a half-mile", "1/2 of a mile"],
+    ("0.75", "in"): ["three quarters of an inch", '¾"'],
+    ("5000", "mi"): ["5k miles"],
+    ("5000000", "views"): ["5m views", "5M views"],
+    ("5000", "/yr"): ["5K/year", "5k per year"],
+    ("-5", "$"): ["-$5", "$-5", "-5 dollars", "-5$", "USD -5"],
+    ("5000000", "$"): ["$5m", "$5MM", "$5 million", "US$5,000,000", "$5M USD"],
+    ("500", "ft²"): ["500 sq ft", "500 sq. ft.", "500 ft2", "500ft^2", "500 square feet", "500 ft²"],
+    ("3", "cm³"): ["3 cm3", "3 cc", "3 cubic centimeters", "3 cm**3", "3 ㎤"],
+    ("8", "fl oz"): ["8 fl oz", "8 fl. oz.", "8 FL OZ", "8 fluid ounces"],
+    ("5", "km/h"): ["5 km per hour", "5 kph", "5 KM/H", "5 km h-1", "5 km·h⁻¹", "5 kilometres an hour"],
+    ("5", "m/s"): ["5m/s", "5 ms⁻¹", "5 m.s-1"],
+    ("70", "°F"): ["70 degrees F", "70° F", "70ºF", "70℉", "70 deg. f", "70 Fahrenheit", "70F", "70oF"],
+    ("5", "μm"): ["5 µm", "5 μm", "5 um", "5 microns"],
+    ("5", "mm"): ["5 mm", "5 MM"],
+    ("5", "Mm"): ["5 Mm"],
+    ("5", "MB"): ["5 MB", "5 mb", "5 megabytes"],
+    ("5", "Mbit"): ["5 Mb", "5 Mbit"],
+    ("5", "mW"): ["5 mW"],
+    ("5", "MW"): ["5 MW", "5 mw"],
+    ("5", "t"): ["5 t", "5 tonnes", "5 metric tons"],
+    ("5", "kg"): ["5 kgs", "5 kilos", "5 Kilogrammes", "5-kg"],
+    ("5", "cats"): ["5 cats"],
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "key"), [(text, key) for key, texts in QUANTITIES.items() for text in texts]
+)
+def test_quantity(text, key):
+    assert (read(text).numeral, read(text).unit) == (Fraction(key[0]), key[1])
+
+
+REFUSED = {
+    "is empty": ["", " \n", "\u200b"],
+    "no number": ["tall", "a lot", "a few miles", "inf", "nan", "m", "\ud800"],
+    "characters": ["1" * 201],
+    "past the limit": ["1e301", "1e-301", "1e300 km", "10^999999999", "9**" + "9" * 190, "1" + " googol" * 4],
+    "range": ["5-10 m", "5–10 m", "5 to 10 m", "5 m - 10 cm", "5±1", "2024-01-02", "between 5 and 6"],
+    "clock time": ["1:30", "1:30:00"],
+    "separators": ["1.2.3", "1,23,4", "1,234,5", "1.234,567.8"],
+    "zero": ["1/0", "0^-1"],
+    "mixed number": ["1 3/2"],
+    "not one number": ["one two", "nineteen eighty"],
+    "ordinal": ["twenty-fifth"],
+    "scale word": ["a million and a half"],
+    "does not start": [">5", "--5", "-$-5", "(5)", "__import__('os').sep * 2"],
+    "not a unit": [
+        *("9**9**9 m", "5+3", "5 x 3", "1/2/2024", "5!", "5+", "5 m-", "0x10", "10₂", "2nd", "5 PM", "5 am"),
+        *("12 34", "1,000 200", "5 ft 13", "1m8", "5 m 3 kg", "3 in 5 ft", "1 in 5", "1.8 m 180 cm"),
+        *("5 m or so", "50% of 80", "5 degrees below zero", "5 squared", "5m rope", "$5 kg", "5 °C/min"),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [pytest.param(text, key, id=ascii(text[:20])) for key, texts in REFUSED.items() for text in texts],
+)
+def test_refused_with_its_cause(text, cause):
+    with pytest.raises(InputError, match=f"^The second quantity.*{cause}"):
+        read_pair("1 m", text)
+
+
+def test_every_spelling_in_the_vocabulary_has_its_entrys_size():
+    for entry in entries():
+        size = find_measure(entry.plural).size
+        assert isinstance(size, Fraction)
+        for spelling in (entry.symbol, entry.singular, entry.plural):
+            assert look_up(spelling).definition == entry.definition, spelling
+            assert find_measure(spelling).size == size, spelling
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [
+        ("kilometers", Unit("km", "length", Fraction(1000))),
+        (" LBS ", Unit("lb", "mass", Fraction("0.45359237"))),
+        ("weeks", Unit("wk", "time", Fraction(604800))),
+        ("mL", Unit("ml", "volume", Fraction(1, 1000))),
+        ("gigabytes", Unit("GB", "data", Fraction(10**9))),
+        ("K", Unit("K", "temperature", Fraction(1))),
+    ],
+)
+def test_read_unit(name, unit):
+    assert read_unit(name) == unit
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("", "not a known unit"),
+        (".", "not a known unit"),
+        ("apples", "not a known unit"),
+        ("5 m", "not a known unit"),
+        ("kilometrs", "Did you mean kilometres"),
+        ("°C", "start at zero"),
+        ("F", "start at zero"),
+    ],
+)
+def test_read_unit_refuses(name, cause):
+    with pytest.raises(InputError, match=cause):
+        read_unit(name)
