@@ -11,6 +11,8 @@ _PUNCTUATION = str.maketrans(
     | dict.fromkeys("º˚", "°")
     | dict.fromkeys("⋅∙•", "·")
     | dict.fromkeys("✕⨯", "×")
+    # Case-blind patterns match the Turkish i's, which case folding then leaves different.
+    | {"ı": "i", "İ": "I"}
     | {"∕": "/", "٫": ".", "٬": ",", "٪": "%"}
 )
 _FRACTION = re.compile(f"[¼-¾⅐-⅞]|[{_SUPERSCRIPT}]+[⁄/][₀-₉]+")

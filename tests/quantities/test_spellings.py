@@ -27,7 +27,7 @@ NUMERALS = {
     "3.141592": ["3.141 592"],
     "1024": ["2^10", "one thousand and twenty-four", "a thousand, twenty four"],
     "1500000": ["1.5 million", "1,5 Mio", "1.5M", "one and a half million"],
-    "500000": ["half a million", "half of a million"],
+    "500000": ["half a million", "half of a million", "0.5 mıllion"],
     "6": ["half a dozen"],
     "1e300": ["1e300", "0.01e302"],
 }

@@ -133,6 +133,7 @@ def test_notes_say_what_was_assumed():
         (b"", "empty"),
         (b"first,second\n", "no rows"),
         (b"110 cm\n1.2 m\n", "No two columns"),
+        (b"id,second\n1,5 m\n2,3 m", "No two columns"),
         (b"110 cm,tall", "Row 1: The second quantity"),
         (b"1 m,2 m,3 m", "More than two columns"),
         (b"4,500 kg,5 kg", "More than two columns"),

@@ -65,7 +65,8 @@ def test_a_unit_in_the_number_format_is_kept(value, pattern, text):
 
 
 def test_a_stored_number_is_not_ambiguous():
-    table = read(workbook_of(["first", "second"], ["1,5", "2,5"], [1.125, 2]))
+    table = read(workbook_of(["first", "second"], ["1,5", "2,5"], [1.125, 2], ["4.500", 2]))
+    assert "4500 for the whole number, or 4,50 for" in table.skipped[0].cause
     assert texts(table) == [("1,5", "2,5"), ("1.125", "2")]
 
 

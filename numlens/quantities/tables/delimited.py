@@ -9,7 +9,7 @@ from numlens.quantities.tables.limits import MAX_COLUMNS, MAX_LINES, check_rows
 
 # A comma comes last because it also stands inside numbers.
 _DELIMITERS = ("\t", ";", "|", ", ", ",")
-_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_DECLARED = re.compile(r'"?sep=([,;:|\t])"?[,;\t]*\n', re.IGNORECASE)
 _LIST_MARKER = re.compile(r" *(?:[-*•–]|\d+[.)]) +")
 _MAX_LINES_IN_A_CELL = 50
 

@@ -21,6 +21,7 @@ _AMOUNTS = ("", "quantity", "q", "qty", "text", "option", "number", "numeral", "
 _UNITS = ("unit", "units", "u", "uom")
 _IDENTIFIERS = ("id", "no", "no.", "nr", "#", "row", "index", "pair")
 _ANSWERS = {"first", "second", "tie", "none", "a", "b"}
+_NO_COLUMNS = "No two columns of quantities were found. Put one pair on each line, such as 110 cm, 1.2 m."
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
 _TOKEN = re.compile(r"1st|2nd|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W_]")
 
@@ -142,9 +143,7 @@ def _inferred(rows: list[Row]) -> Layout:
         # With few rows, one bad cell can hide a column. It is reported with its row.
         columns = filled if len(filled) == 2 else sorted(counts)
     if len(columns) < 2 or not counts:
-        raise InputError(
-            "No two columns of quantities were found. Put one pair on each line, such as 110 cm, 1.2 m."
-        )
+        raise InputError(_NO_COLUMNS)
     start = next(index for index, found in enumerate(measures) if any(column in found for column in columns))
     header, body = rows[start - 1] if start else None, rows[start:]
     with_units = Counter(column for found in measures for column, each in found.items() if each.symbol)
@@ -157,8 +156,11 @@ def _inferred(rows: list[Row]) -> Layout:
 
 
 def _without_extras(columns: list[int], bare: list[int], header: Row | None, body: list[Row]) -> list[int]:
-    if len(columns) > 2 and _is_identifier(columns[0], header, body):
+    labelled = header is not None and header.cell(columns[0]).casefold() in _IDENTIFIERS
+    if labelled or (len(columns) > 2 and _counts_up(columns[0], body)):
         columns = columns[1:]
+    if len(columns) < 2:
+        raise InputError(_NO_COLUMNS)
     # Bare numbers after two quantities are scores or weights. Before them, they may be a split "4,500 kg".
     if len(columns) > 2 and [column in bare for column in columns] == [False] * 2 + [True] * (
         len(columns) - 2
@@ -172,9 +174,7 @@ def _without_extras(columns: list[int], bare: list[int], header: Row | None, bod
     return columns
 
 
-def _is_identifier(column: int, header: Row | None, body: list[Row]) -> bool:
-    if header and header.cell(column).casefold() in _IDENTIFIERS:
-        return True
+def _counts_up(column: int, body: list[Row]) -> bool:
     cells = [row.cell(column) for row in body]
     numbers = [int(cell) for cell in cells if re.fullmatch("[0-9]{1,9}", cell)]
     steps = [later - earlier for earlier, later in pairwise(numbers)]

@@ -55,9 +55,12 @@ def read_pairs_file(data: bytes, name: str) -> PairTable:
         raise InputError(f"“{name}” is an old xls workbook or has a password. Save it as plain xlsx or CSV.")
     # A fixed order, after any byte-order mark: statistical detectors garble short files with a ° or a µ.
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise InputError(f"“{name}” is not a table. Save it as CSV (UTF-8), TSV or xlsx.")
-    return read_pairs_text(text)
+    try:
+        return read_pairs_text(text or "")
+    except InputError:
+        if text and "\0" in text:
+            raise InputError(f"“{name}” is not a table. Save it as CSV (UTF-8), TSV or xlsx.") from None
+        raise
 
 
 def _from_workbook(data: bytes, name: str) -> PairTable:
@@ -98,17 +101,16 @@ def _table(rows: list[Row], delimiter: str | None) -> PairTable:
     layout = find_layout(rows[:_SAMPLE_ROWS])
     body = rows[layout.start :]
     check_rows(len(body))
-    texts = [(layout.first.text(row), layout.second.text(row)) for row in body]
-    decimal_comma = _writes_decimal_commas(texts)
+    decimal_comma = _writes_decimal_commas(body, layout)
     pairs, numbers, skipped = [], [], []
-    for row, (first, second) in zip(body, texts, strict=True):
+    for row in body:
+        first, second = layout.first.text(row), layout.second.text(row)
         try:
             pair = read_pair(first, second)
             if delimiter == ",":
                 _check_unsplit(row, pair, layout)
             if decimal_comma:
-                # A workbook's stored numbers are written out with a point, whatever its language.
-                _check_unambiguous(pair, ",." if delimiter else ",")
+                _check_unambiguous(row, layout)
             if first == second:
                 raise InputError("Both quantities are the same text. Change one of them.")
         except InputError as error:
@@ -140,19 +142,22 @@ def _check_unsplit(row: Row, pair: Pair, layout: Layout) -> None:
             )
 
 
-def _writes_decimal_commas(texts: list[tuple[str, str]]) -> bool:
-    marks = [match[1] or match[2] for pair in texts for text in pair if (match := _DECIMAL_MARK.search(text))]
+def _writes_decimal_commas(body: list[Row], layout: Layout) -> bool:
+    columns = (layout.first.column, layout.second.column)
+    typed = (row.cell(column) for row in body for column in columns if column not in row.stored_numbers)
+    marks = [match[1] or match[2] for cell in typed if (match := _DECIMAL_MARK.search(cell))]
     return marks.count(",") > marks.count(".")
 
 
-def _check_unambiguous(pair: Pair, marks: str) -> None:
+def _check_unambiguous(row: Row, layout: Layout) -> None:
     """Alone, "1,250" is read as 1250 and "1.250" as 1.25. Among decimal commas, both are probably wrong."""
-    for quantity in (pair.first, pair.second):
-        if (match := _AMBIGUOUS.search(quantity.text)) and match[1] in marks:
+    for column in (layout.first.column, layout.second.column):
+        if column not in row.stored_numbers and (match := _AMBIGUOUS.search(row.cell(column))):
             whole, tail = match[0].split(match[1])
+            decimals = tail[:2] if tail.endswith("0") else tail + "0"
             raise InputError(
                 f"“{match[0]}” is ambiguous in a table with decimal commas."
-                f" Write {whole}{tail} for the whole number, or {whole},{tail}0 for the decimal."
+                f" Write {whole}{tail} for the whole number, or {whole},{decimals} for the decimal."
             )
 
 

@@ -13,11 +13,17 @@ _RULE = re.compile(r"[-:=]{3,}")
 _PROTECTED = re.compile(r"""'(.+)|="(.*)\"""")
 
 
+class StoredNumber(str):
+    """A workbook's numeric cell as text. Its point is a decimal point, whatever the workbook's language."""
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     number: int
     """As a spreadsheet shows it: from 1, counting empty rows."""
     cells: tuple[str, ...]
+    stored_numbers: tuple[int, ...]
+    """The columns that held a `StoredNumber`."""
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -32,7 +38,10 @@ def filled_rows(records: Iterable[list[str]]) -> Iterator[Row]:
         if cells and not any(cells[:-1]):
             cells[-1:] = _VERSUS.split(cells[-1], maxsplit=1)
         if cells and not _RULE.fullmatch("".join(cells)):
-            yield Row(number, tuple(cells))
+            stored = (
+                column for column, cell in enumerate(record[:MAX_COLUMNS]) if type(cell) is StoredNumber
+            )
+            yield Row(number, tuple(cells), tuple(stored))
 
 
 def _unprotected(cell: str) -> str:

@@ -1,4 +1,4 @@
-"""An xlsx workbook to records, with each number as its cell shows it."""
+"""An xlsx workbook to records, with the units that its number formats show."""
 
 import io
 import re
@@ -13,7 +13,7 @@ import openpyxl
 
 from numlens.errors import InputError
 from numlens.quantities.tables.limits import MAX_COLUMNS, MAX_HEADING_ROWS, MAX_LINES, MAX_ROWS, check_rows
-from numlens.quantities.tables.rows import Row, filled_rows
+from numlens.quantities.tables.rows import Row, StoredNumber, filled_rows
 
 _MAX_UNPACKED_BYTES = 100 * 2**20
 _MAX_FILLED = MAX_ROWS + MAX_HEADING_ROWS
@@ -69,8 +69,11 @@ def _shown(cell: Any) -> str:
     value = cell.value
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else str(value)
-    # A format can hold the unit: 0.5 is shown as 50%, and 110 as 110 cm.
-    pattern = (cell.number_format or "").split(";")[0]
+    return StoredNumber(_formatted(value, (cell.number_format or "").split(";")[0]))
+
+
+def _formatted(value: float, pattern: str) -> str:
+    """A format can hold the unit: 0.5 is shown as 50%, and 110 as 110 cm. Its rounding is not applied."""
     unit = "".join("".join(groups) for groups in _FORMAT_TOKEN.findall(pattern)).strip()
     code = _FORMAT_TOKEN.sub("", pattern)
     # Spreadsheets keep 15 digits, which also hides the binary error in a sum such as 0.1 + 0.2.
