@@ -1,0 +1,76 @@
+"""Choose the device and dtype, and check that a model fits before loading it."""
+
+import time
+from functools import cache
+from pathlib import Path
+
+import psutil
+import torch
+
+from numlens import turns
+from numlens.engine import onednn
+from numlens.engine.identity import BYTES, memory_needed
+from numlens.errors import ModelError
+
+_DTYPE_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+
+
+def choose_device(requested: str | None = None) -> str:
+    if requested in (None, "auto"):
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    name = str(requested).lower()
+    present = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+    present += ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
+    if name not in present:
+        raise ModelError(f"This machine has no device {requested!r}. Choose from: {', '.join(present)}.")
+    return name
+
+
+def choose_dtype(device: str, requested: str | None = None) -> str:
+    """bfloat16 where the hardware has it: emulated, it is several times slower than float32."""
+    if requested not in (None, "auto"):
+        name = _DTYPE_NAMES.get(str(requested).lower(), str(requested).lower())
+        if name not in BYTES:
+            raise ModelError(f"Unknown dtype {requested!r}. Choose from: {', '.join(BYTES)}.")
+        return name
+    if device.startswith("cuda"):
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        features = torch.cpu.get_capabilities()
+        native = device == "cpu" and any(features.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+    return "bfloat16" if native else "float32"
+
+
+@cache
+def multiply_rate(device: str, dtype: str) -> float:
+    """Floating-point operations a second in a linear layer of a usual size, measured once."""
+    rows = torch.ones(256, 2048, device=device, dtype=getattr(torch, dtype))
+    layer = torch.nn.Linear(2048, 2048, bias=False, device=device, dtype=rows.dtype).requires_grad_(False)
+    onednn.accelerate(layer)
+    times = []
+    with turns.turn():
+        for _ in range(7):
+            start = time.perf_counter()
+            layer(rows)[0, 0].item()
+            times.append(time.perf_counter() - start)
+    return 2 * 256 * 2048**2 / sorted(times)[len(times) // 2]
+
+
+def free_memory(device: str) -> float:
+    if device.startswith("cuda"):
+        return torch.cuda.mem_get_info(device)[0]
+    free = psutil.virtual_memory().available
+    container = Path("/sys/fs/cgroup/memory.max")
+    if container.exists() and (limit := container.read_text().strip()).isdigit():
+        free = min(free, int(limit) - psutil.Process().memory_info().rss)
+    return free
+
+
+def require_memory(name: str, parameters: float, device: str, dtype: str) -> None:
+    needed, free = memory_needed(parameters, dtype), free_memory(device)
+    if needed > free:
+        halved = ", use --dtype bfloat16 (half the size)" if dtype == "float32" else ""
+        raise ModelError(
+            f"Too little memory: {name} needs about {needed / 1e9:.1f} GB in {dtype}, and {device} has "
+            f"{free / 1e9:.1f} GB free. Close other programs{halved} or choose a smaller model."
+        )

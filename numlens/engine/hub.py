@@ -1,0 +1,135 @@
+"""Find a model's files, in a folder or on the Hugging Face hub, and say what they are."""
+
+import hashlib
+import io
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import errors, snapshot_download
+from huggingface_hub.utils import tqdm, validate_repo_id
+
+from numlens.errors import ModelError
+from numlens.progress import Progress, silent
+
+_FILES: dict[str, Any] = {
+    "allow_patterns": ["*.json", "model*.safetensors", "*.txt", "*.model"],
+    "ignore_patterns": ["*/*"],
+}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    folder: Path
+    revision: str
+    fingerprint: str
+    parameters: int
+
+
+def find(name: str) -> Checkpoint | None:
+    """The model if it is on this machine, or None if it needs a download. Never uses the network."""
+    name = name.strip()
+    if not name:
+        raise ModelError("The model's name is empty. Give a hub name such as owner/model, or a folder.")
+    try:
+        folder = Path(name).expanduser()
+        is_folder = folder.is_dir()
+    except (OSError, RuntimeError):
+        is_folder = False
+    if is_folder:
+        if not _complete(folder):
+            raise ModelError(
+                f"The folder {name} holds no whole model: it needs config.json and model.safetensors (or all "
+                "of its shards). Save one there with save_pretrained."
+            )
+        stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in sorted(folder.glob("*.*"))]
+        return _describe(name, folder, "local-" + hashlib.sha256(repr(stamps).encode()).hexdigest()[:12])
+    try:
+        validate_repo_id(name)
+        folder = Path(snapshot_download(name, local_files_only=True, **_FILES))
+    except errors.HFValidationError:
+        raise ModelError(f"{name!r} is neither a folder nor a hub name. A hub name looks like owner/model.") from None
+    except OSError:
+        return None
+    return _describe(name, folder, folder.name) if _complete(folder) else None
+
+
+def fetch(name: str, progress: Progress = silent) -> Checkpoint:
+    """The model, downloaded first if need be."""
+    if found := find(name):
+        return found
+    name = name.strip()
+    try:
+        folder = Path(snapshot_download(name, tqdm_class=_reporting(name, progress), **_FILES))
+    except Exception as error:
+        if isinstance(error, OSError) or type(error).__module__.startswith(("httpx", "huggingface_hub")):
+            raise ModelError(_explain(name, error)) from error
+        raise
+    if not _complete(folder):
+        raise ModelError(f"{name} has no safetensors weights, the only kind that NumLens loads. Choose another.")
+    return _describe(name, folder, folder.name)
+
+
+def _explain(name: str, error: BaseException) -> str:
+    if isinstance(error, errors.GatedRepoError):
+        return f"{name} is gated. Accept its terms on huggingface.co, run `hf auth login`, and try again."
+    for cause in (error, error.__cause__):
+        if getattr(getattr(cause, "response", None), "status_code", None) in (401, 403, 404):
+            return (
+                f"Unknown model: there is no folder {name}, and the hub does not offer a model of that name. "
+                "Check the spelling; for a private model run `hf auth login`."
+            )
+    if isinstance(error, OSError) and error.errno in (13, 28, 30):
+        return f"{name} cannot be saved: {error.strerror}. Free some space, or point HF_HOME elsewhere."
+    return (
+        f"{name} is not on this machine and the hub cannot be reached. Check the network and try again, "
+        "or give a folder that holds the model."
+    )
+
+
+def _reporting(name: str, progress: Progress) -> Any:
+    """A progress bar class for the hub client that reports megabytes and draws nothing."""
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **{**kwargs, "disable": False, "file": io.StringIO()})
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            # The client counts bytes twice: as they arrive, and as they are written. The latter reach the total.
+            if self.unit == "B" and self.total and not self.desc.startswith("Downloading bytes"):
+                progress(f"Downloading {name} (MB)", int(self.n // 10**6), int(self.total // 10**6))
+
+    return Bar
+
+
+def _complete(folder: Path) -> bool:
+    index = folder / "model.safetensors.index.json"
+    try:
+        shards = json.loads(index.read_text())["weight_map"].values() if index.exists() else ["model.safetensors"]
+    except (ValueError, KeyError):
+        return False
+    return all((folder / file).exists() for file in {"config.json", *shards})
+
+
+def _describe(name: str, folder: Path, revision: str) -> Checkpoint:
+    """Count the parameters and hash a slice from the middle of every tensor, without reading the rest."""
+    slices, parameters = {}, 0
+    for file in folder.glob("model*.safetensors"):
+        try:
+            with file.open("rb") as stream:
+                length = min(int.from_bytes(stream.read(8), "little"), 10**8)
+                header = json.loads(stream.read(length))
+                header.pop("__metadata__", None)
+                for key, tensor in header.items():
+                    start, end = tensor["data_offsets"]
+                    stream.seek(8 + length + (start + end) // 2)
+                    slices[key] = stream.read(min(1024, (end - start) // 2))
+                    parameters += math.prod(tensor["shape"])
+        except (ValueError, KeyError, AttributeError) as error:
+            raise ModelError(f"{file.name} of {name} is damaged. Download or save the model again.") from error
+    digest = hashlib.sha256(b"".join(slices[key] for key in sorted(slices)))
+    return Checkpoint(name, folder, revision, digest.hexdigest()[:16], parameters)

@@ -1,0 +1,39 @@
+"""Which model a result came from, and the models that NumLens lists."""
+
+from dataclasses import dataclass
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+#: Billions of parameters, from each model's card.
+LISTED_MODELS = {
+    DEFAULT_MODEL: 1.71,
+    "Qwen/Qwen3-4B-Base": 4.0,
+    "Qwen/Qwen3-8B-Base": 8.2,
+    "allenai/Olmo-3-1025-7B": 7.3,
+}
+
+BYTES = {"float32": 4, "bfloat16": 2, "float16": 2}
+
+#: A margin below this many nats may change sign with the order of a sum.
+NOISE = {"float32": 0.001, "bfloat16": 0.25, "float16": 0.05}
+
+#: Room for Python, torch and one live pair, beside the weights.
+WORKING_MEMORY = 1.5e9
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    revision: str  # the hub's commit; for a folder, a hash of its files' sizes and times
+    fingerprint: str  # of the weights themselves, so a copy of a model in a folder is still that model
+    dtype: str
+    device: str
+
+    @property
+    def noise(self) -> float:
+        return NOISE[self.dtype]
+
+
+def memory_needed(parameters: float, dtype: str) -> float:
+    """Bytes needed to run a model of this many parameters."""
+    return parameters * BYTES[dtype] + WORKING_MEMORY

@@ -1,0 +1,112 @@
+"""The listeners that record and edit a row of tokens: as a plain sequence, or packed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.linalg import block_diag
+from torch import Tensor
+
+from numlens.engine.taps import Listener
+from numlens.engine.traces import Edit, Memory, Prefix, Trace
+
+
+class Recorder(Listener):
+    """Runs a range of layers, applies edits to their rows, and keeps residuals and some rows' neurons."""
+
+    def __init__(self, layers: range, edits: Iterable[tuple[int, Edit]], watch: Sequence[int] = ()) -> None:
+        self.layers, self.watch = layers, list(watch)
+        self.edits: dict[tuple[str, int], list[tuple[int, Callable[[Tensor], Tensor]]]] = defaultdict(list)
+        for row, edit in edits:
+            self.edits[edit.where, edit.layer].append((row, edit.change))
+        self.residuals: dict[int, Tensor] = {}
+        self.activations: dict[int, Tensor] = {}
+
+    def runs(self, layer: int) -> bool:
+        return layer in self.layers
+
+    def enter(self, layer: int, residual: Tensor) -> Tensor:
+        self.residuals[layer] = residual[0]
+        return self._edit("residual", layer, residual)
+
+    def leave(self, layer: int, residual: Tensor) -> Tensor:
+        if layer in self.layers:
+            self.residuals[layer + 1] = residual[0]
+        return residual
+
+    def neurons(self, layer: int, activations: Tensor) -> Tensor:
+        if self.watch:
+            self.activations[layer] = activations.flatten(0, -2)[self.watch]
+        return self._edit("neurons", layer, activations)
+
+    def _edit(self, where: str, layer: int, values: Tensor) -> Tensor:
+        if (where, layer) not in self.edits:
+            return values
+        rows = values.flatten(0, -2)
+        changed: dict[int, Tensor] = {}
+        for row, change in self.edits[where, layer]:
+            changed[row] = change(changed[row] if row in changed else rows[row].float())
+        index = torch.tensor(list(changed), device=rows.device)
+        return rows.index_copy(0, index, torch.stack(list(changed.values())).to(rows.dtype)).view_as(values)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of a packed row: the `live` nodes of a trace, which also attend to its `settled` ones."""
+
+    trace: Trace
+    settled: Sequence[int]
+    live: Sequence[int]
+
+
+class Packed(Recorder):
+    """Lays segments side by side in one row. Keys are ordered: prefix, all settled nodes, all live ones."""
+
+    def __init__(
+        self,
+        prefix: Prefix,
+        segments: Sequence[Segment],
+        layers: range,
+        edits: Iterable[tuple[int, Edit]] = (),
+        watch: Sequence[int] = (),
+    ) -> None:
+        super().__init__(layers, edits, watch)
+        self.prefix, self.segments = prefix, segments
+        self.memory: Memory = {}
+        self.layer = layers.start
+        self.tokens = [s.trace.tree.tokens[node] for s in segments for node in s.live]
+        offset = len(prefix.ids)
+        self.positions = [offset + s.trace.tree.depths[node] for s in segments for node in s.live]
+        settled = [offset + s.trace.tree.depths[node] for s in segments for node in s.settled]
+        self.distance = np.subtract.outer(self.positions, [*range(offset), *settled, *self.positions])
+        sees = [
+            np.hsplit(s.trace.tree.visibility([*s.settled, *s.live])[len(s.settled) :], [len(s.settled)])
+            for s in segments
+        ]
+        self.visible = np.hstack(
+            [np.ones((len(self.tokens), offset), dtype=bool), *(block_diag(*part) for part in zip(*sees, strict=True))]
+        )
+        self.masks: dict[int | None, Tensor] = {}
+
+    def enter(self, layer: int, residual: Tensor) -> Tensor:
+        self.layer = layer
+        if layer == self.layers.start > 0:
+            residual = torch.cat([s.trace.residuals[layer][list(s.live)] for s in self.segments])[None]
+        return super().enter(layer, residual)
+
+    def attend(self, key: Tensor, value: Tensor, mask: Any, window: int | None) -> tuple[Tensor, Tensor, Any]:
+        self.memory[self.layer] = key, value
+        parts = [self.prefix.memory[self.layer]] if self.prefix.ids else []
+        for segment in self.segments:
+            if nodes := list(segment.settled):
+                keys, values = segment.trace.memory[self.layer]
+                parts.append((keys[:, :, nodes], values[:, :, nodes]))
+        key, value = (torch.cat(column, dim=2) for column in zip(*parts, (key, value), strict=True))
+        if window not in self.masks:
+            visible = self.visible if window is None else self.visible & (self.distance < window)
+            hidden = torch.from_numpy(~visible).to(key.device)[None, None]
+            self.masks[window] = torch.zeros_like(hidden, dtype=key.dtype).masked_fill(hidden, -torch.inf)
+        return key, value, self.masks[window]

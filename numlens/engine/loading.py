@@ -1,0 +1,109 @@
+"""Read a checkpoint into a frozen, tapped network, and check that the fast pass is right for it."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, modeling_utils
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
+
+from numlens.engine import hardware, onednn, readout, taps
+from numlens.engine.hub import Checkpoint
+from numlens.engine.passes import PackedPass, PlainPass
+from numlens.engine.tokens import Tokenizer
+from numlens.engine.tree import Tree
+from numlens.errors import ModelError
+
+_patching = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Loaded:
+    network: Any
+    tokenizer: Tokenizer
+    passes: PlainPass
+    layers: int
+    neurons: int  # a layer; 0 where the blocks have no dense MLP
+    context: int  # the most tokens that the model takes
+
+
+@contextmanager
+def _unmapped_reads() -> Iterator[None]:
+    """Have transformers read tensors one by one, as it does on Windows, and not map the file.
+
+    A mapped file stays resident until the last tensor is converted: 3 GB more at the peak, for the default model.
+    """
+    with _patching:
+        mapping = modeling_utils.safe_open
+        modeling_utils.safe_open = lambda *args, **kwargs: mapping(*args, **kwargs | {"backend": "pread"})
+        try:
+            yield
+        finally:
+            modeling_utils.safe_open = mapping
+
+
+def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Loaded:
+    name, folder = checkpoint.name, str(checkpoint.folder)
+    hardware.require_memory(name, checkpoint.parameters, device, dtype)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
+            raise ModelError(f"{name} is a {config.model_type} model, not a causal language model. Choose another.")
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        with _unmapped_reads():
+            network, report = AutoModelForCausalLM.from_pretrained(
+                folder,
+                dtype=getattr(torch, dtype),
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
+        network = network.to(device).eval().requires_grad_(False)
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise ModelError(f"Too little memory to load {name} on {device}. Choose a smaller model.") from error
+    except ModelError:
+        raise
+    except Exception as error:  # transformers and safetensors raise many types for a bad checkpoint
+        raise ModelError(f"{name} cannot be loaded: {str(error).strip().splitlines()[0]}") from error
+    if report["missing_keys"]:
+        raise ModelError(f"{name} lacks weights that a causal language model needs. Choose another model.")
+    if not tokenizer.is_fast or len(tokenizer("12 cm", add_special_tokens=False)["input_ids"]) < 2:
+        raise ModelError(f"{name} has no usable tokenizer. Save its tokenizer.json beside the weights.")
+    onednn.accelerate(network)
+    layers, neurons = taps.install(network)
+    words = Tokenizer(tokenizer)
+    passes = _checked_passes(name, network, layers, words.encode("Is 12 cm more than 3 m?")[0][:6])
+    context = getattr(config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
+    return Loaded(network, words, passes, layers, neurons, context)
+
+
+def _checked_passes(name: str, network: Any, layers: int, ids: list[int]) -> PlainPass:
+    """The packed pass if it reproduces the model's own output on a small tree, else the plain one."""
+    fork = [*ids[:-1], ids[1]]
+    expected, forked = network(input_ids=torch.tensor([ids, fork], device=network.device)).logits.float()
+    tolerance = (1e-3 if network.dtype == torch.float32 else 0.05) * expected.abs().max()
+    if (expected[:-1] - forked[:-1]).abs().max() > tolerance / 100:
+        raise ModelError(f"{name} reads ahead in its input, so it is not a causal language model. Choose another.")
+
+    def reproduces(passes: PlainPass) -> bool:
+        tree = Tree()
+        tree.add([ids[2], *ids[:3]])  # a branch that the checked one must not see
+        path = tree.add(ids[2:])
+        rows = passes.run(passes.prefix(ids[:2]), tree).final[path]
+        found = readout.logits(network, rows, [[0]] * len(rows))
+        return bool((found - expected[2:]).abs().max() <= tolerance)
+
+    for kind in [PackedPass] * taps.tap_attention(network) + [PlainPass]:
+        try:
+            if reproduces(passes := kind(network, layers)):
+                return passes
+        except (RuntimeError, TypeError, ValueError, LookupError, AttributeError):
+            continue
+    raise ModelError(f"The logit lens does not reproduce the output of {name}. Choose another architecture.")

@@ -1,0 +1,155 @@
+"""A language model, ready for NumLens."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from numlens.engine import hardware, hub
+from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity
+from numlens.engine.tokens import Tokenizer
+from numlens.engine.traces import Prefix
+from numlens.progress import Progress, silent
+from numlens.store import cache
+
+if TYPE_CHECKING:
+    from numlens.engine.loading import Loaded
+    from numlens.engine.passes import PlainPass
+
+T = TypeVar("T")
+
+_SECONDS_A_TOKEN = 2e-4  # tokenizing and packing, whatever the model's size
+
+
+def _recent(kept: dict[Hashable, T], size: int, key: Hashable, compute: Callable[[], T]) -> T:
+    """A least-recently-used memo. Threads that race compute the same value twice, which is harmless."""
+    found = kept.pop(key, None)
+    kept[key] = found = compute() if found is None else found
+    for old in list(kept)[:-size]:
+        kept.pop(old, None)
+    return found
+
+
+class Model:
+    """Knows what it is at once, and reads its weights when first run: a cached result needs none."""
+
+    def __init__(self, checkpoint: hub.Checkpoint, device: str, dtype: str) -> None:
+        self.checkpoint = checkpoint
+        self.identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
+        self._loaded: Loaded | None = None
+        self._loading = threading.Lock()
+        self._prefixes: dict[Hashable, Prefix] = {}
+        self._kept: dict[Hashable, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, device={self.identity.device!r}, dtype={self.identity.dtype!r})"
+
+    def read_weights(self) -> "Loaded":
+        with self._loading:
+            if self._loaded is None:
+                from numlens.engine.loading import load_checkpoint  # transformers takes seconds to import
+
+                self._loaded = load_checkpoint(self.checkpoint, self.identity.device, self.identity.dtype)
+            return self._loaded
+
+    @property
+    def name(self) -> str:
+        return self.identity.name
+
+    @property
+    def network(self) -> Any:
+        """The transformers model. Called directly, it behaves as if NumLens had never touched it."""
+        return self.read_weights().network
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.read_weights().tokenizer
+
+    @property
+    def passes(self) -> "PlainPass":
+        return self.read_weights().passes
+
+    @property
+    def layers(self) -> int:
+        return self.read_weights().layers
+
+    @property
+    def neurons(self) -> int:
+        """MLP neurons in each layer; 0 for a model without dense MLPs."""
+        return self.read_weights().neurons
+
+    @property
+    def context(self) -> int:
+        """The most tokens that the model takes."""
+        return self.read_weights().context
+
+    @property
+    def packed(self) -> bool:
+        """False if this architecture failed the check of the packed pass and runs whole sequences."""
+        from numlens.engine.passes import PackedPass
+
+        return isinstance(self.passes, PackedPass)
+
+    def seconds_for(self, tokens: float) -> float:
+        """Roughly how long so many tokens take, in long rows."""
+        rate = hardware.multiply_rate(self.identity.device, self.identity.dtype)
+        return tokens * (2 * self.checkpoint.parameters / rate + _SECONDS_A_TOKEN)
+
+    def tensor(self, values: Any) -> Tensor:
+        """Numbers as a float32 tensor on the model's device."""
+        return torch.as_tensor(values, dtype=torch.float32, device=self.identity.device)
+
+    def prefix(self, ids: Sequence[int]) -> Prefix:
+        """A prefix with its keys and values, kept in memory for the last few prompts and on disk for all."""
+        return _recent(self._prefixes, 3, tuple(ids), lambda: self._stored_prefix(tuple(ids)))
+
+    def keep(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Keep the last few live passes in memory, for as long as the model lives."""
+        return _recent(self._kept, 12, key, compute)
+
+    def _stored_prefix(self, ids: tuple[int, ...]) -> Prefix:
+        if not (self.packed and ids):
+            return Prefix(ids)
+        key = cache.key("prefix", self.identity, ids)
+        if (stored := cache.get(key)) is None:
+            prefix = self.passes.prefix(ids)
+            parts = {
+                f"{layer}.{i}": part.contiguous().clone()
+                for layer, pair in prefix.memory.items()
+                for i, part in enumerate(pair)
+            }
+            cache.put(key, safetensors.torch.save(parts))
+            return prefix
+        parts = {name: part.to(self.identity.device) for name, part in safetensors.torch.load(stored).items()}
+        return Prefix(ids, {layer: (parts[f"{layer}.0"], parts[f"{layer}.1"]) for layer in range(self.layers)})
+
+
+def load(
+    name: str = DEFAULT_MODEL,
+    *,
+    device: str | None = None,
+    dtype: str | None = None,
+    lazy: bool = False,
+    progress: Progress = silent,
+) -> Model:
+    """Load a causal language model by hub name or from a folder, downloading it if need be.
+
+    The device is CUDA where there is one, and the dtype bfloat16 where the hardware has it. With `lazy`,
+    the weights are read only when a result is not in the cache.
+    """
+    device = hardware.choose_device(device)
+    dtype = hardware.choose_dtype(device, dtype)
+    checkpoint = hub.find(name := str(name))
+    if checkpoint is None:
+        if name in LISTED_MODELS:  # refuse before the download, not after it
+            hardware.require_memory(name, LISTED_MODELS[name] * 1e9, device, dtype)
+        checkpoint = hub.fetch(name, progress)
+    model = Model(checkpoint, device, dtype)
+    if not lazy:
+        progress(f"Loading {model.name}", 0, 1)
+        model.read_weights()
+        progress(f"Loading {model.name}", 1, 1)
+    return model

@@ -1,0 +1,131 @@
+"""Run a tree of tokens after a prefix, and rerun the part of it that an edit reaches.
+
+`PackedPass` computes each node once, in one row under a tree-shaped mask, with the prefix's keys and values
+given. An edit at layer L reruns only layers from L up, and only the tokens from the edited one on.
+`PlainPass` gives the same results by running every whole sequence. It is the reference, and serves
+architectures that cannot be packed.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from numlens.engine.listeners import Packed, Recorder, Segment
+from numlens.engine.taps import listening
+from numlens.engine.traces import Edit, Prefix, Trace, Variant
+from numlens.engine.tree import Tree
+
+#: By layer, the residuals of a variant's wanted nodes, from its lowest edit up.
+Rows = dict[int, Tensor]
+
+
+class PlainPass:
+    def __init__(self, network: Any, depth: int) -> None:
+        self.network, self.depth = network, depth
+
+    def prefix(self, ids: Sequence[int]) -> Prefix:
+        return Prefix(tuple(ids))
+
+    def run(self, prefix: Prefix, tree: Tree, *, stop: int | None = None, watch: Sequence[int] = ()) -> Trace:
+        """Run the blocks below `stop` (all by default), and keep the neurons at the `watch` nodes."""
+        trace = Trace(prefix, tree)
+        trace.residuals, trace.neurons = self._sequences(trace, (), range(len(tree)), stop, watch)
+        return trace
+
+    def grow(self, trace: Trace) -> None:
+        """Bring a trace up to date with nodes added to its tree."""
+        trace.residuals = self.run(trace.prefix, trace.tree).residuals
+
+    def rerun(self, variants: Sequence[Variant]) -> list[Rows]:
+        """Run variants that share a prefix. Gradients flow to whatever their edits depend on."""
+        return [self._sequences(v.trace, v.edits, v.wanted, None, ())[0] for v in variants]
+
+    def _sequences(
+        self, trace: Trace, edits: Sequence[Edit], wanted: Sequence[int], stop: int | None, watch: Sequence[int]
+    ) -> tuple[Rows, Rows]:
+        residuals: dict[int, Rows] = {}
+        neurons: dict[int, Rows] = {}
+        for leaf in sorted(wanted, reverse=True):
+            if leaf in residuals:
+                continue
+            rows = {node: len(trace.prefix.ids) + i for i, node in enumerate(trace.tree.path(leaf))}
+            watched = [node for node in watch if node in rows]
+            listener = Recorder(
+                range(stop or self.depth),
+                [(rows[edit.node], edit) for edit in edits if edit.node in rows],
+                [rows[node] for node in watched],
+            )
+            ids = [*trace.prefix.ids, *(trace.tree.tokens[node] for node in rows)]
+            with listening(listener):
+                self.network.base_model(input_ids=self._row(ids), use_cache=False)
+            for node, row in rows.items():
+                residuals[node] = {layer: at[row].clone() for layer, at in listener.residuals.items()}
+            for i, node in enumerate(watched):
+                neurons[node] = {layer: at[i] for layer, at in listener.activations.items()}
+        return _by_layer([residuals[node] for node in wanted]), _by_layer([neurons[node] for node in watch])
+
+    def _row(self, values: Sequence[int]) -> Tensor:
+        return torch.tensor([values], device=self.network.device)
+
+
+class PackedPass(PlainPass):
+    def prefix(self, ids: Sequence[int]) -> Prefix:
+        tree = Tree()
+        tree.add(ids)
+        return Prefix(tuple(ids), self.run(Prefix(), tree).memory if ids else {})
+
+    def run(self, prefix: Prefix, tree: Tree, *, stop: int | None = None, watch: Sequence[int] = ()) -> Trace:
+        trace = Trace(prefix, tree)
+        done = self._forward(
+            Packed(prefix, [Segment(trace, (), range(len(tree)))], range(stop or self.depth), (), watch)
+        )
+        trace.residuals, trace.memory, trace.neurons = done.residuals, done.memory, done.activations
+        return trace
+
+    def grow(self, trace: Trace) -> None:
+        new = range(len(trace.final), len(trace.tree))
+        if not new:
+            return
+        done = self._forward(Packed(trace.prefix, [Segment(trace, *trace.tree.split(new, new))], range(self.depth)))
+        trace.residuals = {layer: torch.cat([old, done.residuals[layer]]) for layer, old in trace.residuals.items()}
+        trace.memory = {
+            layer: (torch.cat([keys, done.memory[layer][0]], 2), torch.cat([values, done.memory[layer][1]], 2))
+            for layer, (keys, values) in trace.memory.items()
+        }
+
+    def rerun(self, variants: Sequence[Variant]) -> list[Rows]:
+        segments = [
+            Segment(v.trace, *v.trace.tree.split(v.wanted, [*v.wanted, *(edit.node for edit in v.edits)]))
+            for v in variants
+        ]
+        starts = accumulate((len(segment.live) for segment in segments), initial=0)
+        rows = [
+            {node: start + i for i, node in enumerate(segment.live)}
+            for segment, start in zip(segments, starts, strict=False)
+        ]
+        edits = [(at[e.node], e) for v, at in zip(variants, rows, strict=True) for e in v.edits if e.node in at]
+        lowest = min((edit.layer for _, edit in edits), default=self.depth - 1)
+        done = self._forward(Packed(variants[0].trace.prefix, segments, range(lowest, self.depth), edits))
+        return [
+            {layer: residual[[at[node] for node in v.wanted]] for layer, residual in done.residuals.items()}
+            for v, at in zip(variants, rows, strict=True)
+        ]
+
+    def _forward(self, listener: Packed) -> Packed:
+        # A 4-D mask stops transformers from building its own; the listener supplies the real ones.
+        placeholder = torch.zeros(1, 1, 1, 1, device=self.network.device, dtype=self.network.dtype)
+        with listening(listener):
+            self.network.base_model(
+                input_ids=self._row(listener.tokens),
+                position_ids=self._row(listener.positions),
+                attention_mask=placeholder,
+                use_cache=False,
+            )
+        return listener
+
+
+def _by_layer(nodes: Sequence[Rows]) -> Rows:
+    return {layer: torch.stack([node[layer] for node in nodes]) for layer in nodes[0]} if nodes else {}

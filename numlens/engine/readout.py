@@ -1,0 +1,59 @@
+"""Residuals to logits, by the model's own ending: its final norm, its head, and any scale or soft-cap.
+
+The network is run with every block skipped and the given rows in place of the last block's output, so the
+same call serves the output and the logit lens, on any architecture.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from numlens.engine.taps import Listener, listening
+
+#: In a 16-bit dtype, this many top logits a row are computed again in float32. They carry the softmax.
+_REFINED = 32
+
+
+class _Readout(Listener):
+    def __init__(self, network: Any, rows: Tensor, tokens: Tensor, whole: bool) -> None:
+        self.head, self.rows, self.tokens, self.whole = network.get_output_embeddings(), rows, tokens, whole
+
+    def runs(self, layer: int) -> bool:
+        return False
+
+    def leave(self, layer: int, residual: Tensor) -> Tensor:
+        return self.rows[:, None]
+
+    def unembed(self, head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
+        normed = normed[:, 0]
+        if not self.whole:
+            return self._exact(normed, self.tokens)[:, None]
+        logits = head(normed).float()
+        if normed.dtype != torch.float32:
+            tokens = torch.cat([self.tokens, logits.topk(min(_REFINED, logits.shape[1])).indices], dim=1)
+            # "mean", so that a token listed twice gets its gradient once.
+            logits = logits.scatter_reduce(1, tokens, self._exact(normed, tokens), "mean", include_self=False)
+        return logits[:, None]
+
+    def _exact(self, normed: Tensor, tokens: Tensor) -> Tensor:
+        logits = torch.einsum("nd,nkd->nk", normed.float(), self.head.weight[tokens].float())
+        return logits if self.head.bias is None else logits + self.head.bias[tokens].float()
+
+
+def _read(network: Any, rows: Tensor, tokens: Any, whole: bool) -> Tensor:
+    tokens = torch.as_tensor(tokens, device=rows.device)
+    with listening(_Readout(network, rows, tokens, whole)):
+        dummy = torch.zeros(len(rows), 1, dtype=torch.long, device=rows.device)
+        return network(input_ids=dummy, use_cache=False).logits[:, 0]
+
+
+def logits(network: Any, rows: Tensor, tokens: Any) -> Tensor:
+    """(rows, vocabulary) in float32, at full precision for the top tokens and for `tokens`, (rows, k)."""
+    return _read(network, rows, tokens, whole=True)
+
+
+def logits_of(network: Any, rows: Tensor, tokens: Any) -> Tensor:
+    """(rows, k): the logits of `tokens` alone, without reading the rest of the head."""
+    return _read(network, rows, tokens, whole=False)

@@ -1,0 +1,137 @@
+"""Fixed points in a transformers model where a pass can read and change what flows through.
+
+The taps are put in once, at loading, and do nothing by themselves. A pass supplies a `Listener` through a
+context variable, so it is seen by its own thread alone and ends with its `with` block, exception or not.
+Without a listener the network is the plain transformers model.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+
+from numlens import turns
+from numlens.errors import ModelError
+
+#: The projection out of an MLP. Its input is the layer's neurons: TransformerLens's `mlp.hook_post`.
+_MLP_OUTPUTS = ("mlp.down_proj", "mlp.c_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2")
+
+
+class Listener:
+    """One pass's view of the taps. This one changes nothing."""
+
+    def runs(self, layer: int) -> bool:
+        """False turns a block into the identity."""
+        return True
+
+    def enter(self, layer: int, residual: Tensor) -> Tensor:
+        return residual
+
+    def leave(self, layer: int, residual: Tensor) -> Tensor:
+        return residual
+
+    def neurons(self, layer: int, activations: Tensor) -> Tensor:
+        return activations
+
+    def attend(self, key: Tensor, value: Tensor, mask: Any, window: int | None) -> tuple[Tensor, Tensor, Any]:
+        return key, value, mask
+
+    def unembed(self, head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
+        return head(normed)
+
+
+_NOBODY = Listener()
+_listener: ContextVar[Listener] = ContextVar("listener", default=_NOBODY)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        with turns.turn():
+            yield
+    finally:
+        _listener.reset(token)
+
+
+class _BlockTap:
+    def __init__(self, layer: int, forward: Callable[..., Any]) -> None:
+        self.layer, self.forward = layer, forward
+        # Older architectures return a tuple, and a skipped block must too. Loading runs every block once.
+        self.extras: int | None = None
+
+    def __call__(self, hidden_states: Tensor, *args: Any, **kwargs: Any) -> Any:
+        listener = _listener.get()
+        if not listener.runs(self.layer):
+            residual = listener.leave(self.layer, hidden_states)
+            return residual if self.extras is None else (residual, *[None] * self.extras)
+        turns.give_way()
+        output = self.forward(listener.enter(self.layer, hidden_states), *args, **kwargs)
+        if isinstance(output, Tensor):
+            return listener.leave(self.layer, output)
+        self.extras = len(output) - 1
+        return (listener.leave(self.layer, output[0]), *output[1:])
+
+
+def _attention(kind: str, module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, **kwargs: Any) -> Any:
+    window = kwargs.get("sliding_window")
+    key, value, mask = _listener.get().attend(key, value, mask, window)
+    if kind == "eager":
+        attention = sys.modules[type(module).__module__].eager_attention_forward
+    else:
+        attention = ALL_ATTENTION_FUNCTIONS[kind]
+    return attention(module, query, key, value, mask, **kwargs)
+
+
+for _kind in ("sdpa", "eager"):
+    AttentionInterface.register(f"numlens_{_kind}", partial(_attention, _kind))
+    AttentionMaskInterface.register(f"numlens_{_kind}", ALL_MASK_ATTENTION_FUNCTIONS[_kind])
+
+
+def _neuron_tap(layer: int, project: Callable[[Tensor], Tensor], activations: Tensor) -> Tensor:
+    return project(_listener.get().neurons(layer, activations))
+
+
+def _head_tap(head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
+    return _listener.get().unembed(head, normed)
+
+
+def install(network: Any) -> tuple[int, int]:
+    """Tap a network. Returns its layers and its neurons a layer: 0 if it has no dense MLP in each."""
+    depth = network.config.get_text_config().num_hidden_layers
+    stacks = [
+        module
+        for name, module in network.named_modules()
+        if isinstance(module, nn.ModuleList) and len(module) == depth and "vision" not in name
+    ]
+    if not stacks:
+        raise ModelError(f"{type(network).__name__} has no single stack of blocks. Choose another model.")
+    widths = set()
+    for layer, block in enumerate(stacks[0]):
+        block.forward = _BlockTap(layer, block.forward)  # type: ignore[method-assign]
+        parts: dict[str, Any] = dict(block.named_modules())
+        output = next((parts[name] for name in _MLP_OUTPUTS if name in parts), None)
+        if output is None:
+            widths.add(0)
+        else:
+            widths.add(output.in_features if isinstance(output, nn.Linear) else output.nx)
+            output.forward = partial(_neuron_tap, layer, output.forward)
+    head = network.get_output_embeddings()
+    head.forward = partial(_head_tap, head.forward)
+    return depth, widths.pop() if len(widths) == 1 else 0
+
+
+def tap_attention(network: Any) -> bool:
+    """Route attention through the listener, where the architecture allows it."""
+    kind = network.config._attn_implementation
+    if kind not in ("sdpa", "eager") or not network.is_backend_compatible():
+        return False
+    network.set_attn_implementation(f"numlens_{kind}")
+    return bool(network.config._attn_implementation == f"numlens_{kind}")

@@ -1,0 +1,65 @@
+"""What a pass is asked for and what it leaves behind."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from torch import Tensor
+
+from numlens.engine.tree import Tree
+
+#: By layer, keys and values of shape (1, heads, tokens, head size).
+Memory = dict[int, tuple[Tensor, Tensor]]
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """Tokens that every sequence starts with. `memory` is empty for a model on the plain pass."""
+
+    ids: tuple[int, ...] = ()
+    memory: Memory = field(default_factory=dict)
+
+    def cut(self, length: int) -> "Prefix":
+        memory = {layer: (k[:, :, :length], v[:, :, :length]) for layer, (k, v) in self.memory.items()}
+        return Prefix(self.ids[:length], memory)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Change one node's vector: the residual entering a block, or that block's neurons."""
+
+    layer: int
+    node: int
+    change: Callable[[Tensor], Tensor]  # takes and gives float32
+    where: Literal["residual", "neurons"] = "residual"
+
+
+@dataclass
+class Trace:
+    """An unedited pass, with all that a later one needs to start in the middle."""
+
+    prefix: Prefix
+    tree: Tree
+    #: [l] enters block l and [layers] leaves the last one; each is (nodes, width).
+    residuals: dict[int, Tensor] = field(default_factory=dict)
+    memory: Memory = field(default_factory=dict)
+    #: By layer, (watched nodes, neurons).
+    neurons: dict[int, Tensor] = field(default_factory=dict)
+
+    @property
+    def final(self) -> Tensor:
+        return self.residuals[max(self.residuals)]
+
+    def forget_below(self, layer: int) -> None:
+        """Free what an edit at this layer or above does not need."""
+        self.residuals = {at: rows for at, rows in self.residuals.items() if at >= layer}
+        self.memory = {at: pair for at, pair in self.memory.items() if at >= layer}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A trace under some edits, of which only the `wanted` nodes are read."""
+
+    trace: Trace
+    edits: Sequence[Edit]
+    wanted: Sequence[int]

@@ -1,0 +1,54 @@
+"""The result cache that the pages, the command line and Python share. It holds bytes, never pickles."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import diskcache
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from numlens.store import home
+
+T = TypeVar("T")
+
+#: Raise this when a change alters any cached result.
+METHOD_VERSION = 1
+LIMIT = 2 * 10**9
+
+adapter: Callable[[Any], TypeAdapter] = lru_cache(maxsize=None)(TypeAdapter)
+
+
+def key(*parts: object) -> str:
+    """A digest of everything that a result depends on: dataclasses, strings and numbers."""
+    return hashlib.sha256(to_json([METHOD_VERSION, *parts])).hexdigest()
+
+
+@lru_cache(maxsize=4)
+def _open(folder: Path) -> diskcache.Cache:
+    return diskcache.Cache(folder, size_limit=LIMIT, eviction_policy="least-recently-stored")
+
+
+def _enabled() -> bool:
+    return os.environ.get("NUMLENS_CACHE") != "off"
+
+
+def get(key: str) -> bytes | None:
+    return _open(home.folder("cache")).get(key, retry=True) if _enabled() else None
+
+
+def put(key: str, value: bytes) -> None:
+    if _enabled():
+        _open(home.folder("cache")).set(key, value, retry=True)
+
+
+def remembered(key: str, kind: type[T], compute: Callable[[], T]) -> T:
+    """The cached value of this type, computed and stored first if there is none."""
+    if (stored := get(key)) is not None:
+        return adapter(kind).validate_json(stored)
+    value = compute()
+    put(key, adapter(kind).dump_json(value))
+    return value

@@ -1,0 +1,104 @@
+"""Stored files. Each is safetensors or JSON, is written atomically, and names its kind and format version."""
+
+import hashlib
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+
+from numlens.errors import StoredFileError
+from numlens.store import home
+from numlens.store.cache import adapter
+
+T = TypeVar("T")
+Arrays = dict[str, np.ndarray]
+
+#: The newest format of each kind. A reader for an older one belongs beside the change that ends it.
+VERSIONS = {"subspaces": 1, "atlas": 1, "study": 1, "examples": 1, "stump": 1, "shard": 1}
+
+
+def write(path: Path, data: bytes) -> None:
+    """Write a whole file or, if the process dies, none of it."""
+    draft = home.made(path.parent) / f".{path.name}.{uuid.uuid4().hex}"
+    try:
+        with draft.open("wb") as stream:
+            stream.write(data)
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise StoredFileError(f"{path} cannot be written: {error.strerror}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _envelope(kind: str, content: object) -> dict[str, Any]:
+    plain = adapter(type(content)).dump_python(content, mode="json")
+    return {"format": f"numlens-{kind}", "version": VERSIONS[kind], "content": plain}
+
+
+def _content(envelope: Any, name: str, kind: str, shape: type[T]) -> T:
+    if envelope["format"] != f"numlens-{kind}":
+        raise StoredFileError(f"{name} holds {envelope['format']}, not numlens-{kind}. Choose another file.")
+    if envelope["version"] > VERSIONS[kind]:
+        raise StoredFileError(
+            f"{name} has format version {envelope['version']}, and this NumLens reads up to "
+            f"{VERSIONS[kind]}. Upgrade NumLens."
+        )
+    return adapter(shape).validate_python(envelope["content"])
+
+
+def damaged(name: str, kind: str) -> StoredFileError:
+    return StoredFileError(f"{name} is damaged or is no NumLens {kind} file. Copy it or make it again.")
+
+
+def read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise StoredFileError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def to_json(kind: str, content: object) -> bytes:
+    return json.dumps(_envelope(kind, content), ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+
+
+def from_json(data: bytes, name: str, kind: str, shape: type[T]) -> T:
+    try:
+        return _content(json.loads(data), name, kind, shape)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged(name, kind) from error
+
+
+def load_json(path: Path, kind: str, shape: type[T]) -> T:
+    return from_json(read(path), path.name, kind, shape)
+
+
+def digest(arrays: Arrays) -> str:
+    hashed = hashlib.sha256()
+    for name in sorted(arrays):
+        hashed.update(name.encode() + np.ascontiguousarray(arrays[name]).tobytes())
+    return hashed.hexdigest()[:16]
+
+
+def save_arrays(path: Path, kind: str, content: object, arrays: Arrays) -> None:
+    header = json.dumps({**_envelope(kind, content), "checksum": digest(arrays)})
+    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    write(path, safetensors.numpy.save(contiguous, {"numlens": header}))
+
+
+def load_arrays(path: Path, kind: str, shape: type[T]) -> tuple[T, Arrays]:
+    data = read(path)
+    try:
+        arrays = safetensors.numpy.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        envelope = json.loads(header["__metadata__"]["numlens"])
+        content = _content(envelope, path.name, kind, shape)
+        if envelope["checksum"] != digest(arrays):
+            raise damaged(path.name, kind)
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise damaged(path.name, kind) from error
+    return content, arrays

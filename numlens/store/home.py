@@ -1,0 +1,28 @@
+"""Where things are kept."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from numlens.errors import StoredFileError
+
+#: Results and fitted files that ship with the package.
+RECORDED = Path(__file__).parent.parent / "recorded"
+
+
+def folder(*parts: str) -> Path:
+    """A folder under NUMLENS_HOME (by default the user's data folder), made if it is missing."""
+    path = Path(os.environ.get("NUMLENS_HOME") or platformdirs.user_data_dir("numlens")).expanduser()
+    return made(path.joinpath(*parts))
+
+
+def made(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoredFileError(
+            f"The folder {path} cannot be made: {error.strerror}. Choose one that you can write to "
+            "(NUMLENS_HOME moves the cache and saved work)."
+        ) from error
+    return path

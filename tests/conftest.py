@@ -1,0 +1,47 @@
+import os
+from functools import cache
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """No test reads or writes the user's cache and saved work."""
+    os.environ["NUMLENS_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def fresh_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def no_cache(monkeypatch):
+    monkeypatch.setenv("NUMLENS_CACHE", "off")
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory, own_home):
+    """A float32 model on the CPU, by hub name or by one of `tiny.ARCHITECTURES`."""
+    from tiny import ARCHITECTURES, save_tiny
+
+    import numlens
+
+    @cache
+    def get(name):
+        source = save_tiny(name, tmp_path_factory.mktemp(name)) if name in ARCHITECTURES else name
+        return numlens.load(source, device="cpu", dtype="float32")
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def llama(models):
+    """A tiny random Llama, with subspaces and an atlas for the default prompt."""
+    import numlens
+    from numlens.preparation import Size
+
+    model = models("llama")
+    numlens.prepare(model, size=Size(families=50, steps=10, tests={"metric-length": 6}), layer=2)
+    return model

@@ -1,0 +1,50 @@
+"""Tiny random models of several architectures, and plain transformers as the reference."""
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
+
+_SHAPE = {"hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4, "initializer_range": 0.2}
+_GATED = {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8}
+# Shorter than a question, so that the window cuts into the packed tokens as well as the examples.
+_WINDOW = {"sliding_window": 7, "layer_types": ["sliding_attention", "full_attention"] * 2}
+ARCHITECTURES = {
+    "llama": _GATED,
+    "qwen3": _GATED,
+    "olmo3": {**_GATED, **_WINDOW},
+    "gpt_neox": {"intermediate_size": 48},
+    "gemma": {**_GATED, "initializer_range": 0.4},
+    "gemma2": {**_GATED, **_WINDOW, "final_logit_softcapping": 3.0},
+    "gemma3_text": {**_GATED, **_WINDOW},
+    "mistral": {**_GATED, "sliding_window": 7},
+    "bloom": {},  # ALiBi: cannot be packed
+}
+
+
+def save_tiny(architecture, folder, seed=0):
+    tokenizer = AutoTokenizer.from_pretrained(SMOL)
+    ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    config = AutoConfig.for_model(architecture, **(_SHAPE | ARCHITECTURES[architecture] | ids))
+    torch.manual_seed(seed)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def untouched(model):
+    """A second copy of a model that NumLens has never seen."""
+    return AutoModelForCausalLM.from_pretrained(model.checkpoint.folder, dtype=torch.float32).requires_grad_(False)
+
+
+def plain_logits(network, prompt_ids, answer):
+    return network(torch.tensor([prompt_ids + answer])).logits[0, len(prompt_ids) - 1 : -1]
+
+
+def plain_margin(network, order):
+    first, second = (
+        plain_logits(network, order.prompt_ids, answer).log_softmax(-1)[range(len(answer)), answer].sum()
+        for answer in order.answer_ids
+    )
+    return float(first - second)
