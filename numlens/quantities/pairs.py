@@ -34,9 +34,7 @@ def read_pair(first: str, second: str) -> Pair:
         elif a.numeral <= 0 or b.numeral <= 0:
             notes.append("The log cues do not apply: zero and negative numbers have no logarithm.")
         else:
-            cues = Cues(
-                _decades(a.numeral / b.numeral), _decades(one.measure.root_size / other.measure.root_size)
-            )
+            cues = Cues(_decades(a.numeral / b.numeral), _decades(one.measure.root_size / other.measure.root_size))
     return Pair(a, b, truth, cues, tuple(dict.fromkeys(notes)))
 
 
@@ -44,9 +42,7 @@ def _readings(field: str, text: str) -> list[Reading]:
     if not text:
         raise InputError(f"The {field} quantity is empty. Write a number and a unit, such as 110 cm.")
     if len(text) > MAX_CHARACTERS:
-        raise InputError(
-            f"The {field} quantity has {len(text)} characters. Shorten it to {MAX_CHARACTERS} at most."
-        )
+        raise InputError(f"The {field} quantity has {len(text)} characters. Shorten it to {MAX_CHARACTERS} at most.")
     try:
         return readings(text)
     except InputError as error:
@@ -124,6 +120,4 @@ def _why_no_truth(a: Quantity, one: Measure, b: Quantity, other: Measure) -> str
 def _what(quantity: Quantity, measure: Measure) -> str:
     if measure.noun:
         return f"“{measure.noun}” is not a known unit"
-    return f"“{quantity.text}” " + (
-        "has no unit" if quantity.kind == "number" else f"measures {quantity.kind}"
-    )
+    return f"“{quantity.text}” " + ("has no unit" if quantity.kind == "number" else f"measures {quantity.kind}")

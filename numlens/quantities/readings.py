@@ -152,6 +152,4 @@ def _why_unreadable(text: str, number: Numeral | None) -> str:
         return "looks like a clock time or a ratio. Write the units out, such as 1 h 30 min."
     if number is None:
         return "does not start with its number. Remove what comes before it, as in 110 cm."
-    return (
-        f"has “{number.rest.strip()}” after its number, which is not a unit. Write one number and one unit."
-    )
+    return f"has “{number.rest.strip()}” after its number, which is not a unit. Write one number and one unit."

@@ -136,9 +136,7 @@ def money_senses(currency: str, phrase: str) -> tuple[Sense, ...]:
 
 def _listed(name: str, meanings: tuple[str, ...], obvious: bool) -> tuple[Sense, ...]:
     found = [Sense(BARE, _SCALES[each]) if each in _SCALES else Sense(_known(each)) for each in meanings]
-    labels = [
-        _LABELS.get(each, sense.measure.plural or each) for sense, each in zip(found, meanings, strict=True)
-    ]
+    labels = [_LABELS.get(each, sense.measure.plural or each) for sense, each in zip(found, meanings, strict=True)]
     for rank, sense in enumerate(found):
         others = " or ".join(label for label in labels if label != labels[rank])
         if others and (rank or not obvious):

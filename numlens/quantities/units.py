@@ -19,9 +19,7 @@ _PER = re.compile(r" ?/ ?|(?:^| )(?:per|an?|each|every) ", re.IGNORECASE)
 # A bare space multiplies only before a negative power ("km h-1"): "5 ft lb" could be a height and a slip.
 _TIMES = re.compile(r" ?(?:·|(?<!\*)\*(?!\*)) ?| (?=[^\W\d]+\^?-\d)")
 _POWER_BEFORE = re.compile(r"(square|sq|cubic|cu) (.+)", re.IGNORECASE)
-_POWER_AFTER = re.compile(
-    r"(.+?)(?: ?(?:\^|\*\*) ?(-?[1-4])|([23]|-[1-3])| (squared|sq|cubed))", re.IGNORECASE
-)
+_POWER_AFTER = re.compile(r"(.+?)(?: ?(?:\^|\*\*) ?(-?[1-4])|([23]|-[1-3])| (squared|sq|cubed))", re.IGNORECASE)
 _POWER_WORDS = {"square": 2, "sq": 2, "squared": 2, "cubic": 3, "cu": 3, "cubed": 3}
 
 
@@ -101,11 +99,7 @@ def _named(entry: Entry) -> Measure:
 
 
 def _noun(phrase: str) -> Measure | None:
-    return (
-        Measure(phrase, phrase, phrase, Fraction(1), ((UNKNOWN, 1),), noun=phrase)
-        if is_noun(phrase)
-        else None
-    )
+    return Measure(phrase, phrase, phrase, Fraction(1), ((UNKNOWN, 1),), noun=phrase) if is_noun(phrase) else None
 
 
 def _product(phrase: str) -> Measure | None:

@@ -108,9 +108,7 @@ _PLAIN = (
     _unit("metric cup", "metric_cup", "metric cup"),
     _unit("tbsp", "tablespoon", "US tablespoon", "tablespoon, tablespoons, tbs", _SPOON),
     _unit("tsp", "teaspoon", "US teaspoon", "teaspoon, teaspoons", _SPOON),
-    _unit(
-        "bbl", "oil_barrel", "oil barrel", "barrel, barrels", "A barrel is read as an oil barrel of 159 l."
-    ),
+    _unit("bbl", "oil_barrel", "oil barrel", "barrel, barrels", "A barrel is read as an oil barrel of 159 l."),
     _unit("ha", "hectare", "hectare"),
     # Pint's acre is the US survey acre, which is not exactly 43,560 square feet.
     _unit("acre", "international_acre", "acre", "ac"),
@@ -237,9 +235,7 @@ def _data_units(letter: str, decimal: str, binary: str) -> Iterator[Entry]:
     yield _unit(f"{upper}ibit", f"{binary}bit", f"{binary}bit", f"{upper}ib")
     for word, short, symbol in (("bit", "b", "bit"), ("byte", "B", "B")):
         name = f"{decimal}{word} per second|{decimal}{word}s per second"
-        yield _unit(
-            f"{letter}{symbol}/s", f"{decimal}{word}/second", name, f"{letter}{short}ps, {upper}{short}ps"
-        )
+        yield _unit(f"{letter}{symbol}/s", f"{decimal}{word}/second", name, f"{letter}{short}ps, {upper}{short}ps")
 
 
 def entries() -> Iterator[Entry]:

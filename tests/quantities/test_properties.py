@@ -21,9 +21,7 @@ METRES = {
     "ft": "0.3048",
     "mi": "1609.344",
 }
-decimals = st.builds(
-    lambda digits, places: Decimal(digits).scaleb(-places), st.integers(1, 10**9), st.integers(0, 6)
-)
+decimals = st.builds(lambda digits, places: Decimal(digits).scaleb(-places), st.integers(1, 10**9), st.integers(0, 6))
 lengths = st.sampled_from(sorted(METRES))
 
 PIECES = [

@@ -33,9 +33,7 @@ NUMERALS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("text", "value"), [(text, key) for key, texts in NUMERALS.items() for text in texts]
-)
+@pytest.mark.parametrize(("text", "value"), [(text, key) for key, texts in NUMERALS.items() for text in texts])
 def test_numeral(text, value):
     assert (read(text).numeral, read(text).unit) == (Fraction(value), "")
 
@@ -76,9 +74,7 @@ QUANTITIES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("text", "key"), [(text, key) for key, texts in QUANTITIES.items() for text in texts]
-)
+@pytest.mark.parametrize(("text", "key"), [(text, key) for key, texts in QUANTITIES.items() for text in texts])
 def test_quantity(text, key):
     assert (read(text).numeral, read(text).unit) == (Fraction(key[0]), key[1])
 

@@ -154,16 +154,12 @@ def test_limits():
         read_pairs_text("first,second\n" + "1,2\n" * (MAX_ROWS + 1))
 
 
-quantities = st.sampled_from(
-    ["110 cm", "1.2 m", "4,500 km", "5'4\"", "2 1/2 in", "-3 ft", "6 ft, 2 in", "½ mi"]
-)
+quantities = st.sampled_from(["110 cm", "1.2 m", "4,500 km", "5'4\"", "2 1/2 in", "-3 ft", "6 ft, 2 in", "½ mi"])
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(
-    st.lists(
-        st.tuples(quantities, quantities).filter(lambda pair: pair[0] != pair[1]), min_size=1, max_size=5
-    ),
+    st.lists(st.tuples(quantities, quantities).filter(lambda pair: pair[0] != pair[1]), min_size=1, max_size=5),
     st.sampled_from(",;\t"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.booleans(),

@@ -34,9 +34,7 @@ def texts(table):
 
 def test_rows_are_numbered_as_the_sheet_shows_them():
     table = read(
-        workbook_of(
-            ["My pairs"], [], [None, "First", "Second"], [None, "110 cm", "1.2 m"], [], [None, 9.11, 10]
-        )
+        workbook_of(["My pairs"], [], [None, "First", "Second"], [None, "110 cm", "1.2 m"], [], [None, 9.11, 10])
     )
     assert (texts(table), table.rows) == ([("110 cm", "1.2 m"), ("9.11", "10")], [4, 6])
 

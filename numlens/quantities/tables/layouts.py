@@ -133,9 +133,7 @@ def _bracketed_unit(cell: str) -> str:
 
 
 def _inferred(rows: list[Row]) -> Layout:
-    measures = [
-        {column: found for column, cell in enumerate(row.cells) if (found := _measure(cell))} for row in rows
-    ]
+    measures = [{column: found for column, cell in enumerate(row.cells) if (found := _measure(cell))} for row in rows]
     counts = Counter(column for found in measures for column in found)
     columns = sorted(column for column, count in counts.items() if 2 * count > max(counts.values()))
     filled = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
@@ -162,9 +160,7 @@ def _without_extras(columns: list[int], bare: list[int], header: Row | None, bod
     if len(columns) < 2:
         raise InputError(_NO_COLUMNS)
     # Bare numbers after two quantities are scores or weights. Before them, they may be a split "4,500 kg".
-    if len(columns) > 2 and [column in bare for column in columns] == [False] * 2 + [True] * (
-        len(columns) - 2
-    ):
+    if len(columns) > 2 and [column in bare for column in columns] == [False] * 2 + [True] * (len(columns) - 2):
         columns = columns[:2]
     if len(columns) > 2:
         raise InputError(

@@ -170,9 +170,7 @@ def _layout_notes(layout: Layout, rows: list[Row]) -> tuple[str, ...]:
         notes.append(f"Left out as a title or header: {_listed(above)}.")
     for name, side in (("first", layout.first), ("second", layout.second)):
         if side.header_unit:
-            notes.append(
-                f"Bare numbers in the {name} quantity's column take its heading's unit, {side.header_unit}."
-            )
+            notes.append(f"Bare numbers in the {name} quantity's column take its heading's unit, {side.header_unit}.")
         if side.unit_column is not None and not layout.named:
             notes.append(f"The {name} quantity's unit comes from column {side.unit_column + 1}.")
     return tuple(notes)

@@ -38,9 +38,7 @@ def filled_rows(records: Iterable[list[str]]) -> Iterator[Row]:
         if cells and not any(cells[:-1]):
             cells[-1:] = _VERSUS.split(cells[-1], maxsplit=1)
         if cells and not _RULE.fullmatch("".join(cells)):
-            stored = (
-                column for column, cell in enumerate(record[:MAX_COLUMNS]) if type(cell) is StoredNumber
-            )
+            stored = (column for column, cell in enumerate(record[:MAX_COLUMNS]) if type(cell) is StoredNumber)
             yield Row(number, tuple(cells), tuple(stored))
 
 

@@ -1,0 +1,67 @@
+"""Activations at the site, over many pairs: what subspaces and neuron labels are fitted on."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+
+import numpy as np
+import torch
+
+from numlens.comparison.prompts import Prompt
+from numlens.comparison.questions import ask, run_rows
+from numlens.engine.model import Model
+from numlens.quantities import Pair, read_pair
+from numlens.quantities.generate import Names, numeral, split_of, written
+from numlens.quantities.settings import PUBLISHED, SETTINGS
+from numlens.store.files import Arrays
+
+#: Settings in the order that training takes them. Metric length, the commonest input, counts double.
+ROTATION = (*PUBLISHED, "metric-length")
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Training pairs in families that share their first quantity, so that a pair costs about three tokens."""
+
+    pairs: list[Pair]
+    settings: np.ndarray
+    families: np.ndarray
+
+
+def draw_pool(families: int, seed: int) -> Pool:
+    rng = random.Random(f"pool/{seed}")
+    drawn = []
+    for family, name in enumerate(islice(cycle(ROTATION), families)):
+        names: Names = "long" if family % 7 == 6 else "short"
+        u1 = rng.choice(SETTINGS[name].unit_pairs)[0]
+        first = written(numeral(rng), u1, names)
+        partners = [b for a, b in SETTINGS[name].unit_pairs if a == u1]
+        for r2 in dict.fromkeys(numeral(rng) for _ in range(3)):
+            for u2 in rng.sample(partners, min(3, len(partners))):
+                pair = read_pair(first, written(r2, u2, names))
+                if pair.truth != "tie" and split_of(pair) == "train":
+                    drawn.append((pair, name, family))
+    pairs, settings, indices = zip(*drawn, strict=True)
+    return Pool(list(pairs), np.array(settings), np.array(indices))
+
+
+def cue_array(pairs: Sequence[Pair]) -> np.ndarray:
+    """(pairs, 2): the number cue and the unit cue."""
+    return np.array([(pair.cues.number, pair.cues.unit) if pair.cues else (np.nan, np.nan) for pair in pairs])
+
+
+def at_site(
+    model: Model, prompt: Prompt, pairs: Sequence[Pair], layer: int, *, swapped: bool = False, neurons: bool = False
+) -> Arrays:
+    """`residual` (pairs, width), entering `layer`; and on request `neurons` (pairs, layers, neurons), in float16."""
+    questions = [ask(model, prompt, pair, swapped) for pair in pairs]
+    order, residuals, activations = [], [], []
+    for row in run_rows(model, questions, "site", stop=None if neurons else layer, neurons=neurons):
+        trace = next(iter(row.values())).trace
+        order += list(row)
+        residuals.append(trace.residuals[layer][[placed.site for placed in row.values()]].float())
+        if neurons:
+            activations.append(torch.stack(list(trace.neurons.values()), 1).clamp(-6e4, 6e4).half())
+    parts = {"residual": residuals, "neurons": activations}
+    return {name: torch.cat(rows).cpu().numpy()[np.argsort(order)] for name, rows in parts.items() if rows}

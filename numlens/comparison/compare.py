@@ -1,0 +1,173 @@
+"""`compare`: ask a model which of two quantities is larger, and look inside."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numlens import fitted
+from numlens.comparison.edits import Edits, distinct_pair
+from numlens.comparison.live import LivePair
+from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.results import PLAIN_PASS, Control, LensRow, Neuron, Order, Outcome, Verdict
+from numlens.engine.model import Model
+from numlens.neurons.atlas import Atlas
+from numlens.quantities import Pair, Truth
+from numlens.quantities.summary import pair_summary
+from numlens.store import cache
+from numlens.subspaces.stored import Subspaces
+
+T = TypeVar("T")
+
+
+class Comparison:
+    """The margin and lens are computed at once, and each other part on first use. All go through the cache."""
+
+    def __init__(
+        self,
+        model: Model,
+        pair: Pair,
+        prompt: Prompt,
+        edits: Edits,
+        subspaces: Subspaces | str | Path | None = None,
+        atlas: Atlas | str | Path | None = None,
+    ) -> None:
+        self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
+        self.made_for, self._atlas = Provenance(model.identity, prompt), atlas
+        wanted = edits.uses_subspaces or subspaces is not None
+        self._subspaces = fitted.require_subspaces(self.made_for, subspaces) if wanted else None
+        if atlas is not None:
+            self._atlas = fitted.find_atlas(self.made_for, atlas)
+        self.outcome = self._remembered("outcome", Outcome, LivePair.outcome)
+        self.verdict = Verdict(model.identity, prompt, pair, self.outcome)
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.verdict.sentence}>"
+
+    @property
+    def truth(self) -> Truth:
+        """Names the larger, whatever the prompt asks for."""
+        return self.pair.truth
+
+    @property
+    def margin(self) -> float:
+        """Nats, in the typed order; positive favours the first quantity."""
+        return self.outcome.margin
+
+    @property
+    def orders(self) -> tuple[Order, Order]:
+        return self.outcome.orders
+
+    @property
+    def lens(self) -> list[LensRow]:
+        return self.outcome.lens
+
+    @cached_property
+    def atlas(self) -> Atlas | None:
+        return fitted.find_atlas(self.made_for, self._atlas)
+
+    @cached_property
+    def greedy(self) -> str:
+        """The answer that greedy decoding writes."""
+        if (side := self.orders[0].greedy) >= 0:
+            return (self.pair.first, self.pair.second)[side].text
+        return self._remembered("greedy", str, LivePair.greedy)
+
+    @cached_property
+    def neurons(self) -> list[Neuron]:
+        """The neurons that pushed the unedited answer most."""
+        atlas = self.atlas
+        return self._remembered(
+            "neurons", list[Neuron], lambda live: live.neurons(atlas, self.margin), atlas and atlas.digest
+        )
+
+    @cached_property
+    def edited(self) -> Outcome | None:
+        """The outcome under the edits; None if there are none."""
+        return self._under_edits("edited", Outcome, LivePair.edited)
+
+    @cached_property
+    def control(self) -> Control | None:
+        """Random edits of the same size as the real ones; None if there are none."""
+        return self._under_edits("control", Control, LivePair.control)
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = [] if self.outcome.packed else [PLAIN_PASS]
+        if self._subspaces and (outside := self._subspaces.warning(self.pair)):
+            warnings.append(outside)
+        return warnings
+
+    def to_dict(self, *, neurons: bool = True, control: bool = False) -> dict[str, Any]:
+        """What `numlens compare --json` prints."""
+        found = {
+            "model": asdict(self.model.identity),
+            "prompt": asdict(self.prompt),
+            **pair_summary(self.pair),
+            "verdict": self.verdict.sentence,
+            "preferred": self.verdict.preferred,
+            "correct": self.verdict.correct,
+            "greedy": self.greedy,
+            "warnings": self.warnings,
+            **_outcome_dict(self.outcome),
+        }
+        if neurons:
+            found["neurons"] = [asdict(neuron) for neuron in self.neurons]
+        if self.edited:
+            found["edited"] = {"edits": asdict(self.edits), **_outcome_dict(self.edited)}
+        if control and self.control:
+            found["control"] = {"margin": self.control.margin, **asdict(self.control)}
+        return found
+
+    def _under_edits(self, part: str, kind: type[T], compute: Callable[..., T]) -> T | None:
+        if not self.edits:
+            return None
+        subspaces, atlas = self._subspaces, self.atlas if self.edits.ablate else None
+        inputs = (self.edits, subspaces and subspaces.digest, atlas and atlas.digest)
+        return self._remembered(
+            part, kind, lambda live: compute(live, self.edits, subspaces, atlas, self.outcome), *inputs
+        )
+
+    def _remembered(self, part: str, kind: type[T], compute: Callable[[LivePair], T], *inputs: object) -> T:
+        asked = self.prompt.question(self.pair.first.text, self.pair.second.text)
+        key = cache.key(part, self.made_for, asked, self.pair.first.text, self.pair.second.text, *inputs)
+        return cache.remembered(key, kind, lambda: compute(LivePair(self.model, self.prompt, self.pair)))
+
+
+def _outcome_dict(outcome: Outcome) -> dict[str, Any]:
+    derived = ("margin", "swapped_margin", "content", "position_bias", "per_token_margin", "probabilities", "remainder")
+    return {
+        **{name: getattr(outcome, name) for name in derived},
+        "decision_tokens": outcome.decision_tokens,
+        "orders": [{**asdict(order), "margin": order.margin} for order in outcome.orders],
+        "lens": [asdict(row) for row in outcome.lens],
+    }
+
+
+def compare(
+    model: Model,
+    a: str,
+    b: str,
+    *,
+    prompt: Prompt | str | None = None,
+    shift: Mapping[str, float] | None = None,
+    remove: str | Iterable[str] = (),
+    swap: Mapping[str, Sequence[str]] | None = None,
+    ablate: Iterable[Sequence[int]] = (),
+    subspaces: Subspaces | str | Path | None = None,
+    atlas: Atlas | str | Path | None = None,
+) -> Comparison:
+    """Compare two typed quantities, such as "110 cm" and "1.2 m".
+
+    Args:
+        prompt: a `Prompt`, or the name of a published one.
+        shift: decades to add to the "number" or "unit" cue; positive makes `a` look larger.
+        remove: cues to set to their training mean.
+        swap: for a cue, the pair to copy it from, as in `{"unit": ("5 km", "3 mm")}`.
+        ablate: neurons, as (layer, index), to hold at their mean.
+        subspaces, atlas: files to use in place of the prepared ones.
+    """
+    edits = Edits.checked(shift, remove, swap, ablate)
+    return Comparison(model, distinct_pair(a, b), as_prompt(prompt), edits, subspaces, atlas)

@@ -1,0 +1,50 @@
+"""The example pairs, with results recorded on the default model so that a page has an answer at once."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from numlens.comparison.prompts import Prompt
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.results import Neuron, Outcome, Verdict
+from numlens.quantities import Pair, read_pair
+from numlens.store import files, home
+
+EXAMPLES = (
+    ("110 cm", "1.2 m"),
+    ("0.3 km", "850 m"),
+    ("900 cm", "2 m"),
+    ("5 kg", "8 lb"),
+    ("6 ft 9 in", "2 m"),
+    ("9.11", "9.9"),
+)
+PATH = home.RECORDED / "examples.json"
+
+
+@dataclass(frozen=True)
+class Example:
+    """A recorded comparison, with the same names as a live one."""
+
+    made_for: Provenance
+    texts: tuple[str, str]
+    outcome: Outcome
+    greedy: str
+    neurons: list[Neuron]
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.made_for.model, self.made_for.prompt, read_pair(*self.texts), self.outcome)
+
+
+@dataclass(frozen=True)
+class Examples:
+    examples: list[Example]
+
+
+@cache
+def recorded_examples() -> list[Example]:
+    return files.load_json(PATH, "examples", Examples).examples
+
+
+def find_example(model: str, prompt: Prompt, pair: Pair) -> Example | None:
+    wanted = (model, prompt, (pair.first.text, pair.second.text))
+    return next((e for e in recorded_examples() if (e.made_for.model.name, e.made_for.prompt, e.texts) == wanted), None)

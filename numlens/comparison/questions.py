@@ -1,0 +1,142 @@
+"""A pair in one order as tokens, and many such questions packed into rows."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from numlens.comparison.prompts import MAX_TOKENS, Prompt
+from numlens.engine.model import Model
+from numlens.engine.tokens import common_length
+from numlens.engine.traces import Edit, Trace, Variant
+from numlens.engine.tree import Tree
+from numlens.errors import InputError
+from numlens.quantities import Pair
+
+#: Attention is quadratic in a row's length; the multiplications are at full speed well before this.
+ROW_TOKENS = 384
+
+#: How much of a question is run: to its site, to its decision token, or with both whole answers.
+Extent = Literal["site", "decision", "answers"]
+
+
+@dataclass(frozen=True)
+class Question:
+    prompt: Prompt
+    prompt_ids: list[int]
+    answer_ids: tuple[list[int], list[int]]  # the first typed quantity, then the second, with terminators
+    answer_lengths: tuple[int, int]  # without their terminators
+    site: int  # the last token of the quantity that comes second in the prompt
+
+    @property
+    def shared(self) -> int:
+        """How many tokens the answers share. The next one is the decision token."""
+        return common_length(*self.answer_ids)
+
+    @property
+    def decision_tokens(self) -> list[int]:
+        return [answer[self.shared] for answer in self.answer_ids]
+
+
+def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False) -> Question:
+    typed = pair.first.text, pair.second.text
+    text, site_end = prompt.question(*(typed[::-1] if swapped else typed))
+    # Prompt and answer are tokenized together, since a token may span the boundary.
+    whole = [text + prompt.answer(quantity) for quantity in typed]
+    (first, starts), (second, other_starts) = (model.tokenizer.encode(sequence) for sequence in whole)
+    length = min(common_length(first, second), bisect_left(starts, len(text)))
+    if length > MAX_TOKENS:
+        raise InputError(f"The prompt has {length:,} tokens and the limit is {MAX_TOKENS:,}. Shorten the template.")
+    if max(len(first), len(second)) > model.context:
+        raise InputError(
+            f"The prompt and answer pass the {model.context:,} tokens that {model.name} takes. Shorten them."
+        )
+    if length == 0 or common_length(first, second) == min(len(first), len(second)):
+        raise InputError(
+            f"The model's tokens do not tell {typed[0]!r} from {typed[1]!r} as answers. Spell one differently, "
+            "or end answers with a line break."
+        )
+    first_length, second_length = (
+        bisect_left(at, len(sequence) - len(prompt.terminator)) - length
+        for at, sequence in zip((starts, other_starts), whole, strict=True)
+    )
+    site = min(bisect_left(starts, site_end), length) - 1
+    return Question(prompt, first[:length], (first[length:], second[length:]), (first_length, second_length), site)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A question's nodes in a trace."""
+
+    question: Question
+    trace: Trace
+    site: int
+    #: The nodes that predict the answers' tokens: the shared ones and the decision, then each answer's rest.
+    reads: list[int]
+
+    @property
+    def decision(self) -> int:
+        return self.reads[self.question.shared]
+
+    def under(self, edits: Sequence[Edit], extent: Extent = "answers") -> Variant:
+        return Variant(self.trace, edits, self.reads if extent == "answers" else [self.decision])
+
+
+def _add(tree: Tree, question: Question, skip: int, extent: Extent) -> tuple[int, list[int]]:
+    if extent == "site":
+        return tree.add(question.prompt_ids[skip : question.site + 1])[-1], []
+    path, shared = tree.add(question.prompt_ids[skip:]), question.shared
+    reads = [path[-1], *tree.add(question.answer_ids[0][:shared], after=path[-1])]
+    if extent == "answers":
+        for answer in question.answer_ids:
+            reads += tree.add(answer[shared:-1], after=reads[shared])
+    return path[question.site - skip], reads
+
+
+def _opening(model: Model, questions: Sequence[Question]) -> tuple[list[int], int]:
+    """The tokens before the first slot, and how many of them all these questions begin with."""
+    opening = model.tokenizer.encode(questions[0].prompt.opening)[0]
+    return opening, min(min(common_length(opening, q.prompt_ids), q.site) for q in questions)
+
+
+def count_tokens(model: Model, questions: Sequence[Question]) -> int:
+    """How many tokens running these questions takes."""
+    if not model.packed:
+        return sum(len(q.prompt_ids) + len(answer) for q in questions for answer in q.answer_ids)
+    tree, skip = Tree(), _opening(model, questions)[1]
+    for question in questions:
+        _add(tree, question, skip, "answers")
+    return len(tree)
+
+
+def run_rows(
+    model: Model,
+    questions: Sequence[Question],
+    extent: Extent = "answers",
+    *,
+    stop: int | None = None,
+    neurons: bool = False,
+) -> Iterator[dict[int, Placed]]:
+    """Run questions of one prompt, a row at a time. Each row's are keyed by their place in `questions`.
+
+    Questions that begin alike go into the same row. With `neurons`, a trace keeps those at its questions'
+    sites, in the order of the row's keys.
+    """
+    opening, skip = _opening(model, questions)
+    prefix = model.prefix(opening).cut(skip)
+    waiting = sorted(range(len(questions)), key=lambda i: questions[i].prompt_ids, reverse=True)
+    while waiting:
+        tree = Tree()
+        nodes: dict[int, tuple[int, list[int]]] = {}
+        while waiting and len(tree) < ROW_TOKENS:
+            index = waiting.pop()
+            nodes[index] = _add(tree, questions[index], skip, extent)
+        watch = [site for site, _ in nodes.values()] if neurons else []
+        trace = model.passes.run(prefix, tree, stop=stop, watch=watch)
+        yield {index: Placed(questions[index], trace, *at) for index, at in nodes.items()}
+
+
+def run(model: Model, questions: Sequence[Question], extent: Extent = "answers") -> list[Placed]:
+    """Run questions and keep all their traces."""
+    placed = {index: one for row in run_rows(model, questions, extent) for index, one in row.items()}
+    return [placed[index] for index in range(len(questions))]

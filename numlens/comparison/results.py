@@ -1,0 +1,202 @@
+"""What a comparison gives, as plain data. Margins are in nats, and positive favours the first typed quantity."""
+
+import math
+from dataclasses import dataclass
+
+from numlens.comparison.prompts import Prompt
+from numlens.comparison.provenance import Provenance
+from numlens.engine.identity import Identity
+from numlens.intervals import Estimate
+from numlens.quantities import Pair
+from numlens.quantities.generate import natural_numeral
+
+PLAIN_PASS = "This architecture cannot be packed, so it runs whole sequences: the same results, more slowly."
+
+
+def visible(token: str) -> str:
+    """A token with its white space shown."""
+    return token.replace(" ", "␣").replace("\n", "↵").replace("\t", "⇥")
+
+
+@dataclass(frozen=True)
+class Order:
+    """One order of the question. In both, the answers are listed as they were typed."""
+
+    prompt_ids: list[int]
+    answer_ids: tuple[list[int], list[int]]
+    logprobs: tuple[float, float]
+    greedy: int  # the answer that greedy decoding writes: 0, 1, or -1 for neither
+
+    @property
+    def margin(self) -> float:
+        return self.logprobs[0] - self.logprobs[1]
+
+
+@dataclass(frozen=True)
+class LensRow:
+    """The residual after one block, read through the final norm and the head at the decision token."""
+
+    layer: int
+    margin: float
+    swapped_margin: float
+    top: list[tuple[str, float]]  # the likeliest tokens, with their probabilities
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run of both orders, edited or not."""
+
+    orders: tuple[Order, Order]
+    lens: list[LensRow]
+    shared_text: str  # what both answers begin with
+    decision_tokens: tuple[str, str]
+    packed: bool  # False where the architecture needs the plain, slower pass
+
+    @property
+    def margin(self) -> float:
+        return self.orders[0].margin
+
+    @property
+    def swapped_margin(self) -> float:
+        return self.orders[1].margin
+
+    @property
+    def content(self) -> float:
+        """The preference that does not depend on the order."""
+        return (self.margin + self.swapped_margin) / 2
+
+    @property
+    def position_bias(self) -> float:
+        """Positive where the model favours whichever quantity it reads first."""
+        return (self.margin - self.swapped_margin) / 2
+
+    @property
+    def per_token_margin(self) -> float:
+        """The published alternative: the difference of mean log-probabilities a token."""
+        order = self.orders[0]
+        first, second = (total / len(ids) for total, ids in zip(order.logprobs, order.answer_ids, strict=True))
+        return first - second
+
+    @property
+    def probabilities(self) -> tuple[float, float]:
+        return math.exp(self.orders[0].logprobs[0]), math.exp(self.orders[0].logprobs[1])
+
+    @property
+    def remainder(self) -> float:
+        """The part of the margin that comes from the tokens after the decision token."""
+        return self.margin - self.lens[-1].margin
+
+
+@dataclass(frozen=True)
+class Control:
+    """Random edits of the same size at the same site, in the typed order."""
+
+    margins: list[float]
+    change: float  # their mean absolute change of the margin
+    lens: list[float]  # their mean margin by layer
+
+    @property
+    def margin(self) -> float:
+        return sum(self.margins) / len(self.margins)
+
+
+@dataclass(frozen=True)
+class Neuron:
+    layer: int
+    index: int
+    activation: float
+    baseline: float  # what ablation sets it to: its mean in the atlas, or 0 without one
+    effect: float  # its share of the margin, to first order: (activation − baseline) × gradient
+    label: str
+    score: float | None  # the label's held-out score; None without an atlas
+    coverage: float | None  # the score that chance would give
+
+    @property
+    def name(self) -> str:
+        return f"{self.layer}.{self.index}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An outcome beside the question that it answers."""
+
+    model: Identity
+    prompt: Prompt
+    pair: Pair
+    outcome: Outcome
+
+    @property
+    def preferred(self) -> str | None:
+        """ "first", "second", or None where the margin is inside the dtype's noise."""
+        if abs(self.outcome.margin) < self.model.noise:
+            return None
+        return "first" if self.outcome.margin > 0 else "second"
+
+    @property
+    def correct(self) -> bool | None:
+        if self.preferred is None or self.pair.truth not in ("first", "second"):
+            return None
+        return (self.preferred == self.pair.truth) == (self.prompt.sign > 0)
+
+    @property
+    def sentence(self) -> str:
+        first, second, size = self.pair.first.text, self.pair.second.text, abs(self.outcome.margin)
+        if self.preferred is None:
+            return (
+                f"Too close to call: the margin between {first} and {second} is {size:.3f} nats, inside the "
+                f"{self.model.noise:g} nats of noise in {self.model.dtype}."
+            )
+        chosen, other = (first, second) if self.preferred == "first" else (second, first)
+        if self.correct is not None:
+            ending = "and it is right" if self.correct else "and it is wrong"
+        else:
+            ending = "but the two are equal" if self.pair.truth == "tie" else "but there is no true answer"
+        return (
+            f"The model calls {chosen} {self.prompt.polarity} than {other} by {size:.{2 + (size < 0.01)}f} nats, "
+            f"{ending}."
+        )
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The margin as one side's numeral is swept."""
+
+    side: str
+    texts: list[str]
+    numerals: list[float]
+    margins: list[float]
+    truth_flips_at: float
+    model_flips_at: list[float]
+
+    @property
+    def sentence(self) -> str:
+        truth = f"The truth flips where the {self.side} numeral is {natural_numeral(self.truth_flips_at, 4)}"
+        if not self.model_flips_at:
+            return f"{truth}; the model never flips between {self.texts[0]} and {self.texts[-1]}."
+        return f"{truth}; the model flips near {' and '.join(map(natural_numeral, self.model_flips_at))}."
+
+
+@dataclass(frozen=True)
+class Stumper:
+    first: str
+    second: str
+    truth: str
+    margin: float
+    swapped_margin: float
+
+
+@dataclass(frozen=True)
+class Stumped:
+    made_for: Provenance
+    setting: str
+    found: list[Stumper]  # the most wrong first
+    rate: Estimate  # of the pairs tried, the share confidently wrong in both orders
+    random_rate: Estimate  # the same for random pairs, matched on |Quantity Margin|
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"{len(self.found)} of {self.rate.n} chosen pairs are confidently wrong in both orders, against "
+            f"{round(self.random_rate.value * self.random_rate.n)} of {self.random_rate.n} random pairs that are "
+            "as close."
+        )

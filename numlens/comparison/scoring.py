@@ -1,0 +1,100 @@
+"""From a pass's last residuals to the log-probabilities of the two answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from numlens.comparison.prompts import Prompt
+from numlens.comparison.questions import ROW_TOKENS, Placed, Question, ask, run_rows
+from numlens.engine import readout
+from numlens.engine.model import Model
+from numlens.engine.traces import Edit
+from numlens.quantities import Pair
+from numlens.store.files import Arrays
+
+
+@dataclass(frozen=True)
+class Scores:
+    logprobs: Tensor  # (questions, 2): each answer's, summed over its tokens and terminator
+    tops: list[tuple[list[int], list[int]]]  # the likeliest token at each step of each answer
+
+    @property
+    def margins(self) -> Tensor:
+        return self.logprobs[:, 0] - self.logprobs[:, 1]
+
+
+def _steps(question: Question) -> tuple[list[int], list[int]]:
+    """For each answer, the places in `Placed.reads` that predict its tokens."""
+    first, second = map(len, question.answer_ids)
+    stem = question.shared + 1
+    return list(range(first)), [*range(stem), *range(first, first + second - stem)]
+
+
+def score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -> Scores:
+    """`rows` holds, for each question, the last residuals of its `reads`."""
+    tokens = np.zeros((sum(map(len, rows)), 2), dtype=np.int64)
+    counted = np.zeros((len(questions), *tokens.shape), dtype=np.float32)
+    places, start = [], 0
+    for i, question in enumerate(questions):
+        places.append([start + np.array(steps) for steps in _steps(question)])
+        for side, at in enumerate(places[-1]):
+            tokens[at, side], counted[i, at, side] = question.answer_ids[side], 1
+        start += len(rows[i])
+    logits = readout.logits(model.network, torch.cat(list(rows)), tokens)
+    chosen = logits.gather(1, torch.as_tensor(tokens, device=logits.device)) - logits.logsumexp(1, keepdim=True)
+    top = logits.argmax(1).cpu().numpy()
+    return Scores(
+        (model.tensor(counted) * chosen).sum(1),
+        [(top[first].tolist(), top[second].tolist()) for first, second in places],
+    )
+
+
+def score_unedited(model: Model, placed: Sequence[Placed]) -> Scores:
+    return score(model, [p.question for p in placed], [p.trace.final[p.reads] for p in placed])
+
+
+def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
+    """The margin of each question under its edits."""
+    margins = []
+    step = max(1, ROW_TOKENS // max(len(p.reads) + len(p.question.prompt_ids) - p.question.site for p, _ in cases))
+    for start in range(0, len(cases), step):
+        batch = cases[start : start + step]
+        rows = model.passes.rerun([placed.under(edits) for placed, edits in batch])
+        margins.append(score(model, [p.question for p, _ in batch], [r[model.layers] for r in rows]).margins)
+    return torch.cat(margins)
+
+
+def edited_decisions(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
+    """The logit difference at each decision token: nearly the margin, for half the tokens."""
+    rows = model.passes.rerun([placed.under(edits, "decision") for placed, edits in cases])
+    tokens = [placed.question.decision_tokens for placed, _ in cases]
+    logits = readout.logits_of(model.network, torch.cat([r[model.layers] for r in rows]), tokens)
+    return logits[:, 0] - logits[:, 1]
+
+
+def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[int]]) -> int:
+    """0 or 1 if greedy decoding writes that answer and goes no further with it, else -1."""
+    for side, (answer, length) in enumerate(zip(question.answer_ids, question.answer_lengths, strict=True)):
+        if tops[side] == answer:
+            return side
+        if length < len(answer) and tops[side][:length] == answer[:length]:
+            after = model.tokenizer.decode([tops[side][length]])
+            bare = model.tokenizer.decode(answer[:length])[-1:].isdigit()  # "9" then "." may go on to "9.9"
+            if tops[side][length] == model.tokenizer.end or after[:1] in ("\n" if bare else "\n.,;!"):
+                return side
+    return -1
+
+
+def score_pairs(model: Model, prompt: Prompt, pairs: Sequence[Pair]) -> Arrays:
+    """Both orders of each pair, typed order first: `logprobs` and `tokens` (n, order, answer), `greedy` (n, order)."""
+    questions = [ask(model, prompt, pair, swapped) for pair in pairs for swapped in (False, True)]
+    logprobs, greedy = np.zeros((len(questions), 2)), np.zeros(len(questions), dtype=np.int8)
+    for row in run_rows(model, questions):
+        scores = score_unedited(model, list(row.values()))
+        logprobs[list(row)] = scores.logprobs.cpu().numpy()
+        greedy[list(row)] = [greedy_side(model, questions[i], tops) for i, tops in zip(row, scores.tops, strict=True)]
+    tokens = np.array([[len(answer) for answer in question.answer_ids] for question in questions], dtype=np.int32)
+    return {"logprobs": logprobs.reshape(-1, 2, 2), "tokens": tokens.reshape(-1, 2, 2), "greedy": greedy.reshape(-1, 2)}

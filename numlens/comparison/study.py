@@ -1,0 +1,118 @@
+"""A finished sweep: its rows and how they were made, in one Parquet file."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from numlens.comparison.provenance import Provenance
+from numlens.errors import StoredFileError
+from numlens.quantities.generate import Recipe
+from numlens.quantities.tables import MAX_ROWS, SkippedRow
+from numlens.store import cache, files, home
+
+FILE = "study.parquet"
+
+#: Logs are base 10, and missing where a pair has no cues. Margins are in nats and favour `first` in both orders.
+COLUMNS = {
+    "row": "int64",
+    **dict.fromkeys(("first", "second", "truth", "first_unit", "second_unit"), "str"),
+    **dict.fromkeys(("log_first_numeral", "log_second_numeral", "log_first_unit", "log_second_unit"), "float64"),
+    **dict.fromkeys(("number_cue", "unit_cue", "quantity_margin"), "float64"),
+    **dict.fromkeys(("margin", "swapped_margin", "per_token_margin", "probability"), "float64"),
+    **dict.fromkeys(("first_tokens", "second_tokens"), "int64"),
+    "greedy": "str",
+}
+
+
+@dataclass(frozen=True)
+class About:
+    made_for: Provenance
+    title: str
+    n: int
+    created: str  # an ISO date
+    recipe: Recipe | None  # None for a user's own pairs
+    skipped: tuple[SkippedRow, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    about: About
+    rows: pd.DataFrame
+
+    @cached_property
+    def digest(self) -> str:
+        hashes = pd.util.hash_pandas_object(self.rows, index=False).to_numpy()
+        return cache.key(self.about.made_for, files.digest({"rows": hashes}))[:16]
+
+    def to_bytes(self) -> bytes:
+        table = pa.Table.from_pandas(self.rows, preserve_index=False)
+        stream = pa.BufferOutputStream()
+        header = {"numlens": files.to_json("study", self.about)}
+        pq.write_table(table.replace_schema_metadata(header), stream, compression="zstd", write_page_checksum=True)
+        return bytes(stream.getvalue())
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str) -> "Study":
+        try:
+            parquet = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+            about = files.from_json(parquet.schema_arrow.metadata[b"numlens"], name, "study", About)
+            if not 0 < about.n == parquet.metadata.num_rows <= MAX_ROWS:
+                raise files.damaged(name, "study")
+            return cls(about, parquet.read().to_pandas()[list(COLUMNS)].astype(COLUMNS))
+        except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+            raise files.damaged(name, "study") from error
+
+    def save(self, folder: str | Path) -> Path:
+        path = Path(folder).expanduser() / FILE
+        files.write(path, self.to_bytes())
+        return path
+
+    def keep(self, name: str | None = None) -> str:
+        """Add to the user's saved studies, and return the name that reopens it."""
+        name = name or study_name(self.about.title, self.digest)
+        self.save(home.folder("studies") / name)
+        return name
+
+    @classmethod
+    def load(cls, where: str | Path) -> "Study":
+        """From a folder, a Parquet file, or the name of a saved or recorded study."""
+        path = Path(where).expanduser()
+        path = path / FILE if path.is_dir() else path
+        if not path.is_file():
+            listed = [entry.path for entry in list_studies() if entry.name == str(where)]
+            if not listed:
+                raise StoredFileError(
+                    f"There is no study at {where}. `numlens studies` lists the saved ones; `numlens sweep` makes one."
+                )
+            path = listed[0]
+        return cls.from_bytes(files.read(path), str(where))
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    path: Path
+    about: About
+    recorded: bool  # ships with NumLens
+
+
+def study_name(title: str, digest: str) -> str:
+    return f"{re.sub('[^a-z0-9]+', '-', title.lower())[:40].strip('-') or 'study'}-{digest[:8]}"
+
+
+def list_studies() -> list[Entry]:
+    """The recorded studies, largest first, then the user's. A file that cannot be read is left in place, unlisted."""
+    entries = []
+    for root in (home.RECORDED / "studies", home.folder("studies")):
+        for path in sorted(root.glob(f"*/{FILE}")):
+            try:
+                about = files.from_json(pq.read_schema(path).metadata[b"numlens"], path.name, "study", About)
+            except (StoredFileError, pa.ArrowException, OSError, KeyError, TypeError):
+                continue
+            entries.append(Entry(path.parent.name, path, about, root.parent == home.RECORDED))
+    return sorted(entries, key=lambda entry: (not entry.recorded, -entry.about.n))

@@ -1,0 +1,117 @@
+"""Search for natural-looking pairs that a model gets confidently wrong in both orders.
+
+A surrogate fitted on a study ranks thousands of candidates, and the model is run on the best. As a control,
+it is also run on as many random pairs of the same setting, matched on the size of the Quantity Margin.
+"""
+
+from itertools import islice
+
+import numpy as np
+
+from numlens.comparison.activations import cue_array
+from numlens.comparison.features import FEATURE_SETS
+from numlens.comparison.parts import studies_of
+from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.results import Stumped, Stumper
+from numlens.comparison.ridge import ridge
+from numlens.comparison.scoring import score_pairs
+from numlens.comparison.study import Study
+from numlens.comparison.surrogates import with_cues
+from numlens.comparison.sweeps import sweep
+from numlens.comparison.table import describe_pairs, scored_rows
+from numlens.engine.model import Model
+from numlens.errors import InputError
+from numlens.intervals import proportion
+from numlens.progress import Progress, silent
+from numlens.quantities import Pair, read_pair
+from numlens.quantities.generate import Recipe
+from numlens.store import cache, jobs
+
+CONFIDENT = 0.5  # nats on the wrong side, in each order
+MAX_TRIES = 500
+_CANDIDATES = 6000
+_LEAST_GUIDE = 144
+_GUIDE_SETS = ("two cues", "two cues, signs", "primitives, thresholded", "first digits", "unit identity")
+
+
+def predicted_margins(study: Study, candidates: list[Pair]) -> np.ndarray:
+    """(candidates, order): the surrogate's margins. Each of the study's pairs teaches it in both orders."""
+    rows = with_cues(study)
+    known = [read_pair(first, second) for first, second in zip(rows["first"], rows["second"], strict=True)]
+    table = describe_pairs([one for pair in (*known, *candidates) for one in (pair, pair.swapped())])
+    features = np.hstack([FEATURE_SETS[name](table) for name in _GUIDE_SETS])
+    mirror = np.array([1, -1])  # a swapped margin favours the quantity that the prompt names second
+    target = (rows[["margin", "swapped_margin"]].to_numpy() * mirror).ravel()
+    return ridge().fit(features[: len(target)], target).predict(features[len(target) :]).reshape(-1, 2) * mirror
+
+
+def choose(study: Study, recipe: Recipe, tries: int) -> tuple[list[Pair], list[Pair]]:
+    """The candidates that the surrogate expects to be most wrong, and a random match in |QM| for each."""
+    seen = {frozenset(texts) for texts in zip(study.rows["first"], study.rows["second"], strict=True)}
+    fresh = {frozenset((pair.first.text, pair.second.text)): pair for pair in islice(recipe.stream(), 2 * _CANDIDATES)}
+    pairs = [pair for texts, pair in fresh.items() if texts not in seen]
+    candidates, others = pairs[::2], pairs[1::2]
+    wanted = study.about.made_for.prompt.sign * np.array([1 if pair.truth == "first" else -1 for pair in candidates])
+    best = (predicted_margins(study, candidates) * wanted[:, None]).max(1).argsort()[:tries]
+    chosen, matched = [candidates[i] for i in best], []
+    distances = np.abs(cue_array(others).sum(1))
+    for distance in np.abs(cue_array(chosen).sum(1)):
+        nearest = int(np.abs(distances - distance).argmin())
+        matched.append(others[nearest])
+        distances[nearest] = np.inf
+    return chosen, matched
+
+
+def _guide(model: Model, prompt: Prompt, setting: str, progress: Progress) -> Study:
+    for entry in sorted(studies_of(Provenance(model.identity, prompt)), key=lambda entry: -entry.about.n):
+        recipe = entry.about.recipe
+        if recipe and recipe.setting == setting and entry.about.n >= _LEAST_GUIDE:
+            return Study.load(entry.path)
+    return sweep(model, Recipe(setting), _LEAST_GUIDE, prompt=prompt, progress=progress)
+
+
+def stump(
+    model: Model,
+    setting: str = "metric-length",
+    tries: int = 24,
+    seed: int = 0,
+    *,
+    prompt: Prompt | str | None = None,
+    study: Study | None = None,
+    progress: Progress = silent,
+) -> Stumped:
+    """The guide is `study`, or else the largest saved one of this setting; without any, a small sweep runs first."""
+    if not 1 <= tries <= MAX_TRIES:
+        raise InputError(f"Try from 1 to {MAX_TRIES} pairs, not {tries:,}.")
+    asked, name = as_prompt(prompt), Recipe(setting).setting
+    guide = study or _guide(model, asked, name, progress)
+    guide.about.made_for.require(made_for := Provenance(model.identity, asked), "This study")
+    inputs = (made_for, guide.digest, name, tries, seed)
+
+    def compute() -> Stumped:
+        chosen, matched = choose(guide, Recipe(name, seed + 1000), tries)
+        pairs = chosen + matched
+        with jobs.job("search", *inputs, progress=progress) as job:
+            scores = job.gather(
+                "Confirming on the model",
+                len(pairs),
+                12,
+                lambda at: score_pairs(model, asked, pairs[at.start : at.stop]),
+            )
+        rows = scored_rows(pairs, scores)
+        wanted = asked.sign * np.where(rows["truth"] == "first", 1, -1)
+        wrong_by = -(rows[["margin", "swapped_margin"]].to_numpy() * wanted[:, None]).max(1)
+        hits, n = wrong_by >= CONFIDENT, len(chosen)
+        found = rows.iloc[[i for i in np.argsort(-wrong_by[:n]) if hits[i]]][
+            ["first", "second", "truth", "margin", "swapped_margin"]
+        ]
+        return Stumped(
+            made_for,
+            name,
+            [Stumper(*row) for row in found.itertuples(index=False)],
+            proportion(hits[:n]),
+            proportion(hits[n:]),
+        )
+
+    return cache.remembered(cache.key("stump", *inputs), Stumped, compute)

@@ -1,0 +1,145 @@
+"""Run many pairs, generated or the user's own, as a resumable job, and save them as a study."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property, partial
+from itertools import islice
+
+import pandas as pd
+
+from numlens.comparison.presets import PRESETS
+from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.questions import ask, count_tokens
+from numlens.comparison.scoring import score_pairs
+from numlens.comparison.study import COLUMNS, FILE, About, Study, study_name
+from numlens.comparison.table import scored_rows
+from numlens.engine.model import Model
+from numlens.errors import InputError
+from numlens.progress import Progress, silent
+from numlens.quantities import Pair
+from numlens.quantities.generate import Recipe
+from numlens.quantities.tables import MAX_ROWS, PairTable, SkippedRow
+from numlens.store import cache, home, jobs
+
+_SHARD = {"cpu": 36}  # pairs; an accelerator takes more between two writes
+_LARGE_SHARD = 576
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A sweep that has not been run yet."""
+
+    model: Model
+    prompt: Prompt
+    source: Recipe | PairTable
+    n: int
+    title: str
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        source: Recipe | PairTable | str = "metric-length",
+        n: int | None = None,
+        *,
+        prompt: Prompt | str | None = None,
+        title: str | None = None,
+    ) -> "Sweep":
+        source = Recipe(source) if isinstance(source, str) else source
+        if isinstance(source, PairTable):
+            return cls(model, as_prompt(prompt), source, min(n or MAX_ROWS, len(source.pairs)), title or "own pairs")
+        n = PRESETS["quick"] if n is None else n
+        if not 1 <= n <= MAX_ROWS:
+            raise InputError(f"A sweep has from 1 to {MAX_ROWS:,} pairs, not {n:,}.")
+        return cls(model, as_prompt(prompt), source, n, title or f"{source.setting}, {source.sampling}")
+
+    @cached_property
+    def name(self) -> str:
+        """The saved study's name: the same for the same model, prompt and pairs."""
+        source = self.source
+        pairs = (
+            source
+            if isinstance(source, Recipe)
+            else ([(p.first.text, p.second.text) for p in source.pairs], source.rows, source.skipped)
+        )
+        return study_name(self.title, cache.key(self.model.identity, self.prompt, pairs, self.n))
+
+    @property
+    def finished(self) -> bool:
+        return (home.folder("studies") / self.name / FILE).exists()
+
+    @property
+    def started(self) -> bool:
+        return jobs.started("sweep", self.name)
+
+    def expected_seconds(self) -> float:
+        """From the tokens of a sample and this machine's measured rate of multiplication."""
+        sample = [pair for _, pair in islice(self._numbered(), 18)]
+        questions = [ask(self.model, self.prompt, pair, swapped) for pair in sample for swapped in (False, True)]
+        return self.model.seconds_for(count_tokens(self.model, questions) / len(sample) * self.n)
+
+    def run(self, progress: Progress = silent) -> Study:
+        if self.finished:
+            return Study.load(home.folder("studies") / self.name)
+        numbered, frames = self._numbered(), []
+        skipped = list(self.source.skipped) if isinstance(self.source, PairTable) else []
+        size = _SHARD.get(self.model.identity.device, _LARGE_SHARD)
+        with jobs.job("sweep", self.name, progress=progress) as job:
+            progress("Comparing pairs", 0, self.n)
+            for start in range(0, self.n, size):
+                rows, pairs = self._askable(list(islice(numbered, size)), skipped)
+                if pairs:
+                    scores = job.shard(f"{size}-{start}", partial(score_pairs, self.model, self.prompt, pairs))
+                    frames.append(scored_rows(pairs, scores).assign(row=rows))
+                progress("Comparing pairs", min(start + size, self.n), self.n)
+            if not frames:
+                raise InputError(skipped[-1].cause)
+            table = pd.concat(frames, ignore_index=True)[list(COLUMNS)].astype(COLUMNS)
+            about = About(
+                Provenance(self.model.identity, self.prompt),
+                self.title,
+                len(table),
+                date.today().isoformat(),
+                self.source if isinstance(self.source, Recipe) else None,
+                tuple(sorted(skipped, key=lambda row: row.row)),
+            )
+            study = Study(about, table)
+            study.keep(self.name)
+        return study
+
+    def _numbered(self) -> Iterator[tuple[int, Pair]]:
+        if isinstance(self.source, Recipe):
+            return islice(enumerate(self.source.stream(), 1), self.n)
+        return islice(zip(self.source.rows, self.source.pairs, strict=True), self.n)
+
+    def _askable(self, batch: Sequence[tuple[int, Pair]], skipped: list[SkippedRow]) -> tuple[list[int], list[Pair]]:
+        """A user's pair may be past the model's context, or two texts that tokenize alike. The rest still run."""
+        rows, pairs = [], []
+        for row, pair in batch:
+            try:
+                for swapped in (False, True) if isinstance(self.source, PairTable) else ():
+                    ask(self.model, self.prompt, pair, swapped)
+            except InputError as error:
+                skipped.append(SkippedRow(row, f"{pair.first.text} | {pair.second.text}", str(error)))
+            else:
+                rows.append(row)
+                pairs.append(pair)
+        return rows, pairs
+
+
+def sweep(
+    model: Model,
+    source: Recipe | PairTable | str = "metric-length",
+    n: int | None = None,
+    *,
+    prompt: Prompt | str | None = None,
+    title: str | None = None,
+    progress: Progress = silent,
+) -> Study:
+    """Run `n` pairs of a setting or `Recipe`, or a table of one's own, in both orders, and save the study.
+
+    Calling it again after an interruption resumes; calling it again afterwards reopens the saved study.
+    """
+    return Sweep.of(model, source, n, prompt=prompt, title=title).run(progress)

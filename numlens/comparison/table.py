@@ -1,0 +1,44 @@
+"""Pairs and their scores as the rows of a study."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+
+from numlens.quantities import Pair
+from numlens.store.files import Arrays
+
+
+def _log(value: Fraction) -> float:
+    return math.log10(value.numerator) - math.log10(value.denominator)
+
+
+def describe_pairs(pairs: Sequence[Pair]) -> pd.DataFrame:
+    """The columns that need no model."""
+    records = []
+    for pair in pairs:
+        record: dict[str, object] = {"first": pair.first.text, "second": pair.second.text, "truth": pair.truth}
+        for side, quantity in (("first", pair.first), ("second", pair.second)):
+            record[f"{side}_unit"] = quantity.unit
+            record[f"log_{side}_numeral"] = _log(quantity.numeral) if pair.cues else math.nan
+            record[f"log_{side}_unit"] = _log(quantity.value / quantity.numeral) if pair.cues else math.nan
+        number, unit = (pair.cues.number, pair.cues.unit) if pair.cues else (math.nan, math.nan)
+        records.append({**record, "number_cue": number, "unit_cue": unit, "quantity_margin": number + unit})
+    return pd.DataFrame(records)
+
+
+def scored_rows(pairs: Sequence[Pair], scores: Arrays) -> pd.DataFrame:
+    """`scores` as `score_pairs` gives them."""
+    logprobs, tokens = scores["logprobs"], scores["tokens"][:, 0]
+    margins, per_token = logprobs[..., 0] - logprobs[..., 1], logprobs[:, 0] / tokens
+    return describe_pairs(pairs).assign(
+        margin=margins[:, 0],
+        swapped_margin=margins[:, 1],
+        per_token_margin=per_token[:, 0] - per_token[:, 1],
+        probability=np.exp(logprobs[:, 0]).sum(1),
+        first_tokens=tokens[:, 0],
+        second_tokens=tokens[:, 1],
+        greedy=np.array(["first", "second", "neither"])[scores["greedy"][:, 0]],
+    )

@@ -1,0 +1,48 @@
+"""Find the subspaces and the neuron atlas that belong to a model and prompt."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from numlens.comparison.provenance import Provenance
+from numlens.errors import StoredFileError
+from numlens.neurons.atlas import Atlas
+from numlens.subspaces.stored import Subspaces
+
+_KINDS: dict[str, Any] = {"subspaces": Subspaces, "atlas": Atlas}
+
+
+@lru_cache(maxsize=6)
+def _read(kind: str, path: Path, modified: int) -> Any:
+    return _KINDS[kind].load(path)
+
+
+def _find(kind: str, wanted: Provenance, given: Any) -> Any:
+    if isinstance(given, _KINDS[kind]):
+        given.about.made_for.require(wanted, f"This {kind} file")
+        return given
+    path = wanted.find(kind) if given is None else Path(given)
+    if path is None:
+        return None
+    found = _read(kind, path, path.stat().st_mtime_ns if path.exists() else 0)
+    found.about.made_for.require(wanted, path.name)
+    return found
+
+
+def find_subspaces(wanted: Provenance, given: Subspaces | str | Path | None = None) -> Subspaces | None:
+    """The given ones, checked against the model and prompt; else the user's own; else the shipped ones."""
+    return _find("subspaces", wanted, given)
+
+
+def find_atlas(wanted: Provenance, given: Atlas | str | Path | None = None) -> Atlas | None:
+    """As `find_subspaces`, for the neuron atlas."""
+    return _find("atlas", wanted, given)
+
+
+def require_subspaces(wanted: Provenance, given: Subspaces | str | Path | None = None) -> Subspaces:
+    if (found := find_subspaces(wanted, given)) is None:
+        raise StoredFileError(
+            f"{wanted.model.name} has no subspaces for this prompt ({wanted.prompt.label}). "
+            "Run `numlens prepare` with the same model and prompt to fit them."
+        )
+    return found

@@ -1,0 +1,1 @@
+"""MLP neurons: which ones push an answer, and the simple rules that they follow."""

@@ -1,0 +1,34 @@
+"""Build the atlas for comparisons from a pool's activations at the site."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from numlens.comparison.activations import Pool, cue_array
+from numlens.comparison.provenance import Provenance
+from numlens.neurons.atlas import About, Atlas, Axis, fit_layer
+from numlens.neurons.comparison_rules import comparison_rules
+from numlens.store.files import Arrays
+from numlens.store.jobs import Job
+
+_UNIT = Axis("unit cue", (-9, -4.5, -2.5, -1.25, 0, 1.25, 2.5, 4.5, 9))
+_NUMBER = Axis("number cue", (-4, -3, -2, -1, 0, 1, 2, 3, 4))
+
+
+def build(job: Job, made_for: Provenance, pool: Pool, activations: Sequence[np.ndarray]) -> Atlas:
+    """`activations` are the pool's, in shards of (pairs, layers, neurons)."""
+    rules = comparison_rules(pool.pairs)
+    satisfied = np.array(list(rules.values()))
+    held_out = pool.families % 25 >= 18  # whole families, and a cycle that meets every setting and spelling
+    number, unit = cue_array(pool.pairs).T
+    width = len(_NUMBER.edges) - 1
+    cells = np.arange((len(_UNIT.edges) - 1) * width)[:, None] == _UNIT.bins(unit) * width + _NUMBER.bins(number)
+
+    def layer(span: range) -> Arrays:
+        fitted = fit_layer(np.concatenate([shard[:, span.start] for shard in activations]), satisfied, held_out, cells)
+        return {name: array[None] for name, array in fitted.items()}
+
+    about = About(
+        made_for, tuple(rules), len(pool.pairs), int(held_out.sum()), _UNIT, _NUMBER, tuple(cells.sum(1).tolist())
+    )
+    return Atlas(about, job.gather("Labelling neurons", activations[0].shape[1], 1, layer))

@@ -1,0 +1,75 @@
+"""The rules that a neuron may follow in a comparison, each in plain words."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from numlens.comparison.activations import cue_array
+from numlens.quantities import Pair, Quantity
+from numlens.quantities.settings import IMPERIAL_LENGTH, IMPERIAL_MASS
+
+Rules = Iterator[tuple[str, np.ndarray]]
+
+_STEPS = (1, 3, 10, 30, 100, 300)
+
+
+def _ratio_rules(noun: str, decades: np.ndarray) -> Rules:
+    yield f"the first {noun} is larger", decades > 0
+    yield f"the second {noun} is larger", decades < 0
+    yield f"the {noun.replace('y', 'ie')}s are within 10× of each other", np.abs(decades) <= 1
+    for steps in (1, 2, 3, 4):
+        for one, other, ratio in (("first", "second", decades), ("second", "first", -decades)):
+            yield f"the {one} {noun} is over {10**steps:,}× the {other}", ratio > steps + 1e-9
+            yield f"the {one} {noun} is at most {10**steps:,}× the {other}", ratio <= steps + 1e-9
+
+
+def _quantity_rules(which: str, quantities: Sequence[Quantity]) -> Rules:
+    numerals = np.array([float(quantity.numeral) for quantity in quantities])
+    values = np.array([float(quantity.value) for quantity in quantities])
+    units = np.array([quantity.unit for quantity in quantities])
+    kinds = np.array([quantity.kind for quantity in quantities])
+    digits, _, spellings = np.array([quantity.text.partition(" ") for quantity in quantities]).T
+    for step in _STEPS:
+        yield f"the {which} numeral is {step} or more", numerals >= step
+        yield f"the {which} numeral is under {step}", numerals < step
+    for low, high in pairwise(_STEPS[::2]):
+        yield f"the {which} numeral is from {low} to under {high}", (low <= numerals) & (numerals < high)
+    for digit in "123456789":
+        yield f"the {which} numeral starts with {digit}", np.char.startswith(digits, digit)
+    yield f"the {which} numeral has a decimal point", np.char.find(digits, ".") >= 0
+    yield f"the {which} numeral is whole", np.char.find(digits, ".") < 0
+    for unit in np.unique(units):
+        yield f"the {which} unit is {unit}", units == unit
+    imperial = np.isin(units, (*IMPERIAL_LENGTH, *IMPERIAL_MASS))
+    yield f"the {which} unit is imperial", imperial
+    yield f"the {which} unit is metric", ~imperial
+    yield f"the {which} unit is spelled out", spellings != units
+    yield f"the {which} unit is abbreviated", spellings == units
+    sizes = values / numerals
+    for kind in np.unique(kinds):
+        own = kinds == kind
+        ladder = sorted(dict(zip(units[own], sizes[own], strict=True)).items(), key=lambda u: u[1])
+        for unit, size in ladder[1:-1]:
+            yield f"the {which} unit is a {kind} of 1 {unit} or more", own & (sizes >= size * 0.999)
+            yield f"the {which} unit is a {kind} of 1 {unit} or less", own & (sizes <= size * 1.001)
+        for unit, size in ladder[1:]:
+            if unit not in (*IMPERIAL_LENGTH, *IMPERIAL_MASS):
+                yield f"the {which} quantity is over 1 {unit}", own & (values > size)
+                yield f"the {which} quantity is under 1 {unit}", own & (values < size)
+
+
+def comparison_rules(pairs: Sequence[Pair]) -> dict[str, np.ndarray]:
+    """Each rule's wording, and which of these generated pairs satisfy it."""
+    number, unit = cue_array(pairs).T
+    kinds = np.array([pair.first.kind for pair in pairs])
+    return {
+        **dict(_ratio_rules("numeral", number)),
+        **dict(_ratio_rules("unit", unit)),
+        **dict(_ratio_rules("quantity", number + unit)),
+        "the cues conflict": number * unit < 0,
+        "the cues agree": number * unit > 0,
+        **{f"the quantities measure {kind}": kinds == kind for kind in np.unique(kinds)},
+        **dict(_quantity_rules("first", [pair.first for pair in pairs])),
+        **dict(_quantity_rules("second", [pair.second for pair in pairs])),
+    }

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from planted import adds_unequal_cues, converts, planted_study
+
+import numlens
+from numlens.comparison.results import Order, Outcome, Verdict
+from numlens.comparison.stumping import choose
+
+PAIRS = numlens.Recipe(sampling="bins").pairs(540)
+
+
+def fit(result, name, boundary=False):
+    return next(fit for fit in (result.boundary_fits if boundary else result.fits) if fit.features == name)
+
+
+def test_a_converting_scorer_is_named_and_no_features_beat_the_truth():
+    result = numlens.surrogates(planted_study(converts, PAIRS))
+    assert result.exchange.reading == "converts"
+    assert result.exchange.rate.value == pytest.approx(1, abs=0.06)
+    assert max(fit.delta_r2.value for fit in result.fits) < 0.005
+    assert fit(result, "two cues").r2_rule.value == pytest.approx(1, abs=1e-4)
+    assert result.boundary_n == 60
+    assert fit(result, "two cues", boundary=True).r2_lm.value < 0.2
+
+
+def test_a_scorer_that_adds_unequal_cues_is_named_with_its_rate():
+    study = planted_study(adds_unequal_cues, PAIRS)
+    result = numlens.surrogates(study)
+    assert result.exchange.reading == "adds unequal cues"
+    assert result.exchange.rate.low < 0.4 < result.exchange.rate.high < 0.5
+    cues, alone = fit(result, "two cues"), fit(result, "Quantity Margin")
+    assert result.best.r2_lm.value - cues.r2_lm.value < 0.005
+    assert cues.r2_lm.value == pytest.approx(1 - 0.25 / study.rows["margin"].var(), abs=0.015)
+    assert cues.delta_r2.low > 0.1
+    assert cues.partial_r2.value == pytest.approx(cues.delta_r2.value / (1 - alone.r2_lm.value), abs=0.01)
+    assert fit(result, "two cues", boundary=True).delta_r2.low > 0.3
+    signs = fit(result, "two cues, signs")
+    assert signs.predictivity.value == pytest.approx(signs.r2_lm.value**2 / signs.r2_rule.value)
+
+
+def test_a_converter_whose_margin_levels_off_still_has_a_rate_of_one():
+    study = planted_study(lambda rows: 3 * np.tanh(2 * rows["quantity_margin"]), numlens.Recipe().pairs(540))
+    number, unit = np.linalg.lstsq(study.rows[["number_cue", "unit_cue"]], study.rows["margin"])[0]
+    assert unit / number > 1.15  # what a straight line makes of it
+    assert numlens.surrogates(study).exchange.rate.value == pytest.approx(1, abs=0.05)
+
+
+def test_noise_gives_no_finding():
+    result = numlens.surrogates(planted_study(lambda rows: 0 * rows["number_cue"], PAIRS[:200]))
+    assert result.exchange.reading == "cannot tell"
+    assert result.best_sentence.startswith("No feature set")
+
+
+def test_the_length_control_removes_what_length_explains():
+    study = planted_study(
+        lambda rows: converts(rows) + 2.0 * (rows["first_tokens"] - rows["second_tokens"]), PAIRS[:200]
+    )
+    controlled, plain = (numlens.surrogates(study, "per-token", control) for control in (True, False))
+    assert fit(controlled, "Quantity Margin").r2_lm.value > 0.95 > 0.7 > fit(plain, "Quantity Margin").r2_lm.value
+
+
+def test_studies_without_units_or_rows_say_so():
+    assert numlens.surrogates(planted_study(converts, numlens.Recipe("decimals").pairs(40))).exchange is None
+    with pytest.raises(numlens.InputError, match="at least 20 pairs"):
+        numlens.surrogates(planted_study(converts, PAIRS[:5]))
+
+
+def test_a_margin_is_split_by_the_planted_slopes(fresh_home):
+    study = planted_study(adds_unequal_cues, PAIRS, noise=0.01)
+    order = Order([0], ([1], [2]), (-1, -3), 0)
+    made_for, outcome = study.about.made_for, Outcome((order, order), [], "", ("1", "2"), True)
+    verdict = Verdict(made_for.model, made_for.prompt, numlens.read_pair("100 mm", "1 m"), outcome)
+    assert numlens.margin_parts(verdict) is None
+    study.keep()
+    parts = numlens.margin_parts(verdict)
+    assert (parts.number, parts.unit, parts.remainder) == pytest.approx((3, -1.8, 0.8), abs=0.01)
+
+
+def test_stump_chooses_a_planted_scorers_errors_and_matches_their_distance():
+    def wrong(pairs):
+        return np.mean([(1.5 * p.cues.number + 0.6 * p.cues.unit) * np.sign(p.cues.margin) < -0.5 for p in pairs])
+
+    study = planted_study(adds_unequal_cues, PAIRS)
+    chosen, matched = choose(study, numlens.Recipe(seed=5), 60)
+    assert wrong(chosen) > 0.9
+    assert wrong(chosen) > 1.5 * wrong(matched)
+    assert max(abs(abs(a.cues.margin) - abs(b.cues.margin)) for a, b in zip(chosen, matched, strict=True)) < 0.05
+    assert not {(p.first.text, p.second.text) for p in chosen} & {
+        (p.first.text, p.second.text) for p in (*PAIRS, *matched)
+    }

@@ -1,0 +1,143 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import converts, planted_study
+from tiny import SMOL
+
+import numlens
+from numlens import Behaviour, Recipe, StoredFileError, Study
+from numlens.comparison import sweeps
+from numlens.comparison.response import crossings
+from numlens.export import to_csv
+
+
+def test_a_sweeps_rows_equal_compares(models):
+    model = models(SMOL)
+    rows = numlens.sweep(model, Recipe("mixed-mass", names="long"), 12).rows
+    assert set(rows["greedy"]) & {"first", "second"}
+    for row in rows.to_dict("records"):
+        result = numlens.compare(model, row["first"], row["second"])
+        found = (result.margin, result.outcome.swapped_margin, result.outcome.per_token_margin)
+        assert (row["margin"], row["swapped_margin"], row["per_token_margin"]) == pytest.approx(found, abs=1e-3)
+        assert row["truth"] == result.truth
+        assert row.get(row["greedy"], result.greedy) == result.greedy
+
+
+def test_a_killed_sweep_resumes_and_gives_the_same_rows(llama, fresh_home, tmp_path, monkeypatch):
+    command = [
+        sys.executable,
+        "-m",
+        "numlens",
+        "sweep",
+        "--n=400",
+        "--seed=3",
+        "--dtype=float32",
+        "--device=cpu",
+        f"--model={llama.name}",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and len(list(fresh_home.glob("jobs/*/*.safetensors"))) < 2:
+            time.sleep(0.01)
+        process.kill()
+    stored = len(list(fresh_home.glob("jobs/*/*.safetensors")))
+    assert process.returncode == -9
+    assert not list(fresh_home.glob("studies/*/*"))
+
+    scored, score_pairs = [], sweeps.score_pairs
+    monkeypatch.setattr(sweeps, "score_pairs", lambda *args: scored.extend(args[-1]) or score_pairs(*args))
+    resumed = numlens.sweep(llama, Recipe(seed=3), 400)
+    assert len(scored) == 400 - 36 * stored
+    monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "other"))
+    pd.testing.assert_frame_equal(resumed.rows, numlens.sweep(llama, Recipe(seed=3), 400).rows, atol=1e-4)
+    assert resumed.rows["row"].tolist() == list(range(1, 401))
+
+
+def test_a_study_is_listed_reopened_and_shared_whole(llama, fresh_home, tmp_path):
+    study = numlens.sweep(llama, Recipe("tsp, tbsp, cup", seed=4), 5, prompt="smaller")
+    (entry,) = (entry for entry in numlens.list_studies() if not entry.recorded)
+    for where in (entry.name, study.save(tmp_path / "out"), tmp_path / "out"):
+        again = Study.load(where)
+        pd.testing.assert_frame_equal(again.rows, study.rows)
+        assert again.about == study.about
+    assert (again.about.recipe.seed, again.about.made_for.model, again.about.made_for.prompt.polarity) == (
+        4,
+        llama.identity,
+        "smaller",
+    )
+    data = study.to_bytes()
+    for spoilt in (b"", data[:-20], data[:40] + b"\xff\xff" + data[42:]):
+        with pytest.raises(StoredFileError, match="damaged"):
+            Study.from_bytes(spoilt, "shared.parquet")
+
+
+def test_own_pairs_keep_their_row_numbers_and_odd_ones_get_margins(llama):
+    text = "first;second\n1,2 m;5 m\ntall;3 m\n5 kg;3 m\n12 in;1 ft\n-10 C;20 F\n"
+    report = Behaviour(numlens.sweep(llama, numlens.read_pairs_text(text))).to_dict()
+    json.dumps(report, allow_nan=False)
+    assert [(row["row"], row["truth"]) for row in report["rows"]] == [
+        (2, "second"),
+        (4, "none"),
+        (5, "tie"),
+        (6, "second"),
+    ]
+    assert [row["row"] for row in report["skipped"]] == [3]
+    assert report["accuracy"] == np.mean([report["rows"][i]["margin"] < 0 for i in (0, 3)])
+    nothing = Behaviour(numlens.sweep(llama, numlens.read_pairs_text("5 kg;3 m"))).to_dict()
+    assert (nothing["n"], nothing["accuracy"], nothing["by_margin"]) == (1, None, [])
+
+
+@pytest.mark.parametrize(("prompt", "sign"), [("larger", 1), ("smaller", -1)])
+def test_behaviour_of_a_scorer_that_follows_the_unit(prompt, sign):
+    study = planted_study(
+        lambda rows: sign * rows["unit_cue"], Recipe(sampling="balanced").pairs(300), noise=0, prompt=prompt
+    )
+    behaviour = Behaviour(study)
+    assert [found.value for found in behaviour.accuracies.values()] == pytest.approx([2 / 3] * 6)
+    assert (behaviour.contrasts["cues agree"].value, behaviour.contrasts["cues conflict"].value) == (1, 0.5)
+    assert (behaviour.accuracy.low, behaviour.accuracy.high) == pytest.approx((0.6115, 0.7176), abs=1e-3)
+    for table in (behaviour.by_margin, behaviour.by_cues, behaviour.by_units):
+        assert table["n"].sum() == 300
+        assert table["accuracy"].equals(table["unit_baseline"])
+    assert behaviour.pairs(margin_bin=-1)["quantity_margin"].between(-0.2, 0).all()
+    assert behaviour.units == ["mm", "cm", "m", "km"]
+
+
+def test_position_bias_is_half_the_difference_of_the_orders():
+    study = planted_study(converts, Recipe().pairs(20), noise=0)
+    study.rows["margin"] += 0.8
+    assert Behaviour(study).position_bias.value == pytest.approx(0.4)
+
+
+def test_a_response_curve_is_made_of_compares_margins(llama):
+    curve = numlens.response_curve(llama, "110 cm", "1.2 Metres", "second")
+    assert curve.truth_flips_at == pytest.approx(1.1)
+    assert all(text.endswith(" Metres") for text in curve.texts)
+    assert curve.margins[3] == pytest.approx(numlens.compare(llama, "110 cm", curve.texts[3]).margin, abs=1e-3)
+    assert crossings([1, 100, 1000], [-1, 1, 2]) == pytest.approx([10])
+    assert numlens.response_curve(llama, "6 ft 9 in", "2 m").texts[0] == "0.021 ft"
+
+
+@pytest.mark.parametrize("prompt", ["larger", "smaller"])
+def test_stumpers_are_wrong_in_both_orders_on_the_model(llama, prompt):
+    result = numlens.stump(llama, tries=8, prompt=prompt)
+    assert len(result.found) == round(8 * result.rate.value) > 0
+    for pair in result.found:
+        checked = numlens.compare(llama, pair.first, pair.second, prompt=prompt)
+        assert checked.verdict.correct is False
+        assert checked.outcome.swapped_margin * np.sign(checked.margin) > 0.499
+
+
+def test_no_downloaded_cell_is_a_formula_and_downloads_read_back():
+    texts = ["=1+1", "+5 m", "-3 ft", "@SUM(A1)", " =2", "\t=3", "5 m;=4"]
+    data = to_csv(pd.DataFrame({"first": texts, "second": "2 m", "margin": -1.5}))
+    rows = list(csv.reader(io.StringIO(data.decode("utf-8-sig"))))[1:]
+    assert [row[0] for row in rows] == [f"'{text}" for text in texts[:-1]] + ["5 m;=4"]
+    assert {row[2] for row in rows} == {"-1.5"}
+    assert [pair.first.text for pair in numlens.read_pairs_file(data, "rows.csv").pairs] == ["+5 m", "-3 ft"]
