@@ -1,0 +1,3 @@
+from numlens.cli import main
+
+main()

@@ -1,0 +1,39 @@
+"""The `numlens` command. Commands import what they need when run, so `--help` and `truth` load no torch."""
+
+import sys
+
+import typer
+
+from numlens.cli import fitting, pair, serve, studies
+from numlens.errors import NumLensError, explain
+
+app = typer.Typer(
+    help="A microscope for how language models handle numbers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    serve.app,
+    pair.truth,
+    pair.compare,
+    pair.neuron,
+    studies.sweep,
+    studies.studies,
+    studies.surrogates,
+    studies.stump,
+    fitting.prepare,
+    fitting.record,
+):
+    app.command()(command)
+app.add_typer(fitting.subspaces, name="subspaces")
+
+
+def main() -> None:
+    try:
+        app(prog_name="numlens")
+    except Exception as error:
+        print(explain(error), file=sys.stderr)
+        sys.exit(2 if isinstance(error, NumLensError) else 1)

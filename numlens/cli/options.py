@@ -1,0 +1,51 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from numlens.comparison.prompts import TEMPLATES, Prompt
+from numlens.errors import InputError
+from numlens.quantities.settings import SETTINGS
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+
+ModelName = Annotated[str, Option("--model", help="A hub name or a folder.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or mps. By default CUDA where there is one.")]
+Dtype = Annotated[
+    str | None, Option(help="float32, bfloat16 or float16. By default bfloat16 where the hardware has it.")
+]
+Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same pairs.")]
+SETTING_HELP = f"{', '.join(SETTINGS)}, or a list of units such as 'tsp, tbsp, cup'."
+Setting = Annotated[str, Option(help=SETTING_HELP)]
+SubspacesFile = Annotated[Path | None, Option("--subspaces", help="A subspace file, in place of the prepared one.")]
+PromptText = Annotated[
+    str, Option("--prompt", help=f"{', '.join(TEMPLATES)}, or your own template with the slots {{q1}} and {{q2}}.")
+]
+Examples = Annotated[bool, Option(help="Put worked examples before the question.")]
+Polarity = Annotated[
+    Literal["larger", "smaller"] | None, Option(help="What your own template asks for. By default, larger.")
+]
+Terminator = Annotated[str, Option(help="What ends an answer; \\n is a line break.")]
+Preset = Literal["quick", "standard", "paper"]
+
+
+def read_prompt(text: str, examples: bool, polarity: Literal["larger", "smaller"] | None, terminator: str) -> Prompt:
+    if not any(sign in text.strip() for sign in " {"):
+        named = Prompt.named(text.strip())
+        if polarity not in (None, named.polarity):
+            raise InputError(f"The prompt {text!r} asks for the {named.polarity}. Leave out --polarity.")
+        text, polarity = named.template, named.polarity
+    return Prompt(text.replace("\\n", "\n"), polarity or "larger", examples, terminator.replace("\\n", "\n"))
+
+
+def open_model(name: str, device: str | None, dtype: str | None) -> "Model":
+    """Downloaded if need be. Its weights are read when a result is not in the cache."""
+    from numlens.cli.output import progress_bars
+    from numlens.engine.model import load
+
+    with progress_bars() as progress:
+        return load(name, device=device, dtype=dtype, lazy=True, progress=progress)

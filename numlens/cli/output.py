@@ -1,0 +1,63 @@
+"""Results go to standard output, and progress to standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from numlens.progress import Progress
+
+_SECONDS_A_LINE = 15
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def print_table(rows: Iterable[Mapping[str, object]]) -> None:
+    if rows := list(rows):
+        table = Table(*rows[0], box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row.values()))
+        print()
+        Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage on a terminal; in a log, a line now and then."""
+    console = Console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    display = bars.Progress(*columns, console=console, redirect_stdout=False, speed_estimate_period=120)
+    stages: dict[str, bars.TaskID] = {}
+    logged: dict[str, float] = {}
+
+    def report(stage: str, done: int, total: int) -> None:
+        if console.is_terminal:
+            if stage not in stages:
+                display.start()
+                stages[stage] = display.add_task(stage)
+            display.update(stages[stage], completed=done, total=total)
+        elif time.monotonic() - logged.get(stage, -_SECONDS_A_LINE) >= _SECONDS_A_LINE:
+            logged[stage] = time.monotonic()
+            note(f"{stage}: {done:,} of {total:,}")
+
+    try:
+        yield report
+    finally:
+        if stages:
+            display.stop()

@@ -1,0 +1,187 @@
+"""Commands about one pair or one neuron."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from numlens.cli import options
+from numlens.cli.output import print_json, print_table
+from numlens.engine.identity import DEFAULT_MODEL
+from numlens.errors import InputError
+from numlens.quantities import Pair, read_pair
+from numlens.quantities.summary import pair_summary, truth_sentence
+
+if TYPE_CHECKING:
+    from numlens.comparison.compare import Comparison
+
+First = Annotated[str, Argument(metavar="A", help='A quantity, such as "110 cm". Put -- before a negative one.')]
+Second = Annotated[str, Argument(metavar="B", help='Another, such as "1.2 m".')]
+
+
+def _print_reading(pair: Pair) -> None:
+    print(f"Read as {pair.first.reading}, and {pair.second.reading}. {truth_sentence(pair)}", *pair.notes, sep="\n")
+    if cues := pair.cues:
+        conflict = ": they conflict" if cues.conflict else ""
+        print(
+            f"Number cue {cues.number:+.2f}, unit cue {cues.unit:+.2f}{conflict}. "
+            f"Quantity Margin {cues.margin:+.2f} decades."
+        )
+
+
+def truth(a: First, b: Second, json: options.Json = False) -> None:
+    """Say how two quantities are read and which is larger. Needs no model."""
+    pair = read_pair(a, b)
+    if json:
+        print_json(pair_summary(pair))
+    else:
+        _print_reading(pair)
+
+
+def _by_cue(values: list[str] | None, example: str) -> dict[str, str]:
+    parts = [value.partition("=") for value in values or ()]
+    found = {cue.strip().lower(): value for cue, equals, value in parts if equals}
+    if len(found) < len(parts):
+        raise InputError(f"Name each cue once, as in {example}.")
+    return found
+
+
+def _decades(text: str) -> float:
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        raise InputError(f"A shift is a number of decades, as in --shift unit=2, not {text!r}.") from None
+
+
+def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> None:
+    from numlens.comparison.results import visible
+
+    outcome, edited = result.outcome, result.edited
+    print(result.verdict.sentence)
+    _print_reading(result.pair)
+    print(
+        f"Margin {outcome.margin:+.2f} nats; other order {outcome.swapped_margin:+.2f}; "
+        f"position bias {outcome.position_bias:+.2f}.",
+        "Probabilities {:.2f} and {:.2f}.".format(*outcome.probabilities) + f" Greedy answer: {result.greedy}",
+        f"Computed by {result.made_for}.",
+        *result.warnings,
+        sep="\n",
+    )
+    if edited:
+        print(f"With {result.edits}, the margin is {edited.margin:+.2f}.")
+    if control and result.control:
+        print(
+            f"Random edits of the same size give {result.control.margin:+.2f}, "
+            f"and move it by {result.control.change:.2f} on average."
+        )
+    print_table(
+        {"layer": row.layer, "margin": row.margin}
+        | ({"edited": edited.lens[row.layer].margin} if edited else {})
+        | {"top tokens": "  ".join(visible(token) for token, _ in row.top)}
+        for row in result.lens
+    )
+    print_table(
+        {
+            "neuron": n.name,
+            "activation": n.activation,
+            "effect": n.effect,
+            "label": n.label,
+            "score": n.score or "",
+            "chance": n.coverage or "",
+        }
+        for n in (result.neurons if neurons else ())
+    )
+
+
+def compare(
+    a: First,
+    b: Second,
+    shift: Annotated[
+        list[str] | None, Option(metavar="CUE=DECADES", help="Dial the number or unit cue, as in unit=2.")
+    ] = None,
+    remove: Annotated[list[str] | None, Option(metavar="CUE", help="Set a cue to its training mean.")] = None,
+    swap: Annotated[
+        list[str] | None, Option(metavar="CUE=PAIR", help='Copy a cue from a pair, as in "unit=5 km vs 3 mm".')
+    ] = None,
+    ablate: Annotated[list[str] | None, Option(metavar="LAYER.INDEX", help="Hold a neuron at its mean.")] = None,
+    control: Annotated[bool, Option("--control", help="Also run random edits of the same size.")] = False,
+    neurons: Annotated[bool, Option(help="List the neurons that pushed the answer.")] = True,
+    curve: Annotated[
+        Literal["first", "second"] | None, Option(help="Sweep this numeral and find where the model flips.")
+    ] = None,
+    subspaces: options.SubspacesFile = None,
+    atlas: Annotated[Path | None, Option(help="A neuron atlas, in place of the prepared one.")] = None,
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = True,
+    polarity: options.Polarity = None,
+    terminator: options.Terminator = "\\n",
+    model: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    json: options.Json = False,
+) -> None:
+    """Ask the model which quantity is larger, look inside, and edit."""
+    from numlens.comparison.edits import Edits, distinct_pair, read_neuron
+
+    pair, asked = distinct_pair(a, b), options.read_prompt(prompt, examples, polarity, terminator)
+    edits = Edits.checked(
+        {cue: _decades(text) for cue, text in _by_cue(shift, "--shift unit=2").items()},
+        [cue.strip().lower() for cue in remove or ()],
+        {cue: text.split(" vs ") for cue, text in _by_cue(swap, '--swap "unit=5 km vs 3 mm"').items()},
+        map(read_neuron, ablate or ()),
+    )
+    from numlens.comparison.compare import Comparison
+    from numlens.comparison.parts import margin_parts
+    from numlens.comparison.response import response_curve
+
+    loaded = options.open_model(model, device, dtype)
+    result = Comparison(loaded, pair, asked, edits, subspaces, atlas)
+    parts, swept = (margin_parts(result.verdict), response_curve(loaded, a, b, curve, prompt=asked) if curve else None)
+    if json:
+        extras: dict[str, Any] = {name: asdict(value) for name, value in (("parts", parts), ("curve", swept)) if value}
+        print_json(result.to_dict(neurons=neurons, control=control) | extras)
+        return
+    _print_comparison(result, neurons, control)
+    for extra in (parts, swept):
+        if extra:
+            print(f"\n{extra.sentence}")
+
+
+def neuron(
+    name: Annotated[str, Argument(metavar="LAYER.INDEX")],
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = True,
+    polarity: options.Polarity = None,
+    terminator: options.Terminator = "\\n",
+    model: options.ModelName = DEFAULT_MODEL,
+    json: options.Json = False,
+) -> None:
+    """Show a neuron's label and its activation map over the two cues."""
+    from numlens import fitted
+    from numlens.comparison.edits import read_neuron
+    from numlens.comparison.provenance import Provenance
+
+    at, asked = read_neuron(name), options.read_prompt(prompt, examples, polarity, terminator)
+    atlas = fitted.find_atlas(Provenance(options.open_model(model, None, None).identity, asked))
+    if atlas is None:
+        raise InputError(f"{model} has no neuron atlas for this prompt. Run `numlens prepare` to fit one.")
+    label, found = atlas.label(*at), atlas.map(*at)
+    if json:
+        print_json(
+            {
+                "layer": at[0],
+                "index": at[1],
+                "label": label.text,
+                "score": label.score,
+                "coverage": label.coverage,
+                "map": asdict(found),
+            }
+        )
+        return
+    print(f"Neuron {at[0]}.{at[1]}: {label.text} (held-out score {label.score:.2f}, chance {label.coverage:.2f}).")
+    print_table(
+        {f"{found.rows.name} \\ {found.columns.name}": row}
+        | {column: "" if v is None else v for column, v in zip(found.columns.labels, values, strict=True)}
+        for row, values in zip(found.rows.labels, found.values, strict=True)
+    )

@@ -1,0 +1,50 @@
+"""`numlens app`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from numlens.cli import options
+from numlens.engine.identity import DEFAULT_MODEL
+
+
+def site() -> Path:
+    """The folder with app.py and pages/: inside the installed package, or the checkout around it."""
+    package = Path(__file__).parent.parent
+    return package / "site" if (package / "site").is_dir() else package.parent
+
+
+def app(
+    port: Annotated[int | None, Option(min=1, max=65535, help="By default the first free one from 8501.")] = None,
+    public: Annotated[
+        bool, Option("--public", help="For visitors: listed models only, and no downloads, uploads or jobs.")
+    ] = False,
+    host: Annotated[
+        str, Option(help="The address to listen on. 0.0.0.0 lets other machines in; use it with --public.")
+    ] = "localhost",
+    browser: Annotated[bool, Option(help="Open a browser, where there is a screen.")] = True,
+    model: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+) -> None:
+    """Open the app."""
+    settings = {
+        "NUMLENS_MODEL": model,
+        "NUMLENS_DEVICE": device,
+        "NUMLENS_DTYPE": dtype,
+        "NUMLENS_PUBLIC": "1" if public else None,
+    }
+    os.environ.update({name: value for name, value in settings.items() if value})
+    flags = (
+        [f"--server.address={host}"]
+        + [f"--server.port={port}"] * bool(port)
+        + ["--server.headless=true"] * (not browser)
+    )
+    from streamlit.web import cli
+
+    # Streamlit reads .streamlit/config.toml from beside the script.
+    sys.argv = ["streamlit", "run", str(site() / "app.py"), *flags]
+    cli.main()

@@ -1,0 +1,194 @@
+"""Commands about many pairs."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from numlens.cli import options
+from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.comparison.presets import PRESETS
+from numlens.engine.identity import DEFAULT_MODEL
+from numlens.errors import InputError
+from numlens.progress import duration
+from numlens.quantities import generate
+
+if TYPE_CHECKING:
+    from numlens.comparison.study import Study
+    from numlens.quantities.tables import PairTable
+
+_STUDY = "A study's folder or file, or a name that `numlens studies` lists."
+
+
+def _read_table(path: Path) -> "PairTable":
+    from numlens.quantities.tables import MAX_BYTES, read_pairs_file
+
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    table = read_pairs_file(data, path.name)
+    for remark in table.notes:
+        note(remark)
+    return table
+
+
+def _report(study: "Study", json: bool, /, **extras: str) -> None:
+    from numlens.comparison.behaviour import Behaviour
+    from numlens.export import records
+
+    behaviour = Behaviour(study)
+    if json:
+        print_json(behaviour.to_dict() | extras)
+        return
+    print(behaviour.sentence, study.about.made_for, f"Position bias: {behaviour.position_bias} nats.", sep="\n")
+    print_table(
+        {"": name, "accuracy": at, "n": at.n} for name, at in (behaviour.accuracies | behaviour.contrasts).items()
+    )
+    print_table(records(behaviour.by_margin.drop(columns="margin_bin")))
+    print_table({"skipped row": row.row, "text": row.text, "cause": row.cause} for row in study.about.skipped)
+
+
+def sweep(
+    setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
+    pairs: Annotated[Path | None, Option(help="Your own pairs: CSV, TSV or xlsx; - for standard input.")] = None,
+    n: Annotated[int | None, Option(help="How many pairs. It overrides the preset.")] = None,
+    preset: Annotated[
+        options.Preset, Option(help=", ".join(f"{name}: {n:,} pairs" for name, n in PRESETS.items()))
+    ] = "quick",
+    seed: options.Seed = 0,
+    sampling: Annotated[
+        generate.Sampling, Option(help="As they come, or in equal shares of thirds, margin bins or cue cells.")
+    ] = "natural",
+    numerals: Annotated[
+        generate.Numerals, Option(help="Two significant digits, or the published three decimals.")
+    ] = "natural",
+    names: Annotated[generate.Names, Option(help="cm, or centimeters.")] = "short",
+    out: Annotated[Path | None, Option(help="Also write study.parquet and rows.csv into this folder.")] = None,
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = True,
+    polarity: options.Polarity = None,
+    terminator: options.Terminator = "\\n",
+    model: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    json: options.Json = False,
+) -> None:
+    """Run many pairs and save them as a study. Run it again to resume after an interruption."""
+    if pairs and setting:
+        raise InputError("Give either --setting or --pairs, not both.")
+    asked = options.read_prompt(prompt, examples, polarity, terminator)
+    source = (
+        _read_table(pairs) if pairs else generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
+    )
+    from numlens.comparison.sweeps import Sweep
+    from numlens.export import to_csv
+    from numlens.store import files, home
+
+    if out:
+        home.made(out)
+    size = PRESETS[preset] if n is None and not pairs else n
+    planned = Sweep.of(
+        options.open_model(model, device, dtype), source, size, prompt=asked, title=pairs.stem if pairs else None
+    )
+    if not planned.finished:
+        note(
+            f"{'Resuming' if planned.started else 'Starting'} {planned.n:,} pairs: "
+            f"about {duration(planned.expected_seconds())} in all."
+        )
+    with progress_bars() as progress:
+        study = planned.run(progress)
+    if out:
+        study.save(out)
+        files.write(out / "rows.csv", to_csv(study.rows))
+    _report(study, json, study=planned.name)
+    note(f"Saved as {planned.name}" + (f", and in {out}." if out else "."))
+
+
+def studies(
+    study: Annotated[str | None, Argument(help=_STUDY)] = None,
+    out: Annotated[Path | None, Option(help="Copy the study into this folder, to share it.")] = None,
+    json: options.Json = False,
+) -> None:
+    """List the saved and recorded studies, or reopen one."""
+    from numlens.comparison.study import Study, list_studies
+
+    if study:
+        found = Study.load(study)
+        if out:
+            note(f"Wrote {found.save(out)}.")
+        _report(found, json)
+        return
+    rows = [
+        {
+            "name": e.name,
+            "n": e.about.n,
+            "model": e.about.made_for.model.name,
+            "prompt": e.about.made_for.prompt.label,
+            "created": e.about.created,
+            "recorded": e.recorded,
+        }
+        for e in list_studies()
+    ]
+    if json:
+        print_json({"studies": rows})
+    else:
+        print_table(rows)
+
+
+def surrogates(
+    study: Annotated[str, Argument(help=_STUDY)],
+    target: Annotated[Literal["summed", "per-token"], Option(help="Which margin to fit.")] = "summed",
+    length_control: Annotated[bool, Option(help="Give every fit the answers' lengths too.")] = True,
+    json: options.Json = False,
+) -> None:
+    """Fit simple accounts to a study's margins, and find the model's exchange rate. Needs no model."""
+    from numlens.comparison import surrogates as fitting
+    from numlens.comparison.study import Study
+
+    loaded = Study.load(study)
+    result = fitting.surrogates(loaded, target, length_control)
+    if json:
+        print_json({"model": asdict(loaded.about.made_for.model), **result.to_dict()})
+        return
+    print(result.sentence, result.best_sentence, loaded.about.made_for, sep="\n")
+    for title, fits in (
+        (f"all {result.n:,} pairs", result.fits),
+        (f"{result.boundary_n:,} pairs with |QM| ≤ 0.2", result.boundary_fits),
+    ):
+        print_table(
+            {title: fit.features} | {label: getattr(fit, name) or "" for name, label in fitting.METRICS.items()}
+            for fit in fits
+        )
+
+
+def stump(
+    setting: options.Setting = "metric-length",
+    n: Annotated[int, Option(help="How many chosen pairs to try. As many random ones are the control.")] = 24,
+    seed: options.Seed = 0,
+    study: Annotated[str | None, Option(help=f"The guide. {_STUDY}")] = None,
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = True,
+    polarity: options.Polarity = None,
+    terminator: options.Terminator = "\\n",
+    model: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    json: options.Json = False,
+) -> None:
+    """Find natural-looking pairs that the model gets confidently wrong in both orders."""
+    from numlens.comparison import stumping
+    from numlens.comparison.study import Study
+
+    asked, guide = (options.read_prompt(prompt, examples, polarity, terminator), Study.load(study) if study else None)
+    loaded = options.open_model(model, device, dtype)
+    with progress_bars() as progress:
+        result = stumping.stump(loaded, setting, n, seed, prompt=asked, study=guide, progress=progress)
+    if json:
+        print_json({"finding": result.sentence, **asdict(result)})
+    else:
+        print(result.sentence, result.made_for, sep="\n")
+        print_table(asdict(pair) for pair in result.found)
