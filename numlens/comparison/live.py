@@ -84,8 +84,9 @@ class LivePair:
         for place in (effects if margin >= 0 else -effects).flatten().topk(TOP_NEURONS).indices.tolist():
             at = divmod(place, model.neurons)
             label = atlas.label(*at) if atlas else None
-            described = (label.text, label.score, label.coverage) if label else (UNEXPLAINED, None, None)
-            found.append(Neuron(*at, float(activations[at]), float(baselines[at]), float(effects[at]), *described))
+            text, fit, chance = (label.text, label.score, label.coverage) if label else (UNEXPLAINED, None, None)
+            activation, baseline, effect = (float(values[at]) for values in (activations, baselines, effects))
+            found.append(Neuron(*at, activation, baseline, effect, text, fit, chance))
         return found
 
     def greedy(self) -> str:

@@ -115,7 +115,7 @@ def install(network: Any) -> tuple[int, int]:
         raise ModelError(f"{type(network).__name__} has no single stack of blocks. Choose another model.")
     widths = set()
     for layer, block in enumerate(stacks[0]):
-        block.forward = _BlockTap(layer, block.forward)  # type: ignore[method-assign]
+        block.forward = _BlockTap(layer, block.forward)
         parts: dict[str, Any] = dict(block.named_modules())
         output = next((parts[name] for name in _MLP_OUTPUTS if name in parts), None)
         if output is None:

@@ -1,0 +1,107 @@
+"""The Compare page: two typed quantities, the model's verdict, and what is behind it."""
+
+import streamlit as st
+
+import numlens
+from numlens import fitted
+from numlens.comparison.edits import distinct_pair, read_neuron
+from numlens.comparison.examples import find_example
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.results import PLAIN_PASS
+from numlens.ui import cues, interventions, lens, neurons, verdict
+from numlens.ui.frame import guarded, page
+from numlens.ui.models import choose_model, ready_model
+from numlens.ui.prompts import choose_prompt
+from numlens.ui.text import literal
+
+
+def main() -> None:
+    st.header("Which does the model think is larger?", anchor=False)
+    a, b = verdict.type_pair()
+    name = choose_model()
+    with st.container():
+        model = ready_model(name)
+    prompt = choose_prompt()
+    pair = distinct_pair(a, b)
+    verdict.reading(pair)
+
+    # The verdict is drawn first. Slower parts fill places that are laid out before they run.
+    with st.container(), st.spinner("Asking the model…", show_time=True):
+        result = numlens.compare(model, a, b, prompt=prompt) if model else find_example(name, prompt, pair)
+    if result is None:
+        st.info("This pair needs the model. The example pairs have recorded results for the default model and prompt.")
+        return
+    found = result.verdict
+    made_for = Provenance(found.model, prompt)
+    verdict.headline(found)
+    greedy_place = verdict.details(found)
+    origin = "Computed by" if model else ":orange-badge[Recorded result] from"
+    st.caption(f"{origin} {literal(str(made_for))}. {'' if found.outcome.packed else PLAIN_PASS}")
+
+    subspaces = atlas = None
+    with st.container(), guarded():
+        subspaces, atlas = fitted.find_subspaces(made_for), fitted.find_atlas(made_for)
+    lens_column, edit_column = st.columns([1.15, 1], gap="large")
+    lens_column.subheader("Logit lens", anchor=False)
+    with edit_column:
+        st.subheader("Subspace interventions", anchor=False)
+        edits = interventions.cue_controls(usable=bool(model and subspaces))
+        effect_place = st.container()
+        if subspaces:
+            interventions.about_subspaces(subspaces, pair)
+        elif model:
+            interventions.offer_preparation(model, prompt)
+
+    st.subheader("Heuristic neurons", anchor=False)
+    st.caption(
+        "The MLP neurons that pushed hardest towards the model's answer, at the second quantity's last token. "
+        "The effect "
+        "is a first-order estimate in nats of margin; the switch measures it. Click a neuron for its map."
+    )
+    list_column, map_column = st.columns([1.15, 1], gap="large")
+    with map_column:
+        ablated = neurons.ablated_neurons()
+        ablation_place = st.container()
+
+    edited = control_place = None
+    with effect_place, guarded():
+        if model and (any(edits.values()) or ablated):
+            changed = numlens.compare(model, a, b, prompt=prompt, ablate=map(read_neuron, ablated), **edits)
+            if edited := changed.edited:
+                control_place = interventions.effect(found, edited, str(changed.edits))
+    if edited and ablated:
+        ablation_place.markdown(
+            f"With all edits, the margin goes from **{found.outcome.margin:+.2f}** to **{edited.margin:+.2f}**."
+        )
+    with lens_column:
+        lens_place = st.empty()
+        with lens_place:
+            lens.lens_chart(found, edited)
+        lens.lens_notes(found, edited)
+    with greedy_place:
+        verdict.greedy_answer(result.greedy)
+    if control_place and (control := changed.control):
+        with control_place:
+            interventions.control_effect(control)
+        with lens_place:
+            lens.lens_chart(found, edited, control)
+
+    with list_column, guarded():
+        with st.spinner("Tracing the margin back to neurons…", show_time=True):
+            pushers = result.neurons
+        neurons.neuron_list(pushers, ablated, live=model is not None)
+        with map_column, guarded():
+            if atlas and pushers:
+                neurons.neuron_map(found, atlas, pushers[0])
+
+    if pair.cues:
+        st.subheader("Number against unit", anchor=False)
+        parts_column, curve_column = st.columns([1.15, 1], gap="large")
+        with parts_column, guarded():
+            cues.parts_panel(found)
+        with curve_column, guarded():
+            cues.curve_panel(found, model)
+
+
+with page("Compare"):
+    main()

@@ -1,0 +1,147 @@
+"""Figures of one comparison."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+
+from numlens.comparison.parts import Parts
+from numlens.comparison.results import Control, Curve, LensRow, visible
+from numlens.figures import style
+from numlens.neurons.atlas import ActivationMap
+from numlens.quantities import Cues
+
+_SIDES = ("the first", "the second")
+
+
+def lens(
+    rows: Sequence[LensRow],
+    edited: Sequence[LensRow] | None = None,
+    control: Control | None = None,
+    names: tuple[str, str] = _SIDES,
+) -> go.Figure:
+    """The margin at the decision token after each layer, with that layer's likeliest token along the top."""
+    layers, margins = [row.layer for row in rows], [row.margin for row in rows]
+    tops = ["<br>".join(f"{style.plain(visible(token))}  {p:.2f}" for token, p in row.top) for row in rows]
+    traces = [
+        go.Bar(
+            x=layers,
+            y=margins,
+            name="unedited",
+            marker_color=style.side_colours(margins),
+            text=tops,
+            textposition="none",
+            hovertemplate="layer %{x}: %{y:+.2f} nats<br><br>%{text}<extra></extra>",
+        ),
+        go.Scatter(x=layers, y=[None] * len(layers), xaxis="x2", showlegend=False),
+    ]
+    hover = "layer %{x}: %{y:+.2f} nats"
+    if control:
+        line: dict[str, object] = {"color": style.CONTROL, "dash": "dot"}
+        traces.append(
+            go.Scatter(x=layers, y=control.lens, name="control", mode="lines", line=line, hovertemplate=hover)
+        )
+    if edited:
+        line = {"color": style.EDITED, "width": 3}
+        traces.append(
+            go.Scatter(
+                x=layers,
+                y=[row.margin for row in edited],
+                name="edited",
+                mode="lines+markers",
+                line=line,
+                hovertemplate=hover,
+            )
+        )
+    span = [-0.6, len(layers) - 0.4]
+    drawn = style.figure(
+        traces,
+        "layer (its top token is written above)",
+        "margin at the decision token (nats)",
+        430,
+        xaxis_range=span,
+        showlegend=bool(edited),
+        legend={"y": -0.2, "yanchor": "top"},
+        xaxis2={
+            "overlaying": "x",
+            "side": "top",
+            "range": span,
+            "tickvals": layers,
+            "ticktext": [style.plain(visible(row.top[0][0]), 9) for row in rows],
+            "tickangle": -70,
+            "automargin": True,
+            "fixedrange": True,
+        },
+    )
+    every = [*margins, *(row.margin for row in edited or ()), 0]
+    room = 0.12 * (max(every) - min(every)) + 1e-3
+    return style.name_sides(drawn.update_yaxes(range=[min(every) - room, max(every) + room]), names)
+
+
+def activation_map(found: ActivationMap, cues: Cues | None = None) -> go.Figure:
+    """A neuron's mean activation over the two cues. A ring marks the cell of `cues`."""
+    x, y = found.columns.labels, found.rows.labels
+    traces = [
+        go.Heatmap(
+            x=x,
+            y=y,
+            z=found.values,
+            customdata=found.counts,
+            colorscale="Viridis",
+            colorbar={"title": {"text": "mean activation", "side": "right"}, "thickness": 12},
+            hoverongaps=False,
+            hovertemplate="number cue %{x}<br>unit cue %{y}<br>about %{z:.2f}, %{customdata} pairs<extra></extra>",
+        )
+    ]
+    if cues:
+        at = {"x": [x[int(found.columns.bins(cues.number))]], "y": [y[int(found.rows.bins(cues.unit))]]}
+        ring = {"symbol": "circle-open", "size": 20, "color": "#FF4B6E", "line": {"width": 3}}
+        traces.append(
+            go.Scatter(**at, mode="markers", marker=ring, name="this pair", showlegend=True, hoverinfo="name")
+        )
+    drawn = style.figure(traces, f"{found.columns.name} (decades)", f"{found.rows.name} (decades)", 400)
+    return drawn.update_xaxes(showgrid=False).update_yaxes(showgrid=False)
+
+
+def margin_parts(parts: Parts, names: tuple[str, str] = _SIDES) -> go.Figure:
+    steps = [parts.number, parts.unit, parts.remainder]
+    values = [*steps, sum(steps)]
+    bars = go.Bar(
+        x=["number part", "unit part", "remainder", "margin"],
+        y=values,
+        base=[0, steps[0], steps[0] + steps[1], 0],
+        marker_color=style.side_colours(values),
+        text=[f"{value:+.2f}" for value in values],
+        hoverinfo="x+text",
+    )
+    ends = [0, steps[0], steps[0] + steps[1], values[-1]]
+    room = 0.18 * (max(ends) - min(ends)) + 1e-3
+    return style.name_sides(style.figure([bars], "", "nats", yaxis_range=[min(ends) - room, max(ends) + room]), names)
+
+
+def response_curve(curve: Curve) -> go.Figure:
+    line = go.Scatter(
+        x=curve.numerals,
+        y=curve.margins,
+        mode="lines+markers",
+        line_color=style.CONTROL,
+        marker={"color": style.side_colours(curve.margins), "size": 9},
+        text=[style.plain(text) for text in curve.texts],
+        hovertemplate="%{text}: %{y:+.2f} nats<extra></extra>",
+        showlegend=False,
+    )
+    reach = 1.2 * max(map(abs, curve.margins))
+    flips = [("truth flips", curve.truth_flips_at, style.MODEL, "solid")]
+    flips += [("model flips", at, style.EDITED, "dash") for at in curve.model_flips_at]
+    marks = [
+        go.Scatter(
+            x=[at, at],
+            y=[-reach, reach],
+            mode="lines",
+            name=name,
+            line={"color": colour, "dash": dash},
+            showlegend=i < 2,
+        )
+        for i, (name, at, colour, dash) in enumerate(flips)
+    ]
+    drawn = style.figure([line, *marks], f"{curve.side} numeral", "margin (nats)", xaxis_type="log", xaxis_dtick=1)
+    return style.name_sides(drawn, _SIDES)

@@ -1,0 +1,50 @@
+"""Colours and layout that all figures share. The colours hold for colour-blind readers, on light and dark."""
+
+import html
+from typing import Any
+
+import plotly.graph_objects as go
+
+FIRST = "#2F86C9"
+SECOND = "#D97F00"
+EDITED = "#C2529B"
+CONTROL = "#8A8F98"
+MODEL = "#00997A"
+WRONG_TO_RIGHT = [[0, "#B5478F"], [0.5, "#F2F2F2"], [1, "#00896D"]]
+
+
+def plain(text: str, longest: int = 30) -> str:
+    """Text that Plotly shows as it is, with no markup and no template fields."""
+    shown = text if len(text) <= longest else text[: longest - 1] + "…"
+    return html.escape(shown, quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def side_colours(margins: list[float]) -> list[str]:
+    return [FIRST if margin > 0 else SECOND for margin in margins]
+
+
+def figure(traces: list[Any], x: str, y: str, height: int = 340, **layout: Any) -> go.Figure:
+    drawn = go.Figure(traces)
+    drawn.update_layout(
+        height=height,
+        margin={"l": 10, "r": 10, "t": 30, "b": 10},
+        xaxis={"title": x, "automargin": True, "fixedrange": True},
+        yaxis={"title": y, "automargin": True, "fixedrange": True},
+        legend={"orientation": "h", "yanchor": "bottom", "y": 1.0, "x": 0},
+    )
+    return drawn.update_layout(**layout)
+
+
+def name_sides(drawn: go.Figure, names: tuple[str, str]) -> go.Figure:
+    """Say in the corners which quantity each sign of the margin favours."""
+    for name, arrow, colour, y in zip(names, "▲▼", (FIRST, SECOND), (1, 0), strict=True):
+        drawn.add_annotation(
+            text=f"{arrow} favours {plain(name)}",
+            font={"color": colour, "size": 13},
+            xref="paper",
+            yref="paper",
+            x=0.01,
+            y=y,
+            showarrow=False,
+        )
+    return drawn

@@ -1,0 +1,96 @@
+"""The neurons panel on the Compare page."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from numlens import figures
+from numlens.comparison.edits import read_neuron
+from numlens.comparison.results import Neuron, Verdict
+from numlens.export import to_csv
+from numlens.neurons.atlas import UNEXPLAINED, Atlas
+from numlens.ui.frame import linked
+from numlens.ui.text import chart, literal
+
+_WIDTHS = (1.5, 5, 1.3, 1.1, 1.1)
+
+
+def ablated_neurons() -> list[str]:
+    hint = "Held at their mean activation. Use the switches, or type any neuron as layer.index."
+    return st.multiselect(
+        "Ablated neurons",
+        [],
+        accept_new_options=True,
+        placeholder="None: type layer.index",
+        help=hint,
+        **linked("ablate"),
+    )
+
+
+def _switch(name: str) -> None:
+    others = [one for one in st.session_state["ablate"] if one != name]
+    st.session_state["ablate"] = [*others, name] if st.session_state[f"switch-{name}"] else others
+
+
+def _select(name: str) -> None:
+    st.query_params["neuron"] = name
+
+
+def _scores(score: float | None, coverage: float | None, label: str) -> str:
+    if score is None:
+        return "no labels fitted yet"
+    return f"{'best rule' if label == UNEXPLAINED else 'held-out score'} {score:.2f}, chance {coverage:.2f}"
+
+
+def neuron_list(neurons: Sequence[Neuron], ablated: Sequence[str], live: bool) -> None:
+    if not neurons:
+        st.info("This architecture has no dense MLP in each layer, so it has no neurons to list.")
+        return
+    with st.container(gap="xxsmall"):
+        for column, title in zip(
+            st.columns(_WIDTHS), ("Neuron", "Label", "Activation", "Effect", "Ablate"), strict=True
+        ):
+            column.caption(title)
+        for neuron in neurons:
+            name, label, activation, effect, switch = st.columns(_WIDTHS, vertical_alignment="center")
+            chosen = neuron.name == st.query_params.get("neuron", neurons[0].name)
+            name.button(
+                neuron.name,
+                on_click=_select,
+                args=(neuron.name,),
+                type="primary" if chosen else "secondary",
+                width="stretch",
+            )
+            label.markdown(
+                f"{literal(neuron.label)}  \n:small[:gray[{_scores(neuron.score, neuron.coverage, neuron.label)}]]"
+            )
+            activation.markdown(f"{neuron.activation:+.2f}  \n:small[:gray[from {neuron.baseline:+.2f}]]")
+            effect.markdown(f"{neuron.effect:+.2f}")
+            st.session_state[f"switch-{neuron.name}"] = neuron.name in ablated
+            switch.toggle(
+                f"Ablate {neuron.name}",
+                key=f"switch-{neuron.name}",
+                on_change=_switch,
+                args=(neuron.name,),
+                label_visibility="collapsed",
+                disabled=not live,
+            )
+    rows = pd.DataFrame(asdict(neuron) for neuron in neurons)
+    st.download_button(
+        "Download CSV", partial(to_csv, rows), "neurons.csv", "text/csv", type="tertiary", on_click="ignore"
+    )
+
+
+def neuron_map(verdict: Verdict, atlas: Atlas, first: Neuron) -> None:
+    layer, index = read_neuron(st.query_params.get("neuron", first.name))
+    st.markdown(f"**Neuron {layer}.{index}**: {literal(atlas.label(layer, index).text)}")
+    chart(figures.activation_map(atlas.map(layer, index), verdict.pair.cues), "activation-map")
+    st.caption(
+        f"Recorded over {atlas.about.prompts:,} lengths and masses. "
+        "A label's score is the share of the neuron's strongest "
+        f"activations that satisfy it, on {atlas.about.held_out:,} held-out pairs. "
+        "It must close half the gap from chance to 1."
+    )

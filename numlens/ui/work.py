@@ -1,0 +1,39 @@
+"""Progress and cancel for work that runs in the background."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from numlens.progress import Progress, duration
+from numlens.store import tasks
+from numlens.store.tasks import Task
+from numlens.ui.text import literal
+
+
+@st.fragment(run_every=1.0)
+def _watch(task: Task, cancellable: bool) -> None:
+    if not task.running:
+        st.rerun()
+    text = literal(task.stage) + (f": {task.done:,} of {task.total:,}" if task.total > 1 else "…")
+    if task.seconds_left:
+        text += f", about {duration(task.seconds_left)} left"
+    st.progress(min(1.0, task.done / max(task.total, 1)), "Stopping…" if task.cancelling else text)
+    if cancellable:
+        st.button("Cancel", key=f"cancel-{task.key}", on_click=task.cancel, disabled=task.cancelling)
+
+
+def start_button(label: str, key: str, job: Callable[[Progress], object]) -> None:
+    def start() -> None:
+        tasks.start(key, job)
+
+    st.button(label, on_click=start, type="primary")
+
+
+def show(task: Task | None, cancellable: bool = True) -> bool:
+    """A running task's progress, or why it stopped. Returns whether it is running."""
+    if task and task.running:
+        _watch(task, cancellable)
+        return True
+    if task and task.error:
+        (st.info if task.cancelling else st.error)(literal(task.error))
+    return False

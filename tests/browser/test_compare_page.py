@@ -1,0 +1,115 @@
+import re
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+import numlens
+from browsing import alert, chart, enter, finding, metric, settle
+from numlens.comparison.examples import recorded_examples
+
+
+def test_type_a_pair_edit_it_and_reopen_the_link(page, app, llama):
+    page.goto(app)
+    expect(finding(page)).to_contain_text("110 cm")
+    enter(page, "First quantity", "0.35 km")
+    enter(page, "Second quantity", "420 m")
+    plain = numlens.compare(llama, "0.35 km", "420 m")
+    expect(finding(page)).to_have_text(plain.verdict.sentence)
+    expect(metric(page, "Margin")).to_have_text(f"{plain.margin:+.2f}")
+    settle(page)
+
+    page.locator(".st-key-unit").get_by_text("remove").click()
+    removed = numlens.compare(llama, "0.35 km", "420 m", remove="unit")
+    assert f"{removed.edited.margin:+.2f}" != f"{plain.margin:+.2f}"
+    expect(metric(page, "Edited")).to_have_text(f"{removed.edited.margin:+.2f}")
+    settle(page)
+
+    first, second = plain.neurons[:2]
+    page.get_by_role("slider", name="Number dial").press("End")
+    expect(page.get_by_text("dialled by +6 decades")).to_be_visible()
+    settle(page)
+    page.locator(f".st-key-switch-{first.layer}-{first.index} label").click()
+    edits = {"remove": "unit", "shift": {"number": 6}, "ablate": [(first.layer, first.index)]}
+    edited = numlens.compare(llama, "0.35 km", "420 m", **edits)
+    expect(metric(page, "Edited")).to_have_text(f"{edited.edited.margin:+.2f}")
+    settle(page)
+    page.get_by_role("button", name=second.name, exact=True).click()
+    expect(page.get_by_text(f"Neuron {second.name}", exact=True)).to_be_visible()
+
+    again = page.context.new_page()
+    again.goto(page.url)
+    expect(finding(again)).to_have_text(plain.verdict.sentence)
+    expect(metric(again, "Edited")).to_have_text(f"{edited.edited.margin:+.2f}")
+    expect(metric(again, "Control")).to_have_text(f"{edited.control.margin:+.2f}")
+    expect(again.get_by_text(f"Neuron {second.name}", exact=True)).to_be_visible()
+    expect(again.locator(f".st-key-switch-{first.layer}-{first.index} input")).to_be_checked()
+    expect(chart(again, "activation-map")).to_be_visible()
+
+    again.get_by_role("button", name="Reset all edits").click()
+    expect(metric(again, "Edited")).to_have_count(0)
+    expect(again).to_have_url(re.compile(r"^(?!.*(remove|shift|ablate))"))
+
+
+def test_bad_input_gets_one_message_and_nothing_typed_is_lost(page, app, llama):
+    page.goto(f"{app}/?a=5+km&b=3+m&unit_shift=2")
+    expect(metric(page, "Edited")).to_be_visible()
+    for text, cause in (("", "empty"), ("tall", "No number"), ("3 m", "same text"), ("1" * 201, "200")):
+        enter(page, "First quantity", text)
+        expect(alert(page, cause)).to_be_visible()
+        expect(page.get_by_test_id("stAlert")).to_have_count(1)
+        expect(page.get_by_role("textbox", name="First quantity")).to_have_value(text)
+    enter(page, "First quantity", "6 km")
+    expected = numlens.compare(llama, "6 km", "3 m", shift={"unit": 2}).edited.margin
+    expect(metric(page, "Edited")).to_have_text(f"{expected:+.2f}")
+    expect(page).to_have_url(re.compile("unit_shift=2"))
+
+
+def test_markup_stays_text(page, app):
+    page.goto(f"{app}/?{urlencode({'a': '<b>x</b> **y** [z](u)', 'b': '3 m'})}")
+    expect(alert(page, "<b>x</b> **y** [z](u)")).to_be_visible()
+    page.goto(f"{app}/?{urlencode({'a': '$5', 'b': '$2*10^3'})}")
+    expect(finding(page)).to_contain_text("$2*10^3")
+    expect(page.get_by_text("In truth $2*10^3 is larger")).to_be_visible()
+
+
+def test_an_own_template_works_at_once_and_can_be_prepared(page, app, llama):
+    page.goto(f"{app}/?{urlencode({'prompt': 'own template', 'template': 'max({q1}) =', 'examples': 'false'})}")
+    expect(alert(page, "lacks {q2}")).to_be_visible()
+    page.get_by_role("textbox", name="Template").fill("max({q1}, {q2}) =")
+    page.get_by_role("textbox", name="Template").press("Control+Enter")
+    expected = numlens.compare(llama, "110 cm", "1.2 m", prompt=numlens.Prompt("max({q1}, {q2}) =", examples=False))
+    expect(finding(page)).to_have_text(expected.verdict.sentence)
+    expect(page.get_by_role("slider", name="Unit dial")).to_be_disabled()
+    page.get_by_role("button", name="Fit them: quick").click()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("slider", name="Unit dial")).to_be_enabled(timeout=300_000)
+    expect(page.get_by_text("held-out IIA")).to_be_visible()
+
+
+def test_a_link_starts_no_download(page, app):
+    page.goto(f"{app}/?model=nobody/nothing")
+    expect(alert(page, "nobody/nothing is not on this machine yet")).to_be_visible()
+    page.get_by_role("button", name="Download and load it").click()
+    expect(alert(page, "the hub cannot be reached")).to_be_visible()
+
+
+def test_examples_answer_from_recorded_results_without_a_model(page, bare_app):
+    page.goto(f"{bare_app}/?a=110+cm&b=1.2+m")
+    for example in recorded_examples()[:3]:
+        page.get_by_role("button", name=" vs ".join(example.texts)).click()
+        expect(finding(page)).to_have_text(example.verdict.sentence)
+        expect(page.get_by_text("Recorded result", exact=True)).to_be_visible()
+    expect(chart(page, "lens")).to_be_visible()
+    expect(chart(page, "activation-map")).to_be_visible()
+    expect(chart(page, "margin-parts")).to_be_visible()
+
+
+def test_visitors_get_no_folders_downloads_or_sweeps(page, public_app, llama):
+    page.goto(f"{public_app}/?{urlencode({'model': llama.name})}")
+    expect(finding(page)).to_have_text(recorded_examples()[0].verdict.sentence)
+    settle(page)
+    expect(page.get_by_role("button", name="Download and load it")).to_have_count(0)
+    page.goto(f"{public_app}/behaviour?view=new+sweep")
+    expect(chart(page, "margin-bins")).to_be_visible()
+    expect(page.get_by_text("new sweep")).to_have_count(0)

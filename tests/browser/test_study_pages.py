@@ -1,0 +1,75 @@
+import re
+
+from playwright.sync_api import expect
+
+import numlens
+from browsing import alert, chart, finding, metric, settle
+from numlens.ui.prompts import compare_link
+
+
+def click_point(page, name, index):
+    point = chart(page, name).locator(".scatterlayer .point").nth(index)
+    point.scroll_into_view_if_needed()
+    box = point.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=50)
+
+
+def test_recorded_studies_open_without_a_model_and_clicks_list_pairs(page, bare_app):
+    study = numlens.Study.load("metric-length-natural")
+    behaviour = numlens.Behaviour(study)
+    page.goto(f"{bare_app}/behaviour")
+    expect(finding(page)).to_have_text(behaviour.sentence)
+    expect(page.get_by_text("Recorded result", exact=True)).to_be_visible()
+    settle(page)
+    click_point(page, "margin-bins", 0)
+    first = behaviour.by_margin.iloc[0]
+    expect(page.get_by_text(f"{first['accuracy']:.0%} of {first['n']} pairs right")).to_be_visible()
+    settle(page)
+    click_point(page, "unit-grid", 0)
+    expect(page).to_have_url(re.compile("first_unit=cm"))
+    page.reload()
+    expect(page.get_by_text("cm against km", exact=True)).to_be_visible()
+
+    page.get_by_role("link", name="Surrogates").click()
+    expect(finding(page)).to_have_text(numlens.surrogates(study).sentence)
+    expect(chart(page, "surrogates")).to_be_visible()
+    page.goto(f"{bare_app}/behaviour?view=stump")
+    expect(finding(page)).to_contain_text("confidently wrong in both orders")
+
+
+def test_a_sweep_is_started_and_its_pairs_open_in_compare(page, app, llama):
+    page.goto(f"{app}/behaviour?view=new+sweep&setting=time&prompt=smaller&examples=false&seed=5")
+    expect(page.get_by_text("72 pairs in both orders should take")).to_be_visible()
+    page.get_by_role("button", name="Start", exact=True).click()
+    page.get_by_role("button", name="Show its results").click()
+    prompt = numlens.Prompt.named("smaller", examples=False)
+    study = numlens.sweep(llama, numlens.Recipe("time", 5, "bins"), 72, prompt=prompt)
+    expect(finding(page)).to_have_text(numlens.Behaviour(study).sentence)
+    row = study.rows.iloc[0]
+    page.goto(f"{app}/{compare_link(study.about.made_for, row['first'], row['second'])}")
+    expect(metric(page, "Margin")).to_have_text(f"{row['margin']:+.2f}")
+
+
+def test_a_long_sweep_survives_a_reload_and_can_be_cancelled(page, app):
+    page.goto(f"{app}/behaviour?view=new+sweep&preset=paper")
+    page.get_by_role("button", name="Start", exact=True).click()
+    expect(page.get_by_text(re.compile(r"[1-9]\d* of 26,000"))).to_be_visible()
+    page.reload()
+    page.get_by_role("button", name="Cancel").click()
+    expect(alert(page, "Cancelled")).to_be_visible()
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+
+
+def test_uploaded_pairs_run_beside_their_bad_rows(page, app):
+    page.goto(f"{app}/behaviour?view=your+own+pairs")
+    data = "My pairs\nFirst;Second\n1,2 m;5 m\n=1+1;3 m\n5 kg;3 m\n".encode("utf-16")
+    page.locator("input[type=file]").set_input_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": data})
+    expect(page.get_by_text("Read 2 pairs from mine.csv")).to_be_visible()
+    page.get_by_role("button", name="Start", exact=True).click()
+    page.get_by_role("button", name="Show its results").click()
+    expect(finding(page)).to_contain_text("of 1 pair")
+    expect(alert(page, "1 row could not be used")).to_be_visible()
+    settle(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").first.click()
+    assert "4,\"'=1+1" in download.value.path().read_text()
