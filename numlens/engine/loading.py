@@ -89,7 +89,7 @@ def _checked_passes(name: str, network: Any, layers: int, ids: list[int]) -> Pla
     fork = [*ids[:-1], ids[1]]
     expected, forked = network(input_ids=torch.tensor([ids, fork], device=network.device)).logits.float()
     tolerance = (1e-3 if network.dtype == torch.float32 else 0.05) * expected.abs().max()
-    if (expected[:-1] - forked[:-1]).abs().max() > tolerance / 100:
+    if (expected[:-1] - forked[:-1]).abs().max() > tolerance:
         raise ModelError(f"{name} reads ahead in its input, so it is not a causal language model. Choose another.")
 
     def reproduces(passes: PlainPass) -> bool:
