@@ -41,7 +41,7 @@ def main() -> None:
     subspaces = atlas = None
     with st.container(), guarded():
         subspaces, atlas = fitted.find_subspaces(made_for), fitted.find_atlas(made_for)
-    lens_column, edit_column = st.columns([1.15, 1], gap="large")
+    lens_column, edit_column = st.columns([1.1, 1], gap="medium")
     lens_column.subheader("Logit lens", anchor=False)
     with edit_column:
         st.subheader("Subspace interventions", anchor=False)
@@ -54,11 +54,11 @@ def main() -> None:
 
     st.subheader("Heuristic neurons", anchor=False)
     st.caption(
-        "The MLP neurons that pushed hardest towards the model's answer, at the second quantity's last token. "
-        "The effect "
-        "is a first-order estimate in nats of margin; the switch measures it. Click a neuron for its map."
+        "The MLP neurons that pushed hardest towards the model's answer, at the second quantity's last token, by "
+        "firing above or below their mean. The effect is a first-order estimate in nats of margin; the switch "
+        "measures it. Click a neuron for its map."
     )
-    list_column, map_column = st.columns([1.15, 1], gap="large")
+    list_column, map_column = st.columns([1.6, 1], gap="medium")
     with map_column:
         ablated = neurons.ablated_neurons()
         ablation_place = st.container()
@@ -71,7 +71,7 @@ def main() -> None:
                 control_place = interventions.effect(found, edited, str(changed.edits))
     if edited and ablated:
         ablation_place.markdown(
-            f"With all edits, the margin goes from **{found.outcome.margin:+.2f}** to **{edited.margin:+.2f}**."
+            f"With all edits, the margin goes from **{found.outcome.margin:+z.2f}** to **{edited.margin:+z.2f}**."
         )
     with lens_column:
         lens_place = st.empty()
@@ -96,7 +96,7 @@ def main() -> None:
 
     if pair.cues:
         st.subheader("Number against unit", anchor=False)
-        parts_column, curve_column = st.columns([1.15, 1], gap="large")
+        parts_column, curve_column = st.columns([1.1, 1], gap="medium")
         with parts_column, guarded():
             cues.parts_panel(found)
         with curve_column, guarded():

@@ -22,7 +22,7 @@ with page("Surrogates"):
     headline = st.container()
 
     row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
-    metric = row.selectbox("Measure", list(METRICS), width=170, **linked("metric"))
+    metric = row.selectbox("Measure", list(METRICS), format_func=METRICS.__getitem__, width=170, **linked("metric"))
     target = row.segmented_control(
         "Margin", ["summed", "per-token"], default="summed", required=True, **linked("target")
     )

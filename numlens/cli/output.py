@@ -47,12 +47,15 @@ def progress_bars() -> Iterator[Progress]:
     logged: dict[str, float] = {}
 
     def report(stage: str, done: int, total: int) -> None:
-        if console.is_terminal:
+        if total == 1:  # nothing to count
+            if not done:
+                note(f"{stage}…")
+        elif console.is_terminal:
             if stage not in stages:
                 display.start()
                 stages[stage] = display.add_task(stage)
             display.update(stages[stage], completed=done, total=total)
-        elif time.monotonic() - logged.get(stage, -_SECONDS_A_LINE) >= _SECONDS_A_LINE:
+        elif stage not in logged or time.monotonic() - logged[stage] >= _SECONDS_A_LINE:
             logged[stage] = time.monotonic()
             note(f"{stage}: {done:,} of {total:,}")
 

@@ -25,8 +25,8 @@ def _print_reading(pair: Pair) -> None:
     if cues := pair.cues:
         conflict = ": they conflict" if cues.conflict else ""
         print(
-            f"Number cue {cues.number:+.2f}, unit cue {cues.unit:+.2f}{conflict}. "
-            f"Quantity Margin {cues.margin:+.2f} decades."
+            f"Number cue {cues.number:+z.2f}, unit cue {cues.unit:+z.2f}{conflict}. "
+            f"Quantity Margin {cues.margin:+z.2f} decades."
         )
 
 
@@ -61,18 +61,18 @@ def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> Non
     print(result.verdict.sentence)
     _print_reading(result.pair)
     print(
-        f"Margin {outcome.margin:+.2f} nats; other order {outcome.swapped_margin:+.2f}; "
-        f"position bias {outcome.position_bias:+.2f}.",
+        f"Margin {outcome.margin:+z.2f} nats; other order {outcome.swapped_margin:+z.2f}; "
+        f"position bias {outcome.position_bias:+z.2f}.",
         "Probabilities {:.2f} and {:.2f}.".format(*outcome.probabilities) + f" Greedy answer: {result.greedy}",
         f"Computed by {result.made_for}.",
         *result.warnings,
         sep="\n",
     )
     if edited:
-        print(f"With {result.edits}, the margin is {edited.margin:+.2f}.")
+        print(f"With {result.edits}, the margin is {edited.margin:+z.2f}.")
     if control and result.control:
         print(
-            f"Random edits of the same size give {result.control.margin:+.2f}, "
+            f"Random edits of the same size give {result.control.margin:+z.2f}, "
             f"and move it by {result.control.change:.2f} on average."
         )
     print_table(

@@ -134,7 +134,9 @@ class Behaviour:
     def sentence(self) -> str:
         if self.accuracy is None:
             return "No pair here has a larger side, so there are margins but no accuracy."
-        text = f"The model is right on {self.accuracy.value:.0%} of {self.accuracy.n:,} pairs"
+        text = (
+            f"The model is right on {self.accuracy.value:.0%} of {self.accuracy.n:,} pair{'s' * (self.accuracy.n > 1)}"
+        )
         agree, conflict = self.contrasts.get("cues agree"), self.contrasts.get("cues conflict")
         if agree and conflict:
             text += (

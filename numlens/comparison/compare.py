@@ -170,4 +170,4 @@ def compare(
         subspaces, atlas: files to use in place of the prepared ones.
     """
     edits = Edits.checked(shift, remove, swap, ablate)
-    return Comparison(model, distinct_pair(a, b), as_prompt(prompt), edits, subspaces, atlas)
+    return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt), edits, subspaces, atlas)

@@ -143,13 +143,13 @@ class LivePair:
             for q, (first, second), tops in zip(questions, scores.logprobs.tolist(), scores.tops, strict=True)
         )
         residuals = self._decision_rows(self.orders[0], rows[0])
-        top = readout.logits(model.network, residuals, [[0]] * len(residuals)).softmax(1).topk(TOP_TOKENS)
+        tokens = questions[0].decision_tokens
+        chances = readout.logits(model.network, residuals, [tokens] * len(residuals)).softmax(1)
         margins = [self._lens_margins(placed, own).tolist() for placed, own in zip(self.orders, rows, strict=True)]
         decode, lens = model.tokenizer.decode, list(unchanged)
-        for margin, other, tokens, chances in zip(*margins, top.indices.tolist(), top.values.tolist(), strict=True):
-            lens.append(
-                LensRow(len(lens), margin, other, [(decode([t]), p) for t, p in zip(tokens, chances, strict=True)])
-            )
-        first, second = (decode([token]) for token in questions[0].decision_tokens)
+        for margin, other, at in zip(*margins, chances, strict=True):
+            top = [(decode([int(token)]), float(chance)) for chance, token in zip(*at.topk(TOP_TOKENS), strict=True)]
+            lens.append(LensRow(len(lens), margin, other, top, float(at[tokens].sum())))
+        first, second = (decode([token]) for token in tokens)
         shared = decode(typed.answer_ids[0][: questions[0].shared])
         return Outcome((typed, swapped), lens, shared, (first, second), model.packed)

@@ -27,8 +27,8 @@ class Parts:
     @property
     def sentence(self) -> str:
         return (
-            f"The numerals account for {self.number:+.2f} nats and the units for {self.unit:+.2f}, "
-            f"which leaves {self.remainder:+.2f}."
+            f"The numerals account for {self.number:+z.2f} nats and the units for {self.unit:+z.2f}, "
+            f"which leaves {self.remainder:+z.2f}."
         )
 
 

@@ -40,6 +40,7 @@ class LensRow:
     margin: float
     swapped_margin: float
     top: list[tuple[str, float]]  # the likeliest tokens, with their probabilities
+    probability: float  # of the two decision tokens together; where it is tiny, their margin means little
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Run many pairs, generated or the user's own, as a resumable job, and save them as a study."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
@@ -8,6 +8,7 @@ from itertools import islice
 
 import pandas as pd
 
+from numlens.comparison.edits import distinct_pair
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
@@ -23,8 +24,26 @@ from numlens.quantities.generate import Recipe
 from numlens.quantities.tables import MAX_ROWS, PairTable, SkippedRow
 from numlens.store import cache, home, jobs
 
-_SHARD = {"cpu": 36}  # pairs; an accelerator takes more between two writes
-_LARGE_SHARD = 576
+# Pairs between two writes, and between two chances to cancel.
+_CPU_SHARD, _ACCELERATOR_SHARD = 18, 576
+
+#: A setting's name, a recipe, a table that was read, or pairs of texts.
+Source = str | Recipe | PairTable | Iterable[tuple[str, str]]
+
+
+def _listed(texts: Iterable[tuple[str, str]]) -> PairTable:
+    table = PairTable([], [], [], ())
+    for row, (first, second) in enumerate(texts, 1):
+        if row > MAX_ROWS:
+            raise InputError(f"A sweep has at most {MAX_ROWS:,} pairs.")
+        try:
+            table.pairs.append(distinct_pair(str(first), str(second)))
+            table.rows.append(row)
+        except InputError as error:
+            table.skipped.append(SkippedRow(row, f"{first} | {second}", str(error)))
+    if not table.pairs:
+        raise InputError(table.skipped[0].cause if table.skipped else "There are no pairs to run.")
+    return table
 
 
 @dataclass(frozen=True)
@@ -41,18 +60,19 @@ class Sweep:
     def of(
         cls,
         model: Model,
-        source: Recipe | PairTable | str = "metric-length",
+        source: Source = "metric-length",
         n: int | None = None,
         *,
         prompt: Prompt | str | None = None,
         title: str | None = None,
     ) -> "Sweep":
-        source = Recipe(source) if isinstance(source, str) else source
+        if not isinstance(source, Recipe | PairTable):
+            source = Recipe(source) if isinstance(source, str) else _listed(source)
+        if n is not None and not 1 <= n <= MAX_ROWS:
+            raise InputError(f"A sweep has from 1 to {MAX_ROWS:,} pairs, not {n:,}.")
         if isinstance(source, PairTable):
             return cls(model, as_prompt(prompt), source, min(n or MAX_ROWS, len(source.pairs)), title or "own pairs")
-        n = PRESETS["quick"] if n is None else n
-        if not 1 <= n <= MAX_ROWS:
-            raise InputError(f"A sweep has from 1 to {MAX_ROWS:,} pairs, not {n:,}.")
+        n = n or PRESETS["quick"]
         return cls(model, as_prompt(prompt), source, n, title or f"{source.setting}, {source.sampling}")
 
     @cached_property
@@ -85,7 +105,7 @@ class Sweep:
             return Study.load(home.folder("studies") / self.name)
         numbered, frames = self._numbered(), []
         skipped = list(self.source.skipped) if isinstance(self.source, PairTable) else []
-        size = _SHARD.get(self.model.identity.device, _LARGE_SHARD)
+        size = _CPU_SHARD if self.model.identity.device == "cpu" else _ACCELERATOR_SHARD
         with jobs.job("sweep", self.name, progress=progress) as job:
             progress("Comparing pairs", 0, self.n)
             for start in range(0, self.n, size):
@@ -131,7 +151,7 @@ class Sweep:
 
 def sweep(
     model: Model,
-    source: Recipe | PairTable | str = "metric-length",
+    source: Source = "metric-length",
     n: int | None = None,
     *,
     prompt: Prompt | str | None = None,

@@ -36,9 +36,10 @@ def _recent(kept: dict[Hashable, T], size: int, key: Hashable, compute: Callable
 class Model:
     """Knows what it is at once, and reads its weights when first run: a cached result needs none."""
 
-    def __init__(self, checkpoint: hub.Checkpoint, device: str, dtype: str) -> None:
+    def __init__(self, checkpoint: hub.Checkpoint, device: str, dtype: str, progress: Progress = silent) -> None:
         self.checkpoint = checkpoint
         self.identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
+        self._progress = progress
         self._loaded: Loaded | None = None
         self._loading = threading.Lock()
         self._prefixes: dict[Hashable, Prefix] = {}
@@ -50,6 +51,7 @@ class Model:
     def read_weights(self) -> "Loaded":
         with self._loading:
             if self._loaded is None:
+                self._progress(f"Loading {self.name}", 0, 1)
                 from numlens.engine.loading import load_checkpoint  # transformers takes seconds to import
 
                 self._loaded = load_checkpoint(self.checkpoint, self.identity.device, self.identity.dtype)
@@ -147,9 +149,7 @@ def load(
         if name in LISTED_MODELS:  # refuse before the download, not after it
             hardware.require_memory(name, LISTED_MODELS[name] * 1e9, device, dtype)
         checkpoint = hub.fetch(name, progress)
-    model = Model(checkpoint, device, dtype)
+    model = Model(checkpoint, device, dtype, progress)
     if not lazy:
-        progress(f"Loading {model.name}", 0, 1)
         model.read_weights()
-        progress(f"Loading {model.name}", 1, 1)
     return model

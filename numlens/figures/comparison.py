@@ -10,6 +10,9 @@ from numlens.figures import style
 from numlens.neurons.atlas import ActivationMap
 from numlens.quantities import Cues
 
+#: A lens bar is pale where the layer gives the two decision tokens less probability than this.
+READABLE = 0.01
+
 _SIDES = ("the first", "the second")
 
 
@@ -28,6 +31,7 @@ def lens(
             y=margins,
             name="unedited",
             marker_color=style.side_colours(margins),
+            marker_opacity=[1 if row.probability >= READABLE else 0.3 for row in rows],
             text=tops,
             textposition="none",
             hovertemplate="layer %{x}: %{y:+.2f} nats<br><br>%{text}<extra></extra>",
@@ -57,7 +61,7 @@ def lens(
         traces,
         "layer (its top token is written above)",
         "margin at the decision token (nats)",
-        430,
+        400,
         xaxis_range=span,
         showlegend=bool(edited),
         legend={"y": -0.2, "yanchor": "top"},
@@ -67,7 +71,7 @@ def lens(
             "range": span,
             "tickvals": layers,
             "ticktext": [style.plain(visible(row.top[0][0]), 9) for row in rows],
-            "tickangle": -70,
+            "tickangle": -90,
             "automargin": True,
             "fixedrange": True,
         },
@@ -79,27 +83,34 @@ def lens(
 
 def activation_map(found: ActivationMap, cues: Cues | None = None) -> go.Figure:
     """A neuron's mean activation over the two cues. A ring marks the cell of `cues`."""
-    x, y = found.columns.labels, found.rows.labels
+    ranges = [
+        [f"{found.columns.name} {column}<br>{found.rows.name} {row}" for column in found.columns.labels]
+        for row in found.rows.labels
+    ]
     traces = [
         go.Heatmap(
-            x=x,
-            y=y,
             z=found.values,
+            text=ranges,
             customdata=found.counts,
             colorscale="Viridis",
             colorbar={"title": {"text": "mean activation", "side": "right"}, "thickness": 12},
             hoverongaps=False,
-            hovertemplate="number cue %{x}<br>unit cue %{y}<br>about %{z:.2f}, %{customdata} pairs<extra></extra>",
+            hovertemplate="%{text}<br>about %{z:.2f}, over %{customdata} pairs<extra></extra>",
         )
     ]
     if cues:
-        at = {"x": [x[int(found.columns.bins(cues.number))]], "y": [y[int(found.rows.bins(cues.unit))]]}
-        ring = {"symbol": "circle-open", "size": 20, "color": "#FF4B6E", "line": {"width": 3}}
+        at = {"x": [int(found.columns.bins(cues.number))], "y": [int(found.rows.bins(cues.unit))]}
+        ring = {"symbol": "circle-open", "size": 16, "color": "#FF4B6E", "line": {"width": 3}}
         traces.append(
-            go.Scatter(**at, mode="markers", marker=ring, name="this pair", showlegend=True, hoverinfo="name")
+            go.Scatter(
+                **at, mode="markers", marker=ring, name="this pair (nearest cell)", showlegend=True, hoverinfo="skip"
+            )
         )
-    drawn = style.figure(traces, f"{found.columns.name} (decades)", f"{found.rows.name} (decades)", 400)
-    return drawn.update_xaxes(showgrid=False).update_yaxes(showgrid=False)
+    drawn = style.figure(traces, f"{found.columns.name} (decades)", f"{found.rows.name} (decades)", 360)
+    for update, axis in ((drawn.update_xaxes, found.columns), (drawn.update_yaxes, found.rows)):
+        borders = [i - 0.5 for i in range(len(axis.edges))]
+        update(tickvals=borders, ticktext=axis.edges, range=[borders[0], borders[-1]], showgrid=False, zeroline=False)
+    return drawn
 
 
 def margin_parts(parts: Parts, names: tuple[str, str] = _SIDES) -> go.Figure:
@@ -110,7 +121,7 @@ def margin_parts(parts: Parts, names: tuple[str, str] = _SIDES) -> go.Figure:
         y=values,
         base=[0, steps[0], steps[0] + steps[1], 0],
         marker_color=style.side_colours(values),
-        text=[f"{value:+.2f}" for value in values],
+        text=[f"{value:+z.2f}" for value in values],
         hoverinfo="x+text",
     )
     ends = [0, steps[0], steps[0] + steps[1], values[-1]]

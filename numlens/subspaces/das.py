@@ -36,6 +36,7 @@ def interchange(bases: Tensor, sources: Tensor, residual: Tensor) -> Tensor:
     return residual + torch.einsum("vdr,vr->d", bases, torch.einsum("vd,vdr->vr", sources - residual, bases))
 
 
+@torch.enable_grad()
 def train(job: Job, objective: Objective, start: Tensor, steps: int) -> tuple[Tensor, np.ndarray]:
     """The trained bases, and each step's accuracy before its update. Adam, at a rate that falls to zero."""
     variables = len(start)

@@ -99,8 +99,8 @@ def results(study: Study) -> None:
     st.subheader("Position bias", anchor=False)
     bias = behaviour.position_bias
     st.markdown(
-        f"Being named first is worth {bias.value:+.2f} nats to a quantity (95% interval {bias.low:+.2f} to "
-        f"{bias.high:+.2f})."
+        f"Being named first is worth {bias.value:+z.2f} nats to a quantity (95% interval {bias.low:+z.2f} to "
+        f"{bias.high:+z.2f})."
     )
     chart(figures.position_bias(behaviour), "position-bias")
 

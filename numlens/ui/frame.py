@@ -17,7 +17,9 @@ NAVIGATION = {
 }
 
 _CSS = f"""<style>
-.stMainBlockContainer {{ padding-top: 3rem; max-width: 1400px; }}
+.stMainBlockContainer {{ padding-top: 2.5rem; max-width: 1400px; }}
+@media (min-width: 736px) {{ .stMainBlockContainer {{ padding-inline: 2.5rem; }} }}
+[data-testid="stCaptionContainer"] {{ opacity: 0.8; }}
 .nl-finding {{ font-size: 1.45rem; font-weight: 600; line-height: 1.35; margin: 0; overflow-wrap: anywhere; }}
 .st-key-a input {{ border-left: 5px solid {style.FIRST}; font-size: 1.2rem; }}
 .st-key-b input {{ border-left: 5px solid {style.SECOND}; font-size: 1.2rem; }}
@@ -46,12 +48,12 @@ def guarded() -> Iterator[None]:
 
 @contextmanager
 def page(title: str) -> Iterator[None]:
-    st.set_page_config(page_title=f"{title} · NumLens", layout="wide")
+    st.set_page_config(page_title=f"{title} · NumLens", layout="wide", initial_sidebar_state=260)
     st.html(_CSS)
     with st.sidebar:
         st.markdown("## NumLens")
         for group, pages in NAVIGATION.items():
-            with st.container(gap=None):
+            with st.container(gap="xxsmall"):
                 st.caption(group)
                 for label, path in pages.items():
                     st.page_link(path, label=label)

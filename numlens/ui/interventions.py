@@ -30,9 +30,10 @@ def reset() -> None:
 def cue_controls(usable: bool) -> dict[str, Any]:
     """The `shift`, `remove` and `swap` arguments of `compare`. Unusable controls keep their values and give none."""
     modes, shifts = {}, {}
-    for cue, column in zip(CUES, st.columns(2, gap="medium"), strict=True):
+    for cue in CUES:
+        row = st.container(horizontal=True)
         hint = "Remove sets the cue to its training mean. Swap copies it from another pair."
-        modes[cue] = column.segmented_control(
+        modes[cue] = row.segmented_control(
             f"**{cue.capitalize()} cue**",
             ["keep", "remove", "swap"],
             default="keep",
@@ -42,7 +43,7 @@ def cue_controls(usable: bool) -> dict[str, Any]:
             **linked(cue),
         )
         hint = "Positive makes the first quantity look larger by this many factors of ten."
-        shifts[cue] = column.slider(
+        shifts[cue] = row.slider(
             f"{cue.capitalize()} dial (decades)",
             -6.0,
             6.0,
@@ -72,16 +73,17 @@ def cue_controls(usable: bool) -> dict[str, Any]:
 def effect(verdict: Verdict, edited: Outcome, what: str) -> DeltaGenerator:
     """The edited margin beside the unedited one. Returns the place of the control, which is computed after."""
     before, after, control = st.columns(3)
-    before.metric("Unedited", f"{verdict.outcome.margin:+.2f}")
-    change = f"{edited.margin - verdict.outcome.margin:+.2f}"
+    before.metric("Unedited", f"{verdict.outcome.margin:+z.2f}")
+    change = f"{edited.margin - verdict.outcome.margin:+z.2f}"
     after.metric(
         "Edited",
-        f"{edited.margin:+.2f}",
+        f"{edited.margin:+z.2f}",
         change,
         delta_color="off",
-        help=f"In the other order: {edited.swapped_margin:+.2f}.",
+        help=f"In the other order: {edited.swapped_margin:+z.2f}.",
     )
-    st.markdown(literal(f"With {what}: {replace(verdict, outcome=edited).sentence}"))
+    sentence = replace(verdict, outcome=edited).sentence
+    st.markdown(literal(f"With {what}, {sentence[0].lower()}{sentence[1:]}"))
     st.button("Reset all edits", on_click=reset)
     return control
 
@@ -92,7 +94,7 @@ def control_effect(control: Control) -> None:
         "subspace, random neurons of the same layers for an ablation. Below it, their mean absolute change."
     )
     st.metric(
-        "Control", f"{control.margin:+.2f}", f"±{control.change:.2f}", delta_color="off", delta_arrow="off", help=hint
+        "Control", f"{control.margin:+z.2f}", f"±{control.change:.2f}", delta_color="off", delta_arrow="off", help=hint
     )
 
 

@@ -5,6 +5,7 @@ import streamlit as st
 
 from numlens import figures
 from numlens.comparison.results import Control, Outcome, Verdict, visible
+from numlens.figures.comparison import READABLE
 from numlens.ui.text import chart, literal, table
 
 
@@ -19,11 +20,12 @@ def lens_chart(verdict: Verdict, edited: Outcome | None = None, control: Control
 def lens_notes(verdict: Verdict, edited: Outcome | None) -> None:
     outcome = verdict.outcome
     first, second = (literal(visible(token)) for token in outcome.decision_tokens)
-    shared = f"After “{literal(visible(outcome.shared_text))}”, the" if outcome.shared_text else "The"
+    start = literal(outcome.shared_text.strip())
     st.caption(
-        f"Each layer is read as if it were the last. {shared} answers part at the **decision token**: “{first}” or "
-        f"“{second}”. The last bar ({outcome.lens[-1].margin:+.2f}) and the later tokens "
-        f"({outcome.remainder:+.2f}) make up the margin."
+        "Each layer is read as if it were the last, at the **decision token**, where the answers part: "
+        f"“{first}” or “{second}”{f' after “{start}”' if start else ''}. A bar is pale where that layer gives the two "
+        f"under {READABLE:.0%}, so its margin means little. The last bar ({outcome.lens[-1].margin:+z.2f}) and the "
+        f"later tokens ({outcome.remainder:+z.2f}) make up the margin."
     )
     with st.expander("Top tokens by layer"):
         rows = pd.DataFrame(
@@ -32,6 +34,7 @@ def lens_notes(verdict: Verdict, edited: Outcome | None) -> None:
                 "margin": row.margin,
                 **({"edited": edited.lens[row.layer].margin} if edited else {}),
                 "other order": row.swapped_margin,
+                "probability": row.probability,
                 "top tokens": "   ".join(f"{visible(token)} ({p:.2f})" for token, p in row.top),
             }
             for row in outcome.lens

@@ -55,7 +55,7 @@ def choose_model() -> str:
     listed = list(dict.fromkeys([first, *LISTED_MODELS]))
     hint = "Choose a listed model" + ("." if public() else ", or type any causal language model's hub name or folder.")
     name = st.sidebar.selectbox("Model", listed, accept_new_options=not public(), help=hint, **linked("model"))
-    with st.sidebar.expander("Memory that they need"):
+    with st.sidebar.expander("Memory needs"):
         for known, billions in LISTED_MODELS.items():
             small, large = (memory_needed(billions * 1e9, dtype) / 1e9 for dtype in ("bfloat16", "float32"))
             st.caption(

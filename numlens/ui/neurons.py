@@ -6,6 +6,7 @@ from functools import partial
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from numlens import figures
 from numlens.comparison.edits import read_neuron
@@ -15,7 +16,7 @@ from numlens.neurons.atlas import UNEXPLAINED, Atlas
 from numlens.ui.frame import linked
 from numlens.ui.text import chart, literal
 
-_WIDTHS = (1.5, 5, 1.3, 1.1, 1.1)
+_WIDTHS = {"Neuron": 84, "Label": None, "Activation": 76, "Effect": 44, "Ablate": 44}  # pixels
 
 
 def ablated_neurons() -> list[str]:
@@ -39,23 +40,27 @@ def _select(name: str) -> None:
     st.query_params["neuron"] = name
 
 
-def _scores(score: float | None, coverage: float | None, label: str) -> str:
-    if score is None:
+def _scores(neuron: Neuron) -> str:
+    if neuron.score is None:
         return "no labels fitted yet"
-    return f"{'best rule' if label == UNEXPLAINED else 'held-out score'} {score:.2f}, chance {coverage:.2f}"
+    which = "best rule" if neuron.label == UNEXPLAINED else "held-out score"
+    return f"{which} {neuron.score:.2f}, chance {neuron.coverage:.2f}"
+
+
+def _row() -> list[DeltaGenerator]:
+    row = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+    return [row.container(width=width or "stretch") for width in _WIDTHS.values()]
 
 
 def neuron_list(neurons: Sequence[Neuron], ablated: Sequence[str], live: bool) -> None:
     if not neurons:
         st.info("This architecture has no dense MLP in each layer, so it has no neurons to list.")
         return
-    with st.container(gap="xxsmall"):
-        for column, title in zip(
-            st.columns(_WIDTHS), ("Neuron", "Label", "Activation", "Effect", "Ablate"), strict=True
-        ):
-            column.caption(title)
+    with st.container(gap="xsmall"):
+        for cell, title in zip(_row(), _WIDTHS, strict=True):
+            cell.caption(title)
         for neuron in neurons:
-            name, label, activation, effect, switch = st.columns(_WIDTHS, vertical_alignment="center")
+            name, label, activation, effect, switch = _row()
             chosen = neuron.name == st.query_params.get("neuron", neurons[0].name)
             name.button(
                 neuron.name,
@@ -64,11 +69,9 @@ def neuron_list(neurons: Sequence[Neuron], ablated: Sequence[str], live: bool) -
                 type="primary" if chosen else "secondary",
                 width="stretch",
             )
-            label.markdown(
-                f"{literal(neuron.label)}  \n:small[:gray[{_scores(neuron.score, neuron.coverage, neuron.label)}]]"
-            )
-            activation.markdown(f"{neuron.activation:+.2f}  \n:small[:gray[from {neuron.baseline:+.2f}]]")
-            effect.markdown(f"{neuron.effect:+.2f}")
+            label.markdown(f"{literal(neuron.label)}  \n:small[:gray[{_scores(neuron)}]]")
+            activation.markdown(f"{neuron.activation:+z.2f}  \n:small[:gray[mean {neuron.baseline:+z.2f}]]")
+            effect.markdown(f"{neuron.effect:+z.2f}")
             st.session_state[f"switch-{neuron.name}"] = neuron.name in ablated
             switch.toggle(
                 f"Ablate {neuron.name}",

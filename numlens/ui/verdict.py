@@ -43,22 +43,22 @@ def headline(verdict: Verdict) -> None:
 def details(verdict: Verdict) -> DeltaGenerator:
     """The figures under the verdict. Returns the place of the greedy answer, which may take longer."""
     outcome, cues = verdict.outcome, verdict.pair.cues
-    row = st.container(horizontal=True, gap="medium")
+    row = st.container(horizontal=True, horizontal_alignment="distribute")
 
     def metric(label: str, value: str, hint: str) -> None:
         row.metric(label, value, help=hint, width="content")
 
-    per_token = f"The published alternative, the mean log-probability a token, gives {outcome.per_token_margin:+.2f}."
-    metric("Margin", f"{outcome.margin:+.2f}", f"Summed over each answer's tokens and its terminator. {per_token}")
-    both = f"The mean of both orders, the content preference, is {outcome.content:+.2f}."
+    per_token = f"The published alternative, the mean log-probability a token, gives {outcome.per_token_margin:+z.2f}."
+    metric("Margin", f"{outcome.margin:+z.2f}", f"Summed over each answer's tokens and its terminator. {per_token}")
+    both = f"The mean of both orders, the content preference, is {outcome.content:+z.2f}."
     metric(
         "Other order",
-        f"{outcome.swapped_margin:+.2f}",
+        f"{outcome.swapped_margin:+z.2f}",
         f"The second quantity is named first; the signs keep their meaning. {both}",
     )
     metric(
         "Position bias",
-        f"{outcome.position_bias:+.2f}",
+        f"{outcome.position_bias:+z.2f}",
         "Half the difference of the two orders. Positive favours whichever is named first.",
     )
     first, second = outcome.probabilities
@@ -69,11 +69,11 @@ def details(verdict: Verdict) -> DeltaGenerator:
     )
     greedy = row.container(width="content")
     if cues:
-        metric("Number cue", f"{cues.number:+.2f}", "log₁₀ of the first numeral over the second, in decades.")
-        metric("Unit cue", f"{cues.unit:+.2f}", "log₁₀ of the first unit's size over the second's, in decades.")
+        metric("Number cue", f"{cues.number:+z.2f}", "log₁₀ of the first numeral over the second, in decades.")
+        metric("Unit cue", f"{cues.unit:+z.2f}", "log₁₀ of the first unit's size over the second's, in decades.")
         relation = "conflict" if cues.conflict else "agree" if cues.number and cues.unit else "one is zero"
         metric(
-            "Cues", relation, f"Their sum, the Quantity Margin, is {cues.margin:+.2f} decades. Its sign is the truth."
+            "Cues", relation, f"Their sum, the Quantity Margin, is {cues.margin:+z.2f} decades. Its sign is the truth."
         )
     return greedy
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE = 30_000  # milliseconds; the first page waits for torch and a model
+PATIENCE = 90_000  # milliseconds; the first page waits for torch and a model
 
 
 @pytest.fixture(scope="session")

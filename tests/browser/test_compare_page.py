@@ -1,27 +1,33 @@
 import re
 from urllib.parse import urlencode
 
+from browsing import alert, chart, enter, finding, metric, settle
 from playwright.sync_api import expect
 
 import numlens
-from browsing import alert, chart, enter, finding, metric, settle
 from numlens.comparison.examples import recorded_examples
 
 
 def test_type_a_pair_edit_it_and_reopen_the_link(page, app, llama):
+    def moved(texts):
+        result = numlens.compare(llama, *texts, remove="unit")
+        return abs(result.edited.margin - result.margin)
+
+    # A random model hardly attends to the site in most pairs.
+    a, b = max(((pair.first.text, pair.second.text) for pair in numlens.Recipe().pairs(20)), key=moved)
     page.goto(app)
     expect(finding(page)).to_contain_text("110 cm")
-    enter(page, "First quantity", "0.35 km")
-    enter(page, "Second quantity", "420 m")
-    plain = numlens.compare(llama, "0.35 km", "420 m")
+    enter(page, "First quantity", a)
+    enter(page, "Second quantity", b)
+    plain = numlens.compare(llama, a, b)
     expect(finding(page)).to_have_text(plain.verdict.sentence)
-    expect(metric(page, "Margin")).to_have_text(f"{plain.margin:+.2f}")
+    expect(metric(page, "Margin")).to_have_text(f"{plain.margin:+z.2f}")
     settle(page)
 
     page.locator(".st-key-unit").get_by_text("remove").click()
-    removed = numlens.compare(llama, "0.35 km", "420 m", remove="unit")
-    assert f"{removed.edited.margin:+.2f}" != f"{plain.margin:+.2f}"
-    expect(metric(page, "Edited")).to_have_text(f"{removed.edited.margin:+.2f}")
+    removed = numlens.compare(llama, a, b, remove="unit")
+    assert f"{removed.edited.margin:+z.2f}" != f"{plain.margin:+z.2f}"
+    expect(metric(page, "Edited")).to_have_text(f"{removed.edited.margin:+z.2f}")
     settle(page)
 
     first, second = plain.neurons[:2]
@@ -30,8 +36,8 @@ def test_type_a_pair_edit_it_and_reopen_the_link(page, app, llama):
     settle(page)
     page.locator(f".st-key-switch-{first.layer}-{first.index} label").click()
     edits = {"remove": "unit", "shift": {"number": 6}, "ablate": [(first.layer, first.index)]}
-    edited = numlens.compare(llama, "0.35 km", "420 m", **edits)
-    expect(metric(page, "Edited")).to_have_text(f"{edited.edited.margin:+.2f}")
+    edited = numlens.compare(llama, a, b, **edits)
+    expect(metric(page, "Edited")).to_have_text(f"{edited.edited.margin:+z.2f}")
     settle(page)
     page.get_by_role("button", name=second.name, exact=True).click()
     expect(page.get_by_text(f"Neuron {second.name}", exact=True)).to_be_visible()
@@ -39,8 +45,8 @@ def test_type_a_pair_edit_it_and_reopen_the_link(page, app, llama):
     again = page.context.new_page()
     again.goto(page.url)
     expect(finding(again)).to_have_text(plain.verdict.sentence)
-    expect(metric(again, "Edited")).to_have_text(f"{edited.edited.margin:+.2f}")
-    expect(metric(again, "Control")).to_have_text(f"{edited.control.margin:+.2f}")
+    expect(metric(again, "Edited")).to_have_text(f"{edited.edited.margin:+z.2f}")
+    expect(metric(again, "Control")).to_have_text(f"{edited.control.margin:+z.2f}")
     expect(again.get_by_text(f"Neuron {second.name}", exact=True)).to_be_visible()
     expect(again.locator(f".st-key-switch-{first.layer}-{first.index} input")).to_be_checked()
     expect(chart(again, "activation-map")).to_be_visible()
@@ -60,7 +66,7 @@ def test_bad_input_gets_one_message_and_nothing_typed_is_lost(page, app, llama):
         expect(page.get_by_role("textbox", name="First quantity")).to_have_value(text)
     enter(page, "First quantity", "6 km")
     expected = numlens.compare(llama, "6 km", "3 m", shift={"unit": 2}).edited.margin
-    expect(metric(page, "Edited")).to_have_text(f"{expected:+.2f}")
+    expect(metric(page, "Edited")).to_have_text(f"{expected:+z.2f}")
     expect(page).to_have_url(re.compile("unit_shift=2"))
 
 

@@ -1,9 +1,9 @@
 import re
 
+from browsing import alert, chart, finding, metric, settle
 from playwright.sync_api import expect
 
 import numlens
-from browsing import alert, chart, finding, metric, settle
 from numlens.ui.prompts import compare_link
 
 
@@ -47,7 +47,7 @@ def test_a_sweep_is_started_and_its_pairs_open_in_compare(page, app, llama):
     expect(finding(page)).to_have_text(numlens.Behaviour(study).sentence)
     row = study.rows.iloc[0]
     page.goto(f"{app}/{compare_link(study.about.made_for, row['first'], row['second'])}")
-    expect(metric(page, "Margin")).to_have_text(f"{row['margin']:+.2f}")
+    expect(metric(page, "Margin")).to_have_text(f"{row['margin']:+z.2f}")
 
 
 def test_a_long_sweep_survives_a_reload_and_can_be_cancelled(page, app):

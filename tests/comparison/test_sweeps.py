@@ -53,7 +53,7 @@ def test_a_killed_sweep_resumes_and_gives_the_same_rows(llama, fresh_home, tmp_p
     scored, score_pairs = [], sweeps.score_pairs
     monkeypatch.setattr(sweeps, "score_pairs", lambda *args: scored.extend(args[-1]) or score_pairs(*args))
     resumed = numlens.sweep(llama, Recipe(seed=3), 400)
-    assert len(scored) == 400 - 36 * stored
+    assert len(scored) == 400 - 18 * stored
     monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "other"))
     pd.testing.assert_frame_equal(resumed.rows, numlens.sweep(llama, Recipe(seed=3), 400).rows, atol=1e-4)
     assert resumed.rows["row"].tolist() == list(range(1, 401))
@@ -89,7 +89,8 @@ def test_own_pairs_keep_their_row_numbers_and_odd_ones_get_margins(llama):
     ]
     assert [row["row"] for row in report["skipped"]] == [3]
     assert report["accuracy"] == np.mean([report["rows"][i]["margin"] < 0 for i in (0, 3)])
-    nothing = Behaviour(numlens.sweep(llama, numlens.read_pairs_text("5 kg;3 m"))).to_dict()
+    nothing = Behaviour(numlens.sweep(llama, [("", "1 m"), ("5 kg", "3 m")])).to_dict()
+    assert [row["row"] for row in nothing["skipped"] + nothing["rows"]] == [1, 2]
     assert (nothing["n"], nothing["accuracy"], nothing["by_margin"]) == (1, None, [])
 
 

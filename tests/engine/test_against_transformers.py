@@ -28,6 +28,8 @@ def test_margins_and_last_lens_row_equal_plain_transformers(models, name):
     assert [row.layer for row in result.lens] == list(range(model.layers))
     assert result.lens[-1].margin == pytest.approx(float(difference), abs=1e-3)
     assert result.lens[-1].top[0][1] == pytest.approx(float(logits.softmax(0).max()), abs=1e-3)
+    both = logits.softmax(0)[[answer[step] for answer in typed.answer_ids]].sum()
+    assert result.lens[-1].probability == pytest.approx(float(both), rel=1e-2)
 
 
 def test_the_window_matters_to_the_windowed_models(models):

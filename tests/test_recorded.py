@@ -1,0 +1,45 @@
+"""What ships in numlens/recorded, and in the wheel."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numlens
+from numlens import fitted
+from numlens.comparison.examples import EXAMPLES, recorded_examples
+from numlens.quantities.settings import PUBLISHED
+from numlens.store.home import RECORDED
+
+
+def test_everything_recorded_is_of_one_model_and_prompt(fresh_home):
+    examples = recorded_examples()
+    made_for = examples[0].made_for
+    assert (made_for.model.name, made_for.prompt) == (numlens.DEFAULT_MODEL, numlens.Prompt())
+    assert tuple(example.texts for example in examples) == EXAMPLES
+    assert [test.setting for test in fitted.require_subspaces(made_for).about.evaluations] == list(PUBLISHED)
+    atlas = fitted.find_atlas(made_for)
+    assert all(atlas.label(n.layer, n.index).text == n.label for example in examples for n in example.neurons)
+    assert sum(path.stat().st_size for path in RECORDED.rglob("*")) < 20e6
+
+
+def test_recorded_studies_hold_the_pairs_that_their_recipes_give_today(fresh_home):
+    entries = numlens.list_studies()
+    assert {entry.about.recipe.setting for entry in entries} == set(PUBLISHED)
+    for entry in entries:
+        rows, pairs = numlens.Study.load(entry.name).rows, entry.about.recipe.pairs(entry.about.n)
+        assert entry.about.made_for.matches(recorded_examples()[0].made_for)
+        assert rows[["first", "second", "truth"]].to_numpy().tolist() == [
+            [p.first.text, p.second.text, p.truth] for p in pairs
+        ]
+
+
+def test_the_wheel_carries_the_app_and_runs_outside_the_checkout(tmp_path):
+    root = Path(__file__).parent.parent
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=root, check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
+    script = "import numlens.cli.serve as s; print(s.site(), len(__import__('numlens').list_studies()) > 0)"
+    site = tmp_path / "numlens" / "site"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == f"{site} True\n"
+    for path in (root / "app.py", root / ".streamlit" / "config.toml", *root.glob("pages/*.py")):
+        assert (site / path.relative_to(root)).read_text() == path.read_text()
