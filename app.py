@@ -4,7 +4,7 @@ import streamlit as st
 
 import numlens
 from numlens import fitted
-from numlens.comparison.edits import distinct_pair, read_neuron
+from numlens.comparison.edits import distinct_pair
 from numlens.comparison.examples import find_example
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import PLAIN_PASS
@@ -16,7 +16,7 @@ from numlens.ui.text import literal
 
 
 def main() -> None:
-    st.header("Which does the model think is larger?", anchor=False)
+    st.header("How does the model compare two quantities?", anchor=False)
     a, b = verdict.type_pair()
     name = choose_model()
     with st.container():
@@ -29,7 +29,7 @@ def main() -> None:
     with st.container(), st.spinner("Asking the model…", show_time=True):
         result = numlens.compare(model, a, b, prompt=prompt) if model else find_example(name, prompt, pair)
     if result is None:
-        st.info("This pair needs the model. The example pairs have recorded results for the default model and prompt.")
+        st.caption("Without the model, only the example pairs have results, for the default model and prompt.")
         return
     found = result.verdict
     made_for = Provenance(found.model, prompt)
@@ -54,19 +54,23 @@ def main() -> None:
 
     st.subheader("Heuristic neurons", anchor=False)
     st.caption(
-        "The MLP neurons that pushed hardest towards the model's answer, at the second quantity's last token, by "
-        "firing above or below their mean. The effect is a first-order estimate in nats of margin; the switch "
-        "measures it. Click a neuron for its map."
+        "The MLP neurons that pushed hardest towards the model's answer, at the second quantity's last token. The "
+        "effect is a first-order estimate in nats of margin; the switch measures it. "
+        + (
+            "A neuron pushes by firing above or below its mean. Click one for its map."
+            if atlas
+            else "Until they are fitted, neurons have no labels or maps, and ablating sets them to 0."
+        )
     )
     list_column, map_column = st.columns([1.6, 1], gap="medium")
     with map_column:
-        ablated = neurons.ablated_neurons()
+        ablated = neurons.ablated_neurons(model)
         ablation_place = st.container()
 
     edited = control_place = None
     with effect_place, guarded():
         if model and (any(edits.values()) or ablated):
-            changed = numlens.compare(model, a, b, prompt=prompt, ablate=map(read_neuron, ablated), **edits)
+            changed = numlens.compare(model, a, b, prompt=prompt, ablate=ablated, **edits)
             if edited := changed.edited:
                 control_place = interventions.effect(found, edited, str(changed.edits))
     if edited and ablated:

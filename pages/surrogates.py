@@ -21,8 +21,9 @@ with page("Surrogates"):
     study = choose_study()
     headline = st.container()
 
+    by_label = {label: name for name, label in METRICS.items()}
     row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
-    metric = row.selectbox("Measure", list(METRICS), format_func=METRICS.__getitem__, width=170, **linked("metric"))
+    metric = by_label[row.selectbox("Measure", list(by_label), width=170, **linked("metric"))]
     target = row.segmented_control(
         "Margin", ["summed", "per-token"], default="summed", required=True, **linked("target")
     )

@@ -11,7 +11,7 @@ from numlens.cli.output import print_json, print_table
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
 from numlens.quantities import Pair, read_pair
-from numlens.quantities.summary import pair_summary, truth_sentence
+from numlens.quantities.summary import pair_summary, reading_lines
 
 if TYPE_CHECKING:
     from numlens.comparison.compare import Comparison
@@ -21,7 +21,7 @@ Second = Annotated[str, Argument(metavar="B", help='Another, such as "1.2 m".')]
 
 
 def _print_reading(pair: Pair) -> None:
-    print(f"Read as {pair.first.reading}, and {pair.second.reading}. {truth_sentence(pair)}", *pair.notes, sep="\n")
+    print(*reading_lines(pair), sep="\n")
     if cues := pair.cues:
         conflict = ": they conflict" if cues.conflict else ""
         print(

@@ -14,12 +14,12 @@ from numlens.quantities.generate import MARGIN_EDGES, margin_bin
 
 #: Ways of answering, as columns of `Behaviour.rows` that say whether each was right.
 ANSWERERS = {
-    "right": "margin, typed order",
-    "right_swapped": "margin, other order",
-    "right_content": "margin, both orders averaged",
+    "right": "typed order",
+    "right_swapped": "other order",
+    "right_content": "both averaged",
     "right_greedy": "greedy exact match",
-    "right_number": "baseline: the larger numeral wins",
-    "right_unit": "baseline: the larger unit wins",
+    "right_number": "larger numeral wins",
+    "right_unit": "larger unit wins",
 }
 
 
@@ -143,7 +143,12 @@ class Behaviour:
                 f": {agree.value:.0%} where numeral and unit point the same way, "
                 f"and {conflict.value:.0%} where they conflict"
             )
-        return text + "."
+        left_out = self.study.about.n - self.accuracy.n
+        return (
+            text
+            + "."
+            + (f" Ties and pairs without a true answer, {left_out:,} in all, do not count." if left_out else "")
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """What `numlens sweep --json` prints."""

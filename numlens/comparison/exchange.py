@@ -5,25 +5,16 @@ model that converts perfectly but whose margin levels off would get a rate far f
 have different spreads. The curve is a line plus a tanh, and the rate is found by a search over its angle.
 """
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 
 from numlens.intervals import Estimate, resamples
 
-Reading = Literal["converts", "adds unequal cues", "cannot tell"]
-
 _KNEES = (0.25, 0.75, 2.0, 5.0)  # decades at which the curve may level off
-_NEAR_ONE = 1.05  # a rate within this factor of 1 is not called unequal
-_WIDE = 2.0  # an interval that passes this factor of 1 does not show converting
 
 
-@dataclass(frozen=True)
-class ExchangeRate:
-    rate: Estimate
-    r2: float  # of the curve, on the rows that it was fitted to
-    reading: Reading
+def curves(index: np.ndarray) -> np.ndarray:
+    """(rows, 1 + knees): the index, and the index levelling off at each knee."""
+    return np.column_stack([index, np.tanh(index[:, None] / _KNEES)])
 
 
 def _errors(
@@ -34,7 +25,7 @@ def _errors(
     total = weights @ target**2
     for i, angle in enumerate(np.radians(angles)):
         index = cues @ [np.cos(angle), np.sin(angle)]
-        columns = np.column_stack([np.ones_like(index), controls, index, np.tanh(index[:, None] / _KNEES), target])
+        columns = np.column_stack([np.ones_like(index), controls, curves(index), target])
         rows, cols = np.triu_indices(columns.shape[1])
         gram = np.empty((len(weights), columns.shape[1], columns.shape[1]))
         gram[:, rows, cols] = gram[:, cols, rows] = weights @ (columns[:, rows] * columns[:, cols])
@@ -46,7 +37,7 @@ def _errors(
     return errors
 
 
-def exchange_rate(cues: np.ndarray, target: np.ndarray, controls: np.ndarray) -> ExchangeRate | None:
+def exchange_rate(cues: np.ndarray, target: np.ndarray, controls: np.ndarray) -> Estimate | None:
     """`cues` is (rows, 2), number then unit. None where either cue, or the target, does not vary."""
     if min(*cues.std(0), target.std()) < 1e-9:
         return None
@@ -59,11 +50,4 @@ def exchange_rate(cues: np.ndarray, target: np.ndarray, controls: np.ndarray) ->
     # Angles repeat every 180°, so take each resample's nearest to the estimate. Past 90° a rate is unbounded.
     spread = np.quantile((found[1:] - found[0] + 90) % 180 - 90, [0.025, 0.975])
     value, low, high = np.tan(np.radians(np.clip(found[0] + np.array([0, *spread]), -89.9, 89.9))).tolist()
-    reading: Reading = "cannot tell"
-    r2 = 1 - float(errors[:, 0].min() / (target.var() * len(target)))
-    if r2 > 20 / len(target):  # more than the search finds in pure noise
-        if high < 1 / _NEAR_ONE or low > _NEAR_ONE:
-            reading = "adds unequal cues"
-        elif low > 1 / _WIDE and high < _WIDE:
-            reading = "converts"
-    return ExchangeRate(Estimate(value, low, high, len(target)), r2, reading)
+    return Estimate(value, low, high, len(target))

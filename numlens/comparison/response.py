@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from itertools import pairwise
 from typing import Literal
 
@@ -22,12 +23,13 @@ _REACH = 2.5  # decades on each side of the true flip
 _WRITABLE = 12  # decades; numerals are written without an exponent
 
 
-def _unit_text(quantity: Quantity) -> str:
-    """What followed the numeral as typed, where that alone spells the unit; else the unit's symbol."""
-    typed = re.fullmatch(r"[\d.,]+(\D*)", quantity.text)
-    if typed and read_pair(f"7{typed[1]}", quantity.text).first.value == 7 * quantity.value / quantity.numeral:
-        return typed[1]
-    return f" {quantity.unit}".rstrip()
+def _around_numeral(quantity: Quantity, other: Quantity) -> tuple[str, str]:
+    """The text before and after the numeral as typed, where that alone spells the unit; else the unit's symbol."""
+    if typed := re.fullmatch(r"(\D*?)[\d.,]+(\D*)", quantity.text):
+        with suppress(InputError):
+            if read_pair(f"{typed[1]}7{typed[2]}", other.text).first.value == 7 * quantity.value / quantity.numeral:
+                return typed[1], typed[2]
+    return "", f" {quantity.unit}".rstrip()
 
 
 def response_curve(
@@ -37,7 +39,7 @@ def response_curve(
     pair, prompt = read_pair(a, b), as_prompt(prompt)
     if pair.cues is None:
         raise InputError("A response curve needs two positive quantities of one kind, on scales that start at zero.")
-    moved = pair.first if side == "first" else pair.second
+    moved, fixed = (pair.first, pair.second) if side == "first" else (pair.second, pair.first)
     tie = math.log10(moved.numeral) + (-pair.cues.margin if side == "first" else pair.cues.margin)
     if abs(tie) > _WRITABLE:
         raise InputError(
@@ -46,7 +48,8 @@ def response_curve(
 
     def compute() -> Curve:
         numerals = [natural_numeral(10**power) for power in np.linspace(tie - _REACH, tie + _REACH, _POINTS)]
-        texts = [numeral + _unit_text(moved) for numeral in numerals]
+        before, after = _around_numeral(moved, fixed)
+        texts = [before + numeral + after for numeral in numerals]
         pairs: list[Pair] = [read_pair(text, b) if side == "first" else read_pair(a, text) for text in texts]
         margins = score_unedited(model, run(model, [ask(model, prompt, one) for one in pairs])).margins.tolist()
         values = [float(numeral) for numeral in numerals]

@@ -6,12 +6,13 @@ QM leaves that the set explains when added to it.
 """
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from numlens.comparison.exchange import ExchangeRate, exchange_rate
+from numlens.comparison.exchange import curves, exchange_rate
 from numlens.comparison.features import FEATURE_SETS, answer_length
 from numlens.comparison.study import Study
 from numlens.errors import InputError
@@ -19,6 +20,7 @@ from numlens.intervals import Estimate, bootstrapped, resamples
 from numlens.store import cache
 
 Target = Literal["summed", "per-token"]
+Account = Literal["converts", "adds unequal cues", "uses the cues apart", "cannot tell"]
 
 BOUNDARY = 0.2
 LEAST_ROWS = 20
@@ -29,6 +31,8 @@ METRICS = {
     "delta_r2": "ΔR²",
     "partial_r2": "partial R²",
 }
+_NEAR_ONE = 1.05  # an exchange rate within this factor of 1 is not called unequal
+_WIDE = 2.0  # an interval that passes this factor of 1 does not show converting
 _TARGETS = {"summed": "margin", "per-token": "per_token_margin"}
 
 
@@ -52,21 +56,34 @@ class Surrogates:
     fits: list[Fit]
     boundary_n: int
     boundary_fits: list[Fit]  # refitted on |QM| ≤ 0.2; empty under 20 such pairs
-    exchange: ExchangeRate | None
+    exchange_rate: Estimate | None  # None where the pairs do not vary both cues
+    cue_gain: Estimate | None  # the R² that the cues' signs and thresholds add to a curve of QM
+
+    @property
+    def account(self) -> Account:
+        """A model that converts has a rate of 1, and a margin that depends on the cues through their sum alone."""
+        rate, fit = self.exchange_rate, self.best.r2_lm
+        if rate is None or fit is None or fit.low <= 0:
+            return "cannot tell"
+        if rate.high < 1 / _NEAR_ONE or rate.low > _NEAR_ONE:
+            return "adds unequal cues"
+        if self.cue_gain and self.cue_gain.low > 0.01:
+            return "uses the cues apart"
+        return "converts" if rate.low > 1 / _WIDE and rate.high < _WIDE else "cannot tell"
 
     @property
     def sentence(self) -> str:
-        if self.exchange is None:
+        if (rate := self.exchange_rate) is None:
             return "These pairs do not vary both numeral and unit, so they give no exchange rate."
-        rate = self.exchange.rate
-        ending = {
-            "converts": "as it would be to a model that converts",
-            "adds unequal cues": "so it adds unequal cues and does not convert, which would give 1",
-            "cannot tell": "and these pairs cannot tell that from converting, which would give 1",
-        }[self.exchange.reading]
+        opening = {
+            "converts": "The margins are consistent with converting",
+            "adds unequal cues": "The model adds unequal cues and does not convert",
+            "uses the cues apart": "The model follows the two cues apart, not only their sum",
+            "cannot tell": "These pairs cannot tell whether the model converts",
+        }[self.account]
         return (
-            f"To this model one decade of unit is worth {rate.value:.2f} decades of numeral ({rate.low:.2f} to "
-            f"{rate.high:.2f}), {ending}."
+            f"{opening}. One decade of unit is worth {rate.value:.2f} decades of numeral to it "
+            f"({rate.low:.2f} to {rate.high:.2f}); converting gives 1."
         )
 
     @property
@@ -79,7 +96,8 @@ class Surrogates:
         if best.r2_lm is None or best.r2_lm.low <= 0:
             return "No feature set clearly predicts the margin."
         rival = "" if best is alone else f", against {alone.r2_lm} for the Quantity Margin, the true difference"
-        return f"The margin is best predicted by “{best.features}”: R² {best.r2_lm}{rival}."
+        gain = f" Beyond a curve of their sum, the two cues add an R² of {self.cue_gain}." if self.cue_gain else ""
+        return f"The margin is best predicted by “{best.features}”: R² {best.r2_lm}{rival}.{gain}"
 
     def table(self, boundary: bool = False) -> pd.DataFrame:
         """One row a feature set; each metric with its `_low` and `_high`."""
@@ -94,22 +112,38 @@ class Surrogates:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        rate = self.exchange and self.exchange.rate.value
-        return {"finding": self.sentence, "exchange_rate": rate, "best": self.best.features, **asdict(self)}
+        """What `numlens surrogates --json` prints."""
+        rate = self.exchange_rate
+        return {
+            **asdict(self),
+            "finding": self.sentence,
+            "account": self.account,
+            "best": self.best.features,
+            "exchange_rate": rate and rate.value,
+            "exchange_rate_interval": rate and [rate.low, rate.high],
+        }
+
+
+def _r2(weights: np.ndarray, parts: list[np.ndarray], wanted: np.ndarray) -> np.ndarray:
+    """The held-out R² of some features together, in the sample and in each resample."""
+    from numlens.comparison.ridge import held_out_errors  # scikit-learn takes a second to import
+
+    total = weights @ wanted**2 - (weights @ wanted) ** 2 / len(wanted)
+    return 1 - weights @ held_out_errors(np.hstack(parts), wanted) / np.where(total > 1e-12, total, np.nan)
+
+
+def _cue_gain(rows: pd.DataFrame, target: np.ndarray, controls: np.ndarray) -> Estimate | None:
+    weights = resamples(len(rows))
+    converting = [curves(rows["quantity_margin"].to_numpy()), FEATURE_SETS["Quantity Margin, signs"](rows), controls]
+    cues = [FEATURE_SETS[name](rows) for name in ("two cues, signs", "two cues, thresholded")]
+    return bootstrapped(_r2(weights, converting + cues, target) - _r2(weights, converting, target), len(rows))
 
 
 def _fits(rows: pd.DataFrame, target: np.ndarray, length_control: bool) -> list[Fit]:
-    from numlens.comparison.ridge import held_out_errors  # scikit-learn takes a second to import
-
-    n, weights = len(rows), resamples(len(rows))
+    n, r2 = len(rows), partial(_r2, resamples(len(rows)))
     rule = rows["quantity_margin"].to_numpy()
     length = answer_length(rows)
     controls = [length] if length_control else []
-
-    def r2(parts: list[np.ndarray], wanted: np.ndarray) -> np.ndarray:
-        total = weights @ wanted**2 - (weights @ wanted) ** 2 / n
-        return 1 - weights @ held_out_errors(np.hstack(parts), wanted) / np.where(total > 1e-12, total, np.nan)
-
     alone, fits = r2([rule[:, None], *controls], target), []
     for name, features in {
         **{name: make(rows) for name, make in FEATURE_SETS.items()},
@@ -118,9 +152,9 @@ def _fits(rows: pd.DataFrame, target: np.ndarray, length_control: bool) -> list[
         to_model, to_rule = r2([features, *controls], target), r2([features], rule)
         together = r2([features, rule[:, None], *controls], target)
         predictivity = np.maximum(to_model, 0) ** 2 / np.where(to_rule > 0.01, to_rule, np.nan)
-        partial = (together - alone) / np.where(alone < 1 - 1e-9, 1 - alone, np.nan)
+        share = (together - alone) / np.where(alone < 1 - 1e-9, 1 - alone, np.nan)
         fits.append(
-            Fit(name, *(bootstrapped(v, n) for v in (to_model, to_rule, predictivity, to_model - alone, partial)))
+            Fit(name, *(bootstrapped(v, n) for v in (to_model, to_rule, predictivity, to_model - alone, share)))
         )
     return fits
 
@@ -153,6 +187,7 @@ def surrogates(study: Study, target: Target = "summed", length_control: bool = T
             int(near.sum()),
             _fits(rows[near], margin[near], length_control) if near.sum() >= LEAST_ROWS else [],
             exchange_rate(FEATURE_SETS["two cues"](rows), margin, controls),
+            _cue_gain(rows, margin, controls),
         )
 
     return cache.remembered(cache.key("surrogates", study.digest, target, length_control), Surrogates, compute)

@@ -105,7 +105,7 @@ def _grid(
 def cue_grid(behaviour: Behaviour) -> go.Figure:
     """Accuracy by number cue and unit cue. They conflict in the top left and bottom right."""
     table = behaviour.by_cues
-    numbers = {value: f"{value:g} to {value + 1:g}".replace("-", "−") for value in sorted(set(table["number_bin"]))}
+    numbers = {value: f"{value:g}<br>to {value + 1:g}".replace("-", "−") for value in sorted(set(table["number_bin"]))}
     units = {value: f"{value:g}".replace("-", "−") for value in sorted(set(table["unit_bin"]))}
     return _grid(table, "number_bin", "unit_bin", numbers, units, ("number cue (decades)", "unit cue (decades)"))
 

@@ -26,5 +26,5 @@ def surrogate_fits(result: Surrogates, metric: str = "r2_lm", boundary: bool = F
         },
         hovertemplate="%{y}: %{x:.3f}<extra></extra>",
     )
-    drawn = style.figure([points], f"{METRICS[metric]}, held out (95% bootstrap interval)", "", 480, showlegend=False)
+    drawn = style.figure([points], f"{METRICS[metric]} (95% interval)", "", 480, showlegend=False)
     return drawn.update_yaxes(dtick=1).update_xaxes(zeroline=True, showgrid=True)

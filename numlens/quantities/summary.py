@@ -10,13 +10,14 @@ def _quantity(quantity: Quantity) -> dict[str, str]:
     return {name: str(value) for name, value in vars(quantity).items()}
 
 
-def truth_sentence(pair: Pair) -> str:
-    return {
-        "first": f"In truth {pair.first.text} is larger.",
-        "second": f"In truth {pair.second.text} is larger.",
-        "tie": "In truth they are equal.",
-        "none": "There is no true answer.",
+def reading_lines(pair: Pair) -> list[str]:
+    truth = {
+        "first": f" In truth {pair.first.text} is larger.",
+        "second": f" In truth {pair.second.text} is larger.",
+        "tie": " In truth they are equal.",
+        "none": "",  # a note says why
     }[pair.truth]
+    return [f"Read as {pair.first.reading}, and {pair.second.reading}.{truth}", *pair.notes]
 
 
 def pair_summary(pair: Pair) -> dict[str, Any]:

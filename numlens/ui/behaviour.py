@@ -64,7 +64,7 @@ def _picked_pairs(behaviour: Behaviour, name: str, groups: pd.DataFrame) -> None
 def results(study: Study) -> None:
     behaviour = _behaviour(study)
     finding(behaviour.sentence)
-    row = st.container(horizontal=True, gap="medium")
+    row = st.container(horizontal=True, horizontal_alignment="distribute")
     for name, found in behaviour.accuracies.items():
         row.metric(
             name.capitalize(),
@@ -73,6 +73,11 @@ def results(study: Study) -> None:
             delta_color="off",
             delta_arrow="off",
             width="content",
+        )
+    if behaviour.accuracies:
+        st.caption(
+            "Accuracies, with 95% intervals. The first three are the sign of the margin. The last two are baselines "
+            "that use one cue and no model."
         )
     skipped_rows(study.about.skipped, "skipped-rows")
 

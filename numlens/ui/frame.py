@@ -16,6 +16,9 @@ NAVIGATION = {
     "Many pairs": {"Behaviour": "pages/behaviour.py", "Surrogates": "pages/surrogates.py"},
 }
 
+#: Choices that go along to the next page, whether they were made here or came with a link.
+_CARRIED = ("a", "b", "model", "prompt", "examples", "template", "polarity", "terminator", "study")
+
 _CSS = f"""<style>
 .stMainBlockContainer {{ padding-top: 2.5rem; max-width: 1400px; }}
 @media (min-width: 736px) {{ .stMainBlockContainer {{ padding-inline: 2.5rem; }} }}
@@ -24,6 +27,7 @@ _CSS = f"""<style>
 .st-key-a input {{ border-left: 5px solid {style.FIRST}; font-size: 1.2rem; }}
 .st-key-b input {{ border-left: 5px solid {style.SECOND}; font-size: 1.2rem; }}
 [data-testid="stMetricValue"] {{ font-size: 1.4rem; }}
+@media (max-width: 520px) {{ .st-key-neurons [data-testid="stHorizontalBlock"] {{ border-bottom: 1px solid #8884; }} }}
 </style>"""
 
 
@@ -46,16 +50,31 @@ def guarded() -> Iterator[None]:
         st.error(literal(explain(error)))
 
 
+def _report_unused(link: dict[str, str]) -> None:
+    """Streamlit silently drops a link's value that its widget does not offer. It also drops a default."""
+    for key in link.keys() & st.session_state.keys() - st.query_params.keys():
+        value = st.session_state[key]
+        spellings = {str(value).lower(), f"{value:g}" if isinstance(value, float) else ""}
+        if link[key].lower() not in spellings:
+            message = f"This link's {key}={link[key][:40]} is not on offer, so the page shows its default."
+            st.toast(literal(message), duration="infinite")
+
+
 @contextmanager
 def page(title: str) -> Iterator[None]:
     st.set_page_config(page_title=f"{title} · NumLens", layout="wide", initial_sidebar_state=260)
     st.html(_CSS)
+    link = st.query_params.to_dict()
+    carried = {key: link[key] for key in _CARRIED if key in link}
+    first_run = not st.session_state
     with st.sidebar:
         st.markdown("## NumLens")
         for group, pages in NAVIGATION.items():
             with st.container(gap="xxsmall"):
                 st.caption(group)
                 for label, path in pages.items():
-                    st.page_link(path, label=label)
+                    st.page_link(path, label=label, query_params=carried)
     with guarded():
         yield
+    if first_run:
+        _report_unused(link)

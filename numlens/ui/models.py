@@ -72,7 +72,7 @@ def ready_model(name: str) -> "Model | None":
         task = tasks.find(_KEY + name)
         if task and task.result:
             identity = task.result.identity
-            st.sidebar.caption(f"Running on **{identity.device}** in **{identity.dtype}**.")
+            st.sidebar.caption(f"{literal(name)} is running on **{identity.device}** in **{identity.dtype}**.")
             return task.result
         if work.show(task, cancellable=bool(task and task.stage.startswith("Downloading")) and not public()):
             return None

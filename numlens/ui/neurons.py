@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import streamlit as st
@@ -12,16 +13,20 @@ from numlens import figures
 from numlens.comparison.edits import read_neuron
 from numlens.comparison.results import Neuron, Verdict
 from numlens.export import to_csv
-from numlens.neurons.atlas import UNEXPLAINED, Atlas
-from numlens.ui.frame import linked
+from numlens.neurons.atlas import UNEXPLAINED, Atlas, require_neuron
+from numlens.ui.frame import guarded, linked
 from numlens.ui.text import chart, literal
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
 
 _WIDTHS = {"Neuron": 84, "Label": None, "Activation": 76, "Effect": 44, "Ablate": 44}  # pixels
 
 
-def ablated_neurons() -> list[str]:
+def ablated_neurons(model: "Model | None") -> list[tuple[int, int]]:
+    """Those that exist. Any other gets its message here, beside the box that holds it."""
     hint = "Held at their mean activation. Use the switches, or type any neuron as layer.index."
-    return st.multiselect(
+    names: list[str] = st.multiselect(
         "Ablated neurons",
         [],
         accept_new_options=True,
@@ -29,6 +34,14 @@ def ablated_neurons() -> list[str]:
         help=hint,
         **linked("ablate"),
     )
+    found = []
+    for name in names:
+        with guarded():
+            neuron = read_neuron(name)
+            if model:
+                require_neuron(*neuron, model.layers, model.neurons)
+            found.append(neuron)
+    return found
 
 
 def _switch(name: str) -> None:
@@ -52,11 +65,11 @@ def _row() -> list[DeltaGenerator]:
     return [row.container(width=width or "stretch") for width in _WIDTHS.values()]
 
 
-def neuron_list(neurons: Sequence[Neuron], ablated: Sequence[str], live: bool) -> None:
+def neuron_list(neurons: Sequence[Neuron], ablated: Sequence[tuple[int, int]], live: bool) -> None:
     if not neurons:
         st.info("This architecture has no dense MLP in each layer, so it has no neurons to list.")
         return
-    with st.container(gap="xsmall"):
+    with st.container(gap="xsmall", key="neurons"):
         for cell, title in zip(_row(), _WIDTHS, strict=True):
             cell.caption(title)
         for neuron in neurons:
@@ -70,9 +83,10 @@ def neuron_list(neurons: Sequence[Neuron], ablated: Sequence[str], live: bool) -
                 width="stretch",
             )
             label.markdown(f"{literal(neuron.label)}  \n:small[:gray[{_scores(neuron)}]]")
-            activation.markdown(f"{neuron.activation:+z.2f}  \n:small[:gray[mean {neuron.baseline:+z.2f}]]")
+            mean = "" if neuron.score is None else f"  \n:small[:gray[mean {neuron.baseline:+z.2f}]]"
+            activation.markdown(f"{neuron.activation:+z.2f}{mean}")
             effect.markdown(f"{neuron.effect:+z.2f}")
-            st.session_state[f"switch-{neuron.name}"] = neuron.name in ablated
+            st.session_state[f"switch-{neuron.name}"] = (neuron.layer, neuron.index) in ablated
             switch.toggle(
                 f"Ablate {neuron.name}",
                 key=f"switch-{neuron.name}",

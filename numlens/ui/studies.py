@@ -12,7 +12,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.study import Study, list_studies
 from numlens.errors import InputError
 from numlens.quantities.tables import SkippedRow
-from numlens.ui.frame import guarded, linked, public
+from numlens.ui.frame import guarded, public
 from numlens.ui.prompts import compare_link
 from numlens.ui.text import literal, table
 
@@ -25,7 +25,11 @@ def _open(path: Path, modified: int) -> Study:
 def _add_uploaded() -> None:
     if upload := st.session_state["shared-study"]:
         with guarded():
-            st.session_state["study"] = Study.from_bytes(upload.getvalue(), upload.name).keep()
+            st.query_params["study"] = Study.from_bytes(upload.getvalue(), upload.name).keep()
+
+
+def _write_choice() -> None:
+    st.query_params["study"] = st.session_state["study-choice"]
 
 
 def choose_study() -> Study:
@@ -36,7 +40,11 @@ def choose_study() -> Study:
     if asked and asked not in entries:
         st.warning(f"This link's study, {literal(asked[:80])}, is not on this machine. Open its file under Share.")
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    entry = entries[row.selectbox("Study", list(entries), **linked("study"))]
+    # Not a bound widget, which would leave the first study's name out of the link.
+    st.session_state["study-choice"] = asked if asked in entries else next(iter(entries))
+    entry = entries[row.selectbox("Study", list(entries), key="study-choice", on_change=_write_choice)]
+    if not asked:
+        _write_choice()
     study = _open(entry.path, entry.path.stat().st_mtime_ns)
     with row.popover("Share"):
         st.download_button("Download this study", study.to_bytes, f"{entry.name}.parquet", on_click="ignore")
@@ -70,4 +78,4 @@ def skipped_rows(skipped: Sequence[SkippedRow], name: str) -> None:
         st.warning(
             f"{len(skipped):,} {'row' if len(skipped) == 1 else 'rows'} could not be used. The rest are not affected."
         )
-        table(pd.DataFrame(map(asdict, skipped)), name)
+        table(pd.DataFrame(map(asdict, skipped)), name, column_config={"cause": {"width": 900}})

@@ -88,11 +88,13 @@ def own_pairs() -> tuple[PairTable, str] | None:
         literal(" ".join([f"Read {len(found.pairs):,} pair{'s' * (len(found.pairs) != 1)}{origin}.", *found.notes]))
     )
     skipped_rows(found.skipped, "unread-rows")
-    return found, upload.name.rpartition(".")[0] if upload else "pasted pairs"
+    title = st.text_input("Title", upload.name.rpartition(".")[0] if upload else "pasted pairs", max_chars=60)
+    return found, title
 
 
 def _show_study(name: str) -> None:
-    st.session_state.update(study=name, view="results")
+    st.query_params["study"] = name
+    st.session_state["view"] = "results"
 
 
 def offer(

@@ -6,7 +6,7 @@ from streamlit.delta_generator import DeltaGenerator
 from numlens.comparison.examples import EXAMPLES
 from numlens.comparison.results import Verdict
 from numlens.quantities import Pair
-from numlens.quantities.summary import truth_sentence
+from numlens.quantities.summary import reading_lines
 from numlens.ui.frame import linked
 from numlens.ui.text import finding, literal
 
@@ -28,8 +28,7 @@ def type_pair() -> tuple[str, str]:
 
 
 def reading(pair: Pair) -> None:
-    lines = [f"Read as {pair.first.reading}, and {pair.second.reading}. {truth_sentence(pair)}", *pair.notes]
-    st.caption("  \n".join(map(literal, lines)))
+    st.caption("  \n".join(map(literal, reading_lines(pair))))
 
 
 def headline(verdict: Verdict) -> None:

@@ -70,6 +70,14 @@ def test_bad_input_gets_one_message_and_nothing_typed_is_lost(page, app, llama):
     expect(page).to_have_url(re.compile("unit_shift=2"))
 
 
+def test_a_links_bad_values_are_named_and_its_good_ones_still_apply(page, app):
+    page.goto(f"{app}/?a=110+cm&prompt=nope&number_shift=0&unit_shift=2&ablate=99.1")
+    expect(alert(page, "There is no neuron 99.1")).to_be_visible()
+    expect(metric(page, "Edited")).to_be_visible()
+    expect(page.get_by_test_id("stToast")).to_contain_text(["prompt=nope"])
+    expect(page.get_by_test_id("stToast")).to_have_count(1)
+
+
 def test_markup_stays_text(page, app):
     page.goto(f"{app}/?{urlencode({'a': '<b>x</b> **y** [z](u)', 'b': '3 m'})}")
     expect(alert(page, "<b>x</b> **y** [z](u)")).to_be_visible()

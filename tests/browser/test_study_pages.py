@@ -45,6 +45,12 @@ def test_a_sweep_is_started_and_its_pairs_open_in_compare(page, app, llama):
     prompt = numlens.Prompt.named("smaller", examples=False)
     study = numlens.sweep(llama, numlens.Recipe("time", 5, "bins"), 72, prompt=prompt)
     expect(finding(page)).to_have_text(numlens.Behaviour(study).sentence)
+    expect(page).to_have_url(re.compile("study=time-bins"))
+    settle(page)
+    page.get_by_role("link", name="Surrogates").click()
+    expect(finding(page)).to_have_text(numlens.surrogates(study).sentence)
+    page.get_by_role("link", name="Compare").click()
+    expect(page.get_by_text("prompt: smaller, no examples")).to_be_visible()
     row = study.rows.iloc[0]
     page.goto(f"{app}/{compare_link(study.about.made_for, row['first'], row['second'])}")
     expect(metric(page, "Margin")).to_have_text(f"{row['margin']:+z.2f}")

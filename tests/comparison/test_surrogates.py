@@ -15,8 +15,8 @@ def fit(result, name, boundary=False):
 
 def test_a_converting_scorer_is_named_and_no_features_beat_the_truth():
     result = numlens.surrogates(planted_study(converts, PAIRS))
-    assert result.exchange.reading == "converts"
-    assert result.exchange.rate.value == pytest.approx(1, abs=0.06)
+    assert result.account == "converts"
+    assert result.exchange_rate.value == pytest.approx(1, abs=0.06)
     assert max(fit.delta_r2.value for fit in result.fits) < 0.005
     assert fit(result, "two cues").r2_rule.value == pytest.approx(1, abs=1e-4)
     assert result.boundary_n == 60
@@ -26,8 +26,8 @@ def test_a_converting_scorer_is_named_and_no_features_beat_the_truth():
 def test_a_scorer_that_adds_unequal_cues_is_named_with_its_rate():
     study = planted_study(adds_unequal_cues, PAIRS)
     result = numlens.surrogates(study)
-    assert result.exchange.reading == "adds unequal cues"
-    assert result.exchange.rate.low < 0.4 < result.exchange.rate.high < 0.5
+    assert result.account == "adds unequal cues"
+    assert result.exchange_rate.low < 0.4 < result.exchange_rate.high < 0.5
     cues, alone = fit(result, "two cues"), fit(result, "Quantity Margin")
     assert result.best.r2_lm.value - cues.r2_lm.value < 0.005
     assert cues.r2_lm.value == pytest.approx(1 - 0.25 / study.rows["margin"].var(), abs=0.015)
@@ -42,12 +42,22 @@ def test_a_converter_whose_margin_levels_off_still_has_a_rate_of_one():
     study = planted_study(lambda rows: 3 * np.tanh(2 * rows["quantity_margin"]), numlens.Recipe().pairs(540))
     number, unit = np.linalg.lstsq(study.rows[["number_cue", "unit_cue"]], study.rows["margin"])[0]
     assert unit / number > 1.15  # what a straight line makes of it
-    assert numlens.surrogates(study).exchange.rate.value == pytest.approx(1, abs=0.05)
+    result = numlens.surrogates(study)
+    assert (result.account, result.exchange_rate.value) == ("converts", pytest.approx(1, abs=0.05))
+
+
+def test_a_scorer_of_signs_is_not_called_a_converter_for_its_rate_of_one():
+    def scorer(rows):
+        return np.sign(rows["number_cue"]) + 1.8 * np.sign(rows["unit_cue"])
+
+    result = numlens.surrogates(planted_study(scorer, numlens.Recipe().pairs(540), noise=1))
+    assert result.exchange_rate.low < 1 < result.exchange_rate.high
+    assert result.account == "uses the cues apart"
 
 
 def test_noise_gives_no_finding():
     result = numlens.surrogates(planted_study(lambda rows: 0 * rows["number_cue"], PAIRS[:200]))
-    assert result.exchange.reading == "cannot tell"
+    assert result.account == "cannot tell"
     assert result.best_sentence.startswith("No feature set")
 
 
@@ -60,7 +70,7 @@ def test_the_length_control_removes_what_length_explains():
 
 
 def test_studies_without_units_or_rows_say_so():
-    assert numlens.surrogates(planted_study(converts, numlens.Recipe("decimals").pairs(40))).exchange is None
+    assert numlens.surrogates(planted_study(converts, numlens.Recipe("decimals").pairs(40))).exchange_rate is None
     with pytest.raises(numlens.InputError, match="at least 20 pairs"):
         numlens.surrogates(planted_study(converts, PAIRS[:5]))
 

@@ -123,6 +123,7 @@ def test_a_response_curve_is_made_of_compares_margins(llama):
     assert curve.margins[3] == pytest.approx(numlens.compare(llama, "110 cm", curve.texts[3]).margin, abs=1e-3)
     assert crossings([1, 100, 1000], [-1, 1, 2]) == pytest.approx([10])
     assert numlens.response_curve(llama, "6 ft 9 in", "2 m").texts[0] == "0.021 ft"
+    assert numlens.response_curve(llama, "$5", "300 cents").texts[-1] == "$950"
 
 
 @pytest.mark.parametrize("prompt", ["larger", "smaller"])
