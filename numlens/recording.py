@@ -22,7 +22,7 @@ from numlens.store import files
 PARTS = ("fitted", "examples", "natural", "stump", *PUBLISHED)
 
 NATURAL_PAIRS = 1000
-#: What two cores without bfloat16 run in about four minutes a setting.
+#: What two cores without bfloat16 run in under five minutes a setting.
 BINNED_PAIRS = 216
 STUMP_TRIES = 48
 

@@ -107,11 +107,9 @@ def about_subspaces(subspaces: Subspaces, pair: Pair | None) -> None:
     main = about.evaluations[0]
     st.caption(
         f"Two subspaces of rank {subspaces.rank}, learned by distributed alignment search (DAS) at layer "
-        f"{about.layer}, on the "
-        f"second quantity's last token. With both cues swapped in from other pairs, the model answers as they imply "
-        f"**{main.iia.value:.0%}** of the time (held-out **IIA**, {main.setting}, n = {main.iia.n}); "
-        "with random subspaces, "
-        f"{main.random_iia.value:.0%}."
+        f"{about.layer}, on the second quantity's last token. With both cues swapped in from other pairs, the model "
+        f"answers as they imply **{main.iia.value:.0%}** of the time (held-out **IIA**, {main.setting}, "
+        f"n = {main.iia.n}); with random subspaces, {main.random_iia.value:.0%}."
     )
     with st.expander("IIA by setting"):
         st.caption(

@@ -49,9 +49,7 @@ def stump_panel(model: "Model | None", prompt: Prompt) -> None:
     found = live or files.load_json(home.RECORDED / "stump.json", "stump", Stumped)
     finding(found.sentence)
     origin = "Computed by" if live else ":orange-badge[Recorded result] from"
-    st.caption(
-        f"{origin} "
-        f"{literal(f'{found.made_for}. {found.setting}: a share of {found.rate}, against {found.random_rate}.')}"
-    )
+    shares = f"{found.setting}: a share of {found.rate}, against {found.random_rate}."
+    st.caption(f"{origin} {literal(f'{found.made_for}. {shares}')}")
     if found.found:
         pair_table(pd.DataFrame(map(asdict, found.found)), found.made_for, "stumpers")
