@@ -69,7 +69,8 @@ class Surrogates:
             return "adds unequal cues"
         if self.cue_gain and self.cue_gain.low > 0.01:
             return "uses the cues apart"
-        return "converts" if rate.low > 1 / _WIDE and rate.high < _WIDE else "cannot tell"
+        only_the_sum = self.cue_gain is not None and self.cue_gain.high < 0.05
+        return "converts" if only_the_sum and rate.low > 1 / _WIDE and rate.high < _WIDE else "cannot tell"
 
     @property
     def sentence(self) -> str:
@@ -81,6 +82,8 @@ class Surrogates:
             "uses the cues apart": "The model follows the two cues apart, not only their sum",
             "cannot tell": "These pairs cannot tell whether the model converts",
         }[self.account]
+        if max(-rate.low, rate.high) > 100:
+            return f"{opening}. The data put no bound on what a decade of unit is worth to it, in decades of numeral."
         return (
             f"{opening}. One decade of unit is worth {rate.value:.2f} decades of numeral to it "
             f"({rate.low:.2f} to {rate.high:.2f}); converting gives 1."

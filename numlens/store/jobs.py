@@ -4,6 +4,8 @@ A job is named by a digest of what it computes, so starting the same job after a
 killed process resumes it.
 """
 
+import ctypes
+import platform
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +22,12 @@ from numlens.store import cache, files, home
 from numlens.store.files import Arrays
 
 
+def _release_freed_memory() -> None:
+    """Rows of ever-changing lengths leave holes in glibc's heap, which would otherwise grow with the job."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @dataclass(frozen=True)
 class Job:
     folder: Path
@@ -33,6 +41,7 @@ class Job:
         except StoredFileError:
             arrays = work()
         files.save_arrays(path, "shard", name, arrays)
+        _release_freed_memory()
         return arrays
 
     def shards(self, stage: str, total: int, size: int, work: Callable[[range], Arrays]) -> Iterator[Arrays]:
