@@ -49,11 +49,11 @@ def multiply_rate(device: str, dtype: str) -> float:
     onednn.accelerate(layer)
     times = []
     with turns.turn():
-        for _ in range(7):
+        for _ in range(20):
             start = time.perf_counter()
             layer(rows)[0, 0].item()
             times.append(time.perf_counter() - start)
-    return 2 * 256 * 2048**2 / sorted(times)[len(times) // 2]
+    return 2 * 256 * 2048**2 / min(times)  # the best: a browser is often drawing meanwhile
 
 
 def free_memory(device: str) -> float:
