@@ -82,7 +82,7 @@ class LivePair:
         effects = (activations - baselines) * slopes
         found = []
         for place in (effects if margin >= 0 else -effects).flatten().topk(TOP_NEURONS).indices.tolist():
-            at = divmod(place, model.neurons)
+            at = divmod(int(place), model.neurons)
             label = atlas.label(*at) if atlas else None
             text, fit, chance = (label.text, label.score, label.coverage) if label else (UNEXPLAINED, None, None)
             activation, baseline, effect = (float(values[at]) for values in (activations, baselines, effects))
