@@ -91,8 +91,8 @@ def test_greedy_answer_equals_generate(models, name):
     result = numlens.compare(model, "110 cm", "1.2 m", prompt=numlens.Prompt(examples=False))
     ids = result.orders[0].prompt_ids
     generated = untouched(model).generate(torch.tensor([ids]), do_sample=False, max_new_tokens=12)[0, len(ids) :]
-    assert len(result.greedy) > 2
-    assert model.tokenizer.decode(generated.tolist()).lstrip().startswith(result.greedy.removesuffix("…"))
+    line, ended, _ = model.tokenizer.decode(generated.tolist()).lstrip().partition("\n")
+    assert result.greedy == (line if ended else f"{line}…")
 
 
 def test_bfloat16_stays_within_its_stated_noise(models):
