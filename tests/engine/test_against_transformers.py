@@ -91,7 +91,8 @@ def test_greedy_answer_equals_generate(models, name):
     result = numlens.compare(model, "110 cm", "1.2 m", prompt=numlens.Prompt(examples=False))
     ids = result.orders[0].prompt_ids
     generated = untouched(model).generate(torch.tensor([ids]), do_sample=False, max_new_tokens=12)[0, len(ids) :]
-    line, ended, _ = model.tokenizer.decode(generated.tolist()).lstrip().partition("\n")
+    text = model.tokenizer.decode(generated.tolist()).lstrip()
+    line, ended, _ = text.replace(model.tokenizer.decode([model.tokenizer.end]), "\n").partition("\n")
     assert result.greedy == (line if ended else f"{line}…")
 
 
