@@ -6,7 +6,7 @@ import numpy as np
 
 from numlens import fitted
 from numlens.comparison.activations import at_site, draw_pool
-from numlens.comparison.prompts import Prompt
+from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, count_tokens
 from numlens.engine.model import Model
@@ -61,7 +61,7 @@ def prepare(
     """Fit and save what is missing or, with `again`, everything. The layer is found by patching unless given."""
     if isinstance(size, str) and size not in SIZES:
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SIZES)}.")
-    size, prompt = SIZES[size] if isinstance(size, str) else size, prompt or Prompt()
+    size, prompt = SIZES[size] if isinstance(size, str) else size, as_prompt(prompt)
     made_for = Provenance(model.identity, prompt)
     subspaces, atlas = (None, None) if again else (fitted.find_subspaces(made_for), fitted.find_atlas(made_for))
     if subspaces and (atlas or not model.neurons):

@@ -62,9 +62,11 @@ def studies_of(made_for: Provenance) -> list[Entry]:
 def margin_parts(verdict: Verdict) -> Parts | None:
     """By the largest study of this model and prompt that has these units. None without cues or a study."""
     pair, cues = verdict.pair, verdict.pair.cues
+    if cues is None:
+        return None
     entries = studies_of(Provenance(verdict.model, verdict.prompt))
     lines = {entry.name: line for entry in entries if (line := _line(entry.path, entry.path.stat().st_mtime_ns))}
-    if cues is None or not lines:
+    if not lines:
         return None
 
     def seen(line: _Line) -> bool:
