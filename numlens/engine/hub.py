@@ -5,6 +5,7 @@ import io
 import json
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,12 @@ _FILES: dict[str, Any] = {
     "allow_patterns": ["*.json", "model*.safetensors", "*.txt", "*.model"],
     "ignore_patterns": ["*/*"],
 }
+#: A sentence embedder lists its modules, and keeps those after the transformer in numbered folders.
+_MODULES = "modules.json"
+_EMBEDDER_FILES: dict[str, Any] = {
+    "allow_patterns": [*_FILES["allow_patterns"], "[0-9]_*/model.safetensors"],
+    "ignore_patterns": ["[!0-9]*/*"],
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ class Checkpoint:
     parameters: int
 
 
-def find(name: str) -> Checkpoint | None:
+def find(name: str, *, embedder: bool = False) -> Checkpoint | None:
     """The model if it is on this machine, or None if it needs a download. Never uses the network."""
     name = name.strip()
     if not name:
@@ -45,25 +52,36 @@ def find(name: str) -> Checkpoint | None:
                 f"The folder {name} holds no whole model: it needs config.json and model.safetensors (or all "
                 "of its shards). Save one there with save_pretrained."
             )
+        if embedder:
+            _require_modules(name, folder)
         stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in sorted(folder.glob("*.*"))]
         return _describe(name, folder, "local-" + hashlib.sha256(repr(stamps).encode()).hexdigest()[:12])
     try:
         validate_repo_id(name)
-        folder = Path(snapshot_download(name, local_files_only=True, **_FILES))
+        folder = Path(snapshot_download(name, local_files_only=True, **(_EMBEDDER_FILES if embedder else _FILES)))
     except errors.HFValidationError:
         raise ModelError(f"{name!r} is neither a folder nor a hub name. A hub name looks like owner/model.") from None
     except OSError:
         return None
-    return _describe(name, folder, folder.name) if _complete(folder) else None
+    if not _complete(folder):
+        return None
+    if embedder:
+        _require_modules(name, folder)
+        if not any(folder.glob("[0-9]_*/config.json")):  # as left by a try at loading it as a language model
+            return None
+    return _describe(name, folder, folder.name)
 
 
-def fetch(name: str, progress: Progress = silent) -> Checkpoint:
+def fetch(name: str, progress: Progress = silent, *, embedder: bool = False) -> Checkpoint:
     """The model, downloaded first if need be."""
-    if found := find(name):
+    if found := find(name, embedder=embedder):
         return found
     name = name.strip()
     try:
-        folder = Path(snapshot_download(name, tqdm_class=_reporting(name, progress), **_FILES))
+        download = partial(snapshot_download, name, tqdm_class=_reporting(name, progress))
+        if embedder:  # refuse before the weights are downloaded
+            _require_modules(name, Path(download(allow_patterns=["config.json", _MODULES])))
+        folder = Path(download(**(_EMBEDDER_FILES if embedder else _FILES)))
     except Exception as error:
         if isinstance(error, OSError) or type(error).__module__.startswith(("httpx", "huggingface_hub")):
             raise ModelError(_explain(name, error)) from error
@@ -71,6 +89,14 @@ def fetch(name: str, progress: Progress = silent) -> Checkpoint:
     if not _complete(folder):
         raise ModelError(f"{name} has no safetensors weights, the only kind that NumLens loads. Choose another.")
     return _describe(name, folder, folder.name)
+
+
+def _require_modules(name: str, folder: Path) -> None:
+    if not (folder / _MODULES).exists():
+        raise ModelError(
+            f"{name} is no sentence embedder: it has no {_MODULES}. Choose a sentence-transformers model, or "
+            "read a language model by layer."
+        )
 
 
 def _explain(name: str, error: BaseException) -> str:
@@ -95,7 +121,9 @@ def _reporting(name: str, progress: Progress) -> Any:
 
     class Bar(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **{**kwargs, "disable": False, "file": io.StringIO()})
+            # Past the client's own class, which stops counting once transformers has turned its bars off.
+            kwargs.pop("name", None)
+            super(tqdm, self).__init__(*args, **{**kwargs, "disable": False, "file": io.StringIO()})
 
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0

@@ -1,0 +1,43 @@
+"""Measurements in files: one file a model, with an array for each scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from numlens.scales.embedding import Source
+from numlens.scales.measuring import Measurement
+from numlens.scales.sentences import Scale
+from numlens.store import files, home
+
+FOLDER = "scales"
+
+
+@dataclass(frozen=True)
+class About:
+    source: Source
+    scales: tuple[Scale, ...]
+
+
+def save(measurements: Sequence[Measurement], out: Path) -> Path:
+    """One model's measurements. A language model's, being many layers, are kept in float16."""
+    source = measurements[0].source
+    path = out / FOLDER / f"{measurements[0].label}.safetensors"
+    arrays = {m.scale.name: m.layers.astype("float16" if source.layered else "float32") for m in measurements}
+    files.save_arrays(path, "scales", About(source, tuple(m.scale for m in measurements)), arrays)
+    return path
+
+
+def load(path: Path) -> list[Measurement]:
+    about, arrays = files.load_arrays(path, "scales", About)
+    return [Measurement(about.source, scale, arrays[scale.name], recorded=True) for scale in about.scales]
+
+
+@cache
+def shipped() -> tuple[Measurement, ...]:
+    return tuple(found for path in sorted((home.RECORDED / FOLDER).glob("*.safetensors")) for found in load(path))
+
+
+def recorded(name: str, scale: Scale, layered: bool = False) -> Measurement | None:
+    """The shipped measurement of exactly these sentences by the model of this name."""
+    return next((m for m in shipped() if (m.source.name, m.source.layered, m.scale) == (name, layered, scale)), None)
