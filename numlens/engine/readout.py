@@ -17,8 +17,9 @@ _REFINED = 32
 
 
 class _Readout(Listener):
-    def __init__(self, network: Any, rows: Tensor, tokens: Tensor, whole: bool) -> None:
-        self.head, self.rows, self.tokens, self.whole = network.get_output_embeddings(), rows, tokens, whole
+    def __init__(self, network: Any, rows: Tensor, tokens: Any, whole: bool) -> None:
+        self.head, self.rows, self.whole = network.get_output_embeddings(), rows, whole
+        self.tokens = torch.as_tensor(tokens, device=rows.device)
 
     def runs(self, layer: int) -> bool:
         return False
@@ -27,7 +28,7 @@ class _Readout(Listener):
         return self.rows[:, None]
 
     def unembed(self, head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
-        normed = normed[:, 0]
+        self.normed = normed = normed[:, 0]
         if not self.whole:
             return self._exact(normed, self.tokens)[:, None]
         logits = head(normed).float()
@@ -42,18 +43,23 @@ class _Readout(Listener):
         return logits if self.head.bias is None else logits + self.head.bias[tokens].float()
 
 
-def _read(network: Any, rows: Tensor, tokens: Any, whole: bool) -> Tensor:
-    tokens = torch.as_tensor(tokens, device=rows.device)
-    with listening(_Readout(network, rows, tokens, whole)):
-        dummy = torch.zeros(len(rows), 1, dtype=torch.long, device=rows.device)
+def _read(network: Any, listener: _Readout) -> Tensor:
+    with listening(listener):
+        dummy = torch.zeros(len(listener.rows), 1, dtype=torch.long, device=listener.rows.device)
         return network(input_ids=dummy, use_cache=False).logits[:, 0]
 
 
 def logits(network: Any, rows: Tensor, tokens: Any) -> Tensor:
     """(rows, vocabulary) in float32, at full precision for the top tokens and for `tokens`, (rows, k)."""
-    return _read(network, rows, tokens, whole=True)
+    return _read(network, _Readout(network, rows, tokens, whole=True))
 
 
 def logits_of(network: Any, rows: Tensor, tokens: Any) -> Tensor:
     """(rows, k): the logits of `tokens` alone, without reading the rest of the head."""
-    return _read(network, rows, tokens, whole=False)
+    return _read(network, _Readout(network, rows, tokens, whole=False))
+
+
+def normed(network: Any, rows: Tensor) -> Tensor:
+    """The rows as the head receives them: after the final norm."""
+    _read(network, listener := _Readout(network, rows, [[0]] * len(rows), whole=False))
+    return listener.normed

@@ -9,6 +9,7 @@ from torch import Tensor
 from numlens import turns
 from numlens.engine.model import Model
 from numlens.engine.traces import Edit
+from numlens.neurons.decisions import Decision, Reader, batches, read_under
 
 
 def gradients(model: Model, node: int, metric: Callable[[Sequence[Edit]], Tensor]) -> tuple[Tensor, Tensor]:
@@ -26,6 +27,28 @@ def gradients(model: Model, node: int, metric: Callable[[Sequence[Edit]], Tensor
     with torch.enable_grad(), turns.turn():
         value = metric([Edit(layer, node, partial(nudge, layer), "neurons") for layer in range(model.layers)])
         return activations, torch.autograd.grad(value, nudges)[0]
+
+
+def slopes(model: Model, read: Reader, decisions: Sequence[Decision], lowest: int) -> Tensor:
+    """(decisions, layers from `lowest` up, neurons): the gradient of each decision's lead to the neurons at its site.
+
+    Each decision is rerun on its own stretch of a row, so one backward pass serves a whole batch.
+    """
+    layers, found = range(lowest, model.layers), []
+    for batch in batches(decisions):
+        # One leaf each: slices of a shared tensor would each get a gradient of the whole tensor's size.
+        nudges = [
+            [torch.zeros(model.neurons, device=model.identity.device, requires_grad=True) for _ in layers]
+            for _ in decisions[batch]
+        ]
+        edits = [
+            [Edit(layer, decision.site, nudge.add, "neurons") for layer, nudge in zip(layers, own, strict=True)]
+            for decision, own in zip(decisions[batch], nudges, strict=True)
+        ]
+        with torch.enable_grad(), turns.turn():
+            lead = read_under(model, read, decisions[batch], edits).lead.sum()
+            found += torch.autograd.grad(lead, [nudge for own in nudges for nudge in own])
+    return torch.stack(found).view(len(decisions), len(layers), model.neurons)
 
 
 def _set(index: int, value: float, activations: Tensor) -> Tensor:

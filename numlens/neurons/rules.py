@@ -5,6 +5,8 @@ it, the score is the share of the neuron's top k that do. A rule that covers hal
 chance, so it holds only where (score − coverage) / (1 − coverage) is at least 0.5.
 """
 
+from typing import Any
+
 import numpy as np
 
 from numlens.store.files import Arrays
@@ -17,7 +19,8 @@ _LEAST_SUPPORT = 20  # held-out prompts on each side of a rule; with fewer, nois
 _CONJUNCTION_GAIN = 1.1  # a second condition must raise the correlation by this factor
 
 
-def holds(score: float, coverage: float) -> bool:
+def holds(score: Any, coverage: Any) -> Any:
+    """For two numbers, or two arrays."""
     return (score - coverage) / (1 - coverage) >= HOLDS_FROM
 
 
@@ -26,7 +29,21 @@ def _correlations(sums: np.ndarray, counts: np.ndarray, n: int, usable: np.ndarr
     return sums * (usable / np.sqrt(np.maximum(counts * (n - counts), 1)))[:, None].astype(np.float32)
 
 
-def fit(activations: np.ndarray, satisfied: np.ndarray, held_out: np.ndarray) -> Arrays:
+def top_share(values: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """Both are (neurons, prompts). Where k prompts are covered, the share of a neuron's top k that are."""
+    k = np.clip(covered.sum(1), 1, covered.shape[1] - 1)
+    ranked = np.take_along_axis(covered, np.argsort(-values, axis=1), axis=1)
+    return ranked.cumsum(1, dtype=np.int32)[np.arange(len(k)), k - 1] / k
+
+
+def fit(
+    activations: np.ndarray,
+    satisfied: np.ndarray,
+    held_out: np.ndarray,
+    *,
+    conjunctions: bool = True,
+    least_support: int = _LEAST_SUPPORT,
+) -> Arrays:
     """`activations` is (prompts, neurons), `satisfied` (rules, prompts) and `held_out` (prompts,).
 
     Gives for each neuron `rules` (two indices, the second perhaps NO_RULE), `wording`, `score` and `coverage`.
@@ -38,13 +55,13 @@ def fit(activations: np.ndarray, satisfied: np.ndarray, held_out: np.ndarray) ->
     standard = (train - mean) / spread
     both = masks @ masks.T
     support = test_masks.astype(np.float32) @ test_masks.T.astype(np.float32)
-    usable = np.minimum(support, len(test) - support) >= _LEAST_SUPPORT
+    usable = np.minimum(support, len(test) - support) >= least_support
 
     # A rule and its complement correlate equally. Prefer the side on which the neuron is further from zero.
     single = _correlations(masks @ standard, both.diagonal(), n, usable.diagonal())
     first = (np.abs(single) * np.where(single * mean > 0, 1.02, 1)).argmax(0)
     best, second = single[first, columns], np.full(len(columns), NO_RULE)
-    for rule in np.unique(first):
+    for rule in np.unique(first) if conjunctions else ():
         inside, neurons = masks[rule] > 0, np.flatnonzero(first == rule)
         joint = _correlations(masks[:, inside] @ standard[np.ix_(inside, neurons)], both[rule], n, usable[rule])
         joint *= np.sign(best[neurons])
@@ -60,8 +77,7 @@ def fit(activations: np.ndarray, satisfied: np.ndarray, held_out: np.ndarray) ->
 
     covered = test_masks[first] & test_masks[partner]
     k = np.clip(covered.sum(1), 1, len(test) - 1)
-    ranked = np.take_along_axis(covered, np.argsort(test.T * -np.sign(best)[:, None], axis=1), axis=1)
-    score = np.where(best == 0, 0, ranked.cumsum(1, dtype=np.int32)[columns, k - 1] / k)
+    score = np.where(best == 0, 0, top_share(test.T * np.sign(best)[:, None], covered))
     return {
         "rules": np.stack([first, second], 1).astype(np.int16),
         "wording": wording.astype(np.int8),

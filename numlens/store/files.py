@@ -18,7 +18,20 @@ T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 
 #: The newest format of each kind. A reader for an older one belongs beside the change that ends it.
-VERSIONS = {"subspaces": 1, "atlas": 1, "study": 1, "examples": 1, "stump": 1, "shard": 1}
+VERSIONS = {
+    "subspaces": 1,
+    "atlas": 1,
+    "study": 1,
+    "examples": 1,
+    "stump": 1,
+    "shard": 1,
+    "maps": 1,
+    "rivals": 1,
+    "repair": 1,
+    "scales": 1,
+    "catalogue": 1,
+    "solutions": 1,
+}
 
 
 def write(path: Path, data: bytes) -> None:

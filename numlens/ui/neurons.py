@@ -11,10 +11,12 @@ from streamlit.delta_generator import DeltaGenerator
 
 from numlens import figures
 from numlens.comparison.edits import read_neuron
+from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Neuron, Verdict
 from numlens.export import to_csv
 from numlens.neurons.atlas import UNEXPLAINED, Atlas, require_neuron
 from numlens.ui.frame import guarded, linked
+from numlens.ui.neuron_links import prompt_query
 from numlens.ui.text import chart, literal
 
 if TYPE_CHECKING:
@@ -111,3 +113,6 @@ def neuron_map(verdict: Verdict, atlas: Atlas, first: Neuron) -> None:
         f"activations that satisfy it, on {atlas.about.held_out:,} held-out pairs. "
         "It must close half the gap from chance to 1."
     )
+    query = prompt_query(Provenance(verdict.model, verdict.prompt), verdict.pair.first.text, verdict.pair.second.text)
+    label = f"Open {layer}.{index} on the Neurons page →"
+    st.page_link("pages/neurons.py", label=label, query_params=query | {"neuron": f"{layer}.{index}"})

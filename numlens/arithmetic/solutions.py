@@ -1,0 +1,176 @@
+"""What a model does with one problem, as plain data, and the examples that are recorded for the default model."""
+
+import re
+from dataclasses import asdict, dataclass
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from numlens.arithmetic.problems import LARGEST_OPERAND, LARGEST_RESULT, Problem
+from numlens.engine.identity import Identity
+from numlens.neurons.atlas import UNEXPLAINED
+from numlens.store import files, home
+
+FILE = "arithmetic.json"
+
+_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class LensRow:
+    """The residual after one block, read through the final norm and the head."""
+
+    layer: int
+    probability: float  # of the step's token
+    top: str
+    top_probability: float
+
+
+@dataclass(frozen=True)
+class Voter:
+    layer: int
+    index: int
+    activation: float
+    label: str
+    score: float | None  # None without an atlas
+    direct: bool
+    satisfied: bool | None  # whether this problem satisfies its rule; None without one
+    votes: list[float]  # its direct share of each candidate's logit, centred over the candidates
+
+    @property
+    def name(self) -> str:
+        return f"{self.layer}.{self.index}"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One decision: the next token of the true answer, given those before it."""
+
+    place: int  # how many digits follow it
+    before: str
+    token: str
+    lens: list[LensRow]
+    candidates: list[str]
+    neurons: list[Voter]  # those with the largest votes, whichever candidate gets them
+    rest: list[float]  # the summed votes of the other voters
+    voters: int
+    from_atlas: bool  # whether the voters are the atlas's neurons, or else the most active ones
+
+    @property
+    def chosen(self) -> str:
+        return self.lens[-1].top
+
+    @property
+    def totals(self) -> list[float]:
+        return np.sum([self.rest, *(neuron.votes for neuron in self.neurons)], axis=0).tolist()
+
+    def rows(self) -> list[dict[str, object]]:
+        """The listed neurons, as a table."""
+        at = self.candidates.index(self.token)
+        return [
+            {
+                "neuron": neuron.name,
+                "rule": neuron.label if self.from_atlas else "not in an atlas",
+                "kind": "" if neuron.label == UNEXPLAINED else "direct" if neuron.direct else "indirect",
+                "satisfied": {True: "yes", False: "no", None: ""}[neuron.satisfied],
+                "activation": neuron.activation,
+                f"vote for {self.token}": neuron.votes[at],
+                "votes most for": self.candidates[int(np.argmax(neuron.votes))],
+            }
+            for neuron in self.neurons
+        ]
+
+    @property
+    def sentence(self) -> str:
+        totals = dict(zip(self.candidates, self.totals, strict=True))
+        own = totals.pop(self.token)
+        rival = max(totals, key=totals.__getitem__)
+        gap = f"{abs(own - totals[rival]):.2f}"
+        if own > totals[rival]:
+            return f"{self.token} stands out: {self.voters:,} neurons put it {gap} logits ahead of {rival}."
+        return f"{self.token} fails to stand out: {self.voters:,} neurons put {rival} ahead of it by {gap} logits."
+
+
+@dataclass(frozen=True)
+class Solution:
+    model: Identity
+    problem: Problem
+    answer: str  # what greedy decoding writes, up to the end of its line
+    steps: list[Step]
+
+    @property
+    def truth(self) -> str | None:
+        """The exact result, or its first decimals. None for a division by zero."""
+        if (result := self.problem.result) is None:
+            return None
+        whole, rest = divmod(abs(result), 1)
+        decimals = f"{int(rest * 10**_DECIMALS):0{_DECIMALS}d}"
+        tail = decimals + "…" if (rest * 10**_DECIMALS).denominator > 1 else decimals.rstrip("0")
+        return f"{'-' * (result < 0)}{whole}{'.' * bool(tail)}{tail}"
+
+    @property
+    def correct(self) -> bool | None:
+        """A quotient may be cut off at any digit, as the worked examples do, or rounded at a decimal."""
+        if (result := self.problem.result) is None:
+            return None
+        if not (found := re.match(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d+))?", self.answer)):
+            return False
+        value, decimals = Fraction(Decimal(found[0].replace(",", ""))), len(found[1] or "")
+        near = [Fraction(int(result * 10**decimals), 10**decimals), *[round(result, decimals)] * bool(decimals)]
+        return value == result or (self.problem.symbol == "/" and value in near)
+
+    @property
+    def sentence(self) -> str:
+        said = f"The model says {self.problem.shown} = {self.answer.replace('-', '−') or '(nothing)'}"
+        if self.truth is None:
+            return f"{said}, but there is no true answer."
+        truth = self.truth.replace("-", "−")
+        if not self.correct:
+            return f"{said}, and it is wrong: the result is {truth}{'.' * (not truth.endswith('…'))}"
+        exact = self.answer.replace(",", "").startswith(self.truth)
+        return f"{said}, and it is right." if exact else f"{said}, which is right as far as it goes ({truth})."
+
+    @property
+    def notes(self) -> list[str]:
+        """What still applies to a problem outside the atlas."""
+        result, (first, second, whole), notes = self.problem.result, self.problem.variables, []
+        if result is None:
+            notes.append(
+                "Division by zero has no result, so the lens and the votes follow the digits that the model writes, "
+                "and only rules about the operands apply."
+            )
+        elif whole < 0:
+            reason = "is negative" if result < 0 else f"is over {LARGEST_RESULT}"
+            notes.append(
+                f"The result {reason}, and the atlas covers 0 to {LARGEST_RESULT}. The answer, the lens and the votes "
+                "on its digits still hold; rules about the result do not apply."
+            )
+        if result is not None and result.denominator > 1:
+            notes.append(
+                f"The result is fractional. The lens, the votes and the rules are about its whole part, "
+                f"{self.problem.whole_part}."
+            )
+        if min(first, second) < 0:
+            notes.append(
+                f"The atlas covers whole operands from 0 to {LARGEST_OPERAND}. The answer, the lens and the votes "
+                "still hold, but other neurons may matter here, and rules about an operand outside it do not apply."
+            )
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        named = ("truth", "correct", "sentence", "notes")
+        steps = [asdict(step) | {"chosen": step.chosen, "totals": step.totals} for step in self.steps]
+        return asdict(self) | {"problem": str(self.problem), "steps": steps} | {n: getattr(self, n) for n in named}
+
+
+@dataclass(frozen=True)
+class Solutions:
+    solutions: list[Solution]
+
+
+@cache
+def recorded_solutions() -> list[Solution]:
+    return files.load_json(home.RECORDED / FILE, "solutions", Solutions).solutions

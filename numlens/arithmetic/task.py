@@ -1,0 +1,130 @@
+"""One operator as a task. Each digit is decided given the right digits before it, at the token that predicts it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from numlens.arithmetic import heuristics, problems
+from numlens.arithmetic.answers import number_tokens, spell
+from numlens.arithmetic.failures import Boosts, compare_boosts
+from numlens.arithmetic.problems import OPERATORS, SYMBOLS, Problem
+from numlens.engine import readout
+from numlens.engine.sequences import run_sequences
+from numlens.neurons.catalogue import PLACES, Catalogue, Rule, Size
+from numlens.neurons.decisions import Decision, Reading
+from numlens.neurons.findings import Failures
+from numlens.neurons.task import Labels, Observed, Plan, Task, victims
+
+_MOST_A_LAYER = 25  # in a knock-out by prompt
+
+
+def _variables(prompts: Sequence[Problem]) -> np.ndarray:
+    return np.array([problem.variables for problem in prompts])
+
+
+class ArithmeticTask(Task):
+    places = len(PLACES)
+    sizes = {  # noqa: RUF012
+        "quick": Size(240, 400, 24, 6, 40),
+        "standard": Size(720, 1000, 72, 12, 100),
+        "large": Size(5000, 2400, 600, 40, 500),
+    }
+
+    @property
+    def symbol(self) -> str:
+        return SYMBOLS[self.subject.task]
+
+    @property
+    def lowest(self) -> int:
+        return self.model.layers // 2
+
+    @cached_property
+    def silenced(self) -> Tensor:
+        return self.model.tensor(np.zeros((self.model.layers, self.model.neurons)))
+
+    @cached_property
+    def vocabulary(self) -> list[int]:
+        return number_tokens(self.model)
+
+    def text(self, prompt: Problem) -> str:
+        return str(prompt)
+
+    def sample(self, n: int, seed: int) -> tuple[list[Problem], np.ndarray]:
+        drawn = problems.draw(self.symbol, n, seed, ("train", "validation"))
+        return drawn, np.array([problems.split_of(problem) == "validation" for problem in drawn])
+
+    def tests(self, n: int, seed: int, rule: Rule | None = None) -> list[Problem]:
+        among = heuristics.satisfied(rule, problems.grid(self.symbol)) if rule else None
+        return problems.draw(self.symbol, n, seed, ("test",), among)
+
+    def run(self, prompts: Sequence[Problem], ends: bool = False) -> Iterator[list[Decision]]:
+        model = self.model
+        spellings = [spell(model, problem.prompt, problem.whole_part or "") for problem in prompts]
+        opening = model.tokenizer.encode(OPERATORS[self.symbol].examples)[0]
+        sequences = [spelling.ids if ends else spelling.ids[:-1] for spelling in spellings]
+        for row in run_sequences(model, opening, sequences, [spelling.positions for spelling in spellings]):
+            stops = dict.fromkeys(row, True)
+            if ends:
+                last = torch.stack([run.trace.final[run.last] for run in row.values()])
+                after = readout.logits(model.network, last, [[0]] * len(last)).argmax(1).tolist()
+                stops = {i: not model.tokenizer.decode([t])[:1].isdigit() for i, t in zip(row, after, strict=True)}
+            yield [
+                Decision(i, place, run.trace, node, node, [token], neurons, stops[i])
+                for i, run in row.items()
+                for place, token, node, neurons in zip(
+                    spellings[i].places, spellings[i].tokens, run.nodes, run.neurons, strict=True
+                )
+            ]
+
+    def read(self, decisions: Sequence[Decision], rows: Tensor) -> Reading:
+        """The lead is over the mean number token. The level is the right logit over the largest, both centred."""
+        tokens = torch.tensor([decision.tokens for decision in decisions], device=rows.device)
+        logits = readout.logits(self.model.network, rows, tokens)
+        own, centre, top = logits.gather(1, tokens)[:, 0], logits.mean(1), logits.max(1)
+        right = (top.indices == tokens[:, 0]) & torch.tensor([d.ends for d in decisions], device=rows.device)
+        return Reading(own - logits[:, self.vocabulary].mean(1), right, (own - centre) / (top.values - centre))
+
+    def _right_lens(self, observed: Observed) -> np.ndarray:
+        """(decisions, neurons): each neuron's lens for each decision's right token."""
+        lens = self.writes.lens(observed.layers, observed.indices, self.vocabulary).cpu().numpy()
+        columns = {token: i for i, token in enumerate(self.vocabulary)}
+        return lens[:, [columns[token] for token in observed.tokens]].T
+
+    def label(self, observed: Observed) -> Labels:
+        variables, lens = _variables(observed.prompts), self._right_lens(observed)
+        return Labels(*heuristics.label(self.symbol, variables, observed.activations, lens, observed.held_out))
+
+    def failures(self, observed: Sequence[Observed], labels: Sequence[Labels]) -> Failures | None:
+        places = []
+        for own, labelled in zip(observed, labels, strict=True):
+            variables, held = _variables(own.prompts), own.held_out
+            theirs = np.array([heuristics.satisfied(rule, variables) for rule in labelled.rules]).T
+            theirs &= labelled.arrays["holds"]
+            boosts = (own.activations * self._right_lens(own) * own.scales * theirs).sum(1)
+            texts = [str(own.prompts[at]) for at in np.flatnonzero(held)]
+            places.append(Boosts(texts, own.right[held], boosts[held], theirs.sum(1)[held]))
+        return compare_boosts(places)
+
+    def plans(self, catalogue: Catalogue) -> dict[str, Plan]:
+        arrays, rows = catalogue.arrays, catalogue.table
+
+        def its_own(problem: Problem) -> np.ndarray:
+            variables = _variables([problem])
+            met = np.array([heuristics.satisfied(rule, variables)[0] for rule in catalogue.about.rules])
+            return met[arrays["rule"]] & arrays["holds"]
+
+        def by_heuristic(problem: Problem) -> np.ndarray:
+            own = its_own(problem)
+            totals = np.bincount(arrays["rule"], arrays["effect"] * own)
+            return victims(catalogue, own & (arrays["rule"] == totals.argmax()))
+
+        def by_prompt(problem: Problem) -> np.ndarray:
+            return victims(catalogue, rows[its_own(problem)].groupby(["place", "layer"]).head(_MOST_A_LAYER).index)
+
+        return {
+            "heuristic": Plan("each problem's strongest heuristic", by_heuristic, victims(catalogue)),
+            "prompt": Plan("all of each problem's heuristics", by_prompt, victims(catalogue)),
+        }

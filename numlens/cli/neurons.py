@@ -1,0 +1,185 @@
+"""Commands that build a task's atlas of neurons, browse it, and knock its neurons out."""
+
+import re
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from numlens.cli import options
+from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.engine.identity import DEFAULT_MODEL
+from numlens.errors import InputError
+
+if TYPE_CHECKING:
+    from numlens.comparison.prompts import Prompt
+    from numlens.neurons.catalogue import Catalogue
+
+neurons = Typer(help="Build, browse and knock out a task's heuristic neurons.", no_args_is_help=True)
+
+TaskName = Annotated[
+    Literal["comparison", "addition", "subtraction", "multiplication", "division"],
+    Option("--task", help="Comparing quantities, or an operator. The prompt's options apply to comparisons only."),
+]
+Place = Annotated[Literal["units", "tens", "hundreds"] | None, Option(help="For arithmetic, one digit of the answer.")]
+
+
+def _stored(model: str, task: str, prompt: "Prompt") -> "Catalogue":
+    from numlens.neurons.catalogue import require_catalogue, subject_of
+
+    if (subject := subject_of(model, task, prompt)) is None:
+        raise InputError(f"{model[:80]} is not on this machine. Run `numlens neurons build` with it first.")
+    return require_catalogue(subject)
+
+
+def _layers(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"\s*(\d{1,4})\s*(?:(?:-|–|\.\.|to)\s*(\d{1,4})\s*)?", text)):
+        raise InputError(f"{text[:40]!r} names no layers. Write one, or a range such as 14-20.")
+    first, last = sorted((int(found[1]), int(found[2] or found[1])))
+    return first, last
+
+
+@neurons.command()
+def build(
+    task: TaskName = "comparison",
+    size: Annotated[
+        Literal["quick", "standard", "large"], Option(help="quick takes a third of the time, and large seven times it.")
+    ] = "standard",
+    seed: options.Seed = 0,
+    again: Annotated[bool, Option("--again", help="Build anew, and replace what you built before.")] = False,
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = True,
+    polarity: options.Polarity = None,
+    terminator: options.Terminator = "\\n",
+    model: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    json: options.Json = False,
+) -> None:
+    """Build a task's atlas, unless the model has one this large, and show its findings. Run it again to resume."""
+    from numlens.neurons import summary
+    from numlens.neurons.building import build_atlas
+
+    asked = options.read_prompt(prompt, examples, polarity, terminator)
+    loaded = options.open_model(model, device, dtype)
+    with progress_bars() as progress:
+        found = build_atlas(loaded, task, size, prompt=asked, seed=seed, again=again, progress=progress)
+    if json:
+        print_json(summary.to_dict(found) | {"recorded": found.recorded})
+        return
+    print(found.sentence, f"{'Recorded from' if found.recorded else 'Computed by'} {found.about.subject}.", sep="\n")
+    if found.findings.failures:
+        print(found.findings.failures.sentence)
+    print_table(summary.summary(found))
+    print_table(knockout.row() for knockout in found.findings.knockouts)
+
+
+@neurons.command("list")
+def list_neurons(
+    task: TaskName = "comparison",
+    layers: Annotated[str | None, Option(help="One layer, or a range such as 14-20.")] = None,
+    types: Annotated[list[str] | None, Option("--type", help="A rule type, such as range or unit. Repeatable.")] = None,
+    min_score: Annotated[float, Option(min=0, max=1, help="The least held-out score.")] = 0,
+    min_effect: Annotated[float, Option(min=0, help="The least effect, in logits.")] = 0,
+    place: Place = None,
+    top: Annotated[int, Option(min=1, help="How many to show.")] = 30,
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = True,
+    polarity: options.Polarity = None,
+    terminator: options.Terminator = "\\n",
+    model: options.ModelName = DEFAULT_MODEL,
+    json: options.Json = False,
+) -> None:
+    """List an atlas's neurons, the largest effect first. It needs no weights."""
+    from numlens.export import records
+
+    found = _stored(model, task, options.read_prompt(prompt, examples, polarity, terminator))
+    rows = found.select(_layers(layers), types or (), min_score, min_effect, place)
+    if json:
+        print_json({**asdict(found.about.subject), "n": len(rows), "neurons": records(rows.head(top))})
+    else:
+        print(f"{len(rows):,} of {len(found.table):,} neurons pass, in the atlas of {found.about.subject}.")
+        shown = found.shown(rows.head(top))
+        print_table(records(shown.assign(effect=shown["effect"].map("{:.3f}".format))))
+
+
+@neurons.command()
+def show(
+    name: Annotated[str, Argument(metavar="LAYER.INDEX")],
+    task: TaskName = "comparison",
+    place: Place = None,
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = True,
+    polarity: options.Polarity = None,
+    terminator: options.Terminator = "\\n",
+    model: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    json: options.Json = False,
+) -> None:
+    """Show a neuron's rule, the tokens it promotes and its top examples. One that the atlas lacks is measured now."""
+    from numlens.comparison.edits import read_neuron
+    from numlens.export import records
+
+    at, asked = read_neuron(name), options.read_prompt(prompt, examples, polarity, terminator)
+    found = _stored(model, task, asked)
+    if rows := found.rows_of(*at, place):
+        entry, profile = records(found.table.loc[rows[:1]])[0], found.profile(rows[0])
+        sentence = f"{entry['label']} (held-out score {entry['score']:.2f}, chance {entry['chance']:.2f})"
+    else:
+        from numlens.neurons.inspection import inspect_neuron
+
+        with progress_bars() as progress:
+            loaded = options.open_model(model, device, dtype)
+            profile = inspect_neuron(loaded, name, task, prompt=asked, progress=progress)
+        entry, sentence = {"layer": at[0], "index": at[1]}, "not among the neurons that the atlas keeps"
+    if json:
+        print_json({"task": task, "kept": bool(rows), **entry, **asdict(profile)})
+    else:
+        print(f"Neuron {at[0]}.{at[1]}: {sentence}.")
+        print_table({"promotes": repr(token), "lens": value} for token, value in profile.promotes)
+        print_table({"top example": text, "activation": value} for text, value in profile.examples)
+
+
+@neurons.command()
+def knockout(
+    top: Annotated[int | None, Option(min=1, help="Knock out this many top neurons. By default 200.")] = None,
+    neuron: Annotated[str | None, Option(metavar="LAYER.INDEX", help="Or this neuron.")] = None,
+    rule: Annotated[str | None, Option(help="Or the neurons of this rule, worded as `neurons list` has it.")] = None,
+    by: Annotated[
+        Literal["heuristic", "prompt"] | None, Option(help="Or each prompt's strongest heuristic, or all of its own.")
+    ] = None,
+    n: Annotated[int, Option(min=1, max=10_000, help="How many held-out prompts.")] = 100,
+    seed: options.Seed = 0,
+    task: TaskName = "comparison",
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = True,
+    polarity: options.Polarity = None,
+    terminator: options.Terminator = "\\n",
+    model: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    json: options.Json = False,
+) -> None:
+    """Accuracy without some neurons, beside as many random ones. A model with no atlas gets a quick one first."""
+    from numlens.neurons.building import build_atlas
+    from numlens.neurons.catalogue import Subject, find_catalogue
+    from numlens.neurons.knockout import knock_out
+
+    asked = options.read_prompt(prompt, examples, polarity, terminator)
+    loaded = options.open_model(model, device, dtype)
+    with progress_bars() as progress:
+        if find_catalogue(Subject(loaded.identity, task, asked)) is None:
+            note(f"{loaded.name} has no atlas for {task} yet, so a quick one is built first.")
+            build_atlas(loaded, task, "quick", prompt=asked, progress=progress)
+        found = knock_out(
+            loaded, task, top=top, neuron=neuron, rule=rule, by=by, n=n, seed=seed, prompt=asked, progress=progress
+        )
+    if json:
+        plain = {name: getattr(found, name).value for name in ("accuracy", "ablated_accuracy", "random_accuracy")}
+        print_json({"model": asdict(loaded.identity), "n": found.accuracy.n, **plain, "details": asdict(found)})
+    else:
+        print(found.sentence)
+        print_table({"": name, loaded.name: value} for name, value in found.row().items() if value != "")

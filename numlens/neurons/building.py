@@ -1,0 +1,74 @@
+"""Build a model's atlas for a task, as a resumable job."""
+
+from numlens import fitted
+from numlens.arithmetic.task import ArithmeticTask
+from numlens.comparison.activations import at_site, draw_pool
+from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.provenance import Provenance
+from numlens.engine.model import Model
+from numlens.errors import InputError
+from numlens.neurons import comparison_atlas, pipeline
+from numlens.neurons.catalogue import COMPARISON, Catalogue, Size, Subject, find_catalogue
+from numlens.neurons.comparison_task import ComparisonTask
+from numlens.neurons.task import Task, require_neurons
+from numlens.progress import Progress, silent
+from numlens.store import jobs
+
+
+def open_task(model: Model, name: str = COMPARISON, prompt: Prompt | str | None = None) -> Task:
+    subject = Subject(model.identity, name, as_prompt(prompt))
+    return (ComparisonTask if name == COMPARISON else ArithmeticTask)(model, subject)
+
+
+def _size(task: Task, size: str | Size) -> Size:
+    if isinstance(size, str) and size not in task.sizes:
+        raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(task.sizes)}.")
+    return task.sizes[size] if isinstance(size, str) else size
+
+
+def expected_seconds(task: Task, size: str | Size) -> float:
+    """A rough figure, from the tokens that each stage takes on the default model."""
+    plan = _size(task, size)
+    patches = plan.patched * plan.patching_prompts
+    if not isinstance(task, ComparisonTask):
+        return task.model.seconds_for(8 * plan.prompts + patches / 3 + 25 * plan.tests)
+    labels = 0 if task.made_for.find("atlas") else 25 * plan.families
+    return task.model.seconds_for(labels + 24 * plan.prompts + 4 * patches + 40 * plan.tests)
+
+
+def _label_all_neurons(model: Model, made_for: Provenance, families: int, seed: int, progress: Progress) -> None:
+    with jobs.job("labelling", made_for, families, seed, progress=progress) as job:
+        pool = draw_pool(families, seed)
+        shards = job.shards(
+            "Reading activations",
+            len(pool.pairs),
+            140,
+            lambda at: at_site(model, made_for.prompt, pool.pairs[at.start : at.stop], 0, neurons=True),
+        )
+        atlas = comparison_atlas.build(job, made_for, pool, [shard["neurons"] for shard in shards])
+        atlas.save(made_for.own_path("atlas"))
+
+
+def build_atlas(
+    model: Model,
+    task: str = COMPARISON,
+    size: str | Size = "standard",
+    *,
+    prompt: Prompt | str | None = None,
+    seed: int = 0,
+    again: bool = False,
+    progress: Progress = silent,
+) -> Catalogue:
+    """The model's catalogue for a task: built and saved unless it has one this large or, with `again`, anew."""
+    opened = open_task(model, task, prompt)
+    size, subject = _size(opened, size), opened.subject
+    found = None if again else find_catalogue(subject)
+    if found and found.about.seed == seed and found.about.size.prompts >= size.prompts:
+        return found
+    require_neurons(model)
+    if isinstance(opened, ComparisonTask) and fitted.find_atlas(opened.made_for) is None:
+        _label_all_neurons(model, opened.made_for, size.families, seed, progress)
+    with jobs.job("atlas", subject, size, seed, opened.depends_on, progress=progress) as job:
+        catalogue = pipeline.study(job, opened, size, seed)
+        catalogue.save(subject.own_path)
+    return catalogue

@@ -1,0 +1,104 @@
+"""Comparisons as a task. Neurons are read at the second quantity's last token, and labelled from the atlas."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from numlens import fitted
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.questions import ask, run_rows
+from numlens.engine import readout
+from numlens.engine.model import Model
+from numlens.engine.sequences import watched_neurons
+from numlens.errors import StoredFileError
+from numlens.neurons import rules
+from numlens.neurons.atlas import Atlas
+from numlens.neurons.catalogue import Catalogue, Rule, Size, Subject
+from numlens.neurons.comparison_rules import rule_type
+from numlens.neurons.decisions import Decision, Reading
+from numlens.neurons.task import Labels, Observed, Plan, Task, rule_plan
+from numlens.quantities import Pair
+from numlens.quantities.generate import Recipe
+
+
+class ComparisonTask(Task):
+    places = 1
+    sizes = {  # noqa: RUF012
+        "quick": Size(40, 1000, 24, 4, 50, families=120),
+        "standard": Size(120, 1000, 48, 8, 200, families=600),
+        "large": Size(1000, 2000, 400, 32, 1000, families=600),
+    }
+
+    def __init__(self, model: Model, subject: Subject) -> None:
+        super().__init__(model, subject)
+        assert subject.prompt is not None
+        self.made_for = Provenance(model.identity, subject.prompt)
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        if (atlas := fitted.find_atlas(self.made_for)) is None:
+            raise StoredFileError(
+                f"{self.model.name} has no neuron atlas for this prompt. Run `numlens neurons build`."
+            )
+        return atlas
+
+    @property
+    def depends_on(self) -> str:
+        return self.atlas.digest
+
+    @property
+    def lowest(self) -> int:
+        return self.model.layers // 3
+
+    @cached_property
+    def silenced(self) -> Tensor:
+        return self.model.tensor(self.atlas.means.astype(np.float32))
+
+    @property
+    def vocabulary(self) -> None:
+        return None
+
+    def baselines(self, means: np.ndarray) -> np.ndarray:
+        return self.atlas.means.astype(np.float32)[None]
+
+    def text(self, prompt: Pair) -> str:
+        return f"{prompt.first.text} vs {prompt.second.text}"
+
+    def sample(self, n: int, seed: int) -> tuple[list[Pair], np.ndarray]:
+        return Recipe(seed=seed).pairs(n, "train"), np.zeros(n, dtype=bool)  # the atlas has its own held-out pairs
+
+    def tests(self, n: int, seed: int, rule: Rule | None = None) -> list[Pair]:
+        return Recipe(seed=seed).pairs(n, "test")
+
+    def run(self, prompts: Sequence[Pair], ends: bool = False) -> Iterator[list[Decision]]:
+        prompt = self.made_for.prompt
+        questions = [ask(self.model, prompt, pair) for pair in prompts]
+        for row in run_rows(self.model, questions, "decision", neurons=True):
+            trace, decisions = next(iter(row.values())).trace, []
+            for (i, placed), neurons in zip(row.items(), watched_neurons(trace), strict=True):
+                first_is_right = (prompts[i].truth == "first") == (prompt.sign > 0)
+                tokens = placed.question.decision_tokens[:: 1 if first_is_right else -1]
+                decisions.append(Decision(i, 0, trace, placed.site, placed.decision, tokens, neurons))
+            yield decisions
+
+    def read(self, decisions: Sequence[Decision], rows: Tensor) -> Reading:
+        logits = readout.logits_of(self.model.network, rows, [decision.tokens for decision in decisions])
+        lead = logits[:, 0] - logits[:, 1]
+        return Reading(lead, lead > 0, lead)
+
+    def label(self, observed: Observed) -> Labels:
+        own = {name: array[observed.layers, observed.indices] for name, array in self.atlas.arrays.items()}
+        conditions = [[self.atlas.about.rules[at] for at in both if at != rules.NO_RULE] for both in own["rules"]]
+        holds = rules.holds(own["score"].astype(float), own["coverage"].astype(float))
+        arrays = {"wording": own["wording"], "score": own["score"], "chance": own["coverage"], "holds": holds}
+        return Labels(
+            [Rule(" and ".join(texts), rule_type(texts)) for texts in conditions],
+            {**arrays, "direct": np.zeros(len(conditions), dtype=bool)},
+        )
+
+    def plans(self, catalogue: Catalogue) -> dict[str, Plan]:
+        """The rule whose neurons have the largest summed effect."""
+        known = catalogue.heuristics["rule"]
+        return {"heuristic": rule_plan(catalogue, known[0])} if len(known) else {}

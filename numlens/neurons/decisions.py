@@ -1,0 +1,83 @@
+"""A decision is one token that the model must get right. Every task is measured through its decisions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from numlens.engine.model import Model
+from numlens.engine.traces import Edit, Trace, Variant
+
+#: Live tokens in one rerun. Every edited row costs a backward pass a full-sized tensor, so these rows are short.
+_BATCH_TOKENS = 96
+
+
+@dataclass(frozen=True)
+class Decision:
+    prompt: int  # which of the prompts that were run together
+    place: int  # how many digits of the answer follow its token; 0 for a task with one decision a prompt
+    trace: Trace
+    site: int  # the node whose neurons are studied
+    node: int  # the node that predicts the token
+    tokens: Sequence[int]  # the right one first
+    neurons: Tensor  # (layers, neurons) at the site
+    ends: bool = True  # False if the model would go on writing after the whole answer
+
+
+class Reading(NamedTuple):
+    """One number a decision in each field."""
+
+    lead: Tensor  # of the right token over its rivals: what is attributed
+    right: Tensor
+    level: Tensor  # what faithfulness is measured on
+
+
+#: A task's way from its decisions' last residuals to their reading.
+Reader = Callable[[Sequence[Decision], Tensor], Reading]
+
+
+def batches(decisions: Sequence[Decision]) -> Iterator[slice]:
+    longest = max((d.trace.tree.depths[d.node] - d.trace.tree.depths[d.site] + 1 for d in decisions), default=1)
+    step = max(1, _BATCH_TOKENS // longest)
+    return (slice(start, start + step) for start in range(0, len(decisions), step))
+
+
+def final_rows(decisions: Sequence[Decision]) -> Tensor:
+    return torch.stack([decision.trace.final[decision.node] for decision in decisions])
+
+
+def read_under(model: Model, read: Reader, decisions: Sequence[Decision], edits: Sequence[Sequence[Edit]]) -> Reading:
+    """One rerun, in which each decision sees its own edits alone."""
+    rows = model.passes.rerun([Variant(d.trace, own, [d.node]) for d, own in zip(decisions, edits, strict=True)])
+    return read(decisions, torch.cat([own[model.layers] for own in rows]))
+
+
+def measure(model: Model, read: Reader, decisions: Sequence[Decision], edits: Sequence[Sequence[Edit]]) -> np.ndarray:
+    """(decisions, the fields of a Reading) under each one's edits. Those with none cost no pass."""
+    found = np.zeros((len(decisions), len(Reading._fields)), dtype=np.float32)
+
+    def keep(indices: list[int], reading: Reading) -> None:
+        found[indices] = torch.stack([field.float() for field in reading], 1).cpu().numpy()
+
+    if unedited := [i for i, own in enumerate(edits) if not own]:
+        plain = [decisions[i] for i in unedited]
+        keep(unedited, read(plain, final_rows(plain)))
+    # A batch is rerun from its lowest edit up, so those that start alike go together.
+    edited = sorted((i for i, own in enumerate(edits) if own), key=lambda i: min(edit.layer for edit in edits[i]))
+    for batch in batches([decisions[i] for i in edited]):
+        own = edited[batch]
+        keep(own, read_under(model, read, [decisions[i] for i in own], [edits[i] for i in own]))
+    return found
+
+
+def holding(decision: Decision, held: np.ndarray, values: Tensor) -> list[Edit]:
+    """Edits that hold some neurons at `values`. `held` is a mask; both are (layers, neurons)."""
+    mask = torch.as_tensor(held, device=values.device)
+    return [
+        Edit(layer, decision.site, partial(torch.where, mask[layer], values[layer]), "neurons")
+        for layer in np.flatnonzero(held.any(1)).tolist()
+    ]
