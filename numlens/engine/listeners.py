@@ -42,6 +42,9 @@ class Recorder(Listener):
             self.activations[layer] = activations.flatten(0, -2)[self.watch]
         return self._edit("neurons", layer, activations)
 
+    def heads(self, layer: int, outputs: Tensor) -> Tensor:
+        return self._edit("heads", layer, outputs)
+
     def _edit(self, where: str, layer: int, values: Tensor) -> Tensor:
         if (where, layer) not in self.edits:
             return values

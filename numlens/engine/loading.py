@@ -29,6 +29,7 @@ class Loaded:
     passes: PlainPass
     layers: int
     neurons: int  # a layer; 0 where the blocks have no dense MLP
+    heads: int  # a layer; 0 where some block has no attention that can be tapped
     context: int  # the most tokens that the model takes
 
 
@@ -77,11 +78,11 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Loaded:
     if not tokenizer.is_fast or len(tokenizer("12 cm", add_special_tokens=False)["input_ids"]) < 2:
         raise ModelError(f"{name} has no usable tokenizer. Save its tokenizer.json beside the weights.")
     onednn.accelerate(network)
-    layers, neurons = taps.install(network)
+    layers, neurons, heads = taps.install(network)
     words = Tokenizer(tokenizer)
     passes = _checked_passes(name, network, layers, words.encode("Is 12 cm more than 3 m?")[0][:6])
     context = getattr(config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
-    return Loaded(network, words, passes, layers, neurons, context)
+    return Loaded(network, words, passes, layers, neurons, heads, context)
 
 
 def _checked_passes(name: str, network: Any, layers: int, ids: list[int]) -> PlainPass:

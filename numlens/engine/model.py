@@ -84,6 +84,11 @@ class Model:
         return self.read_weights().neurons
 
     @property
+    def heads(self) -> int:
+        """Attention heads in each layer; 0 where they cannot be tapped."""
+        return self.read_weights().heads
+
+    @property
     def context(self) -> int:
         """The most tokens that the model takes."""
         return self.read_weights().context
@@ -103,6 +108,10 @@ class Model:
     def tensor(self, values: Any) -> Tensor:
         """Numbers as a float32 tensor on the model's device."""
         return torch.as_tensor(values, dtype=torch.float32, device=self.identity.device)
+
+    def embeddings(self, ids: Any) -> Tensor:
+        """The input embeddings of tokens, in float32. No block is run."""
+        return self.network.get_input_embeddings()(torch.as_tensor(ids, device=self.identity.device)).float()
 
     def prefix(self, ids: Sequence[int]) -> Prefix:
         """A prefix with its keys and values, kept in memory for the last few prompts and on disk for all."""

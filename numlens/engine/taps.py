@@ -22,6 +22,11 @@ from numlens.errors import ModelError
 
 #: The projection out of an MLP. Its input is the layer's neurons: TransformerLens's `mlp.hook_post`.
 _MLP_OUTPUTS = ("mlp.down_proj", "mlp.c_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2")
+#: The projection out of an attention layer. Its input is the heads' outputs, side by side: `attn.hook_z`.
+_ATTENTION_OUTPUTS = (
+    *("self_attn.o_proj", "self_attn.out_proj", "self_attn.dense", "self_attention.dense"),
+    *("attn.c_proj", "attn.out_proj", "attention.dense"),
+)
 
 
 class Listener:
@@ -39,6 +44,9 @@ class Listener:
 
     def neurons(self, layer: int, activations: Tensor) -> Tensor:
         return activations
+
+    def heads(self, layer: int, outputs: Tensor) -> Tensor:
+        return outputs
 
     def attend(self, key: Tensor, value: Tensor, mask: Any, window: int | None) -> tuple[Tensor, Tensor, Any]:
         return key, value, mask
@@ -99,13 +107,18 @@ def _neuron_tap(layer: int, project: Callable[[Tensor], Tensor], activations: Te
     return project(_listener.get().neurons(layer, activations))
 
 
+def _attention_tap(layer: int, project: Callable[[Tensor], Tensor], outputs: Tensor) -> Tensor:
+    return project(_listener.get().heads(layer, outputs))
+
+
 def _head_tap(head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
     return _listener.get().unembed(head, normed)
 
 
-def install(network: Any) -> tuple[int, int]:
-    """Tap a network. Returns its layers and its neurons a layer: 0 if it has no dense MLP in each."""
-    depth = network.config.get_text_config().num_hidden_layers
+def install(network: Any) -> tuple[int, int, int]:
+    """Tap a network. Returns its layers, and the neurons and heads of a layer: 0 unless all layers have them."""
+    config = network.config.get_text_config()
+    depth, heads = config.num_hidden_layers, getattr(config, "num_attention_heads", 0)
     stacks = [
         module
         for name, module in network.named_modules()
@@ -117,6 +130,10 @@ def install(network: Any) -> tuple[int, int]:
     for layer, block in enumerate(stacks[0]):
         block.forward = _BlockTap(layer, block.forward)
         parts: dict[str, Any] = dict(block.named_modules())
+        if attention := next((parts[name] for name in _ATTENTION_OUTPUTS if name in parts), None):
+            attention.forward = partial(_attention_tap, layer, attention.forward)
+        else:
+            heads = 0
         output = next((parts[name] for name in _MLP_OUTPUTS if name in parts), None)
         if output is None:
             widths.add(0)
@@ -125,7 +142,7 @@ def install(network: Any) -> tuple[int, int]:
             output.forward = partial(_neuron_tap, layer, output.forward)
     head = network.get_output_embeddings()
     head.forward = partial(_head_tap, head.forward)
-    return depth, widths.pop() if len(widths) == 1 else 0
+    return depth, widths.pop() if len(widths) == 1 else 0, heads
 
 
 def tap_attention(network: Any) -> bool:

@@ -26,12 +26,12 @@ class Prefix:
 
 @dataclass(frozen=True)
 class Edit:
-    """Change one node's vector: the residual entering a block, or that block's neurons."""
+    """Change one node's vector: the residual entering a block, that block's neurons, or its heads' outputs."""
 
     layer: int
     node: int
     change: Callable[[Tensor], Tensor]  # takes and gives float32
-    where: Literal["residual", "neurons"] = "residual"
+    where: Literal["residual", "neurons", "heads"] = "residual"
 
 
 @dataclass

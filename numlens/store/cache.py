@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import diskcache
+import numpy as np
+import safetensors.numpy
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
@@ -43,6 +45,14 @@ def get(key: str) -> bytes | None:
 def put(key: str, value: bytes) -> None:
     if _enabled():
         _open(home.folder("cache")).set(key, value, retry=True)
+
+
+def get_arrays(key: str) -> dict[str, np.ndarray] | None:
+    return None if (stored := get(key)) is None else safetensors.numpy.load(stored)
+
+
+def put_arrays(key: str, arrays: dict[str, np.ndarray]) -> None:
+    put(key, safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
 
 
 def remembered(key: str, kind: type[T], compute: Callable[[], T]) -> T:

@@ -1,0 +1,49 @@
+"""Named tokens of a question, found from character offsets."""
+
+import re
+from bisect import bisect_left
+from dataclasses import replace
+
+from numlens.comparison.named_tokens import SITE, TOKENS
+from numlens.comparison.prompts import Prompt
+from numlens.comparison.questions import Placed, Question, ask
+from numlens.engine.model import Model
+from numlens.quantities import Pair
+
+
+def _numeral_length(quantity: str) -> int:
+    digits = re.match(r".*\d", quantity)
+    return digits.end() if digits else len(quantity)
+
+
+def positions(model: Model, question: Question, pair: Pair, swapped: bool = False) -> dict[str, int]:
+    """Each named token's place in the prompt's tokens, followed by those that the answers share."""
+    prompt, typed = question.prompt, (pair.first.text, pair.second.text)[:: -1 if swapped else 1]
+    text, second_end = prompt.question(*typed)
+    slots = re.findall(r"\{q([12])\}", prompt.template)
+    first, second = (typed[int(slots[i]) - 1] for i in (0, -1))
+    first_start = text.index(first, len(prompt.opening))
+    starts, last = model.tokenizer.encode(text)[1], len(question.prompt_ids) - 1
+    ends = (
+        first_start + _numeral_length(first),
+        first_start + len(first),
+        second_end - len(second) + _numeral_length(second),
+    )
+    found = [min(bisect_left(starts, end) - 1, last) for end in ends]
+    found += [question.site, min(question.site + 1, last), last, last + question.shared]
+    return dict(zip(TOKENS, found, strict=True))
+
+
+def nodes(model: Model, placed: Placed, pair: Pair, swapped: bool = False) -> dict[str, int]:
+    """Each named token's node, in a question that was run at least to its decision."""
+    path, skipped = placed.trace.tree.path(placed.decision), len(placed.trace.prefix.ids)
+    return {name: path[at - skipped] for name, at in positions(model, placed.question, pair, swapped).items()}
+
+
+def asked_up_to(model: Model, prompt: Prompt, pair: Pair, token: str, swapped: bool = False) -> Question:
+    """The question with its site moved to a named token, so that a run to the site ends there."""
+    question = ask(model, prompt, pair, swapped)
+    if token == SITE:
+        return question
+    ids = question.prompt_ids + question.answer_ids[0][: question.shared]
+    return replace(question, prompt_ids=ids, site=positions(model, question, pair, swapped)[token])
