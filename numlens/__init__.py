@@ -31,32 +31,50 @@ if TYPE_CHECKING:
     from numlens.quantities.tables import read_pairs_file, read_pairs_text
     from numlens.subspaces.dials import measure_dials
     from numlens.subspaces.evaluation import evaluate_subspaces
+    from numlens.subspaces.findings import recorded_finding
+    from numlens.subspaces.hypotheses import Hypothesis
+    from numlens.subspaces.library import list_subspaces
+    from numlens.subspaces.maps import map_decision
+    from numlens.subspaces.plan import Plan
+    from numlens.subspaces.repair_evaluation import evaluate_repair
     from numlens.subspaces.stored import Subspaces
+    from numlens.subspaces.studies import compare_rivals, scan_subspaces, transfer_matrix
+    from numlens.subspaces.training import train_subspaces
 
 _HOMES = {
     "Atlas": "neurons.atlas",
     "Behaviour": "comparison.behaviour",
     "Comparison": "comparison.compare",
     "DEFAULT_MODEL": "engine.identity",
+    "Hypothesis": "subspaces.hypotheses",
     "Model": "engine.model",
+    "Plan": "subspaces.plan",
     "Prompt": "comparison.prompts",
     "Recipe": "quantities.generate",
     "Study": "comparison.study",
     "Subspaces": "subspaces.stored",
     "compare": "comparison.compare",
+    "compare_rivals": "subspaces.studies",
+    "evaluate_repair": "subspaces.repair_evaluation",
     "evaluate_subspaces": "subspaces.evaluation",
     "list_studies": "comparison.study",
+    "list_subspaces": "subspaces.library",
     "load": "engine.model",
+    "map_decision": "subspaces.maps",
     "margin_parts": "comparison.parts",
     "measure_dials": "subspaces.dials",
     "prepare": "preparation",
     "read_pair": "quantities",
     "read_pairs_file": "quantities.tables",
     "read_pairs_text": "quantities.tables",
+    "recorded_finding": "subspaces.findings",
     "response_curve": "comparison.response",
+    "scan_subspaces": "subspaces.studies",
     "stump": "comparison.stumping",
     "surrogates": "comparison.surrogates",
     "sweep": "comparison.sweeps",
+    "train_subspaces": "subspaces.training",
+    "transfer_matrix": "subspaces.studies",
 }
 
 __all__ = [
@@ -65,29 +83,39 @@ __all__ = [
     "Behaviour",
     "Cancelled",
     "Comparison",
+    "Hypothesis",
     "InputError",
     "Model",
     "ModelError",
     "NumLensError",
+    "Plan",
     "Prompt",
     "Recipe",
     "StoredFileError",
     "Study",
     "Subspaces",
     "compare",
+    "compare_rivals",
+    "evaluate_repair",
     "evaluate_subspaces",
     "list_studies",
+    "list_subspaces",
     "load",
+    "map_decision",
     "margin_parts",
     "measure_dials",
     "prepare",
     "read_pair",
     "read_pairs_file",
     "read_pairs_text",
+    "recorded_finding",
     "response_curve",
+    "scan_subspaces",
     "stump",
     "surrogates",
     "sweep",
+    "train_subspaces",
+    "transfer_matrix",
 ]
 
 

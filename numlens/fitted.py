@@ -2,12 +2,17 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.errors import StoredFileError
 from numlens.neurons.atlas import Atlas
+from numlens.subspaces import library
 from numlens.subspaces.stored import Subspaces
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
 
 _KINDS: dict[str, Any] = {"subspaces": Subspaces, "atlas": Atlas}
 
@@ -21,7 +26,7 @@ def _find(kind: str, wanted: Provenance, given: Any) -> Any:
     if isinstance(given, _KINDS[kind]):
         given.about.made_for.require(wanted, f"This {kind} file")
         return given
-    path = wanted.find(kind) if given is None else Path(given)
+    path = wanted.find(kind) if given is None else library.locate(given) if kind == "subspaces" else Path(given)
     if path is None:
         return None
     found = _read(kind, path, path.stat().st_mtime_ns if path.exists() else 0)
@@ -30,13 +35,19 @@ def _find(kind: str, wanted: Provenance, given: Any) -> Any:
 
 
 def find_subspaces(wanted: Provenance, given: Subspaces | str | Path | None = None) -> Subspaces | None:
-    """The given ones, checked against the model and prompt; else the user's own; else the shipped ones."""
+    """The given ones (a file or a saved name), checked against the model and prompt; else the prepared ones."""
     return _find("subspaces", wanted, given)
 
 
 def find_atlas(wanted: Provenance, given: Atlas | str | Path | None = None) -> Atlas | None:
     """As `find_subspaces`, for the neuron atlas."""
     return _find("atlas", wanted, given)
+
+
+def usual_layer(model: "Model", prompt: Prompt) -> int:
+    """That of the prepared subspaces or, without any, the middle one."""
+    prepared = find_subspaces(Provenance(model.identity, prompt))
+    return prepared.about.layer if prepared else max(1, model.layers // 2)
 
 
 def require_subspaces(wanted: Provenance, given: Subspaces | str | Path | None = None) -> Subspaces:

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from numlens import fitted
-from numlens.comparison.activations import at_site, draw_pool
+from numlens.comparison.activations import Pool, at_site, draw_pool
+from numlens.comparison.named_tokens import SITE
 from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, count_tokens
@@ -15,23 +14,44 @@ from numlens.neurons import comparison_atlas
 from numlens.neurons.atlas import Atlas
 from numlens.progress import Progress, silent
 from numlens.quantities import read_pair
+from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import PUBLISHED
 from numlens.store import jobs
 from numlens.subspaces import fitting, locate
-from numlens.subspaces.evaluation import evaluate_subspaces
+from numlens.subspaces.evaluation import evaluate_in
+from numlens.subspaces.hypotheses import TWO_CUES
+from numlens.subspaces.interventions import Mix
+from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.plan import ALL, Plan
+from numlens.subspaces.repair_evaluation import repair_in
 from numlens.subspaces.stored import Subspaces
 
 
 @dataclass(frozen=True)
 class Size:
     families: int  # of about seven training pairs each
-    steps: int  # of DAS
-    tests: dict[str, int]  # held-out interventions, by setting
+    steps: int  # of DAS through the model
+    tests: dict[str, int]  # held-out interventions, by setting; the repair is tested on the same pairs
+    repairs: tuple[tuple[str, Mix, int], ...] = ()  # further tests of the repair
+
+    def plan(self, layer: int, seed: int = 0) -> Plan:
+        return Plan(layer, setting=ALL, families=max(60, self.families), steps=self.steps, seed=seed)
 
 
+_SECOND_TESTS = 150  # the most pairs for natural IIA and for the repair
 SIZES = {
-    "quick": Size(120, 100, {"metric-length": 90}),
-    "standard": Size(600, 400, {name: 300 if name == "metric-length" else 60 for name in PUBLISHED}),
+    "quick": Size(120, 10, {"metric-length": 90}),
+    "standard": Size(
+        600,
+        40,
+        {name: 300 if name == "metric-length" else 60 for name in PUBLISHED},
+        (
+            ("metric-length", "balanced", 90),
+            ("time", "natural", 30),
+            ("volume", "natural", 30),
+            ("data", "natural", 30),
+        ),
+    ),
 }
 
 
@@ -44,8 +64,9 @@ class Prepared:
 def expected_seconds(model: Model, prompt: Prompt, size: str = "standard") -> float:
     """A rough figure, from how many whole questions' worth of tokens each stage takes on the default model."""
     plan = SIZES[size]
+    tests = sum(plan.tests.values()) + sum(n for *_, n in plan.repairs)
     question = count_tokens(model, [ask(model, prompt, read_pair("110 cm", "1.2 m"))])
-    return model.seconds_for(question * (300 + 1.2 * plan.families + 5 * plan.steps + 2 * sum(plan.tests.values())))
+    return model.seconds_for(question * (300 + 3 * plan.families + 5 * plan.steps + 2 * tests))
 
 
 def prepare(
@@ -73,28 +94,33 @@ def prepare(
         if layer is None:
             progress("Finding the layer", 0, 1)
             layer = locate.deepest_effective(**job.shard("layers", lambda: locate.patching_effects(model, prompt)))
-        pool, site_layer = draw_pool(size.families, seed), layer
-        shards = list(
-            job.shards(
-                "Reading activations",
-                len(pool.pairs),
-                140,
-                lambda at: at_site(
-                    model, prompt, pool.pairs[at.start : at.stop], site_layer, neurons=model.neurons > 0
-                ),
-            )
-        )
         if atlas is None and model.neurons:
-            atlas = comparison_atlas.build(job, made_for, pool, [shard["neurons"] for shard in shards])
+            atlas = _atlas(job, model, prompt, draw_pool(size.families, seed), layer)
             atlas.save(made_for.own_path("atlas"))
-        residuals = np.concatenate([shard["residual"] for shard in shards])
-        del shards  # gigabytes of neurons
         if subspaces is None:
-            subspaces = fitting.fit(job, model, prompt, pool, residuals, layer, size.steps, seed)
-            tests = [
-                evaluate_subspaces(model, subspaces, n, seed, setting=name, progress=progress)
-                for name, n in size.tests.items()
-            ]
-            subspaces = replace(subspaces, about=replace(subspaces.about, evaluations=tuple(tests)))
+            lab = Lab(model, prompt, [Place(layer, SITE)], progress)
+            subspaces = fit_and_test(lab, size.plan(layer, seed), size)
             subspaces.save(made_for.own_path("subspaces"))
     return Prepared(subspaces, atlas)
+
+
+def _atlas(job: jobs.Job, model: Model, prompt: Prompt, pool: Pool, layer: int) -> Atlas:
+    shards = job.shards(
+        "Reading neurons",
+        len(pool.pairs),
+        140,
+        lambda at: at_site(model, prompt, pool.pairs[at.start : at.stop], layer, neurons=True),
+    )
+    return comparison_atlas.build(job, Provenance(model.identity, prompt), pool, [shard["neurons"] for shard in shards])
+
+
+def fit_and_test(lab: Lab, plan: Plan, size: Size) -> Subspaces:
+    """The two cues' subspaces, with their IIA and their repair on test pairs."""
+    subspaces, seed = fitting.fit(lab, plan), plan.seed
+    tests: list[tuple[str, Mix, int]] = [(name, "balanced", n) for name, n in size.tests.items()]
+    tests[1:1] = [(name, "natural", min(n, _SECOND_TESTS)) for name, _, n in tests[:1]]
+    evaluations = [evaluate_in(lab, subspaces, TWO_CUES, n, Recipe(name, seed), mix) for name, mix, n in tests]
+    repairs = [repair_in(lab, subspaces, min(n, _SECOND_TESTS), Recipe(name, seed)) for name, n in size.tests.items()]
+    repairs[1:1] = [repair_in(lab, subspaces, n, Recipe(name, seed, mix)) for name, mix, n in size.repairs]
+    repairs.sort(key=lambda test: test.unseen)
+    return replace(subspaces, about=replace(subspaces.about, evaluations=tuple(evaluations), repairs=tuple(repairs)))

@@ -1,6 +1,7 @@
 """Make the results and fitted files that ship in numlens/recorded."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 
 from numlens.comparison.compare import compare
@@ -19,7 +20,9 @@ from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import PUBLISHED
 from numlens.store import files
 
-PARTS = ("fitted", "examples", "natural", "stump", *PUBLISHED)
+PARTS = ("fitted", "subspaces", "examples", "natural", "stump", *PUBLISHED, "neurons", "arithmetic", "scales")
+#: Parts that their own package records.
+_STUDIES = ("subspaces", "neurons", "arithmetic", "scales")
 
 NATURAL_PAIRS = 1000
 #: What two cores without bfloat16 run in under five minutes a setting.
@@ -50,6 +53,8 @@ def record(
             prepare(model, prompt, again=True, progress=progress)
             for kind in ("subspaces", "atlas") if model.neurons else ("subspaces",):
                 write(made_for.file_name(kind), files.read(made_for.own_path(kind)))
+        elif part in _STUDIES:
+            written += import_module(f"numlens.{part}.recording").record(model, out, progress)
         elif part == "examples":
             results = {texts: compare(model, *texts) for texts in EXAMPLES}
             examples = [Example(made_for, texts, r.outcome, r.greedy, r.neurons) for texts, r in results.items()]

@@ -8,16 +8,15 @@ from itertools import cycle, islice
 import numpy as np
 import torch
 
+from numlens.comparison.named_tokens import SITE
+from numlens.comparison.positions import asked_up_to
 from numlens.comparison.prompts import Prompt
-from numlens.comparison.questions import ask, run_rows
+from numlens.comparison.questions import run_rows
 from numlens.engine.model import Model
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.generate import Names, numeral, split_of, written
-from numlens.quantities.settings import PUBLISHED, SETTINGS
+from numlens.quantities.settings import ROTATION, setting
 from numlens.store.files import Arrays
-
-#: Settings in the order that training takes them. Metric length, the commonest input, counts double.
-ROTATION = (*PUBLISHED, "metric-length")
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,15 @@ class Pool:
     families: np.ndarray
 
 
-def draw_pool(families: int, seed: int) -> Pool:
+def draw_pool(families: int, seed: int, rotation: Sequence[str] = ROTATION) -> Pool:
     rng = random.Random(f"pool/{seed}")
     drawn = []
-    for family, name in enumerate(islice(cycle(ROTATION), families)):
+    for family, name in enumerate(islice(cycle(rotation), families)):
         names: Names = "long" if family % 7 == 6 else "short"
-        u1 = rng.choice(SETTINGS[name].unit_pairs)[0]
+        unit_pairs = setting(name).unit_pairs
+        u1 = rng.choice(unit_pairs)[0]
         first = written(numeral(rng), u1, names)
-        partners = [b for a, b in SETTINGS[name].unit_pairs if a == u1]
+        partners = [b for a, b in unit_pairs if a == u1]
         for r2 in dict.fromkeys(numeral(rng) for _ in range(3)):
             for u2 in rng.sample(partners, min(3, len(partners))):
                 pair = read_pair(first, written(r2, u2, names))
@@ -52,10 +52,17 @@ def cue_array(pairs: Sequence[Pair]) -> np.ndarray:
 
 
 def at_site(
-    model: Model, prompt: Prompt, pairs: Sequence[Pair], layer: int, *, swapped: bool = False, neurons: bool = False
+    model: Model,
+    prompt: Prompt,
+    pairs: Sequence[Pair],
+    layer: int,
+    *,
+    swapped: bool = False,
+    neurons: bool = False,
+    token: str = SITE,
 ) -> Arrays:
     """`residual` (pairs, width), entering `layer`; and on request `neurons` (pairs, layers, neurons), in float16."""
-    questions = [ask(model, prompt, pair, swapped) for pair in pairs]
+    questions = [asked_up_to(model, prompt, pair, token, swapped) for pair in pairs]
     order, residuals, activations = [], [], []
     for row in run_rows(model, questions, "site", stop=None if neurons else layer, neurons=neurons):
         trace = next(iter(row.values())).trace

@@ -18,6 +18,7 @@ ANSWERERS = {
     "right_swapped": "other order",
     "right_content": "both averaged",
     "right_greedy": "greedy exact match",
+    "right_repaired": "repaired",
     "right_number": "larger numeral wins",
     "right_unit": "larger unit wins",
 }
@@ -42,6 +43,8 @@ class Behaviour:
         rows = self.study.rows[self.study.rows["truth"].isin(["first", "second"])]
         first_larger = rows["truth"] == "first"
         wanted = first_larger == (self.study.about.made_for.prompt.sign > 0)
+        if "edited_margin" in rows:
+            rows = rows.assign(right_repaired=(rows["edited_margin"] > 0) == wanted)
         return rows.assign(
             right=(rows["margin"] > 0) == wanted,
             right_swapped=(rows["swapped_margin"] > 0) == wanted,
@@ -63,7 +66,8 @@ class Behaviour:
     @cached_property
     def accuracies(self) -> dict[str, Estimate]:
         """Empty where no pair has a larger side."""
-        return {name: proportion(self.rows[column].to_numpy()) for column, name in ANSWERERS.items() if len(self.rows)}
+        present = {column: name for column, name in ANSWERERS.items() if len(self.rows) and column in self.rows}
+        return {name: proportion(self.rows[column].to_numpy()) for column, name in present.items()}
 
     @property
     def accuracy(self) -> Estimate | None:
@@ -143,6 +147,9 @@ class Behaviour:
                 f": {agree.value:.0%} where numeral and unit point the same way, "
                 f"and {conflict.value:.0%} where they conflict"
             )
+        if repaired := self.accuracies.get("repaired"):
+            broken = (self.rows["right"] & ~self.rows["right_repaired"]).sum()
+            text += f". With the repair it is right on {repaired.value:.0%}, and {broken:,} of its right answers break"
         left_out = self.study.about.n - self.accuracy.n
         return (
             text

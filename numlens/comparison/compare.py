@@ -11,7 +11,7 @@ from numlens.comparison.edits import Edits, distinct_pair
 from numlens.comparison.live import LivePair
 from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import PLAIN_PASS, Control, LensRow, Neuron, Order, Outcome, Verdict
+from numlens.comparison.results import PLAIN_PASS, Control, LensRow, Neuron, Order, Outcome, Repair, Verdict
 from numlens.engine.model import Model
 from numlens.neurons.atlas import Atlas
 from numlens.quantities import Pair, Truth
@@ -93,6 +93,13 @@ class Comparison:
         """Random edits of the same size as the real ones; None if there are none."""
         return self._under_edits("control", Control, LivePair.control)
 
+    @cached_property
+    def repair(self) -> Repair | None:
+        """The probe's reading and the repair's own controls; None without a repair."""
+        if not (self.edits.repair and (subspaces := self._subspaces)):
+            return None
+        return self._remembered("repair", Repair, lambda live: live.repair(subspaces), subspaces.digest)
+
     @property
     def warnings(self) -> list[str]:
         warnings = [] if self.outcome.packed else [PLAIN_PASS]
@@ -117,6 +124,8 @@ class Comparison:
             found["neurons"] = [asdict(neuron) for neuron in self.neurons]
         if self.edited:
             found["edited"] = {"edits": asdict(self.edits), **_outcome_dict(self.edited)}
+        if self.repair:
+            found["repair"] = asdict(self.repair)
         if control and self.control:
             found["control"] = {"margin": self.control.margin, **asdict(self.control)}
         return found
@@ -156,6 +165,7 @@ def compare(
     remove: str | Iterable[str] = (),
     swap: Mapping[str, Sequence[str]] | None = None,
     ablate: Iterable[Sequence[int]] = (),
+    repair: bool = False,
     subspaces: Subspaces | str | Path | None = None,
     atlas: Atlas | str | Path | None = None,
 ) -> Comparison:
@@ -167,7 +177,8 @@ def compare(
         remove: cues to set to their training mean.
         swap: for a cue, the pair to copy it from, as in `{"unit": ("5 km", "3 mm")}`.
         ablate: neurons, as (layer, index), to hold at their mean.
-        subspaces, atlas: files to use in place of the prepared ones.
+        repair: let a probe read the Quantity Margin from the activations, and write it into the subspaces.
+        subspaces, atlas: files to use in place of the prepared ones. Saved subspaces also go by name.
     """
-    edits = Edits.checked(shift, remove, swap, ablate)
+    edits = Edits.checked(shift, remove, swap, ablate, repair)
     return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt), edits, subspaces, atlas)

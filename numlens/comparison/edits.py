@@ -14,19 +14,20 @@ MAX_DECADES = 20
 
 @dataclass(frozen=True)
 class Edits:
-    """A cue is removed or swapped first, and dialled after. Build one with `Edits.checked`."""
+    """A cue is removed or swapped first, then dialled, then repaired. Build one with `Edits.checked`."""
 
     shift: dict[str, float] = field(default_factory=dict)  # decades; positive makes the first look larger
     remove: tuple[str, ...] = ()
     swap: dict[str, tuple[str, str]] = field(default_factory=dict)  # the pair that each cue is taken from
     ablate: tuple[tuple[int, int], ...] = ()  # (layer, index) of neurons
+    repair: bool = False
 
     def __bool__(self) -> bool:
         return self.uses_subspaces or bool(self.ablate)
 
     @property
     def uses_subspaces(self) -> bool:
-        return bool(self.shift or self.remove or self.swap)
+        return bool(self.shift or self.remove or self.swap or self.repair)
 
     @classmethod
     def checked(
@@ -35,6 +36,7 @@ class Edits:
         remove: str | Iterable[str] = (),
         swap: Mapping[str, Sequence[str]] | None = None,
         ablate: Iterable[Sequence[int]] = (),
+        repair: bool = False,
     ) -> "Edits":
         shift, swap, remove = shift or {}, swap or {}, {remove} if isinstance(remove, str) else set(remove)
         for cue in (*shift, *remove, *swap):
@@ -53,6 +55,7 @@ class Edits:
             tuple(sorted(remove)),
             {cue: (pair.first.text, pair.second.text) for cue, pair in sources.items()},
             tuple(sorted({(int(layer), int(index)) for layer, index in ablate})),
+            bool(repair),
         )
 
     def __str__(self) -> str:
@@ -60,6 +63,7 @@ class Edits:
             *(f"the {cue} cue removed" for cue in self.remove),
             *(f"the {cue} cue of “{a}” against “{b}” swapped in" for cue, (a, b) in self.swap.items()),
             *(f"the {cue} cue dialled by {decades:+g} decades" for cue, decades in self.shift.items()),
+            *["the repair on"] * self.repair,
         ]
         if len(self.ablate) == 1:
             parts.append("neuron {}.{} ablated".format(*self.ablate[0]))

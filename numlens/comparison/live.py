@@ -11,9 +11,10 @@ from torch import Tensor
 
 from numlens.comparison.activations import at_site
 from numlens.comparison.edits import Edits
+from numlens.comparison.positions import nodes
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.questions import Placed, ask, run
-from numlens.comparison.results import Control, LensRow, Neuron, Order, Outcome
+from numlens.comparison.results import Control, LensRow, Neuron, Order, Outcome, Repair
 from numlens.comparison.scoring import edited_margins, greedy_side, score
 from numlens.engine import readout
 from numlens.engine.model import Model
@@ -22,6 +23,8 @@ from numlens.engine.traces import Edit
 from numlens.neurons import attribution
 from numlens.neurons.atlas import UNEXPLAINED, Atlas, require_neuron
 from numlens.quantities import Pair, read_pair
+from numlens.store import files
+from numlens.subspaces import repair
 from numlens.subspaces.editing import cue_edit, random_edit
 from numlens.subspaces.stored import Subspaces
 
@@ -72,6 +75,15 @@ class LivePair:
         below = [row.margin for row in before.lens[: min(rows[0])]]
         return Control(margins.tolist(), float((margins - before.margin).abs().mean()), below + lens)
 
+    def repair(self, subspaces: Subspaces) -> Repair:
+        typed, layer, node = self.orders[0], subspaces.about.layer, self._node(0, subspaces)
+        read = repair.reading(subspaces, typed.trace.residuals[layer][node])
+        embedded = repair.embedding_reading(self.model, subspaces, typed.question)
+        changes = (repair.step(subspaces, embedded), repair.step(subspaces, read, random_seed=0))
+        return Repair(
+            read, embedded, *edited_margins(self.model, [(typed, [Edit(layer, node, c)]) for c in changes]).tolist()
+        )
+
     def neurons(self, atlas: Atlas | None, margin: float) -> list[Neuron]:
         """Those at the site that push hardest towards the answer that the model prefers."""
         model, typed = self.model, self.orders[0]
@@ -112,13 +124,24 @@ class LivePair:
         """Cues are positional: in the swapped order the shift is negated and the source pair swapped."""
         if subspaces is None or not edits.uses_subspaces:
             return []
-        layer = subspaces.about.layer
+        layer, token, node = subspaces.about.layer, subspaces.about.token, self._node(order, subspaces)
         sources = dict.fromkeys(edits.remove, subspaces.mean)
         for cue, texts in edits.swap.items():
-            source = partial(at_site, self.model, self.prompt, [read_pair(*texts)], layer, swapped=bool(order))
-            sources[cue] = self.model.keep((self.prompt, texts, layer, order), source)["residual"][0]
+            source = partial(
+                at_site, self.model, self.prompt, [read_pair(*texts)], layer, swapped=bool(order), token=token
+            )
+            sources[cue] = self.model.keep((self.prompt, texts, layer, token, order), source)["residual"][0]
         shift = {cue: -decades if order else decades for cue, decades in edits.shift.items()}
-        return [Edit(layer, self.orders[order].site, cue_edit(subspaces, sources, shift))]
+        change = cue_edit(subspaces, sources, shift)
+        if not edits.repair:
+            return [Edit(layer, node, change)]
+        mend = repair.edit(subspaces, self.orders[order].trace, node).change
+        return [Edit(layer, node, lambda residual: mend(change(residual)))]
+
+    def _node(self, order: int, subspaces: Subspaces) -> int:
+        if not 0 < subspaces.about.layer < self.model.layers:
+            raise files.damaged("This file", "subspaces")
+        return nodes(self.model, self.orders[order], self.pair, bool(order))[subspaces.about.token]
 
     def _ablations(self, order: int, neurons: Sequence[tuple[int, int]], atlas: Atlas | None) -> list[Edit]:
         for neuron in neurons:

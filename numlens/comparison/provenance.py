@@ -26,7 +26,8 @@ class Provenance:
         """The same for any dtype or device, and for a copy of the weights under another name."""
         prompt = self.prompt
         parts = (self.model.fingerprint, prompt.template, prompt.polarity, prompt.examples, prompt.terminator)
-        return f"{kind}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}.safetensors"
+        suffix = "json" if kind.startswith("findings") else "safetensors"
+        return f"{kind}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}.{suffix}"
 
     def own_path(self, kind: str) -> Path:
         return home.folder("fitted") / self.file_name(kind)

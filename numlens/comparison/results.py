@@ -102,6 +102,16 @@ class Control:
 
 
 @dataclass(frozen=True)
+class Repair:
+    """What the repair read in the typed order, and the margins under its two controls, with no other edit."""
+
+    reading: float  # the Quantity Margin, in decades
+    embedding_reading: float  # from the same probe on the input embeddings
+    embedding_margin: float
+    random_margin: float  # the first reading, written into random subspaces at the same norm
+
+
+@dataclass(frozen=True)
 class Neuron:
     layer: int
     index: int

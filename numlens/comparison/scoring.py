@@ -1,6 +1,6 @@
 """From a pass's last residuals to the log-probabilities of the two answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,12 +67,16 @@ def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]])
     return torch.cat(margins)
 
 
+def decisions(model: Model, placed: Sequence[Placed], rows: Sequence[Tensor]) -> Tensor:
+    """The logit difference at each decision token. `rows` holds each one's last residual, (1, width)."""
+    logits = readout.logits_of(model.network, torch.cat(list(rows)), [p.question.decision_tokens for p in placed])
+    return logits[:, 0] - logits[:, 1]
+
+
 def edited_decisions(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
     """The logit difference at each decision token: nearly the margin, for half the tokens."""
     rows = model.passes.rerun([placed.under(edits, "decision") for placed, edits in cases])
-    tokens = [placed.question.decision_tokens for placed, _ in cases]
-    logits = readout.logits_of(model.network, torch.cat([r[model.layers] for r in rows]), tokens)
-    return logits[:, 0] - logits[:, 1]
+    return decisions(model, [placed for placed, _ in cases], [r[model.layers] for r in rows])
 
 
 def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[int]]) -> int:
@@ -88,13 +92,27 @@ def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[in
     return -1
 
 
-def score_pairs(model: Model, prompt: Prompt, pairs: Sequence[Pair]) -> Arrays:
-    """Both orders of each pair, typed order first: `logprobs` and `tokens` (n, order, answer), `greedy` (n, order)."""
+def score_pairs(
+    model: Model, prompt: Prompt, pairs: Sequence[Pair], edit: Callable[[Placed, Pair], Edit] | None = None
+) -> Arrays:
+    """Both orders of each pair, typed order first: `logprobs` and `tokens` (n, order, answer), `greedy` (n, order).
+
+    With `edit`, also `edited` (n,): the typed order's margin under it.
+    """
     questions = [ask(model, prompt, pair, swapped) for pair in pairs for swapped in (False, True)]
     logprobs, greedy = np.zeros((len(questions), 2)), np.zeros(len(questions), dtype=np.int8)
+    edited = np.zeros(len(pairs))
     for row in run_rows(model, questions):
+        if edit and (typed := {i // 2: placed for i, placed in row.items() if i % 2 == 0}):
+            cases = [(placed, [edit(placed, pairs[i])]) for i, placed in typed.items()]
+            edited[list(typed)] = edited_margins(model, cases).cpu().numpy()
         scores = score_unedited(model, list(row.values()))
         logprobs[list(row)] = scores.logprobs.cpu().numpy()
         greedy[list(row)] = [greedy_side(model, questions[i], tops) for i, tops in zip(row, scores.tops, strict=True)]
     tokens = np.array([[len(answer) for answer in question.answer_ids] for question in questions], dtype=np.int32)
-    return {"logprobs": logprobs.reshape(-1, 2, 2), "tokens": tokens.reshape(-1, 2, 2), "greedy": greedy.reshape(-1, 2)}
+    found: Arrays = {
+        "logprobs": logprobs.reshape(-1, 2, 2),
+        "tokens": tokens.reshape(-1, 2, 2),
+        "greedy": greedy.reshape(-1, 2),
+    }
+    return found | ({"edited": edited} if edit else {})

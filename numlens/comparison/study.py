@@ -29,6 +29,12 @@ COLUMNS = {
 }
 
 
+def study_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """A study with the repair also has `edited_margin`, of the typed order."""
+    columns = COLUMNS | ({"edited_margin": "float64"} if "edited_margin" in table else {})
+    return table[list(columns)].astype(columns)
+
+
 @dataclass(frozen=True)
 class About:
     made_for: Provenance
@@ -63,7 +69,7 @@ class Study:
             about = files.from_json(parquet.schema_arrow.metadata[b"numlens"], name, "study", About)
             if not 0 < about.n == parquet.metadata.num_rows <= MAX_ROWS:
                 raise files.damaged(name, "study")
-            return cls(about, parquet.read().to_pandas()[list(COLUMNS)].astype(COLUMNS))
+            return cls(about, study_columns(parquet.read().to_pandas()))
         except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
             raise files.damaged(name, "study") from error
 

@@ -5,24 +5,30 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
 from itertools import islice
+from pathlib import Path
 
 import pandas as pd
 
+from numlens import fitted
 from numlens.comparison.edits import distinct_pair
+from numlens.comparison.positions import nodes
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import ask, count_tokens
+from numlens.comparison.questions import Placed, ask, count_tokens
 from numlens.comparison.scoring import score_pairs
-from numlens.comparison.study import COLUMNS, FILE, About, Study, study_name
+from numlens.comparison.study import FILE, About, Study, study_columns, study_name
 from numlens.comparison.table import scored_rows
 from numlens.engine.model import Model
+from numlens.engine.traces import Edit
 from numlens.errors import InputError
 from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.tables import MAX_ROWS, PairTable, SkippedRow
 from numlens.store import cache, home, jobs
+from numlens.subspaces import repair
+from numlens.subspaces.stored import Subspaces
 
 # Pairs between two writes, and between two chances to cancel.
 _CPU_SHARD, _ACCELERATOR_SHARD = 18, 576
@@ -46,6 +52,10 @@ def _listed(texts: Iterable[tuple[str, str]]) -> PairTable:
     return table
 
 
+def _repair(model: Model, subspaces: Subspaces, placed: Placed, pair: Pair) -> Edit:
+    return repair.edit(subspaces, placed.trace, nodes(model, placed, pair)[subspaces.about.token])
+
+
 @dataclass(frozen=True)
 class Sweep:
     """A sweep that has not been run yet."""
@@ -55,6 +65,7 @@ class Sweep:
     source: Recipe | PairTable
     n: int
     title: str
+    repair_with: Subspaces | None = None
 
     @classmethod
     def of(
@@ -65,15 +76,22 @@ class Sweep:
         *,
         prompt: Prompt | str | None = None,
         title: str | None = None,
+        repair: bool = False,
+        subspaces: Subspaces | str | Path | None = None,
     ) -> "Sweep":
+        if subspaces is not None and not repair:
+            raise InputError("A sweep uses subspaces only for the repair. Turn it on, or leave them out.")
         if not isinstance(source, Recipe | PairTable):
             source = Recipe(source) if isinstance(source, str) else _listed(source)
         if n is not None and not 1 <= n <= MAX_ROWS:
             raise InputError(f"A sweep has from 1 to {MAX_ROWS:,} pairs, not {n:,}.")
         if isinstance(source, PairTable):
-            return cls(model, as_prompt(prompt), source, min(n or MAX_ROWS, len(source.pairs)), title or "own pairs")
-        n = n or PRESETS["quick"]
-        return cls(model, as_prompt(prompt), source, n, title or f"{source.setting}, {source.sampling}")
+            n, title = min(n or MAX_ROWS, len(source.pairs)), title or "own pairs"
+        else:
+            n, title = n or PRESETS["quick"], title or f"{source.setting}, {source.sampling}"
+        prompt = as_prompt(prompt)
+        mending = fitted.require_subspaces(Provenance(model.identity, prompt), subspaces) if repair else None
+        return cls(model, prompt, source, n, title + ", repaired" * repair, mending)
 
     @cached_property
     def name(self) -> str:
@@ -84,7 +102,8 @@ class Sweep:
             if isinstance(source, Recipe)
             else ([(p.first.text, p.second.text) for p in source.pairs], source.rows, source.skipped)
         )
-        return study_name(self.title, cache.key(self.model.identity, self.prompt, pairs, self.n))
+        repaired = [self.repair_with.digest] if self.repair_with else []
+        return study_name(self.title, cache.key(self.model.identity, self.prompt, pairs, self.n, *repaired))
 
     @property
     def finished(self) -> bool:
@@ -106,17 +125,18 @@ class Sweep:
         numbered, frames = self._numbered(), []
         skipped = list(self.source.skipped) if isinstance(self.source, PairTable) else []
         size = _CPU_SHARD if self.model.identity.device == "cpu" else _ACCELERATOR_SHARD
+        edit = partial(_repair, self.model, self.repair_with) if self.repair_with else None
         with jobs.job("sweep", self.name, progress=progress) as job:
             progress("Comparing pairs", 0, self.n)
             for start in range(0, self.n, size):
                 rows, pairs = self._askable(list(islice(numbered, size)), skipped)
                 if pairs:
-                    scores = job.shard(f"{size}-{start}", partial(score_pairs, self.model, self.prompt, pairs))
+                    scores = job.shard(f"{size}-{start}", partial(score_pairs, self.model, self.prompt, pairs, edit))
                     frames.append(scored_rows(pairs, scores).assign(row=rows))
                 progress("Comparing pairs", min(start + size, self.n), self.n)
             if not frames:
                 raise InputError(skipped[-1].cause)
-            table = pd.concat(frames, ignore_index=True)[list(COLUMNS)].astype(COLUMNS)
+            table = study_columns(pd.concat(frames, ignore_index=True))
             about = About(
                 Provenance(self.model.identity, self.prompt),
                 self.title,
@@ -156,10 +176,13 @@ def sweep(
     *,
     prompt: Prompt | str | None = None,
     title: str | None = None,
+    repair: bool = False,
+    subspaces: Subspaces | str | Path | None = None,
     progress: Progress = silent,
 ) -> Study:
     """Run `n` pairs of a setting or `Recipe`, or a table of one's own, in both orders, and save the study.
 
+    With `repair`, each row also has its `edited_margin`.
     Calling it again after an interruption resumes; calling it again afterwards reopens the saved study.
     """
-    return Sweep.of(model, source, n, prompt=prompt, title=title).run(progress)
+    return Sweep.of(model, source, n, prompt=prompt, title=title, repair=repair, subspaces=subspaces).run(progress)

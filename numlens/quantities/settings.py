@@ -52,6 +52,8 @@ SETTINGS = {
     )
 }
 PUBLISHED = tuple(SETTINGS)[:5]
+#: Settings in the order that training takes them. Metric length, the commonest input, counts double.
+ROTATION = (*PUBLISHED, "metric-length")
 
 
 def setting(text: str) -> Setting:

@@ -15,11 +15,12 @@ from torch import Tensor
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
 
-LEARNING_RATE = 3e-3
-_STEPS_A_SHARD = 10
+_STEPS_A_SHARD = 2
 
-#: Given the bases and a step, one score for each of that step's interventions: positive where it is right.
-Objective = Callable[[Tensor, int], Tensor]
+#: Given the bases and a step: the loss, and the share of that step's interventions that were right.
+Objective = Callable[[Tensor, int], tuple[Tensor, float]]
+#: Is given the accuracy of every step so far, as training goes on.
+Watch = Callable[[list[float]], None]
 
 
 def orthonormal(matrix: Tensor, variables: int) -> Tensor:
@@ -36,30 +37,58 @@ def interchange(bases: Tensor, sources: Tensor, residual: Tensor) -> Tensor:
     return residual + torch.einsum("vdr,vr->d", bases, torch.einsum("vd,vdr->vr", sources - residual, bases))
 
 
-@torch.enable_grad()
-def train(job: Job, objective: Objective, start: Tensor, steps: int) -> tuple[Tensor, np.ndarray]:
-    """The trained bases, and each step's accuracy before its update. Adam, at a rate that falls to zero."""
-    variables = len(start)
-    matrix = torch.cat(list(start), dim=1).clone().requires_grad_()
-    optimiser = torch.optim.Adam([matrix], betas=(0.9, 0.99))
+def loss(scores: Tensor) -> Tensor:
+    """The cross-entropy of the predicted answers, from scores that are positive where the model gives them."""
+    return torch.nn.functional.softplus(-scores).mean()
 
-    def advance(span: range) -> Arrays:
+
+class _Descent:
+    """Adam, at a rate that falls to zero."""
+
+    def __init__(self, objective: Objective, start: Tensor, steps: int, rate: float) -> None:
+        self.objective, self.variables, self.steps, self.rate = objective, len(start), steps, rate
+        self.matrix = torch.cat(list(start), dim=1).clone().requires_grad_()
+        self.optimiser = torch.optim.Adam([self.matrix], betas=(0.9, 0.99))
+
+    @property
+    def bases(self) -> Tensor:
+        return orthonormal(self.matrix.detach(), self.variables)
+
+    @torch.enable_grad()
+    def advance(self, span: range) -> Arrays:
         accuracy = []
         for step in span:
-            scores = objective(orthonormal(matrix, variables), step)
-            optimiser.zero_grad()
-            torch.nn.functional.softplus(-scores).mean().backward()
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1.0, 1.25 * (1 - step / steps))
-            optimiser.step()
-            accuracy.append((scores > 0).float().mean().item())
-        state = {"matrix": matrix, **optimiser.state[matrix]}
+            value, share = self.objective(orthonormal(self.matrix, self.variables), step)
+            self.optimiser.zero_grad()
+            value.backward()
+            self.optimiser.param_groups[0]["lr"] = self.rate * (1 - step / self.steps)
+            self.optimiser.step()
+            accuracy.append(share)
+        state = {"matrix": self.matrix, **self.optimiser.state[self.matrix]}
         return {"accuracy": np.array(accuracy), **{name: t.detach().cpu().numpy().copy() for name, t in state.items()}}
 
-    curve = []
-    for shard in job.shards("Training subspaces", steps, _STEPS_A_SHARD, advance):
-        restored = partial(torch.tensor, device=matrix.device)
-        matrix.data = restored(shard["matrix"])
-        optimiser.state[matrix] = {name: restored(shard[name]) for name in ("exp_avg", "exp_avg_sq")}
-        optimiser.state[matrix]["step"] = torch.tensor(shard["step"].item())
-        curve.append(shard["accuracy"])
-    return orthonormal(matrix.detach(), variables), np.concatenate(curve)
+    def restore(self, shard: Arrays) -> None:
+        restored = partial(torch.tensor, device=self.matrix.device)
+        self.matrix.data = restored(shard["matrix"])
+        self.optimiser.state[self.matrix] = {name: restored(shard[name]) for name in ("exp_avg", "exp_avg_sq")}
+        self.optimiser.state[self.matrix]["step"] = torch.tensor(shard["step"].item())
+
+
+def solve(objective: Objective, start: Tensor, steps: int, rate: float) -> Tensor:
+    """The trained bases, for an objective so cheap that nothing needs keeping on the way."""
+    descent = _Descent(objective, start, steps, rate)
+    descent.advance(range(steps))
+    return descent.bases
+
+
+def train(
+    job: Job, objective: Objective, start: Tensor, steps: int, rate: float, watch: Watch | None = None
+) -> tuple[Tensor, list[float]]:
+    """The trained bases, and each step's accuracy before its update."""
+    descent, curve = _Descent(objective, start, steps, rate), []
+    for shard in job.shards("Training subspaces", steps, _STEPS_A_SHARD, descent.advance):
+        descent.restore(shard)
+        curve += shard["accuracy"].tolist()
+        if watch:
+            watch(list(curve))
+    return descent.bases, curve

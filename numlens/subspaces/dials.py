@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from numlens.comparison.positions import nodes
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, run
 from numlens.comparison.scoring import edited_margins, score_unedited
@@ -51,11 +52,12 @@ def measure_dials(
 
         def changes(span: range) -> Arrays:
             (placed,) = run(model, [ask(model, prompt, pairs[span.start])])
+            node = nodes(model, placed, pairs[span.start])[subspaces.about.token]
             rng, edits = np.random.default_rng([seed, span.start]), []
             for cue, dial in zip(CUES, subspaces.dials, strict=True):
                 edits += [cue_edit(subspaces, {}, {cue: decades}) for decades in (DECADES, -DECADES)]
                 edits += [random_edit(subspaces, DECADES * float(np.linalg.norm(dial)), rng) for _ in range(DIRECTIONS)]
-            margins = edited_margins(model, [(placed, [Edit(layer, placed.site, edit)]) for edit in edits])
+            margins = edited_margins(model, [(placed, [Edit(layer, node, edit)]) for edit in edits])
             return {"change": (margins - score_unedited(model, [placed]).margins).view(1, len(CUES), -1).cpu().numpy()}
 
         with jobs.job("dial test", *inputs, progress=progress) as job:

@@ -14,8 +14,8 @@ def cue_edit(
     subspaces: Subspaces, sources: Mapping[str, np.ndarray], shift: Mapping[str, float]
 ) -> Callable[[Tensor], Tensor]:
     """Take some cues' coordinates from source residuals (the mean removes a cue), then add the dials' decades."""
-    replaced = [i for i, cue in enumerate(CUES) if cue in sources]
-    vectors = np.array([sources[CUES[i]] for i in replaced]).reshape(len(replaced), len(subspaces.mean))
+    given = {i: source for cue, source in sources.items() for i in subspaces.holding(cue)}
+    replaced, vectors = list(given), np.array(list(given.values())).reshape(len(given), len(subspaces.mean))
     offset = np.array([shift.get(cue, 0.0) for cue in CUES]) @ subspaces.dials
 
     def change(residual: Tensor) -> Tensor:

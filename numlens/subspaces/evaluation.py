@@ -1,27 +1,111 @@
-"""Interchange intervention accuracy on test pairs, judged by the sign of the whole margin."""
+"""Interchange intervention accuracy (IIA) on held-out pairs."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from numlens.comparison.activations import at_site, cue_array
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import ask, run
-from numlens.comparison.scoring import edited_margins, score_unedited
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
 from numlens.errors import InputError
 from numlens.intervals import proportion
 from numlens.progress import Progress, silent
-from numlens.quantities.generate import THIRDS, Recipe, third
-from numlens.store import cache, jobs
+from numlens.quantities.generate import THIRDS, Recipe
+from numlens.store import files
 from numlens.store.files import Arrays
 from numlens.subspaces import das, interventions
-from numlens.subspaces.interventions import Mix
+from numlens.subspaces.hypotheses import Hypothesis, as_hypothesis
+from numlens.subspaces.interventions import Interventions, Mix
+from numlens.subspaces.lab import SPARE_PAIRS, Bases, Lab, Place, enough
 from numlens.subspaces.stored import CUES, Evaluation, Subspaces
 
-_CANDIDATES = 1500  # test pairs that bases and sources are drawn from
-_SHARD = 15
+#: Interventions draw their bases and sources from as many pairs as there are interventions, within these limits.
+_FEWEST_PAIRS, _BLOCK = 30, 150
+MAX_TESTS = 100_000
+
+
+def lab_for(model: Model, subspaces: Subspaces, progress: Progress) -> Lab:
+    about = subspaces.about
+    about.made_for.require(Provenance(model.identity, about.made_for.prompt), "This subspace file")
+    return Lab(model, about.made_for.prompt, [Place(about.layer, about.token)], progress)
+
+
+def blocks(lab: Lab, recipe: Recipe, n: int, keep: bool = True) -> Iterator[tuple[Bases, int]]:
+    """Test pairs a block at a time, each with its share of `n`. Unless `keep`, a finished block's passes are freed."""
+    if not 1 <= n <= MAX_TESTS:
+        raise InputError(f"n must be from 1 to {MAX_TESTS:,}.")
+    pairs = recipe.pairs(n + SPARE_PAIRS, "test")
+    for start in range(0, n, _BLOCK):
+        size = min(_BLOCK, n - start)
+        yield lab.bases(enough(pairs[start:], max(size, _FEWEST_PAIRS)), whole=True), size
+        if not keep:
+            lab.forget()
+
+
+def draw_among(held: Bases, hypothesis: Hypothesis, n: int, mix: Mix, only: int | None = None) -> Interventions:
+    """Held-out interventions, seeded by their pairs. A smaller `n` gives the first of a larger one's."""
+    everyone = np.arange(len(held.logs))
+    return interventions.draw(
+        hypothesis, held.logs, everyone, everyone, n, mix, int(held.key[:8], 16), only, only is None
+    )
+
+
+def hits(
+    held: Bases, place: Place, bases: np.ndarray, drawn: Interventions, *, inverted: bool = False, whole: bool = False
+) -> np.ndarray:
+    """Whether the model gives each predicted answer: by its decision token or, with `whole`, by the margin."""
+
+    def compute() -> Arrays:
+        residuals, subspaces = held.residuals(place), held.lab.model.tensor(bases)
+        sources = residuals[drawn.sources]
+        if inverted:  # the same change, the other way
+            sources = 2 * residuals[drawn.bases, None] - sources
+        held.lab.progress("Testing subspaces", 0, 1)
+        changes = [partial(das.interchange, subspaces, own) for own in sources]
+        return {"scores": held.edited(place, drawn.bases, changes, whole).cpu().numpy()}
+
+    if not len(drawn):
+        return drawn.first_wins
+    swaps = files.digest({"subspaces": bases, "bases": drawn.bases, "sources": drawn.sources})
+    return (
+        held.lab.remembered(compute, "swaps", held.key, place, swaps, inverted, whole)["scores"] > 0
+    ) == drawn.first_wins
+
+
+def judged(held: Bases, place: Place, bases: np.ndarray, drawn: Interventions, whole: bool = False) -> Arrays:
+    """The hits of these subspaces, of random ones and of no edit."""
+    variables, width, rank = bases.shape
+    random = das.random_bases(width, variables, rank, int(held.key[:8], 16)).numpy()
+    unedited = held.lab.remembered(lambda: {"scores": held.unedited().cpu().numpy()}, "unedited", held.key)["scores"]
+    return {
+        "learned": hits(held, place, bases, drawn, whole=whole),
+        "random": hits(held, place, random, drawn),
+        "none": (unedited[drawn.bases] > 0) == drawn.first_wins,
+    }
+
+
+def summary(recipe: Recipe, mix: Mix, drawn: Interventions, found: Arrays) -> Evaluation:
+    return Evaluation(
+        recipe.setting,
+        mix,
+        recipe.seed,
+        iia=proportion(found["learned"]),
+        thirds={THIRDS[i]: proportion(found["learned"][drawn.thirds == i]) for i in np.unique(drawn.thirds)},
+        random_iia=proportion(found["random"]),
+        no_edit=proportion(found["none"]),
+        one_cue={cue: proportion((drawn.cues[:, i] > 0) == drawn.first_wins) for i, cue in enumerate(CUES)},
+    )
+
+
+def evaluate_in(
+    lab: Lab, subspaces: Subspaces, hypothesis: Hypothesis, n: int, recipe: Recipe, mix: Mix, keep: bool = True
+) -> Evaluation:
+    place, drawn, parts = Place(subspaces.about.layer, subspaces.about.token), [], []
+    for held, size in blocks(lab, recipe, n, keep):
+        drawn.append(draw_among(held, hypothesis, size, mix))
+        parts.append(judged(held, place, subspaces.bases, drawn[-1], whole=True))
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return summary(recipe, mix, Interventions.joined(drawn), found)
 
 
 def evaluate_subspaces(
@@ -32,52 +116,16 @@ def evaluate_subspaces(
     *,
     setting: str = "metric-length",
     mix: Mix = "balanced",
+    hypothesis: Hypothesis | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Swap both cues in from other pairs, `n` times, and count how often the model answers as they imply."""
-    prompt, layer = subspaces.about.made_for.prompt, subspaces.about.layer
-    subspaces.about.made_for.require(Provenance(model.identity, prompt), "This subspace file")
-    if n < 1:
-        raise InputError("n must be at least 1.")
-    recipe = Recipe(setting, seed)
-    inputs = (model.identity, prompt, subspaces.digest, n, recipe, mix)
+    """Swap every variable in from other test pairs, `n` times, and count how often the margin follows them.
 
-    def compute() -> Evaluation:
-        pairs = recipe.pairs(_CANDIDATES, "test")
-        cues, everyone = cue_array(pairs), np.arange(len(pairs))
-        if mix == "balanced" and not 0 < np.abs(cues[:, 1]).min() < np.abs(cues[:, 0]).max() - 0.1:
-            raise InputError(f"{setting} has no pairs of each third, so no balanced set. Choose other units.")
-        drawn = interventions.draw(cues, everyone, everyone, n, mix, seed)
-
-        def margins(span: range) -> Arrays:
-            batch = drawn[span.start : span.stop]
-            placed = run(model, [ask(model, prompt, pairs[one.base]) for one in batch])
-            sources = at_site(model, prompt, [pairs[i] for one in batch for i in one.sources], layer)["residual"]
-            swapped_in = model.tensor(sources).view(len(batch), len(CUES), -1)
-            random = das.random_bases(len(subspaces.mean), len(CUES), subspaces.rank, seed + span.start + 1)
-            found = {"none": score_unedited(model, placed).margins}
-            for name, bases in (("learned", model.tensor(subspaces.bases)), ("random", model.tensor(random))):
-                edits = [
-                    [Edit(layer, p.site, partial(das.interchange, bases, s))]
-                    for p, s in zip(placed, swapped_in, strict=True)
-                ]
-                found[name] = edited_margins(model, list(zip(placed, edits, strict=True)))
-            return {name: values.cpu().numpy() for name, values in found.items()}
-
-        with jobs.job("evaluation", *inputs, progress=progress) as job:
-            found = job.gather(f"Testing the subspaces on {setting}", n, _SHARD, margins)
-        wanted = np.array([one.first_is_larger for one in drawn])
-        hits = {name: (prompt.sign * values > 0) == wanted for name, values in found.items()}
-        thirds = np.array([third(one.number, one.unit) for one in drawn])
-        return Evaluation(
-            recipe.setting,
-            mix,
-            seed,
-            iia=proportion(hits["learned"]),
-            thirds={name: proportion(hits["learned"][thirds == name]) for name in THIRDS if name in thirds},
-            random_iia=proportion(hits["random"]),
-            no_edit=proportion(hits["none"]),
-            one_cue={cue: proportion(np.array([getattr(one, cue) > 0 for one in drawn]) == wanted) for cue in CUES},
-        )
-
-    return cache.remembered(cache.key("evaluation", *inputs), Evaluation, compute)
+    `hypothesis` is needed only for subspaces of your own one.
+    """
+    declared = hypothesis or as_hypothesis(subspaces.about.hypothesis)
+    if declared.reads != subspaces.about.reads:
+        raise InputError(f"These subspaces were trained for “{subspaces.about.hypothesis}”, whose variables differ.")
+    if mix not in interventions.MIXES:
+        raise InputError(f"Unknown mix {mix!r}. Choose from: {', '.join(interventions.MIXES)}.")
+    return evaluate_in(lab_for(model, subspaces, progress), subspaces, declared, n, Recipe(setting, seed), mix, False)

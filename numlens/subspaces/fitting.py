@@ -1,93 +1,160 @@
-"""Fit the two cues' subspaces for a model and prompt, on balanced interventions.
+"""Train a hypothesis's subspaces, on balanced interventions.
 
-On natural interventions DAS scores higher but learns little more than the unit's sign.
+On natural interventions DAS scores higher but learns little more than the unit's sign. Training starts on the
+`Tangent` and goes on through the model. A real step is small, so the tangent's loss is subtracted on the same
+interventions and added back on many: the expected gradient stays the real one, with less noise.
 """
 
-import random
-from functools import cache, partial
+from dataclasses import asdict, replace
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from numlens.comparison.activations import ROTATION, Pool, cue_array
-from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import Placed, ask, run_rows
-from numlens.comparison.scoring import edited_decisions
-from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.errors import InputError
 from numlens.quantities.generate import NATURAL_RANGE
-from numlens.store.jobs import Job
-from numlens.subspaces import das, interventions
-from numlens.subspaces.stored import CUES, About, Subspaces
+from numlens.store import jobs
+from numlens.store.files import Arrays
+from numlens.subspaces import das, interventions, repair
+from numlens.subspaces.hypotheses import TWO_CUES, Hypothesis
+from numlens.subspaces.interventions import Interventions
+from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.plan import BATCH, Plan
+from numlens.subspaces.stored import CUE_PARTS, About, Subspaces
+from numlens.subspaces.tangent import Tangent
 
-RANK = 8
-BATCH = 16
-_BASE_FAMILIES = 120  # their traces stay in memory; any pair of the pool may be a source
-_COMPONENTS = 256
+RATE = 4e-3
+_TANGENT_BATCH, _TANGENT_STEPS, _TANGENT_RATE = 256, 400, 0.02
+_DRAWN = 30_000
+_COMPONENTS = 128
 
 
-def fit(
-    job: Job, model: Model, prompt: Prompt, pool: Pool, residuals: np.ndarray, layer: int, steps: int, seed: int
-) -> Subspaces:
-    """`residuals` are the pool's, at the site and entering `layer`."""
-    cues = cue_array(pool.pairs)
-    is_base = pool.families < _BASE_FAMILIES
-    is_base[1::2] = False  # neighbours in a family differ little
-    share = -(-steps * BATCH // len(ROTATION))
-    schedule = []
-    for turn, name in enumerate(ROTATION):
-        own = pool.settings == name
-        schedule += interventions.draw(
-            cues, np.flatnonzero(own & is_base), np.flatnonzero(own), share, "balanced", (seed, turn)
-        )
-    random.Random(seed).shuffle(schedule)
-    sources = model.tensor(residuals)
+class Material:
+    """A plan's training pairs, of one setting or several, at its place."""
 
-    @cache
-    def bases() -> dict[int, Placed]:
-        indices, placed = np.flatnonzero(is_base), {}
-        for row in run_rows(model, [ask(model, prompt, pool.pairs[i]) for i in indices], "decision"):
-            next(iter(row.values())).trace.forget_below(layer)
-            placed.update({int(indices[i]): one for i, one in row.items()})
-            job.progress("Running the base pairs", len(placed), len(indices))
-        return placed
+    def __init__(self, lab: Lab, plan: Plan) -> None:
+        self.lab, self.plan, self.place = lab, plan, Place(plan.layer, plan.token)
+        self.parts = [lab.training(name, families) for name, families in plan.shares.items()]
+        self.pairs = [pair for part in self.parts for pair in part.pairs]
+        self.logs = np.concatenate([part.logs for part in self.parts])
+        self.starts = np.cumsum([0, *(len(part.pairs) for part in self.parts)])[:-1]
+        self.base_rows = np.concatenate([at + part.base_rows for at, part in zip(self.starts, self.parts, strict=True)])
 
-    def objective(subspaces: Tensor, step: int) -> Tensor:
-        batch = schedule[step * BATCH : (step + 1) * BATCH]
-        cases = []
-        for one in batch:
-            base = bases()[one.base]
-            cases.append(
-                (base, [Edit(layer, base.site, partial(das.interchange, subspaces, sources[list(one.sources)]))])
+    @cached_property
+    def residuals(self) -> Tensor:
+        return torch.cat([part.residuals(self.place) for part in self.parts])
+
+    def tangent(self) -> Tangent:
+        scores, slopes = map(torch.cat, zip(*(part.tangents(self.place) for part in self.parts), strict=True))
+        return Tangent.around(self.residuals, self.base_rows, scores, slopes, self.plan.rank)
+
+    def draw(self, hypothesis: Hypothesis) -> Interventions:
+        """A base and its sources are of one setting."""
+        drawn = []
+        for at, part in zip(self.starts, self.parts, strict=True):
+            n, sources = _DRAWN * len(part.base_rows) // len(self.base_rows), at + np.arange(len(part.pairs))
+            seed = (self.plan.seed, at)
+            drawn.append(
+                interventions.draw(
+                    hypothesis, self.logs, at + part.base_rows, sources, n, "balanced", seed, every_third=False
+                )
             )
-        return edited_decisions(model, cases) * model.tensor(
-            [prompt.sign * (2 * one.first_is_larger - 1) for one in batch]
+        return Interventions.joined(drawn)
+
+
+def _right(scores: Tensor, drawn: Interventions) -> Tensor:
+    return scores * scores.new_tensor(2 * drawn.first_wins - 1)
+
+
+def _train(
+    material: Material, hypothesis: Hypothesis, shuffled: bool, job: jobs.Job, watch: das.Watch | None
+) -> Arrays:
+    plan, variables, residuals = material.plan, len(hypothesis.variables), material.residuals
+    if plan.rank > residuals.shape[1]:
+        raise InputError(f"The rank can be at most the model's width, {residuals.shape[1]:,}.")
+    drawn, tangent = material.draw(hypothesis), material.tangent()
+    if shuffled:
+        drawn = drawn.shuffled(plan.seed)
+    bases = material.lab.bases([material.pairs[row] for row in material.base_rows])
+
+    def sample(size: int, *stream: int) -> Interventions:
+        return drawn[np.random.default_rng([plan.seed, *stream]).integers(len(drawn), size=size)]
+
+    def linear(subspaces: Tensor, batch: Interventions) -> Tensor:
+        return das.loss(_right(tangent.edited(subspaces, batch), batch))
+
+    def real(subspaces: Tensor, step: int) -> tuple[Tensor, float]:
+        batch, whole = sample(BATCH, 1, step), tangent.axes @ subspaces
+        changes = [partial(das.interchange, whole, residuals[sources]) for sources in batch.sources]
+        scores = _right(bases.edited(material.place, np.searchsorted(material.base_rows, batch.bases), changes), batch)
+        steadier = linear(subspaces, sample(8 * _TANGENT_BATCH, 2, step)) - linear(subspaces, batch)
+        return das.loss(scores) + steadier, (scores > 0).float().mean().item()
+
+    job.progress("Solving the linear start", 0, 1)
+    start = das.random_bases(tangent.axes.shape[1], variables, plan.rank // variables, plan.seed).to(residuals)
+    start = das.solve(
+        lambda at, step: (linear(at, sample(_TANGENT_BATCH, 0, step)), 0), start, _TANGENT_STEPS, _TANGENT_RATE
+    )
+    learned, curve = das.train(job, real, start, plan.steps, RATE, watch)
+    return {"bases": (tangent.axes @ learned).cpu().numpy(), "curve": np.array(curve)}
+
+
+def require_equal_shares(plan: Plan, hypothesis: Hypothesis) -> None:
+    if plan.rank % (variables := len(hypothesis.variables)):
+        raise InputError(
+            f"“{hypothesis.name}” has {variables} variables, which cannot share a rank of {plan.rank} equally. "
+            f"Choose a multiple of {variables}."
         )
 
-    start = das.random_bases(residuals.shape[1], len(CUES), RANK, seed).to(sources.device)
-    learned = das.train(job, objective, start, steps)[0].cpu().numpy()
-    quantities = [quantity for pair in pool.pairs for quantity in (pair.first, pair.second)]
+
+def learn(
+    lab: Lab, plan: Plan, hypothesis: Hypothesis, shuffled: bool = False, watch: das.Watch | None = None
+) -> Arrays:
+    """`bases` (variables, width, rank), and the `curve`. With `shuffled`, the labels are permuted: a control."""
+    require_equal_shares(plan, hypothesis)
+    inputs = (asdict(plan), hypothesis.digest, shuffled)
+
+    def compute() -> Arrays:
+        with jobs.job("training", lab.model.identity, lab.prompt, *inputs, progress=lab.progress) as job:
+            return _train(Material(lab, plan), hypothesis, shuffled, job, watch)
+
+    return lab.remembered(compute, "bases", *inputs)
+
+
+def fit(lab: Lab, plan: Plan, hypothesis: Hypothesis = TWO_CUES, watch: das.Watch | None = None) -> Subspaces:
+    """Trained subspaces, with all that dials and the repair need."""
+    learned, material = learn(lab, plan, hypothesis, watch=watch), Material(lab, plan)
+    quantities = [quantity for pair in material.pairs for quantity in (pair.first, pair.second)]
     about = About(
-        Provenance(model.identity, prompt),
-        layer,
-        len(pool.pairs),
-        steps,
-        seed,
+        Provenance(lab.model.identity, lab.prompt),
+        plan.layer,
+        len(material.pairs),
+        plan.steps,
+        plan.seed,
         units=tuple(sorted({quantity.unit for quantity in quantities})),
         spellings=tuple(sorted({quantity.text.partition(" ")[2] for quantity in quantities})),
         numerals=NATURAL_RANGE,
+        token=plan.token,
+        hypothesis=hypothesis.name,
+        reads=hypothesis.reads,
+        setting=plan.setting,
+        curve=tuple(learned["curve"].tolist()),
     )
-    return describe(about, learned, residuals, cues)
+    residuals, cues = material.residuals.cpu().numpy(), TWO_CUES.values(material.logs)
+    lab.progress("Fitting the repair's probes", 0, 1)
+    probes = repair.fit_probes(lab.model, lab.prompt, material.pairs, residuals, cues.sum(1))
+    return replace(describe(about, learned["bases"], residuals, cues), probe=probes[0], embedding_probe=probes[1])
 
 
 def describe(about: About, bases: np.ndarray, residuals: np.ndarray, cues: np.ndarray) -> Subspaces:
     """Add to the bases what edits need: the mean, each cue's direction, and the covariance for controls."""
     mean = residuals.mean(0)
     centred = residuals - mean
-    slopes = np.linalg.lstsq(cues - cues.mean(0), centred)[0]  # (cue, width): the change for one decade
-    dials = np.einsum("vdr,vr->vd", bases, np.einsum("vd,vdr->vr", slopes, bases))
+    slopes = np.linalg.lstsq(cues - cues.mean(0), centred)[0].astype(np.float32)  # (cue, width): one decade's change
+    reading = [[bool(set(parts) & set(reads)) for reads in about.reads.values()] for parts in CUE_PARTS.values()]
+    dials = np.einsum("vdr,cvr,cv->cd", bases, np.einsum("cd,vdr->cvr", slopes, bases), np.array(reading))
     _, sizes, axes = torch.linalg.svd(torch.from_numpy(centred), full_matrices=False)
     spread = (sizes[:, None] * axes)[:_COMPONENTS].numpy() / np.sqrt(len(centred))
-    return Subspaces(about, bases, mean, dials.astype(np.float32), spread.astype(np.float16))
+    return Subspaces(about, bases, mean, dials, spread.astype(np.float16), slopes.mean(0))

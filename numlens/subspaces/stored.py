@@ -1,17 +1,21 @@
 """Learned subspaces, what they were trained on and how well they did, and their file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.provenance import Provenance
+from numlens.errors import InputError
 from numlens.intervals import Estimate
 from numlens.quantities import Pair
 from numlens.store import files
 
 CUES = ("number", "unit")
+#: The logs of numerals and of unit sizes that each cue is made of.
+CUE_PARTS: dict[str, tuple[str, ...]] = {"number": ("r1", "r2"), "unit": ("u1", "u2")}
 
 
 @dataclass(frozen=True)
@@ -26,23 +30,61 @@ class Evaluation:
     random_iia: Estimate  # random subspaces of the same rank
     no_edit: Estimate
     one_cue: dict[str, Estimate]  # answering by that cue's sign alone
+    controls: dict[str, Estimate] = field(default_factory=dict)
+    #: By subspace and then by variable or cue: the held-out R² of a probe on that subspace's coordinates.
+    decoding: dict[str, dict[str, Estimate | None]] = field(default_factory=dict)
+
+    @property
+    def beside(self) -> dict[str, Estimate]:
+        """Every control, by name."""
+        baselines = {f"the {cue} cue's sign": at for cue, at in self.one_cue.items()}
+        return {"no edit": self.no_edit, "random subspaces": self.random_iia, **self.controls, **baselines}
 
     def row(self) -> dict[str, object]:
         """As one line of a table."""
-        controls = {"random subspaces": self.random_iia, "no edit": self.no_edit}
-        figures = {
-            "IIA": self.iia,
-            **self.thirds,
-            **controls,
-            **{f"{cue} cue alone": at for cue, at in self.one_cue.items()},
+        figures = {name: str(value) for name, value in {"IIA": self.iia, **self.thirds, **self.beside}.items()}
+        return {"setting": self.setting, "mix": self.mix, "n": self.iia.n, **figures}
+
+
+@dataclass(frozen=True)
+class RepairTest:
+    """Accuracy on test pairs, by the sign of the margin."""
+
+    setting: str
+    mix: str
+    seed: int
+    unseen: bool  # none of its units was among the probe's training pairs
+    unedited: Estimate
+    repaired: Estimate
+    broken: int  # right answers that the repair made wrong
+    embeddings: Estimate  # the same repair, from a probe on the input embeddings
+    random: Estimate  # the same reading, written into random subspaces at the same norm
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"The repair takes accuracy from {self.unedited.value:.0%} to {self.repaired.value:.0%} on "
+            f"{self.repaired.n} {self.mix} pairs of {self.setting}, and breaks {self.broken} of the right answers."
+        )
+
+    def row(self) -> dict[str, object]:
+        """As one line of a table."""
+        return {
+            "setting": self.setting + " (unseen units)" * self.unseen,
+            "mix": self.mix,
+            "n": self.repaired.n,
+            "unedited": str(self.unedited),
+            "repaired": str(self.repaired),
+            "right answers broken": f"{self.broken} of {round(self.unedited.value * self.unedited.n)}",
+            "probe on embeddings": str(self.embeddings),
+            "random subspaces": str(self.random),
         }
-        return {"setting": self.setting, "n": self.iia.n, **{name: str(value) for name, value in figures.items()}}
 
 
 @dataclass(frozen=True)
 class About:
     made_for: Provenance
-    layer: int  # the residual entering this block, at the last token of the second quantity
+    layer: int  # the residual entering this block, at `token`
     pairs: int
     steps: int
     seed: int
@@ -50,27 +92,38 @@ class About:
     spellings: tuple[str, ...]
     numerals: tuple[float, float]
     evaluations: tuple[Evaluation, ...] = ()
+    token: str = SITE
+    hypothesis: str = "two cues"
+    reads: dict[str, tuple[str, ...]] = field(default_factory=CUE_PARTS.copy)  # by variable, in the bases' order
+    setting: str = "all"
+    curve: tuple[float, ...] = ()  # each step's accuracy
+    repairs: tuple[RepairTest, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Subspaces:
     about: About
-    bases: np.ndarray  # (cue, width, rank); all columns are orthonormal
+    bases: np.ndarray  # (variable, width, rank); all columns are orthonormal
     mean: np.ndarray  # (width,)
-    dials: np.ndarray  # (cue, width): one decade of each cue, projected into its subspace
+    dials: np.ndarray  # (cue, width): one decade of each cue, projected into the subspaces that read it
     spread: np.ndarray  # (components, width): spread.T @ spread is the activations' covariance
+    #: What a repair needs. A probe is its weights and then its bias, and reads the Quantity Margin.
+    slope: np.ndarray | None = None  # (width,): one decade of the cues' mean, not projected
+    probe: np.ndarray | None = None
+    embedding_probe: np.ndarray | None = None
 
     @property
     def rank(self) -> int:
+        """Of each variable's subspace."""
         return self.bases.shape[2]
 
     @property
     def _arrays(self) -> files.Arrays:
-        return {"bases": self.bases, "mean": self.mean, "dials": self.dials, "spread": self.spread}
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     @cached_property
     def digest(self) -> str:
-        return f"{self.about.layer}-{files.digest(self._arrays)}"
+        return f"{self.about.layer}-{self.about.token}-{files.digest(self._arrays)}"
 
     def save(self, path: str | Path) -> None:
         files.save_arrays(Path(path), "subspaces", self.about, self._arrays)
@@ -78,7 +131,21 @@ class Subspaces:
     @classmethod
     def load(cls, path: str | Path) -> "Subspaces":
         about, arrays = files.load_arrays(Path(path), "subspaces", About)
+        known = {field.name for field in fields(cls)}
+        whole = {"bases", "mean", "dials", "spread"} <= set(arrays) <= known and about.token in TOKENS
+        if not (whole and arrays["bases"].shape[:2] == (len(about.reads), arrays["mean"].size)):
+            raise files.damaged(Path(path).name, "subspaces")
         return cls(about, **arrays)
+
+    def holding(self, cue: str) -> list[int]:
+        """The subspaces of the variables that belong to this cue alone."""
+        found = [i for i, reads in enumerate(self.about.reads.values()) if set(reads) <= set(CUE_PARTS[cue])]
+        if not found:
+            raise InputError(
+                f"Under the hypothesis “{self.about.hypothesis}” no subspace holds the {cue} cue alone, so it cannot "
+                "be removed or swapped. Use its dial."
+            )
+        return found
 
     def warning(self, pair: Pair) -> str | None:
         """How a pair differs from everything that the subspaces were trained on, if it does."""

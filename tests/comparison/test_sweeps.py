@@ -51,7 +51,7 @@ def test_a_killed_sweep_resumes_and_gives_the_same_rows(llama, fresh_home, tmp_p
     assert not list(fresh_home.glob("studies/*/*"))
 
     scored, score_pairs = [], sweeps.score_pairs
-    monkeypatch.setattr(sweeps, "score_pairs", lambda *args: scored.extend(args[-1]) or score_pairs(*args))
+    monkeypatch.setattr(sweeps, "score_pairs", lambda *args: scored.extend(args[2]) or score_pairs(*args))
     resumed = numlens.sweep(llama, Recipe(seed=3), 400)
     assert len(scored) == 400 - 18 * stored
     monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "other"))

@@ -1,103 +1,59 @@
+"""DAS, dials and the repair on a transformer, each against a slower way to the same number."""
+
+import json
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
+import safetensors
+import safetensors.numpy
 import torch
 
 import numlens
-from numlens import Cancelled, fitted
-from numlens.comparison.activations import cue_array, draw_pool
+from numlens import InputError, Plan, StoredFileError, fitted
+from numlens.comparison.activations import at_site, cue_array
 from numlens.comparison.provenance import Provenance
 from numlens.preparation import Size
-from numlens.progress import silent
-from numlens.quantities.generate import THIRDS, split_of, third
-from numlens.store.jobs import Job
-from numlens.subspaces import das, interventions
+from numlens.store import files
+from numlens.subspaces import das, library, repair
 from numlens.subspaces.editing import random_edit
-from numlens.subspaces.fitting import describe
+from numlens.subspaces.evaluation import blocks, draw_among, lab_for
+from numlens.subspaces.fitting import Material, describe
+from numlens.subspaces.hypotheses import TWO_CUES
+from numlens.subspaces.lab import Lab, Place
 from numlens.subspaces.locate import deepest_effective
 
-WIDTH = 12
-
-
-class Planted:
-    """Each cue is written along one used direction, and along a decoy that a probe would like as much."""
-
-    def __init__(self):
-        rng = np.random.default_rng(0)
-        self.cues = cue_array(numlens.Recipe().pairs(600))
-        self.axes = torch.tensor(np.linalg.qr(rng.normal(size=(WIDTH, WIDTH)))[0].T, dtype=torch.float32)
-        content = np.hstack([self.cues, self.cues, 2 * rng.normal(size=(600, WIDTH - 4))])
-        self.residuals = torch.tensor(content, dtype=torch.float32) @ self.axes
-        self.train = interventions.draw(self.cues, np.arange(400), np.arange(400), 400 * 16, "balanced", 0)
-        self.test = interventions.draw(self.cues, np.arange(400, 600), np.arange(400, 600), 600, "balanced", 1)
-
-    def scores(self, bases, batch):
-        edited = torch.stack(
-            [das.interchange(bases, self.residuals[list(i.sources)], self.residuals[i.base]) for i in batch]
-        )
-        return 3 * edited @ (self.axes[0] + self.axes[1]) * torch.tensor([2 * i.first_is_larger - 1 for i in batch])
-
-    def objective(self, bases, step):
-        return self.scores(bases, self.train[16 * step : 16 * step + 16])
-
-    def iia(self, bases):
-        return float((self.scores(bases, self.test) > 0).float().mean())
+PAIR = ("110 cm", "1.2 m")
 
 
 @pytest.fixture(scope="module")
-def planted():
-    return Planted()
+def trained(llama):
+    """At the decision token, where an edit moves even a random model."""
+    return numlens.train_subspaces(llama, Plan(2, "decision", families=20, steps=2), n=30, controls=False)
 
 
-def test_das_finds_planted_subspaces_and_controls_do_not(planted, tmp_path, monkeypatch):
-    monkeypatch.setattr(das, "LEARNING_RATE", 0.03)  # entries are 13 times as large as at the default model's width
-    start = das.random_bases(WIDTH, 2, 1, seed=0)
-    bases, curve = das.train(Job(tmp_path, silent), planted.objective, start, 400)
-    assert planted.iia(bases) > 0.95
-    assert curve[-50:].mean() > 0.9
-    assert abs(bases[0, :, 0] @ planted.axes[0]) > 0.65
-    assert abs(bases[1, :, 0] @ planted.axes[1]) > 0.65
-    assert planted.iia(start) < 0.62
-    assert planted.iia(planted.axes[2:4, :, None]) == pytest.approx(0.5)
+@pytest.fixture(scope="module")
+def wholes(llama):
+    """Of the hypothesis that mixes the cues, at another token than the usual."""
+    plan = Plan(1, "next", rank=8, families=20, steps=2)
+    return numlens.train_subspaces(llama, plan, "two globals", n=30, controls=False)
 
 
-def test_resumed_training_equals_uninterrupted_training(planted, tmp_path):
-    def stop(stage, done, total):
-        if done == 20:
-            raise Cancelled
-
-    start = das.random_bases(WIDTH, 2, 2, seed=0)
-    whole, _ = das.train(Job(tmp_path / "whole", silent), planted.objective, start, 40)
-    with pytest.raises(Cancelled):
-        das.train(Job(tmp_path / "parts", stop), planted.objective, start, 40)
-    steps = []
-    resumed, _ = das.train(
-        Job(tmp_path / "parts", silent), lambda b, step: steps.append(step) or planted.objective(b, step), start, 40
-    )
-    assert steps == list(range(20, 40))
-    torch.testing.assert_close(resumed, whole)
+def texts(pair):
+    return pair.first.text, pair.second.text
 
 
-def test_balanced_interventions_defeat_either_cue_alone(planted):
-    drawn = planted.test
-    assert [sum(third(i.number, i.unit) == name for i in drawn) for name in THIRDS] == [200] * 3
-    assert sum(i.first_is_larger != (planted.cues[i.base].sum() > 0) for i in drawn) == 300
-    assert sum((i.unit > 0) == i.first_is_larger for i in drawn) == 400
-    assert sum((i.number > 0) == i.first_is_larger for i in drawn) == 400
-
-
-def test_a_dial_moves_its_own_cue_by_a_decade_and_its_control_is_as_long(planted):
-    subspaces = describe(None, planted.axes[:2, :, None].numpy(), planted.residuals.numpy(), planted.cues)
-    np.testing.assert_allclose(subspaces.dials @ planted.axes[:2].numpy().T, np.eye(2), atol=1e-4)
-    rng = np.random.default_rng(0)
-    steps = torch.stack([random_edit(subspaces, 2.5, rng)(torch.zeros(WIDTH)) for _ in range(50)])
-    np.testing.assert_allclose(steps.norm(dim=1), 2.5, rtol=1e-4)
-    # A cue and its decoy never differ in the activations, so they never differ in a control.
-    assert (steps @ (planted.axes[0] - planted.axes[2])).abs().max() < 0.01
-
-
-def test_nothing_is_trained_on_a_test_pair():
-    assert {split_of(pair) for pair in draw_pool(60, 0).pairs} == {"train"}
-    assert {split_of(pair.swapped()) for pair in numlens.Recipe().pairs(50, "test")} == {"test"}
+def test_a_dial_moves_its_own_cue_by_a_decade_and_its_control_is_as_long(trained):
+    rng, cues = np.random.default_rng(0), cue_array(numlens.Recipe().pairs(600))
+    axes = np.linalg.qr(rng.normal(size=(12, 12)))[0].T.astype(np.float32)
+    residuals = np.hstack([cues, cues, 2 * rng.normal(size=(600, 8))]).astype(np.float32) @ axes
+    subspaces = describe(trained.about, axes[:2, :, None], residuals, cues)
+    np.testing.assert_allclose(subspaces.dials @ axes[:2].T, np.eye(2), atol=1e-4)
+    steps = np.array([random_edit(subspaces, 2.5, rng)(torch.zeros(12)) for _ in range(50)])
+    np.testing.assert_allclose(np.linalg.norm(steps, axis=1), 2.5, rtol=1e-4)
+    # A cue and its copy never differ in the activations, so they never differ in a control.
+    assert abs(steps @ (axes[0] - axes[2])).max() < 0.01
 
 
 def test_the_layer_is_the_deepest_that_still_matters():
@@ -105,22 +61,134 @@ def test_the_layer_is_the_deepest_that_still_matters():
     assert deepest_effective(np.array([1, 2]), np.array([-0.1, -0.2])) == 1
 
 
-def test_measurements_on_a_model_agree_with_compare(llama):
-    subspaces = fitted.require_subspaces(Provenance(llama.identity, numlens.Prompt()))
-    columns = np.hstack(list(subspaces.bases))
-    np.testing.assert_allclose(columns.T @ columns, np.eye(16), atol=1e-5)
-    pairs = numlens.Recipe().pairs(1500, "test")
-    results = [numlens.compare(llama, p.first.text, p.second.text, shift={"unit": 4}) for p in pairs[:2]]
-    up = numlens.measure_dials(llama, subspaces, n=2)[1].up
+@pytest.mark.parametrize("token", ["first-unit", "decision"])
+def test_the_tangent_is_the_first_order_of_a_real_edit(llama, token, no_cache):
+    lab = Lab(llama, numlens.Prompt.named("smaller"), [Place(1, token), Place(2, "next")])
+    material = Material(lab, Plan(1, token, families=20))
+    tangent, drawn, held = material.tangent(), material.draw(TWO_CUES)[:8], material.parts[0].bases
+    torch.testing.assert_close(
+        material.residuals[material.base_rows], held.residuals(material.place), atol=1e-4, rtol=1e-4
+    )
+    subspaces, rows = das.random_bases(32, 2, 4, 0), np.searchsorted(material.base_rows, drawn.bases)
+
+    def nudged(size, sources, residual):
+        return residual + size * (das.interchange(tangent.axes @ subspaces, sources, residual) - residual)
+
+    up, down = (
+        held.edited(material.place, rows, [partial(nudged, size, material.residuals[s]) for s in drawn.sources])
+        for size in (0.01, -0.01)
+    )
+    slope = tangent.edited(subspaces, drawn) - tangent.scores[drawn.bases]
+    assert slope.abs().max() > 0.01
+    torch.testing.assert_close((up - down) / 0.02, slope, atol=5e-3, rtol=0.02)
+
+
+def test_measurements_on_a_model_agree_with_compare(llama, trained):
+    columns = np.hstack(list(trained.bases))
+    np.testing.assert_allclose(columns.T @ columns, np.eye(24), atol=1e-5)
+    results = [
+        numlens.compare(llama, *texts(p), shift={"unit": 4}, subspaces=trained)
+        for p in numlens.Recipe().pairs(2, "test")
+    ]
+    up = numlens.measure_dials(llama, trained, n=2)[1].up
     assert up.value == pytest.approx(np.mean([r.edited.margin - r.margin for r in results]), abs=1e-4)
-    hits = []
-    for one in interventions.draw(cue_array(pairs), np.arange(1500), np.arange(1500), 12, "balanced", 0):
-        base, number, unit = ((pairs[i].first.text, pairs[i].second.text) for i in (one.base, *one.sources))
+    ((held, _),) = blocks(lab_for(llama, trained, None), numlens.Recipe(), 12)
+    drawn, hits = draw_among(held, TWO_CUES, 12, "balanced"), []
+    for base, (number, unit), wanted in zip(drawn.bases, drawn.sources, drawn.first_wins, strict=True):
+        swap = {"number": texts(held.pairs[number]), "unit": texts(held.pairs[unit])}
         hits.append(
-            (numlens.compare(llama, *base, swap={"number": number, "unit": unit}).edited.margin > 0)
-            == one.first_is_larger
+            (numlens.compare(llama, *texts(held.pairs[base]), swap=swap, subspaces=trained).edited.margin > 0) == wanted
         )
-    assert numlens.evaluate_subspaces(llama, subspaces, n=12).iia.value == pytest.approx(np.mean(hits))
+    assert numlens.evaluate_subspaces(llama, trained, n=12).iia.value == pytest.approx(np.mean(hits))
+
+
+def test_the_repair_is_a_dial_set_by_the_probe_alone(llama, trained):
+    def read(swapped):
+        residual = at_site(llama, numlens.Prompt(), [numlens.read_pair(*PAIR)], 2, swapped=swapped, token="decision")[
+            "residual"
+        ][0]
+        return residual @ trained.probe[:-1] + trained.probe[-1]
+
+    result = numlens.compare(llama, *PAIR, repair=True, subspaces=trained)
+    assert result.repair.reading == pytest.approx(read(False), abs=1e-3)
+    for swapped in (False, True):
+        decades = (-1 if swapped else 1) * float(repair.DECADES * np.tanh(repair.SHARPNESS * read(swapped))) / 2
+        dialled = numlens.compare(llama, *PAIR, shift={"number": decades, "unit": decades}, subspaces=trained)
+        assert result.edited.orders[swapped].margin == pytest.approx(dialled.edited.orders[swapped].margin, abs=1e-3)
+    assert abs(result.edited.margin - result.margin) > 0.01
+    # A probe that reads nothing repairs nothing, though the truth is as plain as before.
+    blind = replace(trained, probe=np.zeros_like(trained.probe))
+    assert numlens.compare(llama, *PAIR, repair=True, subspaces=blind).edited.margin == pytest.approx(
+        result.margin, abs=1e-4
+    )
+
+
+def test_the_repair_agrees_in_compare_a_sweep_and_its_test(llama, trained):
+    pairs = numlens.Recipe().pairs(12, "test")
+    results = [numlens.compare(llama, *texts(pair), repair=True, subspaces=trained) for pair in pairs]
+    study = numlens.sweep(llama, map(texts, pairs), repair=True, subspaces=trained)
+    reopened = numlens.Study.from_bytes(study.to_bytes(), "copy")
+    np.testing.assert_allclose(reopened.rows["edited_margin"], [r.edited.margin for r in results], atol=1e-3)
+    assert "edited_margin" not in numlens.sweep(llama, map(texts, pairs)).rows
+    before, after = np.array(
+        [[(r.margin > 0) == (r.truth == "first"), (r.edited.margin > 0) == (r.truth == "first")] for r in results]
+    ).T
+    tested = numlens.evaluate_repair(llama, trained, 12)
+    assert (tested.unedited.value, tested.repaired.value) == pytest.approx((before.mean(), after.mean()))
+    assert (tested.broken, tested.unseen) == ((before & ~after).sum(), False)
+    assert numlens.Behaviour(study).accuracies["repaired"].value == pytest.approx(after.mean())
+    assert numlens.evaluate_repair(llama, trained, 3, setting="time").unseen
+
+
+def test_the_embedding_probe_equals_a_fit_on_whole_embeddings(llama, trained):
+    from numlens.comparison.questions import ask
+    from numlens.subspaces.probes import fit_probe
+
+    pairs = numlens.Recipe().pairs(80)
+    margins, questions = cue_array(pairs).sum(1), [ask(llama, numlens.Prompt(), pair) for pair in pairs]
+    fast = replace(
+        trained, embedding_probe=repair.fit_probes(llama, numlens.Prompt(), pairs, margins[:, None], margins)[1]
+    )
+    rows = np.array([llama.embeddings(q.prompt_ids[q.site - 11 : q.site + 1]).flatten() for q in questions])
+    plain = fit_probe(rows, margins[:, None]).read(rows)[:, 0]
+    np.testing.assert_allclose([repair.embedding_reading(llama, fast, q) for q in questions], plain, atol=1e-3)
+
+
+def test_any_saved_subspaces_drive_the_dials_and_reload_to_the_same_margins(llama, wholes, tmp_path, no_cache):
+    wholes.save(tmp_path / "shared.safetensors")
+    margins = [
+        numlens.compare(llama, *PAIR, shift={"unit": 3}, subspaces=given).edited.margin
+        for given in (wholes, tmp_path / "shared.safetensors", library.name_of(wholes), None)
+    ]
+    assert margins[0] == margins[1] == margins[2] != margins[3]
+    with pytest.raises(InputError, match="no subspace holds the unit cue alone"):
+        numlens.compare(llama, *PAIR, remove="unit", subspaces=wholes).edited  # noqa: B018
+
+
+def test_damaged_and_foreign_files_are_refused(models, wholes, tmp_path):
+    wholes.save(path := tmp_path / "mine.safetensors")
+    data = path.read_bytes()
+    with pytest.raises(StoredFileError, match="was made for"):
+        numlens.compare(models("qwen3"), *PAIR, subspaces=path)
+    flipped = data[:-5] + bytes([data[-5] ^ 1]) + data[-4:]
+    for broken in (b"", data[: len(data) // 2], flipped, data.replace(b"next", b"nekt"), b"a,b\n1,2\n"):
+        with pytest.raises(StoredFileError, match=r"theirs\.safetensors is damaged"):
+            library.from_bytes(broken, "theirs.safetensors")
+
+
+def test_a_file_with_only_the_required_parts_opens_and_dials_but_cannot_repair(llama, tmp_path):
+    trained = fitted.require_subspaces(Provenance(llama.identity, numlens.Prompt()))
+    trained.save(path := tmp_path / "plain.safetensors")
+    with safetensors.safe_open(path, "np") as stored:
+        envelope = json.loads(stored.metadata()["numlens"])
+        arrays = {name: stored.get_tensor(name) for name in ("bases", "mean", "dials", "spread")}
+    for name in ("token", "hypothesis", "reads", "setting", "curve", "repairs"):
+        del envelope["content"][name]
+    safetensors.numpy.save_file(arrays, path, {"numlens": json.dumps(envelope | {"checksum": files.digest(arrays)})})
+    edited = [numlens.compare(llama, *PAIR, remove="unit", subspaces=given).edited for given in (path, trained)]
+    assert edited[0].margin == edited[1].margin
+    with pytest.raises(StoredFileError, match="no probe"):
+        numlens.compare(llama, *PAIR, repair=True, subspaces=path).edited  # noqa: B018
 
 
 def test_prepare_finds_a_layer_on_a_model_that_cannot_be_packed_and_then_does_nothing(models, fresh_home):

@@ -1,0 +1,115 @@
+"""Causal hypotheses: which variables a model holds apart, and the answer that they give together."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from numlens.comparison.table import describe_pairs
+from numlens.errors import InputError
+from numlens.quantities import Pair
+from numlens.store import files
+
+#: The base-10 logs of the two numerals and of the two units' sizes.
+PRIMITIVES = ("r1", "r2", "u1", "u2")
+
+Formula = Callable[..., np.ndarray]
+
+
+def primitives(pairs: Sequence[Pair]) -> np.ndarray:
+    """(pairs, 4), in the order of `PRIMITIVES`."""
+    columns = ["log_first_numeral", "log_second_numeral", "log_first_unit", "log_second_unit"]
+    return describe_pairs(pairs)[columns].to_numpy(copy=True)
+
+
+def _arguments(formula: Formula) -> tuple[str, ...]:
+    return tuple(inspect.signature(formula).parameters)
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """Formulas take NumPy arrays, and their arguments' names say what they read.
+
+    A variable reads some of r1, r2, u1 and u2. `answer` reads the variables, and is positive where the first
+    quantity is taken to be the larger.
+    """
+
+    name: str
+    variables: Mapping[str, Formula]
+    answer: Formula
+
+    def __post_init__(self) -> None:
+        if not self.variables:
+            raise InputError(f"The hypothesis {self.name!r} has no variable. Give it at least one.")
+        for name, reads in self.reads.items():
+            if not reads or set(reads) - set(PRIMITIVES):
+                raise InputError(f"The variable {name!r} must name its arguments from: {', '.join(PRIMITIVES)}.")
+        if set(_arguments(self.answer)) != set(self.variables):
+            raise InputError(f"The answer of {self.name!r} must take its variables: {', '.join(self.variables)}.")
+
+    @cached_property
+    def reads(self) -> dict[str, tuple[str, ...]]:
+        return {name: _arguments(formula) for name, formula in self.variables.items()}
+
+    def values(self, logs: np.ndarray) -> np.ndarray:
+        """(pairs, variables), from `primitives`."""
+        named = dict(zip(PRIMITIVES, logs.T, strict=True))
+        columns = [formula(*(named[p] for p in self.reads[name])) for name, formula in self.variables.items()]
+        return np.column_stack(columns).astype(float)
+
+    def predicted(self, logs: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The answer when each variable is that of its own source. `sources` is (n, variables) rows of `logs`."""
+        values = self.values(logs)
+        return np.asarray(self.answer(**{name: values[sources[:, i], i] for i, name in enumerate(self.variables)}))
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what the formulas compute, so that a changed declaration meets no cached result."""
+        rng = np.random.default_rng(0)
+        logs, sources = rng.uniform(-4, 4, (500, 4)), rng.integers(500, size=(500, len(self.variables)))
+        computed = {"values": self.values(logs).round(6), "answers": self.predicted(logs, sources) > 0}
+        return f"{self.name}/{self.reads}/{files.digest(computed)}"
+
+
+TWO_CUES = Hypothesis(
+    "two cues",
+    variables={"number": lambda r1, r2: r1 - r2, "unit": lambda u1, u2: u1 - u2},
+    answer=lambda number, unit: number + unit,
+)
+GLOBALS = Hypothesis(
+    "two globals",
+    variables={"first": lambda r1, u1: r1 + u1, "second": lambda r2, u2: r2 + u2},
+    answer=lambda first, second: first - second,
+)
+FOUR_PRIMITIVES = Hypothesis(
+    "four primitives",
+    variables={"r1": lambda r1: r1, "r2": lambda r2: r2, "u1": lambda u1: u1, "u2": lambda u2: u2},
+    answer=lambda r1, r2, u1, u2: r1 - r2 + u1 - u2,
+)
+NUMBER_AND_UNITS = Hypothesis(
+    "number and two units",
+    variables={"number": lambda r1, r2: r1 - r2, "u1": lambda u1: u1, "u2": lambda u2: u2},
+    answer=lambda number, u1, u2: number + u1 - u2,
+)
+HYPOTHESES = {one.name: one for one in (TWO_CUES, GLOBALS, FOUR_PRIMITIVES, NUMBER_AND_UNITS)}
+
+#: A control. The model can read this variable and has no use for it, so IIA here is DAS's own doing.
+UNRELATED = Hypothesis(
+    "unrelated",
+    variables={"odd": lambda r2: np.floor(10 ** ((r2 + 1e-9) % 1)) % 2},  # the second numeral's leading digit
+    answer=lambda odd: odd - 0.5,
+)
+
+
+def as_hypothesis(hypothesis: Hypothesis | str) -> Hypothesis:
+    if isinstance(hypothesis, Hypothesis):
+        return hypothesis
+    if (name := re.sub(r"[\s_-]+", " ", hypothesis.strip().lower())) not in HYPOTHESES:
+        raise InputError(
+            f"Unknown hypothesis {hypothesis[:60]!r}. Choose from: {', '.join(HYPOTHESES)}. "
+            "One of your own is passed in Python, as a `Hypothesis`."
+        )
+    return HYPOTHESES[name]

@@ -1,0 +1,64 @@
+"""Everything that fixes a DAS training."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from numlens.comparison.named_tokens import SITE, read_token
+from numlens.errors import InputError
+from numlens.quantities.settings import ROTATION, setting
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+
+ALL = "all"
+BATCH = 16
+_LIMITS = {"layer": (1, 1000), "rank": (1, 4096), "families": (20, 20_000), "steps": (0, 100_000), "seed": (0, 10**9)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    layer: int  # the residual entering this block
+    token: str = SITE
+    rank: int = 24  # of all the variables together, so that rivals get the same
+    setting: str = "metric-length"  # a name, a list of units, or "all" for the five published ones
+    families: int = 200  # of training pairs: each has a base and about seven sources
+    steps: int = 20  # through the model, of BATCH interventions each
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "token", read_token(self.token))
+        object.__setattr__(self, "setting", ALL if self.setting.strip().lower() == ALL else setting(self.setting).name)
+        for name, (low, high) in _LIMITS.items():
+            if not low <= getattr(self, name) <= high:
+                raise InputError(f"The {name} must be from {low} to {high:,}, not {getattr(self, name)}.")
+        if self.setting == ALL and self.families < 60:
+            raise InputError("Training on all settings needs at least 60 families.")
+
+    def __str__(self) -> str:
+        return f"layer {self.layer}, {self.token}, total rank {self.rank}, {self.setting}, {self.steps} steps"
+
+    @property
+    def shares(self) -> dict[str, int]:
+        """Families by setting."""
+        if self.setting != ALL:
+            return {self.setting: self.families}
+        return {name: self.families * turns // len(ROTATION) for name, turns in Counter(ROTATION).items()}
+
+    @property
+    def tested_on(self) -> str:
+        return next(iter(self.shares))
+
+    def seconds(self, model: "Model", trainings: int, n: int, tests: int) -> float:
+        """Roughly how long so many trainings take, with so many `tests` of `n` interventions and nothing cached."""
+        above = 1 - self.layer / model.layers
+        material = self.families * (25 * (1 - above) + 14 + 13 * above) + 20 * n
+        reruns = 7 * above * (2 * BATCH * self.steps * trainings + n * tests)
+        return model.seconds_for(material + reruns) + 3 * trainings
+
+
+def require_tests(n: int) -> int:
+    """A study keeps the passes of as many held-out pairs in memory."""
+    if not 30 <= n <= 1200:
+        raise InputError(f"A study tests on 30 to 1,200 interventions, not {n:,}.")
+    return n
