@@ -40,11 +40,13 @@ def main() -> None:
 
     subspaces = atlas = None
     with st.container(), guarded():
-        subspaces, atlas = fitted.find_subspaces(made_for), fitted.find_atlas(made_for)
+        atlas = fitted.find_atlas(made_for)
     lens_column, edit_column = st.columns([1.1, 1], gap="medium")
     lens_column.subheader("Logit lens", anchor=False)
     with edit_column:
         st.subheader("Subspace interventions", anchor=False)
+        with guarded():
+            subspaces = interventions.choose_subspaces(made_for)
         edits = interventions.cue_controls(usable=bool(model and subspaces))
         effect_place = st.container()
         if subspaces:
@@ -70,7 +72,7 @@ def main() -> None:
     edited = control_place = None
     with effect_place, guarded():
         if model and (any(edits.values()) or ablated):
-            changed = numlens.compare(model, a, b, prompt=prompt, ablate=ablated, **edits)
+            changed = numlens.compare(model, a, b, prompt=prompt, ablate=ablated, subspaces=subspaces, **edits)
             if edited := changed.edited:
                 control_place = interventions.effect(found, edited, str(changed.edits))
     if edited and ablated:
@@ -87,6 +89,9 @@ def main() -> None:
     if control_place and (control := changed.control):
         with control_place:
             interventions.control_effect(control)
+        if changed.repair:
+            with effect_place:
+                interventions.repair_effect(changed.repair)
         with lens_place:
             lens.lens_chart(found, edited, control)
 

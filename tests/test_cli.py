@@ -98,3 +98,41 @@ def test_bad_input_exits_2_with_one_message(run, arguments, cause):
     code, printed, message = run(*arguments, "--json")
     assert (code, printed, message.count("\n")) == (2, "", 1)
     assert cause in message
+
+
+def test_the_repair_is_on_compare_and_on_sweep(ask, llama):
+    printed, result = (
+        ask("compare", "110 cm", "1.2 m", "--repair"),
+        numlens.compare(llama, "110 cm", "1.2 m", repair=True),
+    )
+    assert (printed["edited"]["margin"], printed["repair"]["reading"]) == (result.edited.margin, result.repair.reading)
+    assert all("edited_margin" in row for row in ask("sweep", "--n", 3, "--repair")["rows"])
+    assert ask("subspaces", "repair", "--n", 3)["repaired"]["n"] == 3
+
+
+def test_trained_subspaces_are_listed_shared_and_drive_compare(ask, run, tmp_path):
+    small = ("--families", 20, "--steps", 2, "--rank", 6, "--n", 30)
+    trained = ask("subspaces", "train", "--hypothesis", "number-and-two-units", "--out", tmp_path / "file", *small)
+    assert [test["mix"] for test in trained["evaluations"]] == ["balanced", "natural"]
+    assert "u1 swapped alone" in trained["evaluations"][0]["controls"]
+    assert trained["name"] in [one["name"] for one in ask("subspaces", "saved", model=False)["subspaces"]]
+    assert ask("subspaces", "saved", tmp_path / "file", model=False) == trained
+    by_name, by_file = (
+        ask("compare", "3 m", "2 km", "--remove", "unit", "--no-neurons", "--subspaces", given)["edited"]["margin"]
+        for given in (trained["name"], tmp_path / "file")
+    )
+    assert by_name == by_file
+    scanned = ask("subspaces", "scan", "--other-layer", 1, *small)
+    assert [one["plan"]["layer"] for one in scanned["runs"]] == [2, 1]
+    assert set(ask("subspaces", "transfer", "--on", "time", "--on", "volume", *small)["iia"]["time"]) == {
+        "time",
+        "volume",
+    }
+    code, _, message = run("subspaces", "train", "--token", "verb")
+    assert (code, "Unknown token 'verb'" in message) == (2, True)
+
+
+@pytest.mark.parametrize("study", ["maps", "scan", "rivals", "transfer"])
+def test_recorded_subspace_studies_need_no_model(ask, study):
+    printed = ask("subspaces", "recorded", study, model=False)
+    assert (printed["recorded"], printed["made_for"]["model"]["name"]) == (True, numlens.DEFAULT_MODEL)

@@ -17,7 +17,7 @@ def test_everything_recorded_is_of_one_model_and_prompt(fresh_home):
     made_for = examples[0].made_for
     assert (made_for.model.name, made_for.prompt) == (numlens.DEFAULT_MODEL, numlens.Prompt())
     assert tuple(example.texts for example in examples) == EXAMPLES
-    assert [test.setting for test in fitted.require_subspaces(made_for).about.evaluations] == list(PUBLISHED)
+    assert {test.setting for test in fitted.require_subspaces(made_for).about.evaluations} == set(PUBLISHED)
     atlas = fitted.find_atlas(made_for)
     assert all(atlas.label(n.layer, n.index).text == n.label for example in examples for n in example.neurons)
     assert sum(path.stat().st_size for path in RECORDED.rglob("*")) < 20e6
@@ -43,3 +43,16 @@ def test_the_wheel_carries_the_app_and_runs_outside_the_checkout(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == f"{site} True\n"
     for path in (root / "app.py", root / ".streamlit" / "config.toml", *root.glob("pages/*.py")):
         assert (site / path.relative_to(root)).read_text() == path.read_text()
+
+
+def test_the_recorded_subspace_studies_cover_what_the_manual_says(fresh_home):
+    made_for = recorded_examples()[0].made_for
+    maps, scan, rivals, transfer = found = [numlens.recorded_finding(n) for n in ("maps", "scan", "rivals", "transfer")]
+    assert all(one.made_for.matches(made_for) for one in found)
+    assert maps.heads.top
+    assert [len({getattr(run.plan, part) for run in scan.runs}) for part in ("layer", "token", "rank")] == [5, 3, 3]
+    assert [len(rival.seeds) for rival in rivals.rivals] == [3] * 4
+    assert list(transfer.iia) == list(PUBLISHED)
+    shipped = [fitted.require_subspaces(made_for), *(one.subspaces for one in numlens.list_subspaces())]
+    assert {one.about.hypothesis for one in shipped} == {rival.hypothesis for rival in rivals.rivals}
+    assert sum(test.unseen for test in shipped[0].about.repairs) == 3

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from numlens.cli import fitting, pair, serve, studies
+from numlens.cli import arithmetic, fitting, neurons, pair, scales, serve, studies, subspace_studies
 from numlens.errors import NumLensError, explain
 
 app = typer.Typer(
@@ -24,11 +24,15 @@ for command in (
     studies.studies,
     studies.surrogates,
     studies.stump,
+    arithmetic.arithmetic,
+    arithmetic.greater_than,
+    scales.scales,
     fitting.prepare,
     fitting.record,
 ):
     app.command()(command)
-app.add_typer(fitting.subspaces, name="subspaces")
+app.add_typer(subspace_studies.subspaces, name="subspaces")
+app.add_typer(neurons.neurons, name="neurons")
 
 
 def main() -> None:

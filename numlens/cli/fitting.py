@@ -1,21 +1,14 @@
-"""Commands that fit subspaces and neuron labels, test them, and record results."""
+"""Commands that fit subspaces and neuron labels, and record results."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-from typer import Option, Typer
+from typer import Option
 
 from numlens.cli import options
-from numlens.cli.output import print_json, print_table, progress_bars
+from numlens.cli.output import print_json, progress_bars
 from numlens.engine.identity import DEFAULT_MODEL
-
-if TYPE_CHECKING:
-    from numlens.comparison.prompts import Prompt
-    from numlens.engine.model import Model
-    from numlens.subspaces.stored import Subspaces
-
-subspaces = Typer(help="Test the subspaces on held-out pairs.", no_args_is_help=True)
 
 
 def prepare(
@@ -53,7 +46,8 @@ def prepare(
 
 def record(
     only: Annotated[
-        list[str] | None, Option(help="fitted, examples, natural, stump, or a published setting. By default all.")
+        list[str] | None,
+        Option(help="fitted, subspaces, examples, natural, stump, a published setting, neurons, arithmetic or scales."),
     ] = None,
     preset: Annotated[
         options.Preset | None, Option(help="The size of each setting's study. By default, as shipped.")
@@ -80,84 +74,3 @@ def record(
         print_json({"files": written})
     else:
         print(*written, sep="\n")
-
-
-def _subspaces_of(model: "Model", prompt: "Prompt", file: Path | None) -> "Subspaces":
-    from numlens import fitted
-    from numlens.comparison.provenance import Provenance
-
-    return fitted.require_subspaces(Provenance(model.identity, prompt), file)
-
-
-@subspaces.command()
-def evaluate(
-    n: Annotated[int, Option(min=1, max=100_000, help="How many interventions.")] = 300,
-    seed: options.Seed = 0,
-    setting: options.Setting = "metric-length",
-    mix: Annotated[
-        Literal["balanced", "natural"], Option(help="Equal thirds over the swapped-in cues, or as they come.")
-    ] = "balanced",
-    file: options.SubspacesFile = None,
-    prompt: options.PromptText = "larger",
-    examples: options.Examples = True,
-    polarity: options.Polarity = None,
-    terminator: options.Terminator = "\\n",
-    model: options.ModelName = DEFAULT_MODEL,
-    device: options.Device = None,
-    dtype: options.Dtype = None,
-    json: options.Json = False,
-) -> None:
-    """Interchange intervention accuracy (IIA), beside random subspaces and the one-cue baselines."""
-    from numlens.subspaces import evaluation
-
-    asked, loaded = (
-        options.read_prompt(prompt, examples, polarity, terminator),
-        options.open_model(model, device, dtype),
-    )
-    with progress_bars() as progress:
-        found = evaluation.evaluate_subspaces(
-            loaded, _subspaces_of(loaded, asked, file), n, seed, setting=setting, mix=mix, progress=progress
-        )
-    if json:
-        print_json(
-            {
-                "model": asdict(loaded.identity),
-                "n": n,
-                "iia": found.iia.value,
-                "random_iia": found.random_iia.value,
-                "details": asdict(found),
-            }
-        )
-    else:
-        print_table({"": name, loaded.name: value} for name, value in found.row().items())
-
-
-@subspaces.command()
-def dials(
-    n: Annotated[int, Option(min=2, max=10_000, help="How many pairs.")] = 30,
-    seed: options.Seed = 0,
-    setting: options.Setting = "metric-length",
-    file: options.SubspacesFile = None,
-    prompt: options.PromptText = "larger",
-    examples: options.Examples = True,
-    polarity: options.Polarity = None,
-    terminator: options.Terminator = "\\n",
-    model: options.ModelName = DEFAULT_MODEL,
-    device: options.Device = None,
-    dtype: options.Dtype = None,
-    json: options.Json = False,
-) -> None:
-    """How far each dial moves the margin at 4 decades, beside 20 random directions a pair."""
-    from numlens.subspaces.dials import measure_dials
-
-    asked, loaded = (
-        options.read_prompt(prompt, examples, polarity, terminator),
-        options.open_model(model, device, dtype),
-    )
-    with progress_bars() as progress:
-        found = measure_dials(loaded, _subspaces_of(loaded, asked, file), n, seed, setting=setting, progress=progress)
-    if json:
-        print_json({"model": asdict(loaded.identity), "n": n, "dials": [asdict(effect) for effect in found]})
-    else:
-        print(f"Changes of the margin in nats, on {n} pairs, for {loaded.name}.")
-        print_table(vars(effect) for effect in found)

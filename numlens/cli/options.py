@@ -21,7 +21,12 @@ Json = Annotated[bool, Option("--json", help="Print only JSON on standard output
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same pairs.")]
 SETTING_HELP = f"{', '.join(SETTINGS)}, or a list of units such as 'tsp, tbsp, cup'."
 Setting = Annotated[str, Option(help=SETTING_HELP)]
-SubspacesFile = Annotated[Path | None, Option("--subspaces", help="A subspace file, in place of the prepared one.")]
+SubspacesFile = Annotated[
+    Path | None, Option("--subspaces", help="A subspace file or a saved name, in place of the prepared ones.")
+]
+Repair = Annotated[
+    bool, Option("--repair", help="Correct the answer from a probe of the activations, trained on true values.")
+]
 PromptText = Annotated[
     str, Option("--prompt", help=f"{', '.join(TEMPLATES)}, or your own template with the slots {{q1}} and {{q2}}.")
 ]

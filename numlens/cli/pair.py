@@ -70,6 +70,12 @@ def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> Non
     )
     if edited:
         print(f"With {result.edits}, the margin is {edited.margin:+z.2f}.")
+    if found := result.repair:
+        print(
+            f"The probe, trained on true values, reads a Quantity Margin of {found.reading:+z.2f} decades. Controls: "
+            f"from the input embeddings the margin is {found.embedding_margin:+z.2f}, and through random subspaces "
+            f"{found.random_margin:+z.2f}."
+        )
     if control and result.control:
         print(
             f"Random edits of the same size give {result.control.margin:+z.2f}, "
@@ -105,6 +111,7 @@ def compare(
         list[str] | None, Option(metavar="CUE=PAIR", help='Copy a cue from a pair, as in "unit=5 km vs 3 mm".')
     ] = None,
     ablate: Annotated[list[str] | None, Option(metavar="LAYER.INDEX", help="Hold a neuron at its mean.")] = None,
+    repair: options.Repair = False,
     control: Annotated[bool, Option("--control", help="Also run random edits of the same size.")] = False,
     neurons: Annotated[bool, Option(help="List the neurons that pushed the answer.")] = True,
     curve: Annotated[
@@ -130,6 +137,7 @@ def compare(
         [cue.strip().lower() for cue in remove or ()],
         {cue: text.split(" vs ") for cue, text in _by_cue(swap, '--swap "unit=5 km vs 3 mm"').items()},
         map(read_neuron, ablate or ()),
+        repair,
     )
     from numlens.comparison.compare import Comparison
     from numlens.comparison.parts import margin_parts

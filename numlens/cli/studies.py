@@ -67,6 +67,8 @@ def sweep(
         generate.Numerals, Option(help="Two significant digits, or the published three decimals.")
     ] = "natural",
     names: Annotated[generate.Names, Option(help="cm, or centimeters.")] = "short",
+    repair: options.Repair = False,
+    subspaces: options.SubspacesFile = None,
     out: Annotated[Path | None, Option(help="Also write study.parquet and rows.csv into this folder.")] = None,
     prompt: options.PromptText = "larger",
     examples: options.Examples = True,
@@ -92,7 +94,13 @@ def sweep(
         home.made(out)
     size = PRESETS[preset] if n is None and not pairs else n
     planned = Sweep.of(
-        options.open_model(model, device, dtype), source, size, prompt=asked, title=pairs.stem if pairs else None
+        options.open_model(model, device, dtype),
+        source,
+        size,
+        prompt=asked,
+        title=pairs.stem if pairs else None,
+        repair=repair,
+        subspaces=subspaces,
     )
     if not planned.finished:
         note(

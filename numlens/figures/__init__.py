@@ -2,16 +2,34 @@
 
 from numlens.figures.behaviour import accuracy_by_margin, cue_grid, position_bias, unit_grid
 from numlens.figures.comparison import activation_map, lens, margin_parts, response_curve
+from numlens.figures.subspaces import (
+    controls,
+    decision_map,
+    head_map,
+    repairs,
+    rivals,
+    scan_by,
+    training_curve,
+    transfer,
+)
 from numlens.figures.surrogates import surrogate_fits
 
 __all__ = [
     "accuracy_by_margin",
     "activation_map",
+    "controls",
     "cue_grid",
+    "decision_map",
+    "head_map",
     "lens",
     "margin_parts",
     "position_bias",
+    "repairs",
     "response_curve",
+    "rivals",
+    "scan_by",
     "surrogate_fits",
+    "training_curve",
+    "transfer",
     "unit_grid",
 ]

@@ -14,6 +14,8 @@ from numlens.ui.text import literal
 NAVIGATION = {
     "One pair": {"Compare": "app.py"},
     "Many pairs": {"Behaviour": "pages/behaviour.py", "Surrogates": "pages/surrogates.py"},
+    "Inside the model": {"Subspaces": "pages/subspaces.py", "Neurons": "pages/neurons.py"},
+    "Other studies": {"Arithmetic": "pages/arithmetic.py", "Scales": "pages/scales.py"},
 }
 
 #: Choices that go along to the next page, whether they were made here or came with a link.

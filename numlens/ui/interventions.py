@@ -8,15 +8,19 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from numlens import fitted
+from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import Control, Outcome, Verdict
+from numlens.comparison.results import Control, Outcome, Repair, Verdict
 from numlens.progress import Progress, duration
 from numlens.quantities import Pair
 from numlens.store import cache, tasks
+from numlens.subspaces.library import PREPARED
 from numlens.subspaces.stored import CUES, Subspaces
 from numlens.ui import work
 from numlens.ui.frame import linked, public
+from numlens.ui.subspace_files import visible_subspaces
 from numlens.ui.text import literal, table
 
 if TYPE_CHECKING:
@@ -24,11 +28,13 @@ if TYPE_CHECKING:
 
 
 def reset() -> None:
-    st.session_state.update(dict.fromkeys(CUES, "keep") | {f"{cue}_shift": 0.0 for cue in CUES} | {"ablate": []})
+    st.session_state.update(
+        dict.fromkeys(CUES, "keep") | {f"{cue}_shift": 0.0 for cue in CUES} | {"ablate": [], "repair": False}
+    )
 
 
 def cue_controls(usable: bool) -> dict[str, Any]:
-    """The `shift`, `remove` and `swap` arguments of `compare`. Unusable controls keep their values and give none."""
+    """The `shift`, `remove`, `swap` and `repair` of `compare`. Unusable controls keep their values and give none."""
     modes, shifts = {}, {}
     for cue in CUES:
         row = st.container(horizontal=True)
@@ -61,12 +67,15 @@ def cue_controls(usable: bool) -> dict[str, Any]:
             left.text_input("Swap from: first", "900 km", **linked("from_a")),
             right.text_input("Swap from: second", "2 mm", **linked("from_b")),
         )
+    hint = "A probe reads the Quantity Margin from the model's activations, and an edit writes it into the subspaces."
+    repair = st.toggle("**Repair** the answer", help=hint, disabled=not usable, **linked("repair"))
     if not usable:
         return {}
     return {
         "shift": {cue: decades for cue, decades in shifts.items() if decades},
         "remove": [cue for cue, mode in modes.items() if mode == "remove"],
         "swap": {cue: source for cue, mode in modes.items() if mode == "swap"},
+        "repair": repair,
     }
 
 
@@ -98,6 +107,25 @@ def control_effect(control: Control) -> None:
     )
 
 
+def repair_effect(found: Repair) -> None:
+    st.caption(
+        f"The probe reads a Quantity Margin of **{found.reading:+z.2f}** decades. It was **trained on true values**, "
+        "but here it sees only the model's activations. Two controls: the same probe on the input embeddings reads "
+        f"{found.embedding_reading:+z.2f} and gives a margin of **{found.embedding_margin:+z.2f}**; the first "
+        f"reading written into random subspaces gives **{found.random_margin:+z.2f}**."
+    )
+
+
+def choose_subspaces(made_for: Provenance) -> Subspaces | None:
+    """The prepared ones or, where others are saved for this model and prompt, a choice."""
+    saved = {one.name: one.subspaces for one in visible_subspaces() if one.subspaces.about.made_for.matches(made_for)}
+    if not (saved or "subspaces" in st.query_params):
+        return fitted.find_subspaces(made_for)
+    hint = "Train or open others on the Subspaces page."
+    name = st.selectbox("Subspaces", [PREPARED, *saved], help=hint, **linked("subspaces"))
+    return saved.get(name) or fitted.find_subspaces(made_for)
+
+
 def about_subspaces(subspaces: Subspaces, pair: Pair | None) -> None:
     about = subspaces.about
     if pair and (warning := subspaces.warning(pair)):
@@ -106,17 +134,20 @@ def about_subspaces(subspaces: Subspaces, pair: Pair | None) -> None:
         return
     main = about.evaluations[0]
     st.caption(
-        f"Two subspaces of rank {subspaces.rank}, learned by distributed alignment search (DAS) at layer "
-        f"{about.layer}, on the second quantity's last token. With both cues swapped in from other pairs, the model "
-        f"answers as they imply **{main.iia.value:.0%}** of the time (held-out **IIA**, {main.setting}, "
+        f"Subspaces of rank {subspaces.rank} for {literal(', '.join(about.reads))}, learned by distributed alignment "
+        f"search (DAS) at layer {about.layer}, on {TOKENS[about.token]}. With all swapped in from other pairs, "
+        "the model "
+        f"answers as they imply **{main.iia.value:.0%}** of the time (held-out **IIA**, {literal(main.setting)}, "
         f"n = {main.iia.n}); with random subspaces, {main.random_iia.value:.0%}."
     )
-    with st.expander("IIA by setting"):
+    with st.expander("IIA and repair on held-out pairs"):
         st.caption(
-            "Interchange intervention accuracy on balanced sets, with 95% intervals, "
+            "Interchange intervention accuracy and accuracy under the repair, with 95% intervals, "
             "recorded when the subspaces were fitted."
         )
         table(pd.DataFrame(evaluation.row() for evaluation in about.evaluations), "iia")
+        if about.repairs:
+            table(pd.DataFrame(test.row() for test in about.repairs), "repair")
 
 
 def offer_preparation(model: "Model", prompt: Prompt) -> None:

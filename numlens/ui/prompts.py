@@ -28,7 +28,7 @@ def choose_prompt() -> Prompt:
     return Prompt(template, "smaller" if polarity == "smaller" else "larger", examples, terminator.replace("\\n", "\n"))
 
 
-def compare_link(made_for: Provenance, first: str, second: str) -> str:
+def compare_link(made_for: Provenance, first: str, second: str, **choices: str) -> str:
     """The Compare page for this pair, relative to any other page."""
     prompt = made_for.prompt
     query = {"a": first, "b": second, "model": made_for.model.name, "prompt": prompt.name or _OWN}
@@ -40,4 +40,4 @@ def compare_link(made_for: Provenance, first: str, second: str) -> str:
             "polarity": prompt.polarity,
             "terminator": prompt.terminator.replace("\n", "\\n"),
         }
-    return f"./?{urlencode(query)}"
+    return f"./?{urlencode(query | choices)}"

@@ -67,7 +67,7 @@ def choose_study() -> Study:
 def pair_table(rows: pd.DataFrame, made_for: Provenance, name: str) -> None:
     """Pairs, each with a link that opens it in Compare."""
     links = [compare_link(made_for, first, second) for first, second in zip(rows["first"], rows["second"], strict=True)]
-    wanted = ("first", "second", "truth", "right", "margin", "swapped_margin", "quantity_margin")
+    wanted = ("first", "second", "truth", "right", "margin", "edited_margin", "swapped_margin", "quantity_margin")
     shown = rows[[column for column in wanted if column in rows]].assign(link=links)
     config = {"link": st.column_config.LinkColumn("open", display_text="Compare")}
     table(shown, name, column_config=config, column_order=["link", *shown.columns[:-1]])

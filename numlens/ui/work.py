@@ -11,7 +11,7 @@ from numlens.ui.text import literal
 
 
 @st.fragment(run_every=1.0)
-def _watch(task: Task, cancellable: bool) -> None:
+def _watch(task: Task, cancellable: bool, beside: Callable[[], None] | None) -> None:
     if not task.running:
         st.rerun()
     text = literal(task.stage) + (f": {task.done:,} of {task.total:,}" if task.total > 1 else "…")
@@ -20,6 +20,8 @@ def _watch(task: Task, cancellable: bool) -> None:
     st.progress(min(1.0, task.done / max(task.total, 1)), "Stopping…" if task.cancelling else text)
     if cancellable:
         st.button("Cancel", key=f"cancel-{task.key}", on_click=task.cancel, disabled=task.cancelling)
+    if beside:
+        beside()
 
 
 def start_button(label: str, key: str, job: Callable[[Progress], object]) -> None:
@@ -29,10 +31,13 @@ def start_button(label: str, key: str, job: Callable[[Progress], object]) -> Non
     st.button(label, on_click=start, type="primary")
 
 
-def show(task: Task | None, cancellable: bool = True) -> bool:
-    """A running task's progress, or why it stopped. Returns whether it is running."""
+def show(task: Task | None, cancellable: bool = True, beside: Callable[[], None] | None = None) -> bool:
+    """A running task's progress, or why it stopped. Returns whether it is running.
+
+    `beside` draws more under the progress, each second.
+    """
     if task and task.running:
-        _watch(task, cancellable)
+        _watch(task, cancellable, beside)
         return True
     if task and task.error:
         (st.info if task.cancelling else st.error)(literal(task.error))

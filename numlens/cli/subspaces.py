@@ -1,0 +1,196 @@
+"""Commands that train, list and test one set of subspaces."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+import numlens
+from numlens.cli import groups, options
+from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.comparison.named_tokens import SITE, TOKENS
+from numlens.comparison.prompts import Prompt
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+    from numlens.subspaces.plan import Plan
+    from numlens.subspaces.stored import Evaluation, Subspaces
+
+subspaces = Typer(help="Train causal subspaces, test them, and compare rival hypotheses.", no_args_is_help=True)
+
+Planner = Callable[["Model", Prompt], "Plan"]
+Hypothesis = Annotated[str, Option(help="two-cues, two-globals, four-primitives or number-and-two-units.")]
+Mix = Annotated[Literal["balanced", "natural"], Option(help="Equal thirds over the cues, or as they come.")]
+Tests = Annotated[int, Option(help="How many held-out interventions.")]
+
+
+def plan(
+    layer: Annotated[int | None, Option(help="By default, that of the prepared subspaces.")] = None,
+    token: Annotated[str, Option(help=", ".join(TOKENS) + ".")] = SITE,
+    rank: Annotated[int, Option(help="Of all the variables together.")] = 24,
+    setting: Annotated[str, Option(help=options.SETTING_HELP + " Or all: the five published ones.")] = "metric-length",
+    families: Annotated[int, Option(help="Training families: a base pair and about seven sources each.")] = 200,
+    steps: Annotated[int, Option(help="Steps through the model, after the linear start.")] = 20,
+    seed: options.Seed = 0,
+) -> Planner:
+    from numlens import fitted
+
+    planned = numlens.Plan(1 if layer is None else layer, token, rank, setting, families, steps, seed)
+    return lambda model, prompt: replace(planned, layer=layer or fitted.usual_layer(model, prompt))
+
+
+with_model = groups.built_by(prompt=groups.prompt, model=groups.model)
+with_plan = groups.built_by(planner=plan, prompt=groups.prompt, model=groups.model)
+
+
+def _subspaces_of(model: "Model", prompt: Prompt, file: Path | None) -> "Subspaces":
+    from numlens import fitted
+    from numlens.comparison.provenance import Provenance
+
+    return fitted.require_subspaces(Provenance(model.identity, prompt), file)
+
+
+def print_evaluations(tests: "list[Evaluation] | tuple[Evaluation, ...]") -> None:
+    """Side by side, with what each subspace decodes."""
+    rows = [test.row() for test in tests]
+    names = dict.fromkeys(name for row in rows for name in row if name not in ("setting", "mix"))
+    print_table({"": name, **{f"{row['setting']}, {row['mix']}": row.get(name, "") for row in rows}} for name in names)
+    for test in tests[:1]:
+        print_table({"R² from subspace": name, **own} for name, own in test.decoding.items())
+
+
+def _report(found: "Subspaces", json: bool, name: str) -> None:
+    about = found.about
+    if json:
+        print_json({"name": name, "rank": found.rank * len(found.bases), **asdict(about)})
+        return
+    print(f"{name}: {about.hypothesis}, layer {about.layer}, {about.token}, for {about.made_for}.")
+    print_evaluations(about.evaluations)
+    print_table(test.row() for test in about.repairs)
+
+
+@subspaces.command()
+@with_plan
+def train(
+    planner: Planner,
+    prompt: Prompt,
+    model: "Model",
+    hypothesis: Hypothesis = "two-cues",
+    n: Tests = 60,
+    controls: Annotated[bool, Option(help="Run every control: two more trainings.")] = True,
+    out: Annotated[Path | None, Option(help="Also write the subspaces to this file.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Train subspaces by DAS, test them beside their controls, and save them. Run it again to resume."""
+    from numlens.subspaces.library import name_of
+
+    with progress_bars() as progress:
+        found = numlens.train_subspaces(
+            model, planner(model, prompt), hypothesis, n=n, controls=controls, prompt=prompt, progress=progress
+        )
+    note(f"Saved as {name_of(found)}. Pass that name to --subspaces.")
+    if out:
+        found.save(out)
+    _report(found, json, name_of(found))
+
+
+@subspaces.command()
+def saved(
+    name: Annotated[str | None, Argument(help="A saved name, prepared, or a shared file to add to the list.")] = None,
+    out: Annotated[Path | None, Option(help="Copy them to this file, to share them.")] = None,
+    json: options.Json = False,
+) -> None:
+    """List the saved and recorded subspaces, or show one set with its tests. Needs no model."""
+    from numlens.comparison.examples import recorded_examples
+    from numlens.subspaces import library
+
+    if name:
+        prepared = library.prepared(recorded_examples()[0].made_for) if name == library.PREPARED else None
+        found = prepared.subspaces if prepared else numlens.Subspaces.load(library.locate(name))
+        if out:
+            found.save(out)
+        _report(found, json, library.keep(found) if Path(name).is_file() else name)
+        return
+    rows = [
+        {"name": one.name, "model": about.made_for.model.name, "token": about.token, "recorded": one.recorded}
+        for one in library.list_subspaces()
+        for about in [one.subspaces.about]
+    ]
+    if json:
+        print_json({"subspaces": rows})
+    else:
+        print_table(rows)
+
+
+@subspaces.command()
+@with_model
+def evaluate(
+    prompt: Prompt,
+    model: "Model",
+    n: Annotated[int, Option(min=1, max=100_000, help="How many interventions.")] = 300,
+    seed: options.Seed = 0,
+    setting: options.Setting = "metric-length",
+    mix: Mix = "balanced",
+    file: options.SubspacesFile = None,
+    json: options.Json = False,
+) -> None:
+    """Interchange intervention accuracy (IIA), beside random subspaces and the one-cue baselines."""
+    with progress_bars() as progress:
+        found = numlens.evaluate_subspaces(
+            model, _subspaces_of(model, prompt, file), n, seed, setting=setting, mix=mix, progress=progress
+        )
+    if json:
+        figures = {"iia": found.iia.value, "random_iia": found.random_iia.value}
+        print_json({"model": asdict(model.identity), "n": n, **figures, "details": asdict(found)})
+    else:
+        print(f"Computed by {model.name}.")
+        print_evaluations([found])
+
+
+@subspaces.command()
+@with_model
+def repair(
+    prompt: Prompt,
+    model: "Model",
+    n: Annotated[int, Option(min=1, max=100_000, help="How many pairs.")] = 150,
+    seed: options.Seed = 0,
+    setting: options.Setting = "metric-length",
+    mix: Mix = "natural",
+    file: options.SubspacesFile = None,
+    json: options.Json = False,
+) -> None:
+    """Accuracy before and after the repair, beside its two controls. Its probe was trained on true values."""
+    with progress_bars() as progress:
+        found = numlens.evaluate_repair(
+            model, _subspaces_of(model, prompt, file), n, seed, setting=setting, mix=mix, progress=progress
+        )
+    if json:
+        print_json({"model": asdict(model.identity), "finding": found.sentence, **asdict(found)})
+    else:
+        print(found.sentence)
+        print_table({"": name, model.name: value} for name, value in found.row().items())
+
+
+@subspaces.command()
+@with_model
+def dials(
+    prompt: Prompt,
+    model: "Model",
+    n: Annotated[int, Option(min=2, max=10_000, help="How many pairs.")] = 30,
+    seed: options.Seed = 0,
+    setting: options.Setting = "metric-length",
+    file: options.SubspacesFile = None,
+    json: options.Json = False,
+) -> None:
+    """How far each dial moves the margin at 4 decades, beside 20 random directions a pair."""
+    with progress_bars() as progress:
+        found = numlens.measure_dials(
+            model, _subspaces_of(model, prompt, file), n, seed, setting=setting, progress=progress
+        )
+    if json:
+        print_json({"model": asdict(model.identity), "n": n, "dials": [asdict(effect) for effect in found]})
+    else:
+        print(f"Changes of the margin in nats, on {n} pairs, for {model.name}.")
+        print_table(vars(effect) for effect in found)

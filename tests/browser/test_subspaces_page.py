@@ -1,0 +1,62 @@
+import re
+
+import pytest
+from browsing import alert, chart, finding, metric, settle
+from playwright.sync_api import expect
+
+import numlens
+from numlens.subspaces import library
+
+
+def view(page, name):
+    page.get_by_role("radio", name=name, exact=True).click()
+
+
+def test_every_study_opens_on_its_recorded_result_without_a_model(page, bare_app):
+    page.goto(f"{bare_app}/subspaces")
+    expect(finding(page)).to_have_text(numlens.recorded_finding("rivals").sentence)
+    expect(chart(page, "controls")).to_contain_text("DAS on shuffled labels")
+    for name, figure in (
+        ("where", "patching-map"),
+        ("layers", "by-rank"),
+        ("transfer", "transfer"),
+        ("repair", "repairs"),
+    ):
+        view(page, name)
+        expect(chart(page, figure)).to_be_visible()
+        expect(page.get_by_text("Recorded result", exact=True)).to_be_visible()
+    expect(page.get_by_text("trained on true values")).to_be_visible()
+    view(page, "train")
+    expect(alert(page, "Once the model is running")).to_be_visible()
+
+
+def test_a_training_is_cancelled_resumed_and_then_drives_compare(page, app, llama):
+    page.goto(
+        f"{app}/subspaces?view=train&hypothesis=two+globals&token=decision&rank=8&families=20&steps=200&controls=false"
+    )
+    page.get_by_role("button", name=re.compile("^Train")).click()
+    expect(chart(page, "live-curve")).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name=re.compile("^Resume")).click()
+    expect(finding(page)).to_contain_text("Swapping first, second at layer 2")
+    (saved,) = [one for one in numlens.list_subspaces() if one.subspaces.about.steps == 200]
+    link = page.get_by_role("link", name="Drive the dials on Compare").get_attribute("href")
+    page.goto(f"{app}/{link}&repair=true")
+    result = numlens.compare(llama, "110 cm", "1.2 m", shift={"unit": 2}, repair=True, subspaces=saved.name)
+    expect(metric(page, "Edited")).to_have_text(f"{result.edited.margin:+z.2f}")
+    expect(page.get_by_text("The probe reads a Quantity Margin")).to_contain_text(
+        f"{result.repair.random_margin:+z.2f}"
+    )
+
+
+@pytest.mark.usefixtures("llama")
+def test_a_damaged_file_or_another_models_is_refused(page, app):
+    page.goto(f"{app}/subspaces?view=saved")
+    expect(page.get_by_text("is running on")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Open a shared file").click()
+    foreign = library.prepared(numlens.recorded_finding("maps").made_for).path.read_bytes()
+    for data, message in ((foreign[:999], "is damaged"), (foreign, "was made for HuggingFaceTB")):
+        file = {"name": "theirs.safetensors", "mimeType": "application/octet-stream", "buffer": data}
+        page.locator("input[type=file]").set_input_files(file)
+        expect(alert(page, message)).to_be_visible()
