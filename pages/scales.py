@@ -19,17 +19,19 @@ with page("Scales"):
     with st.container():
         inputs.running()
 
-    if view == "by layer":
-        if measurement := inputs.layer_measurement(inputs.choose_scale(thin=True)):
-            results.by_layer(ByLayer(measurement))
-    else:
-        names = inputs.choose_embedder() if view == "one model" else inputs.choose_embedders()
-        scales = list(RATINGS.values()) if view == "all scales" else [inputs.choose_scale()]
-        with st.container():
-            found = [analyse(measurement) for measurement in inputs.measurements(names, scales)]
-        if found and view == "one model":
-            results.one_model(found[0])
-        elif found and view == "ranking":
-            results.ranked(Ranking(found))
-        elif found:
-            results.overview(Overview(found))
+    with st.container():  # so that the result keeps its place, however many inputs a view has
+        if view == "by layer":
+            measured = inputs.layer_measurements(inputs.choose_scale(thin=True))
+        else:
+            names = inputs.choose_embedder() if view == "one model" else inputs.choose_embedders()
+            scales = list(RATINGS.values()) if view == "all scales" else [inputs.choose_scale()]
+            measured = inputs.measurements(names, scales)
+
+    if measured and view == "one model":
+        results.one_model(analyse(measured[0]))
+    elif measured and view == "ranking":
+        results.ranked(Ranking(map(analyse, measured)))
+    elif measured and view == "all scales":
+        results.overview(Overview(map(analyse, measured)))
+    elif measured:
+        results.by_layer(ByLayer(measured[0]))

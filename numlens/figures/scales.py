@@ -51,11 +51,20 @@ def scale_matrix(result: Layout) -> go.Figure:
     return drawn.update_xaxes(**ticks).update_yaxes(**ticks, autorange="reversed")
 
 
+def _free_side(points: np.ndarray, i: int) -> str:
+    """Where a label goes: away from the points nearby, or above or below where none is close."""
+    away = np.delete(points[i] - points, i, axis=0) / np.ptp(points, axis=0).max()
+    x, y = (away / (np.linalg.norm(away, axis=1, keepdims=True) ** 3 + 1e-12)).sum(axis=0)
+    if abs(x) > max(abs(y), 50):
+        return "middle right" if x > 0 else "middle left"
+    return "top center" if y >= 0 else "bottom center"
+
+
 def scale_map(result: Layout, drawn: Map | None = None, height: int = 400) -> go.Figure:
     """The levels, joined in their order; amounts are joined within each unit. `drawn` is an aligned map."""
     points = (drawn or result.map).points
     units = [amount.unit for amount in result.amounts] if isinstance(result, Equivalence) else [""] * len(points)
-    centre, traces = points.mean(axis=0), []
+    traces = []
     for number, unit in enumerate(dict.fromkeys(units)):
         rows, colour = [i for i in range(len(points)) if units[i] == unit], _UNIT_COLOURS[number % len(_UNIT_COLOURS)]
         marker = {"color": colour} if unit else {"color": rows, "colorscale": _LOW_TO_HIGH}
@@ -65,7 +74,7 @@ def scale_map(result: Layout, drawn: Map | None = None, height: int = 400) -> go
                 y=points[rows, 1],
                 mode="lines+markers+text",
                 text=[style.plain(result.levels[i], 18) for i in rows],
-                textposition=["top center" if points[i, 1] >= centre[1] else "bottom center" for i in rows],
+                textposition=[_free_side(points, i) for i in rows],
                 textfont={"size": 13 if len(points) <= 12 else 11},
                 marker={"size": 11, "symbol": _SYMBOLS[number % len(_SYMBOLS)], **marker},
                 line={"color": colour if unit else style.CONTROL, "width": 1},
@@ -90,7 +99,9 @@ def scale_steps(result: Evenness) -> go.Figure:
         hovertext=[style.plain(name, 60) for name in names],
         hovertemplate="%{hovertext}: %{y:.3g}<extra></extra>",
     )
-    drawn = style.figure([bars], "", _DISSIMILARITY, 320).update_xaxes(**_ticks(names, 26))
+    slanted = max(map(len, names)) > 6
+    drawn = style.figure([bars], "", _DISSIMILARITY, 380 if slanted else 320)
+    drawn.update_xaxes(**_ticks(names, 26), tickangle=-60 if slanted else None, ticklabeloverflow="allow")
     return drawn.add_hline(steps["length"].mean(), line={"color": style.CONTROL, "dash": "dash", "width": 1})
 
 
@@ -141,14 +152,15 @@ def scale_overview(overview: Overview) -> go.Figure:
         z=grid.to_numpy(),
         zmin=0,
         zmax=1,
-        colorscale=_NEAR_TO_FAR,
-        colorbar={"title": {"text": "linearity", "side": "right"}, "thickness": 12},
+        colorscale=[[0, "#F2F2F2"], [1, "#1FAE8F"]],
+        showscale=False,
+        textfont={"color": "#1A1A1A"},
         texttemplate="%{z:.2f}",
         xgap=2,
         ygap=2,
         hoverinfo="skip",
     )
-    drawn = style.figure([cells], "", "", 480)
+    drawn = style.figure([cells], "linearity", "", 480)
     drawn.update_xaxes(**_ticks(list(grid.columns), 24), showgrid=False, side="top")
     return drawn.update_yaxes(**_ticks(list(grid.index), 26), showgrid=False, autorange="reversed")
 
@@ -175,6 +187,7 @@ def scale_by_layer(result: ByLayer, marked: int | None = None) -> go.Figure:
         traces += [
             line("linearity", "linear", style.MODEL),
             line("fit_logarithmic", "logarithmic", style.EDITED, "dot"),
+            line("fit_stretched", "stretched at the ends", style.SECOND, "dashdot"),
             line("chance", "shuffled", style.CONTROL, "dash"),
         ]
     else:

@@ -33,7 +33,8 @@ class Distortion:
 
     @property
     def sentence(self) -> str:
-        return f"{self.claim}, by {self.gap} average steps"
+        claim = self.claim if self.kind == "order" else f"T{self.claim[1:]}"  # a level keeps its own case
+        return f"{claim}, by {self.gap} average steps."
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class ByLayer:
             found = f"the linearity of {scale.name} peaks at {peak}: {self.peak_score}"
         else:
             share = f"{self.peak_score.value:.0%} of cases"
-            found = f"an equal value most often beats the same numeral at {peak}: in {share}"
+            found = f"value counts most at {peak}, where an equal value beats the same numeral in {share}"
         return f"Inside {self.measurement.label}, {found}{held_out}."
 
     def to_dict(self, layer: int | None = None) -> dict[str, Any]:

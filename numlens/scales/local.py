@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,8 @@ from numlens.store import cache
 
 #: The cards of the E5 family ask for "query: " on every text of a symmetric task; their settings do not say so.
 _E5 = re.compile(r"\be5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
+
+_loading = threading.Lock()  # transformers changes torch's global defaults while it loads
 
 
 def _settings(folder: Path) -> dict[str, Any]:
@@ -92,7 +95,8 @@ class LocalEmbedder:
     def encode(self, sentences: Sequence[str], progress: Progress = silent) -> np.ndarray:
         if "network" not in vars(self):
             progress(f"Loading {self.source.name}", 0, 1)
-        network = self.network
+        with _loading:
+            network = self.network
         turns.give_way()
         vectors = network.encode(list(sentences), prompt=self.source.prefix, batch_size=64, show_progress_bar=False)
         return vectors[:, None]

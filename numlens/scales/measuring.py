@@ -35,7 +35,7 @@ class Measurement:
     def label(self) -> str:
         """The model's short name, for a sentence or a figure."""
         name = self.source.name.rstrip("/").rpartition("/")[2]
-        return f"layer {self.layer} of {name}" if self.layer else name
+        return f"{name} at layer {self.layer}" if self.layer else name
 
     @property
     def provenance(self) -> str:

@@ -68,7 +68,7 @@ class Ranking:
         if scale.kind == "rating":
             lead = f"spaces {scale.name} most evenly (linearity {self.best.score.value:z.2f})"
         else:
-            lead = f"most often reads {scale.name} by their value ({self.best.score.value:.0%} of cases)"
+            lead = f"comes nearest to reading {scale.name} by their value ({self.best.score.value:.0%} of cases)"
         margin = "ahead of" if self.behind(second).low > 0 else "though not clearly ahead of"
         figure = f"{second.score.value:z.2f}" if scale.kind == "rating" else f"{second.score.value:.0%}"
         return f"Of {len(self.results)} models, {self.names[0]} {lead}, {margin} {self.names[1]} ({figure})."

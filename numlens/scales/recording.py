@@ -14,7 +14,7 @@ from numlens.scales.residuals import ResidualEmbedder
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
-#: What two cores run through the default language model in about two minutes.
+#: What two cores run through the default language model in about three minutes.
 BY_LAYER = ("x/10", "words", "quantities")
 
 

@@ -9,7 +9,7 @@ from numlens.progress import Progress, duration
 from numlens.scales import stored
 from numlens.scales.catalogue import MEASURED, PHRASINGS, SCALES
 from numlens.scales.embedding import DEFAULT_EMBEDDER, LISTED_EMBEDDERS, Embedder
-from numlens.scales.hosted import HOSTED_EXAMPLES, HostedEmbedder
+from numlens.scales.hosted import HOSTED_EXAMPLES, HostedEmbedder, is_hosted
 from numlens.scales.loading import find_embedder, load_embedder
 from numlens.scales.measuring import Measurement, measure, measured
 from numlens.scales.reading import make_scale
@@ -25,6 +25,9 @@ _KEY = "scales:"
 _OWN = "your own"
 _TOKENS_A_SENTENCE = 5  # beyond the beginning that a frame's sentences share
 _HINT = "Or type a sentence-transformers model's hub name or folder, or provider:model for a hosted one."
+
+#: A model's name, the model if it needs no download, and scales to measure in it.
+_Wanted = tuple[str, Embedder | None, list[Scale]]
 
 
 def choose_scale(thin: bool = False) -> Scale:
@@ -97,66 +100,63 @@ def running() -> None:
             work.show(task)
 
 
-def _measure(model: Embedder | str, scales: list[Scale], progress: Progress) -> list[Measurement]:
-    if isinstance(model, str):
-        model = load_embedder(model, device=os.environ.get("NUMLENS_DEVICE"), progress=progress)
-    return [measure(model, scale, progress) for scale in scales]
+def _measure(wanted: list[_Wanted], progress: Progress) -> list[Measurement]:
+    found = []
+    for name, embedder, scales in wanted:
+        # A local model is loaded for this job alone, and let go when the next one starts.
+        if not isinstance(embedder, ResidualEmbedder):
+            embedder = load_embedder(name, device=os.environ.get("NUMLENS_DEVICE"), progress=progress)
+        found += [measure(embedder, scale, progress) for scale in scales]
+    return found
 
 
-def _finished_or_offered(
-    name: str, embedder: Embedder | None, scales: list[Scale], cost: str = ""
-) -> list[Measurement]:
-    """The measurements that are done. For the rest, the button that makes them."""
-    key = _KEY + cache.key(name, isinstance(embedder, ResidualEmbedder), scales)[:16]
+def _cost(embedder: Embedder | None, sentences: int) -> str:
+    count = f"up to {sentences:,} sentences"
+    if isinstance(embedder, HostedEmbedder):
+        return f"{count} to send to {embedder.provider.title}, which may charge for them"
+    if isinstance(embedder, ResidualEmbedder):
+        return f"{count} to embed, in about {duration(embedder.model.seconds_for(_TOKENS_A_SENTENCE * sentences))}"
+    return f"{count} to embed" + ", after a download" * (embedder is None)
+
+
+def _finished_or_offered(wanted: list[_Wanted]) -> list[Measurement]:
+    """The measurements that are done. For the rest, what they would take and the button that makes them."""
+    key = _KEY + cache.key([(name, isinstance(by, ResidualEmbedder), scales) for name, by, scales in wanted])[:16]
     task = tasks.find(key)
-    if task and task.result and embedder and task.result[0].source == embedder.source:
-        return task.result
-    done = [measured(embedder.source, scale) if embedder else None for scale in scales]
-    missing = [scale for scale, found in zip(scales, done, strict=True) if found is None]
-    if missing and not (task and task.running):
+    made = {(found.source, found.scale): found for found in (task and task.result) or ()}  # the cache may be off
+    done, lines = [], []
+    for name, embedder, scales in wanted:
+        found = {s: embedder and (made.get((embedder.source, s)) or measured(embedder.source, s)) for s in scales}
+        done += [measurement for measurement in found.values() if measurement]
+        if sentences := sum(len(frame) for scale in scales if not found[scale] for frame in scale.sentences):
+            lines.append(f"- **{literal(name)}**: {literal(_cost(embedder, sentences))}.")
+    if lines and not (task and task.running):
         work.show(task)
-        count = f"{sum(len(frame) for scale in missing for frame in scale.sentences):,} sentences"
-        if isinstance(embedder, HostedEmbedder):
-            label, text = (
-                "Send them",
-                f"This sends up to {count} to {embedder.provider.title}, which may charge for them.",
-            )
-        elif embedder:
-            label, text = "Embed them", f"It has up to {count} to embed{cost}."
-        else:
-            label, text = "Download it and embed them", f"It is not on this machine yet, and has {count} to embed."
-        with st.container(border=True, key=f"offer-{key.removeprefix(_KEY)}"):
-            st.markdown(f"**{literal(name)}** has no result for this yet. {literal(text)}")
-            # The task loads its own copy of a local model, and lets it go when it is done.
-            job = partial(_measure, embedder if isinstance(embedder, ResidualEmbedder) else name, scales)
-            st.button(label, key=f"start-{key}", on_click=_start, args=(key, job), type="primary")
-    return [found for found in done if found]
-
-
-def _start(key: str, job: "partial[list[Measurement]]") -> None:
-    tasks.start(key, job)
+        with st.container(border=True):
+            st.markdown("\n".join(["Not measured yet:", *lines]))
+            work.start_button("Embed them", key, partial(_measure, wanted))
+    return done
 
 
 def measurements(names: list[str], scales: list[Scale]) -> list[Measurement]:
-    found = []
-    for name in names:
+    found, wanted = [], []
+    for name in sorted(names, key=is_hosted):  # a missing key then stops no local model
         recorded = {scale: stored.recorded(name, scale) for scale in scales}
         found += [measurement for measurement in recorded.values() if measurement]
         if (others := [scale for scale in scales if not recorded[scale]]) and not public():
             with guarded():
-                found += _finished_or_offered(name, find_embedder(name), others)
-    return found
+                wanted.append((name, find_embedder(name), others))
+    return found + _finished_or_offered(wanted)
 
 
-def layer_measurement(scale: Scale) -> Measurement | None:
+def layer_measurements(scale: Scale) -> list[Measurement]:
+    """That of the sidebar's language model, or none yet."""
     name = choose_model()
     if recorded := stored.recorded(name, scale, layered=True):
-        return recorded
+        return [recorded]
     if public():
         shipped = [f"{m.scale.name} in {m.label}" for m in stored.shipped() if m.source.layered]
         st.info(literal(f"This server shows recorded results only: {', '.join(shipped)}."))
     elif model := ready_model(name):
-        seconds = model.seconds_for(_TOKENS_A_SENTENCE * sum(map(len, scale.sentences)))
-        done = _finished_or_offered(name, ResidualEmbedder(model), [scale], f", in about {duration(seconds)}")
-        return next(iter(done), None)
-    return None
+        return _finished_or_offered([(name, ResidualEmbedder(model), [scale])])
+    return []

@@ -22,7 +22,7 @@ _LINEARITY = (
     "Linearity is the correlation between how unlike two levels' embeddings are (1 − cosine) and how many steps "
     "apart the levels are: 1 for an even scale, about 0 for shuffled levels."
 )
-_MAPS_A_ROW = 4
+_MAPS_A_ROW = 2
 
 
 def _origin(measurements: Sequence[Measurement]) -> None:
@@ -109,7 +109,7 @@ def _equivalence(result: Equivalence) -> None:
         chart(figures.scale_triplets(result), "scale-triplets")
     with right:
         st.subheader("What the distances follow", anchor=False)
-        st.caption("The correlation of all dissimilarities with the difference in each.")
+        st.caption("The correlation of all dissimilarities with the difference in each. The three overlap.")
         chart(figures.scale_fits(result), "scale-fits")
     _map_and_matrix(result)
 
@@ -153,8 +153,8 @@ def ranked(ranking: Ranking) -> None:
         if i % _MAPS_A_ROW == 0:
             cells = st.columns(_MAPS_A_ROW)
         with cells[i % _MAPS_A_ROW]:
-            chart(figures.scale_map(result, drawn, 280), f"aligned-map-{i}")
             st.caption(f"**{literal(ranking.names[i])}**  \nstress {drawn.stress:.2f}, disparity {disparity:.2f}")
+            chart(figures.scale_map(result, drawn, 340), f"aligned-map-{i}")
     with st.expander("Table"):
         table(ranking.table, "scale-ranking")
 
@@ -172,7 +172,8 @@ def by_layer(found: ByLayer) -> None:
     finding(found.sentence)
     _origin([found.measurement])
     curve = st.container()
-    layer = st.select_slider("Layer to show in full", list(found.layers), found.peak, **linked("at_layer"))
+    chosen = st.selectbox("Layer to show in full", ["peak", *map(str, found.layers)], width=200, **linked("at_layer"))
+    layer = int(chosen) if chosen.isdecimal() else found.peak
     with curve:
         chart(figures.scale_by_layer(found, layer), "scale-by-layer")
         st.caption("The residual stream at each sentence's last token, on all topics. Bands are 95% intervals.")

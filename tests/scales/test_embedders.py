@@ -1,0 +1,151 @@
+"""Real models against direct computations, and the cache."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from planted_scales import MINI, Planted, plain_matrices
+from sentence_transformers import SentenceTransformer
+from tiny import untouched
+
+from numlens import Cancelled, ModelError
+from numlens.engine import hub
+from numlens.scales import stored
+from numlens.scales.analysis import analyse, analyse_scale
+from numlens.scales.catalogue import SCALES
+from numlens.scales.embedding import LISTED_EMBEDDERS
+from numlens.scales.layers import analyse_layers
+from numlens.scales.loading import find_embedder, load_embedder
+from numlens.scales.measuring import measure
+from numlens.scales.reading import make_scale
+from numlens.scales.recording import BY_LAYER
+
+FEW = make_scale("x/10", topics="hotel, film")
+
+
+@pytest.fixture(scope="module")
+def direct():
+    network = SentenceTransformer(str(load_embedder(MINI).checkpoint.folder), device="cpu")
+
+    def matrix(sentences, prefix=""):
+        return plain_matrices(np.array([network.encode([prefix + s for s in frame]) for frame in sentences])).mean(0)
+
+    return matrix
+
+
+@pytest.fixture
+def copied(tmp_path):
+    """The small embedder in a folder that a test may change."""
+    original = load_embedder(MINI).checkpoint.folder
+    folder = shutil.copytree(original, tmp_path / "mine", ignore=shutil.ignore_patterns("*.safetensors"))
+    (folder / "model.safetensors").symlink_to(original / "model.safetensors")
+    return folder
+
+
+def test_matrix_and_linearity_equal_a_direct_computation(direct):
+    result = analyse_scale(load_embedder(MINI), FEW)
+    expected, (i, j) = direct(FEW.sentences), np.triu_indices(10, 1)
+    assert result.dissimilarity == pytest.approx(expected, abs=1e-5)
+    assert result.linearity.value == pytest.approx(np.corrcoef(expected[i, j], j - i)[0, 1], abs=1e-4)
+
+
+def test_the_recorded_results_are_of_todays_sentences_and_this_model(direct):
+    for name in LISTED_EMBEDDERS:
+        assert all(analyse(stored.recorded(name, scale)).sentence for scale in SCALES.values())
+    by_layer = [found.scale for found in stored.shipped() if found.source.layered]
+    assert by_layer == [SCALES[name].thinned() for name in BY_LAYER]
+    words = stored.recorded(MINI, SCALES["words"])
+    assert words.pairs[-1] == pytest.approx(direct(words.scale.sentences[-5:])[np.triu_indices(12, 1)], abs=1e-5)
+
+
+def test_the_prefix_that_a_model_asks_for_is_used(copied, direct):
+    scale = make_scale("stars", topics="tea")
+    assert load_embedder(copied).source.prefix == ""
+    settings = {"prompts": {"query": "find: ", "STS": "compare: "}, "default_prompt_name": "query"}
+    (copied / "config_sentence_transformers.json").write_text(json.dumps(settings))
+    for given, used in ((None, "compare: "), ("", "")):
+        found = analyse_scale(load_embedder(copied, prefix=given), scale)
+        assert found.dissimilarity == pytest.approx(direct(scale.sentences, used), abs=1e-5)
+    (copied / "config_sentence_transformers.json").unlink()
+    assert load_embedder(copied.rename(copied.with_name("e5-small-v2"))).source.prefix == "query: "
+
+
+def test_a_model_that_is_no_embedder_is_refused(models, copied):
+    with pytest.raises(ModelError, match="is no sentence embedder"):
+        find_embedder(models("llama").name)
+    (copied / "1_Pooling" / "pytorch_model.bin").touch()
+    with pytest.raises(ModelError, match="not in safetensors"):
+        load_embedder(copied)
+    (copied / "config_sentence_transformers.json").write_text('{"model_type": "CrossEncoder"}')
+    with pytest.raises(ModelError, match="is a CrossEncoder, not a sentence embedder"):
+        load_embedder(copied)
+
+
+def test_a_language_model_on_the_hub_is_refused_before_its_weights_are_downloaded(monkeypatch, tmp_path):
+    asked = []
+
+    def download(name, local_files_only=False, allow_patterns=(), **_):
+        asked.extend(() if local_files_only else allow_patterns)
+        return tmp_path
+
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    with pytest.raises(ModelError, match="is no sentence embedder"):
+        load_embedder("nobody/language-model")
+    assert asked == ["config.json", "modules.json"]
+
+
+def test_a_download_reports_progress_after_a_model_has_turned_the_bars_off():
+    transformers.logging.disable_progress_bar()
+    reports = []
+    hub._reporting("m", lambda *report: reports.append(report[1:]))(total=5e6, unit="B", desc="", name="x").update(2e6)
+    assert reports == [(2, 5)]
+
+
+def test_no_sentence_is_embedded_twice():
+    scores = make_scale("scores", topics="hotel, film, essay, meal")
+    embedder = Planted(scores, range(25))
+
+    def stop(stage, done, total):
+        if done:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        measure(embedder, scores, stop)
+    assert 0 < len(embedder.seen) < 500
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(lambda scale: measure(embedder, scale), [scores, scores, FEW]))
+    measure(embedder, make_scale(levels="3/5, 1/10, 50/100", topics="meal"))
+    assert sorted(embedder.seen) == sorted(embedder.vectors)
+
+
+def test_embeddings_without_a_cosine_are_refused():
+    embedder = Planted(FEW, range(10))
+    embedder.vectors[FEW.sentences[0][0]] *= np.nan
+    with pytest.raises(ModelError, match="not a number"):
+        measure(embedder, FEW)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "bloom"])
+def test_every_layer_equals_plain_transformers(models, architecture, monkeypatch):
+    monkeypatch.setattr("numlens.scales.residuals._ROW_TOKENS", 30)
+    model, scale = models(architecture), make_scale("x/10", topics="hotel, film").thinned()
+    network, last = untouched(model).base_model, []
+    # hidden_states ends on the normed residual, so the last block's output is taken at the norm's input.
+    (getattr(network, "norm", None) or network.ln_f).register_forward_pre_hook(lambda _, given: last.append(given[0]))
+
+    def states(text):
+        found = network(torch.tensor([model.tokenizer.encode(text)[0]]), output_hidden_states=True).hidden_states
+        return [state[0, -1].numpy() for state in (*found[1:-1], last[-1])]
+
+    vectors, found = (
+        np.array([[states(text) for text in frame] for frame in scale.sentences]),
+        analyse_layers(model, scale),
+    )
+    assert list(found.layers) == [1, 2, 3, 4]
+    for layer in found.layers:
+        expected = plain_matrices(vectors[:, :, layer - 1]).mean(0)
+        assert found.at(layer).dissimilarity == pytest.approx(expected, abs=1e-4)
