@@ -21,12 +21,11 @@ _LOW_TO_HIGH = [[0, style.EDITED], [1, style.MODEL]]
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star")
 _UNIT_COLOURS = (style.MODEL, style.EDITED, style.FIRST, style.SECOND, style.CONTROL)
 _BAND = "rgba(138, 143, 152, 0.2)"
-_MOST_TICKS = 26
 
 
-def _ticks(labels: Sequence[str], longest: int = 18) -> dict[str, Any]:
+def _ticks(labels: Sequence[str], longest: int = 18, most: int = 26) -> dict[str, Any]:
     """Labels at 0, 1, 2…: as categories, Plotly would take those that look like numbers or dates for such."""
-    at = list(range(0, len(labels), -(-len(labels) // _MOST_TICKS)))
+    at = list(range(0, len(labels), -(-len(labels) // most)))
     return {"tickvals": at, "ticktext": [style.plain(labels[i], longest) for i in at], "zeroline": False}
 
 
@@ -47,7 +46,7 @@ def scale_matrix(result: Layout) -> go.Figure:
         hovertemplate="%{text}: %{z:.3g}<extra></extra>",
     )
     drawn = style.figure([cells], "", "", 400)
-    ticks = _ticks(result.levels) | {"showgrid": False}
+    ticks = _ticks(result.levels, most=16) | {"showgrid": False}
     return drawn.update_xaxes(**ticks).update_yaxes(**ticks, autorange="reversed")
 
 
@@ -83,7 +82,7 @@ def scale_map(result: Layout, drawn: Map | None = None, height: int = 400) -> go
             )
         )
     titles = ("", "") if drawn else ("first axis (1 − cosine)", "second axis")
-    figure = style.figure(traces, *titles, height, showlegend=False)
+    figure = style.figure(traces, *titles, height, showlegend=False, margin={"l": 45, "r": 45})  # room for labels
     hidden = {"zeroline": False, "showgrid": False, "showticklabels": drawn is None}
     return figure.update_xaxes(**hidden).update_yaxes(**hidden, scaleanchor="x")
 
