@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     from numlens.quantities import read_pair
     from numlens.quantities.generate import Recipe
     from numlens.quantities.tables import read_pairs_file, read_pairs_text
+    from numlens.scales.analysis import analyse_scale
+    from numlens.scales.layers import analyse_layers
+    from numlens.scales.loading import load_embedder
+    from numlens.scales.ranking import Ranking
+    from numlens.scales.reading import make_scale
     from numlens.subspaces.dials import measure_dials
     from numlens.subspaces.evaluation import evaluate_subspaces
     from numlens.subspaces.findings import recorded_finding
@@ -50,9 +55,12 @@ _HOMES = {
     "Model": "engine.model",
     "Plan": "subspaces.plan",
     "Prompt": "comparison.prompts",
+    "Ranking": "scales.ranking",
     "Recipe": "quantities.generate",
     "Study": "comparison.study",
     "Subspaces": "subspaces.stored",
+    "analyse_layers": "scales.layers",
+    "analyse_scale": "scales.analysis",
     "compare": "comparison.compare",
     "compare_rivals": "subspaces.studies",
     "evaluate_repair": "subspaces.repair_evaluation",
@@ -60,6 +68,8 @@ _HOMES = {
     "list_studies": "comparison.study",
     "list_subspaces": "subspaces.library",
     "load": "engine.model",
+    "load_embedder": "scales.loading",
+    "make_scale": "scales.reading",
     "map_decision": "subspaces.maps",
     "margin_parts": "comparison.parts",
     "measure_dials": "subspaces.dials",
@@ -90,10 +100,13 @@ __all__ = [
     "NumLensError",
     "Plan",
     "Prompt",
+    "Ranking",
     "Recipe",
     "StoredFileError",
     "Study",
     "Subspaces",
+    "analyse_layers",
+    "analyse_scale",
     "compare",
     "compare_rivals",
     "evaluate_repair",
@@ -101,6 +114,8 @@ __all__ = [
     "list_studies",
     "list_subspaces",
     "load",
+    "load_embedder",
+    "make_scale",
     "map_decision",
     "margin_parts",
     "measure_dials",

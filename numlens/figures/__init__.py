@@ -2,6 +2,16 @@
 
 from numlens.figures.behaviour import accuracy_by_margin, cue_grid, position_bias, unit_grid
 from numlens.figures.comparison import activation_map, lens, margin_parts, response_curve
+from numlens.figures.scales import (
+    scale_by_layer,
+    scale_fits,
+    scale_map,
+    scale_matrix,
+    scale_overview,
+    scale_ranking,
+    scale_steps,
+    scale_triplets,
+)
 from numlens.figures.subspaces import (
     controls,
     decision_map,
@@ -27,6 +37,14 @@ __all__ = [
     "repairs",
     "response_curve",
     "rivals",
+    "scale_by_layer",
+    "scale_fits",
+    "scale_map",
+    "scale_matrix",
+    "scale_overview",
+    "scale_ranking",
+    "scale_steps",
+    "scale_triplets",
     "scan_by",
     "surrogate_fits",
     "training_curve",
