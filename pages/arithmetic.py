@@ -12,7 +12,7 @@ from numlens.ui.text import finding, literal
 def main() -> None:
     st.header("How does the model do arithmetic?", anchor=False)
     name = choose_model()
-    problem = arithmetic.type_problem()
+    problem = arithmetic.type_problem(name)
     with st.container():
         model = ready_model(name)
 

@@ -146,8 +146,8 @@ def _measure(model: Model, n: int, seed: int, progress: Progress) -> GreaterThan
     neurons = [
         (f"{at // model.neurons}.{at % model.neurons}", float(effects[at])) for at in np.argsort(-effects)[:_LISTED]
     ]
-    differences = (intervals.mean(found[name]) for name in ("lead", "counterfactual"))
-    return GreaterThan(model.identity, *differences, mlps, (late, model.layers - 1), share, neurons)
+    real, counterfactual = (intervals.mean(found[name]) for name in ("lead", "counterfactual"))
+    return GreaterThan(model.identity, real, counterfactual, mlps, (late, model.layers - 1), share, neurons)
 
 
 def greater_than(model: Model, n: int = 300, seed: int = 0, progress: Progress = silent) -> GreaterThan:

@@ -80,12 +80,16 @@ class ArithmeticTask(Task):
             ]
 
     def read(self, decisions: Sequence[Decision], rows: Tensor) -> Reading:
-        """The lead is over the mean number token. The level is the right logit over the largest, both centred."""
+        """The lead is the right logit less the mean number token's. The level is that over the largest such lead.
+
+        Uncentred, the level would be near 1 for any model that only knows that some digit comes next.
+        """
         tokens = torch.tensor([decision.tokens for decision in decisions], device=rows.device)
         logits = readout.logits(self.model.network, rows, tokens)
-        own, centre, top = logits.gather(1, tokens)[:, 0], logits.mean(1), logits.max(1)
-        right = (top.indices == tokens[:, 0]) & torch.tensor([d.ends for d in decisions], device=rows.device)
-        return Reading(own - logits[:, self.vocabulary].mean(1), right, (own - centre) / (top.values - centre))
+        numbers = logits[:, self.vocabulary]
+        lead = logits.gather(1, tokens)[:, 0] - numbers.mean(1)
+        right = (logits.argmax(1) == tokens[:, 0]) & torch.tensor([d.ends for d in decisions], device=rows.device)
+        return Reading(lead, right, lead / (numbers.amax(1) - numbers.mean(1)))
 
     def _right_lens(self, observed: Observed) -> np.ndarray:
         """(decisions, neurons): each neuron's lens for each decision's right token."""

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from numlens.arithmetic import heuristics
 from numlens.arithmetic.reading import read_problem
 from numlens.figures import style
+from numlens.intervals import Estimate
 from numlens.neurons.atlas import UNEXPLAINED
 from numlens.neurons.catalogue import Profile, Rule
 from numlens.neurons.findings import Knockout
@@ -84,7 +85,7 @@ def rule_fit(profile: Profile, rule: Rule) -> go.Figure:
 
 def knockouts(found: Sequence[Knockout]) -> go.Figure:
     """Accuracy without each set of neurons, beside the unedited model and the controls, with 95% intervals."""
-    bars = {
+    bars: dict[tuple[str, str], list[Estimate | None]] = {
         ("unedited", style.MODEL): [one.accuracy for one in found],
         ("knocked out", style.EDITED): [one.ablated_accuracy for one in found],
         ("random neurons", style.CONTROL): [one.random_accuracy for one in found],

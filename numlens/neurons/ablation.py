@@ -118,7 +118,7 @@ def _faithfulness(found: Arrays) -> Faithfulness | None:
             for name in ("kept", "kept at random")
         )
     accuracies = (intervals.proportion(found[name][right, _RIGHT]) for name in ("kept", "none kept"))
-    return kept and Faithfulness(kept, random, *accuracies)
+    return Faithfulness(kept, random, *accuracies) if kept else None
 
 
 def evaluate(

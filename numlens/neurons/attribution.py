@@ -34,7 +34,8 @@ def slopes(model: Model, read: Reader, decisions: Sequence[Decision], lowest: in
 
     Each decision is rerun on its own stretch of a row, so one backward pass serves a whole batch.
     """
-    layers, found = range(lowest, model.layers), []
+    layers = range(lowest, model.layers)
+    found: list[Tensor] = []
     for batch in batches(decisions):
         # One leaf each: slices of a shared tensor would each get a gradient of the whole tensor's size.
         nudges = [

@@ -211,7 +211,7 @@ class Catalogue:
     def shown(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The columns that mean something for this task and tokenizer."""
         digit, direct = ["digit"] * (len(self.seen) > 1), ["direct"] * (self.about.subject.task != COMPARISON)
-        return rows[["neuron", *digit, "label", "effect", "score", "chance", "type", *direct]]
+        return rows[["neuron", "effect", "score", "label", *digit, "type", *direct, "chance"]]
 
     def profile(self, row: int) -> Profile:
         one, about = {name: array[row] for name, array in self.arrays.items()}, self.about

@@ -74,10 +74,14 @@ def measure(model: Model, read: Reader, decisions: Sequence[Decision], edits: Se
     return found
 
 
+def _held(mask: Tensor, values: Tensor, activations: Tensor) -> Tensor:
+    return torch.where(mask, values, activations)
+
+
 def holding(decision: Decision, held: np.ndarray, values: Tensor) -> list[Edit]:
     """Edits that hold some neurons at `values`. `held` is a mask; both are (layers, neurons)."""
     mask = torch.as_tensor(held, device=values.device)
     return [
-        Edit(layer, decision.site, partial(torch.where, mask[layer], values[layer]), "neurons")
+        Edit(layer, decision.site, partial(_held, mask[layer], values[layer]), "neurons")
         for layer in np.flatnonzero(held.any(1)).tolist()
     ]

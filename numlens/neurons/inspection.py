@@ -28,7 +28,8 @@ def inspect_neuron(
 
     def compute() -> Profile:
         require_neuron(layer, index, model.layers, model.neurons)
-        prompts, found = opened.sample(PROMPTS, 0)[0], {}
+        prompts = opened.sample(PROMPTS, 0)[0]
+        found: dict[str, float] = {}
         progress("Reading the neuron", 0, len(prompts))
         for row in opened.run(prompts):
             found |= {opened.text(prompts[d.prompt]): float(d.neurons[layer, index]) for d in row if d.place == 0}

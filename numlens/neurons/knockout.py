@@ -37,9 +37,9 @@ def _plan(task: Task, catalogue: Catalogue, kind: str, value: int | str) -> tupl
         return plans[str(value)], None
     layer, index = read_neuron(str(value))
     require_neuron(layer, index, catalogue.about.layers[1], catalogue.about.width)
-    rules = [rule for row in catalogue.rows_of(layer, index) if (rule := catalogue.rule_of(row))]
+    rules = filter(None, map(catalogue.rule_of, catalogue.rows_of(layer, index)))
     everywhere = np.array([(place, layer, index) for place in range(task.places)])
-    return fixed_plan(f"neuron {layer}.{index}", everywhere), next(iter(rules), None)
+    return fixed_plan(f"neuron {layer}.{index}", everywhere), next(rules, None)
 
 
 def knock_out(

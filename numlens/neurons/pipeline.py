@@ -94,7 +94,8 @@ def study(job: Job, task: Task, size: Size, seed: int) -> Catalogue:
     catalogue = _catalogue(task, size, seed, effects, {place: (observed[place], labels[place]) for place in observed})
 
     ranks = catalogue.table["rank"].to_numpy() - 1
-    rows = np.flatnonzero(np.isin(ranks, ranking.spread_ranks(ranks.max() + 1, size.patched // len(kept))))
+    patched = ranking.spread_ranks(ranks.max() + 1, max(1, size.patched // len(kept)))
+    rows = np.flatnonzero(np.isin(ranks, patched))
     training = [prompt for prompt, held in zip(prompts, held_out, strict=True) if not held]
     confirmed = ranking.confirm(job, task, training[: size.patching_prompts], victims(catalogue, rows), baselines)
 

@@ -13,7 +13,7 @@ import torch
 
 from numlens import intervals
 from numlens.neurons import attribution
-from numlens.neurons.decisions import final_rows, measure
+from numlens.neurons.decisions import Decision, final_rows, measure
 from numlens.neurons.task import Observed, Task
 from numlens.progress import silent
 from numlens.store.files import Arrays
@@ -105,7 +105,8 @@ def spread_ranks(kept: int, count: int) -> np.ndarray:
 
 def confirm(job: Job, task: Task, prompts: Sequence[Any], neurons: np.ndarray, baselines: np.ndarray) -> Arrays:
     """For each (place, layer, index), its mean effect over these prompts: `attributed`, and really `patched`."""
-    model, ready = task.model, []
+    model = task.model
+    ready: list[tuple[Decision, np.ndarray, float]] = []  # filled by the first shard that is not stored
 
     def shard(at: range) -> Arrays:
         if not ready:

@@ -11,18 +11,25 @@ PUBLISHED_SOURCE = "Nikankin et al., ICLR 2025, for Llama3-8B over all four oper
 
 def summary(catalogue: Catalogue) -> list[dict[str, object]]:
     found, arithmetic = catalogue.findings, catalogue.about.subject.task != COMPARISON
-    faithful = found.faithfulness
-    rows: list[tuple[str, Estimate | None, object, str]] = [
-        ("accuracy", found.knockouts[0].accuracy, "", "0.95"),
-        (f"top {TOP} neurons with a rule", catalogue.typed(TOP), "", ""),
-        ("kept neurons with a rule", catalogue.typed(), "", "0.91"),
-        ("faithfulness of the kept neurons", faithful and faithful.kept, faithful and faithful.random, "0.96"),
-        ("rank correlation of attribution and patching", found.rank_correlation, "", ""),
-        *(
-            (f"accuracy lost without {one.name}", one.cost, one.random_cost, "0.29" * (i == 1))
-            for i, one in enumerate(found.knockouts)
+    rows: list[tuple[str, Estimate | None, Estimate | None, str]] = [
+        ("accuracy", found.knockouts[0].accuracy, None, "0.95"),
+        (
+            f"top {TOP} neurons{' of each digit' * (len(catalogue.seen) > 1)} with a rule",
+            catalogue.typed(TOP),
+            None,
+            "",
         ),
+        ("kept neurons with a rule", catalogue.typed(), None, "0.91"),
+        ("rank correlation of attribution and patching", found.rank_correlation, None, ""),
     ]
+    if faithful := found.faithfulness:
+        rows += [
+            ("faithfulness of the kept neurons", faithful.kept, faithful.random, "0.96"),
+            ("right answers that the kept neurons alone preserve", faithful.kept_accuracy, None, ""),
+            ("right answers left with none of them", faithful.none_accuracy, None, ""),
+        ]
+    for i, one in enumerate(found.knockouts):  # the second is the one by heuristic
+        rows.append((f"accuracy lost without {one.name}", one.cost, one.random_cost, "0.29" if i == 1 else ""))
     return [
         {"measure": name, "here": str(here), "n": here.n, "random neurons": str(control or "")}
         | ({"published": published} if arithmetic else {})

@@ -19,11 +19,11 @@ def _use(text: str | None = None) -> None:
     st.query_params.pop("step", None)
 
 
-def type_problem() -> Problem:
+def type_problem(model: str) -> Problem:
     text = st.text_input("Problem", "226-68=", on_change=_use, **linked("problem"))
     chips = st.container(horizontal=True, gap="xsmall")
     for example in recorded_solutions():
-        label = example.problem.shown + " (it fails)" * (example.correct is False)
+        label = example.problem.shown + " (an error)" * (example.correct is False and example.model.name == model)
         chips.button(literal(label), on_click=_use, args=(str(example.problem),))
     return read_problem(text)
 
@@ -36,6 +36,11 @@ def _write_step() -> None:
     st.query_params["step"] = str(st.session_state["step-choice"] + 1)
 
 
+def _step_label(step: Step) -> str:
+    mark = "✓" if step.chosen == step.token else "✗"
+    return f":gray[{literal(step.before) or ' '}]**{literal(step.token)}**{'·' * step.place} {mark}"
+
+
 def choose_step(steps: list[Step]) -> Step:
     """The link's, or else the first that the model gets wrong, or else the last."""
     asked = {str(i + 1): i for i in range(len(steps))}.get(st.query_params.get("step", ""))
@@ -45,7 +50,7 @@ def choose_step(steps: list[Step]) -> Step:
         st.segmented_control(
             "The model writes the result a token at a time. Look at:",
             range(len(steps)),
-            format_func=lambda i: f"{literal(steps[i].before)}**{literal(steps[i].token)}**",
+            format_func=lambda i: _step_label(steps[i]),
             required=True,
             key="step-choice",
             on_change=_write_step,

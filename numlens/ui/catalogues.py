@@ -109,6 +109,7 @@ def browse(catalogue: Catalogue) -> None:
         "neurons",
         column_config=config,
         key="neuron-table",
+        height="auto" if len(rows) < 14 else 525,
         on_select=partial(_pick_cell, rows, several),
         selection_mode="single-cell",
     )

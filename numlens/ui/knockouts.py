@@ -37,8 +37,9 @@ def _choose(catalogue: Catalogue, neuron: str, rule: Rule | None) -> dict[str, A
 def knockout_panel(model: "Model | None", catalogue: Catalogue, neuron: str, rule: Rule | None) -> None:
     """`model` is given only if the catalogue is its own."""
     subject = catalogue.about.subject
-    held = "held at their means" if subject.prompt else "set to 0, on problems that satisfy their rule,"
-    st.caption(f"The neurons are {held} beside as many random neurons of the same layers.")
+    how = "held at their means" if subject.prompt else "set to 0"
+    where = "" if subject.prompt else " A neuron or a rule is tested on problems that satisfy the rule."
+    st.caption(f"The neurons are {how}, and so are as many random neurons of the same layers, as a control.{where}")
     if model is None or public():
         st.caption("A live knock-out needs this atlas's model, loaded on your own machine. Recorded ones are below.")
         return

@@ -36,7 +36,7 @@ def choose_neuron(catalogue: Catalogue | None) -> tuple[int, int]:
 
 
 def _headline(name: str, label: str, score: float, chance: float, more: str) -> None:
-    st.subheader(f"{name}: {literal(label)}", anchor=False)
+    st.markdown(f"#### {literal(f'{name}: {label}')}", anchors=False)
     which = "Its best rule scores" if label == UNEXPLAINED else "Held-out score"
     st.caption(f"{which} **{score:.2f}**, where chance is {chance:.2f}. {more}")
 
@@ -98,6 +98,7 @@ def neuron_view(
     if catalogue and row is not None:
         entry, rule = catalogue.table.iloc[row], catalogue.rule_of(row)
         kind = "" if subject.prompt else ", direct" if entry["direct"] else ", indirect"
+        kind += " (a dot is any digit of three)" * (entry["type"] == "digit pattern")
         digit = f" for the {entry['digit']} digit" * (len(catalogue.seen) > 1)
         more = f"Type: {entry['type']}{kind}. " * bool(rule) + f"Effect {entry['effect']:.3f} logits, "
         _headline(name, entry["label"], entry["score"], entry["chance"], f"{more}rank {entry['rank']}{digit}.")
@@ -105,7 +106,7 @@ def neuron_view(
         label = atlas.label(layer, index)
         _headline(name, label.text, label.score, label.coverage, "It is not among the kept neurons." * bool(catalogue))
     else:
-        st.subheader(f"{name}: not among the kept neurons, so it has no rule", anchor=False)
+        st.markdown(f"#### {name}: not among the kept neurons, so it has no rule", anchors=False)
     if atlas:
         chart(activation_map(atlas.map(layer, index)), "activation-map")
     profile = catalogue.profile(row) if catalogue and row is not None else _measured(model, subject, name)

@@ -4,6 +4,7 @@ import pytest
 from numlens.comparison.activations import cue_array, draw_pool
 from numlens.neurons import comparison_atlas
 from numlens.neurons.atlas import UNEXPLAINED
+from numlens.neurons.comparison_rules import rule_type
 from numlens.progress import silent
 from numlens.store.jobs import Job
 
@@ -36,6 +37,32 @@ def test_planted_rules_are_recovered(atlas, index, text):
     label = atlas.label(0, index)
     assert label.text == text
     assert label.score > 0.95
+
+
+def test_a_planted_neuron_of_each_rule_type_is_recovered(tmp_path):
+    pool = draw_pool(600, 0)
+    number, unit = cue_array(pool.pairs).T
+    numerals = np.array([float(pair.second.numeral) for pair in pool.pairs])
+    units = np.array([(pair.first.unit, pair.second.unit) for pair in pool.pairs])
+    planted = {
+        "cue sign": number > 0,
+        "margin sign": number + unit > 0,
+        "margin range": number + unit > 2,
+        "cue range": np.abs(number) <= 1,
+        "first digit": np.array([pair.second.text[0] == "2" for pair in pool.pairs]),
+        "digit count": (numerals >= 10) & (numerals < 100),
+        "numeral range": numerals < 3,
+        "quantity range": np.array([p.second.kind == "length" and p.second.value > 1000 for p in pool.pairs]),
+        "unit": units[:, 0] == "kg",
+        "unit pair": (units == ("m", "km")).all(1),  # common enough for 20 held-out pairs
+        "conjunction": (number > 0) & (units[:, 1] == "cm"),
+    }
+    signals = np.column_stack(list(planted.values()))
+    activations = signals + 0.1 * np.random.default_rng(0).normal(size=signals.shape)
+    found = comparison_atlas.build(Job(tmp_path, silent), None, pool, [activations[:, None]])
+    labels = [found.label(0, index) for index in range(len(planted))]
+    assert [rule_type(label.text.partition(" when ")[2].split(" and ")) for label in labels] == list(planted)
+    assert min(label.score for label in labels) > 0.95
 
 
 def test_a_rule_that_fails_on_held_out_pairs_is_no_label(atlas):
