@@ -132,9 +132,8 @@ def findings(catalogue: Catalogue) -> None:
     table(pd.DataFrame(summary(catalogue)), "findings")
     st.caption(
         "Brackets are 95% intervals. **Faithfulness** is how much of the right answer's logit the kept neurons restore "
-        "when all others of their layers are held at their means: 0 is none, and 1 is all."
-        + f" The published figures are from {PUBLISHED_SOURCE}."
-        * arithmetic
+        "when all others of their layers are held at their means: 0 is none, and 1 is all. Above 1, the others work "
+        "against the answer on balance." + f" The published figures are from {PUBLISHED_SOURCE}." * arithmetic
     )
     with st.expander("Knock-outs in full, rules by effect" + ", and patching" * arithmetic):
         table(pd.DataFrame(knockout.row() for knockout in found.knockouts), "knockouts")
