@@ -119,7 +119,7 @@ class Evenness(Layout):
         if self.shape == UNORDERED:
             return f"In {label}, the order of {name} is no clearer than a shuffled one ({figure}){cause}."
         if self.topics < MIN_TOPICS:
-            return f"In {label}, the nearest ideal for {name} is {self.shape} ({figure})."
+            return f"In {label}, the nearest ideal for {name} is {self.shape}; the straight one gives {figure}."
         if self.shape != LINEAR and not cause:
             cause = f": the spacing is {self.shape}"
         if not cause:

@@ -67,6 +67,10 @@ def _named(typed: str) -> Scale:
     if name in SCALES:
         return SCALES[name]
     if form := _FORM.fullmatch(name):
+        if not 3 <= int(form[1]) <= MAX_LEVELS:
+            raise InputError(
+                f"A form such as x/7 needs a top from 3 to {MAX_LEVELS}. For others, give your own levels."
+            )
         return Scale(name, _levels(f"1-{form[1]}"), RATED, LEVEL + name[1:])
     raise InputError(
         f"Unknown scale “{tidy(typed)[:60]}”. Choose from: {', '.join(RATINGS)}, scores, quantities, a form such as "
@@ -104,7 +108,12 @@ def _checked(items: list[str], what: str, most: int, longest: int) -> tuple[str,
 def _levels(given: Items) -> tuple[str, ...]:
     levels = _items(given, in_a_line=True)
     if len(levels) == 1 and (ends := _RANGE.fullmatch(levels[0])):
-        levels = list(counted(int(ends[1].replace("−", "-")), int(ends[2])))
+        low, high = int(ends[1].replace("−", "-")), int(ends[2])
+        if low > high:
+            raise InputError(f"Levels go from the lowest to the highest. Write the range as {high}-{low}.")
+        levels = list(counted(low, high))
+    elif len(levels) == 1 and re.fullmatch(r"[-−]?[\d.]+%?( [-−]?[\d.]+%?)+", levels[0]):
+        levels = levels[0].split()  # bare numbers, which a space can only part
     if len(levels) < 3:
         raise InputError(
             f"A scale needs at least three levels, and this has {len(levels)}. List them from the lowest, parted by "

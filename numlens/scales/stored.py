@@ -39,5 +39,6 @@ def shipped() -> tuple[Measurement, ...]:
 
 
 def recorded(name: str, scale: Scale, layered: bool = False) -> Measurement | None:
-    """The shipped measurement of exactly these sentences by the model of this name."""
-    return next((m for m in shipped() if (m.source.name, m.source.layered, m.scale) == (name, layered, scale)), None)
+    """The shipped measurement of exactly these sentences by the model of this name, with or without its owner."""
+    named = (m for m in shipped() if name in (m.source.name, m.label))
+    return next((m for m in named if (m.source.layered, m.scale) == (layered, scale)), None)

@@ -50,6 +50,7 @@ def test_levels_as_typed(typed):
     [
         ("0,5, 1, 1,5", "0,5|1|1,5"),
         ("1,2,3", "1|2|3"),
+        ("1 2 3", "1|2|3"),
         ("0–3", "0|1|2|3"),
         ("-1 to 1", "-1|0|1"),
         (range(3), "0|1|2"),
@@ -82,7 +83,8 @@ def test_slots_as_typed_and_braces_stay_text(slot):
         ({"frames": "It was {x}.\nThe {topic} was {x}."}, "in all or in none"),
         ({"frames": "It was {x}.", "topics": "tea"}, "for your topics"),
         ({"name": "likert"}, "Unknown scale “likert”"),
-        ({"name": "x/2"}, "at least three levels"),
+        ({"name": "x/2"}, "a top from 3 to 101"),
+        ({"levels": "10-1"}, "Write the range as 1-10"),
         ({"name": "stars", "levels": "a, b, c"}, "not both"),
         ({"name": "scores", "levels": "1/10, good, 10/10"}, "“good” is no score"),
         ({"name": "scores", "levels": "1/10, 1/0, 10/10"}, "out of zero"),
