@@ -51,7 +51,7 @@ def main() -> None:
         effect_place = st.container()
         if subspaces:
             interventions.about_subspaces(subspaces, pair)
-        elif model:
+        elif model and not made_for.find("subspaces"):
             interventions.offer_preparation(model, prompt)
 
     st.subheader("Heuristic neurons", anchor=False)

@@ -26,7 +26,7 @@ def _find(kind: str, wanted: Provenance, given: Any) -> Any:
     if isinstance(given, _KINDS[kind]):
         given.about.made_for.require(wanted, f"This {kind} file")
         return given
-    path = wanted.find(kind) if given is None else library.locate(given) if kind == "subspaces" else Path(given)
+    path = wanted.find(kind) if given is None else Path(given)
     if path is None:
         return None
     found = _read(kind, path, path.stat().st_mtime_ns if path.exists() else 0)
@@ -36,6 +36,8 @@ def _find(kind: str, wanted: Provenance, given: Any) -> Any:
 
 def find_subspaces(wanted: Provenance, given: Subspaces | str | Path | None = None) -> Subspaces | None:
     """The given ones (a file or a saved name), checked against the model and prompt; else the prepared ones."""
+    if isinstance(given, str | Path):
+        given = None if str(given) == library.PREPARED else library.locate(given)
     return _find("subspaces", wanted, given)
 
 

@@ -38,14 +38,13 @@ class Size:
         return Plan(layer, setting=ALL, families=max(60, self.families), steps=self.steps, seed=seed)
 
 
-_SECOND_TESTS = 150  # the most pairs for natural IIA and for the repair
 SIZES = {
     "quick": Size(120, 10, {"metric-length": 90}),
     "standard": Size(
-        600,
-        40,
-        {name: 300 if name == "metric-length" else 60 for name in PUBLISHED},
-        (
+        families=600,
+        steps=100,
+        tests={name: 150 if name == "metric-length" else 60 for name in PUBLISHED},
+        repairs=(
             ("metric-length", "balanced", 90),
             ("time", "natural", 30),
             ("volume", "natural", 30),
@@ -118,9 +117,9 @@ def fit_and_test(lab: Lab, plan: Plan, size: Size) -> Subspaces:
     """The two cues' subspaces, with their IIA and their repair on test pairs."""
     subspaces, seed = fitting.fit(lab, plan), plan.seed
     tests: list[tuple[str, Mix, int]] = [(name, "balanced", n) for name, n in size.tests.items()]
-    tests[1:1] = [(name, "natural", min(n, _SECOND_TESTS)) for name, _, n in tests[:1]]
+    tests[1:1] = [(name, "natural", n) for name, _, n in tests[:1]]
     evaluations = [evaluate_in(lab, subspaces, TWO_CUES, n, Recipe(name, seed), mix) for name, mix, n in tests]
-    repairs = [repair_in(lab, subspaces, min(n, _SECOND_TESTS), Recipe(name, seed)) for name, n in size.tests.items()]
+    repairs = [repair_in(lab, subspaces, n, Recipe(name, seed)) for name, n in size.tests.items()]
     repairs[1:1] = [repair_in(lab, subspaces, n, Recipe(name, seed, mix)) for name, mix, n in size.repairs]
     repairs.sort(key=lambda test: test.unseen)
     return replace(subspaces, about=replace(subspaces.about, evaluations=tuple(evaluations), repairs=tuple(repairs)))

@@ -1,7 +1,7 @@
 """Commands for the subspace studies. Run one again to resume it."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -125,7 +125,7 @@ def transfer(
 
 @subspaces.command()
 def recorded(
-    study: Annotated[Literal["maps", "scan", "rivals", "transfer"], Argument()], json: options.Json = False
+    study: Annotated[str, Argument(help="maps, scan, rivals or transfer.")], json: options.Json = False
 ) -> None:
     """Show a study that ships for the default model. Needs no model."""
     _report(numlens.recorded_finding(study), json, recorded=True)

@@ -12,6 +12,7 @@ from numlens.cli import groups, options
 from numlens.cli.output import note, print_json, print_table, progress_bars
 from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.prompts import Prompt
+from numlens.errors import InputError
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -63,6 +64,8 @@ def print_evaluations(tests: "list[Evaluation] | tuple[Evaluation, ...]") -> Non
 
 def _report(found: "Subspaces", json: bool, name: str) -> None:
     about = found.about
+    if about.caution:
+        note(about.caution)
     if json:
         print_json({"name": name, "rank": found.rank * len(found.bases), **asdict(about)})
         return
@@ -106,6 +109,8 @@ def saved(
     from numlens.comparison.examples import recorded_examples
     from numlens.subspaces import library
 
+    if out and not name:
+        raise InputError("Name the subspaces that --out should copy.")
     if name:
         prepared = library.prepared(recorded_examples()[0].made_for) if name == library.PREPARED else None
         found = prepared.subspaces if prepared else numlens.Subspaces.load(library.locate(name))

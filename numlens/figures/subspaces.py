@@ -47,12 +47,12 @@ def _rows(traces: list[go.Scatter], x: str, row_height: int) -> go.Figure:
 
 def controls(tests: Sequence[Evaluation]) -> go.Figure:
     traces = [_dots(test.mix, {"learned subspaces": test.iia, **test.beside}, *_MIXES[test.mix]) for test in tests]
-    return _rows(traces, "IIA (95% interval; dotted: chance)", 30)
+    return _rows(traces, "IIA (95% interval)", 30)
 
 
 def rivals(found: Rivals) -> go.Figure:
     traces = [_dots(mix, {r.hypothesis: getattr(r, mix) for r in found.rivals}, *look) for mix, look in _MIXES.items()]
-    return _rows(traces, "IIA (95% interval; dotted: chance)", 46).update_xaxes(range=[0.45, 1.02])
+    return _rows(traces, "IIA (95% interval)", 46).update_xaxes(range=[0.45, 1.02])
 
 
 def repairs(tests: Sequence[RepairTest]) -> go.Figure:
@@ -67,7 +67,7 @@ def repairs(tests: Sequence[RepairTest]) -> go.Figure:
         _dots(name, {label: getattr(test, part) for label, test in zip(labels, tests, strict=True)}, colour, symbol)
         for part, (name, colour, symbol) in looks.items()
     ]
-    return _rows(traces, "accuracy (95% interval; dotted: chance)", 58)
+    return _rows(traces, "accuracy (95% interval)", 58)
 
 
 def _heat(z: Any, x: Sequence[object], y: Sequence[object], title: str, scale: Any, **options: Any) -> go.Heatmap:

@@ -78,6 +78,8 @@ class Maps:
         cells = [cell for cell in self.cells if cell.cue == cue]
         read = [cell for cell in cells if cell.probe and cell.probe.value >= 0.8]
         opening = f"A probe reads the {cue} cue (R² of 0.8 or more) at {len(read)} of {len(cells)} places"
+        if not read:
+            return f"No probe reads the {cue} cue with an R² of 0.8 or more, at any of {len(cells)} places."
         if self.whole[cue].low <= 0:
             return f"{opening}, but changing that cue does not clearly move the model's answer."
         used = [cell for cell in read if cell.patching.low > 0 and cell.patching.value > self.whole[cue].value / 4]
@@ -116,6 +118,8 @@ class Scan:
     @property
     def sentence(self) -> str:
         plan, close = self.best.plan, sum(run.iia.high >= self.best.iia.value for run in self.runs) - 1
+        if len(self.runs) == 1:
+            return f"IIA is {self.best.iia} at {plan}. No other layer, token or rank was chosen."
         return (
             f"IIA is highest at layer {plan.layer}, on {TOKENS[plan.token]}, at rank {plan.rank}: {self.best.iia}. "
             f"The intervals of {close} of the other {len(self.runs) - 1} trainings reach that."
@@ -245,6 +249,7 @@ def latest(shape: type[Finding], *candidates: Provenance) -> tuple[Finding, bool
 def recorded_finding(study: str) -> Any:
     """The "maps", "scan", "rivals" or "transfer" that ships for the default model."""
     shapes = {shape.__name__.lower(): shape for shape in (Maps, Scan, Rivals, Transfer)}
+    shapes |= {"where": Maps, "layers": Scan}  # as the page calls them
     if study not in shapes:
         raise InputError(f"Unknown study {study!r}. Choose from: {', '.join(shapes)}.")
     name = recorded_examples()[0].made_for.file_name(kind_of(shapes[study]))

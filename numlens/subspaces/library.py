@@ -55,7 +55,12 @@ def _paths() -> list[Path]:
 def locate(where: str | Path) -> Path:
     """A file, or the name of saved subspaces."""
     given = Path(where).expanduser()
-    return given if given.exists() else next((path for path in _paths()[::-1] if path.stem == str(where)), given)
+    found = given if given.exists() else next((path for path in _paths()[::-1] if path.stem == str(where)), None)
+    if found is None:
+        raise StoredFileError(
+            f"{where} is neither a file nor the name of saved subspaces. `numlens subspaces saved` lists those."
+        )
+    return found
 
 
 def list_subspaces() -> list[Saved]:

@@ -48,4 +48,4 @@ def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
     written = [*_rivals(lab, plan, out), _write(studies.scan_in(lab, plans, TWO_CUES, 120), out)]
     lab = Lab(model, prompt, [Place(plan.layer, plan.token)], progress)
     written.append(_write(studies.transfer_in(lab, replace(plan, families=100), PUBLISHED, TWO_CUES, 60), out))
-    return [*written, _write(map_decision(model, 12, probed=200, progress=progress), out)]
+    return [*written, _write(map_decision(model, 10, probed=160, progress=progress), out)]

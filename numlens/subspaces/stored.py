@@ -64,7 +64,8 @@ class RepairTest:
     def sentence(self) -> str:
         return (
             f"The repair takes accuracy from {self.unedited.value:.0%} to {self.repaired.value:.0%} on "
-            f"{self.repaired.n} {self.mix} pairs of {self.setting}, and breaks {self.broken} of the right answers."
+            f"{self.repaired.n} {self.mix} pair{'s' * (self.repaired.n > 1)} of {self.setting}, "
+            f"and breaks {self.broken} of the right answers."
         )
 
     def row(self) -> dict[str, object]:
@@ -98,6 +99,15 @@ class About:
     setting: str = "all"
     curve: tuple[float, ...] = ()  # each step's accuracy
     repairs: tuple[RepairTest, ...] = ()
+
+    @property
+    def caution(self) -> str | None:
+        if list(TOKENS).index(self.token) >= list(TOKENS).index(SITE):
+            return None
+        return (
+            f"These subspaces lie on {TOKENS[self.token]}, before the pair is complete. What the model has not yet "
+            "read cannot be swapped there, and the repair's probe can only guess."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +159,8 @@ class Subspaces:
 
     def warning(self, pair: Pair) -> str | None:
         """How a pair differs from everything that the subspaces were trained on, if it does."""
+        if self.about.caution:
+            return self.about.caution
         low, high = self.about.numerals
         reasons = []
         for quantity in (pair.first, pair.second):

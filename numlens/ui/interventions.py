@@ -20,7 +20,7 @@ from numlens.subspaces.library import PREPARED
 from numlens.subspaces.stored import CUES, Subspaces
 from numlens.ui import work
 from numlens.ui.frame import linked, public
-from numlens.ui.subspace_files import visible_subspaces
+from numlens.ui.subspace_files import choose_name, named, visible_subspaces
 from numlens.ui.text import literal, table
 
 if TYPE_CHECKING:
@@ -118,12 +118,9 @@ def repair_effect(found: Repair) -> None:
 
 def choose_subspaces(made_for: Provenance) -> Subspaces | None:
     """The prepared ones or, where others are saved for this model and prompt, a choice."""
-    saved = {one.name: one.subspaces for one in visible_subspaces() if one.subspaces.about.made_for.matches(made_for)}
-    if not (saved or "subspaces" in st.query_params):
-        return fitted.find_subspaces(made_for)
-    hint = "Train or open others on the Subspaces page."
-    name = st.selectbox("Subspaces", [PREPARED, *saved], help=hint, **linked("subspaces"))
-    return saved.get(name) or fitted.find_subspaces(made_for)
+    names = [one.name for one in visible_subspaces() if one.subspaces.about.made_for.matches(made_for)]
+    name = choose_name(names) if names or "subspaces" in st.query_params else PREPARED
+    return fitted.find_subspaces(made_for, None if name == PREPARED else named(name).path)
 
 
 def about_subspaces(subspaces: Subspaces, pair: Pair | None) -> None:

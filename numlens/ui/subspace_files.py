@@ -6,6 +6,7 @@ import streamlit as st
 from numlens import figures
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.provenance import Provenance
+from numlens.errors import StoredFileError
 from numlens.subspaces import library
 from numlens.subspaces.library import PREPARED, Saved
 from numlens.subspaces.stored import Evaluation
@@ -16,6 +17,19 @@ from numlens.ui.text import chart, finding, literal, table
 
 def visible_subspaces() -> list[Saved]:
     return [one for one in library.list_subspaces() if one.recorded or not public()]
+
+
+def choose_name(names: list[str]) -> str:
+    """A link's name stays on offer even if it cannot be used, so that it is refused and not silently replaced."""
+    asked = st.query_params.get("subspaces") or st.session_state.get("subspaces") or PREPARED
+    hint = "Train or open others on the Subspaces page."
+    return st.selectbox("Subspaces", list(dict.fromkeys([PREPARED, *names, asked])), help=hint, **linked("subspaces"))
+
+
+def named(name: str) -> Saved:
+    if found := next((one for one in visible_subspaces() if one.name == name), None):
+        return found
+    raise StoredFileError(f"No subspaces named {name[:80]} are on this machine. Open their file on the Subspaces page.")
 
 
 def origin(made_for: Provenance, recorded: bool, more: str = "") -> None:
@@ -62,6 +76,8 @@ def show_subspaces(saved: Saved) -> None:
         )
     trained = f"{about.hypothesis}, rank {subspaces.rank} a variable, on {TOKENS[about.token]}"
     origin(about.made_for, saved.recorded, f"Trained on {about.pairs:,} pairs ({about.setting}): {trained}.")
+    if about.caution:
+        st.warning(about.caution)
     row = st.container(horizontal=True)
     link = compare_link(about.made_for, "110 cm", "1.2 m", subspaces=saved.name, unit_shift="2")
     row.link_button("Drive the dials on Compare", link, type="primary")
@@ -86,12 +102,12 @@ def _add_uploaded(made_for: Provenance | None) -> None:
 
 def browse(made_for: Provenance | None, prepared: Saved | None) -> None:
     """`made_for` is that of the running model, which a shared file must fit."""
-    saved = {one.name: one for one in visible_subspaces()}
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    name = row.selectbox("Subspaces", [PREPARED, *saved], **linked("subspaces"))
+    with row:
+        name = choose_name([one.name for one in visible_subspaces()])
     if not public():
         row.popover("Open a shared file").file_uploader(
             "Subspaces that were shared with you", key="shared-subspaces", on_change=_add_uploaded, args=(made_for,)
         )
-    if chosen := saved.get(name, prepared):
+    if chosen := prepared if name == PREPARED else named(name):
         show_subspaces(chosen)

@@ -19,7 +19,7 @@ _IIA = (
 )
 
 
-def _folded(found: Maps | Scan | Transfer, name: str) -> None:
+def _folded(found: Maps | Scan | Rivals | Transfer, name: str) -> None:
     with st.expander("Table"):
         table(pd.DataFrame(found.rows()), name)
 
@@ -27,21 +27,23 @@ def _folded(found: Maps | Scan | Transfer, name: str) -> None:
 def rivals(found: Rivals, recorded: bool) -> None:
     finding(found.sentence)
     origin(found.made_for, recorded, f"{len(found.rivals[0].seeds)} trainings each, at {found.plan}.")
-    st.caption(_IIA)
-    left, right = st.columns(2, gap="large")
-    with left:
-        st.subheader("At equal total rank", anchor=False)
-        chart(figures.rivals(found), "rivals")
-        table(pd.DataFrame(found.rows()), "rivals")
-        st.subheader("Where they disagree", anchor=False)
-        st.caption("On the swaps where two predict opposite answers: how often each one's subspaces give its own.")
-        table(pd.DataFrame(dispute.row() for dispute in found.disputes), "disputes")
-    with right:
-        st.subheader("Beside the controls", anchor=False)
-        by_name = {rival.hypothesis: rival for rival in found.rivals}
-        tests = by_name[st.selectbox("Hypothesis", list(by_name), **linked("rival"))].controlled
-        st.caption(f"Its first training, on {tests[0].iia.n} test interventions of each mix.")
-        controls(tests)
+    st.caption(
+        "A hypothesis names the variables that the model holds apart: the **two cues** (the numerals' ratio and the "
+        "units' ratio), the **two globals** (each quantity's own size, as a converting model would), the **four "
+        "primitives** (each numeral and unit), or the **number** cue **and two units**. Distributed alignment search, "
+        f"**DAS**, learns a subspace for each. {_IIA}"
+    )
+    st.subheader("At equal total rank", anchor=False)
+    chart(figures.rivals(found), "rivals")
+    _folded(found, "rivals")
+    st.subheader("Where they disagree", anchor=False)
+    st.caption("On the swaps where two predict opposite answers: how often each one's subspaces give its own.")
+    table(pd.DataFrame(dispute.row() for dispute in found.disputes), "disputes")
+    st.subheader("Beside the controls", anchor=False)
+    by_name = {rival.hypothesis: rival for rival in found.rivals}
+    tests = by_name[st.selectbox("Hypothesis", list(by_name), width=300, **linked("rival"))].controlled
+    st.caption(f"Its first training, on {tests[0].iia.n} test interventions of each mix. The dotted line is chance.")
+    controls(tests)
 
 
 def maps(found: Maps, recorded: bool) -> None:

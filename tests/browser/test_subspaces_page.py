@@ -60,3 +60,6 @@ def test_a_damaged_file_or_another_models_is_refused(page, app):
         file = {"name": "theirs.safetensors", "mimeType": "application/octet-stream", "buffer": data}
         page.locator("input[type=file]").set_input_files(file)
         expect(alert(page, message)).to_be_visible()
+    page.goto(f"{app}/?unit_shift=2&subspaces={numlens.list_subspaces()[0].name}")
+    expect(alert(page, "was made for HuggingFaceTB")).to_be_visible()
+    expect(metric(page, "Edited")).to_have_count(0)

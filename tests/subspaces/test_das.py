@@ -158,9 +158,13 @@ def test_any_saved_subspaces_drive_the_dials_and_reload_to_the_same_margins(llam
     wholes.save(tmp_path / "shared.safetensors")
     margins = [
         numlens.compare(llama, *PAIR, shift={"unit": 3}, subspaces=given).edited.margin
-        for given in (wholes, tmp_path / "shared.safetensors", library.name_of(wholes), None)
+        for given in (wholes, tmp_path / "shared.safetensors", library.name_of(wholes), "prepared")
     ]
     assert margins[0] == margins[1] == margins[2] != margins[3]
+    with pytest.raises(StoredFileError, match="neither a file nor the name"):
+        numlens.compare(llama, *PAIR, subspaces="mistyped")
+    early = replace(wholes, about=replace(wholes.about, token="first-unit"))
+    assert "before the pair is complete" in numlens.compare(llama, *PAIR, subspaces=early).warnings[0]
     with pytest.raises(InputError, match="no subspace holds the unit cue alone"):
         numlens.compare(llama, *PAIR, remove="unit", subspaces=wholes).edited  # noqa: B018
 
