@@ -50,6 +50,7 @@ def operand_map(profile: Profile) -> go.Figure:
         marker={
             "color": np.array(profile.activations)[order],
             "colorscale": "Viridis",
+            "reversescale": bool(profile.activations[order[-1]] < 0),  # the strongest are the brightest
             "size": 8,
             "colorbar": {"title": {"text": "activation", "side": "right"}, "thickness": 12},
         },
@@ -100,7 +101,8 @@ def knockouts(found: Sequence[Knockout]) -> go.Figure:
             error_y={
                 "array": [e and e.high - e.value for e in estimates],
                 "arrayminus": [e and e.value - e.low for e in estimates],
-                "thickness": 1,
+                "thickness": 1.5,
+                "color": "#666",
             },
             hovertemplate="%{y:.0%}",
         )

@@ -65,10 +65,10 @@ class Failures:
     @property
     def sentence(self) -> str:
         right, wrong = self.right_boost, self.wrong_boost
-        verdict = "less" if wrong.high < right.low else "more" if wrong.low > right.high else "not clearly less"
+        size = "smaller" if wrong.high < right.low else "larger" if wrong.low > right.high else "not clearly smaller"
         return (
-            f"Where the model errs, its heuristics boost the correct token {verdict}: by {wrong.value:z.1f} logits "
-            f"against {right.value:z.1f}, from {self.wrong_neurons.value:.0f} neurons against "
+            f"Where the model errs, its heuristics' boost of the correct token is {size}: {wrong.value:z.1f} logits "
+            f"against {right.value:z.1f} where it is right, from {self.wrong_neurons.value:.0f} neurons against "
             f"{self.right_neurons.value:.0f}."
         )
 

@@ -12,7 +12,7 @@ from numlens.comparison.results import visible
 from numlens.figures.comparison import activation_map
 from numlens.figures.neurons import operand_map, rule_fit
 from numlens.neurons.atlas import UNEXPLAINED, require_neuron
-from numlens.neurons.catalogue import Catalogue, Profile, Subject
+from numlens.neurons.catalogue import PLACES, Catalogue, Profile, Subject
 from numlens.progress import Progress
 from numlens.store import cache, tasks
 from numlens.ui import work
@@ -51,7 +51,8 @@ def _kept_row(catalogue: Catalogue, layer: int, index: int) -> int | None:
     digit = st.query_params.get("at") if st.query_params.get("at") in rows else next(iter(rows), None)
     if len(rows) > 1:
         st.session_state["neuron-digit"] = digit
-        st.segmented_control("It matters for the", rows, required=True, key="neuron-digit", on_change=_write_digit)
+        digits = [place for place in reversed(PLACES) if place in rows]
+        st.segmented_control("It matters for the", digits, required=True, key="neuron-digit", on_change=_write_digit)
     return rows.get(digit)
 
 

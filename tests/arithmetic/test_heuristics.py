@@ -79,7 +79,7 @@ def test_no_rule_holds_for_a_variable_outside_the_grid():
         assert heuristics.satisfied(rule, variables).tolist() == [False, True]
 
 
-@pytest.mark.parametrize(("drop", "verdict"), [(2, "token less"), (0, "not clearly less")])
+@pytest.mark.parametrize(("drop", "verdict"), [(2, "is smaller"), (0, "not clearly smaller")])
 def test_failures_are_compared_within_a_place(drop, verdict):
     """The place with small boosts has most of the errors, which must not pass for a difference."""
     places = []
