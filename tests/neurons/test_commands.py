@@ -27,7 +27,7 @@ def call(*arguments):
 
 
 def test_a_knock_out_builds_what_a_new_model_lacks(llama, fresh_home, monkeypatch):
-    monkeypatch.setitem(ComparisonTask.sizes, "quick", Size(12, 30, 3, 2, 2, families=15))
+    monkeypatch.setitem(ComparisonTask.sizes, "quick", Size(12, 30, 3, 2, 2, families=20))
     on = ("--model", llama.name, "--dtype", "float32", "--device", "cpu")
     printed = call("neurons", "knockout", "--top", "30", "--n", "9", "--seed", "2", *on)
     found = knock_out(llama, top=30, n=9, seed=2)
