@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING, Any
 from numlens.errors import Cancelled, InputError, ModelError, NumLensError, StoredFileError
 
 if TYPE_CHECKING:
+    from numlens.arithmetic.greater_than import greater_than
+    from numlens.arithmetic.reading import read_problem
+    from numlens.arithmetic.solving import solve
     from numlens.comparison.behaviour import Behaviour
     from numlens.comparison.compare import Comparison, compare
     from numlens.comparison.parts import margin_parts
@@ -25,6 +28,10 @@ if TYPE_CHECKING:
     from numlens.engine.identity import DEFAULT_MODEL
     from numlens.engine.model import Model, load
     from numlens.neurons.atlas import Atlas
+    from numlens.neurons.building import build_atlas
+    from numlens.neurons.catalogue import Catalogue
+    from numlens.neurons.inspection import inspect_neuron
+    from numlens.neurons.knockout import knock_out
     from numlens.preparation import prepare
     from numlens.quantities import read_pair
     from numlens.quantities.generate import Recipe
@@ -49,6 +56,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Atlas": "neurons.atlas",
     "Behaviour": "comparison.behaviour",
+    "Catalogue": "neurons.catalogue",
     "Comparison": "comparison.compare",
     "DEFAULT_MODEL": "engine.identity",
     "Hypothesis": "subspaces.hypotheses",
@@ -61,10 +69,14 @@ _HOMES = {
     "Subspaces": "subspaces.stored",
     "analyse_layers": "scales.layers",
     "analyse_scale": "scales.analysis",
+    "build_atlas": "neurons.building",
     "compare": "comparison.compare",
     "compare_rivals": "subspaces.studies",
     "evaluate_repair": "subspaces.repair_evaluation",
     "evaluate_subspaces": "subspaces.evaluation",
+    "greater_than": "arithmetic.greater_than",
+    "inspect_neuron": "neurons.inspection",
+    "knock_out": "neurons.knockout",
     "list_studies": "comparison.study",
     "list_subspaces": "subspaces.library",
     "load": "engine.model",
@@ -77,9 +89,11 @@ _HOMES = {
     "read_pair": "quantities",
     "read_pairs_file": "quantities.tables",
     "read_pairs_text": "quantities.tables",
+    "read_problem": "arithmetic.reading",
     "recorded_finding": "subspaces.findings",
     "response_curve": "comparison.response",
     "scan_subspaces": "subspaces.studies",
+    "solve": "arithmetic.solving",
     "stump": "comparison.stumping",
     "surrogates": "comparison.surrogates",
     "sweep": "comparison.sweeps",
@@ -92,6 +106,7 @@ __all__ = [
     "Atlas",
     "Behaviour",
     "Cancelled",
+    "Catalogue",
     "Comparison",
     "Hypothesis",
     "InputError",
@@ -107,10 +122,14 @@ __all__ = [
     "Subspaces",
     "analyse_layers",
     "analyse_scale",
+    "build_atlas",
     "compare",
     "compare_rivals",
     "evaluate_repair",
     "evaluate_subspaces",
+    "greater_than",
+    "inspect_neuron",
+    "knock_out",
     "list_studies",
     "list_subspaces",
     "load",
@@ -123,9 +142,11 @@ __all__ = [
     "read_pair",
     "read_pairs_file",
     "read_pairs_text",
+    "read_problem",
     "recorded_finding",
     "response_curve",
     "scan_subspaces",
+    "solve",
     "stump",
     "surrogates",
     "sweep",

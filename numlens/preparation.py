@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from numlens import fitted
-from numlens.comparison.activations import Pool, at_site, draw_pool
+from numlens.comparison.activations import draw_pool
 from numlens.comparison.named_tokens import SITE
 from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
@@ -94,23 +94,12 @@ def prepare(
             progress("Finding the layer", 0, 1)
             layer = locate.deepest_effective(**job.shard("layers", lambda: locate.patching_effects(model, prompt)))
         if atlas is None and model.neurons:
-            atlas = _atlas(job, model, prompt, draw_pool(size.families, seed), layer)
-            atlas.save(made_for.own_path("atlas"))
+            atlas = comparison_atlas.label_pool(job, model, prompt, draw_pool(size.families, seed))
         if subspaces is None:
             lab = Lab(model, prompt, [Place(layer, SITE)], progress)
             subspaces = fit_and_test(lab, size.plan(layer, seed), size)
             subspaces.save(made_for.own_path("subspaces"))
     return Prepared(subspaces, atlas)
-
-
-def _atlas(job: jobs.Job, model: Model, prompt: Prompt, pool: Pool, layer: int) -> Atlas:
-    shards = job.shards(
-        "Reading neurons",
-        len(pool.pairs),
-        140,
-        lambda at: at_site(model, prompt, pool.pairs[at.start : at.stop], layer, neurons=True),
-    )
-    return comparison_atlas.build(job, Provenance(model.identity, prompt), pool, [shard["neurons"] for shard in shards])
 
 
 def fit_and_test(lab: Lab, plan: Plan, size: Size) -> Subspaces:

@@ -6,11 +6,12 @@ On held-out problems the rule is then scored twice: on activation × lens for th
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
 
-from numlens.arithmetic.problems import LARGEST_OPERAND, LARGEST_RESULT
+from numlens.arithmetic.problems import LARGEST_OPERAND, LARGEST_RESULT, grid
 from numlens.neurons import rules
 from numlens.neurons.catalogue import Rule
 from numlens.store.files import Arrays
@@ -41,6 +42,17 @@ def satisfied(rule: Rule, variables: np.ndarray) -> np.ndarray:
         case _:
             inside = np.isin(x, values)
     return inside & (x >= 0)
+
+
+@cache
+def given_away(rule: Rule, place: int, symbol: str) -> bool:
+    """Whether the answer's digits before this place, which the model is given, already decide the rule."""
+    if rule.variable != _RESULT:
+        return False
+    rows = grid(symbol)[np.unique(grid(symbol)[:, _RESULT], return_index=True)[1]]
+    rows = rows[rows[:, _RESULT] >= 10**place * (place > 0)]
+    before, met = rows[:, _RESULT] // 10 ** (place + 1), satisfied(rule, rows)
+    return set(before[met]).isdisjoint(before[~met])
 
 
 def fixed_rules(symbol: str) -> Iterator[Rule]:

@@ -149,10 +149,8 @@ class Solution:
                 "on its digits still hold; rules about the result do not apply."
             )
         if result is not None and result.denominator > 1:
-            notes.append(
-                f"The result is fractional. The lens, the votes and the rules are about its whole part, "
-                f"{self.problem.whole_part}."
-            )
+            parts = "The lens and the votes" if whole < 0 else "The lens, the votes and the rules"
+            notes.append(f"The result is fractional. {parts} are about what comes before its decimal point.")
         if min(first, second) < 0:
             notes.append(
                 f"The atlas covers whole operands from 0 to {LARGEST_OPERAND}. The answer, the lens and the votes "

@@ -19,7 +19,11 @@ neurons = Typer(help="Build, browse and knock out a task's heuristic neurons.", 
 
 TaskName = Annotated[
     Literal["comparison", "addition", "subtraction", "multiplication", "division"],
-    Option("--task", help="Comparing quantities, or an operator. The prompt's options apply to comparisons only."),
+    Option(
+        "--task",
+        case_sensitive=False,
+        help="Comparing quantities, or an operator. The prompt's options apply to comparisons only.",
+    ),
 ]
 Place = Annotated[Literal["units", "tens", "hundreds"] | None, Option(help="For arithmetic, one digit of the answer.")]
 
@@ -35,7 +39,7 @@ def _stored(model: str, task: str, prompt: "Prompt") -> "Catalogue":
 def _layers(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
-    if not (found := re.fullmatch(r"\s*(\d{1,4})\s*(?:(?:-|–|\.\.|to)\s*(\d{1,4})\s*)?", text)):
+    if not (found := re.fullmatch(r"\s*(\d{1,4})\s*(?:(?:[-–−]|\.\.|to)\s*(\d{1,4})\s*)?", text)):
         raise InputError(f"{text[:40]!r} names no layers. Write one, or a range such as 14-20.")
     first, last = sorted((int(found[1]), int(found[2] or found[1])))
     return first, last
@@ -95,6 +99,8 @@ def list_neurons(
     """List an atlas's neurons, the largest effect first. It needs no weights."""
     from numlens.export import records
 
+    if place and task == "comparison":
+        raise InputError("--place is a digit of an arithmetic answer. Leave it out, or choose an operator with --task.")
     found = _stored(model, task, options.read_prompt(prompt, examples, polarity, terminator))
     rows = found.select(_layers(layers), types or (), min_score, min_effect, place)
     if json:

@@ -21,7 +21,7 @@ from numlens import turns
 from numlens.errors import ModelError
 
 #: The projection out of an MLP. Its input is the layer's neurons: TransformerLens's `mlp.hook_post`.
-_MLP_OUTPUTS = ("mlp.down_proj", "mlp.c_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2")
+MLP_OUTPUTS = ("mlp.down_proj", "mlp.c_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2")
 #: The projection out of an attention layer. Its input is the heads' outputs, side by side: `attn.hook_z`.
 _ATTENTION_OUTPUTS = (
     *("self_attn.o_proj", "self_attn.out_proj", "self_attn.dense", "self_attention.dense"),
@@ -69,7 +69,7 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-class _BlockTap:
+class BlockTap:
     def __init__(self, layer: int, forward: Callable[..., Any]) -> None:
         self.layer, self.forward = layer, forward
         # Older architectures return a tuple, and a skipped block must too. Loading runs every block once.
@@ -128,13 +128,13 @@ def install(network: Any) -> tuple[int, int, int]:
         raise ModelError(f"{type(network).__name__} has no single stack of blocks. Choose another model.")
     widths = set()
     for layer, block in enumerate(stacks[0]):
-        block.forward = _BlockTap(layer, block.forward)
+        block.forward = BlockTap(layer, block.forward)
         parts: dict[str, Any] = dict(block.named_modules())
         if attention := next((parts[name] for name in _ATTENTION_OUTPUTS if name in parts), None):
             attention.forward = partial(_attention_tap, layer, attention.forward)
         else:
             heads = 0
-        output = next((parts[name] for name in _MLP_OUTPUTS if name in parts), None)
+        output = next((parts[name] for name in MLP_OUTPUTS if name in parts), None)
         if output is None:
             widths.add(0)
         else:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from numlens.engine import readout
-from numlens.engine.taps import _MLP_OUTPUTS, _BlockTap
+from numlens.engine.taps import MLP_OUTPUTS, BlockTap
 
 #: OLMo 2 and 3, and Gemma 2 and 3, norm an MLP's output before adding it.
 _MLP_NORM = "post_feedforward_layernorm"
@@ -45,9 +45,9 @@ class _Norm:
 
 class Writes:
     def __init__(self, network: Any) -> None:
-        blocks = [dict(block.named_modules()) for block in network.modules() if isinstance(block.forward, _BlockTap)]
+        blocks = [dict(block.named_modules()) for block in network.modules() if isinstance(block.forward, BlockTap)]
         self._head = network.get_output_embeddings().weight
-        self._outputs = [next(parts[name] for name in _MLP_OUTPUTS if name in parts) for parts in blocks]
+        self._outputs = [next(parts[name] for name in MLP_OUTPUTS if name in parts) for parts in blocks]
         self._mlp_norms = [parts.get(_MLP_NORM) for parts in blocks]
         self._probed = [norm and _Norm.probed(norm, self._head[0]) for norm in self._mlp_norms]
         self._final = _Norm.probed(partial(readout.normed, network), self._head[0])

@@ -1,7 +1,9 @@
 """Results as Plotly figures. Nothing here runs a model."""
 
+from numlens.figures.arithmetic import boosts, digit_lens, votes
 from numlens.figures.behaviour import accuracy_by_margin, cue_grid, position_bias, unit_grid
 from numlens.figures.comparison import activation_map, lens, margin_parts, response_curve
+from numlens.figures.neurons import knockouts, neuron_effects, operand_map, patching, rule_fit
 from numlens.figures.scales import (
     scale_by_layer,
     scale_fits,
@@ -27,16 +29,23 @@ from numlens.figures.surrogates import surrogate_fits
 __all__ = [
     "accuracy_by_margin",
     "activation_map",
+    "boosts",
     "controls",
     "cue_grid",
     "decision_map",
+    "digit_lens",
     "head_map",
+    "knockouts",
     "lens",
     "margin_parts",
+    "neuron_effects",
+    "operand_map",
+    "patching",
     "position_bias",
     "repairs",
     "response_curve",
     "rivals",
+    "rule_fit",
     "scale_by_layer",
     "scale_fits",
     "scale_map",
@@ -50,4 +59,5 @@ __all__ = [
     "training_curve",
     "transfer",
     "unit_grid",
+    "votes",
 ]

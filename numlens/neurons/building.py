@@ -2,9 +2,8 @@
 
 from numlens import fitted
 from numlens.arithmetic.task import ArithmeticTask
-from numlens.comparison.activations import at_site, draw_pool
+from numlens.comparison.activations import draw_pool
 from numlens.comparison.prompts import Prompt, as_prompt
-from numlens.comparison.provenance import Provenance
 from numlens.engine.model import Model
 from numlens.errors import InputError
 from numlens.neurons import comparison_atlas, pipeline
@@ -36,19 +35,6 @@ def expected_seconds(task: Task, size: str | Size) -> float:
     return task.model.seconds_for(labels + 24 * plan.prompts + 4 * patches + 40 * plan.tests)
 
 
-def _label_all_neurons(model: Model, made_for: Provenance, families: int, seed: int, progress: Progress) -> None:
-    with jobs.job("labelling", made_for, families, seed, progress=progress) as job:
-        pool = draw_pool(families, seed)
-        shards = job.shards(
-            "Reading activations",
-            len(pool.pairs),
-            140,
-            lambda at: at_site(model, made_for.prompt, pool.pairs[at.start : at.stop], 0, neurons=True),
-        )
-        atlas = comparison_atlas.build(job, made_for, pool, [shard["neurons"] for shard in shards])
-        atlas.save(made_for.own_path("atlas"))
-
-
 def build_atlas(
     model: Model,
     task: str = COMPARISON,
@@ -67,7 +53,8 @@ def build_atlas(
         return found
     require_neurons(model)
     if isinstance(opened, ComparisonTask) and fitted.find_atlas(opened.made_for) is None:
-        _label_all_neurons(model, opened.made_for, size.families, seed, progress)
+        with jobs.job("labelling", opened.made_for, size.families, seed, progress=progress) as job:
+            comparison_atlas.label_pool(job, model, opened.made_for.prompt, draw_pool(size.families, seed))
     with jobs.job("atlas", subject, size, seed, opened.depends_on, progress=progress) as job:
         catalogue = pipeline.study(job, opened, size, seed)
         catalogue.save(subject.own_path)

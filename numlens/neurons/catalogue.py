@@ -158,12 +158,30 @@ class Catalogue:
             rule=np.where(holds, [rule.text for rule in rules], UNEXPLAINED),
             type=np.where(holds, [rule.type for rule in rules], UNEXPLAINED),
             direct=arrays["direct"],
+            given=holds & self._given_away(rules),
             **{name: arrays[name].astype(float) for name in ("score", "chance", "effect", "attributed", "patched")},
         )
 
-    def typed(self, top: int | None = None) -> intervals.Estimate:
-        """The share of the kept neurons, or of the top ones at each place, whose rule holds."""
-        return intervals.proportion(self.arrays["holds"][self.table["rank"] <= (top or len(self.table))])
+    @property
+    def by_digit(self) -> bool:
+        """Whether answers are written a digit at a time, each after the true ones before it."""
+        return len(self.seen) > 1
+
+    def _given_away(self, rules: Sequence[Rule]) -> np.ndarray:
+        from numlens.arithmetic.heuristics import given_away  # which needs this module's Rule
+
+        symbol, places = SYMBOLS.get(self.about.subject.task), self.arrays["place"].tolist()
+        return np.array(
+            [self.by_digit and given_away(rule, at, symbol) for rule, at in zip(rules, places, strict=True)]
+        )
+
+    def typed(self, top: int | None = None, given: bool = True) -> intervals.Estimate:
+        """The share of the kept neurons, or of the top ones at each place, whose rule holds.
+
+        Without `given`, a rule that the answer's earlier digits already decide does not count.
+        """
+        counted = self.arrays["holds"] & (given | ~self.table["given"].to_numpy())
+        return intervals.proportion(counted[self.table["rank"] <= (top or len(self.table))])
 
     def rows_of(self, layer: int, index: int, place: str | None = None) -> list[int]:
         """A neuron's rows, the largest effect first. It has one for each place at which it was kept."""
@@ -200,6 +218,7 @@ class Catalogue:
     ) -> pd.DataFrame:
         """The table's rows that pass every filter, the largest effect first. `layers` are the first and the last."""
         rows, kinds = self.table, {*self.table["type"], UNEXPLAINED}
+        types = [" ".join(name.lower().split()) for name in types]
         if unknown := set(types) - kinds:
             raise InputError(
                 f"No rule here has the type {min(unknown)[:40]!r}. Choose from: {', '.join(sorted(kinds))}."
@@ -210,7 +229,7 @@ class Catalogue:
 
     def shown(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The columns that mean something for this task and tokenizer."""
-        digit, direct = ["digit"] * (len(self.seen) > 1), ["direct"] * (self.about.subject.task != COMPARISON)
+        digit, direct = ["digit", "given"] * self.by_digit, ["direct"] * (self.about.subject.task != COMPARISON)
         return rows[["neuron", "effect", "score", "label", *digit, "type", *direct, "chance"]]
 
     def profile(self, row: int) -> Profile:
@@ -232,10 +251,11 @@ class Catalogue:
     @property
     def sentence(self) -> str:
         top, knockout = self.typed(TOP), self.findings.knockouts[0]
+        strict = f" ({self.typed(TOP, given=False).value:.0%} if rules about digits already written do not count)"
         return (
             f"{top.value:.0%} of the {top.n} neurons that matter most for {self.about.subject.task} follow a simple "
-            f"rule. Without {knockout.name}, accuracy goes from {knockout.accuracy.value:.0%} to "
-            f"{knockout.ablated_accuracy.value:.0%}."
+            f"rule{strict * self.by_digit}. Without {knockout.name}, accuracy goes from "
+            f"{knockout.accuracy.value:.0%} to {knockout.ablated_accuracy.value:.0%}."
         )
 
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from numlens.comparison.activations import Pool, cue_array
+from numlens.comparison.activations import Pool, at_site, cue_array
+from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
+from numlens.engine.model import Model
 from numlens.neurons.atlas import About, Atlas, Axis, fit_layer
 from numlens.neurons.comparison_rules import comparison_rules
 from numlens.store.files import Arrays
@@ -13,6 +15,20 @@ from numlens.store.jobs import Job
 
 _UNIT = Axis("unit cue", (-9, -4.5, -2.5, -1.25, 0, 1.25, 2.5, 4.5, 9))
 _NUMBER = Axis("number cue", (-4, -3, -2, -1, 0, 1, 2, 3, 4))
+
+
+def label_pool(job: Job, model: Model, prompt: Prompt, pool: Pool) -> Atlas:
+    """Read every neuron on a pool's pairs, label them, and save the atlas."""
+    shards = job.shards(
+        "Reading activations",
+        len(pool.pairs),
+        140,
+        lambda at: at_site(model, prompt, pool.pairs[at.start : at.stop], 0, neurons=True),
+    )
+    made_for = Provenance(model.identity, prompt)
+    atlas = build(job, made_for, pool, [shard["neurons"] for shard in shards])
+    atlas.save(made_for.own_path("atlas"))
+    return atlas
 
 
 def build(job: Job, made_for: Provenance, pool: Pool, activations: Sequence[np.ndarray]) -> Atlas:

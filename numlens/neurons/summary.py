@@ -14,12 +14,18 @@ def summary(catalogue: Catalogue) -> list[dict[str, object]]:
     rows: list[tuple[str, Estimate | None, Estimate | None, str]] = [
         ("accuracy", found.knockouts[0].accuracy, None, "0.95"),
         (
-            f"top {TOP} neurons{' of each digit' * (len(catalogue.seen) > 1)} with a rule",
+            f"top {TOP} neurons{' of each digit' * catalogue.by_digit} with a rule",
             catalogue.typed(TOP),
             None,
             "",
         ),
         ("kept neurons with a rule", catalogue.typed(), None, "0.91"),
+        (
+            "the same, without rules that earlier digits give away",
+            catalogue.typed(given=False) if catalogue.by_digit else None,
+            None,
+            "",
+        ),
         ("rank correlation of attribution and patching", found.rank_correlation, None, ""),
     ]
     if faithful := found.faithfulness:
@@ -45,6 +51,7 @@ def to_dict(catalogue: Catalogue) -> dict[str, Any]:
         "size": asdict(about.size),
         "seed": about.seed,
         "typed": asdict(catalogue.typed()),
+        "typed_without_given": asdict(catalogue.typed(given=False)),
         "top_typed": asdict(catalogue.typed(TOP)),
         **asdict(catalogue.findings),
     }

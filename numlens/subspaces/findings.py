@@ -230,7 +230,7 @@ def kind_of(shape: type) -> str:
 
 
 def to_json(found: Maps | Scan | Rivals | Transfer) -> bytes:
-    return files.to_json("rivals", found)
+    return files.to_json("findings", found)
 
 
 def keep(found: Maps | Scan | Rivals | Transfer) -> None:
@@ -242,7 +242,7 @@ def latest(shape: type[Finding], *candidates: Provenance) -> tuple[Finding, bool
     """That of the first model and prompt that have one, and whether it ships with NumLens. One's own comes first."""
     for made_for in candidates:
         if path := made_for.find(kind_of(shape)):
-            return files.load_json(path, "rivals", shape), home.RECORDED in path.parents
+            return files.load_json(path, "findings", shape), home.RECORDED in path.parents
     raise StoredFileError(f"No such result is saved for {candidates[0].model.name} with this prompt. Compute one.")
 
 
@@ -253,4 +253,4 @@ def recorded_finding(study: str) -> Any:
     if study not in shapes:
         raise InputError(f"Unknown study {study!r}. Choose from: {', '.join(shapes)}.")
     name = recorded_examples()[0].made_for.file_name(kind_of(shapes[study]))
-    return files.load_json(home.RECORDED / name, "rivals", shapes[study])
+    return files.load_json(home.RECORDED / name, "findings", shapes[study])

@@ -80,11 +80,11 @@ def step_view(solution: Solution, step: Step) -> None:
     st.subheader("The neurons that fired", anchor=False)
     subject, rows = Subject(solution.model, solution.problem.operator.task), pd.DataFrame(step.rows())
     digit = PLACES[step.place] if step.from_atlas else None
-    config = {"link": st.column_config.LinkColumn("", display_text="open")}
+    config = {"link": st.column_config.LinkColumn("", display_text="open"), "rule": {"width": 420}}
     table(
         rows.assign(link=[neuron_link(subject, name, digit) for name in rows["neuron"]]), "voters", column_config=config
     )
     st.caption(
-        "A **direct** heuristic raises the right token's logit itself; an **indirect** one only marks its problems, "
-        "for later layers to use. *Satisfied* says whether this problem meets the rule."
+        "A **direct** heuristic adds most to the right token's logit on its own problems. An **indirect** one's rule "
+        "holds only for its activation, though it may still vote. *Satisfied* says whether this problem meets the rule."
     )

@@ -101,6 +101,7 @@ def browse(catalogue: Catalogue) -> None:
     links = [neuron_link(subject, *one) for one in zip(rows["neuron"], rows["digit"], strict=True)]
     config = {
         "label": st.column_config.TextColumn(width="large"),
+        "given": st.column_config.CheckboxColumn(help="The answer's earlier digits already decide this rule."),
         "effect": st.column_config.NumberColumn(format="%.3f"),
         "link": st.column_config.LinkColumn(display_text="open"),
     }

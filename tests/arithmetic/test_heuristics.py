@@ -90,3 +90,20 @@ def test_failures_are_compared_within_a_place(drop, verdict):
     assert found.right_boost.value - found.wrong_boost.value == pytest.approx(drop, abs=0.1)
     assert verdict in found.sentence
     assert compare_boosts([Boosts(["p"] * 9, np.ones(9, dtype=bool), noise(9), noise(9))]) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "given"),
+    [
+        ("the result matches .5.", 0, True),
+        ("the result matches .5.", 1, False),
+        ("the result is from 0 to 99", 1, True),
+        ("the result is from 200 to 299", 2, False),
+        ("the result is from 15 to 24", 0, False),
+        ("the result mod 2 is 1", 0, False),
+        ("the first operand matches .5.", 0, False),
+    ],
+)
+def test_a_rule_is_given_away_only_by_digits_before_its_own(text, place, given):
+    (rule,) = [rule for rule in heuristics.fixed_rules("+") if rule.text == text]
+    assert heuristics.given_away(rule, place, "+") == given
