@@ -55,7 +55,7 @@ def test_a_damaged_file_or_another_models_is_refused(page, app):
     expect(page.get_by_text("is running on")).to_be_visible()
     settle(page)
     page.get_by_role("button", name="Open a shared file").click()
-    foreign = library.prepared(numlens.recorded_finding("maps").made_for).path.read_bytes()
+    foreign = library.prepared(numlens.recorded_finding("rivals").made_for).path.read_bytes()
     for data, message in ((foreign[:999], "is damaged"), (foreign, "was made for HuggingFaceTB")):
         file = {"name": "theirs.safetensors", "mimeType": "application/octet-stream", "buffer": data}
         page.locator("input[type=file]").set_input_files(file)
