@@ -124,7 +124,11 @@ def scan_by(scan: Scan, varied: str) -> go.Figure:
 
 def transfer(found: Transfer) -> go.Figure:
     names, rows = [style.plain(name) for name in found.iia], [list(row.values()) for row in found.iia.values()]
-    shown = {"texttemplate": "%{z:.2f}", "hovertext": [[f"{at}, n = {at.n}" for at in row] for row in rows]}
+    shown = {
+        "texttemplate": "%{z:.2f}",
+        "textfont": {"color": "black", "size": 14},
+        "hovertext": [[f"{at}, n = {at.n}" for at in row] for row in rows],
+    }
     values = [[at.value for at in row] for row in rows]
     heat = _heat(values, names, names, "balanced IIA", style.WRONG_TO_RIGHT, zmin=0, zmax=1, hoverinfo="text", **shown)
     return style.figure([heat], "tested on", "trained on", 400).update_yaxes(autorange="reversed")

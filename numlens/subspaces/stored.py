@@ -65,7 +65,8 @@ class RepairTest:
         return (
             f"The repair takes accuracy from {self.unedited.value:.0%} to {self.repaired.value:.0%} on "
             f"{self.repaired.n} {self.mix} pair{'s' * (self.repaired.n > 1)} of {self.setting}, "
-            f"and breaks {self.broken} of the right answers."
+            f"and breaks {self.broken} of the right answers. "
+            f"With a probe on the input embeddings alone, it reaches {self.embeddings.value:.0%}."
         )
 
     def row(self) -> dict[str, object]:
