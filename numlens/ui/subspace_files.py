@@ -6,11 +6,11 @@ import streamlit as st
 from numlens import figures
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.provenance import Provenance
-from numlens.errors import StoredFileError
+from numlens.errors import NumLensError, StoredFileError
 from numlens.subspaces import library
 from numlens.subspaces.library import PREPARED, Saved
 from numlens.subspaces.stored import Evaluation
-from numlens.ui.frame import guarded, linked, public
+from numlens.ui.frame import linked, public
 from numlens.ui.prompts import compare_link
 from numlens.ui.text import chart, finding, literal, table
 
@@ -93,11 +93,13 @@ def show_subspaces(saved: Saved) -> None:
 
 def _add_uploaded(made_for: Provenance | None) -> None:
     if upload := st.session_state["shared-subspaces"]:
-        with guarded():
+        try:
             subspaces = library.from_bytes(upload.getvalue(), upload.name)
             if made_for:
                 subspaces.about.made_for.require(made_for, upload.name)
             st.session_state["subspaces"] = library.keep(subspaces)
+        except NumLensError as error:  # shown later: a callback draws at the top, which would close the popover
+            st.session_state["shared-refusal"] = str(error)
 
 
 def browse(made_for: Provenance | None, prepared: Saved | None) -> None:
@@ -109,5 +111,8 @@ def browse(made_for: Provenance | None, prepared: Saved | None) -> None:
         row.popover("Open a shared file").file_uploader(
             "Subspaces that were shared with you", key="shared-subspaces", on_change=_add_uploaded, args=(made_for,)
         )
+    with st.container():
+        if refusal := st.session_state.pop("shared-refusal", None):
+            st.error(literal(refusal))
     if chosen := prepared if name == PREPARED else named(name):
         show_subspaces(chosen)

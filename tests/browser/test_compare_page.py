@@ -126,4 +126,5 @@ def test_visitors_get_no_folders_downloads_or_sweeps(page, public_app, llama):
     expect(page.get_by_role("button", name="Download and load it")).to_have_count(0)
     page.goto(f"{public_app}/behaviour?view=new+sweep")
     expect(chart(page, "margin-bins")).to_be_visible()
-    expect(page.get_by_text("new sweep")).to_have_count(0)
+    expect(page.get_by_role("radio", name="stump")).to_be_visible()
+    expect(page.get_by_role("radio", name="new sweep")).to_have_count(0)

@@ -57,7 +57,8 @@ def test_a_damaged_file_or_another_models_is_refused(page, app):
     page.get_by_role("button", name="Open a shared file").click()
     foreign = library.prepared(numlens.recorded_finding("rivals").made_for).path.read_bytes()
     for data, message in ((foreign[:999], "is damaged"), (foreign, "was made for HuggingFaceTB")):
-        file = {"name": "theirs.safetensors", "mimeType": "application/octet-stream", "buffer": data}
+        settle(page)
+        file = {"name": f"{len(data)}.safetensors", "mimeType": "application/octet-stream", "buffer": data}
         page.locator("input[type=file]").set_input_files(file)
         expect(alert(page, message)).to_be_visible()
     page.goto(f"{app}/?unit_shift=2&subspaces={numlens.list_subspaces()[0].name}")
