@@ -88,7 +88,7 @@ def prepare(
     """Fit and save what is missing or, with `again`, everything. The layer is found by patching unless given."""
     if isinstance(size, str) and size not in SIZES:
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SIZES)}.")
-    size, prompt = SIZES[size] if isinstance(size, str) else size, as_prompt(prompt)
+    size, prompt = SIZES[size] if isinstance(size, str) else size, as_prompt(prompt, model)
     made_for = Provenance(model.identity, prompt)
     subspaces, atlas = (None, None) if again else (fitted.find_subspaces(made_for), fitted.find_atlas(made_for))
     if subspaces and (atlas or not model.neurons):

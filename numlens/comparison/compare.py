@@ -191,4 +191,4 @@ def compare(
         subspaces, atlas: files to use in place of the prepared ones. Saved subspaces also go by name.
     """
     edits = Edits.checked(shift, remove, swap, ablate, repair)
-    return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt), edits, subspaces, atlas)
+    return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), edits, subspaces, atlas)

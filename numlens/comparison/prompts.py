@@ -2,9 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from numlens.engine.identity import shipped
 from numlens.errors import InputError
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
 
 Polarity = Literal["larger", "smaller"]
 
@@ -50,7 +54,7 @@ class Prompt:
     template: str = TEMPLATES["larger"][0]
     polarity: Polarity = "larger"
     examples: bool = True  # put worked examples, in the same template, before the question
-    terminator: str = "\n"
+    terminator: str | None = "\n"  # what ends an answer; None for any token that ends the quantity
 
     def __post_init__(self) -> None:
         if len(self.template) > _MAX_CHARACTERS:
@@ -64,23 +68,31 @@ class Prompt:
             )
         if self.polarity not in ("larger", "smaller"):
             raise InputError(f"Unknown polarity {self.polarity!r}. A prompt asks for the larger or the smaller.")
-        if not self.terminator:
+        if self.terminator == "":
             raise InputError("The terminator is empty. Give the text that ends an answer, such as a line break.")
 
     @classmethod
-    def named(cls, name: str = "larger", examples: bool = True) -> "Prompt":
+    def named(cls, name: str = "larger", examples: bool = True, terminator: str | None = "\n") -> "Prompt":
         if name.lower() not in TEMPLATES:
             raise InputError(f"Unknown prompt {name!r}. Choose from: {', '.join(TEMPLATES)}.")
-        return cls(*TEMPLATES[name.lower()], examples)
+        return cls(*TEMPLATES[name.lower()], examples, terminator)
+
+    @classmethod
+    def suiting(cls, model: str, name: str = "larger") -> "Prompt":
+        """A published prompt as a short name asks it. Any other model gets worked examples and a line break."""
+        found = shipped(model)
+        return cls.named(name, found.examples, found.terminator) if found else cls.named(name)
 
     @property
     def name(self) -> str | None:
         """None for a user's own."""
-        return next((name for name in TEMPLATES if Prompt.named(name, self.examples) == self), None)
+        published = (name for name, own in TEMPLATES.items() if own == (self.template, self.polarity))
+        return next(published, None) if self.terminator in ("\n", None) else None
 
     @property
     def label(self) -> str:
-        return f"{self.name or 'own template'}, {'with' if self.examples else 'no'} examples"
+        ending = ", any ending" if self.terminator is None else ""
+        return f"{self.name or 'own template'}, {'with' if self.examples else 'no'} examples" + ending
 
     @property
     def sign(self) -> int:
@@ -98,7 +110,7 @@ class Prompt:
         return text, len(text) - len(_SLOT.split(self.template)[-1])
 
     def answer(self, quantity: str) -> str:
-        return ("" if self.template[-1].isspace() else " ") + quantity + self.terminator
+        return ("" if self.template[-1].isspace() else " ") + quantity + (self.terminator or "")
 
     def _filled(self, q1: str, q2: str) -> str:
         return _SLOT.sub(lambda slot: q1 if slot[1] == "1" else q2, self.template)
@@ -113,6 +125,8 @@ class Prompt:
         return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
 
 
-def as_prompt(prompt: Prompt | str | None) -> Prompt:
-    """A prompt, a published one's name, or None for the default."""
-    return Prompt.named(prompt) if isinstance(prompt, str) else prompt or Prompt()
+def as_prompt(prompt: Prompt | str | None, model: "Model") -> Prompt:
+    """A prompt, a published one's name, or None for the one that suits the model."""
+    return (
+        prompt if isinstance(prompt, Prompt) else Prompt.suiting(model.called, "larger" if prompt is None else prompt)
+    )

@@ -37,6 +37,12 @@ class Question:
         return [answer[self.shared] for answer in self.answer_ids]
 
 
+def _ended(model: Model, ids: list[int], other: list[int]) -> list[int]:
+    """With one token that stands for every ending: a full stop, unless the other answer goes on with that."""
+    stop, line_break = (model.tokenizer.encode(f"m{ending}")[0][-1] for ending in ".\n")
+    return [*ids, line_break if other[: len(ids) + 1] == [*ids, stop] else stop]
+
+
 def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False) -> Question:
     typed = pair.first.text, pair.second.text
     text, site_end = prompt.question(*(typed[::-1] if swapped else typed))
@@ -44,6 +50,12 @@ def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False) -> Ques
     whole = [text + prompt.answer(quantity) for quantity in typed]
     (first, starts), (second, other_starts) = (model.tokenizer.encode(sequence) for sequence in whole)
     length = min(common_length(first, second), bisect_left(starts, len(text)))
+    first_length, second_length = (
+        bisect_left(at, len(sequence) - len(prompt.terminator or "")) - length
+        for at, sequence in zip((starts, other_starts), whole, strict=True)
+    )
+    if prompt.terminator is None:
+        first, second = _ended(model, first, second), _ended(model, second, first)
     if length > MAX_TOKENS:
         raise InputError(f"The prompt has {length:,} tokens and the limit is {MAX_TOKENS:,}. Shorten the template.")
     if max(len(first), len(second)) > model.context:
@@ -55,10 +67,6 @@ def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False) -> Ques
             f"The model's tokens do not tell {typed[0]!r} from {typed[1]!r} as answers. Spell one differently, "
             "or end answers with a line break."
         )
-    first_length, second_length = (
-        bisect_left(at, len(sequence) - len(prompt.terminator)) - length
-        for at, sequence in zip((starts, other_starts), whole, strict=True)
-    )
     site = min(bisect_left(starts, site_end), length) - 1
     return Question(prompt, first[:length], (first[length:], second[length:]), (first_length, second_length), site)
 

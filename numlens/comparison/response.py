@@ -36,7 +36,7 @@ def response_curve(
     model: Model, a: str, b: str, side: Literal["first", "second"] = "first", *, prompt: Prompt | str | None = None
 ) -> Curve:
     """The typed order's margin as one side's numeral runs through five decades around the tie."""
-    pair, prompt = read_pair(a, b), as_prompt(prompt)
+    pair, prompt = read_pair(a, b), as_prompt(prompt, model)
     if pair.cues is None:
         raise InputError("A response curve needs two positive quantities of one kind, on scales that start at zero.")
     moved, fixed = (pair.first, pair.second) if side == "first" else (pair.second, pair.first)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
@@ -34,6 +35,17 @@ def _steps(question: Question) -> tuple[list[int], list[int]]:
     return list(range(first)), [*range(stem), *range(first, first + second - stem)]
 
 
+def _endings(model: Model, questions: Sequence[Question], vocabulary: int) -> np.ndarray:
+    """(answers, vocabulary): the tokens that end each answer. None does that goes on to the other: 9 before 9.9."""
+    ends = np.zeros((len(questions), 2, vocabulary), dtype=bool)
+    ends[:, :, model.tokenizer.endings()] = True
+    for own, question in zip(ends, questions, strict=True):
+        for side, length in enumerate(question.answer_lengths):
+            if length == question.shared:
+                own[side, question.decision_tokens[1 - side]] = False
+    return ends.reshape(-1, vocabulary)
+
+
 def score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -> Scores:
     """`rows` holds, for each question, the last residuals of its `reads`."""
     tokens = np.zeros((sum(map(len, rows)), 2), dtype=np.int64)
@@ -45,12 +57,19 @@ def score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -
             tokens[at, side], counted[i, at, side] = question.answer_ids[side], 1
         start += len(rows[i])
     logits = readout.logits(model.network, torch.cat(list(rows)), tokens)
-    chosen = logits.gather(1, torch.as_tensor(tokens, device=logits.device)) - logits.logsumexp(1, keepdim=True)
+    chosen = logits.gather(1, torch.as_tensor(tokens, device=logits.device))
     top = logits.argmax(1).cpu().numpy()
-    return Scores(
-        (model.tensor(counted) * chosen).sum(1),
-        [(top[first].tolist(), top[second].tolist()) for first, second in places],
-    )
+    tops = [(top[first].tolist(), top[second].tolist()) for first, second in places]
+    if questions[0].prompt.terminator is None:
+        last = [int(at[-1]) for own in places for at in own]
+        ends = _endings(model, questions, logits.shape[1])
+        chosen[last, [0, 1] * len(questions)] = (
+            logits[last].masked_fill(torch.as_tensor(~ends, device=logits.device), -torch.inf).logsumexp(1)
+        )
+        answers = (answer for question in questions for answer in question.answer_ids)
+        for written, answer, own in zip(chain.from_iterable(tops), answers, ends, strict=True):
+            written[-1] = answer[-1] if own[written[-1]] else written[-1]
+    return Scores((model.tensor(counted) * (chosen - logits.logsumexp(1, keepdim=True))).sum(1), tops)
 
 
 def score_unedited(model: Model, placed: Sequence[Placed]) -> Scores:

@@ -84,7 +84,7 @@ def stump(
     """The guide is `study`, or else the largest saved one of this setting; without any, a small sweep runs first."""
     if not 1 <= tries <= MAX_TRIES:
         raise InputError(f"Try from 1 to {MAX_TRIES} pairs, not {tries:,}.")
-    asked, name = as_prompt(prompt), Recipe(setting).setting
+    asked, name = as_prompt(prompt, model), Recipe(setting).setting
     guide = study or _guide(model, asked, name, progress)
     guide.about.made_for.require(made_for := Provenance(model.identity, asked), "This study")
     inputs = (made_for, guide.digest, name, tries, seed)

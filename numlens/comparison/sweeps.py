@@ -112,7 +112,7 @@ class Sweep:
             n, title = min(n or MAX_ROWS, len(source.pairs)), title or "own pairs"
         else:
             n, title = n or PRESETS["quick"], title or f"{source.setting}, {source.sampling}"
-        prompt = as_prompt(prompt)
+        prompt = as_prompt(prompt, model)
         mending = fitted.require_subspaces(Provenance(model.identity, prompt), subspaces) if repair else None
         return cls(model, prompt, source, n, title + ", repaired" * repair, mending)
 

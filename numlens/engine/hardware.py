@@ -67,6 +67,10 @@ def free_memory(device: str) -> float:
     return free
 
 
+def fits(parameters: float, device: str, dtype: str) -> bool:
+    return memory_needed(parameters, dtype) <= free_memory(device)
+
+
 def require_memory(name: str, parameters: float, device: str, dtype: str) -> None:
     needed, free = memory_needed(parameters, dtype), free_memory(device)
     if needed > free:

@@ -12,6 +12,7 @@ from typing import Any
 from huggingface_hub import errors, snapshot_download
 from huggingface_hub.utils import tqdm, validate_repo_id
 
+from numlens.engine.identity import hub_name
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 
@@ -36,6 +37,7 @@ class Checkpoint:
     revision: str
     fingerprint: str
     parameters: int
+    stored_in: str | None = None  # the 16-bit dtype of all its weights, if they share one
 
     @property
     def size(self) -> int:
@@ -45,7 +47,7 @@ class Checkpoint:
 
 def find(name: str, *, embedder: bool = False, chat: bool = False) -> Checkpoint | None:
     """The model if it is on this machine, or None if it needs a download. Never uses the network."""
-    name = name.strip()
+    name = hub_name(name)
     if not name:
         raise ModelError("The model's name is empty. Give a hub name such as owner/model, or a folder.")
     try:
@@ -106,14 +108,14 @@ def fetch_files(name: str, paths: Sequence[str], progress: Progress = silent) ->
 def fetch_config(name: str) -> Path:
     """A folder with the model's config.json, so that one of the wrong kind is refused before its weights come."""
     found = find(name)
-    return found.folder if found else _download(name.strip(), silent, allow_patterns=["config.json"])
+    return found.folder if found else _download(hub_name(name), silent, allow_patterns=["config.json"])
 
 
 def fetch(name: str, progress: Progress = silent, *, embedder: bool = False, chat: bool = False) -> Checkpoint:
     """The model, downloaded first if need be."""
     if found := find(name, embedder=embedder, chat=chat):
         return found
-    name = name.strip()
+    name = hub_name(name)
     if embedder:  # refuse before the weights are downloaded
         _require_modules(name, _download(name, progress, allow_patterns=["config.json", _MODULES]))
     folder = _download(name, progress, **(_EMBEDDER_FILES if embedder else _CHAT_FILES))
@@ -176,7 +178,7 @@ def _complete(folder: Path) -> bool:
 
 def _describe(name: str, folder: Path, revision: str) -> Checkpoint:
     """Count the parameters and hash a slice from the middle of every tensor, without reading the rest."""
-    slices, parameters = {}, 0
+    slices, parameters, kinds = {}, 0, set()
     for file in folder.glob("model*.safetensors"):
         try:
             with file.open("rb") as stream:
@@ -188,7 +190,10 @@ def _describe(name: str, folder: Path, revision: str) -> Checkpoint:
                     stream.seek(8 + length + (start + end) // 2)
                     slices[key] = stream.read(min(1024, (end - start) // 2))
                     parameters += math.prod(tensor["shape"])
+                    if "F" in tensor["dtype"]:  # floating point
+                        kinds.add(tensor["dtype"])
         except (ValueError, KeyError, AttributeError) as error:
             raise ModelError(f"{file.name} of {name} is damaged. Download or save the model again.") from error
     digest = hashlib.sha256(b"".join(slices[key] for key in sorted(slices)))
-    return Checkpoint(name, folder, revision, digest.hexdigest()[:16], parameters)
+    stored_in = {"BF16": "bfloat16", "F16": "float16"}.get(kinds.pop()) if len(kinds) == 1 else None
+    return Checkpoint(name, folder, revision, digest.hexdigest()[:16], parameters, stored_in)

@@ -2,14 +2,32 @@
 
 from dataclasses import dataclass
 
+#: What a call, command or link means that names no model.
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 #: Small enough to load beside the default one.
 SECOND_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 #: The model of the published greater-than check.
 YEARS_MODEL = "openai-community/gpt2"
 
+
+@dataclass(frozen=True)
+class Shipped:
+    """A model with recorded results, and the prompt that suits it."""
+
+    hub_name: str
+    examples: bool  # whether it needs worked examples
+    terminator: str | None  # None for any token that ends a quantity
+
+
+#: By short name, in the order in which the app tries them.
+SHORT_NAMES = {
+    "smollm3": Shipped("HuggingFaceTB/SmolLM3-3B", examples=False, terminator=None),
+    "smollm2": Shipped(DEFAULT_MODEL, examples=True, terminator="\n"),
+}
+
 #: Billions of parameters, from each model's card.
 LISTED_MODELS = {
+    SHORT_NAMES["smollm3"].hub_name: 3.08,
     DEFAULT_MODEL: 1.71,
     SECOND_MODEL: 0.36,
     "Qwen/Qwen3-4B-Base": 4.0,
@@ -37,6 +55,16 @@ class Identity:
     @property
     def noise(self) -> float:
         return NOISE[self.dtype]
+
+
+def shipped(name: str) -> Shipped | None:
+    """What a short name stands for; None for any other name."""
+    return SHORT_NAMES.get(name.strip().lower())
+
+
+def hub_name(name: str) -> str:
+    """The hub name behind a short name, and any other name as it is."""
+    return found.hub_name if (found := shipped(name)) else name.strip()
 
 
 def memory_needed(parameters: float, dtype: str) -> float:

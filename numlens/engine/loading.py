@@ -12,7 +12,7 @@ import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, modeling_utils
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
 
-from numlens.engine import hardware, onednn, readout, taps
+from numlens.engine import hardware, onednn, readout, taps, tiles
 from numlens.engine.hub import Checkpoint
 from numlens.engine.passes import PackedPass, PlainPass
 from numlens.engine.tokens import Tokenizer
@@ -31,6 +31,7 @@ class Loaded:
     neurons: int  # a layer; 0 where the blocks have no dense MLP
     heads: int  # a layer; 0 where some block has no attention that can be tapped
     context: int  # the most tokens that the model takes
+    compact: bool  # it computes in float32 on 16-bit weights
 
 
 @contextmanager
@@ -78,10 +79,21 @@ def read_network(loader: Any, checkpoint: Checkpoint, device: str, dtype: str) -
     return network, not report["missing_keys"]
 
 
-def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Loaded:
+def _weights_dtype(checkpoint: Checkpoint, device: str, dtype: str, compact: bool | None) -> str:
+    """float32 on a CPU can leave 16-bit weights as they are. Unless told, it does where they would not fit widened."""
+    if (device, dtype) != ("cpu", "float32") or checkpoint.stored_in is None:
+        return dtype
+    if compact is None:
+        compact = not hardware.fits(checkpoint.parameters, device, dtype)
+    return checkpoint.stored_in if compact else dtype
+
+
+def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bool | None = None) -> Loaded:
     name, folder = checkpoint.name, str(checkpoint.folder)
-    prepack = onednn.prepacks(device, dtype)
-    hardware.require_memory(name, checkpoint.parameters, device, dtype)
+    held_in = _weights_dtype(checkpoint, device, dtype, compact)
+    compact = held_in != dtype
+    prepack = onednn.prepacks(device, dtype) and not compact
+    hardware.require_memory(name, checkpoint.parameters, device, held_in)
     if prepack:
         hardware.require_memory(f"with NUMLENS_PREPACK=on, {name}", 2 * checkpoint.parameters, device, dtype)
     with explained(name, device):
@@ -89,25 +101,27 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Loaded:
         if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
             raise ModelError(f"{name} is a {config.model_type} model, not a causal language model. Choose another.")
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        network, whole = read_network(AutoModelForCausalLM, checkpoint, device, dtype)
+        network, whole = read_network(AutoModelForCausalLM, checkpoint, device, held_in)
     if not whole:
         raise ModelError(f"{name} lacks weights that a causal language model needs. Choose another model.")
     if not tokenizer.is_fast or len(tokenizer("12 cm", add_special_tokens=False)["input_ids"]) < 2:
         raise ModelError(f"{name} has no usable tokenizer. Save its tokenizer.json beside the weights.")
+    if compact:
+        tiles.widen(network)
     if prepack:
         onednn.accelerate(network, prepack=True)
     layers, neurons, heads = taps.install(network)
     words = Tokenizer(tokenizer)
-    passes = _checked_passes(name, network, layers, words.encode("Is 12 cm more than 3 m?")[0][:6])
+    passes = _checked_passes(name, network, dtype, layers, words.encode("Is 12 cm more than 3 m?")[0][:6])
     context = getattr(config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
-    return Loaded(network, words, passes, layers, neurons, heads, context)
+    return Loaded(network, words, passes, layers, neurons, heads, context, compact)
 
 
-def _checked_passes(name: str, network: Any, layers: int, ids: list[int]) -> PlainPass:
+def _checked_passes(name: str, network: Any, dtype: str, layers: int, ids: list[int]) -> PlainPass:
     """The packed pass if it reproduces the model's own output on a small tree, else the plain one."""
     fork = [*ids[:-1], ids[1]]
     expected, forked = network(input_ids=torch.tensor([ids, fork], device=network.device)).logits.float()
-    tolerance = (1e-3 if network.dtype == torch.float32 else 0.05) * expected.abs().max()
+    tolerance = (1e-3 if dtype == "float32" else 0.05) * expected.abs().max()
     if (expected[:-1] - forked[:-1]).abs().max() > tolerance:
         raise ModelError(f"{name} reads ahead in its input, so it is not a causal language model. Choose another.")
 

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,7 +14,7 @@ from torch import Tensor
 
 from numlens import turns
 from numlens.engine import hardware, hub, rows
-from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity
+from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity, hub_name, shipped
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Prefix
 from numlens.progress import Progress, silent
@@ -41,34 +43,50 @@ def _recent(kept: dict[Hashable, T], size: int, key: Hashable, compute: Callable
     return found
 
 
+@dataclass
+class _Memory:
+    """What a model holds once it has run."""
+
+    loaded: "Loaded | None" = None
+    prefixes: dict[Hashable, Prefix] = field(default_factory=dict)
+    kept: dict[Hashable, Any] = field(default_factory=dict)
+
+
 class Model:
     """Knows what it is at once, and reads its weights when first run: a cached result needs none."""
 
-    def __init__(self, checkpoint: hub.Checkpoint, device: str, dtype: str, progress: Progress = silent) -> None:
-        self.checkpoint = checkpoint
+    def __init__(
+        self,
+        checkpoint: hub.Checkpoint,
+        device: str,
+        dtype: str,
+        progress: Progress = silent,
+        short_name: str | None = None,
+        compact: bool | None = None,
+    ) -> None:
+        self.checkpoint, self.short_name, self._compact = checkpoint, short_name, compact
         self.identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
         self._progress = progress
-        self._loaded: Loaded | None = None
+        self._memory = _Memory()
         self._loading = threading.Lock()
-        self._prefixes: dict[Hashable, Prefix] = {}
-        self._kept: dict[Hashable, Any] = {}
 
     def __repr__(self) -> str:
-        return f"Model({self.name!r}, device={self.identity.device!r}, dtype={self.identity.dtype!r})"
+        return f"Model({self.called!r}, device={self.identity.device!r}, dtype={self.identity.dtype!r})"
 
     def read_weights(self) -> "Loaded":
         with self._loading:
-            if self._loaded is None:
+            if self._memory.loaded is None:
                 self._progress(f"Loading {self.name}", 0, 1)
                 from numlens.engine.loading import load_checkpoint  # transformers takes seconds to import
 
-                self._loaded = load_checkpoint(self.checkpoint, self.identity.device, self.identity.dtype)
-            return self._loaded
+                device, dtype = self.identity.device, self.identity.dtype
+                self._memory.loaded = load_checkpoint(self.checkpoint, device, dtype, self._compact)
+            return self._memory.loaded
 
     def drop_weights(self) -> None:
         """Let go of the weights and kept passes, whoever still refers to this model. Its next use reads them again."""
         with self._loading:
-            self._loaded, self._prefixes, self._kept = None, {}, {}
+            vars(self._memory).update(vars(_Memory()))
 
     @contextmanager
     def request(self, patient: bool = False) -> Iterator[None]:
@@ -80,6 +98,17 @@ class Model:
     @property
     def name(self) -> str:
         return self.identity.name
+
+    @property
+    def called(self) -> str:
+        """The name that it was loaded by, and that links and scripts give it: a short name also chooses the prompt."""
+        return self.short_name or self.name
+
+    def calling(self, name: str) -> "Model":
+        """This model under its short name or its hub name. Both share the weights and the kept passes."""
+        twin = copy(self)
+        twin.short_name = name.strip().lower() if shipped(name) else None
+        return twin
 
     @property
     def network(self) -> Any:
@@ -112,6 +141,11 @@ class Model:
     def context(self) -> int:
         """The most tokens that the model takes."""
         return self.read_weights().context
+
+    @property
+    def compact(self) -> bool:
+        """Whether it computes in float32 on weights that are held in 16 bits."""
+        return self.read_weights().compact
 
     @property
     def packed(self) -> bool:
@@ -147,11 +181,11 @@ class Model:
 
     def prefix(self, ids: Sequence[int]) -> Prefix:
         """A prefix with its keys and values, kept in memory for the last few prompts and on disk for all."""
-        return _recent(self._prefixes, 3, tuple(ids), lambda: self._stored_prefix(tuple(ids)))
+        return _recent(self._memory.prefixes, 3, tuple(ids), lambda: self._stored_prefix(tuple(ids)))
 
     def keep(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep the last few live passes in memory, for as long as the model lives."""
-        return _recent(self._kept, self._passes_kept, key, compute)
+        return _recent(self._memory.kept, self._passes_kept, key, compute)
 
     def _stored_prefix(self, ids: tuple[int, ...]) -> Prefix:
         if not (self.packed and ids):
@@ -176,21 +210,27 @@ def load(
     device: str | None = None,
     dtype: str | None = None,
     lazy: bool = False,
+    compact: bool | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Load a causal language model by hub name or from a folder, downloading it if need be.
+    """Load a causal language model by short name, by hub name or from a folder, downloading it if need be.
 
-    The device is CUDA where there is one, and the dtype bfloat16 where the hardware has it. With `lazy`,
-    the weights are read only when a result is not in the cache.
+    A short name, such as "smollm3", also sets the prompt that is used wherever none is given. The device is CUDA
+    where there is one, and the dtype bfloat16 where the hardware has it. With `lazy`, the weights are read only when
+    a result is not in the cache. With `compact`, float32 on a CPU leaves weights that were published in 16 bits as
+    they are: the same results in half the memory. That is the default for short names, and where memory is short.
     """
     device = hardware.choose_device(device)
     dtype = hardware.choose_dtype(device, dtype)
-    checkpoint = hub.find(name := str(name))
+    short_name = str(name).strip().lower() if shipped(str(name)) else None
+    compact = True if compact is None and short_name else compact
+    checkpoint = hub.find(name := hub_name(str(name)))
     if checkpoint is None:
-        if name in LISTED_MODELS:  # refuse before the download, not after it
-            hardware.require_memory(name, LISTED_MODELS[name] * 1e9, device, dtype)
+        if name in LISTED_MODELS:  # refuse before the download, not after it; all were published in 16 bits
+            least = "bfloat16" if device == "cpu" and compact is not False else dtype
+            hardware.require_memory(name, LISTED_MODELS[name] * 1e9, device, least)
         checkpoint = hub.fetch(name, progress)
-    model = Model(checkpoint, device, dtype, progress)
+    model = Model(checkpoint, device, dtype, progress, short_name, compact)
     if not lazy:
         model.read_weights()
     return model

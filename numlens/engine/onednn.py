@@ -6,7 +6,7 @@ layout, so pre-packing them, which spares each pass a reordering, takes a second
 
 import os
 import platform
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -17,6 +17,7 @@ from numlens import turns
 _USUAL_ROWS = 48
 
 
+@cache
 def available() -> bool:
     return (
         platform.machine().lower() in ("x86_64", "amd64")
@@ -32,7 +33,7 @@ def prepacks(device: str, dtype: str) -> bool:
     return dtype == "float32" or (dtype == "bfloat16" and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def _product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     flat = rows.reshape(-1, rows.shape[-1]).contiguous()
     return torch.ops.mkldnn._linear_pointwise(flat, weight, bias, "none", [], "").view(*rows.shape[:-1], len(weight))
 
@@ -41,18 +42,18 @@ class _FrozenLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
         ctx.weight = weight
-        return _product(rows, packed, bias)
+        return product(rows, packed, bias)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
         turns.give_way()
-        return _product(gradients[0], ctx.weight.t(), None), None, None, None
+        return product(gradients[0], ctx.weight.t(), None), None, None, None
 
 
 def _linear(weight: Tensor, packed: Tensor, bias: Tensor | None, rows: Tensor) -> Tensor:
     if rows.requires_grad:
         return _FrozenLinear.apply(rows, weight, packed, bias)
-    return _product(rows, packed, bias)
+    return product(rows, packed, bias)
 
 
 def accelerate(network: nn.Module, prepack: bool = False) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from numlens.engine import readout
+from numlens.engine import readout, tiles
 from numlens.engine.taps import MLP_OUTPUTS, BlockTap
 
 #: OLMo 2 and 3, and Gemma 2 and 3, norm an MLP's output before adding it.
@@ -47,14 +47,16 @@ class Writes:
     def __init__(self, network: Any) -> None:
         blocks = [dict(block.named_modules()) for block in network.modules() if isinstance(block.forward, BlockTap)]
         self._head = network.get_output_embeddings().weight
+        # An embedding has the dtype that the network computes in, which may be wider than its weights'.
+        self._like = like = network.get_input_embeddings()(torch.zeros((), dtype=torch.long, device=self._head.device))
         self._outputs = [next(parts[name] for name in MLP_OUTPUTS if name in parts) for parts in blocks]
         self._mlp_norms = [parts.get(_MLP_NORM) for parts in blocks]
-        self._probed = [norm and _Norm.probed(norm, self._head[0]) for norm in self._mlp_norms]
-        self._final = _Norm.probed(partial(readout.normed, network), self._head[0])
+        self._probed = [norm and _Norm.probed(norm, like) for norm in self._mlp_norms]
+        self._final = _Norm.probed(partial(readout.normed, network), like)
 
     def output(self, layer: int, activations: Tensor) -> Tensor:
         """(rows, width): what an MLP adds to the residual stream, given its neurons."""
-        written = self._outputs[layer](activations.to(self._head.dtype))
+        written = self._outputs[layer](activations.to(self._like.dtype))
         norm = self._mlp_norms[layer]
         return norm(written) if norm else written
 
@@ -70,7 +72,11 @@ class Writes:
             found = weight[indices[own].tolist()].float()
             columns[own] = norm.linear(found) if norm else found
         head = self._head if tokens is None else self._head[list(tokens)].float()
-        logits = (self._final.linear(columns).to(head.dtype) @ head.T).float()
+        columns = self._final.linear(columns)
+        if head.element_size() < self._like.element_size():
+            logits = tiles.product(columns, head)
+        else:
+            logits = (columns.to(head.dtype) @ head.T).float()
         return logits - logits.mean(1, keepdim=True)
 
     def scales(self, activations: Tensor, final: Tensor) -> Tensor:
@@ -81,5 +87,5 @@ class Writes:
         sizes = self._final.size(final)[:, None].repeat(1, len(self._outputs))
         for layer, norm in enumerate(self._probed):
             if norm:
-                sizes[:, layer] *= norm.size(self._outputs[layer](activations[:, layer].to(self._head.dtype)))
+                sizes[:, layer] *= norm.size(self._outputs[layer](activations[:, layer].to(self._like.dtype)))
         return 1 / sizes

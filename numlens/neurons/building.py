@@ -18,7 +18,7 @@ from numlens.store import jobs
 
 
 def open_task(model: Model, name: str = COMPARISON, prompt: Prompt | str | None = None) -> Task:
-    subject = Subject(model.identity, name, as_prompt(prompt))
+    subject = Subject(model.identity, name, as_prompt(prompt, model))
     return (ComparisonTask if name == COMPARISON else ArithmeticTask)(model, subject)
 
 

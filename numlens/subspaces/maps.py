@@ -63,7 +63,7 @@ def map_decision(
     """Patch `n` pairs for each cue, fit and test probes on `probed` pairs, and find the heads. Saves the result."""
     if not (2 <= n <= MAX_TWINS and 30 <= probed <= MAX_PROBED):
         raise InputError(f"A map patches 2 to {MAX_TWINS} pairs a cue, and probes 30 to {MAX_PROBED:,} pairs.")
-    recipe, asked = Recipe(setting, seed), as_prompt(prompt)
+    recipe, asked = Recipe(setting, seed), as_prompt(prompt, model)
     made_for = Provenance(model.identity, asked)
     inputs = (made_for, recipe, n, probed)
 

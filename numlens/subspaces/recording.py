@@ -40,7 +40,7 @@ def _rivals(lab: Lab, plan: Plan, out: Path) -> Iterator[Path]:
 
 
 def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
-    prompt = Prompt()
+    prompt = Prompt.suiting(model.called)
     plan, stride = Plan(fitted.usual_layer(model, prompt), steps=STEPS), max(1, model.layers // 12)
     layers = [at for at in range(plan.layer - 3 * stride, plan.layer + 2 * stride, stride) if 0 < at < model.layers]
     plans = studies.varied(plan, layers, ("second-numeral", "next"), (12, 96))

@@ -48,7 +48,7 @@ def _made_for(lab: Lab) -> Provenance:
 def _lab(
     model: Model, prompt: Prompt | str | None, plans: Iterable[Plan], progress: Progress, ray: str | Cluster | None
 ) -> Iterator[Lab]:
-    prompt = as_prompt(prompt)
+    prompt = as_prompt(prompt, model)
     with workers(ray, model, progress) as cluster:
         yield Lab(model, prompt, map(_place, plans), progress, cluster)
 

@@ -36,7 +36,7 @@ def train_subspaces(
     """
     declared, recipe = as_hypothesis(hypothesis), Recipe(plan.tested_on)
     require_study([plan], [declared], n)
-    lab = Lab(model, as_prompt(prompt), [Place(plan.layer, plan.token)], progress)
+    lab = Lab(model, as_prompt(prompt, model), [Place(plan.layer, plan.token)], progress)
     subspaces = fit(lab, plan, declared, watch)
     with lab.part("Tests and controls"):
         if controls:

@@ -63,7 +63,7 @@ def passes(monkeypatch):
 def test_a_full_room_shares_passes_and_each_gets_what_it_would_alone(llama, no_cache, passes):
     alone = [visit(llama, visitor) for visitor in range(VISITORS)]
     separate = len(passes)
-    llama._kept.clear()
+    llama._memory.kept.clear()
     passes.clear()
     with all_waiting([lambda visitor=visitor: visit(llama, visitor) for visitor in range(VISITORS)]) as futures:
         pass
