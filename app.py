@@ -3,11 +3,11 @@
 import streamlit as st
 
 import numlens
-from numlens import fitted
-from numlens.comparison.edits import distinct_pair
 from numlens.comparison.examples import find_example
+from numlens.comparison.prompts import distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import PLAIN_PASS
+from numlens.neurons.atlas import find_atlas
 from numlens.ui import cues, interventions, lens, neurons, verdict
 from numlens.ui.frame import guarded, page
 from numlens.ui.models import choose_model, ready_model
@@ -39,7 +39,7 @@ def main() -> None:
 
     subspaces = atlas = None
     with st.container(), guarded():
-        atlas = fitted.find_atlas(made_for)
+        atlas = find_atlas(made_for)
     lens_column, edit_column = st.columns([1.1, 1], gap="medium")
     lens_column.subheader("Logit lens", anchor=False)
     with edit_column:

@@ -11,7 +11,6 @@ import numlens
 from benchmarks.peers import padded, twin
 from benchmarks.session import FEWEST_FAMILIES, PROMPT, Session, timed
 from benchmarks.table import Row
-from numlens import fitted
 from numlens.comparison.questions import ask
 from numlens.engine.model import Model
 from numlens.subspaces import das
@@ -19,12 +18,13 @@ from numlens.subspaces.fitting import RATE, Material, Objectives
 from numlens.subspaces.hypotheses import TWO_CUES
 from numlens.subspaces.interventions import Interventions
 from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.library import usual_layer
 from numlens.subspaces.plan import BATCH
 
 
 def prepare(model: Model) -> Objectives:
     """The passes that a training makes once, before its steps."""
-    plan = numlens.Plan(fitted.usual_layer(model, PROMPT), families=FEWEST_FAMILIES)
+    plan = numlens.Plan(usual_layer(model, PROMPT), families=FEWEST_FAMILIES)
     return Objectives(Material(Lab(model, PROMPT, [Place(plan.layer, plan.token)]), plan), TWO_CUES)
 
 

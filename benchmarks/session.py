@@ -20,7 +20,6 @@ import psutil
 import torch
 
 import numlens
-from numlens import fitted
 from numlens.comparison.provenance import Provenance
 from numlens.engine import onednn
 from numlens.engine.model import Model
@@ -28,6 +27,7 @@ from numlens.quantities import Pair
 from numlens.store import home
 from numlens.subspaces.fitting import fit
 from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.library import find_subspaces, usual_layer
 
 T = TypeVar("T")
 
@@ -93,9 +93,9 @@ class Session:
     @cached_property
     def subspaces(self) -> numlens.Subspaces:
         """The prepared ones or, without any, untrained ones at the middle layer, which take as long to apply."""
-        if found := fitted.find_subspaces(Provenance(self.model.identity, PROMPT)):
+        if found := find_subspaces(Provenance(self.model.identity, PROMPT)):
             return found
-        plan = numlens.Plan(fitted.usual_layer(self.model, PROMPT), families=FEWEST_FAMILIES, steps=0)
+        plan = numlens.Plan(usual_layer(self.model, PROMPT), families=FEWEST_FAMILIES, steps=0)
         return fit(Lab(self.model, PROMPT, [Place(plan.layer, plan.token)]), plan)
 
     def fresh(self, n: int) -> list[Pair]:

@@ -11,7 +11,7 @@ from numlens.cli import main
 
 
 def _compare(model: Any, a: str, b: str, **options: Any) -> Any:
-    from numlens.comparison.compare import compare  # torch is imported no sooner than in the app itself
+    from numlens.experiments.compare import compare  # torch is imported no sooner than in the app itself
 
     start = time.perf_counter()
     result = compare(model, a, b, **options)

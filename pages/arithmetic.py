@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from numlens.neurons.catalogue import Subject, describe, find_catalogue, recorded_catalogue, subject_of
+from numlens.engine.identity import describe
+from numlens.neurons.catalogue import Subject, find_catalogue, recorded_catalogue, subject_of
 from numlens.ui import arithmetic, catalogues
 from numlens.ui.frame import guarded, page
 from numlens.ui.models import choose_model, ready_model

@@ -2,55 +2,32 @@
 
 import streamlit as st
 
-from numlens import figures
-from numlens.comparison.surrogates import BOUNDARY, LEAST_ROWS, METRICS, surrogates
-from numlens.ui.frame import linked, page
-from numlens.ui.studies import choose_study
-from numlens.ui.text import chart, finding, table
+from numlens.comparison.surrogates import BOUNDARY
+from numlens.present.surrogates import MEASURES, PRESENTER
+from numlens.ui.frame import frame
+from numlens.ui.models import Served
+from numlens.ui.studies import pick_study
+from numlens.ui.text import show
+from numlens.views.view import Chart, Finding, Note, Origin, Table
 
-MEANINGS = {
-    "r2_lm": "R²_LM is how much of the model's margin a feature set predicts, on pairs that it was not fitted to.",
-    "r2_rule": "R²_Rule is how much of the true difference, the Quantity Margin (QM), a feature set predicts.",
-    "predictivity": "Predictivity is R²_LM × (R²_LM / R²_Rule): high for a set that fits the model but not the truth.",
-    "delta_r2": "ΔR² is a feature set's gain over the true difference, the Quantity Margin, in predicting the model.",
-    "partial_r2": "Partial R² is the share of what the Quantity Margin leaves that a feature set explains when added.",
-}
-
-with page("Surrogates"):
+with frame(PRESENTER.options) as state:
     st.header("What predicts the model's margin?", anchor=False)
-    study = choose_study()
-    headline = st.container()
-
-    by_label = {label: name for name, label in METRICS.items()}
-    row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
-    metric = by_label[row.selectbox("Measure", list(by_label), width=170, **linked("metric"))]
-    target = row.segmented_control(
-        "Margin", ["summed", "per-token"], default="summed", required=True, **linked("target")
-    )
-    hint = f"Boundary pairs are within {BOUNDARY} decades of a tie. The surrogates are fitted again on them."
-    subset = row.segmented_control(
-        "Pairs", ["all", "boundary"], default="all", required=True, help=hint, **linked("subset")
-    )
-    hint = "Gives every fit the difference of the two answers' lengths in tokens."
-    controlled = row.toggle("Control for answer length", True, help=hint, **linked("length"))
-
+    pick_study(state)
     with st.spinner("Fitting the surrogates…"):
-        result = surrogates(study, "per-token" if target == "per-token" else "summed", controlled)
-    with headline:
-        finding(result.sentence)
-        st.markdown(result.best_sentence)
+        view = PRESENTER.show(state.options, Served())
+    show(view.only(Origin, Finding))
 
-    boundary = subset == "boundary"
-    if boundary and not result.boundary_fits:
-        st.info(
-            f"This study has {result.boundary_n} boundary pairs, and a fit needs {LEAST_ROWS}. "
-            "A sweep sampled by bins has more."
-        )
-    else:
-        st.caption(f"{MEANINGS[metric]} n = {result.boundary_n if boundary else result.n:,}.")
-        chart(figures.surrogate_fits(result, metric, boundary), "surrogates")
-        with st.expander("Table"):
-            table(result.table(boundary), "surrogates")
+    row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
+    row.selectbox("Measure", list(MEASURES), width=170, **state.bind("metric"))
+    row.segmented_control("Margin", ["summed", "per-token"], required=True, **state.bind("target"))
+    hint = f"Boundary pairs are within {BOUNDARY} decades of a tie. The surrogates are fitted again on them."
+    row.segmented_control("Pairs", ["all", "boundary"], required=True, help=hint, **state.bind("subset"))
+    hint = "Gives every fit the difference of the two answers' lengths in tokens."
+    row.toggle("Control for answer length", help=hint, **state.bind("length"))
+
+    show(view.only(Note, Chart))
+    with st.expander("Table"):
+        show(view.only(Table))
     with st.expander("Method"):
         st.markdown(
             """

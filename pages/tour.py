@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from numlens.present.story.steps import STEPS
 from numlens.store import tasks
-from numlens.tour.story import STEPS
 from numlens.ui import talk_stage, tour
 from numlens.ui.frame import guarded, page
 from numlens.ui.models import KEY, choose_model, ready_model

@@ -40,8 +40,19 @@ def models(tmp_path_factory, own_home):
 def llama(models):
     """A tiny random Llama, with subspaces and an atlas for the default prompt."""
     import numlens
-    from numlens.preparation import Size
+    from numlens.experiments.preparation import Size
 
     model = models("llama")
     numlens.prepare(model, size=Size(families=50, steps=10, tests={"metric-length": 6}), layer=2)
     return model
+
+
+@pytest.fixture
+def no_models(monkeypatch):
+    """Pages that run in this process find no model, whatever this machine has downloaded."""
+    from numlens.engine import hub
+    from numlens.store import tasks
+
+    for lookup in ("find", "find_files"):
+        monkeypatch.setattr(hub, lookup, lambda *_, **__: None)
+    monkeypatch.setattr(tasks, "_tasks", {})

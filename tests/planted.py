@@ -4,7 +4,7 @@ import numpy as np
 
 import numlens
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.study import COLUMNS, About
+from numlens.comparison.study import COLUMNS, StudyHeader
 from numlens.comparison.table import describe_pairs
 from numlens.engine.identity import Identity
 
@@ -18,7 +18,9 @@ def planted_study(scorer, pairs, noise=0.5, prompt="larger", seed=0):
         margin=margin, swapped_margin=swapped, per_token_margin=margin / 5, probability=1.0, greedy=greedy
     )
     made_for = Provenance(Identity("planted", "r", "planted", "float32", "cpu"), numlens.Prompt.named(prompt))
-    return numlens.Study(About(made_for, "planted", len(rows), "2000-01-01", None), rows[list(COLUMNS)].astype(COLUMNS))
+    return numlens.Study(
+        StudyHeader(made_for, "planted", len(rows), "2000-01-01", None), rows[list(COLUMNS)].astype(COLUMNS)
+    )
 
 
 def converts(rows):

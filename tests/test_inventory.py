@@ -4,7 +4,7 @@ import pytest
 from tiny import GPT2
 
 import numlens
-from numlens import inventory
+from numlens.experiments import inventory
 from numlens.store import tasks
 
 

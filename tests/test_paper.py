@@ -1,5 +1,5 @@
 import numlens
-from numlens import paper, recording
+from numlens.experiments import paper, recording
 from numlens.quantities.settings import PUBLISHED
 from numlens.store import files
 from numlens.subspaces.findings import Rivals, Scan, kind_of

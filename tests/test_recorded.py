@@ -6,10 +6,11 @@ import zipfile
 from pathlib import Path
 
 import numlens
-from numlens import fitted
 from numlens.comparison.examples import EXAMPLES, SECOND_FILE, recorded_examples
+from numlens.neurons.atlas import find_atlas
 from numlens.quantities.settings import PUBLISHED
 from numlens.store.home import RECORDED
+from numlens.subspaces.library import require_subspaces
 
 
 def test_everything_recorded_is_of_one_model_and_prompt(fresh_home):
@@ -17,8 +18,8 @@ def test_everything_recorded_is_of_one_model_and_prompt(fresh_home):
     made_for = examples[0].made_for
     assert (made_for.model.name, made_for.prompt) == (numlens.DEFAULT_MODEL, numlens.Prompt())
     assert tuple(example.texts for example in examples) == EXAMPLES
-    assert {test.setting for test in fitted.require_subspaces(made_for).about.evaluations} == set(PUBLISHED)
-    atlas = fitted.find_atlas(made_for)
+    assert {test.setting for test in require_subspaces(made_for).about.evaluations} == set(PUBLISHED)
+    atlas = find_atlas(made_for)
     assert all(atlas.label(n.layer, n.index).text == n.label for example in examples for n in example.neurons)
     assert sum(path.stat().st_size for path in RECORDED.rglob("*")) < 20e6
 
@@ -54,6 +55,6 @@ def test_the_recorded_subspace_studies_cover_what_the_manual_says(fresh_home):
     assert [len({getattr(run.plan, part) for run in scan.runs}) for part in ("layer", "token", "rank")] == [5, 3, 3]
     assert [len(rival.seeds) for rival in rivals.rivals] == [3] * 4
     assert list(transfer.iia) == list(PUBLISHED)
-    shipped = [fitted.require_subspaces(made_for), *(one.subspaces for one in numlens.list_subspaces())]
+    shipped = [require_subspaces(made_for), *(one.subspaces for one in numlens.list_subspaces())]
     assert {one.about.hypothesis for one in shipped} == {rival.hypothesis for rival in rivals.rivals}
     assert sum(test.unseen for test in shipped[0].about.repairs) == 3

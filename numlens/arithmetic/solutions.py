@@ -13,7 +13,7 @@ from numlens.arithmetic.problems import LARGEST_OPERAND, LARGEST_RESULT, Problem
 from numlens.engine.identity import Identity
 from numlens.neurons.atlas import UNEXPLAINED
 from numlens.store import files, home
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 
 FILE = "arithmetic.json"
 

@@ -20,7 +20,7 @@ def models(
     json: options.Json = False,
 ) -> None:
     """List the models that NumLens uses: which are downloaded, their sizes, and what they are prepared for."""
-    from numlens.inventory import list_models
+    from numlens.experiments.inventory import list_models
 
     stock = list_models(also or ())
     if json:
@@ -43,7 +43,7 @@ def prepare(
     json: options.Json = False,
 ) -> None:
     """Download a model, and fit the subspaces and neuron labels that it lacks. Run it again to resume."""
-    from numlens import inventory, preparation
+    from numlens.experiments import inventory, preparation
 
     with progress_bars() as progress:
         about = preparation.prepare(
@@ -83,7 +83,7 @@ def record(
     json: options.Json = False,
 ) -> None:
     """Make the recorded results again. Run it again to resume."""
-    from numlens import recording
+    from numlens.experiments import recording
     from numlens.store.home import RECORDED
 
     parts = recording.known_parts(only or ())

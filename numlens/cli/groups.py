@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from numlens.cli import options
 from numlens.comparison.prompts import Prompt
-from numlens.engine.identity import DEFAULT_MODEL
+from numlens.engine.identity import DEFAULT_MODEL, hub_name
+from numlens.errors import InputError
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -22,13 +23,12 @@ def built_by(**builders: Callable[..., Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**values: Any) -> None:
-            built = {
-                name: builder(**{key: values.pop(key) for key in taken[name]}) for name, builder in builders.items()
-            }
-            command(**values, **built)
+            built = {name: builder(**{key: values[key] for key in taken[name]}) for name, builder in builders.items()}
+            command(**{parameter.name: values[parameter.name] for parameter in own}, **built)
 
         own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name not in builders]
-        parameters = [*own, *(parameter for group in taken.values() for parameter in group.values())]
+        every = [*own, *(parameter for group in taken.values() for parameter in group.values())]
+        parameters = list({parameter.name: parameter for parameter in every}.values())  # several may read one option
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
@@ -38,18 +38,29 @@ def built_by(**builders: Callable[..., Any]) -> Callable[[Command], Command]:
 
 def prompt(
     prompt: options.PromptText = "larger",
-    examples: options.Examples = True,
+    examples: options.Examples = None,
     polarity: options.Polarity = None,
-    terminator: options.Terminator = "\\n",
+    terminator: options.Terminator = None,
+    any_ending: options.AnyEnding = False,
+    model: options.ModelName = DEFAULT_MODEL,
 ) -> Prompt:
-    return options.read_prompt(prompt, examples, polarity, terminator)
+    """What is left open is as it suits the model."""
+    if any_ending and terminator is not None:
+        raise InputError("An answer ends with --terminator or has --any-ending. Leave out one.")
+    usual = Prompt.suiting(model)
+    terminator = usual.terminator if terminator is None and not any_ending else terminator
+    return options.read_prompt(prompt, usual.examples if examples is None else examples, polarity, terminator)
 
 
 class _Unopened:
     """Stands for a model, and finds or downloads it on first use: after the command has refused any bad input."""
 
     def __init__(self, name: str, device: str | None, dtype: str | None) -> None:
-        vars(self).update(name=name.strip(), _open=functools.cache(lambda: options.open_model(name, device, dtype)))
+        vars(self).update(
+            name=hub_name(name),
+            called=name.strip(),
+            _open=functools.cache(lambda: options.open_model(name, device, dtype)),
+        )
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._open(), name)

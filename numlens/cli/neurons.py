@@ -61,8 +61,8 @@ def build(
     json: options.Json = False,
 ) -> None:
     """Build a task's atlas, unless the model has one this large, and show its findings. Run it again to resume."""
+    from numlens.experiments.atlases import build_atlas
     from numlens.neurons import summary
-    from numlens.neurons.building import build_atlas
 
     with options.cluster_progress() as progress:
         found = build_atlas(model, task, size, prompt=prompt, seed=seed, again=again, progress=progress, ray=ray)
@@ -91,7 +91,7 @@ def list_neurons(
     json: options.Json = False,
 ) -> None:
     """List an atlas's neurons, the largest effect first. It needs no weights."""
-    from numlens.export import records
+    from numlens.store.export import records
 
     if place and task == "comparison":
         raise InputError("--place is a digit of an arithmetic answer. Leave it out, or choose an operator with --task.")
@@ -116,8 +116,8 @@ def show(
     json: options.Json = False,
 ) -> None:
     """Show a neuron's rule, the tokens it promotes and its top examples. One that the atlas lacks is measured now."""
-    from numlens.comparison.edits import read_neuron
-    from numlens.export import records
+    from numlens.experiments.edits import read_neuron
+    from numlens.store.export import records
 
     at = read_neuron(name)
     found = _stored(model.name, task, prompt)
@@ -155,7 +155,7 @@ def knockout(
     json: options.Json = False,
 ) -> None:
     """Accuracy without some neurons, beside as many random ones. A model with no atlas gets a quick one first."""
-    from numlens.neurons.building import build_atlas
+    from numlens.experiments.atlases import build_atlas
     from numlens.neurons.catalogue import Subject, find_catalogue
     from numlens.neurons.knockout import knock_out, one_kind
 

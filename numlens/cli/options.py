@@ -10,6 +10,7 @@ from typer import Option
 
 from numlens.cluster import connection
 from numlens.comparison.prompts import TEMPLATES, Prompt
+from numlens.engine.identity import SHORT_NAMES
 from numlens.errors import InputError
 from numlens.progress import Progress
 from numlens.quantities.settings import SETTINGS
@@ -31,7 +32,7 @@ def _reachable(address: str | None) -> str | None:
     return None if address is None else connection.checked(address)
 
 
-ModelName = Annotated[str, Option("--model", help="A hub name or a folder.")]
+ModelName = Annotated[str, Option("--model", help=f"A short name ({', '.join(SHORT_NAMES)}), a hub name or a folder.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or mps. By default CUDA where there is one.")]
 Dtype = Annotated[
     str | None, Option(help="float32, bfloat16 or float16. By default bfloat16 where the hardware has it.")
@@ -54,21 +55,31 @@ Repair = Annotated[
 PromptText = Annotated[
     str, Option("--prompt", help=f"{', '.join(TEMPLATES)}, or your own template with the slots {{q1}} and {{q2}}.")
 ]
-Examples = Annotated[bool, Option(help="Put worked examples before the question.")]
+Examples = Annotated[
+    bool | None, Option(help="Put worked examples before the question. On, unless a short name needs none.")
+]
 Polarity = Annotated[
     Literal["larger", "smaller"] | None, Option(help="What your own template asks for. By default, larger.")
 ]
-Terminator = Annotated[str, Option(help="What ends an answer; \\n is a line break.")]
+Terminator = Annotated[
+    str | None, Option(help="What ends an answer; \\n is a line break. That, unless a short name takes any ending.")
+]
+AnyEnding = Annotated[bool, Option("--any-ending", help="Score an answer with every token that ends the quantity.")]
+Again = Annotated[bool, Option("--again", help="Replace what is there.")]
 Preset = Literal["quick", "standard", "paper"]
 
 
-def read_prompt(text: str, examples: bool, polarity: Literal["larger", "smaller"] | None, terminator: str) -> Prompt:
+def read_prompt(
+    text: str, examples: bool, polarity: Literal["larger", "smaller"] | None, terminator: str | None
+) -> Prompt:
     if not any(sign in text.strip() for sign in " {"):
         named = Prompt.named(text.strip())
         if polarity not in (None, named.polarity):
             raise InputError(f"The prompt {text!r} asks for the {named.polarity}. Leave out --polarity.")
         text, polarity = named.template, named.polarity
-    return Prompt(text.replace("\\n", "\n"), polarity or "larger", examples, terminator.replace("\\n", "\n"))
+    return Prompt(
+        text.replace("\\n", "\n"), polarity or "larger", examples, terminator and terminator.replace("\\n", "\n")
+    )
 
 
 @contextmanager

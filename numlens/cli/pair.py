@@ -15,8 +15,8 @@ from numlens.quantities import Pair, read_pair
 from numlens.quantities.summary import pair_summary, reading_lines
 
 if TYPE_CHECKING:
-    from numlens.comparison.compare import Comparison
     from numlens.engine.model import Model
+    from numlens.experiments.compare import Comparison
 
 First = Annotated[str, Argument(metavar="A", help='A quantity, such as "110 cm". Put -- before a negative one.')]
 Second = Annotated[str, Argument(metavar="B", help='Another, such as "1.2 m".')]
@@ -127,7 +127,8 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Ask the model which quantity is larger, look inside, and edit."""
-    from numlens.comparison.edits import Edits, distinct_pair, read_neuron
+    from numlens.comparison.prompts import distinct_pair
+    from numlens.experiments.edits import Edits, read_neuron
 
     pair = distinct_pair(a, b)
     edits = Edits.checked(
@@ -137,9 +138,9 @@ def compare(
         map(read_neuron, ablate or ()),
         repair,
     )
-    from numlens.comparison.compare import Comparison
     from numlens.comparison.parts import margin_parts
     from numlens.comparison.response import response_curve
+    from numlens.experiments.compare import Comparison
 
     result = Comparison(model, pair, prompt, edits, subspaces, atlas)
     parts, swept = (margin_parts(result.verdict), response_curve(model, a, b, curve, prompt=prompt) if curve else None)
@@ -161,12 +162,12 @@ def neuron(
     json: options.Json = False,
 ) -> None:
     """Show a neuron's label and its activation map over the two cues."""
-    from numlens import fitted
-    from numlens.comparison.edits import read_neuron
     from numlens.comparison.provenance import Provenance
+    from numlens.experiments.edits import read_neuron
+    from numlens.neurons.atlas import find_atlas
 
     at = read_neuron(name)
-    atlas = fitted.find_atlas(Provenance(options.open_model(model, None, None).identity, prompt))
+    atlas = find_atlas(Provenance(options.open_model(model, None, None).identity, prompt))
     if atlas is None:
         raise InputError(f"{model} has no neuron atlas for this prompt. Run `numlens prepare` to fit one.")
     label, found = atlas.label(*at), atlas.map(*at)

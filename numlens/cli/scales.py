@@ -116,7 +116,7 @@ def _measured(
 
 def _print_rows(table: "pd.DataFrame") -> None:
     """Dissimilarities are small, so they get significant digits."""
-    from numlens.export import records
+    from numlens.store.export import records
 
     def shown(column: str, cell: object) -> object:
         small = isinstance(cell, float) and column.startswith(("length", "to_"))

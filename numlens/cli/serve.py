@@ -8,8 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from numlens.cli import options
-from numlens.engine.identity import DEFAULT_MODEL
-from numlens.turns import QUEUE
+from numlens.store.turns import QUEUE
 
 
 def site() -> Path:
@@ -31,7 +30,9 @@ def app(
         Option(min=1, help=f"How many requests may wait before a visitor is told “busy”. By default {QUEUE}."),
     ] = None,
     browser: Annotated[bool, Option(help="Open a browser, where there is a screen.")] = True,
-    model: options.ModelName = DEFAULT_MODEL,
+    model: Annotated[
+        str | None, Option(help="A short name, a hub name or a folder. By default smollm3, where memory allows.")
+    ] = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
 ) -> None:

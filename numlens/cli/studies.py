@@ -39,7 +39,7 @@ def _read_table(path: Path) -> "PairTable":
 
 def _report(study: "Study", json: bool, /, **extras: str) -> None:
     from numlens.comparison.behaviour import Behaviour
-    from numlens.export import records
+    from numlens.store.export import records
 
     behaviour = Behaviour(study)
     if json:
@@ -83,9 +83,9 @@ def sweep(
     source = (
         _read_table(pairs) if pairs else generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
     )
-    from numlens.comparison.sweeps import Sweep
-    from numlens.export import to_csv
+    from numlens.experiments.sweeps import Sweep
     from numlens.store import files, home
+    from numlens.store.export import to_csv
 
     if out:
         home.made(out)
@@ -179,8 +179,8 @@ def stump(
     json: options.Json = False,
 ) -> None:
     """Find natural-looking pairs that the model gets confidently wrong in both orders."""
-    from numlens.comparison import stumping
     from numlens.comparison.study import Study
+    from numlens.experiments import stumping
 
     guide = Study.load(study) if study else None
     with progress_bars() as progress:

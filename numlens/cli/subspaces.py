@@ -34,11 +34,11 @@ class Planner:
     layer: int | None
 
     def __call__(self, model: "Model", prompt: Prompt, hypotheses: Iterable[str], *tests: int) -> "Plan":
-        from numlens import fitted
         from numlens.subspaces.fitting import require_study
+        from numlens.subspaces.library import usual_layer
 
         require_study([self.draft], hypotheses, *tests)
-        return replace(self.draft, layer=self.layer or fitted.usual_layer(model, prompt))
+        return replace(self.draft, layer=self.layer or usual_layer(model, prompt))
 
 
 def plan(
@@ -57,11 +57,11 @@ with_plan = groups.built_by(planner=plan, prompt=groups.prompt, model=groups.mod
 
 
 def _subspaces_of(model: "Model", prompt: Prompt, file: Path | None, setting: str) -> "Subspaces":
-    from numlens import fitted
     from numlens.comparison.provenance import Provenance
+    from numlens.subspaces.library import require_subspaces
 
     numlens.Recipe(setting)  # refuse a bad one before the model is opened
-    return fitted.require_subspaces(Provenance(model.identity, prompt), file)
+    return require_subspaces(Provenance(model.identity, prompt), file)
 
 
 def print_evaluations(tests: "list[Evaluation] | tuple[Evaluation, ...]") -> None:

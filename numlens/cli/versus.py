@@ -31,7 +31,7 @@ def versus(
     from dataclasses import replace
 
     import numlens
-    from numlens.comparison.edits import distinct_pair
+    from numlens.comparison.prompts import distinct_pair
 
     if studies:
         found = numlens.versus(numlens.Study.load(a), numlens.Study.load(b))

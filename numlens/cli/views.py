@@ -23,8 +23,8 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a view as one HTML file or as a Python script. Without --out, print the script."""
+    from numlens.present.registry import view_script
     from numlens.store import files
-    from numlens.views.scripts import view_script
     from numlens.views.talks import Talk
 
     paths, talk = out or [], link.lower().endswith(".json") and "?" not in link
@@ -40,7 +40,7 @@ def export(
         asked = Link.read(link).choosing(model=model) if model else Link.read(link)
         found["script"] = script = view_script(asked)
         if as_json or any(path.suffix.lower() != ".py" for path in paths):
-            from numlens.ui.share_headless import open_view
+            from numlens.present.registry import open_view
 
             note(f"Running the {asked.page} page…")
             view = open_view(asked)

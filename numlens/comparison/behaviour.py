@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from numlens.comparison.study import Study
-from numlens.export import records
 from numlens.intervals import Estimate, mean, proportion
 from numlens.quantities.generate import MARGIN_EDGES, margin_bin
-from numlens.views.notebook import Shown
+from numlens.store.export import records
+from numlens.store.shown import Shown
 
 #: Ways of answering, as columns of `Behaviour.rows` that say whether each was right.
 ANSWERERS = {

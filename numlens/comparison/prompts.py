@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from numlens.engine.identity import shipped
 from numlens.errors import InputError
+from numlens.quantities import Pair, read_pair
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -130,3 +131,14 @@ def as_prompt(prompt: Prompt | str | None, model: "Model") -> Prompt:
     return (
         prompt if isinstance(prompt, Prompt) else Prompt.suiting(model.called, "larger" if prompt is None else prompt)
     )
+
+
+def distinct_pair(first: str, second: str) -> Pair:
+    """Read a pair that a model can be asked about."""
+    pair = read_pair(first, second)
+    if pair.first.text == pair.second.text:
+        raise InputError(
+            f"Both quantities are “{pair.first.text}”, so the model's two answers would be the same text. "
+            "Change one of them."
+        )
+    return pair

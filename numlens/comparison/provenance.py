@@ -1,13 +1,18 @@
 """Fitted files belong to one model and one prompt: where they are kept, and the check that they fit."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from numlens.comparison.prompts import Prompt
-from numlens.engine.identity import Identity
+from numlens.engine.identity import Identity, describe
 from numlens.errors import StoredFileError
 from numlens.store import home
+from numlens.store.shelf import Card, Shelf
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -16,21 +21,22 @@ class Provenance:
     prompt: Prompt
 
     def __str__(self) -> str:
-        model = self.model
-        return (
-            f"{model.name} (revision {model.revision[:12]}), {model.dtype} on {model.device}; prompt: "
-            f"{self.prompt.label}"
-        )
+        return f"{describe(self.model)}; prompt: {self.prompt.label}"
 
-    def file_name(self, kind: str) -> str:
-        """The same for any dtype or device, and for a copy of the weights under another name."""
+    def card(self, title: str, size: str, created: str = "") -> Card:
+        return Card(title, self.model.name, self.prompt.label, size, created)
+
+    def name(self, kind: str) -> str:
+        """A fitted file's name on its shelf: the same for any dtype or device, and for any copy of the weights."""
         prompt = self.prompt
         parts = (self.model.fingerprint, prompt.template, prompt.polarity, prompt.examples, prompt.terminator)
-        suffix = "json" if kind.startswith("findings") else "safetensors"
-        return f"{kind}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}.{suffix}"
+        return f"{kind}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}"
+
+    def file_name(self, kind: str) -> str:
+        return f"{self.name(kind)}.{'json' if kind.startswith('findings') else 'safetensors'}"
 
     def own_path(self, kind: str) -> Path:
-        return home.folder("fitted") / self.file_name(kind)
+        return home.root() / "fitted" / self.file_name(kind)
 
     def find(self, kind: str) -> Path | None:
         """The user's own file of this kind, or else the one that ships with NumLens."""
@@ -50,3 +56,8 @@ class Provenance:
             raise StoredFileError(
                 f"{what} was made for another prompt ({self.prompt.label}). Run `numlens prepare` for this one."
             )
+
+
+def fitted_shelf(kind: str, prefix: str, suffix: str, read: Callable[[Path], T], card: Callable[[T], Card]) -> Shelf[T]:
+    """For work of which a model and prompt have one, named by `Provenance.name(prefix)`."""
+    return Shelf(kind, "fitted", f"{{}}.{suffix}", read, card, f"{prefix}-", recorded_in="")

@@ -9,7 +9,7 @@ from numlens.engine.identity import Identity
 from numlens.intervals import Estimate
 from numlens.quantities import Pair
 from numlens.quantities.generate import natural_numeral
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 
 PLAIN_PASS = "This architecture cannot be packed, so it runs whole sequences: the same results, more slowly."
 

@@ -1,7 +1,6 @@
 """A finished sweep: its rows and how they were made, in one Parquet file."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,11 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from numlens.comparison.provenance import Provenance
-from numlens.errors import StoredFileError
+from numlens.prose import counted
 from numlens.quantities.generate import Recipe
 from numlens.quantities.tables import MAX_ROWS, SkippedRow
 from numlens.store import cache, files, home
-from numlens.views.notebook import Shown
+from numlens.store.shelf import Card, Shelf, slug
+from numlens.store.shown import Shown
 
 FILE = "study.parquet"
 
@@ -37,7 +37,7 @@ def study_columns(table: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class About:
+class StudyHeader:
     made_for: Provenance
     title: str
     n: int
@@ -48,13 +48,14 @@ class About:
 
 @dataclass(frozen=True, eq=False)
 class Study(Shown):
-    about: About
+    about: StudyHeader
     rows: pd.DataFrame
+    recorded: bool = False  # read from the files that ship with NumLens
 
     @cached_property
     def digest(self) -> str:
         hashes = pd.util.hash_pandas_object(self.rows, index=False).to_numpy()
-        return cache.key(self.about.made_for, files.digest({"rows": hashes}))[:16]
+        return cache.digest(self.about.made_for, files.digest({"rows": hashes}))[:16]
 
     def to_bytes(self) -> bytes:
         table = pa.Table.from_pandas(self.rows, preserve_index=False)
@@ -67,7 +68,7 @@ class Study(Shown):
     def from_bytes(cls, data: bytes, name: str) -> "Study":
         try:
             parquet = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-            about = files.from_json(parquet.schema_arrow.metadata[b"numlens"], name, "study", About)
+            about = files.from_json(parquet.schema_arrow.metadata[b"numlens"], name, "study", StudyHeader)
             if not 0 < about.n == parquet.metadata.num_rows <= MAX_ROWS:
                 raise files.damaged(name, "study")
             return cls(about, study_columns(parquet.read().to_pandas()))
@@ -80,46 +81,42 @@ class Study(Shown):
         return path
 
     def keep(self, name: str | None = None) -> str:
-        """Add to the user's saved studies, and return the name that reopens it."""
-        name = name or study_name(self.about.title, self.digest)
-        self.save(home.folder("studies") / name)
+        """Add to the user's saved studies, and return the name that reopens it. Another of that name is kept too."""
+        with STUDIES.saving(name := name or study_name(self.about.title, self.digest)) as path:
+            files.write(path, self.to_bytes())
         return name
 
     @classmethod
     def load(cls, where: str | Path) -> "Study":
-        """From a folder, a Parquet file, or the name of a saved or recorded study."""
-        path = Path(where).expanduser()
-        path = path / FILE if path.is_dir() else path
-        if not path.is_file():
-            listed = [entry.path for entry in list_studies() if entry.name == str(where)]
-            if not listed:
-                raise StoredFileError(
-                    f"There is no study at {where}. `numlens studies` lists the saved ones; `numlens sweep` makes one."
-                )
-            path = listed[0]
-        return cls.from_bytes(files.read(path), str(where))
+        """From a folder, a Parquet file, or the name or title of a saved or recorded study."""
+        found = STUDIES.load(where)
+        return replace(found, rows=found.rows.copy())
+
+
+def _read(path: Path) -> Study:
+    return replace(Study.from_bytes(files.read(path), str(path)), recorded=home.RECORDED in path.parents)
+
+
+def _card(study: Study) -> Card:
+    return study.about.made_for.card(study.about.title, counted(study.about.n, "pair"), study.about.created)
+
+
+STUDIES = Shelf("study", "studies", f"{{}}/{FILE}", _read, _card)
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
     path: Path
-    about: About
+    about: StudyHeader
     recorded: bool  # ships with NumLens
 
 
 def study_name(title: str, digest: str) -> str:
-    return f"{re.sub('[^a-z0-9]+', '-', title.lower())[:40].strip('-') or 'study'}-{digest[:8]}"
+    return f"{slug(title, 'study')}-{digest[:8]}"
 
 
 def list_studies() -> list[Entry]:
     """The recorded studies, largest first, then the user's. A file that cannot be read is left in place, unlisted."""
-    entries = []
-    for root in (home.RECORDED / "studies", home.folder("studies")):
-        for path in sorted(root.glob(f"*/{FILE}")):
-            try:
-                about = files.from_json(pq.read_schema(path).metadata[b"numlens"], path.name, "study", About)
-            except (StoredFileError, pa.ArrowException, OSError, KeyError, TypeError):
-                continue
-            entries.append(Entry(path.parent.name, path, about, root.parent == home.RECORDED))
+    entries = [Entry(saved.name, saved.path, saved.load().about, saved.recorded) for saved in STUDIES.list()]
     return sorted(entries, key=lambda entry: (not entry.recorded, -entry.about.n))

@@ -18,7 +18,7 @@ from numlens.comparison.study import Study
 from numlens.errors import InputError
 from numlens.intervals import Estimate, bootstrapped, resamples
 from numlens.store import cache
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 
 Target = Literal["summed", "per-token"]
 Account = Literal["converts", "adds unequal cues", "uses the cues apart", "cannot tell"]
@@ -51,6 +51,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Surrogates(Shown):
+    shown_by = "surrogates:fits_view"
     target: Target
     length_control: bool
     n: int

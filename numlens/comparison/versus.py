@@ -13,13 +13,13 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict
 from numlens.comparison.study import Entry, Study, list_studies
 from numlens.errors import InputError
-from numlens.export import records
 from numlens.intervals import Estimate, mean, proportion
 from numlens.quantities.generate import Recipe
-from numlens.views.notebook import Shown
+from numlens.store.export import records
+from numlens.store.shown import Shown
 
 if TYPE_CHECKING:
-    from numlens.comparison.compare import Comparison
+    from numlens.experiments.compare import Comparison
 
 _PAIR = ["first", "second"]
 

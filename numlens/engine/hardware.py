@@ -2,15 +2,13 @@
 
 import time
 from functools import cache
-from pathlib import Path
 
-import psutil
 import torch
 
-from numlens import turns
 from numlens.engine import onednn
 from numlens.engine.identity import BYTES, memory_needed
 from numlens.errors import ModelError
+from numlens.store import memory, turns
 
 _DTYPE_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
@@ -60,11 +58,7 @@ def free_memory(device: str) -> float:
     if device.startswith("cuda"):
         unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + unused
-    free = psutil.virtual_memory().available
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (limit := container.read_text().strip()).isdigit():
-        free = min(free, int(limit) - psutil.Process().memory_info().rss)
-    return free
+    return memory.available()
 
 
 def fits(parameters: float, device: str, dtype: str) -> bool:

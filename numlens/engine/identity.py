@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from numlens.store import memory
+
 #: What a call, command or link means that names no model.
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 #: Small enough to load beside the default one.
@@ -24,6 +26,9 @@ SHORT_NAMES = {
     "smollm3": Shipped("HuggingFaceTB/SmolLM3-3B", examples=False, terminator=None),
     "smollm2": Shipped(DEFAULT_MODEL, examples=True, terminator="\n"),
 }
+
+#: The most bytes that the app takes on the first of them, with every panel open.
+OPENING_MEMORY = 8.5e9
 
 #: Billions of parameters, from each model's card.
 LISTED_MODELS = {
@@ -65,6 +70,18 @@ def shipped(name: str) -> Shipped | None:
 def hub_name(name: str) -> str:
     """The hub name behind a short name, and any other name as it is."""
     return found.hub_name if (found := shipped(name)) else name.strip()
+
+
+def opening_model() -> tuple[str, str]:
+    """The short name that the app opens on, and the reason if that is not the best one."""
+    best, smaller = SHORT_NAMES
+    if (free := memory.available()) >= OPENING_MEMORY:
+        return best, ""
+    return smaller, f"Opened on {smaller}: {best} needs {OPENING_MEMORY / 1e9:g} GB, and {free / 1e9:.1f} GB are free."
+
+
+def describe(model: Identity) -> str:
+    return f"{model.name} (revision {model.revision[:12]}), {model.dtype} on {model.device}"
 
 
 def memory_needed(parameters: float, dtype: str) -> float:

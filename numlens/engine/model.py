@@ -12,13 +12,12 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from numlens import turns
 from numlens.engine import hardware, hub, rows
 from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity, hub_name, shipped
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Prefix
 from numlens.progress import Progress, silent
-from numlens.store import cache
+from numlens.store import cache, turns
 
 if TYPE_CHECKING:
     from numlens.engine.loading import Loaded
@@ -67,7 +66,7 @@ class Model:
         self.checkpoint, self.short_name, self._compact = checkpoint, short_name, compact
         self.identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
         self._progress = progress
-        self._memory = _Memory()
+        self._memory, self._twins = _Memory(), {short_name: self}
         self._loading = threading.Lock()
 
     def __repr__(self) -> str:
@@ -106,9 +105,11 @@ class Model:
 
     def calling(self, name: str) -> "Model":
         """This model under its short name or its hub name. Both share the weights and the kept passes."""
-        twin = copy(self)
-        twin.short_name = name.strip().lower() if shipped(name) else None
-        return twin
+        short_name = name.strip().lower() if shipped(name) else None
+        if short_name not in self._twins:
+            self._twins[short_name] = copy(self)
+            self._twins[short_name].short_name = short_name
+        return self._twins[short_name]
 
     @property
     def network(self) -> Any:

@@ -10,10 +10,10 @@ import torch
 from transformers import AutoModelForMultimodalLM
 from transformers.models.auto.modeling_auto import MODEL_FOR_MULTIMODAL_LM_MAPPING
 
-from numlens import turns
 from numlens.engine.pretrained import Pretrained, load_pretrained
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
+from numlens.store import turns
 
 Medium = Literal["image", "audio"]
 

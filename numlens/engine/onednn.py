@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from numlens import turns
+from numlens.store import turns
 
 _USUAL_ROWS = 48
 

@@ -8,12 +8,12 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoProcessor
 
-from numlens import turns
 from numlens.engine import hardware, hub
 from numlens.engine.identity import Identity
 from numlens.engine.loading import explained, read_network
 from numlens.errors import ModelError
 from numlens.progress import Progress
+from numlens.store import turns
 
 
 @dataclass(frozen=True)

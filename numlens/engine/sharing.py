@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
-from numlens import turns
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
 from numlens.engine.traces import Prefix, Trace, Variant
 from numlens.engine.tree import Tree
+from numlens.store import turns
 
 
 def _room(model: Model) -> int:

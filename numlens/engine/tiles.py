@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from numlens import turns
 from numlens.engine import onednn
+from numlens.store import turns
 
 #: Weights in a tile. With few rows of input the widening dominates, and with many the product does.
 _SMALL_TILE, _LARGE_TILE, _MANY_ROWS = 2**20, 2**22, 192
@@ -58,7 +58,7 @@ def widen(network: nn.Module) -> None:
         for name, tensor in (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)):
             stays[tensor] &= type(module) in forwards and name == "weight"
         if type(module) in forwards:
-            module.forward = partial(forwards[type(module)], module)  # type: ignore[method-assign]
+            module.forward = partial(forwards[type(module)], module)
     for tensor, narrow in stays.items():
         if tensor.is_floating_point() and not narrow:
             tensor.data = tensor.data.float()

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from transformers import WhisperForConditionalGeneration
 
-from numlens import turns
 from numlens.engine.pretrained import Pretrained, load_pretrained
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
+from numlens.store import turns
 
 _LIMIT = 64
 

@@ -16,7 +16,7 @@ from numlens.multiplication.problems import DEFAULT_DIGITS, Problem, generate
 from numlens.multiplication.products import NAMES, OUTCOMES, Product, Source
 from numlens.store import files, home
 from numlens.store.cache import key
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 
 FILE = "multiplication.json"
 #: What accuracy is fitted to: each is a property of `Problem`.

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from numlens import turns
 from numlens.engine import hub
 from numlens.multiplication.defaults import VOICE, VOICE_FILES
 from numlens.multiplication.problems import Problem
 from numlens.multiplication.sounds import Sound
 from numlens.progress import Progress, silent
+from numlens.store import turns
 
 #: In British spelling, on which this American voice was trained.
 PHONEMES = {

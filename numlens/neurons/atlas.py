@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from numlens.comparison.provenance import Provenance
+from numlens.comparison.provenance import Provenance, fitted_shelf
 from numlens.errors import InputError
 from numlens.neurons import rules
+from numlens.prose import counted
 from numlens.store import files
 from numlens.store.files import Arrays
 
@@ -32,7 +33,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class About:
+class AtlasHeader:
     made_for: Provenance
     rules: tuple[str, ...]
     prompts: int
@@ -73,7 +74,7 @@ def fit_layer(activations: np.ndarray, satisfied: np.ndarray, held_out: np.ndarr
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    about: About
+    about: AtlasHeader
     arrays: Arrays  # those of `fit_layer`, each with layers as its first axis
 
     @property
@@ -89,7 +90,7 @@ class Atlas:
 
     @classmethod
     def load(cls, path: str | Path) -> "Atlas":
-        return cls(*files.load_arrays(Path(path), "atlas", About))
+        return cls(*files.load_arrays(Path(path), "atlas", AtlasHeader))
 
     def _neuron(self, layer: int, index: int) -> Arrays:
         require_neuron(layer, index, *self.means.shape)
@@ -110,6 +111,24 @@ class Atlas:
         values = (low + levels / _LEVELS * (high - low)).astype(object)
         values[counts == 0] = None
         return ActivationMap(about.rows, about.columns, values.tolist(), counts.tolist())
+
+
+ATLASES = fitted_shelf(
+    "atlas",
+    "atlas",
+    "safetensors",
+    Atlas.load,
+    lambda atlas: atlas.about.made_for.card("neuron labels", counted(atlas.about.prompts, "pair")),
+)
+
+
+def find_atlas(wanted: Provenance, given: Atlas | str | Path | None = None) -> Atlas | None:
+    """The given one (a file or a saved name), checked against the model and prompt; else the prepared one."""
+    if given is None:
+        return saved.load() if (saved := ATLASES.find(wanted.name("atlas"))) else None
+    found = given if isinstance(given, Atlas) else ATLASES.load(given)
+    found.about.made_for.require(wanted, "This atlas file" if found is given else Path(str(given)).name)
+    return found
 
 
 def require_neuron(layer: int, index: int, layers: int, neurons: int) -> None:

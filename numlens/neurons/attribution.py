@@ -6,11 +6,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from numlens import turns
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
 from numlens.engine.traces import Edit
 from numlens.neurons.decisions import Decision, Reader, batches, read_under
+from numlens.store import turns
 
 
 def gradients(model: Model, node: int, metric: Callable[[Sequence[Edit]], Tensor]) -> tuple[Tensor, Tensor]:

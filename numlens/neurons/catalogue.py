@@ -15,14 +15,14 @@ from numlens.arithmetic.problems import SYMBOLS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine import hub
-from numlens.engine.identity import Identity
+from numlens.engine.identity import Identity, describe
 from numlens.errors import InputError, StoredFileError
 from numlens.neurons.atlas import UNEXPLAINED
 from numlens.neurons.findings import Findings
 from numlens.neurons.rules import WORDINGS
 from numlens.store import files, home
 from numlens.store.files import Arrays
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 
 COMPARISON = "comparison"
 TASKS = (COMPARISON, *SYMBOLS)
@@ -77,12 +77,8 @@ class Subject:
         return home.folder("fitted") / self.file_name
 
 
-def describe(model: Identity) -> str:
-    return f"{model.name} (revision {model.revision[:12]}), {model.dtype} on {model.device}"
-
-
 @dataclass(frozen=True)
-class About:
+class CatalogueHeader:
     subject: Subject
     size: Size
     seed: int
@@ -113,7 +109,7 @@ def quantised(activations: np.ndarray) -> Arrays:
 
 @dataclass(frozen=True, eq=False)
 class Catalogue(Shown):
-    about: About
+    about: CatalogueHeader
     #: A row for each kept neuron at each place, by place and then by falling effect.
     arrays: Arrays
     #: By place, which prompts have a decision there, and (its neurons, those prompts) of quantised activations.
@@ -131,7 +127,7 @@ class Catalogue(Shown):
 
     @classmethod
     def load(cls, path: str | Path) -> "Catalogue":
-        about, arrays = files.load_arrays(Path(path), "catalogue", About)
+        about, arrays = files.load_arrays(Path(path), "catalogue", CatalogueHeader)
         seen, levels = {}, {}
         for place, count in zip(*np.unique(arrays["place"], return_counts=True), strict=True):
             seen[int(place)] = prompts = arrays.pop(f"seen.{place}")

@@ -9,7 +9,7 @@ from numlens.comparison.activations import Pool, at_site, cue_array
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.model import Model
-from numlens.neurons.atlas import About, Atlas, Axis, fit_layer
+from numlens.neurons.atlas import Atlas, AtlasHeader, Axis, fit_layer
 from numlens.neurons.comparison_rules import comparison_rules
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
@@ -45,7 +45,7 @@ def build(job: Job, made_for: Provenance, pool: Pool, activations: Sequence[np.n
         fitted = fit_layer(np.concatenate([shard[:, span.start] for shard in activations]), satisfied, held_out, cells)
         return {name: array[None] for name, array in fitted.items()}
 
-    about = About(
+    about = AtlasHeader(
         made_for, tuple(rules), len(pool.pairs), int(held_out.sum()), _UNIT, _NUMBER, tuple(cells.sum(1).tolist())
     )
     here = replace(job, workers=None)  # sending all the activations would take longer than the fit

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from numlens import fitted
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, run_rows
 from numlens.engine import readout
@@ -14,7 +13,7 @@ from numlens.engine.model import Model
 from numlens.engine.sequences import watched_neurons
 from numlens.errors import StoredFileError
 from numlens.neurons import rules
-from numlens.neurons.atlas import Atlas
+from numlens.neurons.atlas import Atlas, find_atlas
 from numlens.neurons.catalogue import Catalogue, Rule, Size, Subject
 from numlens.neurons.comparison_rules import rule_type
 from numlens.neurons.decisions import Decision, Reading
@@ -38,7 +37,7 @@ class ComparisonTask(Task):
 
     @cached_property
     def atlas(self) -> Atlas:
-        if (atlas := fitted.find_atlas(self.made_for)) is None:
+        if (atlas := find_atlas(self.made_for)) is None:
             raise StoredFileError(
                 f"{self.model.name} has no neuron atlas for this prompt. Run `numlens neurons build`."
             )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from numlens.intervals import Estimate
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from numlens.comparison.edits import read_neuron
 from numlens.comparison.prompts import Prompt
 from numlens.engine.model import Model
+from numlens.experiments.atlases import open_task
+from numlens.experiments.edits import read_neuron
 from numlens.neurons.atlas import require_neuron
-from numlens.neurons.building import open_task
 from numlens.neurons.catalogue import COMPARISON, SHOWN, Profile
 from numlens.neurons.pipeline import promoted
 from numlens.progress import Progress, silent

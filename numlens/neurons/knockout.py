@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from numlens.comparison.edits import read_neuron
 from numlens.comparison.prompts import Prompt
 from numlens.engine.model import Model
 from numlens.errors import InputError
+from numlens.experiments.atlases import open_task
+from numlens.experiments.edits import read_neuron
 from numlens.neurons import ablation
 from numlens.neurons.atlas import require_neuron
-from numlens.neurons.building import open_task
 from numlens.neurons.catalogue import COMPARISON, Catalogue, Rule, require_catalogue
 from numlens.neurons.findings import Knockout
 from numlens.neurons.pipeline import KNOCKED_OUT

@@ -8,7 +8,7 @@ import numpy as np
 
 from numlens.errors import InputError
 from numlens.neurons import ablation, ranking
-from numlens.neurons.catalogue import SHOWN, About, Catalogue, Rule, Size, quantised
+from numlens.neurons.catalogue import SHOWN, Catalogue, CatalogueHeader, Rule, Size, quantised
 from numlens.neurons.findings import Findings
 from numlens.neurons.rules import WORDINGS
 from numlens.neurons.task import Labels, Observed, Task, top_plan, victims
@@ -74,7 +74,7 @@ def _catalogue(
         levels[place] = part.pop("levels")
         parts.append(part)
     model = task.model
-    about = About(
+    about = CatalogueHeader(
         task.subject, size, seed, (task.lowest, model.layers), model.neurons, list(prompts), list(rules), list(tokens)
     )
     return Catalogue(about, {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, seen, levels)

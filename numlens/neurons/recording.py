@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from numlens.engine.model import Model
-from numlens.neurons.building import build_atlas
+from numlens.experiments.atlases import build_atlas
 from numlens.neurons.catalogue import COMPARISON, Catalogue
 from numlens.progress import Progress, silent
 

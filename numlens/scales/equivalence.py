@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
-from numlens.export import records
 from numlens.intervals import Estimate, proportion, resamples
 from numlens.scales.amounts import Amount, Triplet, read_amounts, triplets
 from numlens.scales.estimates import MIN_TOPICS, Point, columns, correlation, over_topics
 from numlens.scales.layout import Layout
+from numlens.store.export import records
 
 _LEADING = {("10/100", "1/10"), ("100 cm", "1 m")}
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
-from numlens.export import records
 from numlens.intervals import Estimate
 from numlens.scales.distortions import Distortion, find_distortions, published_distortions
 from numlens.scales.estimates import MIN_TOPICS, columns, correlation, over_topics
 from numlens.scales.layout import Layout
+from numlens.store.export import records
 
 SHUFFLES = 1000
 LINEAR, LOGARITHMIC, STRETCHED, UNORDERED = "linear", "logarithmic", "stretched at the ends", "unordered"

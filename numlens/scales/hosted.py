@@ -62,7 +62,7 @@ class HostedEmbedder:
             raise ModelError(f"Name a model after the provider, such as {self.owner}:{self.provider.example}.")
         self.batch = self.provider.batch
         self._address = os.environ.get(f"{self.owner.upper()}_BASE_URL") or self.provider.address
-        self.source = Source(f"{self.owner}:{self.model}", "hosted", cache.key(self._address)[:16], prefix=prefix)
+        self.source = Source(f"{self.owner}:{self.model}", "hosted", cache.digest(self._address)[:16], prefix=prefix)
 
     def encode(self, sentences: Sequence[str], progress: Progress = silent) -> np.ndarray:
         variable, key = self._key()

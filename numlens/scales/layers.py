@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from numlens.export import records
 from numlens.intervals import Estimate
 from numlens.progress import Progress, silent
 from numlens.scales.analysis import analyse
@@ -18,7 +17,8 @@ from numlens.scales.measuring import Measurement, measure
 from numlens.scales.reading import make_scale
 from numlens.scales.residuals import ResidualEmbedder
 from numlens.scales.sentences import Scale
-from numlens.views.notebook import Shown
+from numlens.store.export import records
+from numlens.store.shown import Shown
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model

@@ -14,7 +14,7 @@ from numlens.intervals import Estimate, resamples
 from numlens.scales.estimates import MIN_TOPICS, columns, over_topics
 from numlens.scales.maps import Map, draw_map
 from numlens.scales.measuring import Measurement
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 
 _SAME = 1e-9  # the dissimilarity of one vector to itself, computed twice in float32
 

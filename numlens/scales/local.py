@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from numlens import turns
 from numlens.engine import hub
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 from numlens.scales.embedding import Source
-from numlens.store import cache
+from numlens.store import cache, turns
 
 #: The cards of the E5 family ask for "query: " on every text of a symmetric task; their settings do not say so.
 _E5 = re.compile(r"\be5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
@@ -62,7 +61,7 @@ class LocalEmbedder:
         self.source = Source(
             name,
             checkpoint.revision,
-            cache.key(checkpoint.fingerprint, pooling)[:16],
+            cache.digest(checkpoint.fingerprint, pooling)[:16],
             dtype or "float32",  # on any hardware: neighbouring levels differ by less than bfloat16 resolves
             _card_prefix(name, settings) if prefix is None else prefix,
         )

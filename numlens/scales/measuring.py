@@ -49,7 +49,7 @@ class Measurement:
 
 
 def _key(source: Source, scale: Scale) -> str:
-    return cache.key("scales", source, scale.sentences, len(scale.frames.by_topic))
+    return cache.digest("scales", source, scale.sentences, len(scale.frames.by_topic))
 
 
 def measured(source: Source, scale: Scale) -> Measurement | None:

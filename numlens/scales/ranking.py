@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from numlens.errors import InputError
-from numlens.export import records
 from numlens.intervals import Estimate
 from numlens.scales.estimates import columns, over_topics
 from numlens.scales.layout import Layout
 from numlens.scales.maps import Map, aligned
-from numlens.views.notebook import Shown
+from numlens.store.export import records
+from numlens.store.shown import Shown
 
 
 def _best_first(results: Iterable[Layout]) -> list[Layout]:

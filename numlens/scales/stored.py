@@ -14,7 +14,7 @@ FOLDER = "scales"
 
 
 @dataclass(frozen=True)
-class About:
+class ScalesHeader:
     source: Source
     scales: tuple[Scale, ...]
 
@@ -24,12 +24,12 @@ def save(measurements: Sequence[Measurement], out: Path) -> Path:
     source = measurements[0].source
     path = out / FOLDER / f"{measurements[0].label}.safetensors"
     arrays = {m.scale.name: m.layers.astype("float16" if source.layered else "float32") for m in measurements}
-    files.save_arrays(path, "scales", About(source, tuple(m.scale for m in measurements)), arrays)
+    files.save_arrays(path, "scales", ScalesHeader(source, tuple(m.scale for m in measurements)), arrays)
     return path
 
 
 def load(path: Path) -> list[Measurement]:
-    about, arrays = files.load_arrays(path, "scales", About)
+    about, arrays = files.load_arrays(path, "scales", ScalesHeader)
     return [Measurement(about.source, scale, arrays[scale.name], recorded=True) for scale in about.scales]
 
 

@@ -24,6 +24,11 @@ LIMIT = 2 * 10**9
 adapter: Callable[[Any], TypeAdapter] = lru_cache(maxsize=None)(TypeAdapter)
 
 
+def digest(*parts: object) -> str:
+    """For the names of saved work, and for seeds: unlike a key, it is the same in every release."""
+    return hashlib.sha256(to_json([1, *parts])).hexdigest()
+
+
 def key(*parts: object) -> str:
     """A digest of everything that a result depends on: dataclasses, strings and numbers."""
     return hashlib.sha256(to_json([METHOD_VERSION, *parts])).hexdigest()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,12 +37,16 @@ VERSIONS = {
     "adapters": 1,
     "talk": 1,
     "tour": 1,
+    "titles": 1,
+    "families": 1,
+    "conversion": 1,
+    "spelling": 1,
 }
 
 
 def write(path: Path, data: bytes) -> None:
     """Write a whole file or, if the process dies, none of it."""
-    draft = home.made(path.parent) / f".{path.name}.{uuid.uuid4().hex}"
+    draft = home.made(path.parent) / f".{uuid.uuid4().hex}"
     try:
         with draft.open("wb") as stream:
             stream.write(data)
@@ -51,6 +56,20 @@ def write(path: Path, data: bytes) -> None:
         raise StoredFileError(f"{path} cannot be written: {error.strerror}.") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def require_new(path: Path, again: bool = False) -> Path:
+    """A path that the user gave for a result. Check it before the work, so that neither it nor their file is lost."""
+    try:
+        path = path.expanduser()
+        str(path).encode()
+        with suppress(FileNotFoundError):
+            if path.stat() and not again:
+                raise StoredFileError(f"{path} exists. Choose another place, or replace it with --again.")
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is no valid name"
+        raise StoredFileError(f"{str(path)[:80]!a} cannot be written: {cause}.") from error
+    return path
 
 
 def _envelope(kind: str, content: object) -> dict[str, Any]:

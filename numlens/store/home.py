@@ -11,10 +11,19 @@ from numlens.errors import StoredFileError
 RECORDED = Path(__file__).parent.parent / "recorded"
 
 
+def public() -> bool:
+    """Whether this process serves visitors. They get listed models and recorded work, and start no download or job."""
+    return os.environ.get("NUMLENS_PUBLIC") == "1"
+
+
+def root() -> Path:
+    """NUMLENS_HOME, by default the user's data folder. It need not exist."""
+    return Path(os.environ.get("NUMLENS_HOME") or platformdirs.user_data_dir("numlens")).expanduser()
+
+
 def folder(*parts: str) -> Path:
-    """A folder under NUMLENS_HOME (by default the user's data folder), made if it is missing."""
-    path = Path(os.environ.get("NUMLENS_HOME") or platformdirs.user_data_dir("numlens")).expanduser()
-    return made(path.joinpath(*parts))
+    """A folder under the root, made if it is missing."""
+    return made(root().joinpath(*parts))
 
 
 def made(path: Path) -> Path:

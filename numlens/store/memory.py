@@ -1,9 +1,21 @@
-"""Give freed memory back to the system."""
+"""How much memory is free, and giving freed memory back to the system."""
 
 import ctypes
 import gc
 import platform
 import sys
+from pathlib import Path
+
+import psutil
+
+
+def available() -> int:
+    """Bytes that this process can still take, also inside a container."""
+    free = psutil.virtual_memory().available
+    container = Path("/sys/fs/cgroup/memory.max")
+    if container.exists() and (limit := container.read_text().strip()).isdigit():
+        free = min(free, int(limit) - psutil.Process().memory_info().rss)
+    return int(free)
 
 
 def trim() -> None:

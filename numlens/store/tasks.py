@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from numlens import turns
 from numlens.errors import Cancelled, explain
 from numlens.progress import Progress
+from numlens.store import turns
 
 _tasks: dict[str, "Task"] = {}
 _lock = threading.Lock()

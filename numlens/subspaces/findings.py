@@ -11,9 +11,9 @@ from numlens.errors import InputError, StoredFileError
 from numlens.intervals import Estimate
 from numlens.prose import listed
 from numlens.store import files, home
+from numlens.store.shown import Shown
 from numlens.subspaces.plan import Plan
 from numlens.subspaces.stored import Evaluation
-from numlens.views.notebook import Shown
 
 Row = dict[str, object]  # one line of a table
 

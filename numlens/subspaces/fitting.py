@@ -24,7 +24,7 @@ from numlens.subspaces.hypotheses import TWO_CUES, Hypothesis, as_hypothesis
 from numlens.subspaces.interventions import Interventions
 from numlens.subspaces.lab import Cell, Lab, Place
 from numlens.subspaces.plan import BATCH, Plan, require_tests
-from numlens.subspaces.stored import CUE_PARTS, About, Subspaces
+from numlens.subspaces.stored import CUE_PARTS, Subspaces, SubspacesHeader
 from numlens.subspaces.tangent import Tangent
 
 RATE = 4e-3
@@ -160,7 +160,7 @@ def fit(lab: Lab, plan: Plan, hypothesis: Hypothesis = TWO_CUES, watch: das.Watc
     """Trained subspaces, with all that dials and the repair need."""
     learned, material = learn(lab, plan, hypothesis, watch=watch), Material(lab, plan)
     quantities = [quantity for pair in material.pairs for quantity in (pair.first, pair.second)]
-    about = About(
+    about = SubspacesHeader(
         Provenance(lab.model.identity, lab.prompt),
         plan.layer,
         len(material.pairs),
@@ -181,7 +181,7 @@ def fit(lab: Lab, plan: Plan, hypothesis: Hypothesis = TWO_CUES, watch: das.Watc
     return replace(describe(about, learned["bases"], residuals, cues), probe=probes[0], embedding_probe=probes[1])
 
 
-def describe(about: About, bases: np.ndarray, residuals: np.ndarray, cues: np.ndarray) -> Subspaces:
+def describe(about: SubspacesHeader, bases: np.ndarray, residuals: np.ndarray, cues: np.ndarray) -> Subspaces:
     """Add to the bases what edits need: the mean, each cue's direction, and the covariance for controls."""
     mean = residuals.mean(0)
     centred = residuals - mean

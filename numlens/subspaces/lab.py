@@ -70,7 +70,7 @@ class Bases:
 
     def __init__(self, lab: "Lab", pairs: Sequence[Pair], whole: bool) -> None:
         self.lab, self.pairs, self.whole, self.logs = lab, pairs, whole, primitives(pairs)
-        self.key = cache.key([(pair.first.text, pair.second.text) for pair in pairs])
+        self.key = cache.digest([(pair.first.text, pair.second.text) for pair in pairs])
 
     @cached_property
     def kept(self) -> list[Base]:

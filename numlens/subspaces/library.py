@@ -5,11 +5,16 @@ import tempfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.errors import StoredFileError
 from numlens.store import home
 from numlens.subspaces.stored import Subspaces
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
 
 FOLDER, PREPARED = "subspaces", "prepared"
 
@@ -80,3 +85,31 @@ def prepared(made_for: Provenance) -> Saved | None:
     if (path := made_for.find("subspaces")) is None:
         return None
     return Saved(PREPARED, path, opened(path, path.stat().st_mtime_ns), home.RECORDED in path.parents)
+
+
+def find_subspaces(wanted: Provenance, given: Subspaces | str | Path | None = None) -> Subspaces | None:
+    """The given ones (a file or a saved name), checked against the model and prompt; else the prepared ones."""
+    if isinstance(given, Subspaces):
+        given.about.made_for.require(wanted, "This subspaces file")
+        return given
+    path = wanted.find("subspaces") if given is None or str(given) == PREPARED else locate(given)
+    if path is None:
+        return None
+    found = opened(path, path.stat().st_mtime_ns)
+    found.about.made_for.require(wanted, path.name)
+    return found
+
+
+def require_subspaces(wanted: Provenance, given: Subspaces | str | Path | None = None) -> Subspaces:
+    if (found := find_subspaces(wanted, given)) is None:
+        raise StoredFileError(
+            f"{wanted.model.name} has no subspaces for this prompt ({wanted.prompt.label}). "
+            "Run `numlens prepare` with the same model and prompt to fit them."
+        )
+    return found
+
+
+def usual_layer(model: "Model", prompt: Prompt) -> int:
+    """That of the prepared subspaces or, without any, the middle one."""
+    found = find_subspaces(Provenance(model.identity, prompt))
+    return found.about.layer if found else max(1, model.layers // 2)

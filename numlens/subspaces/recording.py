@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from numlens import fitted
 from numlens.comparison.prompts import Prompt
 from numlens.engine.model import Model
 from numlens.progress import Progress, silent
@@ -15,6 +14,7 @@ from numlens.subspaces.findings import Maps, Rivals, Scan, Transfer, kind_of, to
 from numlens.subspaces.fitting import fit
 from numlens.subspaces.hypotheses import HYPOTHESES, TWO_CUES
 from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.library import usual_layer
 from numlens.subspaces.maps import map_decision
 from numlens.subspaces.plan import Plan
 
@@ -41,7 +41,7 @@ def _rivals(lab: Lab, plan: Plan, out: Path) -> Iterator[Path]:
 
 def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
     prompt = Prompt.suiting(model.called)
-    plan, stride = Plan(fitted.usual_layer(model, prompt), steps=STEPS), max(1, model.layers // 12)
+    plan, stride = Plan(usual_layer(model, prompt), steps=STEPS), max(1, model.layers // 12)
     layers = [at for at in range(plan.layer - 3 * stride, plan.layer + 2 * stride, stride) if 0 < at < model.layers]
     plans = studies.varied(plan, layers, ("second-numeral", "next"), (12, 96))
     lab = Lab(model, prompt, [Place(one.layer, one.token) for one in plans], progress)

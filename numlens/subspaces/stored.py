@@ -84,7 +84,7 @@ class RepairTest:
 
 
 @dataclass(frozen=True)
-class About:
+class SubspacesHeader:
     made_for: Provenance
     layer: int  # the residual entering this block, at `token`
     pairs: int
@@ -113,7 +113,7 @@ class About:
 
 @dataclass(frozen=True, eq=False)
 class Subspaces:
-    about: About
+    about: SubspacesHeader
     bases: np.ndarray  # (variable, width, rank); all columns are orthonormal
     mean: np.ndarray  # (width,)
     dials: np.ndarray  # (cue, width): one decade of each cue, projected into the subspaces that read it
@@ -141,7 +141,7 @@ class Subspaces:
 
     @classmethod
     def load(cls, path: str | Path) -> "Subspaces":
-        about, arrays = files.load_arrays(Path(path), "subspaces", About)
+        about, arrays = files.load_arrays(Path(path), "subspaces", SubspacesHeader)
         known = {field.name for field in fields(cls)}
         whole = {"bases", "mean", "dials", "spread"} <= set(arrays) <= known and about.token in TOKENS
         if not (whole and arrays["bases"].shape[:2] == (len(about.reads), arrays["mean"].size)):

@@ -37,7 +37,7 @@ def offer_build(name: str, model: "Model | None", subject: Subject | None) -> No
     st.info(f"{literal(name)} has no atlas for this task{' and prompt' * bool(subject and subject.prompt)} yet.")
     if model is None or subject is None or public():
         return
-    from numlens.neurons.building import build_atlas, expected_seconds, open_task
+    from numlens.experiments.atlases import build_atlas, expected_seconds, open_task
 
     key = "atlas:" + cache.key(subject.file_name)
     if not work.show(tasks.find(key)):

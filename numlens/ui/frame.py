@@ -1,6 +1,5 @@
 """What every page starts with."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +10,13 @@ import streamlit as st
 
 from numlens.errors import Busy, explain
 from numlens.figures import style
+from numlens.present.options import PromptOptions, served_model
+from numlens.present.presenter import Chosen
+from numlens.store.home import public
 from numlens.ui import share, talk_keeping
+from numlens.ui.state import State, current_link
 from numlens.ui.text import collecting, literal, problem
-from numlens.views.links import NAVIGATION, Link
+from numlens.views.links import NAVIGATION
 from numlens.views.view import View
 
 #: Where the session keeps what its page showed last.
@@ -23,7 +26,7 @@ VIEW = "nl-view"
 DRAWN = "nl-drawn"
 
 #: Choices that go along to the next page, whether they were made here or came with a link.
-_CARRIED = ("a", "b", "model", "prompt", "examples", "template", "polarity", "terminator", "study")
+_CARRIED = ("a", "b", "study", *PromptOptions.model_fields)
 
 _CSS = f"""<style>
 .stMainBlockContainer {{ padding-top: 2.5rem; max-width: 1400px; }}
@@ -37,8 +40,8 @@ _CSS = f"""<style>
 [data-testid="stCaptionContainer"] {{ opacity: 0.8; }}
 .nl-finding {{ font-size: 1.45rem; font-weight: 600; line-height: 1.35; overflow-wrap: anywhere; }}
 [data-testid="stMarkdownContainer"]:has(> .nl-finding) {{ margin-bottom: 0; }}
-.st-key-a input {{ border-left: 5px solid {style.FIRST}; font-size: 1.2rem; }}
-.st-key-b input {{ border-left: 5px solid {style.SECOND}; font-size: 1.2rem; }}
+.st-key-a input, [class*="st-key-"][class*="-a "] input {{ border-left: 5px solid {style.FIRST}; font-size: 1.2rem; }}
+.st-key-b input, [class*="st-key-"][class*="-b "] input {{ border-left: 5px solid {style.SECOND}; font-size: 1.2rem; }}
 [data-testid="stMetricValue"] {{ font-size: 1.4rem; }}
 @media (max-width: 520px) {{
   .st-key-neurons [data-testid="stHorizontalBlock"] {{ border-bottom: 1px solid #8884; }}
@@ -61,11 +64,6 @@ div:has(> .st-key-nl-share) {{ position: absolute; }}
   transition: none !important;
 }}
 </style>"""
-
-
-def public() -> bool:
-    """Whether this server takes visitors, who get the listed models only and start no downloads or jobs."""
-    return os.environ.get("NUMLENS_PUBLIC") == "1"
 
 
 def talk_owner() -> str | None:
@@ -104,7 +102,8 @@ def page(title: str) -> Iterator[None]:
     st.set_page_config(page_title=f"{title} · NumLens", layout="wide", initial_sidebar_state=260)
     st.html(_CSS)
     link = st.query_params.to_dict()
-    carried = {key: link[key] for key in _CARRIED if key in link}
+    # Named, since a link with other choices and no model means another one.
+    carried = {"model": served_model(current_link(title))[0]} | {key: link[key] for key in _CARRIED if key in link}
     first_run = not st.session_state
     with st.sidebar.container(key="nl-navigation", gap=None):
         st.markdown("## NumLens", anchors=False)
@@ -121,7 +120,7 @@ def page(title: str) -> Iterator[None]:
             yield
     finally:
         drawn.set()
-    view.link = Link(title, {key: st.query_params.get_all(key) for key in st.query_params})
+    view.link = current_link(title).choosing(model=carried["model"])
     st.session_state[VIEW] = view
     with bar:
         share.bar(view, owner := talk_owner())
@@ -129,3 +128,13 @@ def page(title: str) -> Iterator[None]:
         talk_keeping.remember(owner)
     if first_run:
         _report_unused(link)
+
+
+@contextmanager
+def frame(kind: type[Chosen]) -> Iterator[State[Chosen]]:
+    """Navigation, then the page, then Pin and Export for all that it drew. A failure inside is one message."""
+    state = State(kind)
+    with page(kind.page):
+        for fault in state.faults:
+            st.toast(literal(f"{fault} The page shows its default."), duration="infinite")
+        yield state

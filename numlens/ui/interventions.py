@@ -8,7 +8,6 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from numlens import fitted
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
@@ -16,7 +15,7 @@ from numlens.comparison.results import Control, Outcome, Repair, Verdict
 from numlens.progress import Progress, duration
 from numlens.quantities import Pair
 from numlens.store import cache, tasks
-from numlens.subspaces.library import PREPARED
+from numlens.subspaces.library import PREPARED, find_subspaces
 from numlens.subspaces.stored import CUES, Subspaces
 from numlens.ui import work
 from numlens.ui.frame import linked, public
@@ -120,7 +119,7 @@ def choose_subspaces(made_for: Provenance) -> Subspaces | None:
     """The prepared ones or, where others are saved for this model and prompt, a choice."""
     names = [one.name for one in visible_subspaces() if one.subspaces.about.made_for.matches(made_for)]
     name = choose_name(names) if names or "subspaces" in st.query_params else PREPARED
-    return fitted.find_subspaces(made_for, None if name == PREPARED else named(name).path)
+    return find_subspaces(made_for, None if name == PREPARED else named(name).path)
 
 
 def about_subspaces(subspaces: Subspaces, pair: Pair | None) -> None:
@@ -148,7 +147,7 @@ def about_subspaces(subspaces: Subspaces, pair: Pair | None) -> None:
 
 
 def offer_preparation(model: "Model", prompt: Prompt) -> None:
-    from numlens import preparation
+    from numlens.experiments import preparation
 
     if public():
         st.info("This model and prompt have no subspaces or neuron labels, and visitors cannot fit them here.")

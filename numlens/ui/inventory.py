@@ -5,10 +5,10 @@ from functools import partial
 import psutil
 import streamlit as st
 
-from numlens import inventory
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import BYTES, memory_needed
-from numlens.inventory import Stocked, gigabytes
+from numlens.experiments import inventory
+from numlens.experiments.inventory import Stocked, gigabytes
 from numlens.store import tasks
 from numlens.ui import interventions, models, work
 from numlens.ui.frame import public

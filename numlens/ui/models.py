@@ -13,13 +13,15 @@ from streamlit.delta_generator import DeltaGenerator
 
 from numlens.comparison.prompts import Prompt
 from numlens.engine import hub
-from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS
+from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, hub_name
 from numlens.errors import ModelError
 from numlens.multiplication.defaults import DOWNLOADS
+from numlens.present.presenter import Models, T, load_language_model
 from numlens.progress import Progress
 from numlens.store import memory, tasks
 from numlens.ui import work
 from numlens.ui.frame import DRAWN, guarded, linked, public
+from numlens.ui.sidebar import offered_models
 from numlens.ui.text import literal
 
 if TYPE_CHECKING:
@@ -29,13 +31,10 @@ KEY = "model:"
 
 
 def _load(name: str, progress: Progress) -> "Model":
-    from numlens.engine.model import load  # torch takes seconds to import
-    from numlens.preparation import read_examples
+    from numlens.experiments.preparation import read_examples
 
-    model = load(
-        name, device=os.environ.get("NUMLENS_DEVICE"), dtype=os.environ.get("NUMLENS_DTYPE"), progress=progress
-    )
-    read_examples(model, Prompt(), progress)
+    model = load_language_model(name, progress)
+    read_examples(model, Prompt.suiting(name), progress)
     return model
 
 
@@ -55,7 +54,7 @@ def start_in_turn(key: str, name: str, load: Callable[[Progress], Any]) -> None:
 
 
 def start_loading(name: str) -> None:
-    start_in_turn(KEY + name, name, partial(_load, name))
+    start_in_turn(KEY + hub_name(name), hub_name(name), partial(_load, name))
 
 
 def _load_once_drawn(name: str, drawn: threading.Event, progress: Progress) -> "Model":
@@ -101,18 +100,28 @@ def choose_model(
     return name.strip() if name and (name in listed or not public()) else listed[0]
 
 
-def ready_model(name: str) -> "Model | None":
+class Served(Models):
+    """The server's loaded models. A page draws `ready_model` first, which starts the loading and says how it goes."""
+
+    def get(self, key: str, is_here: Callable[[], object], load: Callable[[Progress], T]) -> T | None:
+        return loaded().get(key)
+
+
+def ready_model(called: str) -> "Model | None":
     """The model if it is loaded. Otherwise say what is happening; only a click starts a download."""
+    name = hub_name(called)
     with guarded():
+        if public() and name not in map(hub_name, offered_models()):
+            raise ModelError(f"This server does not offer {name[:80]}. Choose a listed model.")
         if role := DOWNLOADS.get(name):
             raise ModelError(f"{name} {role}, and is no causal language model. Choose another.")
         if tasks.find(KEY + name) is None and hub.find(name):
-            start_in_turn(KEY + name, name, partial(_load_once_drawn, name, st.session_state[DRAWN]))
+            start_in_turn(KEY + name, name, partial(_load_once_drawn, called, st.session_state[DRAWN]))
         task = tasks.find(KEY + name)
         if task and task.result:
             identity = task.result.identity
-            st.sidebar.caption(f"{literal(name)} is running on **{identity.device}** in **{identity.dtype}**.")
-            return task.result
+            st.sidebar.caption(f"It is running on **{identity.device}** in **{identity.dtype}**.")
+            return task.result.calling(called)
         if work.show(task, cancellable=bool(task and task.stage.startswith("Downloading")) and not public()):
             return None
         row = st.container(horizontal=True, vertical_alignment="center")
@@ -122,8 +131,8 @@ def ready_model(name: str) -> "Model | None":
             row.info(message, width=740)
         if not public():
             label = "Try again" if task else "Download and load it"
-            row.button(label, key=f"load-{name}", on_click=start_loading, args=(name,), type="primary")
+            row.button(label, key=f"load-{name}", on_click=start_loading, args=(called,), type="primary")
             if task and loaded() and "memory" in (task.error or ""):
                 label = "Unload the other models and try again"
-                row.button(label, key=f"make-room-{name}", on_click=_unload_others_and_start, args=(name,))
+                row.button(label, key=f"make-room-{name}", on_click=_unload_others_and_start, args=(called,))
     return None

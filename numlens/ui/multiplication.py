@@ -7,6 +7,7 @@ from functools import lru_cache
 import pandas as pd
 import streamlit as st
 
+from numlens.engine.identity import describe
 from numlens.figures import style
 from numlens.multiplication import images, sounds
 from numlens.multiplication.operands import read_operand
@@ -24,7 +25,6 @@ from numlens.multiplication.products import (
 from numlens.multiplication.sounds import Sound
 from numlens.multiplication.stimuli import IMAGE_ENDINGS, SOUND_ENDINGS, read_stimulus, stimulus
 from numlens.multiplication.voice import Voice
-from numlens.neurons.catalogue import describe
 from numlens.store import cache
 from numlens.ui.frame import guarded, linked, public
 from numlens.ui.multiplication_models import Names, held, ready_solvers

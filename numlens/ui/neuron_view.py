@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import streamlit as st
 
-from numlens import fitted
-from numlens.comparison.edits import read_neuron
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import visible
+from numlens.experiments.edits import read_neuron
 from numlens.figures.comparison import activation_map
 from numlens.figures.neurons import operand_map, rule_fit
-from numlens.neurons.atlas import UNEXPLAINED, require_neuron
+from numlens.neurons.atlas import UNEXPLAINED, find_atlas, require_neuron
 from numlens.neurons.catalogue import PLACES, Catalogue, Profile, Subject
 from numlens.progress import Progress
 from numlens.store import cache, tasks
@@ -93,7 +92,7 @@ def neuron_view(
 ) -> int | None:
     """Returns the neuron's row in the catalogue. `model` is given only if it is the subject's."""
     name = f"{layer}.{index}"
-    atlas = fitted.find_atlas(Provenance(subject.model, subject.prompt)) if subject.prompt else None
+    atlas = find_atlas(Provenance(subject.model, subject.prompt)) if subject.prompt else None
     if catalogue:
         require_neuron(layer, index, catalogue.about.layers[1], catalogue.about.width)
     row = _kept_row(catalogue, layer, index) if catalogue else None

@@ -10,11 +10,11 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from numlens import figures
-from numlens.comparison.edits import read_neuron
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Neuron, Verdict
-from numlens.export import to_csv
+from numlens.experiments.edits import read_neuron
 from numlens.neurons.atlas import UNEXPLAINED, Atlas, require_neuron
+from numlens.store.export import to_csv
 from numlens.ui.frame import guarded, linked
 from numlens.ui.neuron_links import prompt_query
 from numlens.ui.text import chart, literal

@@ -40,6 +40,6 @@ def compare_link(made_for: Provenance, first: str, second: str, **choices: str) 
         query |= {
             "template": prompt.template,
             "polarity": prompt.polarity,
-            "terminator": prompt.terminator.replace("\n", "\\n"),
+            "terminator": (prompt.terminator or "").replace("\n", "\\n"),
         }
     return f"./?{urlencode(query | choices)}"

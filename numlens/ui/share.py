@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from numlens.errors import explain
+from numlens.present.registry import view_script
 from numlens.ui import talk_keeping
 from numlens.ui.text import literal
 from numlens.views.links import FILES
-from numlens.views.scripts import view_script
 from numlens.views.talks import Talk
 from numlens.views.view import View, label
 

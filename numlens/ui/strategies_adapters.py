@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from numlens.engine import hub
+from numlens.engine.identity import describe
 from numlens.figures.strategies import adapter_accuracy, adapter_losses, update_cosines
 from numlens.multiplication.problems import Problem
 from numlens.multiplication.strategies import library, stored
@@ -14,7 +15,6 @@ from numlens.multiplication.strategies.checking import fault
 from numlens.multiplication.strategies.plan import ADAPTER_MODEL, LIMITS, PRESETS, Plan
 from numlens.multiplication.strategies.results import PUBLISHED, AdapterStudy, Worked
 from numlens.multiplication.strategies.traces import KINDS, LABELS, trace
-from numlens.neurons.catalogue import describe
 from numlens.progress import Progress
 from numlens.store import tasks
 from numlens.ui import work

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
+from numlens.engine.identity import describe
 from numlens.figures.strategies import step_contrasts, strategy_losses
 from numlens.multiplication.operands import read_operand
 from numlens.multiplication.problems import Problem
 from numlens.multiplication.strategies import library
 from numlens.multiplication.strategies.openings import ITEMS, MAX_ITEMS, NEUTRAL
 from numlens.multiplication.strategies.preferences import PUBLISHED, Probe
-from numlens.neurons.catalogue import describe
 from numlens.progress import Progress
 from numlens.store import tasks
 from numlens.ui import work

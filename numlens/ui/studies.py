@@ -1,19 +1,23 @@
 """Choose, share and list the pairs of a study."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.study import Study, list_studies
-from numlens.errors import InputError
+from numlens.comparison.study import STUDIES, Study, list_studies
+from numlens.errors import InputError, NumLensError
 from numlens.quantities.tables import SkippedRow
 from numlens.ui.frame import guarded, public
 from numlens.ui.prompts import compare_link
+from numlens.ui.sidebar import choose_model
+from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, origin, table
 
 
@@ -79,3 +83,26 @@ def skipped_rows(skipped: Sequence[SkippedRow], name: str) -> None:
             f"{len(skipped):,} {'row' if len(skipped) == 1 else 'rows'} could not be used. The rest are not affected."
         )
         table(pd.DataFrame(map(asdict, skipped)), name, column_config={"cause": {"width": 900}})
+
+
+def _open_shared(state: State[Any]) -> None:
+    if upload := st.session_state["shared-study"]:
+        with guarded():
+            state.choose(study=Study.from_bytes(upload.getvalue(), upload.name).keep())
+
+
+def pick_study(state: State[Any]) -> None:
+    """With the sidebar's model, whose largest study is the default."""
+    choose_model(state, study=None)
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    chosen = None
+    with suppress(NumLensError):  # the page says why, and another can still be picked
+        chosen = state.options.saved
+    pick_saved(state, "study", "Study", STUDIES.list(), chosen and chosen.name, row)
+    with row.popover("Share"):
+        if chosen:
+            download = chosen.load().to_bytes
+            st.download_button("Download this study", download, f"{chosen.name}.parquet", on_click="ignore")
+        if not public():
+            label = "Open a study that was shared with you"
+            st.file_uploader(label, "parquet", key="shared-study", on_change=_open_shared, args=(state,))

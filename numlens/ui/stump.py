@@ -29,7 +29,7 @@ def _search(model: "Model | None", prompt: Prompt) -> Stumped | None:
         return None
 
     def search(progress: Progress) -> Stumped:
-        from numlens.comparison.stumping import stump
+        from numlens.experiments.stumping import stump
 
         return stump(model, setting, seed=seed, prompt=prompt, progress=progress)
 

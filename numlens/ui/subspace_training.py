@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from numlens import figures, fitted
+from numlens import figures
 from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
@@ -14,6 +14,7 @@ from numlens.quantities.settings import SETTINGS
 from numlens.store import cache, tasks
 from numlens.subspaces import library
 from numlens.subspaces.hypotheses import HYPOTHESES
+from numlens.subspaces.library import usual_layer
 from numlens.subspaces.plan import ALL, Plan
 from numlens.ui import work
 from numlens.ui.frame import linked, public
@@ -34,7 +35,7 @@ def can_run(model: "Model | None") -> bool:
 
 
 def choose_plan(model: "Model", prompt: Prompt, units: bool = True) -> Plan:
-    usual = fitted.usual_layer(model, prompt)
+    usual = usual_layer(model, prompt)
     left, middle, right = st.columns(3)
     hint = "The residual entering this block. Left empty, it is that of the prepared subspaces."
     layer = left.number_input("Layer", 1, model.layers - 1, None, placeholder=str(usual), help=hint, **linked("layer"))

@@ -17,8 +17,8 @@ from numlens.ui.studies import skipped_rows
 from numlens.ui.text import literal
 
 if TYPE_CHECKING:
-    from numlens.comparison.sweeps import Source
     from numlens.engine.model import Model
+    from numlens.experiments.sweeps import Source
 
 _KEY = "sweep:"
 
@@ -100,7 +100,7 @@ def _show_study(name: str) -> None:
 
 def offer(model: "Model", prompt: Prompt, source: "Source", n: int | None = None, title: str | None = None) -> None:
     """The expected time, and the button that starts or resumes this sweep."""
-    from numlens.comparison.sweeps import Sweep
+    from numlens.experiments.sweeps import Sweep
 
     planned = Sweep.of(model, source, n, prompt=prompt, title=title)
     task = tasks.find(_KEY + planned.name)

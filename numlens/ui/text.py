@@ -14,8 +14,8 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from numlens.export import to_csv
-from numlens.views.view import Chart, Finding, Origin, Part, Table, View
+from numlens.store.export import to_csv
+from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
 _SHOWN_ROWS = 2000
 
@@ -70,6 +70,9 @@ def table(rows: pd.DataFrame, name: str, **options: Any) -> None:
     """A table, with its download."""
     _note(Table(name, rows))
     numbers = {column: st.column_config.NumberColumn(format="%.2f") for column in rows.select_dtypes("float")}
+    if "link" in rows:
+        numbers["link"] = st.column_config.LinkColumn("open", display_text="open")
+        options.setdefault("column_order", ["link", *rows.columns.drop("link")])
     st.dataframe(
         rows.head(_SHOWN_ROWS), hide_index=True, column_config=numbers | options.pop("column_config", {}), **options
     )
@@ -100,3 +103,35 @@ def chart(
         "toImageButtonOptions": {"filename": name, "scale": 3},
     }
     return st.plotly_chart(drawn_as or figure, key=f"chart-{name}", config=config, **options)
+
+
+def show(shown: View | Part, **options: Any) -> Any:
+    """Draw a whole view in its order, or one part. `options` go to that part's `chart` or `table`."""
+    match shown:
+        case View():
+            for message in shown.problems:
+                problem(message)
+            for part in shown.parts:
+                show(part)
+        case Finding():
+            finding(shown.sentence)
+        case Origin():
+            origin(shown.facts, shown.recorded, **options)
+        case Note():
+            _note(shown)
+            (st.warning if shown.warning else st.caption)(literal(shown.text))
+        case Readings():
+            _readings(shown)
+        case Chart():
+            return chart(shown.figure, shown.name, about=shown.about, **options)
+        case Table():
+            table(shown.rows, shown.name, **options)
+    return None
+
+
+def _readings(shown: Readings) -> None:
+    _note(shown)
+    row = st.container(horizontal=True, horizontal_alignment="distribute")
+    for one in shown.readings:
+        label, value, detail, hint = map(literal, (one.label, one.value, one.detail, one.hint))
+        row.metric(label, value, detail or None, "off", help=hint or None, delta_arrow="off", width="content")

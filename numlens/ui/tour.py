@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from numlens.comparison.examples import EXAMPLES
+from numlens.experiments.tour_edits import DECADES, PAIRS
+from numlens.present.story.others import ASKED, OPTIONS
+from numlens.present.story.step import Step
+from numlens.present.story.steps import DIAL, Tour
 from numlens.subspaces.stored import CUES
-from numlens.tour.edits import DECADES, PAIRS
-from numlens.tour.others import ASKED, OPTIONS
-from numlens.tour.step import Step
-from numlens.tour.story import DIAL, Tour
 from numlens.ui import talk_stage
 from numlens.ui.frame import linked, public
 from numlens.ui.text import finding, literal, origin

@@ -7,9 +7,8 @@ import streamlit as st
 
 import numlens
 from numlens import figures
-from numlens.comparison.edits import distinct_pair
 from numlens.comparison.examples import find_example
-from numlens.comparison.prompts import Prompt
+from numlens.comparison.prompts import Prompt, distinct_pair
 from numlens.comparison.study import Study, list_studies
 from numlens.comparison.versus import PairVersus, StudyVersus, counterpart, pairs_of
 from numlens.engine.identity import SECOND_MODEL

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from numlens.figures import style
-from numlens.views.view import Chart, Finding, Origin, Part, Table, View, label
+from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View, label
 
 if TYPE_CHECKING:
     from numlens.views.talks import Talk
@@ -71,6 +71,8 @@ def _part(part: Part) -> str:
         return f'<p class="finding">{escape(part.sentence)}</p>'
     if isinstance(part, Origin):
         return f'<p class="origin">{escape(str(part))}</p>'
+    if isinstance(part, Note | Readings):
+        return f"<p>{escape(str(part))}</p>"
     if isinstance(part, Table):
         return _table(part)
     caption = escape(part.about or label(part.name))

@@ -9,14 +9,14 @@ import plotly.graph_objects as go
 
 from numlens import figures
 from numlens.comparison.behaviour import Behaviour
-from numlens.neurons.catalogue import describe
+from numlens.engine.identity import describe
 from numlens.views.view import Chart, Finding, Origin, Table, View
 
 if TYPE_CHECKING:
     from numlens.arithmetic.solutions import Solution
-    from numlens.comparison.compare import Comparison
     from numlens.comparison.results import Stumped
     from numlens.comparison.versus import PairVersus, StudyVersus
+    from numlens.experiments.compare import Comparison
     from numlens.multiplication.strategies.preferences import Probe
     from numlens.multiplication.strategies.results import AdapterStudy
     from numlens.multiplication.studies import ProductStudy

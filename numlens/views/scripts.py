@@ -7,10 +7,10 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from numlens.comparison.edits import Edits, read_neuron
 from numlens.comparison.prompts import TEMPLATES, Prompt
 from numlens.comparison.surrogates import METRICS
 from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL
+from numlens.experiments.edits import Edits, read_neuron
 from numlens.subspaces.library import PREPARED
 from numlens.subspaces.stored import CUES
 from numlens.views.links import Link
@@ -193,9 +193,9 @@ def _versus(link: Link) -> Script | None:
 
 
 def _tour(link: Link) -> Script:
-    from numlens.tour.edits import DECADES, PAIRS
-    from numlens.tour.others import ASKED
-    from numlens.tour.story import DIAL, STEPS
+    from numlens.experiments.tour_edits import DECADES, PAIRS
+    from numlens.present.story.others import ASKED
+    from numlens.present.story.steps import DIAL, STEPS
 
     name = STEPS[link.position("step", len(STEPS)) - 1]
     chosen: list[object] = []

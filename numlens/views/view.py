@@ -8,14 +8,17 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from numlens.export import records
 from numlens.store import files
+from numlens.store.export import records
 from numlens.views.links import Link
 
 
 @dataclass(frozen=True)
 class Finding:
     sentence: str
+
+    def __str__(self) -> str:
+        return self.sentence
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,40 @@ class Chart:
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str
-    rows: pd.DataFrame
+    rows: pd.DataFrame  # a column "link" holds links into the app, relative to any page
 
 
-Part = Finding | Origin | Chart | Table
+@dataclass(frozen=True)
+class Note:
+    """A remark on what stands beside it, in plain text."""
+
+    text: str
+    warning: bool = False
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Reading:
+    label: str
+    value: str
+    detail: str = ""  # under the value, such as its interval
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A row of single figures."""
+
+    name: str
+    readings: list[Reading]
+
+    def __str__(self) -> str:
+        return "; ".join(f"{r.label}: {r.value}{f' ({r.detail})' * bool(r.detail)}" for r in self.readings)
+
+
+Part = Finding | Origin | Note | Readings | Chart | Table
 
 
 @dataclass(frozen=True)
@@ -73,6 +106,26 @@ class View:
 
     def __repr__(self) -> str:
         return f"<View {self.title}: {self.sentence}>"
+
+    def __str__(self) -> str:
+        """All but the figures and tables."""
+        said = (part for part in self.parts if not isinstance(part, Chart | Table))
+        return "\n".join([*map(str, said), *self.problems])
+
+    def __add__(self, other: "View") -> "View":
+        return View(self.title, self.parts + other.parts, self.link, self.problems + other.problems)
+
+    def __contains__(self, name: str) -> bool:
+        return any(getattr(part, "name", None) == name for part in self.parts)
+
+    def __getitem__(self, name: str) -> Readings | Chart | Table:
+        """The part of this name. Of a figure and its table, which may share one, the figure."""
+        named = [part for part in self.parts if isinstance(part, Readings | Chart | Table)]
+        return {part.name: part for part in sorted(named, key=lambda part: not isinstance(part, Table))}[name]
+
+    def only(self, *kinds: type) -> "View":
+        """The parts of these kinds, for a page that draws them in different places."""
+        return View(self.title, [part for part in self.parts if isinstance(part, kinds)])
 
     @property
     def sentence(self) -> str:
@@ -128,6 +181,7 @@ class View:
             "finding": self.sentence,
             "origins": [str(origin) for origin in self.origins],
             "problems": self.problems,
+            "notes": [str(part) for part in self.parts if isinstance(part, Note | Readings)],
             "figures": {part.name: part.to_plain() for part in self.parts if isinstance(part, Chart)},
             "tables": {name: records(rows) for name, rows in self.tables.items()},
         }

@@ -14,14 +14,15 @@ import pytest
 from manual import run_example
 
 import numlens
-from numlens import cli, fitted
+from numlens import cli
 from numlens.cluster import driver
 from numlens.cluster.connection import ClusterError
-from numlens.comparison import sweeps
 from numlens.comparison.provenance import Provenance
 from numlens.errors import Cancelled, InputError
+from numlens.experiments import sweeps
 from numlens.neurons.catalogue import Size
 from numlens.subspaces.hypotheses import TWO_CUES
+from numlens.subspaces.library import require_subspaces
 
 
 def meet(folder, model, _):
@@ -75,7 +76,7 @@ def test_two_nodes_have_a_worker_each_and_listen_on_loopback_alone(cluster, pids
 
 def test_the_cluster_resumes_a_local_sweep_of_own_pairs_with_their_repair(cluster, llama, move, monkeypatch):
     pairs = [(pair.first.text, pair.second.text) for pair in numlens.Recipe(seed=5).pairs(50)]
-    subspaces = fitted.require_subspaces(Provenance(llama.identity, numlens.Prompt()))
+    subspaces = require_subspaces(Provenance(llama.identity, numlens.Prompt()))
     sweep = partial(numlens.sweep, llama, pairs, repair=True, subspaces=subspaces)
     move("local")
     local = sweep()

@@ -15,7 +15,8 @@ from numlens.cli import options
 from numlens.cluster import connection, driver
 from numlens.cluster.connection import ClusterError
 from numlens.cluster.worker import Wanted, Worker
-from numlens.comparison import scoring, sweeps
+from numlens.comparison import scoring
+from numlens.experiments import sweeps
 
 
 @pytest.fixture

@@ -6,15 +6,16 @@ import torch
 from tiny import plain_margin, save_tiny, untouched
 
 import numlens
-from numlens import InputError, Prompt, StoredFileError, fitted
+from numlens import InputError, Prompt, StoredFileError
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask
 from numlens.comparison.results import Order, Outcome, Verdict
 from numlens.engine.identity import Identity
+from numlens.subspaces.library import require_subspaces
 
 
 def subspaces_of(model):
-    return fitted.require_subspaces(Provenance(model.identity, Prompt()))
+    return require_subspaces(Provenance(model.identity, Prompt()))
 
 
 def margin_under_hook(model, question, module_of, change):

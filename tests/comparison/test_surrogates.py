@@ -4,7 +4,7 @@ from planted import adds_unequal_cues, converts, planted_study
 
 import numlens
 from numlens.comparison.results import Order, Outcome, Verdict
-from numlens.comparison.stumping import choose
+from numlens.experiments.stumping import choose
 
 PAIRS = numlens.Recipe(sampling="bins").pairs(540)
 

@@ -13,9 +13,9 @@ from tiny import SMOL
 
 import numlens
 from numlens import Behaviour, Recipe, StoredFileError, Study
-from numlens.comparison import sweeps
 from numlens.comparison.response import crossings
-from numlens.export import to_csv
+from numlens.experiments import sweeps
+from numlens.store.export import to_csv
 
 
 def test_a_sweeps_rows_equal_compares(models):

@@ -13,11 +13,10 @@ import pytest
 import torch
 
 import numlens
-from numlens import turns
 from numlens.comparison.scoring import score_pairs
 from numlens.engine import hardware, rows
 from numlens.engine.passes import PackedPass
-from numlens.store import tasks
+from numlens.store import tasks, turns
 
 VISITORS = 30
 

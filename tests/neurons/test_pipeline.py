@@ -12,8 +12,8 @@ from numlens.arithmetic import heuristics
 from numlens.arithmetic.answers import spell
 from numlens.comparison.questions import ask
 from numlens.errors import Cancelled, InputError, StoredFileError
+from numlens.experiments.atlases import build_atlas, open_task
 from numlens.neurons import ablation, attribution, ranking
-from numlens.neurons.building import build_atlas, open_task
 from numlens.neurons.catalogue import Catalogue, Size, Subject, find_catalogue
 from numlens.neurons.inspection import inspect_neuron
 from numlens.neurons.knockout import knock_out

@@ -3,8 +3,8 @@ import threading
 import numpy as np
 import pytest
 
-from numlens import NumLensError, StoredFileError, turns
-from numlens.store import cache, files, jobs, tasks
+from numlens import NumLensError, StoredFileError
+from numlens.store import cache, files, jobs, tasks, turns
 
 ARRAYS = {"values": np.arange(600, dtype=np.float32).reshape(20, 30).T}
 

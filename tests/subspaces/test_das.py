@@ -11,10 +11,10 @@ import safetensors.numpy
 import torch
 
 import numlens
-from numlens import InputError, Plan, StoredFileError, fitted
+from numlens import InputError, Plan, StoredFileError
 from numlens.comparison.activations import at_site, cue_array
 from numlens.comparison.provenance import Provenance
-from numlens.preparation import Size
+from numlens.experiments.preparation import Size
 from numlens.store import files
 from numlens.subspaces import das, library, repair
 from numlens.subspaces.editing import random_edit
@@ -22,6 +22,7 @@ from numlens.subspaces.evaluation import blocks, draw_among, lab_for
 from numlens.subspaces.fitting import Material, describe
 from numlens.subspaces.hypotheses import TWO_CUES
 from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.library import require_subspaces
 from numlens.subspaces.locate import deepest_effective
 
 PAIR = ("110 cm", "1.2 m")
@@ -190,7 +191,7 @@ def test_a_layer_that_the_model_lacks_is_refused_by_a_sweep_as_by_compare(llama,
 
 
 def test_a_file_with_only_the_required_parts_opens_and_dials_but_cannot_repair(llama, tmp_path):
-    trained = fitted.require_subspaces(Provenance(llama.identity, numlens.Prompt()))
+    trained = require_subspaces(Provenance(llama.identity, numlens.Prompt()))
     trained.save(path := tmp_path / "plain.safetensors")
     with safetensors.safe_open(path, "np") as stored:
         envelope = json.loads(stored.metadata()["numlens"])

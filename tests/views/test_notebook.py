@@ -10,7 +10,7 @@ from numlens.scales import stored
 from numlens.scales.analysis import analyse
 from numlens.scales.layers import ByLayer
 from numlens.store import files, home
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 from numlens.views.results import SHOWS
 
 NOTEBOOK = Path(__file__).parents[2] / "examples" / "one-pair.ipynb"

@@ -1,15 +1,15 @@
 from statistics import fmean
 
 import pytest
+from numlens.tour import recording
 
 import numlens
 from numlens.comparison.examples import recorded_examples
+from numlens.experiments.tour_edits import DECADES, FILE, PAIRS, RecordedEdits, recorded_edits
+from numlens.present.story.others import OPTIONS
 from numlens.store import files
 from numlens.store.home import RECORDED
 from numlens.subspaces.stored import CUES
-from numlens.tour import recording
-from numlens.tour.edits import DECADES, FILE, PAIRS, RecordedEdits, recorded_edits
-from numlens.tour.others import OPTIONS
 
 
 def test_without_a_model_every_step_is_recorded_and_says_so():

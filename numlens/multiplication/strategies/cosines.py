@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from numlens import turns
+from numlens.store import turns
 from numlens.store.files import Arrays
 
 

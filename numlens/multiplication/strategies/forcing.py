@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from numlens import turns
 from numlens.engine.model import Model
 from numlens.engine.tokens import common_length
 from numlens.multiplication import images
 from numlens.multiplication.problems import Problem
 from numlens.multiplication.strategies import asking
 from numlens.multiplication.strategies.scoring import forced, token_losses
+from numlens.store import turns
 
 if TYPE_CHECKING:
     from numlens.engine.multimodal import MultimodalModel

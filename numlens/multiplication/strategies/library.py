@@ -20,11 +20,11 @@ _KINDS = {Probe: "probe", AdapterStudy: "adapters"}
 
 
 def probe_file(model: Identity, modality: str, n: int, seed: int) -> str:
-    return f"probe-{modality}-{cache.key(model.fingerprint, model.dtype, n, seed)[:12]}.json"
+    return f"probe-{modality}-{cache.digest(model.fingerprint, model.dtype, n, seed)[:12]}.json"
 
 
 def study_file(model: Identity, plan: Plan) -> str:
-    return f"adapters-{cache.key(model.fingerprint, model.dtype, plan)[:12]}.json"
+    return f"adapters-{cache.digest(model.fingerprint, model.dtype, plan)[:12]}.json"
 
 
 def write(result: Probe | AdapterStudy, path: Path) -> Path:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from numlens import export, intervals
+from numlens import intervals
 from numlens.engine.identity import Identity
 from numlens.intervals import Estimate
 from numlens.multiplication.problems import Problem
 from numlens.multiplication.strategies.openings import NEUTRAL, OPENINGS, contrasts
 from numlens.multiplication.strategies.traces import LABELS, STRATEGIES
-from numlens.views.notebook import Shown
+from numlens.store import export
+from numlens.store.shown import Shown
 
 MODALITIES = ("text", "image")
 PUBLISHED = "Published, on larger models: decomposition is favoured, and the correct step wins 98–100% of contrasts."

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from numlens import export, intervals
+from numlens import intervals
 from numlens.engine.identity import Identity
 from numlens.intervals import Estimate
 from numlens.multiplication.replies import read_answer
 from numlens.multiplication.strategies.checking import fault
 from numlens.multiplication.strategies.plan import Pair, Plan
 from numlens.multiplication.strategies.traces import KINDS, LABELS, STRATEGIES, STYLE
-from numlens.views.notebook import Shown
+from numlens.store import export
+from numlens.store.shown import Shown
 
 BASE = "base"
 NAMES = {BASE: "no adapter", **LABELS}

@@ -18,7 +18,7 @@ SCALE = 2
 
 
 @dataclass(frozen=True)
-class About:
+class AdapterHeader:
     model: Identity
     training: Training
     losses: tuple[float, ...]  # of each step, before it: nats a token
@@ -26,7 +26,7 @@ class About:
 
 @dataclass(frozen=True)
 class Adapter:
-    about: About
+    about: AdapterHeader
     weights: Arrays  # under PEFT's names
 
     @property
@@ -55,7 +55,7 @@ class Adapter:
         given = Path(where).expanduser()
         for path in (given / WEIGHTS, given, folder_of(str(where)) / WEIGHTS):
             if path.is_file():
-                return Adapter(*files.load_arrays(path, "adapter", About))
+                return Adapter(*files.load_arrays(path, "adapter", AdapterHeader))
         raise StoredFileError(
             f"{where} is neither an adapter's folder nor the name of a saved one. "
             "`numlens strategies saved` lists those."
@@ -63,14 +63,14 @@ class Adapter:
 
 
 def name_of(model: Identity, training: Training) -> str:
-    return f"{training.kind}-seed{training.seed}-{cache.key(model.fingerprint, model.dtype, training)[:8]}"
+    return f"{training.kind}-seed{training.seed}-{cache.digest(model.fingerprint, model.dtype, training)[:8]}"
 
 
 def folder_of(name: str) -> Path:
     return home.folder("adapters") / name
 
 
-def saved_adapters() -> dict[str, About]:
+def saved_adapters() -> dict[str, AdapterHeader]:
     """By name. A file that cannot be read is left in place, unlisted."""
     found = {}
     for path in sorted(home.folder("adapters").glob(f"*/{WEIGHTS}")):

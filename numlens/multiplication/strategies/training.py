@@ -10,16 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from numlens import turns
 from numlens.engine.model import Model
 from numlens.errors import Cancelled, ModelError, NumLensError, StoredFileError
 from numlens.multiplication.strategies import checking, plan, stored, traces
 from numlens.multiplication.strategies.asking import prompt
 from numlens.multiplication.strategies.plan import Training
 from numlens.multiplication.strategies.scoring import Forced, forced, token_losses
-from numlens.multiplication.strategies.stored import About, Adapter
+from numlens.multiplication.strategies.stored import Adapter, AdapterHeader
 from numlens.progress import Progress, silent
-from numlens.store import files, jobs
+from numlens.store import files, jobs, turns
 
 #: A killed process loses at most this many steps. A cancelled one loses none.
 CHECKPOINT_STEPS = 10
@@ -155,7 +154,7 @@ def train_adapter(model: Model, training: Training, progress: Progress = silent)
                 trainer.save(checkpoint)
         weights = get_peft_model_state_dict(trainer.tuned, save_embedding_layers=False)
         adapter = Adapter(
-            About(model.identity, training, tuple(trainer.losses)), {k: _array(w) for k, w in weights.items()}
+            AdapterHeader(model.identity, training, tuple(trainer.losses)), {k: _array(w) for k, w in weights.items()}
         )
         adapter.save(stored.folder_of(name))
     return adapter

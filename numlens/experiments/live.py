@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from numlens.comparison.activations import at_site
-from numlens.comparison.edits import Edits
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.questions import Placed, ask, run_live
 from numlens.comparison.results import Control, LensRow, Neuron, Order, Outcome, Repair
@@ -19,6 +18,7 @@ from numlens.engine import readout, sharing
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
 from numlens.engine.traces import Edit
+from numlens.experiments.edits import Edits
 from numlens.neurons import attribution
 from numlens.neurons.atlas import UNEXPLAINED, Atlas, require_neuron
 from numlens.quantities import Pair, read_pair

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from numlens import fitted
 from numlens.arithmetic.task import ArithmeticTask
 from numlens.cluster.driver import Cluster, workers
 from numlens.comparison.activations import draw_pool
@@ -10,6 +9,7 @@ from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.engine.model import Model
 from numlens.errors import InputError
 from numlens.neurons import comparison_atlas, pipeline
+from numlens.neurons.atlas import find_atlas
 from numlens.neurons.catalogue import COMPARISON, Catalogue, Size, Subject, find_catalogue
 from numlens.neurons.comparison_task import ComparisonTask
 from numlens.neurons.task import Task, require_neurons
@@ -61,7 +61,7 @@ def build_atlas(
     require_neurons(model)
     with workers(ray, model, progress) as cluster:
         job_of = partial(jobs.job, progress=progress, workers=cluster)
-        if isinstance(opened, ComparisonTask) and fitted.find_atlas(opened.made_for) is None:
+        if isinstance(opened, ComparisonTask) and find_atlas(opened.made_for) is None:
             with job_of("labelling", opened.made_for, size.families, seed) as job:
                 comparison_atlas.label_pool(job, model, opened.made_for.prompt, draw_pool(size.families, seed))
         with job_of("atlas", subject, size, seed, opened.depends_on) as job:

@@ -9,7 +9,7 @@ from numlens.comparison.results import Repair
 from numlens.store import files, home
 
 if TYPE_CHECKING:
-    from numlens.comparison.compare import Comparison
+    from numlens.experiments.compare import Comparison
 
 FILE = "tour.json"
 #: The pairs whose edits are recorded. Both are example pairs, so their other results are recorded already.

@@ -3,14 +3,14 @@
 from itertools import product
 from pathlib import Path
 
-from numlens.comparison.compare import compare
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.model import Model
+from numlens.experiments.compare import compare
+from numlens.experiments.tour_edits import DECADES, FILE, PAIRS, Dialled, RecordedEdits, Repaired
 from numlens.progress import Progress, silent
 from numlens.store import files
 from numlens.subspaces.stored import CUES
-from numlens.tour.edits import DECADES, FILE, PAIRS, Dialled, RecordedEdits, Repaired
 
 
 def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:

@@ -11,15 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from numlens import fitted
 from numlens.cluster.driver import Cluster, workers
-from numlens.comparison.edits import distinct_pair
 from numlens.comparison.presets import PRESETS
-from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import Placed, ask, count_tokens
 from numlens.comparison.scoring import score_pairs
-from numlens.comparison.study import FILE, About, Study, study_columns, study_name
+from numlens.comparison.study import FILE, Study, StudyHeader, study_columns, study_name
 from numlens.comparison.table import scored_rows
 from numlens.engine.model import Model
 from numlens.engine.traces import Edit
@@ -32,6 +30,7 @@ from numlens.store import cache, home, jobs
 from numlens.store.files import Arrays
 from numlens.subspaces import repair
 from numlens.subspaces.editing import subspace_node
+from numlens.subspaces.library import require_subspaces
 from numlens.subspaces.stored import Subspaces
 
 # Pairs between two writes, and between two chances to cancel.
@@ -113,7 +112,7 @@ class Sweep:
         else:
             n, title = n or PRESETS["quick"], title or f"{source.setting}, {source.sampling}"
         prompt = as_prompt(prompt, model)
-        mending = fitted.require_subspaces(Provenance(model.identity, prompt), subspaces) if repair else None
+        mending = require_subspaces(Provenance(model.identity, prompt), subspaces) if repair else None
         return cls(model, prompt, source, n, title + ", repaired" * repair, mending)
 
     @cached_property
@@ -126,7 +125,7 @@ class Sweep:
             else ([(p.first.text, p.second.text) for p in source.pairs], source.rows, source.skipped)
         )
         repaired = [self.repair_with.digest] if self.repair_with else []
-        return study_name(self.title, cache.key(self.model.identity, self.prompt, pairs, self.n, *repaired))
+        return study_name(self.title, cache.digest(self.model.identity, self.prompt, pairs, self.n, *repaired))
 
     @property
     def finished(self) -> bool:
@@ -163,7 +162,7 @@ class Sweep:
             if not frames:
                 raise InputError(skipped[-1].cause)
             table = study_columns(pd.concat(frames, ignore_index=True))
-            about = About(
+            about = StudyHeader(
                 Provenance(self.model.identity, self.prompt),
                 self.title,
                 len(table),

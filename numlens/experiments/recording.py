@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from numlens import paper
 from numlens.comparison import examples
-from numlens.comparison.compare import compare
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.study import FILE, Study
-from numlens.comparison.stumping import stump
-from numlens.comparison.sweeps import sweep
 from numlens.engine.identity import SECOND_MODEL
 from numlens.engine.model import Model, load
 from numlens.errors import InputError
-from numlens.preparation import prepare
+from numlens.experiments import paper
+from numlens.experiments.compare import compare
+from numlens.experiments.preparation import prepare
+from numlens.experiments.stumping import stump
+from numlens.experiments.sweeps import sweep
 from numlens.progress import Progress, silent
 from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import PUBLISHED
@@ -27,8 +27,9 @@ from numlens.store import files
 COMPARISON = ("fitted", "subspaces", "examples", "natural", "stump", *PUBLISHED)
 #: Parts that their own package records.
 _PACKAGES = {
-    **{name: name for name in ("subspaces", "neurons", "arithmetic", "scales", "multiplication", "tour")},
-    "strategies": "multiplication.strategies",
+    **{name: f"{name}.recording" for name in ("subspaces", "neurons", "arithmetic", "scales", "multiplication")},
+    "strategies": "multiplication.strategies.recording",
+    "tour": "experiments.tour_recording",
 }
 PARTS = (*COMPARISON, "second", "neurons", "arithmetic", "scales", "multiplication", "strategies", "tour")
 
@@ -74,7 +75,7 @@ class _Recording:
         if self.preset == "paper" and part in PUBLISHED:
             return [self.study(*planned) for planned in paper.sweeps(part)]
         if part in _PACKAGES:
-            return list(import_module(f"numlens.{_PACKAGES[part]}.recording").record(model, self.out, progress))
+            return list(import_module(f"numlens.{_PACKAGES[part]}").record(model, self.out, progress))
         if part == "examples":
             return [self.examples(examples.FILE)]
         if part == "second":

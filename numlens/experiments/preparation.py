@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from numlens import fitted
 from numlens.comparison.activations import draw_pool
 from numlens.comparison.named_tokens import SITE
 from numlens.comparison.prompts import Prompt, as_prompt
@@ -11,7 +10,7 @@ from numlens.comparison.questions import ask, count_tokens
 from numlens.engine.model import Model
 from numlens.errors import InputError
 from numlens.neurons import comparison_atlas
-from numlens.neurons.atlas import Atlas
+from numlens.neurons.atlas import Atlas, find_atlas
 from numlens.progress import Progress, silent
 from numlens.quantities import read_pair
 from numlens.quantities.generate import Recipe
@@ -22,6 +21,7 @@ from numlens.subspaces.evaluation import evaluate_in
 from numlens.subspaces.hypotheses import TWO_CUES
 from numlens.subspaces.interventions import Mix
 from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.library import find_subspaces
 from numlens.subspaces.plan import ALL, Plan
 from numlens.subspaces.repair_evaluation import repair_in
 from numlens.subspaces.stored import Subspaces
@@ -90,7 +90,7 @@ def prepare(
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SIZES)}.")
     size, prompt = SIZES[size] if isinstance(size, str) else size, as_prompt(prompt, model)
     made_for = Provenance(model.identity, prompt)
-    subspaces, atlas = (None, None) if again else (fitted.find_subspaces(made_for), fitted.find_atlas(made_for))
+    subspaces, atlas = (None, None) if again else (find_subspaces(made_for), find_atlas(made_for))
     if subspaces and (atlas or not model.neurons):
         return Prepared(subspaces, atlas)
     if layer is not None and not 0 < layer < model.layers:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from numlens import fitted
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt
@@ -15,6 +14,7 @@ from numlens.quantities.settings import PUBLISHED
 from numlens.subspaces import studies
 from numlens.subspaces.hypotheses import HYPOTHESES, TWO_CUES
 from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.library import usual_layer
 from numlens.subspaces.maps import map_decision
 from numlens.subspaces.plan import Plan
 from numlens.subspaces.recording import write_finding
@@ -51,7 +51,7 @@ def record_subspaces(model: Model, out: Path, progress: Progress) -> list[Path]:
     """DAS at every layer and at the other tokens and ranks; then rivals, transfer and maps."""
     prompt, sizes, width = Prompt(), SIZES, model.embeddings([0]).shape[1]
     rank = min(sizes.rank, width // 24 * 12)  # half the width at most
-    plan = Plan(fitted.usual_layer(model, prompt), rank=rank, families=sizes.families, steps=sizes.steps)
+    plan = Plan(usual_layer(model, prompt), rank=rank, families=sizes.families, steps=sizes.steps)
     plans = studies.varied(plan, range(1, model.layers), TOKENS, [rank for rank in sizes.other_ranks if rank <= width])
 
     def lab(one: Plan) -> Lab:

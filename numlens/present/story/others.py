@@ -6,15 +6,15 @@ import numlens
 from numlens import figures
 from numlens.arithmetic.reading import read_problem
 from numlens.arithmetic.solutions import recorded_solutions
+from numlens.engine.identity import describe
 from numlens.errors import InputError
 from numlens.multiplication.studies import COUNTS, load_product_study
-from numlens.neurons.catalogue import describe
+from numlens.present.story.step import Step
 from numlens.scales import stored
 from numlens.scales.analysis import analyse
 from numlens.scales.catalogue import RATINGS
 from numlens.scales.embedding import DEFAULT_EMBEDDER
 from numlens.scales.reading import make_scale
-from numlens.tour.step import Step
 from numlens.views.view import Origin
 
 if TYPE_CHECKING:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 
+from numlens.comparison.prompts import distinct_pair
 from numlens.errors import InputError
-from numlens.quantities import Pair, read_pair
+from numlens.quantities import Pair
 from numlens.subspaces.stored import CUES
 
 MAX_DECADES = 20
@@ -86,14 +87,3 @@ def read_neuron(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*L?(\d{1,4})\s*[.:/,]\s*N?(\d{1,7})\s*", text, re.IGNORECASE)):
         raise InputError(f"{text[:40]!r} names no neuron. Write its layer and index, as in 14.2031.")
     return int(match[1]), int(match[2])
-
-
-def distinct_pair(first: str, second: str) -> Pair:
-    """Read a pair that a model can be asked about."""
-    pair = read_pair(first, second)
-    if pair.first.text == pair.second.text:
-        raise InputError(
-            f"Both quantities are “{pair.first.text}”, so the model's two answers would be the same text. "
-            "Change one of them."
-        )
-    return pair

@@ -18,10 +18,10 @@ from numlens.comparison.ridge import ridge
 from numlens.comparison.scoring import score_pairs
 from numlens.comparison.study import Study
 from numlens.comparison.surrogates import with_cues
-from numlens.comparison.sweeps import sweep
 from numlens.comparison.table import describe_pairs, scored_rows
 from numlens.engine.model import Model
 from numlens.errors import InputError
+from numlens.experiments.sweeps import sweep
 from numlens.intervals import proportion
 from numlens.progress import Progress, silent
 from numlens.quantities import Pair, read_pair

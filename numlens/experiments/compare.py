@@ -6,19 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numlens import fitted
-from numlens.comparison.edits import Edits, distinct_pair
-from numlens.comparison.live import LivePair
-from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import PLAIN_PASS, Control, LensRow, Neuron, Order, Outcome, Repair, Verdict
 from numlens.engine.model import Model
-from numlens.neurons.atlas import Atlas
+from numlens.experiments.edits import Edits
+from numlens.experiments.live import LivePair
+from numlens.neurons.atlas import Atlas, find_atlas
 from numlens.quantities import Pair, Truth
 from numlens.quantities.summary import pair_summary
 from numlens.store import cache
+from numlens.store.shown import Shown
+from numlens.subspaces.library import require_subspaces
 from numlens.subspaces.stored import Subspaces
-from numlens.views.notebook import Shown
 
 T = TypeVar("T")
 
@@ -38,9 +38,9 @@ class Comparison(Shown):
         self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
         self.made_for, self._atlas = Provenance(model.identity, prompt), atlas
         wanted = edits.uses_subspaces or subspaces is not None
-        self._subspaces = fitted.require_subspaces(self.made_for, subspaces) if wanted else None
+        self._subspaces = require_subspaces(self.made_for, subspaces) if wanted else None
         if atlas is not None:
-            self._atlas = fitted.find_atlas(self.made_for, atlas)
+            self._atlas = find_atlas(self.made_for, atlas)
         # Not cached properties: in Python 3.11 those share one lock, which would keep visitors out of the line.
         self._parts: dict[str, Any] = {}
         self.outcome = self._remembered("outcome", Outcome, LivePair.outcome)
@@ -69,7 +69,7 @@ class Comparison(Shown):
 
     @cached_property
     def atlas(self) -> Atlas | None:
-        return fitted.find_atlas(self.made_for, self._atlas)
+        return find_atlas(self.made_for, self._atlas)
 
     @property
     def greedy(self) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import plotly.graph_objects as go
 
-from numlens.views.notebook import Shown
+from numlens.store.shown import Shown
 from numlens.views.view import Chart, Finding, Origin, Part, View
 
 
@@ -18,6 +18,6 @@ class Step(Shown):
     origin: Origin
     notice: str = ""  # why it shows something other than what was asked for
 
-    def view(self) -> View:
+    def view(self, **choices: object) -> View:
         chart: list[Part] = [Chart(self.name, self.figure)] if self.figure else []
         return View(self.title, [Finding(self.sentence), self.origin, *chart])

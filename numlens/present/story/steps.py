@@ -6,27 +6,27 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numlens
-from numlens import fitted
 from numlens.comparison.behaviour import Behaviour
-from numlens.comparison.edits import Edits, distinct_pair
 from numlens.comparison.examples import Example, recorded_examples
 from numlens.comparison.parts import margin_parts
-from numlens.comparison.prompts import Prompt
+from numlens.comparison.prompts import Prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict, visible
 from numlens.comparison.study import Study, list_studies
 from numlens.errors import InputError
+from numlens.experiments.edits import Edits
+from numlens.experiments.tour_edits import DECADES, PAIRS, Dialled, Repaired, Texts, recorded_edits
 from numlens.figures import tour as figures
 from numlens.figures.comparison import READABLE, lens
+from numlens.present.story import others
+from numlens.present.story.step import Step
 from numlens.quantities import Pair
-from numlens.tour import others
-from numlens.tour.edits import DECADES, PAIRS, Dialled, Repaired, Texts, recorded_edits
-from numlens.tour.step import Step
+from numlens.subspaces.library import find_subspaces, require_subspaces
 from numlens.views.view import Origin
 
 if TYPE_CHECKING:
-    from numlens.comparison.compare import Comparison
     from numlens.engine.model import Model
+    from numlens.experiments.compare import Comparison
 
 STEPS = ("error", "cues", "frequency", "lens", "neurons", "dial", "repair", "other")
 DIAL = ("number", 4)
@@ -194,7 +194,7 @@ class Tour:
             f"A probe reads a difference of {repair.reading:+z.2f} decades{truth}. Steering by it takes the margin "
             f"from {before:+z.2f} to {found.margin:+z.2f}, {_outcome(verdict, found.margin)}."
         )
-        tests = fitted.require_subspaces(Provenance(verdict.model, verdict.prompt)).about.repairs
+        tests = require_subspaces(Provenance(verdict.model, verdict.prompt)).about.repairs
         note = " ".join(["The probe was trained on true values.", *(test.sentence for test in tests[:1])])
         controls = {"probe on embeddings": repair.embedding_margin, "random subspaces": repair.random_margin}
         figure = figures.edit_and_controls(before, ("repaired", found.margin), controls, texts)
@@ -228,7 +228,7 @@ class Tour:
     @property
     def _editable(self) -> tuple[Verdict, Origin, str]:
         """The verdict that the edits start from, its origin, and a notice."""
-        if self.model and (subspaces := fitted.find_subspaces(Provenance(self.model.identity, Prompt()))):
+        if self.model and (subspaces := find_subspaces(Provenance(self.model.identity, Prompt()))):
             return self._verdict, self._source[0], subspaces.warning(self._verdict.pair) or ""
         example = _example(self.texts if self.texts in PAIRS else PAIRS[0])
         assert example

@@ -1,0 +1,1 @@
+"""What joins studies: one comparison and its edits, sweeps, preparing a model, and recording."""

@@ -1,0 +1,149 @@
+"""A page's options are typed, and are its link: every choice is read from the link and written back to it."""
+
+import os
+from functools import cache
+from typing import Any, ClassVar, Literal, Self, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from numlens.comparison.prompts import TEMPLATES, Polarity, Prompt
+from numlens.comparison.provenance import Provenance
+from numlens.engine.identity import DEFAULT_MODEL, SHORT_NAMES, opening_model
+from numlens.errors import InputError
+from numlens.views.links import Link
+
+OWN_TEMPLATE = "own template"
+PromptName = Literal[*TEMPLATES, OWN_TEMPLATE]  # type: ignore[valid-type]
+
+
+class Options(BaseModel):
+    """A field is a key of the link, and a tuple is a key that repeats.
+
+    A link leaves out what equals its default, so a default must never change.
+    """
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
+    page: ClassVar[str]  # its title
+
+    @classmethod
+    def read(cls, link: Link) -> Self:
+        """Raises `InputError` for a value that is not on offer."""
+        options, faults = cls.usable(link)
+        if faults:
+            raise InputError(faults[0])
+        return options
+
+    @classmethod
+    def usable(cls, link: Link) -> tuple[Self, list[str]]:
+        """The options, with the default in place of each value that is not on offer, and a message for each."""
+        given: dict[str, Any] = {}
+        for name in cls.model_fields.keys() & link.query.keys():
+            kind = cls.model_fields[name].annotation
+            if get_origin(kind) is tuple:
+                given[name] = link.texts(name)
+            elif kind is str or link.text(name).strip():  # an emptied text field is a choice; any other blank is none
+                given[name] = link.text(name)
+        try:
+            return cls.model_validate(given | cls._implied(link)), []
+        except ValidationError as error:
+            causes = {str(fault["loc"][0]): fault["msg"] for fault in error.errors()}
+        faults = [
+            f"This link's {name} is {link.text(name)[:40]!r}. {cause.replace('Input should', 'It must')}."
+            for name, cause in sorted(causes.items())
+        ]
+        return cls.model_validate({name: given[name] for name in given.keys() - causes} | cls._implied(link)), faults
+
+    @classmethod
+    def _implied(cls, link: Link) -> dict[str, Any]:
+        """Choices that a link makes without a key of their own."""
+        return {}
+
+    @classmethod
+    def spelled(cls, name: str, value: object) -> list[str]:
+        """A value as it stands in a link: nothing for the default."""
+        default = cls.model_fields[name].default
+        if isinstance(value, list | tuple):
+            return [] if tuple(value) == default else list(map(str, value)) or [""]
+        if value is None or value == default:
+            return []
+        return [str(value).lower() if isinstance(value, bool) else str(value)]
+
+    @property
+    def link(self) -> Link:
+        query = {name: self.spelled(name, value) for name, value in self}
+        return Link(self.page, {name: values for name, values in query.items() if values})
+
+    def but(self, **choices: Any) -> Self:
+        return self.model_validate(dict(self) | choices)
+
+
+@cache
+def _opening() -> tuple[str, str]:
+    """Decided once, before any model takes the memory that it is decided by."""
+    return opening_model()
+
+
+def served_model(link: Link) -> tuple[str, str]:
+    """The model of a link that names none, and why, where that needs saying.
+
+    It is the one that the app was started with. Otherwise a link without choices opens the best that fits, and one
+    with choices means the default model.
+    """
+    if served := os.environ.get("NUMLENS_MODEL"):
+        return served, ""
+    return (DEFAULT_MODEL, "") if link.query else _opening()
+
+
+class ModelOptions(Options):
+    """Of a page with a language model in its sidebar. Every link that it writes names the model."""
+
+    model: str = ""  # a short name, a hub name or a folder
+
+    @classmethod
+    def _implied(cls, link: Link) -> dict[str, Any]:
+        return {"model": link.text("model").strip() or served_model(link)[0]}
+
+
+def chosen_prompt(model: str, chosen: dict[str, Any]) -> Prompt:
+    """From the values of `PromptOptions`' fields. What is left open is as it suits the model."""
+    usual = Prompt.suiting(model)
+    examples = usual.examples if chosen["examples"] is None else chosen["examples"]
+    any_ending = usual.terminator is None if chosen["any_ending"] is None else chosen["any_ending"]
+    if chosen["prompt"] != OWN_TEMPLATE:
+        return Prompt.named(chosen["prompt"], examples, None if any_ending else "\n")
+    terminator = None if any_ending else chosen["terminator"].replace("\\n", "\n")
+    return Prompt(chosen["template"], chosen["polarity"], examples, terminator)
+
+
+class PromptOptions(ModelOptions):
+    """Of a page that also has a prompt."""
+
+    prompt: PromptName = "larger"
+    examples: bool | None = None
+    any_ending: bool | None = None
+    template: str = "max({q1}, {q2}) ="
+    polarity: Polarity = "larger"
+    terminator: str = "\\n"
+
+    @property
+    def asked(self) -> Prompt:
+        """Raises `InputError` for a template that cannot be used."""
+        return chosen_prompt(self.model, dict(self))
+
+
+def link_to(page: str, made_for: Provenance, **choices: str) -> Link:
+    """A page under a result's model and prompt, by the model's short name where that says both."""
+    prompt, name = made_for.prompt, made_for.model.name
+    short = (one for one, its in SHORT_NAMES.items() if its.hub_name == name)
+    name = next((one for one in short if Prompt.suiting(one).terminator == prompt.terminator), name)
+    usual, query = Prompt.suiting(name), {"model": name}
+    if prompt.examples != usual.examples:
+        query["examples"] = str(prompt.examples).lower()
+    if prompt.terminator is None and usual.terminator:
+        query["any_ending"] = "true"
+    if prompt.name != usual.name:
+        query["prompt"] = prompt.name or OWN_TEMPLATE
+    if prompt.name is None:
+        query |= {"template": prompt.template, "polarity": prompt.polarity}
+        query |= {"terminator": prompt.terminator.replace("\n", "\\n")} if prompt.terminator else {}
+    return Link.to(page, **(query | choices))

@@ -1,0 +1,1 @@
+"""The tour: one pair's story, a step at a time."""

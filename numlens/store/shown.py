@@ -1,0 +1,23 @@
+"""Results that have a view. This is the one place where a lower layer names a higher one, and only when asked."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from numlens.views.view import View
+
+
+class Shown:
+    """A result that shows itself in a notebook. `shown_by` names its view function in `numlens.present`."""
+
+    shown_by: ClassVar[str] = ""  # such as "surrogates:fits_view"
+
+    def view(self, **choices: Any) -> "View":
+        """Its sentence, its model, its figures and its tables, as its page shows them with these choices."""
+        view: View = resolve_name(
+            f"numlens.present.{self.shown_by}" if self.shown_by else "numlens.views.results:view_of"
+        )(self, **choices)
+        return view
+
+    def _ipython_display_(self) -> None:
+        self.view()._ipython_display_()

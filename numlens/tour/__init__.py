@@ -1,1 +1,0 @@
-"""The guided tour: one pair, told in eight steps."""

@@ -1,0 +1,80 @@
+"""A page's state is its link. Widgets are set from the link, and write to it only when the user changes them.
+
+So a page that is merely drawn adds nothing to the browser's history, and no page sees another's widgets.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from numlens.present.options import ModelOptions
+from numlens.present.presenter import Chosen
+from numlens.store.shelf import Saved
+from numlens.views.links import Link
+
+_UNSET: Any = object()
+
+
+def current_link(page: str) -> Link:
+    return Link(page, {key: st.query_params.get_all(key) for key in st.query_params})
+
+
+class State(Generic[Chosen]):
+    def __init__(self, kind: type[Chosen]) -> None:
+        self.kind = kind
+        self.options, self.faults = kind.usable(current_link(kind.page))
+        self._shown: dict[str, Any] = {}
+
+    def bind(self, name: str, shown: Any = _UNSET, then: Callable[[], None] | None = None, **reset: Any) -> Any:
+        """The arguments that tie a widget to an option. Give the widget no default of its own.
+
+        `shown` stands in where the option leaves the choice open, or asks for what this widget does not offer.
+        A change also sets the options in `reset`, and calls `then`.
+        """
+        value = getattr(self.options, name) if shown is _UNSET else shown
+        self._shown[name] = value = list(value) if isinstance(value, tuple) and shown is _UNSET else value
+        if st.session_state.get(key := self.key(name), _UNSET) != value:  # or text that is being typed would be lost
+            st.session_state[key] = value
+        return {"key": key, "on_change": partial(self._changed, name, reset, then)}
+
+    def key(self, name: str) -> str:
+        return f"{Link(self.kind.page).name}-{name}"
+
+    def choose(self, **choices: Any) -> None:
+        """Change the link, in one step of the browser's history. For callbacks. None is an option's default."""
+        # With quick clicks the browser's link lags behind its widgets, which are therefore written along.
+        now = {name: st.session_state.get(self.key(name), shown) for name, shown in self._shown.items()}
+        choices = {name: value for name, value in now.items() if value != self._shown[name]} | choices
+        query = dict(current_link(self.kind.page).query)
+        if isinstance(self.options, ModelOptions):
+            query.setdefault("model", [self.options.model])
+        for name, value in choices.items():
+            query[name] = self.kind.spelled(name, value)
+            if name in now:  # for the other callbacks of this click
+                self._shown[name] = now[name]
+        st.query_params.from_dict({name: values for name, values in query.items() if values})
+
+    def _changed(self, name: str, reset: dict[str, Any], then: Callable[[], None] | None) -> None:
+        self.choose(**{name: st.session_state[self.key(name)]} | reset)
+        if then:
+            then()
+
+
+def pick_saved(
+    state: State[Any],
+    name: str,
+    label: str,
+    offered: Sequence[Saved[Any]],
+    chosen: str | None,
+    place: DeltaGenerator | None = None,
+    **reset: Any,
+) -> None:
+    """A picker of saved work, which shows what each is. The link holds its name."""
+    labels: dict[str, str] = {}
+    for saved in offered:  # Streamlit tells options apart by what they show
+        labels[saved.name] = f"{saved.label} · {saved.name}" if saved.label in labels.values() else saved.label
+    bound = state.bind(name, chosen if chosen in labels else None, **reset)
+    (place or st).selectbox(label, list(labels), None, lambda one: labels[one], **bound)
