@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -28,42 +29,8 @@ DRAWN = "nl-drawn"
 #: Choices that go along to the next page, whether they were made here or came with a link.
 _CARRIED = ("a", "b", "study", *PromptOptions.model_fields)
 
-_CSS = f"""<style>
-.stMainBlockContainer {{ padding-top: 2.5rem; max-width: 1400px; }}
-@media (min-width: 736px) {{ .stMainBlockContainer {{ padding-inline: 2.5rem; }} }}
-@media (max-height: 800px), (max-width: 520px) {{
-  .stMainBlockContainer [data-testid="stHeading"] h2 {{ font-size: 1.7rem; padding: 1.1rem 0 0.9rem; }}
-  .stMainBlockContainer [data-testid="stHeading"] h3 {{ font-size: 1.3rem; padding: 0.3rem 0 0.9rem; }}
-  .stMainBlockContainer [data-testid="stAlertContainer"] {{ padding-block: 0.5rem; }}
-}}
-@media (max-width: 520px) {{ div.nl-finding {{ font-size: 1.2rem; }} }}
-[data-testid="stCaptionContainer"] {{ opacity: 0.8; }}
-.nl-finding {{ font-size: 1.45rem; font-weight: 600; line-height: 1.35; overflow-wrap: anywhere; }}
-[data-testid="stMarkdownContainer"]:has(> .nl-finding) {{ margin-bottom: 0; }}
-.st-key-a input, [class*="st-key-"][class*="-a "] input {{ border-left: 5px solid {style.FIRST}; font-size: 1.2rem; }}
-.st-key-b input, [class*="st-key-"][class*="-b "] input {{ border-left: 5px solid {style.SECOND}; font-size: 1.2rem; }}
-[data-testid="stMetricValue"] {{ font-size: 1.4rem; }}
-@media (max-width: 520px) {{
-  .st-key-neurons [data-testid="stHorizontalBlock"] {{ border-bottom: 1px solid #8884; }}
-  .st-key-neurons [data-testid="stHorizontalBlock"] > :nth-child(3) {{ display: none; }}
-}}
-[data-testid="stSidebarHeader"] {{ height: 0; margin: 0; position: relative; top: 1.75rem; z-index: 1; }}
-[data-testid="stSidebarUserContent"] {{ padding-bottom: 2rem; }}
-.st-key-nl-navigation h2 {{ padding: 1rem 0 0.5rem; }}
-.st-key-nl-navigation :is([data-testid="stCaptionContainer"], [data-testid="stMarkdownContainer"], p) {{ margin: 0; }}
-.st-key-nl-navigation [data-testid="stCaptionContainer"] p {{ font-size: 0.75rem; margin-top: 0.3rem; }}
-.st-key-nl-navigation [data-testid="stElementContainer"]:has(.stPageLink) {{ margin: 0; flex: 0 0 auto; width: 50%; }}
-.st-key-nl-navigation a {{ margin: 0; padding-right: 0; }}
-div:has(> .st-key-nl-share) {{ position: absolute; }}
-.st-key-nl-share {{ position: fixed; top: 0.6rem; right: 3.75rem; width: auto; z-index: 999990; }}
-[data-testid="stStatusWidget"] {{ margin-right: 9.5rem; }}
-/* Nothing moves while the model works: on two cores, drawing Streamlit's animations slows a pass by half. */
-[data-testid="stStatusWidgetRunningIcon"] {{ display: none; }}
-[data-testid="stSpinnerIcon"], [data-testid="stSkeleton"] {{ animation: none !important; }}
-[data-stale], [data-stale] *, [data-testid="stExpander"] *, [data-testid="stStatusWidget"] * {{
-  transition: none !important;
-}}
-</style>"""
+_COLOURS = f":root {{ --nl-first: {style.FIRST}; --nl-second: {style.SECOND}; }}"
+_CSS = f"<style>{_COLOURS}{Path(__file__).with_name('page.css').read_text()}</style>"
 
 
 def talk_owner() -> str | None:

@@ -1,14 +1,15 @@
 """One screen at a time, moved by keys or a clicker: what the tour and a talk share."""
 
 from pathlib import Path
+from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from numlens.figures import style
+from numlens.ui.state import State
 from numlens.ui.text import chart
-from numlens.views.links import Link
 
 _KEYS = f"<script>{Path(__file__).with_name('talk_keys.js').read_text()}</script>"
 
@@ -20,8 +21,7 @@ _CSS = """
   margin-bottom: 0; }
 .st-key-nl-top [data-testid="stMarkdownContainer"] { margin-bottom: 0; }
 .st-key-nl-top [data-testid="stMarkdownContainer"] p { margin-bottom: 0; }
-.st-key-tour_a input { border-left: 5px solid FIRST; }
-.st-key-tour_b input { border-left: 5px solid SECOND; }
+.st-key-nl-top input { font-size: 1rem !important; }
 .nl-place { white-space: nowrap; }
 .st-key-nl-figure { min-height: 22rem; }
 @media (min-width: 736px) and (min-height: 560px) {
@@ -29,7 +29,7 @@ _CSS = """
   :is(.st-key-nl-body, .st-key-nl-figure), div:has(> :is(.st-key-nl-body, .st-key-nl-figure)) {
     flex: 1 1 0; min-height: 9rem; }
 }
-""".replace("FIRST", style.FIRST).replace("SECOND", style.SECOND)
+"""
 _BARE = """
 [data-testid="stSidebar"], [data-testid="stHeader"], .st-key-nl-share { display: none; }
 .stMainBlockContainer { padding-top: 1.5rem; --nl-around: 2rem; }
@@ -47,32 +47,25 @@ def stage(bare: bool) -> DeltaGenerator:
     return st.container(key="nl-stage", gap="xsmall")
 
 
-def position(key: str, count: int) -> int:
-    return Link("Talk", {key: st.query_params.get_all(key)}).position(key, count)
+def position(state: State[Any], name: str, count: int) -> int:
+    """The step or slide in this option, counted from 1. Past either end it is that end."""
+    return min(max(int(getattr(state.options, name) or 1), 1), count)
 
 
-def _move(key: str, count: int, by: int) -> None:
-    st.query_params[key] = str(min(max(position(key, count) + by, 1), count))
-
-
-def steering(key: str, count: int) -> DeltaGenerator:
+def steering(state: State[Any], name: str, count: int) -> DeltaGenerator:
     """Back and Next, with their keys. Returns their row."""
-    at = position(key, count)
+    at = position(state, name, count)
     row = st.container(horizontal=True, vertical_alignment="center", key="nl-steering")
-    row.button("← Back", key="nl-back", on_click=_move, args=(key, count, -1), disabled=at == 1)
-    row.button("Next →", key="nl-next", on_click=_move, args=(key, count, 1), disabled=at == count)
+    row.button("← Back", key="nl-back", on_click=state.choose, kwargs={name: at - 1}, disabled=at == 1)
+    row.button("Next →", key="nl-next", on_click=state.choose, kwargs={name: at + 1}, disabled=at == count)
     place = f'<span class="nl-place" data-at="{at}" data-of="{count}">{at} of {count}</span>'
     row.html(place + _KEYS, width="content", unsafe_allow_javascript=True)
     return row
 
 
-def _leave(key: str) -> None:
-    st.query_params.pop(key, None)
-
-
-def leave_button(key: str) -> None:
-    """Esc presses it. `key` is what the link holds while presenting."""
-    st.button("Leave (Esc)", key="nl-leave", on_click=_leave, args=(key,), type="tertiary")
+def leave_button(state: State[Any], name: str) -> None:
+    """Esc presses it. `name` is the option that is set while presenting."""
+    st.button("Leave (Esc)", key="nl-leave", on_click=state.choose, kwargs={name: None}, type="tertiary")
 
 
 def figure_place() -> DeltaGenerator:
