@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 RESAMPLES = 300
 _Z = NormalDist().inv_cdf(0.975)
@@ -35,6 +36,51 @@ def mean(values: Sequence[float] | np.ndarray) -> Estimate:
     centre = float(np.mean(values))
     reach = _Z * float(np.std(values, ddof=1)) / len(values) ** 0.5 if len(values) > 1 else 0.0
     return Estimate(centre, centre - reach, centre + reach, len(values))
+
+
+def simultaneous(values: np.ndarray, claims: int) -> Estimate:
+    """The mean, with a t interval so wide that all of `claims` hold together at 95% (Bonferroni)."""
+    from scipy.special import stdtrit
+
+    n, centre = len(values), float(values.mean())
+    reach = float(stdtrit(n - 1, 1 - 0.025 / claims) * values.std(ddof=1) / n**0.5)
+    return Estimate(centre, centre - reach, centre + reach, n)
+
+
+def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """The share of hits in `first` less that in `second`, on the same trials. A hit may be a fraction of one.
+
+    The interval adds one gain and one loss (Bonett and Price), so it has a width even where nothing flips.
+    """
+    changes = np.subtract(np.asarray(first, float), np.asarray(second, float))
+    padded, value = np.append(changes, [1, -1]), float(changes.mean())
+    centre, reach = float(padded.mean()), _Z * float(padded.std()) / len(padded) ** 0.5
+    return Estimate(value, max(-1.0, centre - reach), min(1.0, centre + reach), len(changes))
+
+
+def over_seeds(hits: np.ndarray) -> Estimate:
+    """The mean of (seeds, trials) hits, with a bootstrap interval over both that is never inside Wilson's."""
+    rng, (seeds, n) = np.random.default_rng(0), hits.shape
+    draws = [hits[np.ix_(rng.integers(seeds, size=seeds), rng.integers(n, size=n))].mean() for _ in range(2000)]
+    (low, high), pooled = np.quantile(draws, [0.025, 0.975]).tolist(), proportion(hits.ravel())
+    return Estimate(pooled.value, min(low, pooled.low), max(high, pooled.high), n)
+
+
+def share(parts: np.ndarray, wholes: np.ndarray) -> Estimate | None:
+    """The mean part over the mean whole, of the same trials, with Fieller's interval.
+
+    None where the wholes' own interval reaches zero: a share of nothing has no bounds.
+    """
+    from scipy.special import stdtrit
+
+    if (n := len(wholes)) < 2:
+        return None
+    means = np.array([parts.mean(), wholes.mean()], float)
+    (a, b), (_, c) = np.outer(means, means) - stdtrit(n - 1, 0.975) ** 2 * np.cov(parts, wholes) / n
+    if c <= 0:
+        return None
+    reach = max(0.0, b * b - a * c) ** 0.5
+    return Estimate(float(means[0] / means[1]), float((b - reach) / c), float((b + reach) / c), n)
 
 
 def resamples(n: int) -> np.ndarray:

@@ -10,7 +10,9 @@ from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.provenance import Provenance
 from numlens.errors import InputError
 from numlens.intervals import Estimate
-from numlens.quantities import Pair
+from numlens.prose import counted, listed
+from numlens.quantities import Pair, read_unit
+from numlens.quantities.settings import setting
 from numlens.store import files
 
 CUES = ("number", "unit")
@@ -61,11 +63,19 @@ class RepairTest:
     random: Estimate  # the same reading, written into random subspaces at the same norm
 
     @property
+    def kind(self) -> str | None:
+        """What its units measure."""
+        return next((read_unit(unit).kind for unit in setting(self.setting).units), None)
+
+    @property
+    def change(self) -> str:
+        pairs = counted(self.repaired.n, f"{self.mix} pair")
+        return f"from {self.unedited.value:.0%} to {self.repaired.value:.0%} on {pairs} of {self.setting}"
+
+    @property
     def sentence(self) -> str:
         return (
-            f"The repair takes accuracy from {self.unedited.value:.0%} to {self.repaired.value:.0%} on "
-            f"{self.repaired.n} {self.mix} pair{'s' * (self.repaired.n > 1)} of {self.setting}, "
-            f"and breaks {self.broken} of the right answers. "
+            f"The repair takes accuracy {self.change}, and breaks {self.broken} of the right answers. "
             f"With a probe on the input embeddings alone, it reaches {self.embeddings.value:.0%}."
         )
 
@@ -157,6 +167,20 @@ class Subspaces:
                 "be removed or swapped. Use its dial."
             )
         return found
+
+    def repair_warning(self, pair: Pair) -> str | None:
+        """That the repair was not fitted to this pair's units, if it was not, and how it did on such units."""
+        units = dict.fromkeys(quantity.unit for quantity in (pair.first, pair.second))
+        if not (new := [unit or "numbers without a unit" for unit in units if unit not in self.about.units]):
+            return None
+        unseen = [test for test in self.about.repairs if test.unseen]
+        alike = [test for test in unseen if test.kind == pair.first.kind == pair.second.kind]
+        changes = [test.change for test in alike or unseen]
+        opening = f"The repair was not fitted to {listed(new)}, and may do harm here."
+        if not changes:
+            return f"{opening} It has not been tested on any units that it was not fitted to."
+        where = "On such units" if alike else "It has not been tested on this kind. On other new units"
+        return f"{opening} {where} it took accuracy {listed(changes)}."
 
     def warning(self, pair: Pair) -> str | None:
         """How a pair differs from everything that the subspaces were trained on, if it does."""

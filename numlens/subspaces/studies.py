@@ -16,7 +16,7 @@ from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.model import Model
 from numlens.errors import InputError
-from numlens.intervals import Estimate, proportion
+from numlens.intervals import over_seeds, proportion
 from numlens.progress import Progress, silent
 from numlens.quantities.generate import Recipe, Split
 from numlens.quantities.settings import PUBLISHED
@@ -94,14 +94,6 @@ def scan_subspaces(
     with _lab(model, prompt, plans, progress, ray) as lab:
         keep(found := scan_in(lab, plans, declared, n))
     return found
-
-
-def over_seeds(right: np.ndarray) -> Estimate:
-    """The mean of (seeds, interventions) hits, with a bootstrap interval over both."""
-    rng, (seeds, n) = np.random.default_rng(0), right.shape
-    draws = [right[np.ix_(rng.integers(seeds, size=seeds), rng.integers(n, size=n))].mean() for _ in range(2000)]
-    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
-    return Estimate(float(right.mean()), low, high, n)
 
 
 def _disputed(held: Bases, hypotheses: Sequence[Hypothesis], n: int) -> list[Interventions]:
