@@ -12,6 +12,8 @@ from numlens.quantities.generate import natural_numeral
 from numlens.store.shown import Shown
 
 PLAIN_PASS = "This architecture cannot be packed, so it runs whole sequences: the same results, more slowly."
+#: Two answers, or their two decision tokens, with less probability than this are not what the model would write.
+IMPROBABLE = 0.01
 
 
 def visible(token: str) -> str:
@@ -88,6 +90,22 @@ class Outcome:
         """The part of the margin that comes from the tokens after the decision token."""
         return self.margin - self.lens[-1].margin
 
+    @property
+    def readable_from(self) -> int:
+        """The first layer whose lens gives the two decision tokens any probability to speak of; or past the last."""
+        return next((row.layer for row in self.lens if row.probability >= IMPROBABLE), len(self.lens))
+
+    @property
+    def lens_note(self) -> str:
+        """Where the lens reads nothing; empty if it reads from the first layer on."""
+        if not (first := self.readable_from):
+            return ""
+        where = "at any layer" if first == len(self.lens) else f"before layer {first}"
+        return (
+            f"The lens reads nothing {where}: it gives the two answers' first differing tokens under "
+            f"{IMPROBABLE:.0%} of its probability."
+        )
+
 
 @dataclass(frozen=True)
 class Control:
@@ -151,22 +169,40 @@ class Verdict:
         return (self.preferred == self.pair.truth) == (self.prompt.sign > 0)
 
     @property
+    def neither(self) -> bool:
+        """Whether the model would write something else: the margin then compares two improbable answers."""
+        return self.outcome.orders[0].greedy < 0 and sum(self.outcome.probabilities) < IMPROBABLE
+
+    @property
+    def orders_disagree(self) -> bool:
+        margins = self.outcome.margin, self.outcome.swapped_margin
+        return min(margins) <= -self.model.noise and max(margins) >= self.model.noise
+
+    @property
     def sentence(self) -> str:
         first, second, size = self.pair.first.text, self.pair.second.text, abs(self.outcome.margin)
+        chosen, other = (first, second) if self.preferred == "first" else (second, first)
+        if self.neither:
+            together = sum(self.outcome.probabilities)
+            lean = f" Of the two, it leans to {chosen} by {_nats(size)}." if self.preferred else ""
+            return f"The model would give neither answer: together they have a probability of {together:.1g}.{lean}"
         if self.preferred is None:
             return (
                 f"Too close to call: the margin between {first} and {second} is {size:.3f} nats, inside the "
                 f"{self.model.noise:g} nats of noise in {self.model.dtype}."
             )
-        chosen, other = (first, second) if self.preferred == "first" else (second, first)
         if self.correct is not None:
             ending = "and it is right" if self.correct else "and it is wrong"
         else:
             ending = "but the two are equal" if self.pair.truth == "tie" else "but there is no true answer"
-        return (
-            f"The model calls {chosen} {self.prompt.polarity} than {other} by {size:.{2 + (size < 0.01)}f} nats, "
-            f"{ending}."
-        )
+        said = f"The model calls {chosen} {self.prompt.polarity} than {other} by {_nats(size)}, {ending}."
+        if self.orders_disagree:
+            said += f" Asked in the other order, it picks {other}, by {_nats(abs(self.outcome.swapped_margin))}."
+        return said
+
+
+def _nats(size: float) -> str:
+    return f"{size:.{2 + (size < 0.01)}f} nats"
 
 
 @dataclass(frozen=True)
