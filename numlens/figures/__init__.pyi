@@ -9,6 +9,11 @@ from .comparison import activation_map as activation_map
 from .comparison import lens as lens
 from .comparison import margin_parts as margin_parts
 from .comparison import response_curve as response_curve
+from .explanations import double_dissociation as double_dissociation
+from .explanations import family_rules as family_rules
+from .explanations import flow_map as flow_map
+from .explanations import head_attention as head_attention
+from .explanations import tug_of_war as tug_of_war
 from .multiplication import failure_kinds as failure_kinds
 from .multiplication import load_curves as load_curves
 from .neurons import knockouts as knockouts
