@@ -49,6 +49,7 @@ from .multiplication.studies import ProductStudy as ProductStudy
 from .multiplication.studies import load_product_study as load_product_study
 from .neurons.atlas import Atlas as Atlas
 from .neurons.catalogue import Catalogue as Catalogue
+from .neurons.dissociation import find_dissociation as find_dissociation
 from .neurons.inspection import inspect_neuron as inspect_neuron
 from .neurons.knockout import knock_out as knock_out
 from .present.registry import open_view as open_view
