@@ -7,6 +7,9 @@ from .comparison.behaviour import Behaviour as Behaviour
 from .comparison.parts import margin_parts as margin_parts
 from .comparison.prompts import Prompt as Prompt
 from .comparison.response import response_curve as response_curve
+from .comparison.spelling import Respelled as Respelled
+from .comparison.spelling import respell as respell
+from .comparison.spelling import spellings as spellings
 from .comparison.study import Study as Study
 from .comparison.study import list_studies as list_studies
 from .comparison.surrogates import surrogates as surrogates
