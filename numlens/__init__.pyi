@@ -55,6 +55,9 @@ from .neurons.catalogue import Catalogue as Catalogue
 from .neurons.dissociation import find_dissociation as find_dissociation
 from .neurons.inspection import inspect_neuron as inspect_neuron
 from .neurons.knockout import knock_out as knock_out
+from .present.models import delete_saved as delete_saved
+from .present.models import list_saved as list_saved
+from .present.models import rename_saved as rename_saved
 from .present.registry import open_view as open_view
 from .present.registry import view_script as view_script
 from .present.story.steps import Tour as Tour
