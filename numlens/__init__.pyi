@@ -13,6 +13,7 @@ from .comparison.spelling import spellings as spellings
 from .comparison.study import Study as Study
 from .comparison.study import list_studies as list_studies
 from .comparison.surrogates import surrogates as surrogates
+from .comparison.versus import pairs_of as pairs_of
 from .comparison.versus import versus as versus
 from .engine.identity import DEFAULT_MODEL as DEFAULT_MODEL
 from .engine.model import Model as Model
