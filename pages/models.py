@@ -1,24 +1,30 @@
-"""The Models page: what is downloaded, loaded and prepared."""
+"""The Models page: what is downloaded, loaded and prepared, and all saved work."""
 
-import pandas as pd
 import streamlit as st
 
-from numlens.comparison.prompts import Prompt
-from numlens.ui import inventory, models
-from numlens.ui.frame import page
-from numlens.ui.text import table
+from numlens.experiments.inventory import Inventory
+from numlens.present.models import PRESENTER
+from numlens.store.home import public
+from numlens.ui import inventory
+from numlens.ui.frame import frame
+from numlens.ui.models import Served
+from numlens.ui.sidebar import choose_model
+from numlens.ui.text import show
+from numlens.views.view import Finding, Table
 
-with page("Models"):
-    st.header("Which models are ready?", anchor=False)
-    stock = inventory.stock(models.choose_model())
-    inventory.summary(stock)
-    st.caption(
-        "A model is **prepared** once it has subspaces and neuron labels for a prompt. Margin and lens need neither. "
-        "Load a language model to prepare it; the others load when their page needs them."
-    )
-    with st.container():
-        inventory.offline()
-    for model in stock:
-        inventory.model_row(model, Prompt())
-    with st.expander("As a table"):
-        table(pd.DataFrame(model.row() for model in stock), "models")
+with frame(PRESENTER.options) as state:
+    st.header("What is on this machine?", anchor=False)
+    choose_model(state)
+    if not public():
+        views = ["models", "saved work"]
+        st.segmented_control("View", views, required=True, label_visibility="collapsed", **state.bind("models_view"))
+    found = PRESENTER.compute(state.options, Served())
+    view = PRESENTER.view(state.options, found)
+    show(view.only(Finding))
+    if isinstance(found, Inventory):
+        inventory.model_rows(found)
+    else:
+        inventory.saved_rows(found)
+    if found:
+        with st.expander("As a table"):
+            show(view.only(Table))

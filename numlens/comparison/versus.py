@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,25 @@ from numlens.comparison.behaviour import Behaviour
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict
-from numlens.comparison.study import Entry, Study, list_studies
+from numlens.comparison.study import STUDIES, Study
 from numlens.errors import InputError
 from numlens.intervals import Estimate, mean, proportion
+from numlens.prose import counted
+from numlens.quantities import read_pair
 from numlens.quantities.generate import Recipe
+from numlens.quantities.tables import PairTable
 from numlens.store.export import records
+from numlens.store.shelf import Saved
 from numlens.store.shown import Shown
 
-if TYPE_CHECKING:
-    from numlens.experiments.compare import Comparison
-
 _PAIR = ["first", "second"]
+
+
+class Judged(Protocol):
+    """A comparison, live or recorded."""
+
+    @property
+    def verdict(self) -> Verdict: ...
 
 
 def side_names(left: Provenance, right: Provenance) -> tuple[str, str]:
@@ -43,7 +51,9 @@ def _sentence(text: str) -> str:
 
 @dataclass(frozen=True)
 class PairVersus(Shown):
+    shown_by = "versus:pair_view"
     verdicts: tuple[Verdict, Verdict]
+    recorded: tuple[bool, bool] = (False, False)
 
     @property
     def made_for(self) -> list[Provenance]:
@@ -90,7 +100,12 @@ class PairVersus(Shown):
 class StudyVersus(Shown):
     """Every figure is over the pairs that both studies have, and that have a larger side."""
 
+    shown_by = "versus:study_view"
     studies: tuple[Study, Study]
+
+    @property
+    def recorded(self) -> list[bool]:
+        return [study.recorded for study in self.studies]
 
     @property
     def made_for(self) -> list[Provenance]:
@@ -102,19 +117,27 @@ class StudyVersus(Shown):
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """Each side's margin is signed so that positive calls the first quantity the larger."""
+        """Each side's margin is signed so that positive calls the first quantity the larger. Rows are the left's."""
         left, right = (
             Behaviour(study)
-            .rows.drop_duplicates(_PAIR)
+            .rows.assign(repeat=lambda rows: rows.groupby(_PAIR).cumcount())
             .assign(margin=lambda rows, sign=study.about.made_for.prompt.sign: sign * rows["margin"])
             .rename(columns={"margin": f"{side}_margin", "right": f"{side}_correct"})
             for side, study in zip(("left", "right"), self.studies, strict=True)
         )
-        shared = left[[*_PAIR, "truth", "cues", "quantity_margin", "left_margin", "left_correct"]]
-        shared = shared.merge(right[[*_PAIR, "right_margin", "right_correct"]], on=_PAIR)
+        key = [*_PAIR, "repeat"]
+        shared = left[["row", *key, "truth", "cues", "quantity_margin", "left_margin", "left_correct"]]
+        shared = shared.merge(right[[*key, "right_margin", "right_correct"]], on=key).drop(columns="repeat")
         if shared.empty:
             raise InputError("These studies share no pair with a larger side. Run the same pairs for both.")
         return shared
+
+    @property
+    def left_out(self) -> str:
+        """A sentence, if any row is."""
+        if not (rows := max(study.about.n for study in self.studies) - len(self.pairs)):
+            return ""
+        return f"Left out: {counted(rows, 'pair')} with no larger side, or in one of the studies alone."
 
     @cached_property
     def accuracies(self) -> dict[str, tuple[Estimate, Estimate]]:
@@ -141,7 +164,7 @@ class StudyVersus(Shown):
     def sentence(self) -> str:
         (left, right), gap = self.accuracies["all pairs"], self.difference
         differing = int((self.pairs["left_correct"] != self.pairs["right_correct"]).sum())
-        text = f"{self.names[0]} is right on {left.value:.0%} of {gap.n:,} pair{'s' * (gap.n > 1)}, and "
+        text = f"{self.names[0]} is right on {left.value:.0%} of {counted(gap.n, 'pair')}, and "
         text += f"{self.names[1]} on {right.value:.0%}"
         if differing < 10:  # too few for a normal interval
             return _sentence(f"{text}. They differ on {differing}, too few to rank them.")
@@ -162,10 +185,11 @@ class StudyVersus(Shown):
             "accuracies": {subset: [asdict(one) for one in both] for subset, both in self.accuracies.items()},
             "difference": asdict(self.difference),
             "rows": records(self.pairs),
+            "left_out": self.left_out,
         }
 
 
-def versus(left: "Comparison | Verdict | Study", right: "Comparison | Verdict | Study") -> PairVersus | StudyVersus:
+def versus(left: Judged | Verdict | Study, right: Judged | Verdict | Study) -> PairVersus | StudyVersus:
     """Set two results of `compare` for one pair side by side, or two studies of the same pairs."""
     if isinstance(left, Study) and isinstance(right, Study):
         return StudyVersus((left, right))
@@ -177,18 +201,26 @@ def versus(left: "Comparison | Verdict | Study", right: "Comparison | Verdict | 
     return PairVersus((first, second))
 
 
-def pairs_of(study: Study) -> Recipe | list[tuple[str, str]]:
-    """What to give `sweep`, with the study's `n`, to run the same pairs again."""
-    return study.about.recipe or list(zip(study.rows["first"], study.rows["second"], strict=True))
+def pairs_of(study: Study) -> Recipe | PairTable:
+    """What to give `sweep`, with the study's `n`, to run the same pairs again under the same row numbers."""
+    if study.about.recipe:
+        return study.about.recipe
+    pairs = list(map(read_pair, study.rows["first"], study.rows["second"]))
+    return PairTable(pairs, study.rows["row"].tolist(), list(study.about.skipped), ())
 
 
-def counterpart(study: Study, model: str, prompt: Prompt) -> Entry | None:
-    """A saved or recorded study of the same pairs, for this model and prompt."""
-    wanted = (model, prompt, study.about.recipe, study.about.n)
-    for entry in list_studies():
-        about = entry.about
-        if (about.made_for.model.name, about.made_for.prompt, about.recipe, about.n) == wanted and (
-            about.recipe or Study.load(entry.path).rows[_PAIR].equals(study.rows[_PAIR])
-        ):
-            return entry
-    return None
+def counterpart(saved: Saved[Study], model: str, prompt: Prompt) -> Saved[Study] | None:
+    """A study of the same pairs for this model and prompt: this one, or another. A recorded one may be of another size."""
+    study = saved.load()
+
+    def serves(other: Saved[Study]) -> bool:
+        about = (found := other.load()).about
+        if (about.made_for.model.name, about.made_for.prompt, about.recipe) != (model, prompt, study.about.recipe):
+            return False
+        if about.recipe:
+            return about.n == study.about.n or (other.recorded and saved.recorded)
+        return bool(found.rows[_PAIR].equals(study.rows[_PAIR]))
+
+    return min(
+        filter(serves, [saved, *STUDIES.list()]), key=lambda one: one.load().about.n != study.about.n, default=None
+    )

@@ -1,8 +1,10 @@
 """The models that NumLens uses: which are on this machine, how large, and prepared for which prompts. No torch."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product, starmap
 from typing import Literal
 
 from huggingface_hub import CacheNotFound, scan_cache_dir
@@ -10,17 +12,28 @@ from huggingface_hub import CacheNotFound, scan_cache_dir
 from numlens.comparison.prompts import TEMPLATES, Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine import hub
-from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, SECOND_MODEL, YEARS_MODEL, Identity
+from numlens.engine.identity import (
+    DEFAULT_MODEL,
+    LISTED_MODELS,
+    SECOND_MODEL,
+    SHORT_NAMES,
+    YEARS_MODEL,
+    Identity,
+    hub_name,
+)
 from numlens.errors import ModelError
 from numlens.multiplication import defaults
 from numlens.progress import Progress, silent
 from numlens.scales.embedding import LISTED_EMBEDDERS
+from numlens.store import home
+from numlens.store.shown import Shown
 
 Kind = Literal["language", "embedder", "media"]
 
 _ROLES = {
-    DEFAULT_MODEL: "the default",
-    SECOND_MODEL: "side by side, and adapters",
+    SHORT_NAMES["smollm3"].hub_name: "smollm3, which the app opens on",
+    DEFAULT_MODEL: "smollm2, for less memory and where no model is named",
+    SECOND_MODEL: "adapters",
     YEARS_MODEL: "the greater-than check",
 }
 _PUBLISHED = [name for name in LISTED_MODELS if name not in _ROLES]
@@ -44,6 +57,10 @@ class Stocked:
         }
 
 
+class Inventory(list[Stocked], Shown):
+    shown_by = "models:inventory_view"
+
+
 def gigabytes(size: float) -> str:
     return f"{size / 1e9:.{1 + (size < 1e9)}f} GB"
 
@@ -53,22 +70,31 @@ def _known(others: Iterable[str]) -> dict[str, tuple[Kind, str]]:
     known |= dict.fromkeys(_PUBLISHED, ("language", "a published model"))
     known |= dict.fromkeys(LISTED_EMBEDDERS, ("embedder", "rating scales"))
     known |= {name: ("media", role) for name, role in defaults.DOWNLOADS.items()}
-    return {name: ("language", "your own") for name in others if name not in known} | known
+    return {name: ("language", "your own") for name in map(hub_name, others) if name not in known} | known
 
 
 def _prepared(checkpoint: hub.Checkpoint) -> tuple[str, ...]:
     identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, "float32", "cpu")
-    prompts = [Prompt.named(name, examples) for name in TEMPLATES for examples in (True, False)]
+    prompts = starmap(Prompt.named, product(TEMPLATES, (True, False), ("\n", None)))
     return tuple(prompt.label for prompt in prompts if Provenance(identity, prompt).find("subspaces"))
 
 
-def list_models(others: Iterable[str] = ()) -> list[Stocked]:
-    """Every model that NumLens lists, after some other language models. Never uses the network."""
+def _is_language_model(name: str) -> bool:
+    with suppress(ModelError, OSError, ValueError):
+        if checkpoint := hub.find(name):
+            kinds = json.loads((checkpoint.folder / "config.json").read_bytes()).get("architectures") or ()
+            return any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds)
+    return False
+
+
+def list_models(others: Iterable[str] = ()) -> Inventory:
+    """Every model that NumLens lists, after these language models and any that were downloaded by name. No network."""
     sizes: dict[str, int] = {}
     with suppress(CacheNotFound):
-        sizes = {repo.repo_id: repo.size_on_disk for repo in scan_cache_dir().repos}
-    found = []
-    for name, (kind, role) in _known(others).items():
+        sizes = {repo.repo_id: repo.size_on_disk for repo in scan_cache_dir().repos if repo.repo_type == "model"}
+    downloaded = filter(_is_language_model, sorted(sizes.keys() - _known(()).keys()))
+    found = Inventory()
+    for name, (kind, role) in _known(() if home.public() else [*others, *downloaded]).items():
         checkpoint = disk = None
         with suppress(ModelError):  # a bad name or damaged files: loading it says which
             if kind == "media":
@@ -93,7 +119,7 @@ def download(model: Stocked, progress: Progress = silent) -> None:
 
 def for_offline() -> list[Stocked]:
     """What the pages and commands use unless told otherwise: all but the large published models."""
-    return [model for model in list_models() if model.name not in _PUBLISHED]
+    return [model for model in list_models() if model.name in _known(()).keys() - _PUBLISHED]
 
 
 def download_all(progress: Progress = silent) -> list[Stocked]:

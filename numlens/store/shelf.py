@@ -126,6 +126,10 @@ class Shelf(Generic[T]):
                 return self._saved(checked_name(name), recorded)
         return None
 
+    def has(self, name: str) -> bool:
+        """By name or by title, even if its file is damaged."""
+        return name in self._names(False) or any(name in (saved.name, saved.card.title) for saved in self.list())
+
     def require(self, name: str) -> Saved[T]:
         """By name or by title. A damaged file says so."""
         listed = self.list()

@@ -1,43 +1,49 @@
-"""The Models page's rows: one model each, with what can be done to it."""
+"""The Models page's rows: one model or one piece of saved work each, with what can be done to it."""
 
 from functools import partial
+from typing import Any
 
 import psutil
 import streamlit as st
 
 from numlens.comparison.prompts import Prompt
-from numlens.engine.identity import BYTES, memory_needed
+from numlens.engine.identity import BYTES, SHORT_NAMES, memory_needed
 from numlens.experiments import inventory
 from numlens.experiments.inventory import Stocked, gigabytes
-from numlens.store import tasks
+from numlens.prose import counted
+from numlens.store import memory, tasks
+from numlens.store.home import public
+from numlens.store.shelf import LONGEST_NAME, Saved
 from numlens.ui import interventions, models, work
-from numlens.ui.frame import public
-from numlens.ui.text import finding, literal
+from numlens.ui.frame import guarded
+from numlens.ui.text import literal
 
 _ALL = "download:all"
+_SHORT = {one.hub_name: name for name, one in SHORT_NAMES.items()}
+_ROWS = 100
 
 
-def stock(chosen: str) -> list[Stocked]:
-    """The listed models, after the chosen one and any other that is loaded."""
+def model_rows(listed: list[Stocked]) -> None:
+    """After any that are loaded and not listed, such as folders."""
     held = models.loaded()
-    listed = inventory.list_models([chosen, *(name for name, one in held.items() if hasattr(one, "drop_weights"))])
-    names = {model.name for model in listed}
-    others = {name: one for name, one in held.items() if name not in names}
-    return [Stocked(name, "media", "your own", one.checkpoint.size, None) for name, one in others.items()] + listed
-
-
-def summary(listed: list[Stocked]) -> None:
-    here = [model.disk for model in listed if model.disk]
-    memory = psutil.virtual_memory()
-    stored = f"{len(here)} of {len(listed)} models are on this machine ({gigabytes(sum(here))}), and "
-    stored = f"{stored}{len(models.loaded())} in memory." if here else "No model is on this machine yet."
-    finding(
-        f"{stored} NumLens holds {gigabytes(psutil.Process().memory_info().rss)}, with "
-        f"{gigabytes(memory.available)} free."
+    st.caption(
+        f"With {counted(len(held), 'model')} in memory, NumLens holds {gigabytes(psutil.Process().memory_info().rss)}, "
+        f"and {gigabytes(memory.available())} are free. A model is **prepared** once it has subspaces and neuron "
+        "labels for a prompt. Load a language model to prepare it; the others load when their page needs them."
     )
+    with st.container():
+        _offline()
+    others = [name for name in held if name not in {model.name for model in listed}]
+    language = [name for name in others if hasattr(held[name], "drop_weights")]
+    own = [one for one in inventory.list_models(language) if one.name in language] if language else []
+    own += [
+        Stocked(name, "media", "your own", held[name].checkpoint.size, None) for name in others if name not in language
+    ]
+    for model in [*own, *listed]:
+        _model_row(model)
 
 
-def offline() -> None:
+def _offline() -> None:
     missing = [model.name for model in inventory.for_offline() if not model.disk]
     if not missing:
         st.success("Ready to go offline: every page has its usual models.")
@@ -45,7 +51,7 @@ def offline() -> None:
         row = st.container(horizontal=True, vertical_alignment="center")
         with row:
             work.start_button(f"Download {len(missing)} more to work offline", _ALL, inventory.download_all)
-        row.caption("As `numlens prepare --all` does: about 7 GB in all, without the published models.")
+        row.caption("As `numlens prepare --all` does: about 13 GB in all, without the published models.")
 
 
 def _state(model: Stocked) -> str:
@@ -53,7 +59,8 @@ def _state(model: Stocked) -> str:
     if held := models.loaded().get(model.name):
         badges.append(":green-badge[loaded]")
         if hasattr(held, "checkpoint"):
-            size, on = held.checkpoint.parameters * BYTES[held.identity.dtype], held.identity
+            on = held.identity
+            size = held.checkpoint.parameters * (2 if getattr(held, "compact", False) else BYTES[on.dtype])
             badges[-1] = f":green-badge[loaded, {gigabytes(size)} in {on.dtype} on {on.device}]"
     return " ".join([*badges, *(f":violet-badge[prepared: {prompt}]" for prompt in model.prepared)])
 
@@ -63,21 +70,18 @@ def _actions(model: Stocked) -> None:
     if name in models.loaded():
         st.button("Unload", key=f"unload-{name}", on_click=models.unload, args=(name,))
     elif model.kind == "language" and model.disk:
-        st.button("Load", key=f"load-{name}", on_click=models.start_loading, args=(name,))
+        st.button("Load", key=f"load-{name}", on_click=models.start_loading, args=(_SHORT.get(name, name),))
     elif not model.disk:
         job = (f"download:{name}", partial(inventory.download, model))
         st.button("Download", key=f"download-{name}", on_click=work.start, args=job)
 
 
-def model_row(model: Stocked, prompt: Prompt) -> None:
+def _model_row(model: Stocked) -> None:
+    prompt = Prompt.suiting(_SHORT.get(model.name, model.name))
     with st.container(border=True, key=f"model-{model.name}", gap="xsmall"):
         about, state, actions = st.columns([6, 5, 1.6], vertical_alignment="center")
-        needs = [
-            f"{memory_needed(model.parameters, dtype) / 1e9:.0f} GB in {dtype}"
-            for dtype in ("bfloat16", "float32")
-            if model.parameters
-        ]
-        role = model.role[0].upper() + model.role[1:] + (f". Needs {' or '.join(needs)}." if needs else ".")
+        needs = f" Needs {memory_needed(model.parameters, 'bfloat16') / 1e9:.0f} GB." if model.parameters else ""
+        role = f"{model.role if model.name in _SHORT else model.role.capitalize()}.{needs}"
         about.markdown(f"**{literal(model.name)}**  \n:gray[:small[{role}]]")
         state.markdown(_state(model))
         busy = work.show(tasks.find(f"download:{model.name}")) or work.show(tasks.find(models.KEY + model.name), False)
@@ -88,3 +92,33 @@ def model_row(model: Stocked, prompt: Prompt) -> None:
         held = models.loaded().get(model.name)
         if held and model.kind == "language" and prompt.label not in model.prepared:
             interventions.offer_preparation(held, prompt)
+
+
+def _rename(saved: Saved[Any], key: str) -> None:
+    with guarded():
+        saved.shelf.rename(saved.name, st.session_state[key])
+
+
+def _delete(saved: Saved[Any]) -> None:
+    with guarded():
+        saved.shelf.delete(saved.name)
+
+
+def saved_rows(found: list[Saved[Any]]) -> None:
+    st.caption(
+        "Type over a title to rename it: links keep working. Work that a later run replaced is marked “earlier”."
+    )
+    for saved in found[:_ROWS]:
+        card, key = saved.card, f"saved-{saved.shelf.kind}-{saved.name}"
+        with st.container(border=True, gap=None):
+            title, about, action = st.columns([4, 6, 1.4], vertical_alignment="center")
+        renaming: dict[str, Any] = {"key": key, "on_change": _rename, "args": (saved, key)}
+        title.text_input(
+            f"Title of {literal(saved.name)}", card.title, LONGEST_NAME, label_visibility="collapsed", **renaming
+        )
+        facts = filter(None, [saved.shelf.kind, card.model, card.prompt, card.size, card.created])
+        about.markdown(f":small[{literal(' · '.join(facts))}]")
+        with action.popover("Delete", key=f"asking-{key}"):
+            st.button("Delete it for good", key=f"delete-{key}", type="primary", on_click=_delete, args=(saved,))
+    if len(found) > _ROWS:
+        st.caption(f"These are the newest {_ROWS}. `numlens saved` lists, renames and deletes the others too.")

@@ -30,7 +30,7 @@ def _pins(view: View, owner: str | None) -> None:
             text = label(name) if panel.chart else "The finding alone"
             if st.button(literal(text), key=f"pin-{name}", type="tertiary"):
                 try:
-                    talk = talk_keeping.change(owner, partial(Talk.pinned, view=view, figure=name))
+                    _, talk = talk_keeping.change(owner, partial(Talk.pinned, view=view, figure=name))
                     said.success(f"Pinned as slide {len(talk.slides)}.")
                 except Exception as error:
                     said.error(literal(explain(error)))

@@ -8,12 +8,11 @@ import secrets
 import threading
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 
 import streamlit as st
 
-from numlens.store import files, home
-from numlens.views.talks import Talk
+from numlens.store import files
+from numlens.views.talks import CURRENT, TALKS, Talk
 
 _COOKIE = "numlens_talk"
 #: For all visitors together. Past it, the talk that was changed longest ago goes.
@@ -40,22 +39,20 @@ def remember(token: str) -> None:
     )
 
 
-def _own_file() -> Path:
-    return home.folder("talks") / "current.json"
-
-
 def current(owner: str | None) -> Talk:
     """`owner` is a visitor's token, or None for the machine's user."""
     if owner:
         return _read(data, "Your talk") if (data := _visitors.get(owner)) else Talk()
-    return _read(files.read(path), str(path)) if (path := _own_file()).exists() else Talk()
+    return Talk.current()
 
 
-def keep(owner: str | None, talk: Talk) -> None:
+def keep(owner: str | None, talk: Talk, another: bool = False) -> None:
+    """If it is `another` talk, the user's earlier one stays among their saved work."""
     data = talk.to_bytes()
     with _lock:
         if owner is None:
-            files.write(_own_file(), data)
+            with TALKS.saving(CURRENT, again=not another) as path:
+                files.write(path, data)
             return
         _visitors.pop(owner, None)
         _visitors[owner] = data
@@ -63,7 +60,8 @@ def keep(owner: str | None, talk: Talk) -> None:
             del _visitors[next(iter(_visitors))]
 
 
-def change(owner: str | None, how: Callable[[Talk], Talk]) -> Talk:
+def change(owner: str | None, how: Callable[[Talk], Talk], another: bool = False) -> tuple[Talk, Talk]:
+    """The talk before and after."""
     with _lock:
-        keep(owner, talk := how(current(owner)))
-    return talk
+        keep(owner, after := how(before := current(owner)), another and bool(before.slides))
+    return before, after

@@ -1,17 +1,23 @@
 """A talk: pinned figures in a sequence. Its file holds the figures themselves, so it plays without a model."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import plotly.graph_objects as go
 
 from numlens.errors import InputError, StoredFileError
-from numlens.store import files
+from numlens.prose import counted
+from numlens.store import cache, files
+from numlens.store.shelf import Card, Shelf
+from numlens.store.shown import Shown
 from numlens.views.documents import talk_html
 from numlens.views.links import Link
 from numlens.views.view import Origin, Panel, View, label
 
+CURRENT = "current"
 MAX_SLIDES = 60
 MAX_BYTES = 20_000_000
 MAX_CHARACTERS = 600
@@ -28,12 +34,14 @@ class Slide:
     origins: list[Origin]
     link: str | None  # to the live view, from the app's root
     figure: dict[str, Any] | None  # Plotly's JSON; None for a sentence alone
+    #: What a page's buttons know it by, wherever it has moved meanwhile. A file's slides get one if they have none.
+    key: str = field(default="", compare=False)
 
     @classmethod
     def of(cls, view: View, panel: Panel) -> "Slide":
         name = f"{view.title}: {label(panel.chart.name).lower() if panel.chart else 'finding'}"
         figure = panel.chart.to_plain() if panel.chart else None
-        return cls(name, panel.sentence, panel.origins, str(view.link) if view.link else None, figure)
+        return cls(name, panel.sentence, panel.origins, str(view.link) if view.link else None, figure, uuid4().hex)
 
     def check(self) -> None:
         """Raise `ValueError` or `TypeError` unless it can be shown, and shown without a request."""
@@ -49,9 +57,10 @@ class Slide:
 
 
 @dataclass(frozen=True)
-class Talk:
+class Talk(Shown):
     """Each change gives a new talk. Slides count from 0."""
 
+    shown_by = "talk:talk_view"
     title: str = "Talk"
     slides: tuple[Slide, ...] = ()
 
@@ -92,6 +101,24 @@ class Talk:
         )
         return replace(self, slides=tuple(slides))
 
+    def index(self, key: str) -> int:
+        """Where the slide with this key is now."""
+        if key not in (keys := [slide.key for slide in self.slides]):
+            raise InputError("That slide is no longer in the talk: it was removed in another tab.")
+        return keys.index(key)
+
+    def undoing(self, before: "Talk", after: "Talk") -> "Talk":
+        """Without the slides that a change added, and with those that it took. What was done since is kept."""
+        added = {slide.key for slide in after.slides} - {slide.key for slide in before.slides}
+        slides = [slide for slide in self.slides if slide.key not in added]
+        present = {slide.key for slide in (*slides, *after.slides)}
+        for index, slide in enumerate(before.slides):
+            if slide.key not in present:
+                slides.insert(index, slide)
+        if len(slides) > MAX_SLIDES:
+            raise InputError(f"A talk has at most {MAX_SLIDES} slides. Remove some first.")
+        return Talk(before.title if self.title == after.title else self.title, tuple(slides))
+
     def html(self) -> str:
         """One page that plays in any browser, without NumLens or a network."""
         return talk_html(self)
@@ -114,7 +141,10 @@ class Talk:
                 slide.check()
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise files.damaged(name, "talk") from error
-        return cls(talk.title, talk.slides)
+        keys = [slide.key for slide in talk.slides]
+        if not all(re.fullmatch("[0-9a-f]{32}", key) for key in keys) or len(set(keys)) < len(keys):
+            keys = [cache.digest(i, slide)[:32] for i, slide in enumerate(talk.slides)]
+        return cls(talk.title, tuple(replace(slide, key=key) for slide, key in zip(talk.slides, keys, strict=True)))
 
     def save(self, path: str | Path) -> Path:
         """As `html()` if the name ends in .html; otherwise as the file that `load` and the Talk page open."""
@@ -124,7 +154,13 @@ class Talk:
 
     @classmethod
     def load(cls, path: str | Path) -> "Talk":
-        return cls.from_bytes(files.read(path := Path(path).expanduser()), path.name)
+        """From a file, or by the name or title of a talk that the Talk page kept."""
+        return TALKS.load(path)
+
+    @classmethod
+    def current(cls) -> "Talk":
+        """The one in progress on the Talk page."""
+        return TALKS.open(path) if (path := TALKS.path(CURRENT)).exists() else cls()
 
 
 @dataclass(frozen=True)
@@ -133,3 +169,12 @@ class _File:
 
     title: str
     slides: tuple[Slide, ...]
+
+
+TALKS = Shelf(
+    "talk",
+    "talks",
+    "{}.json",
+    lambda path: Talk.from_bytes(files.read(path), path.name),
+    lambda talk: Card(talk.title, size=counted(len(talk.slides), "slide")),
+)

@@ -4,6 +4,7 @@ import pytest
 
 import numlens
 from numlens import InputError, Prompt
+from numlens.comparison.study import STUDIES
 from numlens.comparison.versus import counterpart, pairs_of
 
 
@@ -41,11 +42,22 @@ def test_a_planted_difference_is_recovered_pair_by_pair(llama):
 def test_own_pairs_find_their_counterpart_and_no_other(llama):
     study, prompt = numlens.sweep(llama, [("1 m", "2 cm"), ("5 g", "1 kg")]), Prompt.named("preposed")
     unrelated = numlens.sweep(llama, [("7 m", "2 cm"), ("6 g", "1 kg")], prompt=prompt)
-    assert counterpart(study, llama.name, prompt) is None
+    saved = STUDIES.require(study.keep())
+    assert counterpart(saved, llama.name, prompt) is None
     with pytest.raises(InputError, match="share no pair"):
         numlens.versus(study, unrelated).to_dict()
     twin = numlens.sweep(llama, pairs_of(study), prompt=prompt)
-    assert numlens.Study.load(counterpart(study, llama.name, prompt).path).digest == twin.digest
+    assert counterpart(saved, llama.name, prompt).load().digest == twin.digest
+
+
+def test_own_rows_keep_their_numbers_and_repeats_and_say_what_is_left_out(llama):
+    table = numlens.read_pairs_text("first,second\n1 m,2 cm\n\n1 m,2 cm\ntall,3 m\n12 in,1 ft\n5 g,1 kg")
+    study = numlens.sweep(llama, table)
+    twin = numlens.sweep(llama, pairs_of(study), prompt="smaller")
+    assert (twin.rows["row"].tolist(), twin.about.skipped) == ([2, 4, 6, 7], study.about.skipped)
+    found = numlens.versus(study, twin)
+    assert found.pairs["row"].tolist() == [2, 4, 7]
+    assert found.left_out.startswith("Left out: 1 pair ")
 
 
 def test_unlike_sides_are_refused(llama):
