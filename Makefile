@@ -5,8 +5,8 @@ READY := .venv/ready
 .PHONY: run setup test lint bench
 
 run: $(READY)
-	@$(BIN)/numlens prepare || echo "Opening the app on its recorded results."
-	$(BIN)/numlens app $(ARGS)
+	@$(BIN)/numlens prepare --model $(or $(MODEL),"$$($(BIN)/numlens models --opening)") || echo "Opening the app on its recorded results."
+	$(BIN)/numlens app $(if $(MODEL),--model $(MODEL)) $(ARGS)
 
 setup: $(READY)
 
@@ -23,6 +23,7 @@ test: $(READY)
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 bench: $(READY)

@@ -1,6 +1,5 @@
 """The Talk page: the figures that a speaker pinned, in order, and presenter mode."""
 
-
 from numlens.errors import StoredFileError
 from numlens.present.talk import PRESENTER
 from numlens.ui import talk
@@ -14,7 +13,7 @@ with frame(PRESENTER.options) as state:
         problem(str(error))
         talk.start_again()
     else:
-        if at := state.options.place(pinned):
-            talk.play(state, pinned, at)
+        if pinned.slides and state.options.slide is not None:
+            talk.play(state, pinned)
         else:
             talk.arrange(state, pinned)

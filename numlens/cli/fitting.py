@@ -9,7 +9,7 @@ from typer import Option
 from numlens.cli import groups, options
 from numlens.cli.output import note, print_json, print_table, progress_bars
 from numlens.comparison.prompts import Prompt
-from numlens.engine.identity import DEFAULT_MODEL
+from numlens.engine.identity import DEFAULT_MODEL, opening_model, shipped
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -17,9 +17,19 @@ if TYPE_CHECKING:
 
 def models(
     also: Annotated[list[str] | None, Option("--model", help="A language model of your own to list too.")] = None,
+    opening: Annotated[bool, Option("--opening", help="Print only the short name that the app opens on here.")] = False,
     json: options.Json = False,
 ) -> None:
     """List the models that NumLens uses: which are downloaded, their sizes, and what they are prepared for."""
+    if opening:
+        name, why = opening_model()
+        if why:
+            note(why)
+        if json:
+            print_json({"opening": name, "why": why})
+        else:
+            print(name)
+        return
     from numlens.experiments.inventory import list_models
 
     stock = list_models(also or ())
@@ -33,12 +43,14 @@ def models(
 def prepare(
     model: "Model",
     prompt: Prompt,
-    size: Annotated[Literal["quick", "standard"], Option(help="quick takes about a quarter of the time.")] = "standard",
+    size: Annotated[
+        Literal["quick", "standard"] | None, Option(help="By default standard. quick takes a quarter of the time.")
+    ] = None,
     layer: Annotated[int | None, Option(help="The subspaces' layer. By default it is found by patching.")] = None,
-    seed: options.Seed = 0,
+    seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None,
     again: Annotated[bool, Option("--again", help="Fit anew, and replace what you fitted before.")] = False,
     everything: Annotated[
-        bool, Option("--all", help="Also download every other study's models (about 7 GB), to work without a network.")
+        bool, Option("--all", help="Also download every other study's models (about 13 GB), to work without a network.")
     ] = False,
     json: options.Json = False,
 ) -> None:
@@ -75,7 +87,9 @@ def record(
     ] = None,
     out: Annotated[
         Path | None,
-        Option(help="By default the package's own folder or, for another model or the paper preset, ./recorded."),
+        Option(
+            help="By default the package's own folder or, for a model that is not shipped or the paper preset, ./recorded."
+        ),
     ] = None,
     model: options.ModelName = DEFAULT_MODEL,
     device: options.Device = None,
@@ -88,7 +102,7 @@ def record(
 
     parts = recording.known_parts(only or ())
     loaded = options.open_model(model, device, dtype)
-    out = out or (RECORDED if model == DEFAULT_MODEL and preset != "paper" else Path("recorded"))
+    out = out or (RECORDED if (model == DEFAULT_MODEL or shipped(model)) and preset != "paper" else Path("recorded"))
     with progress_bars() as progress:
         written = [str(path) for path in recording.record(loaded, out, parts, preset, progress)]
     if json:

@@ -1,6 +1,7 @@
 """`numlens export`."""
 
 import os
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -17,9 +18,12 @@ def export(
     out: Annotated[
         list[Path] | None, Option("--out", "-o", help="A .html or .py file to write. Repeat it for both.")
     ] = None,
-    model: Annotated[str | None, Option(help="A hub name or a folder, in place of the link's model.")] = None,
+    model: Annotated[str | None, Option(help="A model's name or folder, in place of the link's.")] = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
+    again: Annotated[
+        bool, Option("--again", help="Replace a file of that name. By default it is kept beside.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a view as one HTML file or as a Python script. Without --out, print the script."""
@@ -31,6 +35,7 @@ def export(
     kinds = (".html", ".htm") if talk else (".html", ".htm", ".py")
     if (talk and not paths) or any(path.suffix.lower() not in kinds for path in paths):
         raise InputError(f"Give --out a file that ends in .html{'' if talk else ' or .py'}.")
+    targets = [files.require_new(path, again=True) for path in paths]
     os.environ.update({f"NUMLENS_{name}": value for name, value in (("DEVICE", device), ("DTYPE", dtype)) if value})
     found: dict[str, object] = {"files": [str(path) for path in paths]}
     script = html = ""
@@ -42,13 +47,18 @@ def export(
         if as_json or any(path.suffix.lower() != ".py" for path in paths):
             from numlens.present.registry import open_view
 
-            note(f"Running the {asked.page} page…")
+            note(f"Computing the {asked.page} page…")
             view = open_view(asked)
             for message in view.problems:
                 note(message)
             html, found = view.html(), found | view.to_dict()
-    for path in paths:
-        files.write(path.expanduser(), (script if path.suffix.lower() == ".py" else html).encode())
+    for path in targets:
+        data = (script if path.suffix.lower() == ".py" else html).encode()
+        if path.is_file() and not again and (earlier := files.read(path)) != data:
+            aside = next(one for n in count(1) if not (one := path.with_stem(f"{path.stem}-earlier-{n}")).exists())
+            files.write(aside, earlier)
+            note(f"The earlier {path.name} is kept as {aside.name}.")
+        files.write(path, data)
     if as_json:
         print_json(found)
     else:

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
 
 from numlens.comparison.behaviour import Behaviour
@@ -13,7 +12,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict
 from numlens.comparison.study import STUDIES, Study
 from numlens.errors import InputError
-from numlens.intervals import Estimate, mean, proportion
+from numlens.intervals import Estimate, paired_difference, proportion
 from numlens.prose import counted
 from numlens.quantities import read_pair
 from numlens.quantities.generate import Recipe
@@ -158,7 +157,7 @@ class StudyVersus(Shown):
     @property
     def difference(self) -> Estimate:
         """The left accuracy minus the right, pair by pair."""
-        return mean(np.subtract(self.pairs["left_correct"], self.pairs["right_correct"], dtype=float))
+        return paired_difference(self.pairs["left_correct"].to_numpy(), self.pairs["right_correct"].to_numpy())
 
     @property
     def sentence(self) -> str:
@@ -166,7 +165,7 @@ class StudyVersus(Shown):
         differing = int((self.pairs["left_correct"] != self.pairs["right_correct"]).sum())
         text = f"{self.names[0]} is right on {left.value:.0%} of {counted(gap.n, 'pair')}, and "
         text += f"{self.names[1]} on {right.value:.0%}"
-        if differing < 10:  # too few for a normal interval
+        if differing < 10:
             return _sentence(f"{text}. They differ on {differing}, too few to rank them.")
         text += f": a difference of {100 * gap.value:+z.0f} points (95% interval {100 * gap.low:+z.0f} to "
         return _sentence(f"{text}{100 * gap.high:+z.0f}){', which may be chance' * (gap.low <= 0 <= gap.high)}.")
@@ -210,7 +209,7 @@ def pairs_of(study: Study) -> Recipe | PairTable:
 
 
 def counterpart(saved: Saved[Study], model: str, prompt: Prompt) -> Saved[Study] | None:
-    """A study of the same pairs for this model and prompt: this one, or another. A recorded one may be of another size."""
+    """A study of the same pairs for this model and prompt. Two recorded ones may differ in size."""
     study = saved.load()
 
     def serves(other: Saved[Study]) -> bool:

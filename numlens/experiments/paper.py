@@ -36,20 +36,21 @@ class Sizes:
 SIZES = Sizes()
 
 
-def sweeps(setting: str) -> Iterator[tuple[str, Recipe, int, Prompt]]:
+def sweeps(setting: str, model: str) -> Iterator[tuple[str, Recipe, int, Prompt]]:
     """A setting's studies, by name: margin bins, the grid of cues, and each published prompt and spelling."""
-    bins = Recipe(setting, seed=1, sampling="bins", numerals="published")
-    yield setting, bins, SIZES.pairs, Prompt()
-    yield f"{setting}-grid", replace(bins, sampling="grid"), SIZES.pairs, Prompt()
-    yield f"{setting}-long-names", replace(bins, names="long"), SIZES.variant_pairs, Prompt()
-    yield f"{setting}-no-examples", bins, SIZES.variant_pairs, Prompt(examples=False)
+    bins, usual = Recipe(setting, seed=1, sampling="bins", numerals="published"), Prompt.suiting(model)
+    yield setting, bins, SIZES.pairs, usual
+    yield f"{setting}-grid", replace(bins, sampling="grid"), SIZES.pairs, usual
+    yield f"{setting}-long-names", replace(bins, names="long"), SIZES.variant_pairs, usual
+    examples = "no-examples" if usual.examples else "examples"
+    yield f"{setting}-{examples}", bins, SIZES.variant_pairs, replace(usual, examples=not usual.examples)
     for name in ("smaller", "preposed", *(("heavier", "lighter") if "mass" in setting else ())):
-        yield f"{setting}-{name}", bins, SIZES.variant_pairs, Prompt.named(name)
+        yield f"{setting}-{name}", bins, SIZES.variant_pairs, Prompt.suiting(model, name)
 
 
 def record_subspaces(model: Model, out: Path, progress: Progress) -> list[Path]:
     """DAS at every layer and at the other tokens and ranks; then rivals, transfer and maps."""
-    prompt, sizes, width = Prompt(), SIZES, model.embeddings([0]).shape[1]
+    prompt, sizes, width = Prompt.suiting(model.called), SIZES, model.embeddings([0]).shape[1]
     rank = min(sizes.rank, width // 24 * 12)  # half the width at most
     plan = Plan(usual_layer(model, prompt), rank=rank, families=sizes.families, steps=sizes.steps)
     plans = studies.varied(plan, range(1, model.layers), TOKENS, [rank for rank in sizes.other_ranks if rank <= width])

@@ -25,6 +25,7 @@ from numlens.subspaces.library import find_subspaces
 from numlens.subspaces.plan import ALL, Plan
 from numlens.subspaces.repair_evaluation import repair_in
 from numlens.subspaces.stored import Subspaces
+from numlens.subspaces.studies import scan_in
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,13 @@ class Size:
     steps: int  # of DAS through the model
     tests: dict[str, int]  # held-out interventions, by setting; the repair is tested on the same pairs
     repairs: tuple[tuple[str, Mix, int], ...] = ()  # further tests of the repair
+    ranks: tuple[int, ...] = (24,)  # of several, the one whose linear start does best on validation pairs
+    labelled: int | None = None  # families for the neuron labels; by default all
 
     def plan(self, layer: int, seed: int = 0) -> Plan:
-        return Plan(layer, setting=ALL, families=max(60, self.families), steps=self.steps, seed=seed)
+        return Plan(
+            layer, rank=self.ranks[0], setting=ALL, families=max(60, self.families), steps=self.steps, seed=seed
+        )
 
 
 SIZES = {
@@ -54,6 +59,9 @@ SIZES = {
 }
 
 
+_VALIDATED = 120  # interventions for each rank
+
+
 @dataclass(frozen=True)
 class Prepared:
     subspaces: Subspaces
@@ -70,41 +78,56 @@ def expected_seconds(model: Model, prompt: Prompt, size: str = "standard") -> fl
 
 def read_examples(model: Model, prompt: Prompt, progress: Progress = silent) -> None:
     """Run the prompt's opening ahead of the first question. Its keys and values are kept on disk."""
-    progress("Reading the worked examples", 0, 1)
+    progress("Reading the prompt", 0, 1)
     if len(opening := model.tokenizer.encode(prompt.opening)[0]) < model.context:
         model.prefix(opening)
+
+
+def _chosen_plan(lab: Lab, plan: Plan, ranks: tuple[int, ...]) -> Plan:
+    if len(ranks) == 1:
+        return plan
+    runs = scan_in(lab, [replace(plan, rank=rank, steps=0) for rank in ranks], TWO_CUES, _VALIDATED).runs
+    return replace(plan, rank=max(runs, key=lambda run: run.iia.value).plan.rank)
 
 
 def prepare(
     model: Model,
     prompt: Prompt | None = None,
-    size: str | Size = "standard",
+    size: str | Size | None = None,
     *,
     layer: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     again: bool = False,
     progress: Progress = silent,
 ) -> Prepared:
-    """Fit and save what is missing or, with `again`, everything. The layer is found by patching unless given."""
+    """Fit and save what is missing or, with `again`, everything. The layer is found by patching unless given.
+
+    Subspaces of another layer or seed than asked, or of a smaller size, count as missing. They stay among the saved
+    work, unless `again`. What is missing is fitted at the standard size and seed 0 by default.
+    """
     if isinstance(size, str) and size not in SIZES:
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SIZES)}.")
-    size, prompt = SIZES[size] if isinstance(size, str) else size, as_prompt(prompt, model)
+    sized, prompt = size if isinstance(size, Size) else SIZES[size or "standard"], as_prompt(prompt, model)
     made_for = Provenance(model.identity, prompt)
     subspaces, atlas = (None, None) if again else (find_subspaces(made_for), find_atlas(made_for))
+    if subspaces:
+        about = subspaces.about
+        as_asked = layer in (None, about.layer) and seed in (None, about.seed)
+        subspaces = subspaces if as_asked and (size is None or about.steps >= sized.steps) else None
     if subspaces and (atlas or not model.neurons):
         return Prepared(subspaces, atlas)
     if layer is not None and not 0 < layer < model.layers:
         raise InputError(f"The layer must be from 1 to {model.layers - 1} for {model.name}.")
 
-    with jobs.job("preparation", made_for, size, layer, seed, progress=progress) as job:
-        if layer is None:
-            progress("Finding the layer", 0, 1)
-            layer = locate.deepest_effective(**job.shard("layers", lambda: locate.patching_effects(model, prompt)))
+    with jobs.job("preparation", made_for, sized, layer, seed := seed or 0, progress=progress) as job:
         if atlas is None and model.neurons:
-            atlas = comparison_atlas.label_pool(job, model, prompt, draw_pool(size.families, seed))
+            atlas = comparison_atlas.label_pool(job, model, prompt, draw_pool(sized.labelled or sized.families, seed))
         if subspaces is None:
+            if layer is None:
+                progress("Finding the layer", 0, 1)
+                layer = locate.deepest_effective(**job.shard("layers", lambda: locate.patching_effects(model, prompt)))
             lab = Lab(model, prompt, [Place(layer, SITE)], progress)
-            subspaces = fit_and_test(lab, size.plan(layer, seed), size)
+            subspaces = fit_and_test(lab, _chosen_plan(lab, sized.plan(layer, seed), sized.ranks), sized)
             subspaces.save(made_for.own_path("subspaces"))
     return Prepared(subspaces, atlas)
 

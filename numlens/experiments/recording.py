@@ -1,9 +1,9 @@
 """Make the results and fitted files that ship in numlens/recorded."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from importlib import import_module
+from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from numlens.comparison import examples
 from numlens.comparison.presets import PRESETS
@@ -15,7 +15,7 @@ from numlens.engine.model import Model, load
 from numlens.errors import InputError
 from numlens.experiments import paper
 from numlens.experiments.compare import compare
-from numlens.experiments.preparation import prepare
+from numlens.experiments.preparation import SIZES, Size, prepare
 from numlens.experiments.stumping import stump
 from numlens.experiments.sweeps import sweep
 from numlens.progress import Progress, silent
@@ -25,23 +25,57 @@ from numlens.store import files
 
 #: The parts of the comparison study, which are all that the paper preset runs unless others are named.
 COMPARISON = ("fitted", "subspaces", "examples", "natural", "stump", *PUBLISHED)
-#: Parts that their own package records.
-_PACKAGES = {
-    **{name: f"{name}.recording" for name in ("subspaces", "neurons", "arithmetic", "scales", "multiplication")},
-    "strategies": "multiplication.strategies.recording",
-    "tour": "experiments.tour_recording",
+#: Parts with a function of their own, which takes the model, the folder and the progress. Imported when wanted.
+_RECORDERS = {
+    "subspaces": "subspaces.recording:record",
+    "neurons": "neurons.recording:record",
+    "arithmetic": "arithmetic.recording:record",
+    "scales": "scales.recording:record",
+    "multiplication": "multiplication.recording:record",
+    "strategies": "multiplication.strategies.recording:record",
+    "examples": "experiments.tour_recording:record",
+    "tour": "experiments.tour_recording:record",
 }
-PARTS = (*COMPARISON, "second", "neurons", "arithmetic", "scales", "multiplication", "strategies", "tour")
-
-NATURAL_PAIRS = 1000
-#: What two cores without bfloat16 run in under five minutes a setting.
-BINNED_PAIRS = 216
+PARTS = tuple(dict.fromkeys([*COMPARISON, "numerals", "second", *_RECORDERS]))
 STUMP_TRIES = 48
 
 
-@dataclass
+@dataclass(frozen=True)
+class Shipment:
+    """What ships for one model, and how large. The sizes are for two cores without bfloat16."""
+
+    prefix: str  # of its studies' names
+    fitted: Size
+    layer: int | None
+    pairs: dict[str, int]  # by part
+    without: tuple[str, ...]  # parts that are recorded only when they are named
+
+
+_USUAL = Shipment(
+    "", SIZES["standard"], None, {**dict.fromkeys(PUBLISHED, 216), "natural": 1000, "numerals": 216}, ("numerals",)
+)
+_SHIPMENTS = {
+    "smollm3": Shipment(
+        "smollm3-",
+        Size(
+            families=480,
+            steps=240,
+            tests={name: 150 if name == "metric-length" else 30 for name in PUBLISHED},
+            repairs=(("metric-length", "balanced", 90), ("time", "natural", 30), ("data", "natural", 30)),
+            ranks=(48, 96, 192),
+            labelled=300,
+        ),
+        16,
+        {**dict.fromkeys(PUBLISHED, 90), "metric-length": 216, "natural": 1000, "numerals": 72},
+        ("natural", "stump", "second", "scales", "multiplication", "strategies"),
+    )
+}
+
+
+@dataclass(frozen=True)
 class _Recording:
     model: Model
+    shipment: Shipment
     out: Path
     preset: str | None
     progress: Progress
@@ -52,52 +86,59 @@ class _Recording:
 
     def study(self, name: str, recipe: Recipe, n: int, prompt: Prompt | None = None) -> Path:
         found = sweep(self.model, recipe, n, prompt=prompt, progress=self.progress)
-        return self.write(f"studies/{name}/{FILE}", found.to_bytes())
+        return self.write(f"studies/{self.shipment.prefix}{name}/{FILE}", found.to_bytes())
 
-    def binned(self, setting: str, suffix: str = "") -> Path:
-        n = PRESETS[self.preset] if self.preset else BINNED_PAIRS
-        return self.study(setting + suffix, Recipe(setting, seed=1, sampling="bins"), n)
+    def binned(self, part: str, name: str, recipe: Recipe) -> Path:
+        n = PRESETS[self.preset] if self.preset else self.shipment.pairs[part]
+        return self.study(name, replace(recipe, seed=1, sampling="bins"), n)
 
-    def examples(self, name: str) -> Path:
-        results = {texts: compare(self.model, *texts) for texts in examples.EXAMPLES}
+    def fitted(self) -> list[Path]:
+        model, shipment = self.model, self.shipment
+        made_for = Provenance(model.identity, Prompt.suiting(model.called))
+        prepare(model, made_for.prompt, shipment.fitted, layer=shipment.layer, again=True, progress=self.progress)
+        kinds = ("subspaces", "atlas") if model.neurons else ("subspaces",)
+        return [self.write(made_for.file_name(kind), files.read(made_for.own_path(kind))) for kind in kinds]
+
+    def second(self) -> list[Path]:
+        identity = self.model.identity
+        other = load(SECOND_MODEL, device=identity.device, dtype=identity.dtype, progress=self.progress)
+        results = {texts: compare(other, *texts) for texts in examples.EXAMPLES}
         found = [examples.Example(r.made_for, texts, r.outcome, r.greedy, r.neurons) for texts, r in results.items()]
-        return self.write(name, files.to_json("examples", examples.Examples(found)))
+        recording = replace(self, model=other, shipment=_USUAL)
+        return [
+            self.write(examples.SECOND_FILE, files.to_json("examples", examples.Examples(found))),
+            recording.binned("metric-length", "metric-length-second-model", Recipe()),
+        ]
 
     def part(self, part: str) -> list[Path]:
         model, progress = self.model, self.progress
-        if part == "fitted":
-            made_for = Provenance(model.identity, Prompt())
-            prepare(model, made_for.prompt, again=True, progress=progress)
-            kinds = ("subspaces", "atlas") if model.neurons else ("subspaces",)
-            return [self.write(made_for.file_name(kind), files.read(made_for.own_path(kind))) for kind in kinds]
         if self.preset == "paper" and part == "subspaces":
             return paper.record_subspaces(model, self.out, progress)
         if self.preset == "paper" and part in PUBLISHED:
-            return [self.study(*planned) for planned in paper.sweeps(part)]
-        if part in _PACKAGES:
-            return list(import_module(f"numlens.{_PACKAGES[part]}").record(model, self.out, progress))
-        if part == "examples":
-            return [self.examples(examples.FILE)]
-        if part == "second":
-            other = load(SECOND_MODEL, device=model.identity.device, dtype=model.identity.dtype, progress=progress)
-            second = _Recording(other, self.out, self.preset, progress)
-            return [second.examples(examples.SECOND_FILE), second.binned("metric-length", "-second-model")]
-        if part in ("natural", "stump"):
-            natural = self.study("metric-length-natural", Recipe(), NATURAL_PAIRS)
-            if part == "natural":
-                return [natural]
-            found = stump(model, tries=STUMP_TRIES, study=Study.load(natural), progress=progress)
-            return [natural, self.write("stump.json", files.to_json("stump", found))]
-        return [self.binned(part)]
+            return [self.study(*planned) for planned in paper.sweeps(part, model.called)]
+        if part in _RECORDERS:
+            return list(resolve_name(f"numlens.{_RECORDERS[part]}")(model, self.out, progress))
+        if part in ("fitted", "second"):
+            return self.fitted() if part == "fitted" else self.second()
+        if part == "numerals":
+            return [self.binned(part, "metric-length-published-numerals", Recipe(numerals="published"))]
+        if part in PUBLISHED:
+            return [self.binned(part, part, Recipe(part))]
+        natural = self.study("metric-length-natural", Recipe(), self.shipment.pairs["natural"])
+        if part == "natural":
+            return [natural]
+        found = stump(model, tries=STUMP_TRIES, study=Study.load(natural), progress=progress)
+        return [natural, self.write(f"{self.shipment.prefix}stump.json", files.to_json("stump", found))]
 
 
 def record(
     model: Model, out: Path, parts: Iterable[str] | None = None, preset: str | None = None, progress: Progress = silent
 ) -> list[Path]:
-    """Compute some parts and write them under `out`. A preset sets the size of each setting's study."""
-    wanted = known_parts(parts or (COMPARISON if preset == "paper" else PARTS))
-    recording = _Recording(model, out, preset, progress)
-    return list(dict.fromkeys(path for part in wanted for path in recording.part(part)))
+    """Compute some parts, by default those that ship, and write them under `out`. A preset sizes the sweeps."""
+    shipment = _SHIPMENTS.get(model.called, _USUAL)
+    usual = COMPARISON if preset == "paper" else [part for part in PARTS if part not in shipment.without]
+    recording = _Recording(model, shipment, out, preset, progress)
+    return list(dict.fromkeys(path for part in known_parts(parts or usual) for path in recording.part(part)))
 
 
 def known_parts(parts: Iterable[str]) -> list[str]:

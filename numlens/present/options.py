@@ -73,6 +73,10 @@ class Options(BaseModel):
         query = {name: self.spelled(name, value) for name, value in self}
         return Link(self.page, {name: values for name, values in query.items() if values})
 
+    def onward(self, page: str) -> Link | None:
+        """Where the sidebar's link to another page leads from this view, if not just to its model, prompt and pair."""
+        return None
+
     def but(self, **choices: Any) -> Self:
         return self.model_validate(dict(self) | choices)
 

@@ -11,10 +11,7 @@ from numlens.views.view import Chart, Finding, Part, View
 
 class TalkOptions(Options):
     page = "Talk"
-    slide: str | None = None  # on stage, counted from 1
-
-    def place(self, talk: Talk) -> int | None:
-        return self.link.position("slide", len(talk.slides)) if self.slide and talk.slides else None
+    slide: int | None = None  # on stage, counted from 1; past either end it is that end
 
 
 def slide_parts(slide: Slide, number: int) -> list[Part]:
@@ -24,8 +21,8 @@ def slide_parts(slide: Slide, number: int) -> list[Part]:
 
 def talk_view(talk: Talk, slide: int | None = None) -> View:
     """All the slides, or the one of this number."""
-    if slide and talk.slides:
-        shown = talk.slides[(slide := min(slide, len(talk.slides))) - 1]
+    if slide is not None and talk.slides:
+        shown = talk.slides[(slide := min(max(slide, 1), len(talk.slides))) - 1]
         return View("Talk", [Finding(shown.sentence), *slide_parts(shown, slide)])
     size = f"This talk has {counted(len(talk.slides), 'slide')}." if talk.slides else "Nothing is pinned yet."
     return View(
@@ -34,10 +31,12 @@ def talk_view(talk: Talk, slide: int | None = None) -> View:
 
 
 def script(options: TalkOptions) -> list[str]:
-    slide = options.link.position("slide", 10**9) if options.slide else None
-    return ["talk = numlens.Talk.current()  # or numlens.Talk.load(file)", f"view = {call('talk.view', slide=slide)}"]
+    return [
+        "talk = numlens.Talk.current()  # or numlens.Talk.load(file)",
+        f"view = {call('talk.view', slide=options.slide)}",
+    ]
 
 
 PRESENTER = Presenter(
-    TalkOptions, lambda *_: Talk.current(), lambda options, talk: talk.view(slide=options.place(talk)), script
+    TalkOptions, lambda *_: Talk.current(), lambda options, talk: talk.view(slide=options.slide), script
 )

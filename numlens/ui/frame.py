@@ -11,7 +11,7 @@ import streamlit as st
 
 from numlens.errors import Busy, explain
 from numlens.figures import style
-from numlens.present.options import PromptOptions, served_model
+from numlens.present.options import Options, PromptOptions, served_model
 from numlens.present.presenter import Chosen
 from numlens.store.home import public
 from numlens.ui import share, talk_keeping
@@ -65,7 +65,7 @@ def _report_unused(link: dict[str, str]) -> None:
 
 
 @contextmanager
-def page(title: str) -> Iterator[None]:
+def page(title: str, options: Options | None = None) -> Iterator[None]:
     st.set_page_config(page_title=f"{title} · NumLens", layout="wide", initial_sidebar_state=260)
     st.html(_CSS)
     link = st.query_params.to_dict()
@@ -78,7 +78,8 @@ def page(title: str) -> Iterator[None]:
             st.caption(group)
             with st.container(horizontal=True, gap=None):
                 for label, path in pages.items():
-                    st.page_link(path, label=label, query_params=carried)
+                    onward = options and options.onward(label)
+                    st.page_link(path, label=label, query_params=dict(onward.query) if onward else carried)
     bar = st.container(key="nl-share", horizontal=True)
     view = View(title)
     st.session_state[DRAWN] = drawn = threading.Event()
@@ -101,7 +102,7 @@ def page(title: str) -> Iterator[None]:
 def frame(kind: type[Chosen]) -> Iterator[State[Chosen]]:
     """Navigation, then the page, then Pin and Export for all that it drew. A failure inside is one message."""
     state = State(kind)
-    with page(kind.page):
+    with page(kind.page, state.options):
         for fault in state.faults:
             st.toast(literal(f"{fault} The page shows its default."), duration="infinite")
         yield state

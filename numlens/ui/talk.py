@@ -87,7 +87,8 @@ def _live_link(slide: Slide) -> None:
         st.link_button("Live view ↗", f".{Link.read(slide.link)}", type="tertiary")
 
 
-def play(state: State[TalkOptions], talk: Talk, at: int) -> None:
+def play(state: State[TalkOptions], talk: Talk) -> None:
+    at = talk_stage.position(state, "slide", len(talk.slides))
     slide, view = talk.slides[at - 1], talk.view(slide=at)
     with talk_stage.stage(bare=True):
         with st.container(key="nl-sentence" if slide.figure else "nl-alone"):
@@ -95,7 +96,7 @@ def play(state: State[TalkOptions], talk: Talk, at: int) -> None:
         figure_place = talk_stage.figure_place() if slide.figure else st.space("stretch")
         with st.container(gap=None):
             show(view.only(Origin))
-        with talk_stage.steering(state, "slide", at, len(talk.slides)):
+        with talk_stage.steering(state, "slide", len(talk.slides)):
             st.space("stretch")
             _live_link(slide)
             talk_stage.leave_button(state, "slide")
@@ -108,7 +109,7 @@ def _files(state: State[TalkOptions], talk: Talk) -> None:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     if talk.slides:
         row.text_input("Title", max_chars=100, key=_set("talk-title", talk.title[:100]), on_change=_retitle, width=200)
-        row.button("Play", type="primary", on_click=partial(state.choose, slide="1"))
+        row.button("Play", type="primary", on_click=partial(state.choose, slide=1))
         row.button("Save", on_click=_save, args=(False,))
         hint = "One file that plays in any browser, without NumLens."
         row.button("Save as HTML", help=hint, on_click=_save, args=(True,))
@@ -146,7 +147,7 @@ def _slide_row(state: State[TalkOptions], number: int, slide: Slide, count: int)
                 stuck = not 1 <= number + by <= count
                 st.button(label, key=f"move-{key}-{by}", on_click=_move, args=(key, by), disabled=stuck)
             st.button("Remove", key=f"remove-{key}", on_click=_remove, args=(key,))
-            st.button("Show", key=f"show-{key}", on_click=partial(state.choose, slide=str(number)))
+            st.button("Show", key=f"show-{key}", on_click=partial(state.choose, slide=number))
             _live_link(slide)
     for part in slide_parts(slide, number):
         if isinstance(part, Chart):

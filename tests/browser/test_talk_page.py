@@ -1,7 +1,11 @@
+from dataclasses import replace
+
+import pytest
 from browsing import alert, expect, finding, settle
 
 import numlens
 from numlens.store import home
+from numlens.views.talks import Slide
 
 
 def pin(page, url, figure, number):
@@ -85,3 +89,67 @@ def test_one_visitors_pins_never_reach_another(page, browser, public_app):
         assert len(numlens.Talk.load(own).slides) == 1
     finally:
         own.unlink()
+
+
+@pytest.fixture
+def lettered():
+    """The machine's talk: slides A to D, each a sentence alone."""
+    slides = tuple(Slide(f"Slide {letter}", letter, [], None, None) for letter in "ABCD")
+    yield numlens.Talk("Letters", slides).save(home.folder("talks") / "current.json")
+    (home.folder("talks") / "current.json").unlink()
+
+
+def expect_slides(page, letters):
+    """On the page and in the file, each sentence on its own slide."""
+    expect(page.locator(".st-key-nl-slides textarea")).to_have_count(len(letters))
+    for number, letter in enumerate(letters, 1):
+        expect(page.locator(f".st-key-slide-{number} textarea")).to_have_value(letter)
+    settle(page)
+    assert [(s.name, s.sentence) for s in numlens.Talk.current().slides] == [(f"Slide {c}", c) for c in letters]
+
+
+def slide_button(page, number, label):
+    return page.locator(f".st-key-slide-{number}").get_by_role("button", name=label)
+
+
+def slow_double_click(page, button):
+    """Its second click comes after the page has been drawn again."""
+    button.click()
+    page.wait_for_timeout(700)
+    settle(page)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.wait_for_timeout(300)
+
+
+def test_no_click_tab_save_or_undo_loses_a_slide_or_a_sentence(page, app, lettered, tmp_path):
+    page.goto(f"{app}/talk")
+    expect_slides(page, "ABCD")
+    slow_double_click(page, slide_button(page, 1, "Down"))
+    expect_slides(page, "BACD")
+    slow_double_click(page, slide_button(page, 1, "Remove"))
+    expect_slides(page, "ACD")
+
+    stale = page.context.new_page()
+    stale.goto(page.url)
+    expect_slides(stale, "ACD")
+    slide_button(page, 1, "Down").click()
+    expect_slides(page, "CAD")
+    slide_button(stale, 1, "Remove").click()
+    expect_slides(stale, "CD")
+
+    pinned = Slide("Slide E", "E", [], None, None, "e" * 32)
+    replace(talk := numlens.Talk.current(), slides=(*talk.slides, pinned)).save(lettered)
+    stale.get_by_role("button", name="Undo").click()
+    expect_slides(stale, "CADE")
+
+    stale.locator(".st-key-slide-2 textarea").fill("Reworded")
+    with stale.expect_download() as download:
+        stale.get_by_role("button", name="Save", exact=True).click()
+    download.value.save_as(tmp_path / "saved.json")
+    assert [slide.sentence for slide in numlens.Talk.load(tmp_path / "saved.json").slides] == [
+        "C",
+        "Reworded",
+        "D",
+        "E",
+    ]
