@@ -78,7 +78,7 @@ def record(
         list[str] | None,
         Option(
             help="fitted, subspaces, examples, natural, stump, a published setting, second, neurons, arithmetic, "
-            "scales, multiplication, strategies or tour."
+            "numerals, scales, multiplication, strategies or tour."
         ),
     ] = None,
     preset: Annotated[
@@ -87,9 +87,7 @@ def record(
     ] = None,
     out: Annotated[
         Path | None,
-        Option(
-            help="By default the package's own folder or, for a model that is not shipped or the paper preset, ./recorded."
-        ),
+        Option(help="By default the package's own folder for a shipped model, and otherwise ./recorded."),
     ] = None,
     model: options.ModelName = DEFAULT_MODEL,
     device: options.Device = None,
