@@ -6,10 +6,11 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.study import STUDIES, Study, list_studies
 from numlens.engine.identity import hub_name
 from numlens.errors import InputError
+from numlens.intervals import Estimate
 from numlens.present.options import PromptOptions, link_to
 from numlens.present.presenter import call
 from numlens.store.shelf import Saved
-from numlens.views.view import Origin, Table
+from numlens.views.view import Origin, Reading, Table
 
 
 class StudyOptions(PromptOptions):
@@ -42,9 +43,18 @@ def study_origin(study: Study) -> Origin:
     return Origin(f"{about.made_for}. {about.n:,} pairs: {pairs}.{saved}", study.recorded)
 
 
-def pair_table(name: str, rows: pd.DataFrame, made_for: Provenance) -> Table:
-    """Pairs, each with a link that opens it in Compare."""
+def estimate_reading(label: str, found: Estimate) -> Reading:
+    return Reading(label, f"{found.value:.2f}", f"{found.low:.2f} to {found.high:.2f}")
+
+
+def linked_table(name: str, rows: pd.DataFrame, made_for: Provenance) -> Table:
+    """Rows with a `first` and a `second`, each with a link that opens it in Compare."""
     compare = link_to("Compare", made_for)
     links = [f".{compare.choosing(a=a, b=b)}" for a, b in zip(rows["first"], rows["second"], strict=True)]
+    return Table(name, rows.assign(link=links))
+
+
+def pair_table(name: str, rows: pd.DataFrame, made_for: Provenance) -> Table:
+    """A study's pairs, in the columns that a reader looks for."""
     wanted = ("first", "second", "truth", "right", "margin", "edited_margin", "swapped_margin", "quantity_margin")
-    return Table(name, rows[[column for column in wanted if column in rows]].assign(link=links))
+    return linked_table(name, rows[[column for column in wanted if column in rows]], made_for)

@@ -1,0 +1,55 @@
+"""Margins of many pairs of texts in both orders, from a model or from any function of two texts."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from numlens.comparison.prompts import Prompt
+from numlens.errors import InputError
+from numlens.quantities import read_pair
+from numlens.store.files import Arrays
+from numlens.store.jobs import Job
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+
+#: From two texts to a margin that is positive where the first is taken for the larger.
+Scorer = Callable[[str, str], float]
+Texts = Sequence[tuple[str, str]]
+
+
+def _finite(margins: np.ndarray, texts: Texts) -> np.ndarray:
+    if not (fine := np.isfinite(margins).all(1)).all():
+        first, second = texts[int(fine.argmin())]
+        raise InputError(f"The margin of {first} against {second} is not a finite number, so nothing can be fitted.")
+    return margins
+
+
+def scorer_margins(scorer: Scorer, texts: Texts) -> np.ndarray:
+    """(pairs, order). Both orders are positive where the first text is taken for the larger."""
+    margins = [(scorer(first, second), scorer(second, first)) for first, second in texts]
+    try:
+        return _finite(np.array(margins, dtype=float).reshape(len(texts), 2) * [1, -1], texts)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A scorer returns one number for two texts, not {str(margins[0][0])[:40]!r}.") from error
+
+
+def model_margins(model: "Model", prompt: Prompt, texts: Texts, job: Job, stage: str, size: int) -> np.ndarray:
+    """As `scorer_margins`, `size` pairs to a shard.
+
+    These are logit differences at the decision token, which take half the tokens of whole answers.
+    """
+    from numlens.comparison.questions import ask, run_rows  # torch takes seconds to import
+    from numlens.comparison.scoring import decisions
+
+    def work(span: range) -> Arrays:
+        own = texts[span.start : span.stop]
+        questions = [ask(model, prompt, read_pair(*one), swapped) for one in own for swapped in (False, True)]
+        margins = np.zeros(len(questions))
+        for row in run_rows(model, questions, "decision"):
+            placed = list(row.values())
+            margins[list(row)] = decisions(model, placed, [p.trace.final[[p.decision]] for p in placed]).cpu().numpy()
+        return {"margins": _finite(prompt.sign * margins.reshape(-1, 2), own)}
+
+    return job.gather(stage, len(texts), size, work)["margins"]
