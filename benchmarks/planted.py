@@ -1,4 +1,4 @@
-"""How often the conversion test gives each verdict on scorers whose account is known: `python -m benchmarks.planted`."""
+"""The conversion test's verdicts on scorers whose account is known: `python -m benchmarks.planted`."""
 
 import math
 import random

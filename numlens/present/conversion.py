@@ -50,7 +50,7 @@ def conversion_view(found: Conversion) -> View:
     )
     gains = (
         f"Two separate cues predict {found.gain('two cues', 'own scale')} more of the variance than the own scale, and "
-        f"the own scale {found.gain('own scale', 'exact')} more than exact conversion. n = {len(found.matches):,} pairs."
+        f"the own scale {found.gain('own scale', 'exact')} more than exact conversion (n = {len(found.matches):,})."
     )
     return View(
         "Conversion",
