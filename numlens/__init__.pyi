@@ -4,6 +4,8 @@ from .arithmetic.reading import read_problem as read_problem
 from .arithmetic.solving import solve as solve
 from .cluster.driver import Cluster as Cluster
 from .comparison.behaviour import Behaviour as Behaviour
+from .comparison.conversion import Conversion as Conversion
+from .comparison.conversion import conversion as conversion
 from .comparison.parts import margin_parts as margin_parts
 from .comparison.prompts import Prompt as Prompt
 from .comparison.response import response_curve as response_curve
