@@ -12,6 +12,8 @@ from .comparison.response import response_curve as response_curve
 from .comparison.spelling import Respelled as Respelled
 from .comparison.spelling import respell as respell
 from .comparison.spelling import spellings as spellings
+from .comparison.spelling_study import SpellingStudy as SpellingStudy
+from .comparison.spelling_study import spelling_study as spelling_study
 from .comparison.study import Study as Study
 from .comparison.study import list_studies as list_studies
 from .comparison.surrogates import surrogates as surrogates
