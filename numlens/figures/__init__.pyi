@@ -9,7 +9,10 @@ from .comparison import activation_map as activation_map
 from .comparison import lens as lens
 from .comparison import margin_parts as margin_parts
 from .comparison import response_curve as response_curve
+from .conversion import rival_fits as rival_fits
 from .conversion import spelling_grid as spelling_grid
+from .conversion import spelling_spread as spelling_spread
+from .conversion import triangle as triangle
 from .explanations import double_dissociation as double_dissociation
 from .explanations import family_rules as family_rules
 from .explanations import flow_map as flow_map
