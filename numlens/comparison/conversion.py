@@ -44,7 +44,7 @@ _PLAYERS, _TOURNAMENT, _FOLDS = 6, 15, 4  # quantities in a tournament, and so i
 _CANDIDATES = 6000
 _LEAST_EDGE = 1e-3
 # Shares of the margin's variance: a smaller gain may be the curves' own misfit; a gain surely under the others is none.
-_MISFIT, _NO_SCALE_GAIN, _NO_CUE_GAIN, _GOOD_FIT = 0.002, 0.01, 0.02, 0.5
+_MISFIT, _NO_SCALE_GAIN, _NO_CUE_GAIN, _GOOD_FIT = 0.0005, 0.01, 0.02, 0.5
 #: Every numeral of two significant digits from 0.1 to 990.
 _NUMERALS = np.array([natural_numeral(digits * 10.0**power) for power in range(-2, 2) for digits in range(10, 100)])
 

@@ -5,7 +5,8 @@
   function of the numeral plus a learned size of the unit.
 - two cues: a curve of the number cue plus a curve of the unit cue, with a learned size for each unit.
 
-With U units the last two have U + 8 parameters each. All are odd, so they fit margins averaged over both orders.
+The last two may also count a numeral's digits, and with U units they have U + 11 parameters each. All are odd, so they
+fit margins averaged over both orders.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_KNEES = np.array([0.1, 0.6, 2.0])  # decades at which a curve may level off
+_KNOTS = np.array([0, 0.05, 0.3, 0.7, 1.3, 2.2, 3.5, np.inf])  # decades at which a curve may turn
 _UNIT_KNEES = np.array([0.01, 1.5, 3.0, 6.0])
 _DECADES = np.arange(-1, 3)  # the numeral's axis has a slope of its own in each decade from 0.1 to 1000
 _STEPS = 30
@@ -39,6 +40,11 @@ class Sides:
         return self.sizes[self.units] @ [1, -1]
 
     @property
+    def digits(self) -> np.ndarray:
+        """How many more digits the first numeral has before its point."""
+        return np.floor(self.numerals.round(9)) @ [1, -1]
+
+    @property
     def unit_columns(self) -> np.ndarray:
         """(pairs, units − 1): +1 for the first's unit and −1 for the second's. Sizes are relative to the first unit."""
         marks = np.eye(len(self.sizes))[self.units]
@@ -48,19 +54,18 @@ class Sides:
     def scale_columns(self) -> np.ndarray:
         """Their weighted sum is the difference between the two quantities on a scale."""
         ramps = np.clip(self.numerals[:, :, None] - _DECADES, 0, 1)
-        return np.hstack([ramps[:, 0] - ramps[:, 1], self.unit_columns])
+        return np.column_stack([ramps[:, 0] - ramps[:, 1], self.digits, self.unit_columns])
 
 
 Predictor = Callable[[Sides], np.ndarray]
 
 
 def _curves(x: np.ndarray) -> np.ndarray:
-    """(pairs, 5) odd and rising: three that level off, a line, and one that steepens."""
-    return np.column_stack([np.tanh(x[:, None] / _KNEES), x / 3, x * np.abs(x) / 20])
+    """(pairs, 7) odd ramps. Their weights are a curve's slopes, so it rises exactly when none is negative.
 
-
-def _slopes(x: np.ndarray) -> np.ndarray:
-    return np.column_stack([(1 - np.tanh(x[:, None] / _KNEES) ** 2) / _KNEES, np.full(len(x), 1 / 3), np.abs(x) / 10])
+    The link and the number cue have the same ones: a rising curve of the numerals alone is no gain for the cues.
+    """
+    return np.sign(x)[:, None] * (np.abs(x)[:, None] - _KNOTS[:-1]).clip(0, np.diff(_KNOTS))
 
 
 def _through_a_link(
@@ -76,7 +81,9 @@ def _through_a_link(
 
     def jacobian(p: np.ndarray) -> np.ndarray:
         x = columns @ p[:width]
-        return np.hstack([columns * (_slopes(x) @ p[width:] ** 2)[:, None], _curves(x) * 2 * p[width:]])
+        return np.hstack(
+            [columns * p[width:][np.searchsorted(_KNOTS[1:], np.abs(x)), None] ** 2, _curves(x) * 2 * p[width:]]
+        )
 
     found = []
     for start in starts:
@@ -91,20 +98,18 @@ def exact(sides: Sides, margins: np.ndarray) -> Predictor:
     return lambda new: _curves((new.number_cue + new.unit_cue) * abs(stretch)) @ link
 
 
-def scale_weights(sides: Sides, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of `Sides.scale_columns`, and of the link. It starts from the true scale and from a straight-line fit."""
-    columns = sides.scale_columns
-    true, line = np.r_[np.ones(len(_DECADES)), sides.sizes[1:] - sides.sizes[0]], np.linalg.lstsq(columns, margins)[0]
-    return _through_a_link(columns, margins, [true, line * 3 / max((columns @ line).std(), 1e-9)])
-
-
 def own_scale(sides: Sides, margins: np.ndarray) -> Predictor:
-    weights, link = scale_weights(sides, margins)
+    """It starts from the true scale, and from a straight-line fit."""
+    columns = sides.scale_columns
+    true = np.r_[np.ones(len(_DECADES)), 0, sides.sizes[1:] - sides.sizes[0]]
+    line = np.linalg.lstsq(columns, margins)[0]
+    weights, link = _through_a_link(columns, margins, [true, line * 3 / max((columns @ line).std(), 1e-9)])
     return lambda new: _curves(new.scale_columns @ weights) @ link
 
 
 def _cue_columns(sides: Sides) -> np.ndarray:
-    return np.hstack([_curves(sides.number_cue), np.tanh(sides.unit_cue[:, None] / _UNIT_KNEES), sides.unit_columns])
+    unit_curves = np.tanh(sides.unit_cue[:, None] / _UNIT_KNEES)
+    return np.column_stack([_curves(sides.number_cue), sides.digits, unit_curves, sides.unit_columns])
 
 
 def two_cues(sides: Sides, margins: np.ndarray) -> Predictor:
