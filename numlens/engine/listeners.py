@@ -10,6 +10,7 @@ import torch
 from scipy.linalg import block_diag
 from torch import Tensor
 
+from numlens.engine import attention
 from numlens.engine.taps import Listener
 from numlens.engine.traces import Edit, Memory, Prefix, Trace
 
@@ -18,7 +19,7 @@ class Recorder(Listener):
     """Runs a range of layers, applies edits to their rows, and keeps residuals and some rows' neurons."""
 
     def __init__(self, layers: range, edits: Iterable[tuple[int, Edit]], watch: Sequence[int] = ()) -> None:
-        self.layers, self.watch = layers, list(watch)
+        self.layers, self.layer, self.watch = layers, layers.start, list(watch)
         self.edits: dict[tuple[str, int], list[tuple[int, Callable[[Tensor], Tensor]]]] = defaultdict(list)
         for row, edit in edits:
             self.edits[edit.where, edit.layer].append((row, edit.change))
@@ -30,7 +31,7 @@ class Recorder(Listener):
         return layer in self.layers
 
     def enter(self, layer: int, residual: Tensor) -> Tensor:
-        self.residuals[layer] = residual[0]
+        self.layer, self.residuals[layer] = layer, residual[0]
         return self._edit("residual", layer, residual)
 
     def leave(self, layer: int, residual: Tensor) -> Tensor:
@@ -45,6 +46,10 @@ class Recorder(Listener):
 
     def heads(self, layer: int, outputs: Tensor) -> Tensor:
         return self._edit("heads", layer, outputs)
+
+    def look(self, query: Tensor, key: Tensor, mask: Any, scale: float | None, cap: float | None) -> None:
+        for row, read in self.edits.get(("attention", self.layer), ()):
+            read(attention.pattern(query, key, mask, row, scale, cap))
 
     def _index(self, rows: Iterable[int], into: Tensor) -> Tensor:
         """Sent to the device once for all layers: each such copy makes a GPU's queue drain."""
@@ -86,7 +91,6 @@ class Packed(Recorder):
         super().__init__(layers, edits, watch)
         self.prefix, self.segments = prefix, segments
         self.memory: Memory = {}
-        self.layer = layers.start
         self.tokens = [s.trace.tree.tokens[node] for s in segments for node in s.live]
         offset = len(prefix.ids)
         self.positions = [offset + s.trace.tree.depths[node] for s in segments for node in s.live]
@@ -102,7 +106,6 @@ class Packed(Recorder):
         self.masks: dict[int | None, Tensor] = {}
 
     def enter(self, layer: int, residual: Tensor) -> Tensor:
-        self.layer = layer
         if layer == self.layers.start > 0:
             residual = torch.cat([s.trace.residuals[layer][self._index(s.live, residual)] for s in self.segments])[None]
         return super().enter(layer, residual)

@@ -51,6 +51,9 @@ class Listener:
     def attend(self, key: Tensor, value: Tensor, mask: Any, window: int | None) -> tuple[Tensor, Tensor, Any]:
         return key, value, mask
 
+    def look(self, query: Tensor, key: Tensor, mask: Any, scale: float | None, cap: float | None) -> None:
+        """Called with what the attention function is about to be given."""
+
     def unembed(self, head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
         return head(normed)
 
@@ -89,8 +92,9 @@ class BlockTap:
 
 
 def _attention(kind: str, module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, **kwargs: Any) -> Any:
-    window = kwargs.get("sliding_window")
-    key, value, mask = _listener.get().attend(key, value, mask, window)
+    listener = _listener.get()
+    key, value, mask = listener.attend(key, value, mask, kwargs.get("sliding_window"))
+    listener.look(query, key, mask, kwargs.get("scaling"), kwargs.get("softcap") if kind == "eager" else None)
     if kind == "eager":
         attention = sys.modules[type(module).__module__].eager_attention_forward
     else:

@@ -27,12 +27,15 @@ class Prefix:
 
 @dataclass(frozen=True)
 class Edit:
-    """Change one node's vector: the residual entering a block, that block's neurons, or its heads' outputs."""
+    """Change one node's vector: the residual entering a block, that block's neurons, or its heads' outputs.
+
+    At "attention", `change` only reads: it is given (heads, tokens that the node sees), and its result is ignored.
+    """
 
     layer: int
     node: int
     change: Callable[[Tensor], Tensor]  # takes and gives float32
-    where: Literal["residual", "neurons", "heads"] = "residual"
+    where: Literal["residual", "neurons", "heads", "attention"] = "residual"
 
 
 @dataclass
