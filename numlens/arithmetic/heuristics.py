@@ -6,60 +6,27 @@ On held-out problems the rule is then scored twice: on activation × lens for th
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import product
 
 import numpy as np
 
-from numlens.arithmetic.problems import LARGEST_OPERAND, LARGEST_RESULT, grid
 from numlens.neurons import rules
-from numlens.neurons.catalogue import Rule
+from numlens.neurons.operands import ANY_DIGIT, LARGEST_OPERAND, LARGEST_RESULT, RESULT, VARIABLES, satisfied
+from numlens.neurons.rules import Rule
 from numlens.store.files import Arrays
 
-VARIABLES = ("the first operand", "the second operand", "the result")
 ACCEPTED_FROM = 0.6
 
-_RESULT = 2
-_ANY = -1
 _MODULI = (*range(2, 12), 13, 15)
 _LEAST_SUPPORT = 5  # held-out problems; a narrow rule is hard to meet by chance
 _WIDEST = 0.6  # a rule that covers more of the problems than this says too little
 
 
-def satisfied(rule: Rule, variables: np.ndarray) -> np.ndarray:
-    """Which rows of (first operand, second operand, result) satisfy a rule. A negative entry satisfies none."""
-    x, values = variables[:, rule.variable], rule.values
-    match rule.type:
-        case "range":
-            inside = (values[0] <= x) & (x <= values[1])
-        case "modulo":
-            inside = x % values[0] == values[1]
-        case "digit pattern":
-            digits = (x // 100, x // 10 % 10, x % 10)
-            inside = np.all([own == digit for own, digit in zip(digits, values, strict=True) if digit != _ANY], axis=0)
-        case "equal operands":
-            inside = x == variables[:, 1]
-        case _:
-            inside = np.isin(x, values)
-    return inside & (x >= 0)
-
-
-@cache
-def given_away(rule: Rule, place: int, symbol: str) -> bool:
-    """Whether the answer's digits before this place, which the model is given, already decide the rule."""
-    if rule.variable != _RESULT:
-        return False
-    rows = grid(symbol)[np.unique(grid(symbol)[:, _RESULT], return_index=True)[1]]
-    rows = rows[rows[:, _RESULT] >= 10**place * (place > 0)]
-    before, met = rows[:, _RESULT] // 10 ** (place + 1), satisfied(rule, rows)
-    return set(before[met]).isdisjoint(before[~met])
-
-
 def fixed_rules(symbol: str) -> Iterator[Rule]:
     """Every type but multi-result. Of two rules that say the same, the plainer comes first."""
     yield Rule("the operands are equal", "equal operands")
-    for variable in (_RESULT, 0, 1):
-        name, largest = VARIABLES[variable], LARGEST_RESULT if variable == _RESULT else LARGEST_OPERAND
+    for variable in (RESULT, 0, 1):
+        name, largest = VARIABLES[variable], LARGEST_RESULT if variable == RESULT else LARGEST_OPERAND
         for length in (2, 10, 100) if symbol == "/" else (10, 30, 50, 100):
             for low in range(0, largest, min(length // 2, 10)):
                 high = min(low + length - 1, largest)
@@ -67,9 +34,9 @@ def fixed_rules(symbol: str) -> Iterator[Rule]:
         for modulus in _MODULI:
             for rest in range(modulus):
                 yield Rule(f"{name} mod {modulus} is {rest}", "modulo", variable, (modulus, rest))
-        for digits in product(range(_ANY, 10), repeat=3):
-            if digits.count(_ANY) in (1, 2):
-                pattern = "".join("." if digit == _ANY else str(digit) for digit in digits)
+        for digits in product(range(ANY_DIGIT, 10), repeat=3):
+            if digits.count(ANY_DIGIT) in (1, 2):
+                pattern = "".join("." if digit == ANY_DIGIT else str(digit) for digit in digits)
                 yield Rule(f"{name} matches {pattern}", "digit pattern", variable, digits)
 
 
@@ -81,7 +48,7 @@ def _multi_results(activations: np.ndarray, results: np.ndarray) -> Iterator[Rul
         order = np.argsort([activations[results == value].mean(0) for value in common], axis=0).T
         found = {tuple(sorted(common[own[:k]].tolist())) for own in (*order, *order[:, ::-1]) for k in (2, 3, 4)}
         for own in sorted(found):
-            yield Rule(f"the result is {', '.join(map(str, own[:-1]))} or {own[-1]}", "multi-result", _RESULT, own)
+            yield Rule(f"the result is {', '.join(map(str, own[:-1]))} or {own[-1]}", "multi-result", RESULT, own)
 
 
 def _distinct(candidates: Sequence[Rule], variables: np.ndarray) -> tuple[list[Rule], np.ndarray]:
@@ -102,7 +69,7 @@ def label(
     variables, activations, lens, held_out = (array[order] for array in (variables, activations, lens, held_out))
     candidates = list(fixed_rules(symbol))
     if symbol == "/":
-        candidates += _multi_results(activations[~held_out], variables[~held_out, _RESULT])
+        candidates += _multi_results(activations[~held_out], variables[~held_out, RESULT])
     known, masks = _distinct(candidates, variables)
     fitted = rules.fit(activations, masks, held_out, conjunctions=False, least_support=_LEAST_SUPPORT)
     best, chance, alone = fitted["rules"][:, 0], fitted["coverage"].astype(float), fitted["score"].astype(float)

@@ -6,13 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
 from typing import Literal
 
 import numpy as np
 
-LARGEST_OPERAND = 300
-LARGEST_RESULT = 999
+from numlens.neurons.operands import LARGEST_OPERAND, LARGEST_RESULT, operand_grid
 
 Split = Literal["train", "validation", "test"]
 
@@ -89,22 +87,13 @@ def split_of(problem: Problem) -> Split:
     return "train" if share < 52 else "validation" if share < 88 else "test"
 
 
-@cache
-def grid(symbol: str) -> np.ndarray:
-    """(problems, 3): every pair of operands whose result is from 0 to 999, with that result's whole part."""
-    first, second = np.indices((LARGEST_OPERAND + 1,) * 2).reshape(2, -1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        result = np.floor(OPERATORS[symbol].apply(first, second))
-    return np.column_stack([first, second, result])[(result >= 0) & (result <= LARGEST_RESULT)].astype(int)
-
-
 def draw(symbol: str, n: int, seed: int, splits: tuple[Split, ...], among: np.ndarray | None = None) -> list[Problem]:
     """Up to n different problems of the grid, or of those that the mask `among` allows.
 
     A problem's weight is 1/√(problems with its result), or half of all divisions would give 0. The first n
     problems of a seed are the same whatever n is asked for.
     """
-    first, second, result = grid(symbol).T
+    first, second, result = operand_grid(OPERATORS[symbol].task).T
     weights, equal = np.bincount(result)[result] ** -0.5, first == second
     weights[equal] *= _EQUAL_SHARE * weights.sum() / weights[equal].sum()
     order = np.argsort(np.random.default_rng([seed, ord(symbol)]).exponential(size=len(weights)) / weights)

@@ -1,21 +1,21 @@
-"""What a model does with one problem, as plain data, and the examples that are recorded for the default model."""
+"""What a model does with one problem, as plain data, and the examples that are recorded."""
 
 import re
 from dataclasses import asdict, dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from numlens.arithmetic.problems import LARGEST_OPERAND, LARGEST_RESULT, Problem
-from numlens.engine.identity import Identity
+from numlens.arithmetic.problems import Problem
+from numlens.engine.identity import DEFAULT_MODEL, Identity, hub_name
 from numlens.neurons.atlas import UNEXPLAINED
+from numlens.neurons.operands import LARGEST_OPERAND, LARGEST_RESULT
 from numlens.store import files, home
 from numlens.store.shown import Shown
-
-FILE = "arithmetic.json"
 
 _DECIMALS = 6
 
@@ -175,6 +175,17 @@ class Solutions:
     solutions: list[Solution]
 
 
+def solutions_file(model: Identity) -> str:
+    return "arithmetic.json" if model.name == DEFAULT_MODEL else f"arithmetic-{model.fingerprint[:12]}.json"
+
+
 @cache
-def recorded_solutions() -> list[Solution]:
-    return files.load_json(home.RECORDED / FILE, "solutions", Solutions).solutions
+def _recorded(folder: Path) -> dict[str, list[Solution]]:
+    found = (files.load_json(path, "solutions", Solutions).solutions for path in folder.glob("arithmetic*.json"))
+    return {solutions[0].model.name: solutions for solutions in found}
+
+
+def recorded_solutions(model: str = DEFAULT_MODEL) -> list[Solution]:
+    """The examples that ship for a model, by its short name or hub name. Without any, the default model's."""
+    known = _recorded(home.RECORDED)
+    return known.get(hub_name(model), known[DEFAULT_MODEL])

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from numlens.arithmetic import heuristics
 from numlens.arithmetic.answers import number_tokens, spell
 from numlens.arithmetic.problems import Problem
 from numlens.arithmetic.reading import read_problem
@@ -17,6 +16,7 @@ from numlens.engine import readout
 from numlens.engine.model import Model
 from numlens.engine.sequences import Run, run_sequences
 from numlens.engine.traces import Trace
+from numlens.neurons import operands
 from numlens.neurons.atlas import UNEXPLAINED
 from numlens.neurons.catalogue import Catalogue, Subject, find_catalogue
 from numlens.neurons.task import require_neurons
@@ -121,7 +121,7 @@ class _Solver:
         entry, variables = self.catalogue.table.iloc[row], np.array([self.problem.variables])
         rule = self.catalogue.about.rules[self.catalogue.arrays["rule"][row]]
         applies = entry["rule"] != UNEXPLAINED and variables[0, rule.variable] >= 0
-        met = bool(heuristics.satisfied(rule, variables)[0]) if applies else None
+        met = bool(operands.satisfied(rule, variables)[0]) if applies else None
         return entry["label"], round(float(entry["score"]), 3), bool(entry["direct"]), met
 
 

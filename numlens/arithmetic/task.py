@@ -1,5 +1,6 @@
-"""One operator as a task. Each digit is decided given the right digits before it, at the token that predicts it."""
+"""One operator as a task. Each token of the answer is decided given the right ones before it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -13,25 +14,32 @@ from numlens.arithmetic.failures import Boosts, compare_boosts
 from numlens.arithmetic.problems import OPERATORS, SYMBOLS, Problem
 from numlens.engine import readout
 from numlens.engine.sequences import run_sequences
-from numlens.neurons.catalogue import PLACES, Catalogue, Rule, Size
+from numlens.neurons import operands
+from numlens.neurons.catalogue import PLACES, Catalogue, CatalogueSize
 from numlens.neurons.decisions import Decision, Reading
 from numlens.neurons.findings import Failures
-from numlens.neurons.task import Labels, Observed, Plan, Task, victims
+from numlens.neurons.rules import Rule
+from numlens.neurons.task import KnockoutPlan, Labels, NeuronTask, Observed, victims
 
 _MOST_A_LAYER = 25  # in a knock-out by prompt
+_GOES_ON = re.compile(r"[\d/^]|,\d")  # a token that makes the digits before it another number
 
 
 def _variables(prompts: Sequence[Problem]) -> np.ndarray:
     return np.array([problem.variables for problem in prompts])
 
 
-class ArithmeticTask(Task):
+class ArithmeticTask(NeuronTask):
     places = len(PLACES)
     sizes = {  # noqa: RUF012
-        "quick": Size(240, 400, 24, 6, 40),
-        "standard": Size(720, 1000, 72, 12, 100),
-        "large": Size(5000, 2400, 600, 40, 500),
+        "quick": CatalogueSize(240, 400, 24, 6, 40),
+        "standard": CatalogueSize(720, 1000, 72, 12, 100),
+        "large": CatalogueSize(5000, 2400, 600, 40, 500),
+        "published": CatalogueSize(420, 20_000, 24, 6, 100, mapped=900, published=True),  # keeps 200 a layer
     }
+
+    def tokens_for(self, size: CatalogueSize) -> float:
+        return 8 * size.prompts + size.patched * size.patching_prompts / 3 + 25 * size.tests
 
     @property
     def symbol(self) -> str:
@@ -57,7 +65,7 @@ class ArithmeticTask(Task):
         return drawn, np.array([problems.split_of(problem) == "validation" for problem in drawn])
 
     def tests(self, n: int, seed: int, rule: Rule | None = None) -> list[Problem]:
-        among = heuristics.satisfied(rule, problems.grid(self.symbol)) if rule else None
+        among = operands.satisfied(rule, operands.operand_grid(self.subject.task)) if rule else None
         return problems.draw(self.symbol, n, seed, ("test",), among)
 
     def run(self, prompts: Sequence[Problem], ends: bool = False) -> Iterator[list[Decision]]:
@@ -70,7 +78,7 @@ class ArithmeticTask(Task):
             if ends:
                 last = torch.stack([run.trace.final[run.last] for run in row.values()])
                 after = readout.logits(model.network, last, [[0]] * len(last)).argmax(1).tolist()
-                stops = {i: not model.tokenizer.decode([t])[:1].isdigit() for i, t in zip(row, after, strict=True)}
+                stops = {i: not _GOES_ON.match(model.tokenizer.decode([t])) for i, t in zip(row, after, strict=True)}
             yield [
                 Decision(i, place, run.trace, node, node, [token], neurons, stops[i])
                 for i, run in row.items()
@@ -82,13 +90,16 @@ class ArithmeticTask(Task):
     def read(self, decisions: Sequence[Decision], rows: Tensor) -> Reading:
         """The lead is the right logit less the mean number token's. The level is that over the largest such lead.
 
-        Uncentred, the level would be near 1 for any model that only knows that some digit comes next.
+        Uncentred, the level would be near 1 for any model that only knows that some digit comes next. The
+        published method, which is for whole numbers, takes it so: the right logit over the largest.
         """
         tokens = torch.tensor([decision.tokens for decision in decisions], device=rows.device)
         logits = readout.logits(self.model.network, rows, tokens)
         numbers = logits[:, self.vocabulary]
         lead = logits.gather(1, tokens)[:, 0] - numbers.mean(1)
         right = (logits.argmax(1) == tokens[:, 0]) & torch.tensor([d.ends for d in decisions], device=rows.device)
+        if self.published:
+            return Reading(lead, right, logits.gather(1, tokens)[:, 0] / logits.amax(1))
         return Reading(lead, right, lead / (numbers.amax(1) - numbers.mean(1)))
 
     def _right_lens(self, observed: Observed) -> np.ndarray:
@@ -105,19 +116,19 @@ class ArithmeticTask(Task):
         places = []
         for own, labelled in zip(observed, labels, strict=True):
             variables, held = _variables(own.prompts), own.held_out
-            theirs = np.array([heuristics.satisfied(rule, variables) for rule in labelled.rules]).T
+            theirs = np.array([operands.satisfied(rule, variables) for rule in labelled.rules]).T
             theirs &= labelled.arrays["holds"]
             boosts = (own.activations * self._right_lens(own) * own.scales * theirs).sum(1)
             texts = [str(own.prompts[at]) for at in np.flatnonzero(held)]
             places.append(Boosts(texts, own.right[held], boosts[held], theirs.sum(1)[held]))
         return compare_boosts(places)
 
-    def plans(self, catalogue: Catalogue) -> dict[str, Plan]:
+    def plans(self, catalogue: Catalogue) -> dict[str, KnockoutPlan]:
         arrays, rows = catalogue.arrays, catalogue.table
 
         def its_own(problem: Problem) -> np.ndarray:
             variables = _variables([problem])
-            met = np.array([heuristics.satisfied(rule, variables)[0] for rule in catalogue.about.rules])
+            met = np.array([operands.satisfied(rule, variables)[0] for rule in catalogue.about.rules])
             return met[arrays["rule"]] & arrays["holds"]
 
         def by_heuristic(problem: Problem) -> np.ndarray:
@@ -129,6 +140,6 @@ class ArithmeticTask(Task):
             return victims(catalogue, rows[its_own(problem)].groupby(["place", "layer"]).head(_MOST_A_LAYER).index)
 
         return {
-            "heuristic": Plan("each problem's strongest heuristic", by_heuristic, victims(catalogue)),
-            "prompt": Plan("all of each problem's heuristics", by_prompt, victims(catalogue)),
+            "heuristic": KnockoutPlan("each problem's strongest heuristic", by_heuristic, victims(catalogue)),
+            "prompt": KnockoutPlan("all of each problem's heuristics", by_prompt, victims(catalogue)),
         }

@@ -53,7 +53,8 @@ def build(
     model: "Model",
     task: TaskName = "comparison",
     size: Annotated[
-        Literal["quick", "standard", "large"], Option(help="quick takes a third of the time, and large seven times it.")
+        Literal["quick", "standard", "large", "published"],
+        Option(help="quick takes a third of the time, and large seven times it. published is for arithmetic."),
     ] = "standard",
     seed: options.Seed = 0,
     again: Annotated[bool, Option("--again", help="Build anew, and replace what you built before.")] = False,
@@ -125,7 +126,7 @@ def show(
         entry, profile = records(found.table.loc[rows[:1]])[0], found.profile(rows[0])
         sentence = f"{entry['label']} (held-out score {entry['score']:.2f}, chance {entry['chance']:.2f})"
     else:
-        from numlens.neurons.inspection import inspect_neuron
+        from numlens.experiments.atlases import inspect_neuron
 
         with progress_bars() as progress:
             profile = inspect_neuron(model, name, task, prompt=prompt, progress=progress)
@@ -155,9 +156,8 @@ def knockout(
     json: options.Json = False,
 ) -> None:
     """Accuracy without some neurons, beside as many random ones. A model with no atlas gets a quick one first."""
-    from numlens.experiments.atlases import build_atlas
+    from numlens.experiments.atlases import build_atlas, knock_out, one_kind
     from numlens.neurons.catalogue import Subject, find_catalogue
-    from numlens.neurons.knockout import knock_out, one_kind
 
     one_kind(top=top, neuron=neuron, rule=rule, by=by)
     with progress_bars() as progress:

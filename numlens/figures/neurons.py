@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from numlens.arithmetic import heuristics
 from numlens.arithmetic.reading import read_problem
 from numlens.figures import style
 from numlens.intervals import Estimate
-from numlens.neurons.atlas import UNEXPLAINED
-from numlens.neurons.catalogue import Profile, Rule
+from numlens.neurons import operands
+from numlens.neurons.atlas import UNEXPLAINED, UnitMap
+from numlens.neurons.catalogue import Profile
 from numlens.neurons.findings import Knockout
+from numlens.neurons.rules import Rule
+from numlens.quantities import Pair
 
 
 def neuron_effects(rows: pd.DataFrame, width: int) -> go.Figure:
@@ -32,6 +34,28 @@ def neuron_effects(rows: pd.DataFrame, width: int) -> go.Figure:
         for name, colour, own in ((UNEXPLAINED, style.CONTROL, rows[~ruled]), ("has a rule", style.MODEL, rows[ruled]))
     ]
     return style.figure(traces, "layer", "effect (logits)", 260, xaxis_dtick=1, yaxis_type="log", yaxis_dtick=1)
+
+
+def unit_map(found: UnitMap, pair: Pair | None = None) -> go.Figure:
+    """A neuron's mean activation for each unit, those of its rule in colour. A ring marks the unit of `pair`."""
+    units, values, counts = map(np.array, (found.units, found.values, found.counts))
+    named = np.isin(units, found.allowed)
+    traces = [
+        go.Bar(
+            x=units[own],
+            y=values[own],
+            customdata=counts[own],
+            name=name,
+            marker_color=colour,
+            hovertemplate="%{x}: about %{y:.2f}, over %{customdata} pairs<extra></extra>",
+        )
+        for name, colour, own in (("the rule's units", style.MODEL, named), ("other units", style.CONTROL, ~named))
+    ]
+    if pair and (unit := getattr(pair, found.side).unit) in found.units:
+        ring = {"symbol": "circle-open", "size": 16, "color": style.EDITED, "line": {"width": 3}}
+        traces.append(go.Scatter(x=[unit], y=values[units == unit], mode="markers", marker=ring, name="this pair"))
+    drawn = style.figure(traces, f"the {found.side} unit", "mean activation", 300, barmode="overlay")
+    return drawn.update_xaxes(categoryorder="array", categoryarray=found.units)
 
 
 def _variables(profile: Profile) -> np.ndarray:
@@ -62,13 +86,13 @@ def operand_map(profile: Profile) -> go.Figure:
 def rule_fit(profile: Profile, rule: Rule) -> go.Figure:
     """The same activations against what the rule is about, with the problems that satisfy it in colour."""
     variables = _variables(profile)
-    x, name = variables[:, rule.variable].astype(float), heuristics.VARIABLES[rule.variable].removeprefix("the ")
+    x, name = variables[:, rule.variable].astype(float), operands.VARIABLES[rule.variable].removeprefix("the ")
     if rule.type == "equal operands":
         x, name = x - variables[:, 1], "first operand − second"
     elif rule.type == "modulo" or (rule.type == "digit pattern" and rule.values[0] < 0):
         modulus = rule.values[0] if rule.type == "modulo" else 100
         x, name = x % modulus + np.random.default_rng(0).uniform(-0.25, 0.25, len(x)), f"{name} mod {modulus}"
-    inside = heuristics.satisfied(rule, variables)
+    inside = operands.satisfied(rule, variables)
     traces = [
         go.Scatter(
             x=x[own],

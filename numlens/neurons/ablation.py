@@ -10,7 +10,7 @@ from numlens import intervals
 from numlens.engine.traces import Edit
 from numlens.neurons.decisions import Decision, holding, measure
 from numlens.neurons.findings import Faithfulness, Knockout
-from numlens.neurons.task import Plan, Task
+from numlens.neurons.task import KnockoutPlan, NeuronTask
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
 
@@ -20,7 +20,7 @@ _SHARD = 25
 _LEAST_RIGHT = 5
 
 
-def _mask(task: Task, rows: np.ndarray, place: int) -> np.ndarray:
+def _mask(task: NeuronTask, rows: np.ndarray, place: int) -> np.ndarray:
     mask = np.zeros((task.model.layers, task.model.neurons), dtype=bool)
     own = rows[rows[:, 0] == place]
     mask[own[:, 1], own[:, 2]] = True
@@ -39,7 +39,7 @@ def as_many(chosen: np.ndarray, rng: np.random.Generator, among: np.ndarray | No
 class _Trials:
     """Some prompts, run once, and then measured under any number of edits."""
 
-    def __init__(self, task: Task, prompts: Sequence[Any], seed: int) -> None:
+    def __init__(self, task: NeuronTask, prompts: Sequence[Any], seed: int) -> None:
         self.task, self.prompts, self.seed = task, prompts, seed
         self.decisions = [decision for row in task.run(prompts, ends=True) for decision in row]
 
@@ -62,7 +62,7 @@ class _Trials:
         own = [found[owners == prompt] for prompt in range(len(self.prompts))]
         return np.array([(r[:, _LEAD].sum(), r[:, _RIGHT].all(), r[:, _LEVEL].mean(), r[:, _HELD].sum()) for r in own])
 
-    def knock_out(self, plan: Plan) -> Arrays:
+    def knock_out(self, plan: KnockoutPlan) -> Arrays:
         rows = [plan.choose(prompt) for prompt in self.prompts]
 
         def chosen(decision: Decision) -> np.ndarray:
@@ -102,7 +102,7 @@ def _knockout(name: str, plain: np.ndarray, found: Arrays) -> Knockout:
         intervals.proportion(ablated[:, _RIGHT]),
         intervals.proportion(random[:, _RIGHT]),
         intervals.proportion(found["other"][:, _RIGHT]) if "other" in found else None,
-        *(intervals.mean(plain[:, _RIGHT] - edited[:, _RIGHT]) for edited in (ablated, random)),
+        *(intervals.paired_difference(plain[:, _RIGHT], edited[:, _RIGHT]) for edited in (ablated, random)),
         *(intervals.mean(edited[:, _LEAD] - plain[:, _LEAD]) for edited in (ablated, random)),
     )
 
@@ -123,10 +123,10 @@ def _faithfulness(found: Arrays) -> Faithfulness | None:
 
 def evaluate(
     job: Job,
-    task: Task,
+    task: NeuronTask,
     prompts: Sequence[Any],
     seed: int,
-    plans: Sequence[Plan],
+    plans: Sequence[KnockoutPlan],
     circuit: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> tuple[list[Knockout], Faithfulness | None]:
     """Each plan's knock-out; and, given the kept neurons and the baselines as `circuit`, their faithfulness."""

@@ -1,5 +1,6 @@
-"""An atlas holds, for every neuron of a model, its mean, its rule and its activation map."""
+"""An atlas holds, for every neuron of a model, its mean, its rule and its activation maps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -9,14 +10,15 @@ import numpy as np
 
 from numlens.comparison.provenance import Provenance, fitted_shelf
 from numlens.errors import InputError
-from numlens.neurons import rules
+from numlens.neurons import packing, rules
+from numlens.neurons.wording import UNITS, one_unit, reworded
 from numlens.prose import counted
 from numlens.store import files
 from numlens.store.files import Arrays
 
 UNEXPLAINED = "unexplained"
 
-_LEVELS = 15  # a map's cell takes four bits, which keeps an atlas of 200,000 neurons under 10 MB
+LEVELS = 15  # an activation, or a cell of a map, takes four bits
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class AtlasHeader:
     rows: Axis
     columns: Axis
     counts: tuple[int, ...]  # prompts in each cell of a map, row by row
+    unit_counts: tuple[tuple[int, ...], ...] = ()  # for each side, the prompts with each of `UNITS`; not in version 1
 
 
 @dataclass(frozen=True)
@@ -58,24 +61,34 @@ class ActivationMap:
     counts: list[list[int]]
 
 
-def fit_layer(activations: np.ndarray, satisfied: np.ndarray, held_out: np.ndarray, cells: np.ndarray) -> Arrays:
-    """One layer of an atlas. `cells` is (cells, prompts): which prompts fall in each cell of the map."""
-    values, counts = activations.astype(np.float32), cells.sum(1)
-    means = (cells.astype(np.float32) @ values / np.maximum(counts, 1)[:, None]).T
-    low, high = means[:, counts > 0].min(1, keepdims=True), means[:, counts > 0].max(1, keepdims=True)
-    levels = np.rint(np.clip((means - low) / np.maximum(high - low, 1e-12), 0, 1) * _LEVELS).astype(np.uint8)
-    return {
-        **rules.fit(values, satisfied, held_out),
-        "mean": values.mean(0).astype(np.float16),
-        "range": np.hstack([low, high]).astype(np.float16),
-        "map": levels[:, 0::2] << 4 | levels[:, 1::2],
-    }
+@dataclass(frozen=True)
+class UnitMap:
+    """A neuron's mean activation for each unit of one quantity."""
+
+    side: str  # "first" or "second"
+    units: list[str]
+    values: list[float]
+    counts: list[int]
+    allowed: list[str]  # the units that its rule names
+
+
+def quantised(values: np.ndarray, steps: int = LEVELS) -> tuple[np.ndarray, np.ndarray]:
+    """Each row as levels from 0 to 15, in so many steps, and the row's values at those two. NaN becomes 0."""
+    low, high = np.nanmin(values, 1, keepdims=True), np.nanmax(values, 1, keepdims=True)
+    levels = np.rint(np.nan_to_num((values - low) / np.maximum(high - low, 1e-12)) * steps) * (LEVELS // steps)
+    return levels.astype(np.uint8), np.hstack([low, high]).astype(np.float16)
+
+
+def restored(levels: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """One row of `quantised`."""
+    low, high = ends.astype(float)
+    return low + levels / LEVELS * (high - low)
 
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
     about: AtlasHeader
-    arrays: Arrays  # those of `fit_layer`, each with layers as its first axis
+    arrays: Arrays  # each begins with the axes (layers, neurons)
 
     @property
     def means(self) -> np.ndarray:
@@ -86,31 +99,53 @@ class Atlas:
         return files.digest(self.arrays)
 
     def save(self, path: str | Path) -> None:
-        files.save_arrays(Path(path), "atlas", self.about, self.arrays)
+        packing.save(path, "atlas", self.about, self.arrays, axes=2)
 
     @classmethod
     def load(cls, path: str | Path) -> "Atlas":
-        return cls(*files.load_arrays(Path(path), "atlas", AtlasHeader))
+        return cls(*packing.load(Path(path), "atlas", AtlasHeader, axes=2))
 
     def _neuron(self, layer: int, index: int) -> Arrays:
         require_neuron(layer, index, *self.means.shape)
         return {name: array[layer, index] for name, array in self.arrays.items()}
 
+    def conditions(self, layer: int, index: int) -> list[str]:
+        """The one or two of a neuron's best rule, as they were fitted, whether or not it holds."""
+        return [self.about.rules[rule] for rule in self._neuron(layer, index)["rules"] if rule != rules.NO_RULE]
+
     def label(self, layer: int, index: int) -> Label:
         neuron = self._neuron(layer, index)
         score, coverage = float(neuron["score"]), float(neuron["coverage"])
-        conditions = " and ".join(self.about.rules[rule] for rule in neuron["rules"] if rule != rules.NO_RULE)
-        text = f"{rules.WORDINGS[int(neuron['wording'])]} when {conditions}"
+        text = reworded(f"{rules.WORDINGS[int(neuron['wording'])]} when {' and '.join(self.conditions(layer, index))}")
         return Label(text if rules.holds(score, coverage) else UNEXPLAINED, round(score, 3), round(coverage, 3))
 
     def map(self, layer: int, index: int) -> ActivationMap:
+        """Over the two cues."""
         neuron, about = self._neuron(layer, index), self.about
-        low, high = neuron["range"].astype(float)
-        levels = np.stack([neuron["map"] >> 4, neuron["map"] & _LEVELS], 1).reshape(len(about.rows.edges) - 1, -1)
+        levels = packing.unpaired(neuron["map"]).reshape(len(about.rows.edges) - 1, -1)
         counts = np.reshape(about.counts, levels.shape)
-        values = (low + levels / _LEVELS * (high - low)).astype(object)
+        values = restored(levels, neuron["range"]).astype(object)
         values[counts == 0] = None
         return ActivationMap(about.rows, about.columns, values.tolist(), counts.tolist())
+
+    def unit_rule(self, layer: int, index: int) -> tuple[str, frozenset[str]] | None:
+        """If the neuron has a rule about one quantity's unit: that side, and the units that it names."""
+        return None if self.label(layer, index).text == UNEXPLAINED else one_unit(self.conditions(layer, index))
+
+    def unit_map(self, layer: int, index: int) -> UnitMap | None:
+        """For a neuron with a `unit_rule`. None for any other, and in an atlas of version 1."""
+        if not (self.about.unit_counts and (rule := self.unit_rule(layer, index))):
+            return None
+        neuron = self._neuron(layer, index)
+        values = restored(packing.unpaired(neuron["unit_map"]), neuron["unit_range"])
+        return over_units(rule, values.tolist(), self.about.unit_counts[rule[0] == "second"])
+
+
+def over_units(rule: tuple[str, frozenset[str]], values: Sequence[float], counts: Sequence[int]) -> UnitMap:
+    """From a value and a count for each of `UNITS`. Those that no prompt had are left out."""
+    seen, (side, allowed) = np.flatnonzero(counts), rule
+    named = [unit for unit in UNITS if unit in allowed]
+    return UnitMap(side, [UNITS[i] for i in seen], [values[i] for i in seen], [counts[i] for i in seen], named)
 
 
 ATLASES = fitted_shelf(

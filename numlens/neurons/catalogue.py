@@ -1,53 +1,52 @@
 """A catalogue holds one task's important neurons: their effects, rules, activations and what they promote."""
 
 import difflib
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from numlens import intervals
-from numlens.arithmetic.problems import SYMBOLS
 from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
+from numlens.comparison.provenance import Provenance, fitted_shelf
 from numlens.engine import hub
-from numlens.engine.identity import Identity, describe
+from numlens.engine.identity import DEFAULT_MODEL, Identity, describe, hub_name
 from numlens.errors import InputError, StoredFileError
-from numlens.neurons.atlas import UNEXPLAINED
+from numlens.neurons import operands, packing
+from numlens.neurons.atlas import UNEXPLAINED, Atlas, UnitMap, over_units, restored
 from numlens.neurons.findings import Findings
-from numlens.neurons.rules import WORDINGS
+from numlens.neurons.rules import WORDINGS, Rule
+from numlens.neurons.wording import SIDES, UNITS, reworded
+from numlens.prose import counted
 from numlens.store import files, home
 from numlens.store.files import Arrays
+from numlens.store.shelf import Card
 from numlens.store.shown import Shown
 
 COMPARISON = "comparison"
-TASKS = (COMPARISON, *SYMBOLS)
+TASKS = (COMPARISON, *operands.OPERATIONS)
 PLACES = ("units", "tens", "hundreds")
 TOP = 100  # the share with a rule is also given for this many neurons at the head of each place
 SHOWN = 5  # examples, and promoted tokens, of each neuron
-LEVELS = 15  # activations are kept to four bits
 
 
 @dataclass(frozen=True)
-class Rule:
-    text: str
-    type: str
-    variable: int = 0  # for arithmetic: the first operand, the second, or the result
-    values: tuple[int, ...] = ()  # for arithmetic: the type's parameters
-
-
-@dataclass(frozen=True)
-class Size:
+class CatalogueSize:
     prompts: int  # whose activations are read
     kept: int  # neurons, at each place
     patched: int  # neurons that are confirmed by real patching
     patching_prompts: int
     tests: int  # prompts for faithfulness and knock-outs
     families: int = 0  # of pairs, for a comparison atlas if the model has none
+    mapped: int = 0  # the top neurons of each place whose activations are stored; 0 for all
+    #: For arithmetic, as Nikankin et al. do: rank on right answers alone, and take faithfulness on the uncentred logit.
+    published: bool = False
+
+
+Size = CatalogueSize
 
 
 @dataclass(frozen=True)
@@ -67,20 +66,22 @@ class Subject:
         return str(Provenance(self.model, self.prompt)) if self.prompt else describe(self.model)
 
     @property
-    def file_name(self) -> str:
-        if self.prompt:
-            return Provenance(self.model, self.prompt).file_name(f"catalogue-{self.task}")
-        return f"catalogue-{self.task}-{self.model.fingerprint[:12]}.safetensors"
+    def name(self) -> str:
+        """Its catalogue's, on the shelf."""
+        kind = f"catalogue-{self.task}"
+        return (
+            Provenance(self.model, self.prompt).name(kind) if self.prompt else f"{kind}-{self.model.fingerprint[:12]}"
+        )
 
     @property
-    def own_path(self) -> Path:
-        return home.folder("fitted") / self.file_name
+    def file_name(self) -> str:
+        return CATALOGUES.file.format(self.name)
 
 
 @dataclass(frozen=True)
 class CatalogueHeader:
     subject: Subject
-    size: Size
+    size: CatalogueSize
     seed: int
     layers: tuple[int, int]  # those searched, from the first to under the second
     width: int  # neurons a layer
@@ -95,16 +96,9 @@ class Profile:
     """One kept neuron at one place."""
 
     prompts: list[str]
-    activations: list[float]  # on those prompts, to four bits
+    activations: list[float]  # on those prompts, to four bits; both are empty where they were not stored
     examples: list[tuple[str, float]]  # the prompts on which it is furthest in its rule's direction
     promotes: list[tuple[str, float]]  # its lens: the tokens that it raises most, when it fires as its rule says
-
-
-def quantised(activations: np.ndarray) -> Arrays:
-    """From (neurons, prompts): `levels`, and each neuron's `range`."""
-    low, high = activations.min(1, keepdims=True), activations.max(1, keepdims=True)
-    levels = np.rint((activations - low) / np.maximum(high - low, 1e-12) * LEVELS).astype(np.uint8)
-    return {"levels": levels, "range": np.hstack([low, high]).astype(np.float16)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,33 +112,32 @@ class Catalogue(Shown):
     recorded: bool = False  # whether it was read from the files that ship with NumLens
 
     def save(self, path: str | Path) -> None:
-        arrays = dict(self.arrays)
+        plain = {f"seen.{place}": prompts for place, prompts in self.seen.items()}
         for place, levels in self.levels.items():
-            flat = np.append(levels, np.zeros(levels.size % 2, dtype=np.uint8))
-            packed = zlib.compress((flat[0::2] << 4 | flat[1::2]).tobytes(), 9)
-            arrays |= {f"seen.{place}": self.seen[place], f"levels.{place}": np.frombuffer(packed, dtype=np.uint8)}
-        files.save_arrays(Path(path), "catalogue", self.about, arrays)
+            plain[f"levels.{place}"] = packing.deflated(packing.paired(levels.ravel()))
+        packing.save(path, "catalogue", self.about, self.arrays, axes=1, plain=plain)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Catalogue":
-        about, arrays = files.load_arrays(Path(path), "catalogue", CatalogueHeader)
-        seen, levels = {}, {}
-        for place, count in zip(*np.unique(arrays["place"], return_counts=True), strict=True):
-            seen[int(place)] = prompts = arrays.pop(f"seen.{place}")
-            packed = np.frombuffer(zlib.decompress(arrays.pop(f"levels.{place}").tobytes()), dtype=np.uint8)
-            flat = np.stack([packed >> 4, packed & LEVELS], 1).ravel()
-            levels[int(place)] = flat[: count * len(prompts)].reshape(count, -1)
-        return cls(about, arrays, seen, levels, Path(path).parent == home.RECORDED)
+    def load(cls, where: str | Path) -> "Catalogue":
+        """From a file, or by the name or title of a saved one."""
+        return CATALOGUES.load(where)
 
     @cached_property
     def digest(self) -> str:
         return files.digest(self.arrays)
 
     @cached_property
+    def rules(self) -> list[Rule]:
+        """The header's, as a person would write them."""
+        return [replace(rule, text=reworded(rule.text)) for rule in self.about.rules]
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """Where no rule holds, `rule` and `type` say so, and `score` is that of the best one."""
         arrays, holds = self.arrays, self.arrays["holds"]
-        rules = [self.about.rules[at] for at in arrays["rule"]]
+        rules = [self.rules[at] for at in arrays["rule"]]
+        task, places = self.about.subject.task, arrays["place"].tolist()
+        given = [self.by_digit and operands.given_away(rule, at, task) for rule, at in zip(rules, places, strict=True)]
         rows = pd.DataFrame({name: arrays[name].astype(int) for name in ("place", "layer", "index")})
         labels = [f"{WORDINGS[at]} when {rule.text}" for at, rule in zip(arrays["wording"], rules, strict=True)]
         rows.insert(0, "neuron", rows["layer"].astype(str) + "." + rows["index"].astype(str))
@@ -155,7 +148,7 @@ class Catalogue(Shown):
             rule=np.where(holds, [rule.text for rule in rules], UNEXPLAINED),
             type=np.where(holds, [rule.type for rule in rules], UNEXPLAINED),
             direct=arrays["direct"],
-            given=holds & self._given_away(rules),
+            given=holds & np.array(given),
             **{name: arrays[name].astype(float) for name in ("score", "chance", "effect", "attributed", "patched")},
         )
 
@@ -164,21 +157,13 @@ class Catalogue(Shown):
         """Whether answers are written a digit at a time, each after the true ones before it."""
         return len(self.seen) > 1
 
-    def _given_away(self, rules: Sequence[Rule]) -> np.ndarray:
-        from numlens.arithmetic.heuristics import given_away  # which needs this module's Rule
-
-        symbol, places = SYMBOLS.get(self.about.subject.task), self.arrays["place"].tolist()
-        return np.array(
-            [self.by_digit and given_away(rule, at, symbol) for rule, at in zip(rules, places, strict=True)]
-        )
-
     def typed(self, top: int | None = None, given: bool = True) -> intervals.Estimate:
         """The share of the kept neurons, or of the top ones at each place, whose rule holds.
 
         Without `given`, a rule that the answer's earlier digits already decide does not count.
         """
-        counted = self.arrays["holds"] & (given | ~self.table["given"].to_numpy())
-        return intervals.proportion(counted[self.table["rank"] <= (top or len(self.table))])
+        ruled = self.arrays["holds"] & (given | ~self.table["given"].to_numpy())
+        return intervals.proportion(ruled[self.table["rank"] <= (top or len(self.table))])
 
     def rows_of(self, layer: int, index: int, place: str | None = None) -> list[int]:
         """A neuron's rows, the largest effect first. It has one for each place at which it was kept."""
@@ -186,19 +171,21 @@ class Catalogue(Shown):
         return rows.index[rows["index"] == index].tolist()
 
     def rule_of(self, row: int) -> Rule | None:
-        return self.about.rules[self.arrays["rule"][row]] if self.arrays["holds"][row] else None
+        return self.rules[self.arrays["rule"][row]] if self.arrays["holds"][row] else None
 
     @cached_property
     def heuristics(self) -> pd.DataFrame:
         """The rules that hold, each with its neurons' number and summed effect, the strongest first."""
-        rows = self.table[self.arrays["holds"]].groupby(["rule", "type"], as_index=False)
-        totals = rows.agg(neurons=("effect", "size"), direct=("direct", "sum"), effect=("effect", "sum"))
+        rows = self.table[self.arrays["holds"]].groupby("rule", as_index=False)
+        totals = rows.agg(
+            type=("type", "first"), neurons=("effect", "size"), direct=("direct", "sum"), effect=("effect", "sum")
+        )
         return totals.sort_values("effect", ascending=False, ignore_index=True)
 
     def rule_named(self, text: str) -> Rule:
         """A rule that holds, by its wording or by a neuron's whole label."""
-        known = {rule.text.lower(): rule for rule in self.about.rules if rule.text in self.heuristics["rule"].array}
-        wanted = " ".join(text.lower().split()).strip("“”\"'").rpartition("when ")[2]
+        known = {rule.text.lower(): rule for rule in self.rules if rule.text in self.heuristics["rule"].array}
+        wanted = reworded(" ".join(text.lower().split()).strip("“”\"'").rpartition("when ")[2])
         if wanted not in known:
             near = difflib.get_close_matches(wanted[:200], known, 1, 0)
             hint = f" The nearest is {known[near[0]].text!r}." if near else ""
@@ -231,14 +218,15 @@ class Catalogue(Shown):
 
     def profile(self, row: int) -> Profile:
         one, about = {name: array[row] for name, array in self.arrays.items()}, self.about
-        place, (low, high) = int(one["place"]), one["range"].astype(float)
-        levels = self.levels[place][self.table["rank"][row] - 1]
+        place, rank = int(one["place"]), self.table["rank"][row]
         examples, promotes = (
             [(names[at], float(value)) for at, value in zip(one[name], one[f"{name}_values"], strict=True)]
             for name, names in (("examples", about.prompts), ("promotes", about.tokens))
         )
-        prompts = [about.prompts[at] for at in self.seen[place]]
-        return Profile(prompts, (low + levels / LEVELS * (high - low)).tolist(), examples, promotes)
+        if rank > len(self.levels[place]):
+            return Profile([], [], examples, promotes)
+        activations = restored(self.levels[place][rank - 1], one["range"]).tolist()
+        return Profile([about.prompts[at] for at in self.seen[place]], activations, examples, promotes)
 
     @property
     def findings(self) -> Findings:
@@ -256,42 +244,69 @@ class Catalogue(Shown):
         )
 
 
-@lru_cache(maxsize=12)
-def _read(path: Path, modified: int) -> Catalogue:
-    return Catalogue.load(path)
+def _read(path: Path) -> Catalogue:
+    about, arrays = packing.load(path, "catalogue", CatalogueHeader, axes=1)
+    seen, levels = {}, {}
+    for place, count in zip(*np.unique(arrays["place"], return_counts=True), strict=True):
+        seen[int(place)] = prompts = arrays.pop(f"seen.{place}")
+        flat = packing.unpaired(packing.inflated(arrays.pop(f"levels.{place}")))
+        rows = min(count, about.size.mapped or count)
+        levels[int(place)] = flat[: rows * len(prompts)].reshape(rows, -1)
+    return Catalogue(about, arrays, seen, levels, path.parent == home.RECORDED)
+
+
+def _card(catalogue: Catalogue) -> Card:
+    about, subject = catalogue.about, catalogue.about.subject
+    size = f"{counted(about.size.prompts, 'prompt')}, seed {about.seed}"
+    return Card(f"{subject.task} atlas", subject.model.name, subject.prompt.label if subject.prompt else "", size)
+
+
+CATALOGUES = fitted_shelf("catalogue", "catalogue", "safetensors", _read, _card)
 
 
 def find_catalogue(subject: Subject) -> Catalogue | None:
-    """The user's own, or else the one that ships with NumLens."""
-    path = next((path for path in (subject.own_path, home.RECORDED / subject.file_name) if path.exists()), None)
-    if path is None:
-        return None
-    found = _read(path, path.stat().st_mtime_ns)
-    if found.about.subject.file_name != subject.file_name:
-        raise StoredFileError(f"{path.name} was made for {found.about.subject}. Delete it and build it again.")
-    return found
+    """The user's own, or else the one that ships with NumLens. A file that is damaged, or another's, counts as none."""
+    found = saved.load() if (saved := CATALOGUES.find(subject.name)) else None
+    return found if found and found.about.subject.name == subject.name else None
 
 
 def require_catalogue(subject: Subject) -> Catalogue:
     if (found := find_catalogue(subject)) is None:
+        has = "a damaged" if CATALOGUES.path(subject.name).exists() else "no"
         raise StoredFileError(
-            f"{subject.model.name} has no atlas for {subject.task}{' with this prompt' * bool(subject.prompt)}. "
+            f"{subject.model.name} has {has} atlas for {subject.task}{' with this prompt' * bool(subject.prompt)}. "
             f"Run `numlens neurons build --task {subject.task}` with the same model to make one."
         )
     return found
 
 
-def recorded_catalogue(task: str) -> Catalogue:
-    """The default model's, which needs no model to read."""
-    path = next(home.RECORDED.glob(f"catalogue-{task}-*.safetensors"), None) if task in TASKS else None
-    if path is None:
+def recorded_catalogue(task: str = COMPARISON, model: str = DEFAULT_MODEL) -> Catalogue:
+    """The one that ships for a model, by its short name or hub name, or else the default model's."""
+    shipped = [saved for saved in CATALOGUES.list() if saved.recorded and saved.card.title == f"{task} atlas"]
+    by_model = {saved.card.model: saved for saved in shipped}
+    if not (saved := by_model.get(hub_name(model)) or by_model.get(DEFAULT_MODEL)):
         raise StoredFileError(f"No atlas for {task[:40]!r} ships with NumLens. The tasks are: {', '.join(TASKS)}.")
-    return _read(path, path.stat().st_mtime_ns)
+    return saved.load()
 
 
 def subject_of(name: str, task: str = COMPARISON, prompt: Prompt | None = None) -> Subject | None:
-    """For finding a model's files by its name, without torch. None if it is neither here nor the recorded one."""
+    """For finding a model's files by its name, without torch. None if it is neither here nor a recorded one."""
+    prompt = prompt or Prompt.suiting(name)
     if checkpoint := hub.find(name):
-        return Subject(Identity(name, checkpoint.revision, checkpoint.fingerprint, "", ""), task, prompt)
-    recorded = recorded_catalogue(task).about.subject.model
-    return Subject(recorded, task, prompt) if recorded.name == name else None
+        return Subject(Identity(hub_name(name), checkpoint.revision, checkpoint.fingerprint, "", ""), task, prompt)
+    recorded = recorded_catalogue(task, name).about.subject.model
+    return Subject(recorded, task, prompt) if recorded.name == hub_name(name) else None
+
+
+def find_unit_map(atlas: Atlas, layer: int, index: int) -> UnitMap | None:
+    """The atlas's own or, for an atlas of version 1, one from the catalogue's pairs if they can show the rule."""
+    if atlas.about.unit_counts or not (rule := atlas.unit_rule(layer, index)):
+        return atlas.unit_map(layer, index)
+    catalogue = find_catalogue(Subject(atlas.about.made_for.model, COMPARISON, atlas.about.made_for.prompt))
+    if not (catalogue and (rows := catalogue.rows_of(layer, index))):
+        return None
+    profile = catalogue.profile(rows[0])
+    units = [UNITS.index(text.split(" vs ")[SIDES.index(rule[0])].partition(" ")[2]) for text in profile.prompts]
+    counts, sums = (np.bincount(units, weights, len(UNITS)) for weights in (None, profile.activations))
+    found = over_units(rule, (sums / np.maximum(counts, 1)).tolist(), counts.tolist())
+    return found if 0 < len(rule[1].intersection(found.units)) < len(found.units) else None

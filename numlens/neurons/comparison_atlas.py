@@ -9,17 +9,20 @@ from numlens.comparison.activations import Pool, at_site, cue_array
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.model import Model
-from numlens.neurons.atlas import Atlas, AtlasHeader, Axis, fit_layer
+from numlens.neurons import packing, rules
+from numlens.neurons.atlas import ATLASES, LEVELS, Atlas, AtlasHeader, Axis, quantised
 from numlens.neurons.comparison_rules import comparison_rules
+from numlens.neurons.wording import SIDES, UNITS, one_unit
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
 
 _UNIT = Axis("unit cue", (-9, -4.5, -2.5, -1.25, 0, 1.25, 2.5, 4.5, 9))
 _NUMBER = Axis("number cue", (-4, -3, -2, -1, 0, 1, 2, 3, 4))
+_MANY_NEURONS = 200_000  # with more, the maps over the cues have 6 levels and not 16, which halves their size
 
 
-def label_pool(job: Job, model: Model, prompt: Prompt, pool: Pool) -> Atlas:
-    """Read every neuron on a pool's pairs, label them, and save the atlas."""
+def label_pool(job: Job, model: Model, prompt: Prompt, pool: Pool, again: bool = False) -> Atlas:
+    """Read and label every neuron on a pool's pairs. An earlier atlas is set aside or, with `again`, replaced."""
     shards = job.shards(
         "Reading activations",
         len(pool.pairs),
@@ -28,25 +31,48 @@ def label_pool(job: Job, model: Model, prompt: Prompt, pool: Pool) -> Atlas:
     )
     made_for = Provenance(model.identity, prompt)
     atlas = build(job, made_for, pool, [shard["neurons"] for shard in shards])
-    atlas.save(made_for.own_path("atlas"))
+    with ATLASES.saving(made_for.name("atlas"), again) as path:
+        atlas.save(path)
     return atlas
+
+
+def _means(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """(neurons, cells), NaN for an empty cell. `cells` is (cells, prompts): which prompts fall in each."""
+    counts = cells.sum(1, dtype=np.float32)
+    return (cells.astype(np.float32) @ values).T / np.where(counts, counts, np.nan)
+
+
+def _unit_maps(values: np.ndarray, fitted: Arrays, texts: Sequence[str], units: np.ndarray) -> Arrays:
+    """Zeros but for the neurons with a rule about one unit. `units` is (sides, units, prompts)."""
+    distinct, own = np.unique(fitted["rules"], axis=0, return_inverse=True)
+    named = [one_unit([texts[at] for at in both if at != rules.NO_RULE]) for both in distinct]
+    sides = np.array([rule[0] if rule else "" for rule in named])[own.ravel()]
+    holds = rules.holds(fitted["score"].astype(float), fitted["coverage"].astype(float))
+    means = np.zeros((len(sides), len(UNITS)), dtype=np.float32)
+    for side, cells in zip(SIDES, units, strict=True):
+        means[holds & (sides == side)] = _means(values[:, holds & (sides == side)], cells)
+    levels, ends = quantised(means)
+    return {"unit_map": packing.paired(levels), "unit_range": ends}
 
 
 def build(job: Job, made_for: Provenance, pool: Pool, activations: Sequence[np.ndarray]) -> Atlas:
     """`activations` are the pool's, in shards of (pairs, layers, neurons)."""
-    rules = comparison_rules(pool.pairs)
-    satisfied = np.array(list(rules.values()))
+    candidates = comparison_rules(pool.pairs)
+    texts, satisfied = tuple(candidates), np.array(list(candidates.values()))
     held_out = pool.families % 25 >= 18  # whole families, and a cycle that meets every setting and spelling
     number, unit = cue_array(pool.pairs).T
     width = len(_NUMBER.edges) - 1
     cells = np.arange((len(_UNIT.edges) - 1) * width)[:, None] == _UNIT.bins(unit) * width + _NUMBER.bins(number)
+    units = np.array([[[getattr(p, side).unit == one for p in pool.pairs] for one in UNITS] for side in SIDES])
+    steps = 5 if activations[0][0].size > _MANY_NEURONS else LEVELS
 
     def layer(span: range) -> Arrays:
-        fitted = fit_layer(np.concatenate([shard[:, span.start] for shard in activations]), satisfied, held_out, cells)
-        return {name: array[None] for name, array in fitted.items()}
+        values = np.concatenate([shard[:, span.start] for shard in activations]).astype(np.float32)
+        fitted, (levels, ends) = rules.fit(values, satisfied, held_out), quantised(_means(values, cells), steps)
+        fitted |= {"mean": values.mean(0).astype(np.float16), "range": ends, "map": packing.paired(levels)}
+        return {name: array[None] for name, array in (fitted | _unit_maps(values, fitted, texts, units)).items()}
 
-    about = AtlasHeader(
-        made_for, tuple(rules), len(pool.pairs), int(held_out.sum()), _UNIT, _NUMBER, tuple(cells.sum(1).tolist())
-    )
+    counts = tuple(cells.sum(1).tolist()), tuple(map(tuple, units.sum(2).tolist()))
+    about = AtlasHeader(made_for, texts, len(pool.pairs), int(held_out.sum()), _UNIT, _NUMBER, *counts)
     here = replace(job, workers=None)  # sending all the activations would take longer than the fit
     return Atlas(about, here.gather("Labelling neurons", activations[0].shape[1], 1, layer))

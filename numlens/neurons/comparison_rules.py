@@ -1,6 +1,5 @@
 """The rules that a neuron may follow in a comparison, each in plain words."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -13,19 +12,6 @@ from numlens.quantities.settings import IMPERIAL_LENGTH, IMPERIAL_MASS
 Rules = Iterator[tuple[str, np.ndarray]]
 
 _STEPS = (1, 3, 10, 30, 100, 300)
-
-#: A rule's type, by the first of these that its wording matches.
-_TYPES = {
-    "cue sign": r"(numeral|unit) is larger|the cues",
-    "margin sign": r"quantity is larger",
-    "margin range": r"quantit\w+ .*×",
-    "cue range": r"×",
-    "first digit": r"starts with",
-    "digit count": r"numeral (is from|is 100 or more|has a decimal point|is whole)",
-    "numeral range": r"numeral",
-    "quantity range": r"quantity",
-    "unit": r"",
-}
 
 
 def _ratio_rules(noun: str, decades: np.ndarray) -> Rules:
@@ -87,11 +73,3 @@ def comparison_rules(pairs: Sequence[Pair]) -> dict[str, np.ndarray]:
         **dict(_quantity_rules("first", [pair.first for pair in pairs])),
         **dict(_quantity_rules("second", [pair.second for pair in pairs])),
     }
-
-
-def rule_type(conditions: Sequence[str]) -> str:
-    """The type of one rule, or of a conjunction of two."""
-    if len(conditions) == 1:
-        return next(name for name, pattern in _TYPES.items() if re.search(pattern, conditions[0]))
-    sides = {text.partition(" unit is ")[0] for text in conditions if rule_type([text]) == "unit"}
-    return "unit pair" if sides == {"the first", "the second"} else "conjunction"

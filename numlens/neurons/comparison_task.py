@@ -1,39 +1,52 @@
 """Comparisons as a task. Neurons are read at the second quantity's last token, and labelled from the atlas."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 import numpy as np
 from torch import Tensor
 
+from numlens.comparison.activations import draw_pool
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, run_rows
 from numlens.engine import readout
-from numlens.engine.model import Model
 from numlens.engine.sequences import watched_neurons
 from numlens.errors import StoredFileError
 from numlens.neurons import rules
-from numlens.neurons.atlas import Atlas, find_atlas
-from numlens.neurons.catalogue import Catalogue, Rule, Size, Subject
-from numlens.neurons.comparison_rules import rule_type
+from numlens.neurons.atlas import ATLASES, Atlas, find_atlas
+from numlens.neurons.catalogue import Catalogue, CatalogueSize
+from numlens.neurons.comparison_atlas import label_pool
 from numlens.neurons.decisions import Decision, Reading
-from numlens.neurons.task import Labels, Observed, Plan, Task, rule_plan
+from numlens.neurons.rules import Rule
+from numlens.neurons.task import KnockoutPlan, Labels, NeuronTask, Observed, rule_plan
+from numlens.neurons.wording import rule_type
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
+from numlens.store.jobs import Job
 
 
-class ComparisonTask(Task):
+class ComparisonTask(NeuronTask):
     places = 1
     sizes = {  # noqa: RUF012
-        "quick": Size(40, 1000, 24, 4, 50, families=120),
-        "standard": Size(120, 1000, 48, 8, 200, families=600),
-        "large": Size(1000, 2000, 400, 32, 1000, families=600),
+        "quick": CatalogueSize(40, 1000, 24, 4, 50, families=120),
+        "standard": CatalogueSize(120, 1000, 48, 8, 200, families=600),
+        "large": CatalogueSize(1000, 2000, 400, 32, 1000, families=600),
     }
 
-    def __init__(self, model: Model, subject: Subject) -> None:
-        super().__init__(model, subject)
-        assert subject.prompt is not None
-        self.made_for = Provenance(model.identity, subject.prompt)
+    @property
+    def made_for(self) -> Provenance:
+        assert self.subject.prompt is not None
+        return Provenance(self.model.identity, self.subject.prompt)
+
+    def tokens_for(self, size: CatalogueSize) -> float:
+        labels = 0 if ATLASES.find(self.made_for.name("atlas")) else 25 * size.families
+        return labels + 24 * size.prompts + 4 * size.patched * size.patching_prompts + 40 * size.tests
+
+    def prepare(self, job_of: Callable[..., AbstractContextManager[Job]], size: CatalogueSize, seed: int) -> None:
+        if find_atlas(self.made_for) is None:
+            with job_of("labelling", self.made_for, size.families, seed) as job:
+                label_pool(job, self.model, self.made_for.prompt, draw_pool(size.families, seed))
 
     @cached_property
     def atlas(self) -> Atlas:
@@ -89,7 +102,7 @@ class ComparisonTask(Task):
 
     def label(self, observed: Observed) -> Labels:
         own = {name: array[observed.layers, observed.indices] for name, array in self.atlas.arrays.items()}
-        conditions = [[self.atlas.about.rules[at] for at in both if at != rules.NO_RULE] for both in own["rules"]]
+        conditions = list(map(self.atlas.conditions, observed.layers, observed.indices))
         holds = rules.holds(own["score"].astype(float), own["coverage"].astype(float))
         arrays = {"wording": own["wording"], "score": own["score"], "chance": own["coverage"], "holds": holds}
         return Labels(
@@ -97,7 +110,7 @@ class ComparisonTask(Task):
             {**arrays, "direct": np.zeros(len(conditions), dtype=bool)},
         )
 
-    def plans(self, catalogue: Catalogue) -> dict[str, Plan]:
+    def plans(self, catalogue: Catalogue) -> dict[str, KnockoutPlan]:
         """The rule whose neurons have the largest summed effect."""
         known = catalogue.heuristics["rule"]
         return {"heuristic": rule_plan(catalogue, known[0])} if len(known) else {}

@@ -8,10 +8,11 @@ import numpy as np
 
 from numlens.errors import InputError
 from numlens.neurons import ablation, ranking
-from numlens.neurons.catalogue import SHOWN, Catalogue, CatalogueHeader, Rule, Size, quantised
+from numlens.neurons.atlas import quantised
+from numlens.neurons.catalogue import SHOWN, Catalogue, CatalogueHeader, CatalogueSize
 from numlens.neurons.findings import Findings
-from numlens.neurons.rules import WORDINGS
-from numlens.neurons.task import Labels, Observed, Task, top_plan, victims
+from numlens.neurons.rules import WORDINGS, Rule
+from numlens.neurons.task import Labels, NeuronTask, Observed, top_plan, victims
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
 
@@ -26,7 +27,9 @@ def _numbered(known: dict[T, int], items: Iterable[T]) -> np.ndarray:
     return np.array([known.setdefault(item, len(known)) for item in items], dtype=np.int32)
 
 
-def promoted(task: Task, layers: np.ndarray, indices: np.ndarray, signs: np.ndarray) -> tuple[list[str], np.ndarray]:
+def promoted(
+    task: NeuronTask, layers: np.ndarray, indices: np.ndarray, signs: np.ndarray
+) -> tuple[list[str], np.ndarray]:
     """The tokens that each neuron raises most when its activation has this sign, in one list, and their lens."""
     tokens, values, vocabulary = [], [], task.vocabulary
     for start in range(0, len(layers), _LENSES_AT_ONCE):
@@ -45,7 +48,11 @@ def _directions(observed: Observed, labels: Labels) -> np.ndarray:
 
 
 def _catalogue(
-    task: Task, size: Size, seed: int, effects: dict[int, np.ndarray], places: dict[int, tuple[Observed, Labels]]
+    task: NeuronTask,
+    size: CatalogueSize,
+    seed: int,
+    effects: dict[int, np.ndarray],
+    places: dict[int, tuple[Observed, Labels]],
 ) -> Catalogue:
     prompts: dict[str, int] = {}
     rules: dict[Rule, int] = {}
@@ -57,6 +64,7 @@ def _catalogue(
         seen[place] = _numbered(prompts, map(task.text, observed.prompts))
         examples = np.argsort(-signs[:, None] * activations, axis=1)[:, :SHOWN]
         names, lens = promoted(task, layers, indices, signs)
+        steps, ends = quantised(activations)
         part: Arrays = {
             "place": np.full(len(layers), place, dtype=np.int8),
             "layer": layers.astype(np.int16),
@@ -64,14 +72,14 @@ def _catalogue(
             "effect": effects[place][layers, indices].astype(np.float32),
             "rule": _numbered(rules, labels.rules),
             **labels.arrays,
-            **quantised(activations),
+            "range": ends,
             "examples": seen[place][examples].astype(np.uint16),
             "examples_values": np.take_along_axis(activations, examples, 1).astype(np.float16),
             "promotes": _numbered(tokens, names).reshape(lens.shape).astype(np.uint16),
             "promotes_values": lens.astype(np.float16),
             **{name: np.full(len(layers), np.nan, dtype=np.float32) for name in ("attributed", "patched")},
         }
-        levels[place] = part.pop("levels")
+        levels[place] = steps[: size.mapped or None]
         parts.append(part)
     model = task.model
     about = CatalogueHeader(
@@ -80,12 +88,14 @@ def _catalogue(
     return Catalogue(about, {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, seen, levels)
 
 
-def study(job: Job, task: Task, size: Size, seed: int) -> Catalogue:
+def study(job: Job, task: NeuronTask, size: CatalogueSize, seed: int) -> Catalogue:
     prompts, held_out = task.sample(size.prompts, seed)
     order = sorted(range(len(prompts)), key=lambda i: task.text(prompts[i]))  # neighbours share their first tokens
     sample = ranking.Sample(job, task, [prompts[i] for i in order], held_out[order])
     baselines, effects = sample.effects()
     if not effects:
+        if size.published:
+            raise InputError(f"{task.model.name} is too seldom right for the published method. Choose another size.")
         raise InputError(f"{size.prompts} prompts are too few to rank neurons on. Choose a larger size.")
     kept = {place: ranking.strongest(own, task.lowest, size.kept) for place, own in effects.items()}
     observed = sample.observe(kept)

@@ -6,6 +6,7 @@ mean: to first order, patching that in equals patching from every counterfactual
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import torch
 from numlens import intervals
 from numlens.neurons import attribution
 from numlens.neurons.decisions import Decision, final_rows, measure
-from numlens.neurons.task import Observed, Task
+from numlens.neurons.task import NeuronTask, Observed
 from numlens.progress import silent
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
@@ -31,9 +32,13 @@ class Sample:
     """A task's prompts, whose activations and gradients are computed once and then read from the job's shards."""
 
     job: Job
-    task: Task
+    task: NeuronTask
     prompts: list[Any]
     held_out: np.ndarray
+
+    def _used(self, prompts: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Which decisions the neurons are ranked on."""
+        return ~self.held_out[prompts] & (right | (not self.task.published))
 
     def _shard(self, at: range) -> Arrays:
         task, model = self.task, self.task.model
@@ -42,14 +47,16 @@ class Sample:
         parts = []
         for row in task.run(self.prompts[at.start : at.stop]):
             neurons, final = torch.stack([decision.neurons for decision in row]), final_rows(row)
-            if training := [d for d in row if not self.held_out[at.start + d.prompt]]:
+            right = task.read(row, final).right
+            used = self._used(np.array([at.start + d.prompt for d in row]), right.cpu().numpy())
+            if training := list(compress(row, used)):
                 for d, slope in zip(training, attribution.slopes(model, task.read, training, task.lowest), strict=True):
                     own = d.neurons[task.lowest :].float()
                     sums[:, d.place] += torch.stack([own, slope, own * slope])
             parts.append(
                 {
                     "decisions": torch.tensor([(at.start + d.prompt, d.place, d.tokens[0]) for d in row]),
-                    "right": task.read(row, final).right,
+                    "right": right,
                     "neurons": neurons[:, task.lowest :].clamp(-6e4, 6e4).half(),
                     "scales": task.writes.scales(neurons, final),
                 }
@@ -67,7 +74,7 @@ class Sample:
         for shard in self._shards(self.job):
             prompts, places, _ = shard["decisions"].T
             sums = sums + shard["sums"]
-            counts += np.bincount(places[~self.held_out[prompts]], minlength=task.places)
+            counts += np.bincount(places[self._used(prompts, shard["right"])], minlength=task.places)
         below = [(0, 0), (0, 0), (task.lowest, 0), (0, 0)]
         means, slopes, products = np.pad(sums / np.maximum(counts, 1)[:, None, None], below)
         baselines = task.baselines(means)
@@ -103,7 +110,7 @@ def spread_ranks(kept: int, count: int) -> np.ndarray:
     return np.arange(count) + np.rint(np.geomspace(1, kept - count + 1, count)).astype(int) - 1
 
 
-def confirm(job: Job, task: Task, prompts: Sequence[Any], neurons: np.ndarray, baselines: np.ndarray) -> Arrays:
+def confirm(job: Job, task: NeuronTask, prompts: Sequence[Any], neurons: np.ndarray, baselines: np.ndarray) -> Arrays:
     """For each (place, layer, index), its mean effect over these prompts: `attributed`, and really `patched`."""
     model = task.model
     ready: list[tuple[Decision, np.ndarray, float]] = []  # filled by the first shard that is not stored

@@ -5,6 +5,7 @@ it, the score is the share of the neuron's top k that do. A rule that covers hal
 chance, so it holds only where (score − coverage) / (1 − coverage) is at least 0.5.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,14 @@ NO_RULE = -1
 
 _LEAST_SUPPORT = 20  # held-out prompts on each side of a rule; with fewer, noise would pass
 _CONJUNCTION_GAIN = 1.1  # a second condition must raise the correlation by this factor
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    type: str
+    variable: int = 0  # for arithmetic: the first operand, the second, or the result
+    values: tuple[int, ...] = ()  # for arithmetic: the type's parameters
 
 
 def holds(score: Any, coverage: Any) -> Any:

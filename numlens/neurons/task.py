@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,10 +13,12 @@ from torch import Tensor
 from numlens.engine.model import Model
 from numlens.engine.writes import Writes
 from numlens.errors import ModelError
-from numlens.neurons.catalogue import Catalogue, Rule, Size, Subject
+from numlens.neurons.catalogue import Catalogue, CatalogueSize, Subject
 from numlens.neurons.decisions import Decision, Reading
 from numlens.neurons.findings import Failures
+from numlens.neurons.rules import Rule
 from numlens.store.files import Arrays
+from numlens.store.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class Plan:
+class KnockoutPlan:
     """A knock-out. `choose` gives a prompt's victims as rows of (place, layer, index)."""
 
     name: str
@@ -52,9 +55,10 @@ def require_neurons(model: Model) -> None:
         raise ModelError(f"{model.name} has no dense MLP in each layer, so it has no neurons to study.")
 
 
-class Task(ABC):
+class NeuronTask(ABC):
     places: int  # the most decisions that a prompt has
-    sizes: dict[str, Size]
+    sizes: dict[str, CatalogueSize]
+    published = False  # while a catalogue is built, as its size says
 
     def __init__(self, model: Model, subject: Subject) -> None:
         self.model, self.subject = model, subject
@@ -83,6 +87,10 @@ class Task(ABC):
         """The tokens over which a neuron's lens is read; None for all."""
 
     @abstractmethod
+    def tokens_for(self, size: CatalogueSize) -> float:
+        """Roughly how many tokens' worth of work a catalogue of this size takes."""
+
+    @abstractmethod
     def text(self, prompt: Any) -> str: ...
 
     @abstractmethod
@@ -104,13 +112,16 @@ class Task(ABC):
     def label(self, observed: Observed) -> Labels: ...
 
     @abstractmethod
-    def plans(self, catalogue: Catalogue) -> dict[str, Plan]:
+    def plans(self, catalogue: Catalogue) -> dict[str, KnockoutPlan]:
         """Knock-outs by heuristic and by prompt, as far as the task has them. They go into its catalogue."""
 
     @property
     def depends_on(self) -> str | None:
         """A digest of any fitted file that the task reads."""
         return None
+
+    def prepare(self, job_of: Callable[..., AbstractContextManager[Job]], size: CatalogueSize, seed: int) -> None:  # noqa: B027
+        """Fit whatever the task reads and the model lacks. `job_of` opens a job, given its kind and inputs."""
 
     def baselines(self, means: np.ndarray) -> np.ndarray:
         """The counterfactual activations, given the sample's means. Both are (places, layers, neurons)."""
@@ -125,16 +136,16 @@ def victims(catalogue: Catalogue, rows: Any = slice(None)) -> np.ndarray:
     return np.column_stack([catalogue.arrays[name][rows] for name in ("place", "layer", "index")]).astype(int)
 
 
-def fixed_plan(name: str, chosen: np.ndarray) -> Plan:
-    return Plan(name, lambda _: chosen)
+def fixed_plan(name: str, chosen: np.ndarray) -> KnockoutPlan:
+    return KnockoutPlan(name, lambda _: chosen)
 
 
-def rule_plan(catalogue: Catalogue, rule: str) -> Plan:
+def rule_plan(catalogue: Catalogue, rule: str) -> KnockoutPlan:
     return fixed_plan(f"the rule “{rule}”", victims(catalogue, (catalogue.table["rule"] == rule).to_numpy()))
 
 
-def top_plan(catalogue: Catalogue, top: int) -> Plan:
+def top_plan(catalogue: Catalogue, top: int) -> KnockoutPlan:
     ranks = catalogue.table["rank"].to_numpy()
     top = min(top, int(ranks.max()))
     name = f"the top {top:,} neurons" if top > 1 else "the top neuron"
-    return fixed_plan(name + " of each digit" * (len(catalogue.seen) > 1), victims(catalogue, ranks <= top))
+    return fixed_plan(name + " of each digit" * catalogue.by_digit, victims(catalogue, ranks <= top))

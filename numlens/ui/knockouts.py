@@ -6,8 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from numlens.figures.neurons import knockouts
-from numlens.neurons.catalogue import Catalogue, Rule
+from numlens.neurons.catalogue import Catalogue
 from numlens.neurons.findings import Knockout
+from numlens.neurons.rules import Rule
 from numlens.progress import Progress
 from numlens.store import cache, tasks
 from numlens.ui import work
@@ -47,7 +48,7 @@ def knockout_panel(model: "Model | None", catalogue: Catalogue, neuron: str, rul
         return
 
     def run(progress: Progress) -> Knockout:
-        from numlens.neurons.knockout import knock_out
+        from numlens.experiments.atlases import knock_out
 
         return knock_out(model, subject.task, prompt=subject.prompt, progress=progress, **asked)
 

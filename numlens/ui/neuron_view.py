@@ -62,7 +62,7 @@ def _measured(model: "Model | None", subject: Subject, name: str) -> Profile | N
         return None
 
     def measure(progress: Progress) -> Profile:
-        from numlens.neurons.inspection import inspect_neuron
+        from numlens.experiments.atlases import inspect_neuron
 
         return inspect_neuron(model, name, subject.task, prompt=subject.prompt, progress=progress)
 

@@ -6,7 +6,8 @@ import pytest
 from numlens.arithmetic import heuristics
 from numlens.arithmetic.failures import Boosts, compare_boosts
 from numlens.arithmetic.problems import draw, split_of
-from numlens.neurons.catalogue import Rule
+from numlens.neurons import operands
+from numlens.neurons.rules import Rule
 
 PLANTED = {
     "-": {
@@ -76,7 +77,7 @@ def test_a_rule_that_fails_on_held_out_problems_is_no_label():
 def test_no_rule_holds_for_a_variable_outside_the_grid():
     variables = np.array([[-1, -1, -1], [9, 9, 9]])
     for rule in (Rule("", "modulo", 2, (10, 9)), Rule("", "equal operands"), Rule("", "digit pattern", 0, (-1, -1, 9))):
-        assert heuristics.satisfied(rule, variables).tolist() == [False, True]
+        assert operands.satisfied(rule, variables).tolist() == [False, True]
 
 
 @pytest.mark.parametrize(("drop", "verdict"), [(2, "is smaller"), (0, "not clearly smaller")])
@@ -106,4 +107,4 @@ def test_failures_are_compared_within_a_place(drop, verdict):
 )
 def test_a_rule_is_given_away_only_by_digits_before_its_own(text, place, given):
     (rule,) = [rule for rule in heuristics.fixed_rules("+") if rule.text == text]
-    assert heuristics.given_away(rule, place, "+") == given
+    assert operands.given_away(rule, place, "addition") == given

@@ -5,8 +5,8 @@ from browsing import alert, chart, enter, expect, finding, settle
 from numlens.arithmetic.solutions import recorded_solutions
 from numlens.arithmetic.solving import solve
 from numlens.comparison.examples import recorded_examples
+from numlens.experiments.atlases import knock_out
 from numlens.neurons.catalogue import Subject, recorded_catalogue, require_catalogue
-from numlens.neurons.knockout import knock_out
 
 
 def test_recorded_atlases_are_browsed_without_a_model(page, bare_app):

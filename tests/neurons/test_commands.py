@@ -1,20 +1,21 @@
 import json
+import os
+import shutil
 from dataclasses import asdict
 
 import pytest
 from typer.testing import CliRunner
 
 from numlens import cli
-from numlens.arithmetic import recording as arithmetic_recording
-from numlens.arithmetic.solutions import FILE, Solutions, recorded_solutions
+from numlens.arithmetic.solutions import recorded_solutions
 from numlens.arithmetic.solving import solve
 from numlens.arithmetic.task import ArithmeticTask
-from numlens.engine.identity import DEFAULT_MODEL
+from numlens.engine.identity import SHORT_NAMES
 from numlens.errors import InputError
-from numlens.neurons.catalogue import TASKS, Catalogue, Size, recorded_catalogue
+from numlens.experiments.atlases import knock_out, record_arithmetic
+from numlens.neurons.catalogue import TASKS, Catalogue, CatalogueSize, recorded_catalogue
 from numlens.neurons.comparison_task import ComparisonTask
-from numlens.neurons.knockout import knock_out
-from numlens.store import files
+from numlens.store import home
 
 
 def call(*arguments):
@@ -27,7 +28,7 @@ def call(*arguments):
 
 
 def test_a_knock_out_builds_what_a_new_model_lacks(llama, fresh_home, monkeypatch):
-    monkeypatch.setitem(ComparisonTask.sizes, "quick", Size(12, 30, 3, 2, 2, families=20))
+    monkeypatch.setitem(ComparisonTask.sizes, "quick", CatalogueSize(12, 30, 3, 2, 2, families=20))
     on = ("--model", llama.name, "--dtype", "float32", "--device", "cpu")
     printed = call("neurons", "knockout", "--top", "30", "--n", "9", "--seed", "2", *on)
     found = knock_out(llama, top=30, n=9, seed=2)
@@ -62,19 +63,23 @@ def test_text_that_is_no_problem_is_refused_before_any_model_is_sought():
         call("arithmetic", "two plus two", "--model", "no such model")
 
 
-def test_recording_writes_files_that_read_back(llama, tmp_path, fresh_home, monkeypatch):
-    monkeypatch.setitem(ArithmeticTask.sizes, "standard", Size(30, 6, 3, 2, 2))
-    *atlases, examples = arithmetic_recording.record(llama, tmp_path)
+def test_a_recording_is_found_by_its_models_name(llama, tmp_path, fresh_home, monkeypatch):
+    monkeypatch.setitem(ArithmeticTask.sizes, "standard", CatalogueSize(30, 6, 3, 2, 2))
+    default = recorded_solutions()
+    shipped = shutil.copytree(home.RECORDED, tmp_path / "recorded", copy_function=os.symlink)
+    *atlases, _ = record_arithmetic(llama, shipped)
     assert [Catalogue.load(path).about.subject.task for path in atlases] == list(TASKS[1:])
-    assert examples.name == FILE
-    assert files.load_json(examples, "solutions", Solutions).solutions[0] == solve(llama, "226-68=")
+    monkeypatch.setattr(home, "RECORDED", shipped)
+    assert recorded_solutions(llama.name)[0] == solve(llama, "226-68=")
+    assert recorded_catalogue("addition", llama.name).about.subject.model == llama.identity
+    assert recorded_solutions("smollm2") == recorded_solutions("no/recording") == default
 
 
-def test_the_recorded_examples_carry_the_recorded_atlases_labels():
-    assert {solution.problem.operator.task for solution in recorded_solutions()} == set(TASKS[1:])
-    for solution in recorded_solutions():
-        catalogue = recorded_catalogue(solution.problem.operator.task)
+@pytest.mark.parametrize("name", SHORT_NAMES)
+def test_the_recorded_examples_carry_the_recorded_atlases_labels(name):
+    assert {solution.problem.operator.task for solution in recorded_solutions(name)} == set(TASKS[1:])
+    for solution in recorded_solutions(name):
+        catalogue = recorded_catalogue(solution.problem.operator.task, name)
         assert solution.model == catalogue.about.subject.model
-        assert solution.model.name == DEFAULT_MODEL
         labels = catalogue.table.set_index(["place", "neuron"])["label"]
         assert all(labels[step.place, n.name] == n.label for step in solution.steps for n in step.neurons)

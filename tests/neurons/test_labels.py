@@ -1,13 +1,22 @@
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from numlens.comparison.activations import cue_array, draw_pool
+from numlens.comparison.provenance import Provenance
 from numlens.neurons import comparison_atlas
-from numlens.neurons.atlas import UNEXPLAINED
-from numlens.neurons.comparison_rules import rule_type
+from numlens.neurons.atlas import UNEXPLAINED, Atlas, find_atlas
+from numlens.neurons.catalogue import find_unit_map, recorded_catalogue
+from numlens.neurons.wording import LADDERS, reworded, rule_type
 from numlens.progress import silent
+from numlens.quantities import read_pair
+from numlens.store import files
 from numlens.store.jobs import Job
 
+RECORDED = recorded_catalogue()
+MADE_FOR = Provenance(RECORDED.about.subject.model, RECORDED.about.subject.prompt)
 POOL = draw_pool(300, 0)
 NUMBER, UNIT = cue_array(POOL.pairs).T
 KM = np.array([pair.second.unit == "km" for pair in POOL.pairs])
@@ -29,7 +38,7 @@ def atlas(tmp_path_factory):
     signals = np.column_stack([*PLANTED.values(), IN_TRAINING_ONLY, np.zeros((len(KM), NOISE))])
     activations = signals + 0.15 * np.random.default_rng(0).normal(size=signals.shape)
     activations[:, -1] = 0  # a dead neuron
-    return comparison_atlas.build(Job(tmp_path_factory.mktemp("job"), silent), None, POOL, [activations[:, None]])
+    return comparison_atlas.build(Job(tmp_path_factory.mktemp("job"), silent), MADE_FOR, POOL, [activations[:, None]])
 
 
 @pytest.mark.parametrize(("index", "text"), list(enumerate(PLANTED)))
@@ -61,7 +70,7 @@ def test_a_planted_neuron_of_each_rule_type_is_recovered(tmp_path):
     activations = signals + 0.1 * np.random.default_rng(0).normal(size=signals.shape)
     found = comparison_atlas.build(Job(tmp_path, silent), None, pool, [activations[:, None]])
     labels = [found.label(0, index) for index in range(len(planted))]
-    assert [rule_type(label.text.partition(" when ")[2].split(" and ")) for label in labels] == list(planted)
+    assert [rule_type(found.conditions(0, index)) for index in range(len(planted))] == list(planted)
     assert min(label.score for label in labels) > 0.95
 
 
@@ -80,3 +89,58 @@ def test_a_map_is_the_mean_activation_in_each_cell(atlas):
     for i, j in cells:
         inside = (found.rows.bins(UNIT) == i) & (found.columns.bins(NUMBER) == j)
         assert found.values[i][j] == pytest.approx((NUMBER + UNIT < 0)[inside].mean(), abs=0.15)
+
+
+def test_a_rule_about_one_unit_has_a_map_over_units(atlas):
+    found = atlas.unit_map(0, 0)
+    assert (found.side, found.allowed, sum(found.counts)) == ("second", ["km"], len(KM))
+    assert found.values == pytest.approx([float(unit == "km") for unit in found.units], abs=0.1)
+    assert atlas.unit_map(0, 1) is atlas.unit_map(0, len(PLANTED)) is None
+
+
+def test_an_atlas_is_stored_without_loss_and_version_1_opens(atlas, tmp_path, monkeypatch):
+    atlas.save(tmp_path / "new")
+    assert (Atlas.load(tmp_path / "new").digest, Atlas.load(tmp_path / "new").about) == (atlas.digest, atlas.about)
+    monkeypatch.setitem(files.VERSIONS, "atlas", 1)
+    plain = {name: array for name, array in atlas.arrays.items() if not name.startswith("unit")}
+    files.save_arrays(tmp_path / "old", "atlas", replace(atlas.about, unit_counts=()), plain)
+    old = Atlas.load(tmp_path / "old")
+    assert (old.label(0, 0), old.map(0, 0), old.unit_map(0, 0)) == (atlas.label(0, 0), atlas.map(0, 0), None)
+
+
+def test_the_released_atlas_takes_its_unit_maps_from_the_catalogues_pairs(fresh_home):
+    atlas, rows = find_atlas(MADE_FOR), RECORDED.select()
+    rows = rows[rows["label"] == "fires when the second unit is km"].head(5)
+    assert len(rows)
+    for layer, index, label in zip(rows["layer"], rows["index"], rows["label"], strict=True):
+        found = find_unit_map(atlas, layer, index)
+        assert (atlas.label(layer, index).text, found.units[np.argmax(found.values)]) == (label, "km")
+    assert not RECORDED.table["label"].str.contains("a length of 1").any()
+    as_fitted = "the second unit is a length of 1 km or more and the second unit is metric"
+    assert RECORDED.rule_named(as_fitted).text == "the second unit is km"
+
+
+@pytest.mark.parametrize(
+    ("fitted", "plain"),
+    [
+        ("§ a length of 1 m or less and § a length of 1 cm or more", "§ cm, inch, ft, yd or m"),
+        ("§ a length of 1 m or more and § metric", "§ m or km"),
+        ("§ a length of 1 km or less", "§ a length other than mi"),
+        ("§ metric and the quantities measure mass", "§ a metric mass"),
+        ("§ t and the first unit is abbreviated", "§ tonne, abbreviated"),
+        ("§ imperial", "§ imperial"),
+        ("§ m and the first unit is a mass of 1 g or less", "§ m and the first unit is mg or g"),
+        ("§ larger and § at most 100× the first", "§ larger and at most 100× the first"),
+        ("the cues agree and § spelled out", "the cues agree and the units are spelled out"),
+        ("the result is 2, 5 or 9", "the result is 2, 5 or 9"),
+    ],
+)
+def test_labels_read_as_a_person_would_write_them(fitted, plain):
+    fitted, plain = (f"fires when {text.replace('§', 'the second unit is')}" for text in (fitted, plain))
+    assert reworded(fitted) == reworded(plain) == plain
+
+
+def test_the_ladders_hold_the_pools_units_by_size():
+    assert {pair.second.unit for pair in POOL.pairs} == {unit for ladder in LADDERS.values() for unit in ladder}
+    for ladder in LADDERS.values():
+        assert {read_pair(f"1 {low}", f"1 {high}").truth for low, high in pairwise(ladder)} == {"second"}

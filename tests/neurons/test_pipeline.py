@@ -1,6 +1,7 @@
 """The pipeline on tiny and planted models, against plain transformers with hooks."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,20 +9,18 @@ import torch
 from tiny import save_tiny, untouched
 
 import numlens
-from numlens.arithmetic import heuristics
 from numlens.arithmetic.answers import spell
 from numlens.comparison.questions import ask
 from numlens.errors import Cancelled, InputError, StoredFileError
-from numlens.experiments.atlases import build_atlas, open_task
-from numlens.neurons import ablation, attribution, ranking
-from numlens.neurons.catalogue import Catalogue, Size, Subject, find_catalogue
-from numlens.neurons.inspection import inspect_neuron
-from numlens.neurons.knockout import knock_out
+from numlens.experiments.atlases import build_catalogue, inspect_neuron, knock_out, open_task
+from numlens.neurons import ablation, attribution, operands, ranking
+from numlens.neurons.atlas import ATLASES
+from numlens.neurons.catalogue import CATALOGUES, Catalogue, CatalogueSize, Subject, find_catalogue
 from numlens.neurons.task import fixed_plan
 from numlens.progress import silent
 from numlens.store.jobs import Job
 
-SMALL = Size(prompts=150, kept=24, patched=18, patching_prompts=4, tests=10, families=20)
+SMALL = CatalogueSize(prompts=150, kept=24, patched=18, patching_prompts=4, tests=10, families=20)
 
 
 def plain_logits(network, ids, site, change):
@@ -44,7 +43,7 @@ def plain_logits(network, ids, site, change):
 
 @pytest.fixture(scope="module")
 def addition(llama):
-    return build_atlas(llama, "addition", SMALL, again=True)
+    return build_catalogue(llama, "addition", SMALL, again=True)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "bloom"])
@@ -63,7 +62,7 @@ def test_batched_gradients_equal_plain_ones(models, architecture):
 
 
 def test_a_knock_out_equals_plain_mean_ablation(llama):
-    catalogue, task, network = build_atlas(llama, size=SMALL), open_task(llama), untouched(llama)
+    catalogue, task, network = build_catalogue(llama, size=SMALL), open_task(llama), untouched(llama)
     held = torch.zeros(llama.layers, llama.neurons, dtype=torch.bool)
     held[catalogue.table["layer"][:12].tolist(), catalogue.table["index"][:12].tolist()] = True
     leads = []
@@ -88,7 +87,7 @@ def test_only_planted_neurons_have_an_effect_and_they_alone_are_faithful(llama, 
         )
     network.save_pretrained(save_tiny("llama", tmp_path / "planted"))
     model = numlens.load(tmp_path / "planted", device="cpu", dtype="float32")
-    build_atlas(model, size=Size(12, 4, 3, 2, 2, families=20))
+    build_catalogue(model, size=CatalogueSize(12, 4, 3, 2, 2, families=20))
     task, job = open_task(model), Job(tmp_path, silent)
     baselines, effects = ranking.Sample(job, task, *task.sample(12, 0)).effects()
     assert np.argwhere(effects[0]).tolist() == planted[:, 1:].tolist()
@@ -136,7 +135,7 @@ def test_a_knock_out_by_prompt_takes_the_neurons_whose_rule_it_satisfies(llama, 
     plans = task.plans(addition)
     for problem in task.tests(20, 0):
         variables, rows = np.array([problem.variables]), addition.table
-        own = [row for row in rows.index if (r := addition.rule_of(row)) and heuristics.satisfied(r, variables)[0]]
+        own = [row for row in rows.index if (r := addition.rule_of(row)) and operands.satisfied(r, variables)[0]]
         assert plans["prompt"].choose(problem).tolist() == rows.loc[own, ["place", "layer", "index"]].values.tolist()
         strongest = rows.loc[own].groupby("rule")["effect"].agg(["sum", "size"]).nlargest(1, "sum")
         assert len(plans["heuristic"].choose(problem)) == strongest["size"][strongest["sum"] > 0].sum()
@@ -151,10 +150,10 @@ def test_a_cancelled_build_resumes_to_the_same_atlas(llama, addition, fresh_home
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        build_atlas(llama, "addition", SMALL, progress=stop)
+        build_catalogue(llama, "addition", SMALL, progress=stop)
     assert find_catalogue(Subject(llama.identity, "addition")) is None
     monkeypatch.setattr(ranking.Sample, "_shard", lambda *_: pytest.fail("a finished shard was run again"))
-    resumed = build_atlas(llama, "addition", SMALL)
+    resumed = build_catalogue(llama, "addition", SMALL)
     assert (resumed.digest, resumed.findings) == (addition.digest, addition.findings)
 
 
@@ -171,6 +170,27 @@ def test_a_cancelled_build_resumes_to_the_same_atlas(llama, addition, fresh_home
 def test_a_bad_knock_out_is_refused(llama, addition, asked, message):
     with pytest.raises(InputError, match=message):
         knock_out(llama, "addition", **asked)
+
+
+def test_a_smaller_catalogue_never_takes_the_place_of_a_larger_one(llama, fresh_home):
+    larger, smaller = replace(SMALL, prompts=40, tests=2, patched=3), replace(SMALL, prompts=30, tests=2, patched=3)
+    first = build_catalogue(llama, "division", larger)
+    assert build_catalogue(llama, "division", smaller).digest == first.digest
+    second = build_catalogue(llama, "division", smaller, again=True)
+    assert {saved.load().digest for saved in CATALOGUES.list() if not saved.recorded} == {first.digest, second.digest}
+    assert find_catalogue(first.about.subject).digest == second.digest != first.digest
+
+
+def test_truncated_files_are_made_again(llama, fresh_home):
+    size = CatalogueSize(12, 4, 3, 2, 2, families=20)
+    first = build_catalogue(llama, size=size)
+    for saved in (*ATLASES.list(), *CATALOGUES.list()):
+        if not saved.recorded:
+            saved.path.write_bytes(saved.path.read_bytes()[:100])
+    with pytest.raises(StoredFileError, match=r"a damaged atlas.*numlens neurons build"):
+        knock_out(llama)
+    assert build_catalogue(llama, size=size).digest == first.digest
+    assert knock_out(llama, top=2, n=2).accuracy.n == 2
 
 
 def test_a_missing_atlas_names_the_command_that_builds_it(llama, fresh_home):
