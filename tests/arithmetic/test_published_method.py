@@ -17,7 +17,7 @@ from numlens.engine.identity import hub_name
 from numlens.experiments.atlases import open_task
 from numlens.neurons.catalogue import Catalogue
 
-SIZE = replace(ArithmeticTask.sizes["published"], prompts=400, patched=3, mapped=50)
+SIZE = replace(ArithmeticTask.sizes["published"], prompts=400, patched=3, tests=300, mapped=50)
 WIDTH = 420
 
 
