@@ -31,6 +31,9 @@ from .errors import ModelError as ModelError
 from .errors import NumLensError as NumLensError
 from .errors import StoredFileError as StoredFileError
 from .experiments.atlases import build_atlas as build_atlas
+from .experiments.atlases import build_catalogue as build_catalogue
+from .experiments.atlases import inspect_neuron as inspect_neuron
+from .experiments.atlases import knock_out as knock_out
 from .experiments.compare import Comparison as Comparison
 from .experiments.compare import compare as compare
 from .experiments.inventory import download_all as download_all
@@ -58,8 +61,6 @@ from .multiplication.studies import load_product_study as load_product_study
 from .neurons.atlas import Atlas as Atlas
 from .neurons.catalogue import Catalogue as Catalogue
 from .neurons.dissociation import find_dissociation as find_dissociation
-from .neurons.inspection import inspect_neuron as inspect_neuron
-from .neurons.knockout import knock_out as knock_out
 from .present.models import delete_saved as delete_saved
 from .present.models import list_saved as list_saved
 from .present.models import rename_saved as rename_saved
