@@ -1,56 +1,146 @@
-"""The Subspaces page: where the decision is made, and which causal account of it holds."""
+"""The Subspaces page: where the decision is made, which causal account of it holds, and whether the model uses it."""
 
-from typing import Any
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from numlens.comparison.examples import recorded_examples
 from numlens.comparison.provenance import Provenance
-from numlens.store import tasks
-from numlens.subspaces import findings, library
-from numlens.ui import subspace_files, subspace_findings, subspace_studies, subspace_training
-from numlens.ui.frame import guarded, linked, page
-from numlens.ui.models import choose_model, ready_model
-from numlens.ui.prompts import choose_prompt
+from numlens.errors import NumLensError
+from numlens.present.options import link_to
+from numlens.present.subspaces import PRESENTER, STUDIES, VIEWS, SubspacesOptions
+from numlens.store.home import public
+from numlens.subspaces import library
+from numlens.subspaces.findings import Rivals
+from numlens.subspaces.stored import CUES, Subspaces
+from numlens.ui import subspace_jobs
+from numlens.ui.frame import frame, guarded
+from numlens.ui.models import Served, ready_model
+from numlens.ui.sidebar import choose_model, choose_prompt
+from numlens.ui.state import State, pick_saved
+from numlens.ui.text import literal, show
+from numlens.views.view import Chart, Table, View
 
-STUDIES: dict[str, Any] = {
-    "rivals": (findings.Rivals, subspace_findings.rivals, subspace_studies.rivals),
-    "where": (findings.Maps, subspace_findings.maps, subspace_studies.maps),
-    "layers": (findings.Scan, subspace_findings.scan, subspace_studies.scan),
-    "transfer": (findings.Transfer, subspace_findings.transfer, subspace_studies.transfer),
-}
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
 
-with page("Subspaces"):
+UPLOAD, REFUSAL = "subspaces-upload", "subspaces-refusal"
+LABELS = {"random": "random weights", "use": "used or usable"}
+METHOD = """
+A **hypothesis** names the variables that the model holds apart. Distributed alignment search, **DAS**, learns a
+subspace for each. Four give the exact answer: the **two cues** (the numerals' ratio and the units' ratio), the **two
+globals** (one size for each quantity), the **four primitives** (each numeral and unit), and the **number** cue **and
+two units**. The **rule of thumb** has no single scale: the larger unit wins, unless the other numeral is over 100 times
+as large. **Near ties** are swaps that leave the quantities within a factor of two.
+
+- **No edit**, **random subspaces** and **DAS on shuffled labels** should stay near 0.5, the dotted line.
+- **Judged by true labels**, the shuffled training can score more. Its loss is lowest where the model is unsure, and a
+  partial swap makes it so. This is what training reaches without labels.
+- **Probe directions** and their **principal components** swap where a variable can be read. A low score means that
+  the model does not use it there.
+- **DAS on an unrelated variable** learns to answer by whether the second numeral's leading digit is odd. What it
+  reaches, DAS can wire up unaided.
+- **Sign-inverted edits** move away from the source, and should not give its answer.
+- **Swapped alone** changes one variable and keeps the base's others. Chance is 0.5 here too.
+- **A cue's sign** is what answering by that cue alone would score: 0.67 on a balanced set, and far more for the unit
+  on a **natural** one.
+"""
+
+
+def add_uploaded(state: State[SubspacesOptions], model: "Model | None") -> None:
+    """A shared file must fit the running model."""
+    if upload := st.session_state[UPLOAD]:
+        try:
+            subspaces = Subspaces.from_bytes(upload.getvalue(), upload.name)
+            if model:
+                subspaces.about.made_for.require(Provenance(model.identity, state.options.asked), upload.name)
+            state.choose(subspaces=library.keep(subspaces))
+        except NumLensError as error:  # shown later: a callback draws at the top, which would close the popover
+            st.session_state[REFUSAL] = str(error)
+
+
+def pick(state: State[SubspacesOptions], model: "Model | None") -> None:
+    """Which result the view shows, and of which cue."""
+    options = state.options
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    if options.view in ("where", "use"):
+        row.segmented_control("Cue", CUES, required=True, **state.bind("cue"))
+    if options.view not in STUDIES:
+        offered = [options.prepared, *library.list_subspaces()]
+        pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED, row)
+    elif len(own := options.own(library.findings_of(options.view).list())) > 1 or options.finding:
+        pick_saved(state, "finding", "Result", own, options.finding or own[0].name, row)
+    if options.view == "saved" and not public():
+        row.popover("Open a shared file").file_uploader(
+            "Subspaces that were shared with you", key=UPLOAD, on_change=add_uploaded, args=(state, model)
+        )
+    with st.container():
+        if refusal := st.session_state.pop(REFUSAL, None):
+            st.error(literal(refusal))
+
+
+def offer_uses(options: SubspacesOptions, found: Subspaces) -> None:
+    name = options.subspaces if options.view != "train" else library.name_of(found)
+    label, edit = (
+        ("Try it", {"repair": "true"}) if options.view == "repair" else ("Drive the dials", {"unit_shift": "2"})
+    )
+    link = link_to("Compare", found.about.made_for, a="110 cm", b="1.2 m", subspaces=name, **edit)
+    path = options.but(view="saved", subspaces=name).saved.path
+    row = st.container(horizontal=True)
+    row.link_button(f"{label} on Compare", f".{link}", type="primary")
+    row.download_button(
+        "Download to share", path.read_bytes, f"{library.name_of(found)}.safetensors", on_click="ignore"
+    )
+
+
+def draw(state: State[SubspacesOptions], found: object, view: View) -> None:
+    """Figures that follow one another stand side by side, and tables without a note of their own fold away."""
+    folded = [part for part in view.parts if isinstance(part, Table) and part.name not in ("disputes", "decoding")]
+    for is_chart, run in groupby((part for part in view.parts if part not in folded), lambda p: isinstance(p, Chart)):
+        parts = list(run)
+        if isinstance(found, Rivals) and parts[0] is view["controls"]:
+            names = [rival.hypothesis for rival in found.rivals]
+            chosen = state.options.rival if state.options.rival in names else names[0]
+            st.selectbox("Beside its controls", names, width=300, **state.bind("rival", chosen))
+        abreast = is_chart and state.options.view in ("where", "layers")
+        for part, place in zip(
+            parts, st.columns(len(parts)) if abreast else [st.container()] * len(parts), strict=True
+        ):
+            with place:
+                show(part)
+    if isinstance(found, Subspaces):
+        offer_uses(state.options, found)
+    if folded:
+        with st.expander("Tables"):
+            show(View(view.title, [*folded]))
+    if "controls" in view:
+        with st.expander("What the hypotheses and the controls mean"):
+            st.markdown(METHOD)
+
+
+with frame(SubspacesOptions) as state:
+    options = state.options
     st.header("Which variables does the model compare?", anchor=False)
-    view = st.segmented_control(
+    st.segmented_control(
         "View",
-        [*STUDIES, "repair", "train", "saved"],
-        default="rivals",
+        VIEWS,
+        format_func=lambda name: LABELS.get(name, name),
         required=True,
         label_visibility="collapsed",
-        **linked("view"),
+        **state.bind("view", finding=None),
     )
-    result_place = st.container()
-    model = ready_model(choose_model())
-    prompt = choose_prompt()
-    running = Provenance(model.identity, prompt) if model else None
-    # A model that has no result of its own yet shows the recorded one, which names its model.
-    candidates = [*filter(None, [running]), recorded_examples()[0].made_for]
-    prepared = next(filter(None, map(library.prepared, candidates)), None)
-
-    if view in STUDIES:
-        shape, show, form = STUDIES[view]
-        with result_place, guarded():
-            show(*findings.latest(shape, *candidates))
-        key = subspace_training.job_key(view, running)
-        task = tasks.find(key)
-        with st.expander("Compute it for the running model", expanded=bool(task and (task.running or task.error))):
-            if subspace_training.can_run(model):
-                form(model, prompt, key)
-    elif view == "repair" and prepared:
-        with result_place:
-            subspace_findings.repair(prepared)
-    elif view == "saved":
-        subspace_files.browse(running, prepared)
-    elif subspace_training.can_run(model) and model:
-        subspace_training.train(model, prompt)
+    above, result_place = st.container(), st.container()
+    name = choose_model(state, finding=None, subspaces=None)
+    choose_prompt(state)
+    model = ready_model(name)
+    with above, guarded():
+        if options.view == "train":
+            subspace_jobs.form(state, model)
+        else:
+            pick(state, model)
+    with result_place, guarded():
+        found = PRESENTER.compute(options, Served())
+        draw(state, found, PRESENTER.view(options, found))
+    if options.view in (*STUDIES, "use"):
+        with st.expander("Compute it for the running model", expanded=subspace_jobs.started(options, model)), guarded():
+            subspace_jobs.form(state, model)

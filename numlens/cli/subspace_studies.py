@@ -8,31 +8,37 @@ from typer import Argument, Option
 import numlens
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_table, progress_bars
-from numlens.cli.subspaces import Hypothesis, Planner, Tests, print_evaluations, subspaces, with_plan
+from numlens.cli.subspaces import Hypothesis, Planner, Tests, print_evaluations, subspaces, subspaces_of, with_plan
 from numlens.comparison.prompts import Prompt
+from numlens.engine.identity import DEFAULT_MODEL
 from numlens.quantities.settings import PUBLISHED
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
-    from numlens.subspaces.findings import Maps, Rivals, Scan, Transfer
+    from numlens.subspaces.findings import Finding
 
 __all__ = ["subspaces"]
 
 
-def _report(found: "Maps | Scan | Rivals | Transfer", json: bool, recorded: bool = False) -> None:
-    from numlens.subspaces.findings import Maps, Rivals
+def _report(found: "Finding", json: bool, recorded: bool = False) -> None:
+    from numlens.subspaces.findings import Maps, Rivals, Use
+    from numlens.subspaces.stored import CUES
 
-    sentence = " ".join(map(found.sentence, found.whole)) if isinstance(found, Maps) else found.sentence
+    sentence = " ".join(map(found.sentence, CUES)) if isinstance(found, Maps | Use) else found.sentence
     if json:
-        winner = {"winner": found.winner} if isinstance(found, Rivals) else {}
-        print_json({"finding": sentence, "recorded": recorded, **winner, **asdict(found)})
+        more: dict[str, object] = {"winner": found.winner, "caveat": found.caveat} if isinstance(found, Rivals) else {}
+        more |= {"verdicts": {one.cue: one.verdict for one in found.cues}} if isinstance(found, Use) else {}
+        print_json({"finding": sentence, "recorded": recorded, **more, **asdict(found)})
         return
     print(sentence, f"{'Recorded from' if recorded else 'Computed by'} {found.made_for}.", sep="\n")
     print_table(found.rows())
     if isinstance(found, Maps) and found.heads:
         print(f"\n{found.heads.sentence}")
         print_table(found.heads.rows())
+    if isinstance(found, Use):
+        print_table(vars(effect) for effect in found.dials)
     if isinstance(found, Rivals):
+        print(f"\n{found.caveat}")
         print_table(dispute.row() for dispute in found.disputes)
         for rival in found.rivals:
             print(f"\nControls of {rival.hypothesis}:")
@@ -48,11 +54,14 @@ def maps(
     probed: Annotated[int, Option(help="Pairs for the probes; a quarter of them test.")] = 240,
     seed: options.Seed = 0,
     setting: options.Setting = "metric-length",
+    layer: Annotated[list[int] | None, Option(help="Map this layer; repeat it. By default about twelve.")] = None,
     json: options.Json = False,
 ) -> None:
     """Probes and activation patching by layer and token, and the heads that carry the decision."""
     with progress_bars() as progress:
-        found = numlens.map_decision(model, n, seed, probed=probed, setting=setting, prompt=prompt, progress=progress)
+        found = numlens.map_decision(
+            model, n, seed, probed=probed, setting=setting, layers=layer or (), prompt=prompt, progress=progress
+        )
     _report(found, json)
 
 
@@ -99,14 +108,14 @@ def rivals(
     model: "Model",
     seeds: Annotated[int, Option(min=1, help="Trainings of each hypothesis.")] = 3,
     n: Tests = 150,
-    controls: Annotated[int, Option(help="How many interventions each control gets.")] = 60,
+    controls: Annotated[int, Option(help="How many interventions each control gets; 0 for the cheap ones alone.")] = 60,
     ray: options.Ray = None,
     json: options.Json = False,
 ) -> None:
-    """Compare the four hypotheses at equal total rank, and where their predictions differ."""
+    """Compare the hypotheses at equal total rank, near ties, and where their predictions differ."""
     from numlens.subspaces.hypotheses import HYPOTHESES
 
-    plan = planner(model, prompt, HYPOTHESES, n, controls)
+    plan = planner(model, prompt, HYPOTHESES, n, controls or n)
     with options.cluster_progress() as progress:
         found = numlens.compare_rivals(
             model, plan, seeds=seeds, n=n, controls=controls, prompt=prompt, progress=progress, ray=ray
@@ -139,8 +148,47 @@ def transfer(
 
 
 @subspaces.command()
-def recorded(
-    study: Annotated[str, Argument(help="maps, scan, rivals or transfer.")], json: options.Json = False
+@with_plan
+def random(
+    planner: Planner,
+    prompt: Prompt,
+    model: "Model",
+    hypothesis: Hypothesis = "two-cues",
+    n: Tests = 90,
+    json: options.Json = False,
 ) -> None:
-    """Show a study that ships for the default model. Needs no model."""
-    _report(numlens.recorded_finding(study), json, recorded=True)
+    """A control: the same training on the model's architecture with random weights."""
+    plan = planner(model, prompt, [hypothesis], n)
+    with progress_bars() as progress:
+        found = numlens.random_weights_control(
+            model, plan, hypothesis=hypothesis, n=n, prompt=prompt, progress=progress
+        )
+    _report(found, json)
+
+
+@subspaces.command()
+@groups.with_model
+def use(
+    prompt: Prompt,
+    model: "Model",
+    n: Annotated[int, Option(min=2, max=200, help="Test twins for each cue.")] = 20,
+    seed: options.Seed = 0,
+    setting: options.Setting = "metric-length",
+    file: options.SubspacesFile = None,
+    json: options.Json = False,
+) -> None:
+    """Are the subspaces used, or only usable? The share of each cue's natural effect that they carry."""
+    with progress_bars() as progress:
+        chosen = subspaces_of(model, prompt, file, setting)
+        found = numlens.measure_use(model, chosen, n, seed, setting=setting, progress=progress)
+    _report(found, json)
+
+
+@subspaces.command()
+def recorded(
+    study: Annotated[str, Argument(help="maps, scan, rivals, transfer, random or use.")],
+    model: options.ModelName = DEFAULT_MODEL,
+    json: options.Json = False,
+) -> None:
+    """Show a study that ships for a model. Needs no weights."""
+    _report(numlens.recorded_finding(study, model), json, recorded=True)

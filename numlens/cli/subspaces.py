@@ -1,5 +1,6 @@
 """Commands that train, list and test one set of subspaces."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,7 +13,10 @@ from numlens.cli import groups, options
 from numlens.cli.output import note, print_json, print_table, progress_bars
 from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.prompts import Prompt
+from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
+from numlens.prose import counted
+from numlens.store import files
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -21,7 +25,9 @@ if TYPE_CHECKING:
 
 subspaces = Typer(help="Train causal subspaces, test them, and compare rival hypotheses.", no_args_is_help=True)
 
-Hypothesis = Annotated[str, Option(help="two-cues, two-globals, four-primitives or number-and-two-units.")]
+Hypothesis = Annotated[
+    str, Option(help="two-cues, two-globals, four-primitives, number-and-two-units or rule-of-thumb.")
+]
 Mix = Annotated[Literal["balanced", "natural"], Option(help="Equal thirds over the cues, or as they come.")]
 Tests = Annotated[int, Option(help="How many held-out interventions.")]
 
@@ -56,7 +62,7 @@ def plan(
 with_plan = groups.built_by(planner=plan, prompt=groups.prompt, model=groups.model)
 
 
-def _subspaces_of(model: "Model", prompt: Prompt, file: Path | None, setting: str) -> "Subspaces":
+def subspaces_of(model: "Model", prompt: Prompt, file: Path | None, setting: str) -> "Subspaces":
     from numlens.comparison.provenance import Provenance
     from numlens.subspaces.library import require_subspaces
 
@@ -74,13 +80,24 @@ def print_evaluations(tests: "list[Evaluation] | tuple[Evaluation, ...]") -> Non
 
 
 def _report(found: "Subspaces", json: bool, name: str) -> None:
-    about = found.about
+    from numlens.subspaces.library import find_use
+
+    about, use = found.about, find_use(found)
     if about.caution:
         note(about.caution)
     if json:
-        print_json({"name": name, "rank": found.rank * len(found.bases), **asdict(about)})
+        print_json(
+            {
+                "name": name,
+                "rank": found.total_rank,
+                "finding": about.sentence,
+                "use": use and asdict(use),
+                **asdict(about),
+            }
+        )
         return
     print(f"{name}: {about.hypothesis}, layer {about.layer}, {about.token}, for {about.made_for}.")
+    print(about.sentence, *(one.sentence for one in (use.cues if use else ())), sep="\n")
     print_evaluations(about.evaluations)
     print_table(test.row() for test in about.repairs)
 
@@ -95,11 +112,13 @@ def train(
     n: Tests = 60,
     controls: Annotated[bool, Option(help="Run every control: two more trainings.")] = True,
     out: Annotated[Path | None, Option(help="Also write the subspaces to this file.")] = None,
+    again: options.Again = False,
     json: options.Json = False,
 ) -> None:
     """Train subspaces by DAS, test them beside their controls, and save them. Run it again to resume."""
     from numlens.subspaces.library import name_of
 
+    out = out and files.require_new(out, again)
     with progress_bars() as progress:
         planned = planner(model, prompt, [hypothesis], n)
         found = numlens.train_subspaces(
@@ -115,25 +134,25 @@ def train(
 def saved(
     name: Annotated[str | None, Argument(help="A saved name, prepared, or a shared file to add to the list.")] = None,
     out: Annotated[Path | None, Option(help="Copy them to this file, to share them.")] = None,
+    again: options.Again = False,
+    model: Annotated[str, Option(help="Whose subspaces `prepared` means.")] = DEFAULT_MODEL,
     json: options.Json = False,
 ) -> None:
     """List the saved and recorded subspaces, or show one set with its tests. Needs no model."""
-    from numlens.comparison.examples import recorded_examples
     from numlens.subspaces import library
 
     if out and not name:
         raise InputError("Name the subspaces that --out should copy.")
     if name:
-        prepared = library.prepared(recorded_examples()[0].made_for) if name == library.PREPARED else None
-        found = prepared.subspaces if prepared else numlens.Subspaces.load(library.locate(name))
+        out = out and files.require_new(out, again)
+        found = library.prepared_of(model) if name == library.PREPARED else library.load_subspaces(name)
         if out:
             found.save(out)
-        _report(found, json, library.keep(found) if Path(name).is_file() else name)
+        _report(found, json, library.keep(found) if os.path.isfile(name) else name)  # noqa: PTH113
         return
     rows = [
-        {"name": one.name, "model": about.made_for.model.name, "token": about.token, "recorded": one.recorded}
+        {"name": one.name, **asdict(one.card), "token": one.subspaces.about.token, "recorded": one.recorded}
         for one in library.list_subspaces()
-        for about in [one.subspaces.about]
     ]
     if json:
         print_json({"subspaces": rows})
@@ -156,7 +175,7 @@ def evaluate(
     """Interchange intervention accuracy (IIA), beside random subspaces and the one-cue baselines."""
     with progress_bars() as progress:
         found = numlens.evaluate_subspaces(
-            model, _subspaces_of(model, prompt, file, setting), n, seed, setting=setting, mix=mix, progress=progress
+            model, subspaces_of(model, prompt, file, setting), n, seed, setting=setting, mix=mix, progress=progress
         )
     if json:
         figures = {"iia": found.iia.value, "random_iia": found.random_iia.value}
@@ -181,7 +200,7 @@ def repair(
     """Accuracy before and after the repair, beside its two controls. Its probe was trained on true values."""
     with progress_bars() as progress:
         found = numlens.evaluate_repair(
-            model, _subspaces_of(model, prompt, file, setting), n, seed, setting=setting, mix=mix, progress=progress
+            model, subspaces_of(model, prompt, file, setting), n, seed, setting=setting, mix=mix, progress=progress
         )
     if json:
         print_json({"model": asdict(model.identity), "finding": found.sentence, **asdict(found)})
@@ -204,10 +223,10 @@ def dials(
     """How far each dial moves the margin at 4 decades, beside 20 random directions a pair."""
     with progress_bars() as progress:
         found = numlens.measure_dials(
-            model, _subspaces_of(model, prompt, file, setting), n, seed, setting=setting, progress=progress
+            model, subspaces_of(model, prompt, file, setting), n, seed, setting=setting, progress=progress
         )
     if json:
         print_json({"model": asdict(model.identity), "n": n, "dials": [asdict(effect) for effect in found]})
     else:
-        print(f"Changes of the margin in nats, on {n} pairs, for {model.name}.")
+        print(f"Changes of the margin in nats, on {counted(n, 'pair')}, for {model.name}.")
         print_table(vars(effect) for effect in found)

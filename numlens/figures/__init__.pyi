@@ -39,8 +39,10 @@ from .strategies import step_contrasts as step_contrasts
 from .strategies import strategy_losses as strategy_losses
 from .strategies import update_cosines as update_cosines
 from .subspaces import controls as controls
+from .subspaces import cue_use as cue_use
 from .subspaces import decision_map as decision_map
 from .subspaces import head_map as head_map
+from .subspaces import random_weights as random_weights
 from .subspaces import repairs as repairs
 from .subspaces import rivals as rivals
 from .subspaces import scan_by as scan_by

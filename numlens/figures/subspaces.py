@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from numlens.comparison.named_tokens import TOKENS
 from numlens.figures import style
 from numlens.intervals import Estimate
-from numlens.subspaces.findings import Heads, Maps, Rivals, Scan, Transfer
+from numlens.subspaces.findings import EDITS, CueUse, Heads, Maps, RandomWeights, Rivals, Scan, Transfer
 from numlens.subspaces.stored import Evaluation, RepairTest
 
 _MIXES = {"balanced": (style.MODEL, "circle"), "natural": (style.CONTROL, "diamond-open")}
@@ -52,7 +52,29 @@ def controls(tests: Sequence[Evaluation]) -> go.Figure:
 
 def rivals(found: Rivals) -> go.Figure:
     traces = [_dots(mix, {r.hypothesis: getattr(r, mix) for r in found.rivals}, *look) for mix, look in _MIXES.items()]
-    return _rows(traces, "IIA (95% interval)", 46).update_xaxes(range=[0.45, 1.02])
+    if near := {rival.hypothesis: rival.near_ties for rival in found.rivals if rival.near_ties}:
+        traces.append(_dots("near ties", near, style.EDITED, "square"))
+    lowest = min(at.low for rival in found.rivals for at in (rival.balanced, rival.natural, *near.values()))
+    return _rows(traces, "IIA (95% interval)", 46).update_xaxes(range=[min(0.45, lowest - 0.02), 1.02])
+
+
+def random_weights(found: RandomWeights) -> go.Figure:
+    estimates = {"trained weights": found.trained, "random weights": found.random}
+    return _rows([_dots("balanced", estimates, *_MIXES["balanced"])], "balanced IIA (95% interval)", 46)
+
+
+def cue_use(found: CueUse) -> go.Figure:
+    """What each edit takes away or reproduces, beside the cue's natural effect."""
+    edits = {EDITS[name]: at for name, at in found.nats.items() if not name.startswith("random")}
+    random = {EDITS[name]: at for name, at in found.nats.items() if name.startswith("random")}
+    traces = [
+        _dots("natural effect", {f"changing the {found.cue} cue": found.natural}, style.MODEL, "square"),
+        _dots("edits", edits, style.EDITED, "circle"),
+        _dots("controls", random, style.CONTROL, "circle-open"),
+    ]
+    drawn = style.figure(traces, "nats taken away or reproduced (95% interval)", "", 270, showlegend=False)
+    drawn.add_vline(0, line={"color": style.CONTROL, "dash": "dot", "width": 1})
+    return drawn.update_yaxes(autorange="reversed", type="category", dtick=1)
 
 
 def repairs(tests: Sequence[RepairTest]) -> go.Figure:
@@ -87,7 +109,8 @@ def decision_map(maps: Maps, cue: str, kind: Literal["patching", "probe"]) -> go
         title, scale, limits = "held-out R²", [[0, "#F2F2F2"], [1, "#00896D"]], {"zmin": 0, "zmax": 1}
     text = [[f"{at}, n = {at.n}" if at else "" for at in row] for row in grid]
     heat = _heat(values, layers, list(TOKENS), title, scale, hovertext=text, hoverinfo="x+y+text", **limits)
-    drawn = style.figure([heat], "layer", "", 320, xaxis_type="category")
+    heading = {"text": "Where it is used" if kind == "patching" else "Where it can be read", "y": 0.97}
+    drawn = style.figure([heat], "layer", "", 300, xaxis_type="category", title=heading)
     return drawn.update_yaxes(autorange="reversed", dtick=1)
 
 

@@ -128,14 +128,17 @@ def save_arrays(path: Path, kind: str, content: object, arrays: Arrays) -> None:
 
 
 def load_arrays(path: Path, kind: str, shape: type[T]) -> tuple[T, Arrays]:
-    data = read(path)
+    return arrays_from_bytes(read(path), path.name, kind, shape)
+
+
+def arrays_from_bytes(data: bytes, name: str, kind: str, shape: type[T]) -> tuple[T, Arrays]:
     try:
         arrays = safetensors.numpy.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         envelope = json.loads(header["__metadata__"]["numlens"])
-        content = _content(envelope, path.name, kind, shape)
+        content = _content(envelope, name, kind, shape)
         if envelope["checksum"] != digest(arrays):
-            raise damaged(path.name, kind)
+            raise damaged(name, kind)
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise damaged(path.name, kind) from error
+        raise damaged(name, kind) from error
     return content, arrays

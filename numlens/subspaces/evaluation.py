@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -42,7 +43,9 @@ def blocks(lab: Lab, recipe: Recipe, n: int, keep: bool = True) -> Iterator[tupl
             lab.forget()
 
 
-def draw_among(held: Bases, hypothesis: Hypothesis, n: int, mix: Mix, only: int | None = None) -> Interventions:
+def draw_among(
+    held: Bases, hypothesis: Hypothesis, n: int, mix: Mix | Literal["near-tie"], only: int | None = None
+) -> Interventions:
     """Held-out interventions, seeded by their pairs. A smaller `n` gives the first of a larger one's."""
     everyone = np.arange(len(held.logs))
     return interventions.draw(

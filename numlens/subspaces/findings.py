@@ -1,25 +1,33 @@
-"""What the subspace studies find, as plain data, and where the latest of each is kept."""
+"""What the subspace studies find, as plain data with its sentences."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Literal
 
-from numlens.comparison.examples import recorded_examples
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.provenance import Provenance
-from numlens.errors import InputError, StoredFileError
 from numlens.intervals import Estimate
-from numlens.prose import listed
-from numlens.store import files, home
+from numlens.prose import counted, listed
 from numlens.store.shown import Shown
 from numlens.subspaces.plan import Plan
 from numlens.subspaces.stored import Evaluation
 
 Row = dict[str, object]  # one line of a table
+DIAL_DECADES = 4.0
+#: The edits of `CueUse`, and their controls.
+EDITS = {
+    "removed": "removing the subspace",
+    "patched": "patching it alone",
+    "site": "patching the whole residual",
+    "random_removed": "removing a random subspace",
+    "random_patched": "patching a random subspace",
+}
+#: Of a cue's natural effect: less than this is no use worth the name.
+_LEAST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Cell:
+class MapCell:
     cue: str
     layer: int
     token: str
@@ -62,10 +70,12 @@ class Heads:
 
 @dataclass(frozen=True)
 class Maps(Shown):
+    shown_by = "subspaces:maps_view"
+
     made_for: Provenance
     setting: str
     seed: int
-    cells: list[Cell]
+    cells: list[MapCell]
     whole: dict[str, Estimate]  # by cue, how far changing it in the prompt moves the answer
     heads: Heads | None
 
@@ -91,7 +101,7 @@ class Maps(Shown):
 
 
 @dataclass(frozen=True)
-class Run:
+class ScanRun:
     plan: Plan
     iia: Estimate  # balanced, on validation pairs
 
@@ -100,9 +110,11 @@ class Run:
 class Scan(Shown):
     """One plan, and that plan with its layer, its token or its rank changed."""
 
+    shown_by = "subspaces:scan_view"
+
     made_for: Provenance
     hypothesis: str
-    runs: list[Run]
+    runs: list[ScanRun]
 
     def rows(self) -> list[Row]:
         return [
@@ -110,7 +122,7 @@ class Scan(Shown):
         ]
 
     @property
-    def best(self) -> Run:
+    def best(self) -> ScanRun:
         return max(self.runs, key=lambda run: run.iia.value)
 
     @property
@@ -120,7 +132,7 @@ class Scan(Shown):
             return f"IIA is {self.best.iia} at {plan}. No other layer, token or rank was chosen."
         return (
             f"IIA is highest at layer {plan.layer}, on {TOKENS[plan.token]}, at rank {plan.rank}: {self.best.iia}. "
-            f"The intervals of {close} of the other {len(self.runs) - 1} trainings reach that."
+            f"The intervals of {close} of the {counted(len(self.runs) - 1, 'other training')} reach that."
         )
 
 
@@ -130,7 +142,8 @@ class Rival:
     seeds: list[float]  # each training's balanced IIA
     balanced: Estimate  # the interval covers both the interventions and the seeds
     natural: Estimate
-    controlled: list[Evaluation]  # the first seed's subspaces beside their controls, on both mixes
+    controlled: list[Evaluation]  # the first seed's subspaces beside their controls
+    near_ties: Estimate | None = None  # where the swapped-in quantities are within a factor of two
 
 
 @dataclass(frozen=True)
@@ -149,10 +162,18 @@ class Dispute:
 
 @dataclass(frozen=True)
 class Rivals(Shown):
+    shown_by = "subspaces:rivals_view"
+
     made_for: Provenance
     plan: Plan
     rivals: list[Rival]
     disputes: list[Dispute]
+
+    caveat = (
+        "A high IIA shows that the layer can be steered as a hypothesis says. It does not tell exact conversion, "
+        "conversion to the model's own scale and no single scale apart: a model whose own scale overrates the units "
+        "also follows a rule of thumb. The conversion test on the Surrogates page is made for that."
+    )
 
     def rows(self) -> list[Row]:
         return [
@@ -162,6 +183,7 @@ class Rivals(Shown):
                 "balanced": str(rival.balanced),
                 "by seed": ", ".join(f"{value:.2f}" for value in rival.seeds),
                 "natural": str(rival.natural),
+                **({"near ties": str(rival.near_ties)} if rival.near_ties else {}),
             }
             for rival in self.rivals
         ]
@@ -190,7 +212,8 @@ class Rivals(Shown):
         best = f"“{self.best.hypothesis}”"
         if self.winner:
             return (
-                f"The hypothesis {best} wins: its balanced IIA, {self.best.balanced}, is clearly above every rival's."
+                f"The hypothesis {best} wins as a way to steer this layer: its balanced IIA, {self.best.balanced}, is "
+                "clearly above every rival's."
             )
         close = [f"“{r.hypothesis}”" for r in self.rivals if r is not self.best and r.hypothesis not in self.beaten]
         beats = f" It does beat {listed([f'“{name}”' for name in self.beaten])}." if self.beaten else ""
@@ -202,6 +225,8 @@ class Rivals(Shown):
 
 @dataclass(frozen=True)
 class Transfer(Shown):
+    shown_by = "subspaces:transfer_view"
+
     made_for: Provenance
     hypothesis: str
     plan: Plan
@@ -220,35 +245,129 @@ class Transfer(Shown):
         )
 
 
-Finding = TypeVar("Finding", Maps, Scan, Rivals, Transfer)
+@dataclass(frozen=True)
+class RandomWeights(Shown):
+    """One plan's balanced IIA on a model, and on its architecture with random weights, on the same interventions."""
+
+    shown_by = "subspaces:random_view"
+
+    made_for: Provenance
+    hypothesis: str
+    plan: Plan
+    trained: Estimate
+    random: Estimate
+    difference: Estimate
+
+    def rows(self) -> list[Row]:
+        figures = {"trained weights": self.trained, "random weights": self.random, "difference": self.difference}
+        return [{"": name, "n": at.n, "balanced IIA": str(at)} for name, at in figures.items()]
+
+    @property
+    def sentence(self) -> str:
+        meaning = (
+            "So some of it is owed to what the model has learned."
+            if self.difference.low > 0
+            else "So this test does not show that the subspaces owe anything to what the model has learned."
+        )
+        return f"Balanced IIA is {self.trained} on the model, and {self.random} with random weights. {meaning}"
+
+
+@dataclass(frozen=True)
+class DialEffect:
+    """Changes of the margin in nats. `up` and `down` are positive where it moves the way that the dial says."""
+
+    cue: str
+    up: Estimate
+    down: Estimate
+    absolute: Estimate
+    control: Estimate  # mean absolute change
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"At ±{DIAL_DECADES:g} decades the {self.cue} dial moves the margin by {self.absolute} nats, and random "
+            f"edits of that size by {self.control}."
+        )
+
+
+@dataclass(frozen=True)
+class CueUse:
+    """How much of a cue's natural effect passes through the subspaces that hold it. Effects are in nats."""
+
+    cue: str
+    natural: Estimate  # of changing the cue in the prompt
+    nats: dict[str, Estimate]  # by `EDITS`: what removing takes away, and what patching reproduces
+    shares: dict[str, Estimate | None]  # of the natural effect; None where that is not clear
+    beyond_random: dict[str, Estimate]  # "removed" and "patched", each less its control
+    beyond_site: Estimate  # patching the subspaces, less patching the whole residual
+
+    @property
+    def verdict(self) -> Literal["used", "partly used", "only usable", "not used", "cannot tell"]:
+        removed, patched, site = (self.nats[edit] for edit in ("removed", "patched", "site"))
+        least, clear = _LEAST_SHARE * self.natural.value, self.natural.low > 0
+        above = all(at.low > 0 for at in (site, *self.beyond_random.values()))
+        used = clear and above and min(removed.value, patched.value, site.value) >= least
+        if self.beyond_site.low > 0 and patched.value >= max(least, 2 * abs(site.value)):
+            return "partly used" if used else "only usable"
+        if used:
+            return "used"
+        return "not used" if clear and max(removed.high, patched.high) < least else "cannot tell"
+
+    @property
+    def sentence(self) -> str:
+        subject = f"{self.cue} cue's subspace"
+        opening = {
+            "used": f"The {subject} is used",
+            "partly used": f"The {subject} is used, but its edits mostly drive a path that the model leaves dormant",
+            "only usable": f"The {subject} is usable, mostly along a path that the model leaves dormant",
+            "not used": f"The model does not use the {subject}",
+            "cannot tell": f"The data cannot tell whether the {subject} is used",
+        }[self.verdict]
+        removed, patched, site = (self.shares[edit] for edit in ("removed", "patched", "site"))
+        if removed and patched and site:
+            return (
+                f"{opening}: removing it takes away {removed.value:z.0%} of the cue's natural effect, and patching it "
+                f"alone reproduces {patched.value:z.0%}, where the whole residual reproduces {site.value:z.0%}."
+            )
+        return (
+            f"{opening}: the cue's natural effect, {self.natural} nats, is too unclear to take shares of. Patching the "
+            f"subspace moves the answer by {self.nats['patched']}, and the whole residual by {self.nats['site']}."
+        )
+
+
+@dataclass(frozen=True)
+class Use(Shown):
+    """Whether a model uses one set of subspaces, and how far their dials move it."""
+
+    shown_by = "subspaces:use_view"
+
+    made_for: Provenance
+    subspaces: str  # their digest
+    hypothesis: str
+    layer: int
+    token: str
+    setting: str
+    seed: int
+    cues: list[CueUse]
+    dials: list[DialEffect] = field(default_factory=list)
+
+    def rows(self) -> list[Row]:
+        return [
+            {"cue": one.cue, "edit": edit, "n": nats.n, "nats": str(nats), "share": str(part or "")}
+            for one in self.cues
+            for edit, nats, part in [
+                ("changing it in the prompt", one.natural, None),
+                *((label, one.nats[name], one.shares[name]) for name, label in EDITS.items()),
+            ]
+        ]
+
+    def sentence(self, cue: str) -> str:
+        return next((one.sentence for one in self.cues if one.cue == cue), f"No subspace here holds the {cue} cue.")
+
+
+Finding = Maps | Scan | Rivals | Transfer | RandomWeights | Use
 
 
 def kind_of(shape: type) -> str:
+    """What the names of its files begin with."""
     return f"findings-{shape.__name__.lower()}"
-
-
-def to_json(found: Maps | Scan | Rivals | Transfer) -> bytes:
-    return files.to_json("findings", found)
-
-
-def keep(found: Maps | Scan | Rivals | Transfer) -> None:
-    """Save it as the latest of its kind for its model and prompt."""
-    files.write(found.made_for.own_path(kind_of(type(found))), to_json(found))
-
-
-def latest(shape: type[Finding], *candidates: Provenance) -> tuple[Finding, bool]:
-    """That of the first model and prompt that have one, and whether it ships with NumLens. One's own comes first."""
-    for made_for in candidates:
-        if path := made_for.find(kind_of(shape)):
-            return files.load_json(path, "findings", shape), home.RECORDED in path.parents
-    raise StoredFileError(f"No such result is saved for {candidates[0].model.name} with this prompt. Compute one.")
-
-
-def recorded_finding(study: str) -> Any:
-    """The "maps", "scan", "rivals" or "transfer" that ships for the default model."""
-    shapes = {shape.__name__.lower(): shape for shape in (Maps, Scan, Rivals, Transfer)}
-    shapes |= {"where": Maps, "layers": Scan}  # as the page calls them
-    if study not in shapes:
-        raise InputError(f"Unknown study {study!r}. Choose from: {', '.join(shapes)}.")
-    name = recorded_examples()[0].made_for.file_name(kind_of(shapes[study]))
-    return files.load_json(home.RECORDED / name, "findings", shapes[study])

@@ -14,18 +14,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from numlens.comparison.activations import draw_pool
 from numlens.comparison.provenance import Provenance
 from numlens.errors import InputError
 from numlens.quantities.generate import NATURAL_RANGE
 from numlens.store import jobs
 from numlens.store.files import Arrays
 from numlens.subspaces import das, interventions, repair
+from numlens.subspaces.das import Tangent
 from numlens.subspaces.hypotheses import TWO_CUES, Hypothesis, as_hypothesis
 from numlens.subspaces.interventions import Interventions
-from numlens.subspaces.lab import Cell, Lab, Place
+from numlens.subspaces.lab import GridCell, Lab, Place
 from numlens.subspaces.plan import BATCH, Plan, require_tests
 from numlens.subspaces.stored import CUE_PARTS, Subspaces, SubspacesHeader
-from numlens.subspaces.tangent import Tangent
 
 RATE = 4e-3
 _TANGENT_BATCH, _TANGENT_STEPS, _TANGENT_RATE = 256, 400, 0.02
@@ -137,7 +138,9 @@ def require_study(plans: Iterable[Plan], hypotheses: Iterable[Hypothesis | str],
         require_tests(n)
 
 
-def training_cell(plan: Plan, hypothesis: Hypothesis, shuffled: bool = False, watch: das.Watch | None = None) -> Cell:
+def training_cell(
+    plan: Plan, hypothesis: Hypothesis, shuffled: bool = False, watch: das.Watch | None = None
+) -> GridCell:
     require_equal_shares(plan, hypothesis)
     inputs = (asdict(plan), hypothesis.digest, shuffled)
 
@@ -179,6 +182,15 @@ def fit(lab: Lab, plan: Plan, hypothesis: Hypothesis = TWO_CUES, watch: das.Watc
     lab.progress("Fitting the repair's probes", 0, 1)
     probes = repair.fit_probes(lab.model, lab.prompt, material.pairs, residuals, cues.sum(1))
     return replace(describe(about, learned["bases"], residuals, cues), probe=probes[0], embedding_probe=probes[1])
+
+
+def trained_by(subspaces: Subspaces, plan: Plan, hypothesis: str) -> bool:
+    """Whether their file says that this plan made them."""
+    about = subspaces.about
+    made = replace(plan, layer=about.layer, token=about.token, rank=subspaces.total_rank, steps=about.steps)
+    if (made, about.seed, about.setting, about.hypothesis) != (plan, plan.seed, plan.setting, hypothesis):
+        return False
+    return about.pairs == sum(len(draw_pool(families, 0, (name,)).pairs) for name, families in plan.shares.items())
 
 
 def describe(about: SubspacesHeader, bases: np.ndarray, residuals: np.ndarray, cues: np.ndarray) -> Subspaces:

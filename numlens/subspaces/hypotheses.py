@@ -94,7 +94,19 @@ NUMBER_AND_UNITS = Hypothesis(
     variables={"number": lambda r1, r2: r1 - r2, "u1": lambda u1: u1, "u2": lambda u2: u2},
     answer=lambda number, u1, u2: number + u1 - u2,
 )
-HYPOTHESES = {one.name: one for one in (TWO_CUES, GLOBALS, FOUR_PRIMITIVES, NUMBER_AND_UNITS)}
+#: These all give the true answer, and differ only in what is held apart on the way to it.
+EXACT = (TWO_CUES, GLOBALS, FOUR_PRIMITIVES, NUMBER_AND_UNITS)
+#: The larger unit wins, unless the other numeral is over 100 times as large. No single scale gives that: it has
+#: 1000 mm above 5 m, 5 m above 20 cm, and 20 cm above 1000 mm.
+RULE_OF_THUMB = Hypothesis(
+    "rule of thumb",
+    variables={
+        "number": lambda r1, r2: np.sign(r1 - r2) * np.where(abs(r1 - r2) > 2 + 1e-9, 3, 1),
+        "unit": lambda u1, u2: np.sign(u1 - u2),
+    },
+    answer=lambda number, unit: number + 2 * unit,
+)
+HYPOTHESES = {one.name: one for one in (*EXACT, RULE_OF_THUMB)}
 
 #: A control. The model can read this variable and has no use for it, so IIA here is DAS's own doing.
 UNRELATED = Hypothesis(

@@ -12,6 +12,8 @@ from numlens.subspaces.hypotheses import PRIMITIVES, Hypothesis
 Mix = Literal["natural", "balanced"]
 MIXES: tuple[Mix, ...] = ("balanced", "natural")
 
+#: A near tie: the swapped-in quantities are within this many decades, a factor of two.
+NEAR_TIE = 0.3
 _TIE = 1e-9
 _CANDIDATES = 200_000
 
@@ -63,7 +65,7 @@ def draw(
     bases: np.ndarray,
     sources: np.ndarray,
     n: int,
-    mix: Mix,
+    mix: Mix | Literal["near-tie"],
     seed: int | Sequence[int],
     only: int | None = None,
     every_third: bool = True,
@@ -79,6 +81,8 @@ def draw(
         given = np.where(np.arange(variables) == only, given, chosen[:, None])
     found, clear = _candidates(hypothesis, logs, chosen, given)
     flips = found.first_wins != (logs @ [1, -1, 1, -1] > 0)[chosen]
+    if mix == "near-tie":
+        clear &= abs(found.cues.sum(1)) < NEAR_TIE
     groups = [clear & (found.thirds == third) for third in range(3)] if mix == "balanced" else [clear]
     usable = [group for group in groups if (group & flips).any() and (group & ~flips).any()]
     if not usable or (every_third and len(usable) < len(groups)):

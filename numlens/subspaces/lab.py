@@ -31,8 +31,8 @@ from numlens.store.jobs import Workers
 from numlens.subspaces.hypotheses import primitives
 
 Change = Callable[[Tensor], Tensor]
-#: A part of a study: all that it depends on beside the model and the prompt, and how a lab computes it.
-Cell = tuple[tuple[object, ...], Callable[["Lab"], Arrays]]
+#: One cell of a study's grid: all that it depends on beside the model and the prompt, and how a lab computes it.
+GridCell = tuple[tuple[object, ...], Callable[["Lab"], Arrays]]
 
 _SOURCES_A_SHARD, _BASES_A_SHARD = 140, 32
 SPARE_PAIRS = 200
@@ -235,7 +235,7 @@ class Lab:
             cache.put_arrays(key, found := compute())
         return found
 
-    def grid(self, name: str, cells: Sequence[Cell]) -> list[Arrays]:
+    def grid(self, name: str, cells: Sequence[GridCell]) -> list[Arrays]:
         """Remember cells that do not need one another, computed here or by the workers. Later cells can recall them."""
         keys = [self._key(inputs) for inputs, _ in cells]
         unique = dict(zip(keys, (compute for _, compute in cells), strict=True))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from numlens.comparison.named_tokens import SITE, read_token
 from numlens.errors import InputError
+from numlens.prose import counted
 from numlens.quantities.settings import ROTATION, setting
 
 if TYPE_CHECKING:
@@ -36,7 +37,9 @@ class Plan:
             raise InputError("Training on all settings needs at least 60 families.")
 
     def __str__(self) -> str:
-        return f"layer {self.layer}, {self.token}, total rank {self.rank}, {self.setting}, {self.steps} steps"
+        return (
+            f"layer {self.layer}, {self.token}, total rank {self.rank}, {self.setting}, {counted(self.steps, 'step')}"
+        )
 
     @property
     def shares(self) -> dict[str, int]:

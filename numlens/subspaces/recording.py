@@ -1,51 +1,149 @@
-"""The subspace studies that ship in numlens/recorded, at a size for two cores without bfloat16."""
+"""The subspace studies that ship in numlens/recorded, at sizes for two cores without bfloat16."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from numlens.comparison.prompts import Prompt
+from numlens.comparison.provenance import Provenance
+from numlens.engine.identity import SHORT_NAMES
 from numlens.engine.model import Model
 from numlens.progress import Progress, silent
 from numlens.quantities.settings import PUBLISHED
 from numlens.store import files
 from numlens.subspaces import library, studies
-from numlens.subspaces.findings import Maps, Rivals, Scan, Transfer, kind_of, to_json
+from numlens.subspaces.findings import Finding
 from numlens.subspaces.fitting import fit
-from numlens.subspaces.hypotheses import HYPOTHESES, TWO_CUES
+from numlens.subspaces.hypotheses import EXACT, HYPOTHESES, TWO_CUES, Hypothesis
 from numlens.subspaces.lab import Lab, Place
-from numlens.subspaces.library import usual_layer
 from numlens.subspaces.maps import map_decision
 from numlens.subspaces.plan import Plan
+from numlens.subspaces.use import measure_use
 
-STEPS = 6
+
+@dataclass(frozen=True)
+class RecordedSizes:
+    """What is recorded for a model. All trainings are at the layer of its prepared subspaces, on metric lengths."""
+
+    parts: tuple[str, ...] = ("use", "rivals", "scan", "transfer", "maps")
+    rank: int = 24
+    steps: int = 6
+    families: int = 200
+    tests: int = 120
+    hypotheses: tuple[Hypothesis, ...] = EXACT
+    seeds: int = 3
+    controls: int = 48  # with any, the rivals' subspaces ship too
+    near_ties: bool = False
+    scan_families: int = 200  # also of the control with random weights
+    scan_strides: tuple[int, ...] = (-3, -2, -1, 1)  # other layers, in twelfths of the depth
+    scan_tokens: tuple[str, ...] = ("second-numeral", "next")
+    scan_ranks: tuple[int, ...] = (12, 96)
+    map_twins: int = 10
+    map_probed: int = 160
+    map_layers: tuple[int, ...] = ()
+    use_twins: int = 24
+    dial_directions: int = 4
 
 
-def write_finding(found: Maps | Scan | Rivals | Transfer, out: Path) -> Path:
-    files.write(path := out / found.made_for.file_name(kind_of(type(found))), to_json(found))
+#: By hub name. Any other model gets the default sizes.
+SIZES = {
+    SHORT_NAMES["smollm3"].hub_name: RecordedSizes(
+        parts=("use", "rivals", "maps", "scan", "random"),
+        rank=48,
+        steps=0,
+        families=160,
+        tests=54,
+        hypotheses=tuple(HYPOTHESES.values()),
+        seeds=1,
+        controls=0,
+        near_ties=True,
+        scan_families=50,
+        scan_strides=(-2, -1, 1, 2),
+        scan_tokens=(),
+        scan_ranks=(12,),
+        map_twins=8,
+        map_probed=96,
+        map_layers=(8, 12, 16, 20, 24, 28),
+        use_twins=20,
+    )
+}
+
+
+def write_finding(found: Finding, out: Path) -> Path:
+    files.write(path := out / f"{library.finding_name(found)}.json", files.to_json("findings", found))
     return path
 
 
-def _rivals(lab: Lab, plan: Plan, out: Path) -> Iterator[Path]:
-    """With the first seed's subspaces of the hypotheses that are not prepared."""
-    found = studies.rivals_in(lab, plan, list(HYPOTHESES.values()), seeds=3, n=120, controls=48)
-    yield write_finding(found, out)
-    for old in (out / library.FOLDER).glob("*.safetensors"):
-        old.unlink()
-    for rival in found.rivals[1:]:
-        subspaces = fit(lab, plan, HYPOTHESES[rival.hypothesis])
-        subspaces = replace(subspaces, about=replace(subspaces.about, evaluations=tuple(rival.controlled)))
-        subspaces.save(path := out / library.FOLDER / f"{library.name_of(subspaces)}.safetensors")
-        yield path
+@dataclass
+class _Recording:
+    model: Model
+    out: Path
+    sizes: RecordedSizes
+    progress: Progress
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        return Prompt.suiting(self.model.called)
+
+    @cached_property
+    def plan(self) -> Plan:
+        sizes = self.sizes
+        return Plan(
+            library.usual_layer(self.model, self.prompt), rank=sizes.rank, families=sizes.families, steps=sizes.steps
+        )
+
+    def lab(self, *plans: Plan) -> Lab:
+        return Lab(self.model, self.prompt, [Place(one.layer, one.token) for one in plans], self.progress)
+
+    def use(self) -> Iterator[Path]:
+        subspaces, sizes = library.require_subspaces(Provenance(self.model.identity, self.prompt)), self.sizes
+        found = measure_use(
+            self.model, subspaces, sizes.use_twins, directions=sizes.dial_directions, progress=self.progress
+        )
+        yield write_finding(found, self.out)
+
+    def rivals(self) -> Iterator[Path]:
+        """With the first seed's subspaces of the hypotheses that are not prepared."""
+        sizes, lab = self.sizes, self.lab(self.plan)
+        found = studies.rivals_in(
+            lab, self.plan, sizes.hypotheses, sizes.seeds, sizes.tests, sizes.controls, sizes.near_ties
+        )
+        yield write_finding(found, self.out)
+        folder = self.out / library.SUBSPACES.folder
+        for old in folder.glob("*.safetensors"):
+            if library.SUBSPACES.open(old).about.made_for.matches(found.made_for):
+                old.unlink()
+        for rival in found.rivals[1:] if sizes.controls else ():
+            subspaces = fit(lab, self.plan, HYPOTHESES[rival.hypothesis])
+            subspaces = replace(subspaces, about=replace(subspaces.about, evaluations=tuple(rival.controlled)))
+            subspaces.save(path := folder / f"{library.name_of(subspaces)}.safetensors")
+            yield path
+
+    def scan(self) -> Iterator[Path]:
+        sizes, depth = self.sizes, self.model.layers
+        plan = replace(self.plan, families=sizes.scan_families)
+        layers = [at for step in sizes.scan_strides if 0 < (at := plan.layer + step * max(1, depth // 12)) < depth]
+        plans = studies.varied(plan, layers, sizes.scan_tokens, sizes.scan_ranks)
+        yield write_finding(studies.scan_in(self.lab(*plans), plans, TWO_CUES, sizes.tests), self.out)
+
+    def random(self) -> Iterator[Path]:
+        plan = replace(self.plan, families=self.sizes.scan_families)
+        yield write_finding(studies.random_weights_in(self.lab(plan), plan, TWO_CUES, self.sizes.tests), self.out)
+
+    def transfer(self) -> Iterator[Path]:
+        plan, n = replace(self.plan, families=self.sizes.families // 2), self.sizes.tests // 2
+        yield write_finding(studies.transfer_in(self.lab(plan), plan, PUBLISHED, TWO_CUES, n), self.out)
+
+    def maps(self) -> Iterator[Path]:
+        sizes = self.sizes
+        found = map_decision(
+            self.model, sizes.map_twins, probed=sizes.map_probed, layers=sizes.map_layers, progress=self.progress
+        )
+        yield write_finding(found, self.out)
 
 
-def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
-    prompt = Prompt.suiting(model.called)
-    plan, stride = Plan(usual_layer(model, prompt), steps=STEPS), max(1, model.layers // 12)
-    layers = [at for at in range(plan.layer - 3 * stride, plan.layer + 2 * stride, stride) if 0 < at < model.layers]
-    plans = studies.varied(plan, layers, ("second-numeral", "next"), (12, 96))
-    lab = Lab(model, prompt, [Place(one.layer, one.token) for one in plans], progress)
-    written = [*_rivals(lab, plan, out), write_finding(studies.scan_in(lab, plans, TWO_CUES, 120), out)]
-    lab = Lab(model, prompt, [Place(plan.layer, plan.token)], progress)
-    written.append(write_finding(studies.transfer_in(lab, replace(plan, families=100), PUBLISHED, TWO_CUES, 60), out))
-    return [*written, write_finding(map_decision(model, 10, probed=160, progress=progress), out)]
+def record(model: Model, out: Path, progress: Progress = silent, parts: Iterable[str] | None = None) -> list[Path]:
+    """The model's parts, or only these. It must have been prepared."""
+    recording = _Recording(model, out, SIZES.get(model.name, RecordedSizes()), progress)
+    return [path for part in parts or recording.sizes.parts for path in getattr(recording, part)()]

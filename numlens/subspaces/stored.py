@@ -14,6 +14,7 @@ from numlens.prose import counted, listed
 from numlens.quantities import Pair, read_unit
 from numlens.quantities.settings import setting
 from numlens.store import files
+from numlens.store.shown import Shown
 
 CUES = ("number", "unit")
 #: The logs of numerals and of unit sizes that each cue is made of.
@@ -112,6 +113,18 @@ class SubspacesHeader:
     repairs: tuple[RepairTest, ...] = ()
 
     @property
+    def sentence(self) -> str:
+        swapping = f"Swapping {', '.join(self.reads)} at layer {self.layer}"
+        if not self.evaluations:
+            return f"{swapping} has not been tested."
+        main = self.evaluations[0]
+        return (
+            f"{swapping} gives the predicted answer on {main.iia.value:.0%} of "
+            f"{counted(main.iia.n, f'{main.mix} intervention')}, against {main.random_iia.value:.0%} for random "
+            "subspaces."
+        )
+
+    @property
     def caution(self) -> str | None:
         if list(TOKENS).index(self.token) >= list(TOKENS).index(SITE):
             return None
@@ -122,7 +135,9 @@ class SubspacesHeader:
 
 
 @dataclass(frozen=True, eq=False)
-class Subspaces:
+class Subspaces(Shown):
+    shown_by = "subspaces:subspaces_view"
+
     about: SubspacesHeader
     bases: np.ndarray  # (variable, width, rank); all columns are orthonormal
     mean: np.ndarray  # (width,)
@@ -139,6 +154,10 @@ class Subspaces:
         return self.bases.shape[2]
 
     @property
+    def total_rank(self) -> int:
+        return self.rank * len(self.bases)
+
+    @property
     def _arrays(self) -> files.Arrays:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
@@ -151,12 +170,21 @@ class Subspaces:
 
     @classmethod
     def load(cls, path: str | Path) -> "Subspaces":
-        about, arrays = files.load_arrays(Path(path), "subspaces", SubspacesHeader)
+        return cls.from_bytes(files.read(Path(path)), Path(path).name)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str) -> "Subspaces":
+        """`name` is for messages."""
+        about, arrays = files.arrays_from_bytes(data, name, "subspaces", SubspacesHeader)
         known = {field.name for field in fields(cls)}
         whole = {"bases", "mean", "dials", "spread"} <= set(arrays) <= known and about.token in TOKENS
         if not (whole and arrays["bases"].shape[:2] == (len(about.reads), arrays["mean"].size)):
-            raise files.damaged(Path(path).name, "subspaces")
+            raise files.damaged(name, "subspaces")
         return cls(about, **arrays)
+
+    def reading(self, cue: str) -> list[int]:
+        """The subspaces of the variables that depend on this cue."""
+        return [i for i, reads in enumerate(self.about.reads.values()) if set(reads) & set(CUE_PARTS[cue])]
 
     def holding(self, cue: str) -> list[int]:
         """The subspaces of the variables that belong to this cue alone."""

@@ -1,4 +1,4 @@
-"""Studies made of many trainings: a scan of places and ranks, rival hypotheses, and transfer between settings.
+"""Studies made of many trainings: a scan of places and ranks, rival hypotheses, transfer, and random weights.
 
 Each saves its result, and resumes when it is called again. The `_in` forms share one lab's passes. With `ray`, a
 cluster's address, its workers take the trainings and then the tests.
@@ -7,6 +7,7 @@ cluster's address, its workers take the trainings and then the tests.
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, islice
 
 import numpy as np
@@ -15,23 +16,25 @@ from numlens.cluster.driver import Cluster, workers
 from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.model import Model
+from numlens.engine.untrained import with_random_weights
 from numlens.errors import InputError
-from numlens.intervals import over_seeds, proportion
+from numlens.intervals import over_seeds, paired_difference, proportion
 from numlens.progress import Progress, silent
 from numlens.quantities.generate import Recipe, Split
 from numlens.quantities.settings import PUBLISHED
 from numlens.store import cache
 from numlens.store.files import Arrays
 from numlens.subspaces import interventions
-from numlens.subspaces.controls import controlled
-from numlens.subspaces.evaluation import draw_among, hits
-from numlens.subspaces.findings import Dispute, Rival, Rivals, Run, Scan, Transfer, keep
+from numlens.subspaces.evaluation import draw_among, hits, judged, summary
+from numlens.subspaces.findings import Dispute, RandomWeights, Rival, Rivals, Scan, ScanRun, Transfer
 from numlens.subspaces.fitting import learn, require_study, training_cell
 from numlens.subspaces.hypotheses import HYPOTHESES, UNRELATED, Hypothesis, as_hypothesis
 from numlens.subspaces.interventions import Interventions
-from numlens.subspaces.lab import Bases, Cell, Lab, Place
+from numlens.subspaces.lab import Bases, GridCell, Lab, Place
+from numlens.subspaces.library import keep_finding
 from numlens.subspaces.plan import Plan
 from numlens.subspaces.stored import Evaluation
+from numlens.subspaces.training import controlled
 
 _EVALUATIONS = cache.adapter(list[Evaluation])
 
@@ -53,7 +56,7 @@ def _lab(
         yield Lab(model, prompt, map(_place, plans), progress, cluster)
 
 
-def _balanced_test(plan: Plan, hypothesis: Hypothesis, setting: str, split: Split, n: int) -> Cell:
+def _balanced_test(plan: Plan, hypothesis: Hypothesis, setting: str, split: Split, n: int) -> GridCell:
     def compute(lab: Lab) -> Arrays:
         held, bases = lab.held_out(Recipe(setting), split, n), learn(lab, plan, hypothesis)["bases"]
         return {"hits": hits(held, _place(plan), bases, draw_among(held, hypothesis, n, "balanced"))}
@@ -64,7 +67,7 @@ def _balanced_test(plan: Plan, hypothesis: Hypothesis, setting: str, split: Spli
 def scan_in(lab: Lab, plans: Sequence[Plan], hypothesis: Hypothesis, n: int) -> Scan:
     lab.grid("Training", [training_cell(plan, hypothesis) for plan in plans])
     tests = lab.grid("Test", [_balanced_test(plan, hypothesis, plan.tested_on, "validation", n) for plan in plans])
-    runs = [Run(plan, proportion(test["hits"])) for plan, test in zip(plans, tests, strict=True)]
+    runs = [ScanRun(plan, proportion(test["hits"])) for plan, test in zip(plans, tests, strict=True)]
     return Scan(_made_for(lab), hypothesis.name, runs)
 
 
@@ -92,15 +95,14 @@ def scan_subspaces(
     plans, declared = varied(plan, layers, tokens, ranks), as_hypothesis(hypothesis)
     require_study(plans, [declared], n)
     with _lab(model, prompt, plans, progress, ray) as lab:
-        keep(found := scan_in(lab, plans, declared, n))
-    return found
+        return keep_finding(scan_in(lab, plans, declared, n))
 
 
 def _disputed(held: Bases, hypotheses: Sequence[Hypothesis], n: int) -> list[Interventions]:
     return interventions.disputed(hypotheses, held.logs, n * 3 // 4, 0)
 
 
-def _rival_test(plan: Plan, hypotheses: Sequence[Hypothesis], own: int, n: int) -> Cell:
+def _rival_test(plan: Plan, hypotheses: Sequence[Hypothesis], own: int, n: int) -> GridCell:
     """One training's hits on each mix, and where the hypotheses' predictions differ."""
 
     def compute(lab: Lab) -> Arrays:
@@ -112,30 +114,55 @@ def _rival_test(plan: Plan, hypotheses: Sequence[Hypothesis], own: int, n: int) 
     return ("rival test", plan, [one.digest for one in hypotheses], own, n), compute
 
 
-def _controls(plan: Plan, hypothesis: Hypothesis, n: int, controls: int) -> Cell:
+def _near_tie_test(plan: Plan, hypothesis: Hypothesis, n: int) -> GridCell:
     def compute(lab: Lab) -> Arrays:
-        found = controlled(lab, plan, hypothesis, lab.held_out(Recipe(plan.tested_on), "test", n), controls)
+        held, bases = lab.held_out(Recipe(plan.tested_on), "test", n), learn(lab, plan, hypothesis)["bases"]
+        try:
+            drawn = draw_among(held, hypothesis, n, "near-tie")
+        except InputError:  # these units are too far apart for one
+            return {"hits": np.zeros(0, bool)}
+        return {"hits": hits(held, _place(plan), bases, drawn)}
+
+    return ("near-tie test", plan, hypothesis.digest, n), compute
+
+
+def _controls(plan: Plan, hypothesis: Hypothesis, n: int, controls: int) -> GridCell:
+    def compute(lab: Lab) -> Arrays:
+        held = lab.held_out(recipe := Recipe(plan.tested_on), "test", n)
+        if controls:
+            found = controlled(lab, plan, hypothesis, held, controls)
+        else:
+            drawn, bases = draw_among(held, hypothesis, n, "balanced"), learn(lab, plan, hypothesis)["bases"]
+            found = [summary(recipe, "balanced", drawn, judged(held, _place(plan), bases, drawn))]
         return {"json": np.frombuffer(_EVALUATIONS.dump_json(found), np.uint8)}
 
     return ("controls", plan, hypothesis.digest, n, controls), compute
 
 
-def rivals_in(lab: Lab, plan: Plan, hypotheses: Sequence[Hypothesis], seeds: int, n: int, controls: int) -> Rivals:
+def rivals_in(
+    lab: Lab, plan: Plan, hypotheses: Sequence[Hypothesis], seeds: int, n: int, controls: int, near_ties: bool = True
+) -> Rivals:
     shared = _disputed(lab.held_out(Recipe(plan.tested_on), "test", n), hypotheses, n)
     plans = [replace(plan, seed=plan.seed + i) for i in range(seeds)]
     trainings = [training_cell(one, hypothesis) for hypothesis in hypotheses for one in plans]
-    if lab.workers:  # the controls' own trainings: side by side, and the one that they share only once
+    if lab.workers and controls:  # their own trainings: side by side, and the one that they share only once
         trainings += [*(training_cell(plan, one, shuffled=True) for one in hypotheses), training_cell(plan, UNRELATED)]
     lab.grid("Training", trainings)
     cells = [_controls(plan, hypothesis, n, controls) for hypothesis in hypotheses]
-    cells += [_rival_test(one, hypotheses, own, n) for own in range(len(hypotheses)) for one in plans]
+    for own, hypothesis in enumerate(hypotheses):
+        cells += [_rival_test(one, hypotheses, own, n) for one in plans]
+        cells += [_near_tie_test(one, hypothesis, n) for one in plans if near_ties]
     tests, rivals, on_shared = iter(lab.grid("Test", cells)), [], []
     besides = [_EVALUATIONS.validate_json(found["json"].tobytes()) for found in islice(tests, len(hypotheses))]
     for hypothesis, beside in zip(hypotheses, besides, strict=True):
         by_seed = list(islice(tests, seeds))
         balanced, natural, own = (np.array([at[name] for at in by_seed]) for name in (*interventions.MIXES, "disputed"))
+        near = np.array([at["hits"] for at in islice(tests, seeds * near_ties)])
+        estimates = over_seeds(balanced), over_seeds(natural)
         rivals.append(
-            Rival(hypothesis.name, balanced.mean(1).tolist(), over_seeds(balanced), over_seeds(natural), beside)
+            Rival(
+                hypothesis.name, balanced.mean(1).tolist(), *estimates, beside, over_seeds(near) if near.size else None
+            )
         )
         on_shared.append(own)
     disputes = [
@@ -165,15 +192,15 @@ def compare_rivals(
 ) -> Rivals:
     """Train each hypothesis `seeds` times at the plan's total rank, and test it on `n` interventions of each mix.
 
-    Each one's first training is also set beside every control, on `controls` interventions.
+    All are also tested near ties. Each one's first training is set beside every control, on `controls` interventions;
+    with 0, only beside those that need no further training.
     """
     declared = [as_hypothesis(one) for one in hypotheses]
     if len({one.name for one in declared}) < max(2, len(declared)) or seeds < 1:
         raise InputError("A comparison needs two or more hypotheses with different names, and at least one seed.")
-    require_study([plan], declared, n, controls)
+    require_study([plan], declared, n, controls or n)
     with _lab(model, prompt, [plan], progress, ray) as lab:
-        keep(found := rivals_in(lab, plan, declared, seeds, n, controls))
-    return found
+        return keep_finding(rivals_in(lab, plan, declared, seeds, n, controls))
 
 
 def transfer_in(lab: Lab, plan: Plan, settings: Sequence[str], hypothesis: Hypothesis, n: int) -> Transfer:
@@ -208,5 +235,30 @@ def transfer_matrix(
     names, declared = distinct_settings(settings), as_hypothesis(hypothesis)
     require_study([plan], [declared], n)
     with _lab(model, prompt, [plan], progress, ray) as lab:
-        keep(found := transfer_in(lab, plan, names, declared, n))
-    return found
+        return keep_finding(transfer_in(lab, plan, names, declared, n))
+
+
+def random_weights_in(lab: Lab, plan: Plan, hypothesis: Hypothesis, n: int) -> RandomWeights:
+    untrained = Lab(with_random_weights(lab.model, plan.seed), lab.prompt, [_place(plan)], lab.progress)
+    found = []
+    for name, one in (("Trained weights", lab), ("Random weights", untrained)):
+        inputs, compute = _balanced_test(plan, hypothesis, plan.tested_on, "test", n)
+        with one.part(name):
+            found.append(one.remembered(partial(compute, one), *inputs)["hits"])
+    trained, random = map(proportion, found)
+    return RandomWeights(_made_for(lab), hypothesis.name, plan, trained, random, paired_difference(*found))
+
+
+def random_weights_control(
+    model: Model,
+    plan: Plan,
+    *,
+    hypothesis: Hypothesis | str = "two cues",
+    n: int = 90,
+    prompt: Prompt | str | None = None,
+    progress: Progress = silent,
+) -> RandomWeights:
+    """Train the plan on the model and on its architecture with random weights. Test both on `n` interventions."""
+    require_study([plan], [hypothesis], n)
+    with _lab(model, prompt, [plan], progress, None) as lab:
+        return keep_finding(random_weights_in(lab, plan, as_hypothesis(hypothesis), n))

@@ -7,28 +7,6 @@ import numlens
 from numlens.subspaces import library
 
 
-def view(page, name):
-    page.get_by_role("radio", name=name, exact=True).click()
-
-
-def test_every_study_opens_on_its_recorded_result_without_a_model(page, bare_app):
-    page.goto(f"{bare_app}/subspaces")
-    expect(finding(page)).to_have_text(numlens.recorded_finding("rivals").sentence)
-    expect(chart(page, "controls")).to_contain_text("DAS on shuffled labels")
-    for name, figure in (
-        ("where", "patching-map"),
-        ("layers", "by-rank"),
-        ("transfer", "transfer"),
-        ("repair", "repairs"),
-    ):
-        view(page, name)
-        expect(chart(page, figure)).to_be_visible()
-        expect(page.get_by_text("Recorded result", exact=True)).to_be_visible()
-    expect(page.get_by_text("trained on true values")).to_be_visible()
-    view(page, "train")
-    expect(alert(page, "Once the model is running")).to_be_visible()
-
-
 def test_a_training_is_cancelled_resumed_and_then_drives_compare(page, app, llama):
     page.goto(
         f"{app}/subspaces?view=train&hypothesis=two+globals&token=decision&rank=8&families=20&steps=200&controls=false"

@@ -9,11 +9,14 @@ import pytest
 import safetensors
 import safetensors.numpy
 import torch
+from tiny import plain_margin, untouched
 
 import numlens
 from numlens import InputError, Plan, StoredFileError
 from numlens.comparison.activations import at_site, cue_array
 from numlens.comparison.provenance import Provenance
+from numlens.comparison.questions import ask
+from numlens.engine.untrained import with_random_weights
 from numlens.experiments.preparation import Size
 from numlens.store import files
 from numlens.subspaces import das, library, repair
@@ -23,7 +26,9 @@ from numlens.subspaces.fitting import Material, describe
 from numlens.subspaces.hypotheses import TWO_CUES
 from numlens.subspaces.lab import Lab, Place
 from numlens.subspaces.library import require_subspaces
-from numlens.subspaces.locate import deepest_effective
+from numlens.subspaces.maps import deepest_effective
+from numlens.subspaces.probes import fit_probe
+from numlens.subspaces.twins import draw_twins
 
 PAIR = ("110 cm", "1.2 m")
 
@@ -91,7 +96,7 @@ def test_measurements_on_a_model_agree_with_compare(llama, trained):
         numlens.compare(llama, *texts(p), shift={"unit": 4}, subspaces=trained)
         for p in numlens.Recipe().pairs(2, "test")
     ]
-    up = numlens.measure_dials(llama, trained, n=2)[1].up
+    up = numlens.measure_dials(llama, trained, n=2, directions=1)[1].up
     assert up.value == pytest.approx(np.mean([r.edited.margin - r.margin for r in results]), abs=1e-4)
     ((held, _),) = blocks(lab_for(llama, trained, None), numlens.Recipe(), 12)
     drawn, hits = draw_among(held, TWO_CUES, 12, "balanced"), []
@@ -101,6 +106,53 @@ def test_measurements_on_a_model_agree_with_compare(llama, trained):
             (numlens.compare(llama, *texts(held.pairs[base]), swap=swap, subspaces=trained).edited.margin > 0) == wanted
         )
     assert numlens.evaluate_subspaces(llama, trained, n=12).iia.value == pytest.approx(np.mean(hits))
+
+
+def test_what_removing_and_patching_do_agrees_with_plain_transformers(llama, trained):
+    network, basis = untouched(llama), torch.tensor(trained.bases[1])
+
+    def run(pair, change=torch.clone):
+        """The logit difference, and the residual that enters layer 2 at the decision token."""
+        question, seen = ask(llama, numlens.Prompt(), pair), []
+
+        def hook(_, args):
+            seen.append(args[0][0, -1].clone())
+            args[0][0, -1] = change(seen[0])
+
+        with network.model.layers[2].register_forward_pre_hook(hook):
+            logits = network(torch.tensor([question.prompt_ids + question.answer_ids[0][: question.shared]])).logits
+        return float(logits[0, -1, question.decision_tokens] @ torch.tensor([1.0, -1.0])), seen[0]
+
+    def given(other):
+        return lambda residual: residual + basis @ basis.T @ (torch.as_tensor(other) - residual)
+
+    expected = []
+    for base, source in draw_twins(numlens.Recipe(), "unit", 2, "test"):
+        (before, _), (after, theirs) = run(base), run(source)
+        remaining = run(source, given(trained.mean))[0] - run(base, given(trained.mean))[0]
+        patched, site = run(base, given(theirs))[0], run(base, lambda _, theirs=theirs: theirs)[0]
+        effects = [after - before, after - before - remaining, patched - before, site - before]
+        expected.append(np.array(effects) * (1 if source.truth == "first" else -1))
+    use = numlens.measure_use(llama, trained, 2, dial_pairs=2, directions=1)
+    found = [use.cues[1].natural, *(use.cues[1].nats[edit] for edit in ("removed", "patched", "site"))]
+    assert abs(np.mean(expected, 0)).min() > 0.01
+    np.testing.assert_allclose([at.value for at in found], np.mean(expected, 0), atol=1e-3)
+    assert numlens.find_use(trained) == use
+
+
+@pytest.mark.parametrize("architecture", ["llama", "bloom"])
+def test_random_weights_share_nothing_with_the_model_and_leave_it_alone(models, architecture, no_cache):
+    model = models(architecture)
+    before, random = numlens.compare(model, *PAIR).margin, with_random_weights(model)
+    pairs = zip(model.network.parameters(), random.network.parameters(), strict=True)
+    assert all(abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.2 for a, b in pairs if a.ndim > 1)
+    plain = untouched(model)
+    plain.load_state_dict(random.network.state_dict())
+    result = numlens.compare(random, *PAIR)
+    assert result.margin == pytest.approx(plain_margin(plain, ask(model, numlens.Prompt(), result.pair)), abs=1e-3)
+    assert result.margin != pytest.approx(before, abs=0.01)
+    assert random.identity.fingerprint != model.identity.fingerprint
+    assert numlens.compare(model, *PAIR).margin == before
 
 
 def test_the_repair_is_a_dial_set_by_the_probe_alone(llama, trained):
@@ -142,9 +194,6 @@ def test_the_repair_agrees_in_compare_a_sweep_and_its_test(llama, trained):
 
 
 def test_the_embedding_probe_equals_a_fit_on_whole_embeddings(llama, trained):
-    from numlens.comparison.questions import ask
-    from numlens.subspaces.probes import fit_probe
-
     pairs = numlens.Recipe().pairs(80)
     margins, questions = cue_array(pairs).sum(1), [ask(llama, numlens.Prompt(), pair) for pair in pairs]
     fast = replace(
@@ -162,7 +211,7 @@ def test_any_saved_subspaces_drive_the_dials_and_reload_to_the_same_margins(llam
         for given in (wholes, tmp_path / "shared.safetensors", library.name_of(wholes), "prepared")
     ]
     assert margins[0] == margins[1] == margins[2] != margins[3]
-    with pytest.raises(StoredFileError, match="neither a file nor the name"):
+    with pytest.raises(StoredFileError, match="no subspaces file 'mistyped'"):
         numlens.compare(llama, *PAIR, subspaces="mistyped")
     early = replace(wholes, about=replace(wholes.about, token="first-unit"))
     assert "before the pair is complete" in numlens.compare(llama, *PAIR, subspaces=early).warnings[0]
@@ -178,7 +227,7 @@ def test_damaged_and_foreign_files_are_refused(models, wholes, tmp_path):
     flipped = data[:-5] + bytes([data[-5] ^ 1]) + data[-4:]
     for broken in (b"", data[: len(data) // 2], flipped, data.replace(b"next", b"nekt"), b"a,b\n1,2\n"):
         with pytest.raises(StoredFileError, match=r"theirs\.safetensors is damaged"):
-            library.from_bytes(broken, "theirs.safetensors")
+            numlens.Subspaces.from_bytes(broken, "theirs.safetensors")
 
 
 @pytest.mark.parametrize("layer", [0, 99])

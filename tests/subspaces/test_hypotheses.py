@@ -6,15 +6,15 @@ from numlens import Hypothesis, InputError
 from numlens.comparison.activations import draw_pool
 from numlens.quantities.generate import THIRDS, split_of, third
 from numlens.subspaces import interventions
-from numlens.subspaces.counterfactuals import draw_twins
-from numlens.subspaces.hypotheses import GLOBALS, HYPOTHESES, TWO_CUES, as_hypothesis, primitives
+from numlens.subspaces.hypotheses import EXACT, GLOBALS, RULE_OF_THUMB, TWO_CUES, as_hypothesis, primitives
 from numlens.subspaces.lab import enough
+from numlens.subspaces.twins import draw_twins
 
 PAIRS = numlens.Recipe().pairs(300)
 LOGS, EVERYONE = primitives(PAIRS), np.arange(300)
 
 
-@pytest.mark.parametrize("hypothesis", HYPOTHESES.values(), ids=HYPOTHESES)
+@pytest.mark.parametrize("hypothesis", EXACT, ids=lambda one: one.name)
 def test_every_hypothesis_is_right_without_a_swap_and_gets_an_equally_hard_balanced_set(hypothesis):
     own = np.repeat(EVERYONE[:, None], len(hypothesis.variables), 1)
     assert list(hypothesis.predicted(LOGS, own) > 0) == [pair.truth == "first" for pair in PAIRS]
@@ -25,6 +25,17 @@ def test_every_hypothesis_is_right_without_a_swap_and_gets_an_equally_hard_balan
         sum(wins != (PAIRS[i].truth == "first") for i, wins in zip(drawn.bases, drawn.first_wins, strict=True)) == 300
     )
     assert ((drawn.cues > 0) == drawn.first_wins[:, None]).sum(0).tolist() == [400, 400]
+
+
+def test_the_rule_of_thumb_goes_in_a_circle_which_no_single_scale_can():
+    circle = [numlens.read_pair(*texts) for texts in (("1000 mm", "5 m"), ("5 m", "20 cm"), ("20 cm", "1000 mm"))]
+    assert (RULE_OF_THUMB.predicted(primitives(circle), np.repeat([[0], [1], [2]], 2, 1)) > 0).all()
+
+
+def test_near_ties_are_within_a_factor_of_two_and_half_of_them_flip():
+    drawn = interventions.draw(TWO_CUES, LOGS, EVERYONE, EVERYONE, 60, "near-tie", 0)
+    assert all(abs(PAIRS[number].cues.number + PAIRS[unit].cues.unit) < np.log10(2) for number, unit in drawn.sources)
+    assert (drawn.first_wins != [PAIRS[base].truth == "first" for base in drawn.bases]).sum() == 30
 
 
 def test_globals_predict_the_truth_of_one_quantity_from_each_source():
@@ -84,3 +95,4 @@ def test_twins_differ_in_one_cue_and_in_their_answer(cue, other):
 def test_nothing_is_trained_on_a_test_pair():
     assert {split_of(pair) for pair in draw_pool(60, 0).pairs} == {"train"}
     assert {split_of(pair.swapped()) for pair in numlens.Recipe().pairs(50, "test")} == {"test"}
+    assert {split_of(pair) for twin in draw_twins(numlens.Recipe(), "unit", 5, "test") for pair in twin} == {"test"}

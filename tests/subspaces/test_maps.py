@@ -9,10 +9,11 @@ import numlens
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.positions import positions
 from numlens.comparison.questions import ask
-from numlens.subspaces import findings, heads
-from numlens.subspaces.counterfactuals import draw_twins, run_twins
+from numlens.subspaces import library
+from numlens.subspaces import twins as patching
 from numlens.subspaces.lab import Place
 from numlens.subspaces.maps import patching_effects
+from numlens.subspaces.twins import draw_twins, run_twins
 
 PROMPT = numlens.Prompt(examples=False)
 PAIRS = draw_twins(numlens.Recipe(), "number", 1)[0]
@@ -77,7 +78,7 @@ def test_a_patched_head_equals_plain_hooks(llama):
     expected = twin.towards * (np.array([patched, plain.run(0, [(projection, copy)])]) - plain.run(0))
     assert abs(expected).min() > 1e-3
     np.testing.assert_allclose(
-        heads.measured(llama, [twin], Place(1, "second-unit"), [[(2, 1)]])[0], expected, atol=2e-4
+        patching.measured(llama, [twin], Place(1, "second-unit"), [[(2, 1)]])[0], expected, atol=2e-4
     )
 
 
@@ -86,13 +87,13 @@ def test_first_order_head_effects_predict_measured_ones(models, architecture):
     model, place = models(architecture), Place(1, "second-unit")
     twins = run_twins(model, PROMPT, draw_twins(numlens.Recipe(), "unit", 3))
     every = [[(layer, index)] for layer in (1, 2, 3) for index in range(model.heads)]
-    measured = heads.measured(model, twins, place, every)[:, 1:]
-    assert np.corrcoef(heads.first_order(model, twins, place).ravel(), measured.ravel())[0, 1] > 0.8
+    measured = patching.measured(model, twins, place, every)[:, 1:]
+    assert np.corrcoef(patching.first_order(model, twins, place).ravel(), measured.ravel())[0, 1] > 0.8
 
 
 def test_a_map_is_saved_and_finds_a_cue_only_after_it_was_said(llama):
-    found = numlens.map_decision(llama, 2, probed=120, prompt=PROMPT)
-    assert findings.latest(findings.Maps, found.made_for) == (found, False)
+    found = numlens.map_decision(llama, 2, probed=120, layers=[1], prompt=PROMPT)
+    assert numlens.load_finding("maps", library.finding_name(found)) == found
     cells = {cell.token: cell for cell in found.cells if (cell.cue, cell.layer) == ("unit", 1)}
     assert cells["first-numeral"].patching.value == pytest.approx(0, abs=1e-4)
     assert cells["first-numeral"].probe.value < 0.1 < cells["second-unit"].probe.low

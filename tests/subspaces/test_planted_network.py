@@ -1,6 +1,7 @@
 """The whole method, on networks whose variables and subspaces are known."""
 
 import zlib
+from functools import cached_property
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,22 +11,30 @@ import torch
 import numlens
 from numlens import Cancelled, InputError, Plan
 from numlens.engine.identity import Identity
-from numlens.subspaces.controls import controlled
+from numlens.subspaces.evaluation import draw_among, hits
 from numlens.subspaces.fitting import learn
-from numlens.subspaces.hypotheses import GLOBALS, HYPOTHESES, TWO_CUES, primitives
+from numlens.subspaces.hypotheses import EXACT, GLOBALS, RULE_OF_THUMB, TWO_CUES, primitives
 from numlens.subspaces.lab import Bases, Lab, Place, Training
+from numlens.subspaces.stored import Subspaces
 from numlens.subspaces.studies import rivals_in, transfer_in
+from numlens.subspaces.training import controlled
+from numlens.subspaces.use import use_in
 
 WIDTH = 300
-AXES = torch.linalg.qr(torch.randn(WIDTH, 2, generator=torch.Generator().manual_seed(1))).Q.T
+AXES, DORMANT = torch.linalg.qr(torch.randn(WIDTH, 4, generator=torch.Generator().manual_seed(1))).Q.T.chunk(2)
 PLAN = Plan(layer=1, rank=12, families=100, steps=4)
 
 
 class PlantedLab(Lab):
-    """A network that holds a hypothesis's two variables along `AXES`, among noise, and answers as it says."""
+    """A network that holds a hypothesis's two variables along `AXES`, among noise, and answers as it says.
 
-    def __init__(self, truth, progress=lambda *report: None):
-        identity = Identity(truth.name, "r", truth.name, "float32", "cpu")
+    It reads a share `through` of each variable there, and gets the rest past the site. With `dormant`, it also reads
+    `DORMANT`, along which nothing varies.
+    """
+
+    def __init__(self, truth, progress=lambda *report: None, through=1.0, dormant=0.0):
+        self.through, self.dormant = through, dormant
+        identity = Identity(truth.name, "r", f"{truth.name} {through} {dormant}", "float32", "cpu")
         model = SimpleNamespace(identity=identity, layers=2, tensor=lambda x: torch.as_tensor(x, dtype=torch.float32))
         super().__init__(model, numlens.Prompt(), [Place(1, PLAN.token)], progress)
         self.truth, self.passes = truth, 0
@@ -37,23 +46,31 @@ class PlantedLab(Lab):
     def encode(self, pairs):
         seeds = [zlib.crc32(f"{pair.first.text}|{pair.second.text}".encode()) for pair in pairs]
         noise = self.model.tensor(np.array([np.random.default_rng(seed).normal(0, 0.1, WIDTH) for seed in seeds]))
-        return self.model.tensor(self.truth.values(primitives(pairs))) @ AXES + noise - noise @ AXES.T @ AXES
+        planted = torch.cat([AXES, DORMANT])
+        return self.model.tensor(self.truth.values(primitives(pairs))) @ AXES + noise - noise @ planted.T @ planted
 
-    def answer(self, residuals):
-        return 12 * torch.tanh(self.truth.answer(*(AXES @ residuals.T)) / 6)
+    def answer(self, residuals, logs):
+        read = residuals @ (self.through * AXES + self.dormant * DORMANT).T
+        bypassing = (1 - self.through) * self.model.tensor(self.truth.values(logs))
+        return 12 * torch.tanh(self.truth.answer(*(read + bypassing).T) / 6)
 
 
 class PlantedBases(Bases):
     def residuals(self, place):
+        return self.encoded
+
+    @cached_property
+    def encoded(self):
         return self.lab.encode(self.pairs)
 
     def unedited(self, whole=False):
-        return self.lab.answer(self.residuals(None))
+        return self.lab.answer(self.residuals(None), self.logs)
 
     def edited(self, place, rows, changes, whole=False):
         self.lab.passes += 1
-        residuals = self.residuals(place)
-        return self.lab.answer(torch.stack([change(residuals[row]) for row, change in zip(rows, changes, strict=True)]))
+        residuals, rows = self.residuals(place), list(rows)
+        edited = [change(residuals[row]) for row, change in zip(rows, changes, strict=True)]
+        return self.lab.answer(torch.stack(edited), self.logs[rows])
 
 
 class PlantedTraining(Training):
@@ -61,8 +78,8 @@ class PlantedTraining(Training):
         return self.lab.encode(self.pairs)
 
     def tangents(self, place):
-        residuals = self.bases.residuals(place).requires_grad_()
-        scores = self.lab.answer(residuals)
+        residuals = self.bases.residuals(place).clone().requires_grad_()
+        scores = self.lab.answer(residuals, self.bases.logs)
         return scores.detach(), torch.autograd.grad(scores.sum(), residuals)[0]
 
 
@@ -86,21 +103,67 @@ def test_das_finds_the_planted_subspaces_and_the_controls_stay_at_chance():
     assert balanced.decoding["number"]["number"].value > 0.95 > balanced.decoding["number"]["unit"].value
 
 
-@pytest.mark.parametrize(("truth", "rivals"), [(TWO_CUES, list(HYPOTHESES.values())), (GLOBALS, [TWO_CUES, GLOBALS])])
-def test_the_planted_hypothesis_beats_its_rivals(truth, rivals, monkeypatch):
-    monkeypatch.setattr("numlens.subspaces.studies.controlled", lambda *args: [])
-    found = rivals_in(PlantedLab(truth), PLAN, rivals, seeds=1, n=300, controls=30)
+@pytest.mark.parametrize(
+    ("truth", "rivals"), [(TWO_CUES, EXACT), (GLOBALS, [TWO_CUES, GLOBALS]), (RULE_OF_THUMB, [TWO_CUES, RULE_OF_THUMB])]
+)
+def test_the_planted_hypothesis_beats_its_rivals(truth, rivals):
+    found = rivals_in(PlantedLab(truth), PLAN, rivals, seeds=1, n=300, controls=0)
     assert found.winner == truth.name
     assert f"“{truth.name}” wins" in found.sentence
     dispute = found.disputes[0]
     own, other = (dispute.first_iia, dispute.second_iia)[:: 1 if truth is TWO_CUES else -1]
     assert own.low > other.high
+    assert found.best.near_ties.value == max(rival.near_ties.value for rival in found.rivals)
+    assert found.best.controlled[0].random_iia.value == pytest.approx(0.5, abs=0.1)
 
 
-def test_two_declarations_of_one_hypothesis_cannot_be_told_apart(monkeypatch):
-    monkeypatch.setattr("numlens.subspaces.studies.controlled", lambda *args: [])
+def test_a_converter_that_overrates_units_also_follows_the_rule_of_thumb_so_no_sentence_denies_conversion():
+    sizes = {"first": lambda r1, u1: r1 + 3 * u1, "second": lambda r2, u2: r2 + 3 * u2}
+    own_scale = numlens.Hypothesis("own scale", sizes, GLOBALS.answer)
+    found = rivals_in(PlantedLab(own_scale), PLAN, [TWO_CUES, RULE_OF_THUMB], seeds=1, n=300, controls=0)
+    assert found.best.hypothesis == RULE_OF_THUMB.name
+    assert "conver" not in found.sentence
+    assert "does not tell exact conversion, conversion to the model's own scale and no single scale" in found.caveat
+
+
+def planted_use(lab, bases, n=20):
+    about = SimpleNamespace(layer=1, token=PLAN.token, hypothesis=TWO_CUES.name, reads=TWO_CUES.reads)
+    centre = lab.encode(numlens.Recipe().pairs(100)).mean(0).numpy()
+    return use_in(lab, Subspaces(about, bases, centre, None, None), numlens.Recipe(), n)
+
+
+@pytest.mark.parametrize(
+    ("through", "dormant", "verdict"),
+    [(1, 0, "used"), (0.2, 2, "partly used"), (0, 2, "only usable"), (0, 0, "not used")],
+)
+def test_a_used_subspace_is_told_from_one_that_drives_a_dormant_path(through, dormant, verdict):
+    bases = (AXES + DORMANT) / 2**0.5 if dormant else AXES
+    for found in planted_use(PlantedLab(TWO_CUES, through=through, dormant=dormant), bases[:, :, None].numpy()).cues:
+        assert found.verdict == verdict
+        assert found.shares["site"].value == pytest.approx(through, abs=0.06)
+        assert max(abs(found.shares[f"random_{edit}"].value) for edit in ("removed", "patched")) < 0.1
+        # Removing and patching look alike on a used path and on a dormant one: only the whole residual differs.
+        for edit in ("removed", "patched"):
+            assert found.shares[edit].value == pytest.approx(bool(through or dormant), abs=0.2)
+
+
+def test_das_succeeds_on_a_dormant_path_and_is_found_out():
+    lab = PlantedLab(TWO_CUES, through=0, dormant=2)
+    bases, held = learn(lab, PLAN, TWO_CUES)["bases"], lab.held_out(numlens.Recipe(), "test", 90)
+    assert hits(held, Place(1, PLAN.token), bases, draw_among(held, TWO_CUES, 90, "balanced")).mean() > 0.85
+    assert [one.verdict for one in planted_use(lab, bases).cues] == ["only usable"] * 2
+
+
+def test_a_cue_that_does_not_move_the_answer_has_no_shares():
+    blind = numlens.Hypothesis("blind", TWO_CUES.variables, lambda number, unit: 0 * number + unit)
+    number, unit = planted_use(PlantedLab(blind), AXES[:, :, None].numpy()).cues
+    assert (number.verdict, set(number.shares.values()), unit.verdict) == ("cannot tell", {None}, "used")
+    assert "too unclear to take shares of" in number.sentence
+
+
+def test_two_declarations_of_one_hypothesis_cannot_be_told_apart():
     again = numlens.Hypothesis("again", TWO_CUES.variables, lambda number, unit: 2 * (number + unit))
-    found = rivals_in(PlantedLab(TWO_CUES), PLAN, [TWO_CUES, again], seeds=1, n=120, controls=30)
+    found = rivals_in(PlantedLab(TWO_CUES), PLAN, [TWO_CUES, again], seeds=1, n=120, controls=0)
     assert (found.winner, found.disputes) == (None, [])
     assert found.sentence.startswith("The data cannot tell")
 

@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+import pytest
+
 import numlens
+from numlens.subspaces import library
 from numlens.subspaces.library import require_subspaces
 
 
@@ -16,3 +19,47 @@ def test_the_repair_warns_of_new_units_with_its_accuracy_on_their_kind():
     assert "not been tested on this kind" in subspaces.repair_warning(numlens.read_pair("3 kW", "900 W"))
     untested = replace(subspaces, about=replace(subspaces.about, repairs=()))
     assert "%" not in untested.repair_warning(numlens.read_pair("9.11", "9.9"))
+
+
+def test_the_same_training_without_controls_loses_no_test(fresh_home):
+    controlled = numlens.list_subspaces()[0].subspaces
+    tests = controlled.about.evaluations
+    plain = replace(controlled, about=replace(controlled.about, evaluations=(replace(tests[0], controls={}),)))
+    for order in ((controlled, plain, plain), (plain, controlled)):
+        (name,) = set(map(library.keep, order))
+        assert numlens.load_subspaces(name).about.evaluations == (*tests, *plain.about.evaluations)
+        library.SUBSPACES.delete(name)
+
+
+def test_an_earlier_finding_stays_and_damaged_files_can_be_made_again(fresh_home):
+    scan = numlens.recorded_finding("scan")
+    shorter, name = replace(scan, runs=scan.runs[:2]), library.finding_name(scan)
+    library.keep_finding(scan)
+    library.keep_finding(shorter)
+    shelf = library.findings_of("scan")
+    assert [len(one.load().runs) for one in shelf.list() if not one.recorded] in ([2, 9], [9, 2])
+    shelf.path(name).write_bytes(b"{")
+    assert numlens.load_finding("scan", name) == scan  # the recorded one
+    assert numlens.load_finding("scan", library.finding_name(library.keep_finding(shorter))) == shorter
+
+    shipped = require_subspaces(scan.made_for)
+    own = replace(
+        shipped, about=replace(shipped.about, made_for=replace(scan.made_for, prompt=numlens.Prompt("{q1}{q2}")))
+    )
+    library.keep_prepared(own)
+    library.prepared(own.about.made_for).path.write_bytes(b"")
+    with pytest.raises(numlens.StoredFileError, match="numlens prepare"):
+        require_subspaces(own.about.made_for)
+    library.keep_prepared(own)
+    assert require_subspaces(own.about.made_for).digest == own.digest
+
+
+def test_out_replaces_no_file_unless_told(tmp_path, capsys):
+    from numlens.cli.subspaces import saved
+
+    (out := tmp_path / "mine").write_text("mine")
+    with pytest.raises(numlens.StoredFileError, match="--again"):
+        saved("prepared", out)
+    assert out.read_text() == "mine"
+    saved("prepared", out, again=True)
+    assert numlens.Subspaces.load(out).about.sentence in capsys.readouterr().out
