@@ -24,6 +24,8 @@ EDITS = {
 }
 #: Of a cue's natural effect: less than this is no use worth the name.
 _LEAST_SHARE = 0.1
+#: A mean effect below this may be rounding.
+LEAST_NATS = 0.01
 
 
 @dataclass(frozen=True)
@@ -171,8 +173,8 @@ class Rivals(Shown):
 
     caveat = (
         "A high IIA shows that the layer can be steered as a hypothesis says. It does not tell exact conversion, "
-        "conversion to the model's own scale and no single scale apart: a model whose own scale overrates the units "
-        "also follows a rule of thumb. The conversion test on the Surrogates page is made for that."
+        "conversion to the model's own scale and no single scale apart: a model that converts to its own scale can be "
+        "steered by exact arithmetic, and by a rule of thumb too. The conversion test on the Surrogates page is made for that."
     )
 
     def rows(self) -> list[Row]:
@@ -304,7 +306,7 @@ class CueUse:
     @property
     def verdict(self) -> Literal["used", "partly used", "only usable", "not used", "cannot tell"]:
         removed, patched, site = (self.nats[edit] for edit in ("removed", "patched", "site"))
-        least, clear = _LEAST_SHARE * self.natural.value, self.natural.low > 0
+        least, clear = max(LEAST_NATS, _LEAST_SHARE * self.natural.value), all(self.shares.values())
         above = all(at.low > 0 for at in (site, *self.beyond_random.values()))
         used = clear and above and min(removed.value, patched.value, site.value) >= least
         if self.beyond_site.low > 0 and patched.value >= max(least, 2 * abs(site.value)):

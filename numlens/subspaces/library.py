@@ -100,9 +100,9 @@ def keep(subspaces: Subspaces) -> str:
     return name
 
 
-def keep_prepared(subspaces: Subspaces) -> None:
-    """Make them the prepared subspaces of their model and prompt. Earlier ones are set aside, and stay listed."""
-    with PREPARED_SUBSPACES.saving(subspaces.about.made_for.name("subspaces")) as path:
+def keep_prepared(subspaces: Subspaces, again: bool = False) -> None:
+    """Make them the prepared subspaces of their model and prompt. Unless `again`, earlier ones are set aside."""
+    with PREPARED_SUBSPACES.saving(subspaces.about.made_for.name("subspaces"), again) as path:
         subspaces.save(path)
 
 

@@ -7,7 +7,7 @@ some twins. On the others, the best heads' outputs alone are copied into the unp
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -57,6 +57,7 @@ def counterfactual(pair: Pair, cue: str) -> Pair | None:
     return other if other.truth not in (pair.truth, "tie") else None
 
 
+@lru_cache(maxsize=8)
 def draw_twins(recipe: Recipe, cue: str, n: int, split: Split | None = None) -> list[tuple[Pair, Pair]]:
     """With a `split`, both pairs of each twin belong to it."""
     pairs = islice(recipe.stream(), _SEARCHED * n * (20 if split else 1))

@@ -27,7 +27,7 @@ from numlens.store.files import Arrays
 from numlens.subspaces import das
 from numlens.subspaces.editing import cue_edit, random_edit, subspace_node
 from numlens.subspaces.evaluation import lab_for
-from numlens.subspaces.findings import DIAL_DECADES, CueUse, DialEffect, Use
+from numlens.subspaces.findings import DIAL_DECADES, LEAST_NATS, CueUse, DialEffect, Use
 from numlens.subspaces.lab import Lab, Place
 from numlens.subspaces.library import keep_finding
 from numlens.subspaces.stored import CUES, Subspaces
@@ -73,12 +73,13 @@ def use_in(lab: Lab, subspaces: Subspaces, recipe: Recipe, n: int) -> Use:
             lab.forget()
         effects = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         natural = effects.pop("natural")
+        moves = natural.mean() >= LEAST_NATS
         cues.append(
             CueUse(
                 cue,
                 mean(natural),
                 nats={name: mean(effect) for name, effect in effects.items()},
-                shares={name: share(effect, natural) for name, effect in effects.items()},
+                shares={name: share(effect, natural) if moves else None for name, effect in effects.items()},
                 beyond_random={
                     edit: mean(effects[edit] - effects[f"random_{edit}"]) for edit in ("removed", "patched")
                 },

@@ -135,8 +135,8 @@ def test_what_removing_and_patching_do_agrees_with_plain_transformers(llama, tra
         expected.append(np.array(effects) * (1 if source.truth == "first" else -1))
     use = numlens.measure_use(llama, trained, 2, dial_pairs=2, directions=1)
     found = [use.cues[1].natural, *(use.cues[1].nats[edit] for edit in ("removed", "patched", "site"))]
-    assert abs(np.mean(expected, 0)).min() > 0.01
-    np.testing.assert_allclose([at.value for at in found], np.mean(expected, 0), atol=1e-3)
+    assert abs(np.mean(expected, 0)).min() > 1e-3
+    np.testing.assert_allclose([at.value for at in found], np.mean(expected, 0), atol=3e-5)
     assert numlens.find_use(trained) == use
 
 

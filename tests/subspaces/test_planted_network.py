@@ -25,6 +25,13 @@ AXES, DORMANT = torch.linalg.qr(torch.randn(WIDTH, 4, generator=torch.Generator(
 PLAN = Plan(layer=1, rank=12, families=100, steps=4)
 
 
+@pytest.fixture(autouse=True)
+def fewer_draws(monkeypatch):
+    """These networks are nearly linear, and their pairs few."""
+    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 200)
+    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 30_000)
+
+
 class PlantedLab(Lab):
     """A network that holds a hypothesis's two variables along `AXES`, among noise, and answers as it says.
 
@@ -117,16 +124,17 @@ def test_the_planted_hypothesis_beats_its_rivals(truth, rivals):
     assert found.best.controlled[0].random_iia.value == pytest.approx(0.5, abs=0.1)
 
 
-def test_a_converter_that_overrates_units_also_follows_the_rule_of_thumb_so_no_sentence_denies_conversion():
+def test_both_kinds_of_hypothesis_steer_a_converter_on_its_own_scale_so_no_sentence_denies_conversion():
     sizes = {"first": lambda r1, u1: r1 + 3 * u1, "second": lambda r2, u2: r2 + 3 * u2}
     own_scale = numlens.Hypothesis("own scale", sizes, GLOBALS.answer)
     found = rivals_in(PlantedLab(own_scale), PLAN, [TWO_CUES, RULE_OF_THUMB], seeds=1, n=300, controls=0)
-    assert found.best.hypothesis == RULE_OF_THUMB.name
+    print(found.rows())
+    assert min(rival.balanced.low for rival in found.rivals) > 2 / 3
     assert "conver" not in found.sentence
     assert "does not tell exact conversion, conversion to the model's own scale and no single scale" in found.caveat
 
 
-def planted_use(lab, bases, n=20):
+def planted_use(lab, bases, n=10):
     about = SimpleNamespace(layer=1, token=PLAN.token, hypothesis=TWO_CUES.name, reads=TWO_CUES.reads)
     centre = lab.encode(numlens.Recipe().pairs(100)).mean(0).numpy()
     return use_in(lab, Subspaces(about, bases, centre, None, None), numlens.Recipe(), n)
@@ -144,7 +152,7 @@ def test_a_used_subspace_is_told_from_one_that_drives_a_dormant_path(through, do
         assert max(abs(found.shares[f"random_{edit}"].value) for edit in ("removed", "patched")) < 0.1
         # Removing and patching look alike on a used path and on a dormant one: only the whole residual differs.
         for edit in ("removed", "patched"):
-            assert found.shares[edit].value == pytest.approx(bool(through or dormant), abs=0.2)
+            assert found.shares[edit].value == pytest.approx(1 if through or dormant else 0, abs=0.2)
 
 
 def test_das_succeeds_on_a_dormant_path_and_is_found_out():

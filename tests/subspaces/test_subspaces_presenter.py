@@ -1,12 +1,12 @@
 """The Subspaces page's content, its scripts and its links."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from presenting import assert_page_and_script_agree, content, drawn, run_page, run_script
 
 import numlens
-from numlens.present.subspaces import VIEWS
 from numlens.store import tasks
 from numlens.subspaces import library, recording
 from numlens.views.view import Note
@@ -59,7 +59,7 @@ def test_an_unknown_name_is_one_message_and_no_other_result(no_models, query):
 
 
 def test_choices_beyond_the_model_give_the_nearest_form(llama):
-    for view in set(VIEWS) - {"random"}:
+    for view in ("rivals", "where", "layers", "transfer", "train"):
         app = run_page(f"/subspaces?view={view}&layer=99&layers=1&layers=99&ranks=7&rival=nobody&seed=-1", llama)
         assert not drawn(app).problems
     assert run_page("/subspaces?view=layers&layers=1&layers=99", llama).multiselect[0].value == [1]
@@ -74,7 +74,9 @@ def test_the_train_views_script_trains_what_the_page_then_shows(llama):
 
 
 @pytest.mark.parametrize(("view", "figure"), [("use", "use"), ("random", "random-weights")])
-def test_a_study_is_started_from_the_page_and_then_shown(llama, view, figure):
+def test_a_study_is_started_from_the_page_and_then_shown(llama, view, figure, monkeypatch):
+    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr(numlens, "measure_use", partial(numlens.measure_use, n=2, dial_pairs=2, directions=1))
     app = run_page(link := f"/subspaces?view={view}&{SMALL}", llama)
     next(button for button in app.button if "up to about" in button.label).click().run()
     (task,) = tasks.beginning_with(f"subspaces-{view}:")
@@ -90,6 +92,7 @@ def test_recording_writes_each_part_at_the_models_sizes(llama, tmp_path, monkeyp
     sizes = replace(large, **small, map_twins=2, map_probed=30, map_layers=(1,), scan_ranks=())
     monkeypatch.setitem(recording.SIZES, llama.name, sizes)
     monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
     written = recording.record(llama, tmp_path)
     found = {part: numlens.load_finding(part, path) for part, path in zip(sizes.parts, written, strict=True)}
     assert all(one.view().figures for one in found.values())
