@@ -173,8 +173,8 @@ class Rivals(Shown):
 
     caveat = (
         "A high IIA shows that the layer can be steered as a hypothesis says. It does not tell exact conversion, "
-        "conversion to the model's own scale and no single scale apart: a model that converts to its own scale can be "
-        "steered by exact arithmetic, and by a rule of thumb too. The conversion test on the Surrogates page is made for that."
+        "conversion to the model's own scale and no single scale apart: on a planted network that converts to its own "
+        "scale, exact arithmetic and the rule of thumb score alike. The conversion test on Surrogates is made for that."
     )
 
     def rows(self) -> list[Row]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache as memo
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,12 @@ def enough(pairs: Sequence[Pair], n: int) -> list[Pair]:
     number, unit = abs(cue_array(pairs[: n + SPARE_PAIRS])).T
     outweighs = np.flatnonzero(number > unit[:n].min() + 0.1)[:1]
     return [*pairs[:n], *(pairs[i] for i in outweighs if i >= n)]
+
+
+@lru_cache(maxsize=16)
+def _held_out_pairs(recipe: Recipe, split: Split, n: int) -> list[Pair]:
+    """Every test of a study asks for them, and only one pair in eight that is drawn is of the split."""
+    return enough(recipe.pairs(n + SPARE_PAIRS, split), n)
 
 
 class Place(NamedTuple):
@@ -212,7 +218,7 @@ class Lab:
 
     def held_out(self, recipe: Recipe, split: Split, n: int) -> Bases:
         """`n` pairs of a split. Each may be a base and a source."""
-        return self.bases(enough(recipe.pairs(n + SPARE_PAIRS, split), n), whole=split == "test")
+        return self.bases(_held_out_pairs(recipe, split, n), whole=split == "test")
 
     def run(self, pairs: Sequence[Pair], whole: bool) -> list[Base]:
         """Run those that have not been run: to their decision or, with `whole`, through both answers."""

@@ -124,12 +124,11 @@ def test_the_planted_hypothesis_beats_its_rivals(truth, rivals):
     assert found.best.controlled[0].random_iia.value == pytest.approx(0.5, abs=0.1)
 
 
-def test_both_kinds_of_hypothesis_steer_a_converter_on_its_own_scale_so_no_sentence_denies_conversion():
+def test_both_kinds_of_hypothesis_score_alike_on_a_converter_on_its_own_scale_so_no_sentence_denies_conversion():
     sizes = {"first": lambda r1, u1: r1 + 3 * u1, "second": lambda r2, u2: r2 + 3 * u2}
     own_scale = numlens.Hypothesis("own scale", sizes, GLOBALS.answer)
     found = rivals_in(PlantedLab(own_scale), PLAN, [TWO_CUES, RULE_OF_THUMB], seeds=1, n=300, controls=0)
-    print(found.rows())
-    assert min(rival.balanced.low for rival in found.rivals) > 2 / 3
+    assert found.winner is None
     assert "conver" not in found.sentence
     assert "does not tell exact conversion, conversion to the model's own scale and no single scale" in found.caveat
 
