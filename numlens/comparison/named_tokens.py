@@ -14,6 +14,8 @@ TOKENS = {
     "prompt-end": "the prompt's last token",
     "decision": "the token that predicts where the answers differ",
 }
+#: Where families of neurons are read.
+NEURON_TOKENS = ("first-numeral", "first-unit", "second-numeral", SITE, "decision")
 
 
 def read_token(text: str) -> str:

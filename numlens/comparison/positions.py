@@ -2,18 +2,15 @@
 
 import re
 from bisect import bisect_left
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.prompts import Prompt
+from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import Placed, Question, ask
+from numlens.comparison.sources import Texts, numeral_length
 from numlens.engine.model import Model
 from numlens.quantities import Pair
-
-
-def _numeral_length(quantity: str) -> int:
-    digits = re.match(r".*\d", quantity)
-    return digits.end() if digits else len(quantity)
 
 
 def positions(model: Model, question: Question, pair: Pair, swapped: bool = False) -> dict[str, int]:
@@ -25,9 +22,9 @@ def positions(model: Model, question: Question, pair: Pair, swapped: bool = Fals
     first_start = text.index(first, len(prompt.opening))
     starts, last = model.tokenizer.encode(text)[1], len(question.prompt_ids) - 1
     ends = (
-        first_start + _numeral_length(first),
+        first_start + numeral_length(first),
         first_start + len(first),
-        second_end - len(second) + _numeral_length(second),
+        second_end - len(second) + numeral_length(second),
     )
     found = [min(bisect_left(starts, end) - 1, last) for end in ends]
     found += [question.site, min(question.site + 1, last), last, last + question.shared]
@@ -47,3 +44,30 @@ def asked_up_to(model: Model, prompt: Prompt, pair: Pair, token: str, swapped: b
         return question
     ids = question.prompt_ids + question.answer_ids[0][: question.shared]
     return replace(question, prompt_ids=ids, site=positions(model, question, pair, swapped)[token])
+
+
+@dataclass(frozen=True)
+class Asked:
+    """One order of a pair, run by a model."""
+
+    model: Model
+    pair: Pair
+    placed: Placed
+    swapped: bool = False
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.placed.question.prompt
+
+    @property
+    def made_for(self) -> Provenance:
+        return Provenance(self.model.identity, self.prompt)
+
+    @property
+    def texts(self) -> Texts:
+        """As they were typed."""
+        return self.pair.first.text, self.pair.second.text
+
+    @property
+    def nodes(self) -> dict[str, int]:
+        return nodes(self.model, self.placed, self.pair, self.swapped)

@@ -1,18 +1,25 @@
 """`compare`: ask a model which of two quantities is larger, and look inside."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from numlens.comparison import routes
+from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import PLAIN_PASS, Control, LensRow, Neuron, Order, Outcome, Repair, Verdict
+from numlens.comparison.sources import default_source, read_source
 from numlens.engine.model import Model
-from numlens.experiments.edits import Edits
+from numlens.errors import InputError
+from numlens.experiments.changes import Fitted
+from numlens.experiments.edits import Address, Edits
 from numlens.experiments.live import LivePair
 from numlens.neurons.atlas import Atlas, find_atlas
+from numlens.neurons.families import find_families, require_families
+from numlens.neurons.silencing import pulls
 from numlens.quantities import Pair, Truth
 from numlens.quantities.summary import pair_summary
 from numlens.store import cache
@@ -21,6 +28,8 @@ from numlens.subspaces.library import require_subspaces
 from numlens.subspaces.stored import Subspaces
 
 T = TypeVar("T")
+
+MAX_STEPS = 16
 
 
 class Comparison(Shown):
@@ -35,10 +44,13 @@ class Comparison(Shown):
         subspaces: Subspaces | str | Path | None = None,
         atlas: Atlas | str | Path | None = None,
     ) -> None:
+        if edits.patch and edits.patch.source is None:
+            edits = replace(edits, patch=replace(edits.patch, source=default_source(pair)))
         self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
         self.made_for, self._atlas = Provenance(model.identity, prompt), atlas
         wanted = edits.uses_subspaces or subspaces is not None
         self._subspaces = require_subspaces(self.made_for, subspaces) if wanted else None
+        self._families = require_families(self.made_for) if edits.silence else None
         if atlas is not None:
             self._atlas = find_atlas(self.made_for, atlas)
         # Not cached properties: in Python 3.11 those share one lock, which would keep visitors out of the line.
@@ -87,6 +99,40 @@ class Comparison(Shown):
         )
 
     @property
+    def heuristics(self) -> Heuristics:
+        """How hard each family of neurons pulls on the unedited margin. It has none until they are fitted."""
+        empty = Heuristics(self.made_for, (self.pair.first.text, self.pair.second.text), self.margin, [])
+        if (families := find_families(self.made_for)) is None:
+            return empty
+        return self._remembered(
+            "heuristics",
+            Heuristics,
+            lambda live: replace(empty, families=pulls(live.asked[0], families)),
+            families.digest,
+        )
+
+    @property
+    def heads(self) -> Heads:
+        """The attention heads that bring most to the decision token, unedited."""
+        return self._remembered("heads", Heads, lambda live: routes.heads(live.asked[0]))
+
+    def flow(self, source: str | Sequence[str] | None = None, steps: int = routes.STEPS) -> Flow:
+        """What patching in a source pair would do to the margin, at each layer and named token.
+
+        The default source has one cue reversed. The estimate averages `steps` gradients, each as dear as the first.
+        Asked for before `neurons`, `heuristics` and `heads`, its one backward pass serves them too.
+        """
+        if steps not in range(1, MAX_STEPS + 1):
+            raise InputError(f"A map averages from 1 to {MAX_STEPS} gradients, not {steps!r}.")
+        texts = default_source(self.pair) if source is None else read_source(source)
+        return self._remembered("flow", Flow, lambda live: routes.flow(live.asked[0], texts, int(steps)), texts, steps)
+
+    @property
+    def fitted(self) -> Fitted:
+        """The files that the edits use."""
+        return Fitted(self._subspaces, self.atlas if self.edits.ablate else None, self._families)
+
+    @property
     def edited(self) -> Outcome | None:
         """The outcome under the edits; None if there are none."""
         return self._under_edits("edited", Outcome, LivePair.edited)
@@ -108,6 +154,8 @@ class Comparison(Shown):
         warnings = [] if self.outcome.packed else [PLAIN_PASS]
         if self._subspaces and (outside := self._subspaces.warning(self.pair)):
             warnings.append(outside)
+        if self._subspaces and self.edits.repair and (unfitted := self._subspaces.repair_warning(self.pair)):
+            warnings.append(unfitted)
         return warnings
 
     def to_dict(self, *, neurons: bool = True, control: bool = False) -> dict[str, Any]:
@@ -136,15 +184,14 @@ class Comparison(Shown):
     def _under_edits(self, part: str, kind: type[T], compute: Callable[..., T]) -> T | None:
         if not self.edits:
             return None
-        subspaces, atlas = self._subspaces, self.atlas if self.edits.ablate else None
-        inputs = (self.edits, subspaces and subspaces.digest, atlas and atlas.digest)
+        edits, fitted = self.edits, self.fitted
         return self._remembered(
-            part, kind, lambda live: compute(live, self.edits, subspaces, atlas, self.outcome), *inputs
+            part, kind, lambda live: compute(live, edits, fitted, self.outcome), edits, *fitted.digests
         )
 
     def _remembered(self, part: str, kind: type[T], compute: Callable[[LivePair], T], *inputs: object) -> T:
-        if part in self._parts:
-            return self._parts[part]
+        if (own := cache.key(part, *inputs)) in self._parts:
+            return self._parts[own]
         asked = self.prompt.question(self.pair.first.text, self.pair.second.text)
         key = cache.key(part, self.made_for, asked, self.pair.first.text, self.pair.second.text, *inputs)
 
@@ -152,7 +199,7 @@ class Comparison(Shown):
             with self.model.request(patient=part not in ("outcome", "edited")):
                 return compute(LivePair(self.model, self.prompt, self.pair))
 
-        return self._parts.setdefault(part, cache.remembered(key, kind, live))
+        return self._parts.setdefault(own, cache.remembered(key, kind, live))
 
 
 def _outcome_dict(outcome: Outcome) -> dict[str, Any]:
@@ -174,8 +221,11 @@ def compare(
     shift: Mapping[str, float] | None = None,
     remove: str | Iterable[str] = (),
     swap: Mapping[str, Sequence[str]] | None = None,
-    ablate: Iterable[Sequence[int]] = (),
+    ablate: str | Iterable[Address] = (),
     repair: bool = False,
+    silence: str | Iterable[str] | None = None,
+    patch: Sequence[Any] | None = None,
+    heads: str | Iterable[Address] = (),
     subspaces: Subspaces | str | Path | None = None,
     atlas: Atlas | str | Path | None = None,
 ) -> Comparison:
@@ -186,9 +236,12 @@ def compare(
         shift: decades to add to the "number" or "unit" cue; positive makes `a` look larger.
         remove: cues to set to their training mean.
         swap: for a cue, the pair to copy it from, as in `{"unit": ("5 km", "3 mm")}`.
-        ablate: neurons, as (layer, index), to hold at their mean.
+        ablate: neurons, as "14.2031" or (layer, index), to hold at their mean at the second quantity's last token.
         repair: let a probe read the Quantity Margin from the activations, and write it into the subspaces.
+        silence: families of neurons to hold at their means: "number", "unit", "both" or "other".
+        patch: (layer, named token, source pair). The source's residual there enters that block; None is `flow`'s.
+        heads: attention heads, as "20.3" or (layer, index), to switch off at the decision token.
         subspaces, atlas: files to use in place of the prepared ones. Saved subspaces also go by name.
     """
-    edits = Edits.checked(shift, remove, swap, ablate, repair)
+    edits = Edits.checked(shift, remove, swap, ablate, repair, silence, patch, heads)
     return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), edits, subspaces, atlas)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from numlens.comparison.activations import at_site
+from numlens.comparison.gradients import slopes
+from numlens.comparison.named_tokens import SITE
+from numlens.comparison.positions import Asked
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.questions import Placed, ask, run_live
 from numlens.comparison.results import Control, LensRow, Neuron, Order, Outcome, Repair
@@ -18,17 +19,18 @@ from numlens.engine import readout, sharing
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
 from numlens.engine.traces import Edit
+from numlens.experiments.changes import Fitted, changes, controls
 from numlens.experiments.edits import Edits
-from numlens.neurons import attribution
-from numlens.neurons.atlas import UNEXPLAINED, Atlas, require_neuron
-from numlens.quantities import Pair, read_pair
+from numlens.neurons.atlas import UNEXPLAINED, Atlas
+from numlens.neurons.families import DRAWS
+from numlens.quantities import Pair
 from numlens.subspaces import repair
-from numlens.subspaces.editing import cue_edit, random_edit, subspace_node
+from numlens.subspaces.editing import subspace_node
 from numlens.subspaces.stored import Subspaces
 
 TOP_TOKENS = 5
 TOP_NEURONS = 10
-CONTROL_DRAWS = 4
+CONTROL_DRAWS = DRAWS
 _GREEDY_TOKENS = 12
 
 
@@ -41,32 +43,23 @@ class LivePair:
             (prompt, pair.first.text, pair.second.text),
             lambda: run_live(model, [ask(model, prompt, pair, swapped) for swapped in (False, True)]),
         )
+        self.asked = [Asked(model, pair, placed, bool(order)) for order, placed in enumerate(self.orders)]
 
     def outcome(self) -> Outcome:
         return self._outcome([placed.trace.rows(placed.reads) for placed in self.orders], [])
 
-    def edited(self, edits: Edits, subspaces: Subspaces | None, atlas: Atlas | None, before: Outcome) -> Outcome:
-        changes = [
-            self._subspace_edits(order, edits, subspaces) + self._ablations(order, edits.ablate, atlas)
-            for order in (0, 1)
-        ]
-        rows = sharing.rerun(self.model, [placed.under(own) for placed, own in zip(self.orders, changes, strict=True)])
+    def changes(self, order: int, edits: Edits, fitted: Fitted) -> list[Edit]:
+        """The engine's edits of the typed order (0) or the swapped one (1)."""
+        return changes(self.asked[order], edits, fitted)
+
+    def edited(self, edits: Edits, fitted: Fitted, before: Outcome) -> Outcome:
+        variants = [placed.under(self.changes(order, edits, fitted)) for order, placed in enumerate(self.orders)]
+        rows = sharing.rerun(self.model, variants)
         return self._outcome(rows, before.lens[: min(rows[0])])
 
-    def control(self, edits: Edits, subspaces: Subspaces | None, atlas: Atlas | None, before: Outcome) -> Control:
-        """Random directions at the edit's L2 norm, and as many random neurons of the same layers."""
-        typed, rng = self.orders[0], np.random.default_rng(0)
-        draws: list[list[Edit]] = [[] for _ in range(CONTROL_DRAWS)]
-        for edit in self._subspace_edits(0, edits, subspaces):
-            assert subspaces is not None
-            residual = typed.trace.residuals[edit.layer][edit.node].float()
-            length = float((edit.change(residual) - residual).norm())
-            for draw in draws:
-                draw.append(replace(edit, change=random_edit(subspaces, length, rng)))
-        for draw in draws:
-            draw += self._ablations(
-                0, [(layer, int(rng.integers(self.model.neurons))) for layer, _ in edits.ablate], atlas
-            )
+    def control(self, edits: Edits, fitted: Fitted, before: Outcome) -> Control:
+        """Random directions at the edit's L2 norm, and as many random neurons and heads of the same layers."""
+        typed, draws = self.orders[0], controls(self.asked[0], edits, fitted, CONTROL_DRAWS)
         rows = sharing.rerun(self.model, [typed.under(draw) for draw in draws])
         margins = score(self.model, [typed.question] * len(rows), [r[self.model.layers] for r in rows]).margins
         lens = self._lens_margins([typed] * len(rows), rows).mean(0).tolist()
@@ -74,22 +67,23 @@ class LivePair:
         return Control(margins.tolist(), float((margins - before.margin).abs().mean()), below + lens)
 
     def repair(self, subspaces: Subspaces) -> Repair:
-        typed, layer, node = self.orders[0], subspaces.about.layer, self._node(0, subspaces)
+        typed, layer = self.orders[0], subspaces.about.layer
+        node = subspace_node(self.model, subspaces, typed, self.pair)
         read = repair.reading(subspaces, typed.trace.residuals[layer][node])
         embedded = repair.embedding_reading(self.model, subspaces, typed.question)
-        changes = (repair.step(subspaces, embedded), repair.step(subspaces, read, random_seed=0))
+        steps = (repair.step(subspaces, embedded), repair.step(subspaces, read, random_seed=0))
         return Repair(
-            read, embedded, *edited_margins(self.model, [(typed, [Edit(layer, node, c)]) for c in changes]).tolist()
+            read, embedded, *edited_margins(self.model, [(typed, [Edit(layer, node, c)]) for c in steps]).tolist()
         )
 
     def neurons(self, atlas: Atlas | None, margin: float) -> list[Neuron]:
         """Those at the site that push hardest towards the answer that the model prefers."""
-        model, typed = self.model, self.orders[0]
-        if not model.neurons:
+        if not (model := self.model).neurons:
             return []
-        activations, slopes = attribution.gradients(model, typed.site, lambda e: edited_margins(model, [(typed, e)])[0])
+        here, _ = slopes(self.asked[0])
+        activations = here.activations[SITE]
         baselines = model.tensor(atlas.means.astype(np.float32)) if atlas else torch.zeros_like(activations)
-        effects = (activations - baselines) * slopes
+        effects = (activations - baselines) * here.neurons[SITE]
         top = (effects if margin >= 0 else -effects).flatten().topk(TOP_NEURONS).indices
         figures = torch.stack([values.flatten()[top] for values in (activations, baselines, effects)], 1).tolist()
         found = []
@@ -118,33 +112,6 @@ class LivePair:
                 return text.partition("\n")[0]
             (node,) = trace.tree.add([token], after=node)
         return text + "…"
-
-    def _subspace_edits(self, order: int, edits: Edits, subspaces: Subspaces | None) -> list[Edit]:
-        """Cues are positional: in the swapped order the shift is negated and the source pair swapped."""
-        if subspaces is None or not edits.uses_subspaces:
-            return []
-        layer, token, node = subspaces.about.layer, subspaces.about.token, self._node(order, subspaces)
-        sources = dict.fromkeys(edits.remove, subspaces.mean)
-        for cue, texts in edits.swap.items():
-            source = partial(
-                at_site, self.model, self.prompt, [read_pair(*texts)], layer, swapped=bool(order), token=token
-            )
-            sources[cue] = self.model.keep((self.prompt, texts, layer, token, order), source)["residual"][0]
-        shift = {cue: -decades if order else decades for cue, decades in edits.shift.items()}
-        change = cue_edit(subspaces, sources, shift)
-        if not edits.repair:
-            return [Edit(layer, node, change)]
-        mend = repair.edit(subspaces, self.orders[order].trace, node).change
-        return [Edit(layer, node, lambda residual: mend(change(residual)))]
-
-    def _node(self, order: int, subspaces: Subspaces) -> int:
-        return subspace_node(self.model, subspaces, self.orders[order], self.pair, bool(order))
-
-    def _ablations(self, order: int, neurons: Sequence[tuple[int, int]], atlas: Atlas | None) -> list[Edit]:
-        for neuron in neurons:
-            require_neuron(*neuron, self.model.layers, self.model.neurons)
-        site = self.orders[order].site
-        return [attribution.ablation(*neuron, site, float(atlas.means[neuron]) if atlas else 0.0) for neuron in neurons]
 
     def _decision_rows(self, placed: Placed, rows: Rows) -> Tensor:
         """The decision token's residual after each block that was run."""

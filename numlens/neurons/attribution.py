@@ -1,6 +1,6 @@
 """Attribution by activation × gradient: what each neuron at one token adds to a metric, to first order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import torch
@@ -11,23 +11,6 @@ from numlens.engine.rows import shrinking
 from numlens.engine.traces import Edit
 from numlens.neurons.decisions import Decision, Reader, batches, read_under
 from numlens.store import turns
-
-
-def gradients(model: Model, node: int, metric: Callable[[Sequence[Edit]], Tensor]) -> tuple[Tensor, Tensor]:
-    """The neurons at `node` and the metric's gradient to them, each (layers, neurons).
-
-    `metric` reruns the model under the edits that it is given, and returns one number.
-    """
-    nudges = torch.zeros(model.layers, model.neurons, device=model.identity.device, requires_grad=True)
-    activations = torch.zeros_like(nudges)
-
-    def nudge(layer: int, values: Tensor) -> Tensor:
-        activations[layer] = values.detach()
-        return values + nudges[layer]
-
-    with torch.enable_grad(), turns.turn():
-        value = metric([Edit(layer, node, partial(nudge, layer), "neurons") for layer in range(model.layers)])
-        return activations, torch.autograd.grad(value, nudges)[0]
 
 
 @shrinking

@@ -1,0 +1,190 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from planted_network import save_planted
+from tiny import plain_margin, untouched
+
+import numlens
+from numlens import Prompt, StoredFileError, figures
+from numlens.comparison.explanations import FAMILIES, Heuristics
+from numlens.comparison.named_tokens import NEURON_TOKENS
+from numlens.comparison.positions import positions
+from numlens.comparison.questions import ask
+from numlens.neurons.crossed import crossed_pairs, held_margins, read_neurons
+from numlens.neurons.dissociating import HeldOut, dissociate
+from numlens.neurons.dissociation import find_dissociation
+from numlens.neurons.sorting import Sorting, fit_families
+from numlens.quantities.generate import split_of
+from numlens.store.cache import adapter
+
+BARE = Prompt(examples=False, terminator=" .")
+PLAIN = Prompt.named("preposed", examples=False)
+
+
+def planted_model(folder, joint=False):
+    model = numlens.load(save_planted(folder, joint), device="cpu", dtype="float32")
+    return model, fit_families(model, prompt=BARE, size=Sorting(24, 12, 3, (1, 10)))
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    return planted_model(tmp_path_factory.mktemp("planted"))
+
+
+@pytest.fixture(scope="module")
+def tiny(models):
+    return models("llama"), fit_families(models("llama"), prompt=PLAIN, size=Sorting(9, 3, 0, (30,)))
+
+
+def members(families, name):
+    places = families.arrays["place"][families.members([name])].tolist()
+    return [(NEURON_TOKENS[token], layer, index) for token, layer, index in places]
+
+
+def test_a_planted_number_heuristic_and_unit_heuristic_are_sorted_rightly(planted):
+    _, families = planted
+    assert members(families, "number") == [("second-numeral", 0, 0)]
+    assert members(families, "unit") == [("second-unit", 0, 1)]
+
+
+def test_the_planted_heuristics_pull_against_each_other(planted):
+    found = numlens.compare(planted[0], "5 m", "800 cm", prompt=BARE).heuristics
+    assert [family.name for family in found] == list(FAMILIES)
+    assert found["number"].effect < -1 < 1 < found["unit"].effect
+    assert "nats towards 5 m, number neurons" in found.sentence
+    assert "second numeral" in found["number"].rules[0].label
+    for family in found:
+        assert family.effect == pytest.approx(sum(neuron.effect for neuron in family.neurons))
+    assert found.leftover == pytest.approx(found.margin - sum(family.effect for family in found))
+
+
+def test_the_dissociation_is_found_where_it_was_planted(planted):
+    found = dissociate(planted[0], prompt=BARE, size=HeldOut(12, 4, 4, 3))
+    for cue, other in (("number", "unit"), ("unit", "number")):
+        lost = -found.weight(cue, cue).change.value
+        assert found.weight(cue, cue).change.high < -0.6 * found.weight(cue).weight.value < 0
+        assert abs(found.weight(other, cue).change.value) < lost / 2
+        assert found.weight(cue, f"random, as {cue}").change.value == pytest.approx(0, abs=1e-3)
+    assert found.maps[-1].correlation.value > 0.8
+    assert find_dissociation(planted[0].name, BARE) == found
+    assert find_dissociation(planted[0].name) is None
+    assert "On 48 held-out metric lengths, silencing 1 unit neuron" in found.sentence
+    assert len(found.rows()) == 25
+    assert len(figures.double_dissociation(found, found.sets[1]).data) == 5
+
+
+def test_no_dissociation_is_found_where_one_neuron_carries_both_cues(tmp_path):
+    model, families = planted_model(tmp_path, joint=True)
+    assert families.sizes["number"] == 0
+    assert ("decision", 1, 0) in members(families, "both")
+    found = dissociate(model, prompt=BARE, size=HeldOut(12, 4, 4, 1))
+    for cue in ("number", "unit"):
+        assert abs(found.weight(cue, cue).change.value) < 0.1 * found.weight(cue).weight.value
+
+
+def test_crossed_pairs_keep_to_their_split():
+    for split, close in (("train", False), ("test", False), ("test", True)):
+        pairs = crossed_pairs(["metric-length"], 5, split, close)
+        assert len(pairs) == 20
+        assert {split_of(pair) for pair in pairs} == {split}
+        assert not close or max(abs(pair.cues.unit) for pair in pairs) <= 1
+
+
+def hooked(model, question, pair, change, swapped=False):
+    """A plain copy whose neurons go through `change(layer, {token: row}, activations)`."""
+    reference, at = untouched(model), positions(model, question, pair, swapped)
+    for layer, block in enumerate(reference.model.layers):
+        block.mlp.down_proj.register_forward_pre_hook(lambda _, args, layer=layer: change(layer, at, args[0][0])[None])
+    return reference
+
+
+def holder(held):
+    def change(layer, at, activations):
+        for one in held:
+            if one.layer == layer:
+                activations[at[one.token], one.indices.tolist()] = torch.tensor(one.values)
+        return activations
+
+    return change
+
+
+def plain_decision(reference, question):
+    logits = reference(torch.tensor([question.prompt_ids + question.answer_ids[0][: question.shared]])).logits[0, -1]
+    return logits[question.decision_tokens[0]] - logits[question.decision_tokens[1]]
+
+
+def test_silencing_and_its_control_equal_plain_hooks(tiny):
+    model, families = tiny
+    result = numlens.compare(model, "110 cm", "1.2 m", prompt=PLAIN, silence="Unit")
+    assert str(result.edits) == "the unit family silenced"
+    assert abs(result.edited.margin - result.margin) > 0.01
+    for swapped, draw, margin in (
+        (False, None, result.edited.margin),
+        (True, None, result.edited.swapped_margin),
+        (False, 2, result.control.margins[2]),
+    ):
+        question, held = ask(model, PLAIN, result.pair, swapped), families.held(["unit"], draw)
+        assert sum(len(set(one.indices)) for one in held) == families.sizes["unit"]
+        reference = hooked(model, question, result.pair, holder(held), swapped)
+        assert margin == pytest.approx(plain_margin(reference, question), abs=1e-3)
+
+
+def test_pairs_in_one_tree_equal_pairs_run_alone(tiny):
+    model, families = tiny
+    texts = [("3 m", "1 km"), ("3 m", "1.5 km"), ("3 m", "1.5 mm"), ("35 m", "15 cm"), ("0.2 kg", "0.25 g")]
+    pairs, held = [numlens.read_pair(*two) for two in texts], families.held(FAMILIES)
+    read, margins, total = read_neurons(model, PLAIN, pairs, True), held_margins(model, PLAIN, pairs, [held]), 0
+    for i, pair in enumerate(pairs):
+        question, seen = ask(model, PLAIN, pair), []
+        expected = plain_decision(hooked(model, question, pair, holder(held)), question)
+        assert margins[i, 0] == pytest.approx(float(expected), abs=1e-3)
+
+        def keep(layer, at, activations, seen=seen):
+            seen.append(activations.requires_grad_())
+            return activations
+
+        with torch.enable_grad():
+            slopes = torch.autograd.grad(plain_decision(hooked(model, question, pair, keep), question), seen)
+        rows = [positions(model, question, pair)[token] for token in NEURON_TOKENS]
+        assert np.allclose(read["activations"][i], torch.stack(seen, 1)[rows].detach(), rtol=2e-3, atol=1e-3)
+        total += torch.stack(slopes, 1)[rows]
+    assert np.allclose(read["slopes"], total, atol=1e-3)
+
+
+def test_a_familys_effect_is_the_slope_of_silencing_it(tiny):
+    model, families = tiny
+    result = numlens.compare(model, "110 cm", "1.2 m", prompt=PLAIN)
+    question = ask(model, PLAIN, result.pair)
+
+    def towards_means(share):
+        def change(layer, at, activations):
+            for neuron in result.heuristics["unit"].neurons:
+                if neuron.layer == layer:
+                    activations[at[neuron.token], neuron.index] += share * (neuron.baseline - neuron.activation)
+            return activations
+
+        return plain_margin(hooked(model, question, result.pair, change), question)
+
+    assert result.heuristics["unit"].size == families.sizes["unit"]
+    assert result.heuristics["unit"].effect == pytest.approx((towards_means(-0.01) - towards_means(0.01)) / 0.02, 0.02)
+
+
+def test_heuristics_can_be_recorded_and_drawn(tiny):
+    whole = numlens.compare(tiny[0], "9.11", "9.9", prompt=PLAIN).heuristics
+    assert not any(neuron.token.endswith("unit") for family in whole for neuron in family.neurons)
+    short = adapter(Heuristics).validate_json(adapter(Heuristics).dump_json(whole.abridged(1, 1)))
+    assert (short.sentence, short.leftover) == (whole.sentence, whole.leftover)
+    assert sum(figures.tug_of_war(short).data[0].x[:-1]) == pytest.approx(whole.margin)
+    for family in short:
+        assert sum(figures.family_rules(family, short.texts).data[0].x) == pytest.approx(family.effect)
+    assert len(json.loads(json.dumps(whole.to_dict()))["families"][0]["neurons"]) == whole[0].size
+
+
+def test_without_families_the_cause_is_named(tiny):
+    found = numlens.compare(tiny[0], "3 km", "20 m", prompt="lighter").heuristics
+    assert (list(found), found.leftover) == ([], found.margin)
+    assert "Run `numlens prepare`" in found.sentence
+    with pytest.raises(StoredFileError, match="no families of neurons for this prompt"):
+        numlens.compare(tiny[0], "3 km", "20 m", prompt="lighter", silence="unit")
