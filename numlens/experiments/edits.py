@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -135,13 +136,13 @@ def _address(given: Address, noun: str, example: str) -> tuple[int, int]:
     if isinstance(given, str):
         if match := re.fullmatch(rf"\s*L?(\d{{1,4}})\s*[.:/,]\s*{noun[0]}?(\d{{1,7}})\s*", given, re.IGNORECASE):
             return int(match[1]), int(match[2])
+    elif isinstance(given, float):  # 14.2030 would lose its last digit
+        raise InputError(f"Write the {noun} {given} in quotes, as in '{example}'.")
     else:
-        try:
+        with suppress(TypeError, ValueError):
             layer, index = given
             return int(layer), int(index)
-        except (TypeError, ValueError):
-            pass
-    raise InputError(f"{str(given)[:40]!r} names no {noun}. Write its layer and index, as in '{example}'.")
+    raise InputError(f"{str(given)[:40]!r} names no {noun}. Write its layer and index, as in {example}.")
 
 
 def read_neuron(given: Address) -> tuple[int, int]:

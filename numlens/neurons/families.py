@@ -14,6 +14,7 @@ from numlens.comparison.provenance import Provenance, fitted_shelf
 from numlens.errors import StoredFileError
 from numlens.neurons import rules
 from numlens.neurons.atlas import UNEXPLAINED
+from numlens.neurons.wording import reworded
 from numlens.prose import counted
 from numlens.store import files
 from numlens.store.files import Arrays
@@ -91,7 +92,8 @@ class Families:
         """The condition that a member follows, or UNEXPLAINED if its best rule fails on held-out pairs."""
         if not rules.holds(float(self.arrays["score"][member]), float(self.arrays["coverage"][member])):
             return UNEXPLAINED
-        return " and ".join(self.about.rules[at] for at in self.arrays["rules"][member] if at != rules.NO_RULE)
+        conditions = (self.about.rules[at] for at in self.arrays["rules"][member] if at != rules.NO_RULE)
+        return reworded(" and ".join(conditions))
 
     def label(self, member: int) -> str:
         rule = self.rule(member)

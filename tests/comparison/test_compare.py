@@ -9,7 +9,7 @@ import numlens
 from numlens import InputError, Prompt, StoredFileError
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask
-from numlens.comparison.results import Order, Outcome, Verdict
+from numlens.comparison.results import LensRow, Order, Outcome, Verdict
 from numlens.engine.identity import Identity
 from numlens.subspaces.library import require_subspaces
 
@@ -156,6 +156,14 @@ def test_an_edit_outside_the_training_range_is_flagged(llama, pair, reason):
         ({"remove": "unit", "swap": {"unit": ("1 m", "2 m")}}, "both removed and swapped"),
         ({"swap": {"unit": ("tall", "2 m")}}, "pair to swap from"),
         ({"ablate": [(4, 0)]}, "no neuron 4.0"),
+        ({"ablate": [14.2031]}, "14.2031 in quotes"),
+        ({"ablate": (1, 2)}, "names no neuron"),
+        ({"heads": ["1.4"]}, "no head 1.4"),
+        ({"silence": "size"}, "Unknown family"),
+        ({"patch": (4, "next", None)}, "no layer 4"),
+        ({"patch": (1, "verb", None)}, "Unknown token"),
+        ({"patch": (1, "next", "7 km")}, "needs a source pair"),
+        ({"patch": "next"}, "A patch is a layer"),
         ({"prompt": "largest"}, "Unknown prompt"),
         ({"prompt": Prompt("word " * 2100 + "{q1} {q2}", examples=False)}, "limit is 2,000"),
     ],
@@ -163,6 +171,20 @@ def test_an_edit_outside_the_training_range_is_flagged(llama, pair, reason):
 def test_bad_input_names_its_cause(llama, arguments, cause):
     with pytest.raises(InputError, match=cause):
         numlens.compare(llama, **{"a": "3 km", "b": "20 m", **arguments}).to_dict()
+
+
+def test_edits_are_read_in_the_manuals_notation_and_written_back(llama):
+    for spelling in (["1.3"], "L1.N3", [(1, 3), "1.3"]):
+        assert numlens.compare(llama, "3 km", "20 m", ablate=spelling).edits.ablate == ((1, 3),)
+    edits = numlens.compare(llama, "3 km", "20 m", patch=(1, "Second unit"), heads="2.0", shift={"unit": 0}).edits
+    assert edits.keywords() == {"shift": {"unit": 0}, "patch": (1, "second-unit", ("3 m", "20 km")), "heads": ((2, 0),)}
+    assert numlens.compare(llama, "3 km", "20 m", **edits.keywords()).edits == edits
+
+
+def test_the_repair_says_when_it_was_not_fitted_to_the_units(llama):
+    warning = subspaces_of(llama).repair_warning(numlens.read_pair("2 h", "5 min"))
+    assert warning in numlens.compare(llama, "2 h", "5 min", repair=True).warnings
+    assert warning not in numlens.compare(llama, "2 h", "5 min", shift={"unit": 1}).warnings
 
 
 def test_prompts():
@@ -193,3 +215,33 @@ def test_verdicts(second, prompt, margin, dtype, sentence):
         Identity("m", "r", "f", dtype, "cpu"), Prompt.named(prompt), numlens.read_pair("2 m", second), outcome
     )
     assert sentence in verdict.sentence
+
+
+def verdict_of(typed, swapped, greedy=-1, lens=()):
+    orders = tuple(Order([0], ([1], [2]), logprobs, greedy) for logprobs in (typed, swapped))
+    outcome = Outcome(orders, list(lens), "", ("2", "1"), True)
+    return Verdict(Identity("m", "r", "f", "float32", "cpu"), Prompt(), numlens.read_pair("2 m", "1 m"), outcome)
+
+
+def test_the_verdict_says_when_the_other_order_disagrees():
+    assert verdict_of((-1, -2), (-1, -3)).sentence.endswith("and it is right.")
+    assert verdict_of((-1, -2), (-1.0001, -1)).sentence.endswith("and it is right.")
+    assert verdict_of((-1, -2), (-3, -1)).sentence.endswith("Asked in the other order, it picks 1 m, by 2.00 nats.")
+
+
+def test_the_verdict_says_when_the_model_would_give_neither_answer():
+    assert verdict_of((-13, -16), (-13, -16)).sentence == (
+        "The model would give neither answer: together they have a probability of 2e-06. "
+        "Of the two, it leans to 2 m by 3.00 nats."
+    )
+    assert not verdict_of((-13, -16), (-13, -16), greedy=0).neither
+
+
+@pytest.mark.parametrize(
+    ("chances", "first", "note"), [((0, 0.001, 0.5), 2, "before layer 2"), ((0, 0), 2, "at any layer"), ((1, 0), 0, "")]
+)
+def test_the_lens_says_where_it_reads_nothing(chances, first, note):
+    lens = [LensRow(layer, 1, 1, [], chance) for layer, chance in enumerate(chances)]
+    outcome = verdict_of((-1, -2), (-1, -2), lens=lens).outcome
+    assert outcome.readable_from == first
+    assert outcome.lens_note.partition(":")[0].removeprefix("The lens reads nothing ") == note

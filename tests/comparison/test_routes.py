@@ -92,13 +92,7 @@ def test_heads_equal_plain_hooks_and_plain_attention(models, name):
     question, heads = ask(model, Prompt(), result.pair), result.heads
     assert [abs(head.effect) for head in heads] == sorted((abs(head.effect) for head in heads), reverse=True)
     assert heads.words[0] == EARLIER
-    assert heads.words[1:] == [
-        "Which",
-        " is",
-        " larger",
-        ",",
-        *[" 110", " cm", " or", " 1.2", " m", "?", " The", " answer", " is", " 1"],
-    ]
+    assert "|".join(heads.words[1:]) == "Which| is| larger|,| 110| cm| or| 1.2| m|?| The| answer| is| 1"
     patterns, row = (
         network(to_decision(question), output_attentions=True).attentions,
         to_decision(question).shape[1] - 1,
