@@ -19,5 +19,5 @@ def test_the_paper_preset_runs_every_part_of_the_study(llama, monkeypatch, tmp_p
         files.load_json(next(tmp_path.glob(f"{kind_of(shape)}-*")), "findings", shape) for shape in (Scan, Rivals)
     )
     assert {run.plan.layer for run in scan.runs} == set(range(1, llama.layers))
-    assert ({run.plan.rank for run in scan.runs}, len(rivals.rivals)) == ({4, 12}, 4)
+    assert ({run.plan.rank for run in scan.runs}, len(rivals.rivals)) == ({4, 12}, 5)
     assert len(list(tmp_path.glob("findings-*"))) == 4

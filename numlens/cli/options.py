@@ -24,7 +24,7 @@ def _located(given: Path | None) -> Path | None:
         from numlens.subspaces import library
 
         if str(given) != library.PREPARED:
-            library.locate(given)
+            library.load_subspaces(given)
     return given
 
 

@@ -16,12 +16,11 @@ from numlens.quantities import read_pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import PUBLISHED
 from numlens.store import jobs
-from numlens.subspaces import fitting, locate
+from numlens.subspaces import fitting, library, maps
 from numlens.subspaces.evaluation import evaluate_in
 from numlens.subspaces.hypotheses import TWO_CUES
 from numlens.subspaces.interventions import Mix
 from numlens.subspaces.lab import Lab, Place
-from numlens.subspaces.library import find_subspaces
 from numlens.subspaces.plan import ALL, Plan
 from numlens.subspaces.repair_evaluation import repair_in
 from numlens.subspaces.stored import Subspaces
@@ -109,7 +108,7 @@ def prepare(
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SIZES)}.")
     sized, prompt = size if isinstance(size, Size) else SIZES[size or "standard"], as_prompt(prompt, model)
     made_for = Provenance(model.identity, prompt)
-    subspaces, atlas = (None, None) if again else (find_subspaces(made_for), find_atlas(made_for))
+    subspaces, atlas = (None, None) if again else (library.find_subspaces(made_for), find_atlas(made_for))
     if subspaces:
         about = subspaces.about
         as_asked = layer in (None, about.layer) and seed in (None, about.seed)
@@ -121,14 +120,15 @@ def prepare(
 
     with jobs.job("preparation", made_for, sized, layer, seed := seed or 0, progress=progress) as job:
         if atlas is None and model.neurons:
-            atlas = comparison_atlas.label_pool(job, model, prompt, draw_pool(sized.labelled or sized.families, seed))
+            pool = draw_pool(sized.labelled or sized.families, seed)
+            atlas = comparison_atlas.label_pool(job, model, prompt, pool, again)
         if subspaces is None:
             if layer is None:
                 progress("Finding the layer", 0, 1)
-                layer = locate.deepest_effective(**job.shard("layers", lambda: locate.patching_effects(model, prompt)))
+                layer = maps.choose_layer(model, prompt)
             lab = Lab(model, prompt, [Place(layer, SITE)], progress)
             subspaces = fit_and_test(lab, _chosen_plan(lab, sized.plan(layer, seed), sized.ranks), sized)
-            subspaces.save(made_for.own_path("subspaces"))
+            library.keep_prepared(subspaces, again)
     return Prepared(subspaces, atlas)
 
 

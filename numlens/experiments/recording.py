@@ -28,8 +28,9 @@ COMPARISON = ("fitted", "subspaces", "examples", "natural", "stump", *PUBLISHED)
 #: Parts with a function of their own, which takes the model, the folder and the progress. Imported when wanted.
 _RECORDERS = {
     "subspaces": "subspaces.recording:record",
-    "neurons": "neurons.recording:record",
-    "arithmetic": "arithmetic.recording:record",
+    "neurons": "experiments.atlases:record_comparison",
+    "arithmetic": "experiments.atlases:record_arithmetic",
+    "conversion": "comparison.recording:record",
     "scales": "scales.recording:record",
     "multiplication": "multiplication.recording:record",
     "strategies": "multiplication.strategies.recording:record",
@@ -63,10 +64,10 @@ _SHIPMENTS = {
             tests={name: 150 if name == "metric-length" else 30 for name in PUBLISHED},
             repairs=(("metric-length", "balanced", 90), ("time", "natural", 30), ("data", "natural", 30)),
             ranks=(48, 96, 192),
-            labelled=300,
+            labelled=240,
         ),
         16,
-        {**dict.fromkeys(PUBLISHED, 90), "metric-length": 216, "natural": 1000, "numerals": 72},
+        {**dict.fromkeys(PUBLISHED, 54), "metric-length": 216, "natural": 1000, "numerals": 54},
         ("natural", "stump", "second", "scales", "multiplication", "strategies"),
     )
 }

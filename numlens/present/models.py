@@ -4,19 +4,26 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from numlens.comparison.conversion import CONVERSIONS
+from numlens.comparison.spelling_study import SPELLINGS
 from numlens.comparison.study import STUDIES
 from numlens.errors import InputError
 from numlens.experiments.inventory import Inventory, gigabytes, list_models
 from numlens.neurons.atlas import ATLASES
+from numlens.neurons.catalogue import CATALOGUES
 from numlens.present.options import ModelOptions
 from numlens.present.presenter import Models, Presenter, call
 from numlens.prose import counted
 from numlens.store.shelf import Saved, Shelf
 from numlens.store.shown import Shown
+from numlens.subspaces.library import FINDINGS, PREPARED_SUBSPACES, SUBSPACES
 from numlens.views.talks import TALKS
 from numlens.views.view import Finding, Table, View
 
-SHELVES: tuple[Shelf[Any], ...] = (STUDIES, ATLASES, TALKS)
+SHELVES: tuple[Shelf[Any], ...] = (
+    *(STUDIES, CONVERSIONS, SPELLINGS, SUBSPACES, PREPARED_SUBSPACES, *FINDINGS.values(), ATLASES, CATALOGUES),
+    TALKS,
+)
 
 
 class SavedWork(list[Saved[Any]], Shown):

@@ -21,14 +21,14 @@ Arrays = dict[str, np.ndarray]
 #: The newest format of each kind. A reader for an older one belongs beside the change that ends it.
 VERSIONS = {
     "subspaces": 1,
-    "atlas": 1,
+    "atlas": 2,
     "study": 1,
     "examples": 1,
     "stump": 1,
     "shard": 1,
     "findings": 1,
     "scales": 1,
-    "catalogue": 1,
+    "catalogue": 2,
     "solutions": 1,
     "products": 1,
     "multiplication": 1,

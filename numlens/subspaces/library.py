@@ -139,9 +139,6 @@ def load_subspaces(where: str | Path) -> Subspaces:
     return SUBSPACES.load(where)
 
 
-locate = load_subspaces
-
-
 def find_subspaces(wanted: Provenance, given: Subspaces | str | Path | None = None) -> Subspaces | None:
     """The given ones (a file or a saved name), checked against the model and prompt; else the prepared ones."""
     if given is None or (not isinstance(given, Subspaces) and str(given) == PREPARED):
