@@ -98,7 +98,7 @@ def draw(state: State[SubspacesOptions], found: object, view: View) -> None:
     folded = [part for part in view.parts if isinstance(part, Table) and part.name not in ("disputes", "decoding")]
     for is_chart, run in groupby((part for part in view.parts if part not in folded), lambda p: isinstance(p, Chart)):
         parts = list(run)
-        if isinstance(found, Rivals) and parts[0] is view["controls"]:
+        if isinstance(found, Rivals) and isinstance(parts[0], Chart) and parts[0].name == "controls":
             names = [rival.hypothesis for rival in found.rivals]
             chosen = state.options.rival if state.options.rival in names else names[0]
             st.selectbox("Beside its controls", names, width=300, **state.bind("rival", chosen))

@@ -38,7 +38,7 @@ STUDIES = {
     "transfer": "transfer_matrix",
     "random": "random_weights_control",
 }
-VIEWS = (*STUDIES, "use", "repair", "train", "saved")
+VIEWS = ("rivals", "where", "use", "layers", "transfer", "random", "repair", "train", "saved")
 UNITS = tuple(name for name, setting in SETTINGS.items() if setting.units)
 
 _IIA = (

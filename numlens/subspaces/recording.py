@@ -97,11 +97,11 @@ class _Recording:
         return Lab(self.model, self.prompt, [Place(one.layer, one.token) for one in plans], self.progress)
 
     def use(self) -> Iterator[Path]:
-        subspaces, sizes = library.require_subspaces(Provenance(self.model.identity, self.prompt)), self.sizes
-        found = measure_use(
-            self.model, subspaces, sizes.use_twins, directions=sizes.dial_directions, progress=self.progress
-        )
-        yield write_finding(found, self.out)
+        """Of the prepared subspaces, if there are any."""
+        n, directions = self.sizes.use_twins, self.sizes.dial_directions
+        if subspaces := library.find_subspaces(Provenance(self.model.identity, self.prompt)):
+            found = measure_use(self.model, subspaces, n, directions=directions, progress=self.progress)
+            yield write_finding(found, self.out)
 
     def rivals(self) -> Iterator[Path]:
         """With the first seed's subspaces of the hypotheses that are not prepared."""
@@ -144,6 +144,6 @@ class _Recording:
 
 
 def record(model: Model, out: Path, progress: Progress = silent, parts: Iterable[str] | None = None) -> list[Path]:
-    """The model's parts, or only these. It must have been prepared."""
+    """The model's parts, or only these."""
     recording = _Recording(model, out, SIZES.get(model.name, RecordedSizes()), progress)
     return [path for part in parts or recording.sizes.parts for path in getattr(recording, part)()]
