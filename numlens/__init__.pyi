@@ -4,6 +4,9 @@ from .arithmetic.reading import read_problem as read_problem
 from .arithmetic.solving import solve as solve
 from .cluster.driver import Cluster as Cluster
 from .comparison.behaviour import Behaviour as Behaviour
+from .comparison.behaviour import Stumped as Stumped
+from .comparison.behaviour import Stumper as Stumper
+from .comparison.behaviour import recorded_stump as recorded_stump
 from .comparison.conversion import Conversion as Conversion
 from .comparison.conversion import conversion as conversion
 from .comparison.parts import margin_parts as margin_parts
