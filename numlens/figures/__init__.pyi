@@ -1,6 +1,7 @@
 from .arithmetic import boosts as boosts
 from .arithmetic import digit_lens as digit_lens
 from .arithmetic import votes as votes
+from .behaviour import accuracy_by_decider as accuracy_by_decider
 from .behaviour import accuracy_by_margin as accuracy_by_margin
 from .behaviour import cue_grid as cue_grid
 from .behaviour import position_bias as position_bias
