@@ -1,17 +1,23 @@
-"""The example pairs, with results recorded on two models so that a page has an answer at once."""
+"""The example pairs, with each shipped model's recorded results, so that a page has an answer at once."""
 
 from dataclasses import dataclass
 from functools import cache
 
+from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Neuron, Outcome, Verdict
-from numlens.engine.identity import SECOND_MODEL
+from numlens.comparison.spelling import Respelled
+from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL, SHORT_NAMES, hub_name
 from numlens.quantities import Pair, read_pair
 from numlens.store import files, home
 
+Texts = tuple[str, str]
+
+#: What a link to Compare means that names no pair. Every model has it among its examples.
+DEFAULT_PAIR = ("110 cm", "1.2 m")
 EXAMPLES = (
-    ("110 cm", "1.2 m"),
+    DEFAULT_PAIR,
     ("0.3 km", "850 m"),
     ("900 cm", "2 m"),
     ("5 kg", "8 lb"),
@@ -20,16 +26,54 @@ EXAMPLES = (
 )
 FILE, SECOND_FILE = "examples.json", "examples-second.json"
 
+CHOSEN = "This pair was chosen because the model gets it wrong in both orders."
+
+_LARGE = SHORT_NAMES["smollm3"].hub_name
+_SUFFIXES = {SECOND_MODEL: "-second", _LARGE: "-smollm3"}
+_CHOSEN: dict[str, tuple[Texts, ...]] = {
+    DEFAULT_MODEL: (("900 cm", "2 m"),),
+    _LARGE: (("4500 g", "3 kg"),),
+}
+
+
+def chosen_errors(model: str) -> tuple[Texts, ...]:
+    """Example pairs that were chosen because this model gets them wrong in both orders."""
+    return _CHOSEN.get(hub_name(model), ())
+
+
+def was_chosen(verdict: Verdict) -> bool:
+    """Under another prompt or dtype, a chosen pair need not be an error."""
+    texts, erred = (verdict.pair.first.text, verdict.pair.second.text), verdict.correct is False
+    return erred and not verdict.orders_disagree and texts in chosen_errors(verdict.model.name)
+
+
+def example_pairs(model: str) -> tuple[Texts, ...]:
+    if hub_name(model) != _LARGE:
+        return EXAMPLES
+    return (DEFAULT_PAIR, *chosen_errors(model), ("900 cm", "2 m"), ("6 ft 9 in", "2 m"), ("9.11", "9.9"))
+
+
+def recorded_file(kind: str, model: str) -> str:
+    """The name of a model's "examples" or "tour" among the recorded results."""
+    return f"{kind}{_SUFFIXES.get(hub_name(model), '')}.json"
+
 
 @dataclass(frozen=True)
 class Example:
     """A recorded comparison, with the same names as a live one."""
 
     made_for: Provenance
-    texts: tuple[str, str]
+    texts: Texts
     outcome: Outcome
     greedy: str
     neurons: list[Neuron]
+    heuristics: Heuristics | None = None
+    heads: Heads | None = None
+    default_flow: Flow | None = None
+    respelled: Respelled | None = None
+
+    def flow(self, source: Texts | None = None) -> Flow | None:
+        return self.default_flow if self.default_flow and source in (None, self.default_flow.source) else None
 
     @property
     def verdict(self) -> Verdict:
@@ -43,10 +87,12 @@ class Examples:
 
 @cache
 def recorded_examples(file: str = FILE) -> list[Example]:
-    return files.load_json(home.RECORDED / file, "examples", Examples).examples
+    path = home.RECORDED / file
+    return files.load_json(path, "examples", Examples).examples if path.exists() else []
 
 
 def find_example(model: str, prompt: Prompt, pair: Pair) -> Example | None:
-    wanted = (model, prompt, (pair.first.text, pair.second.text))
-    examples = recorded_examples(SECOND_FILE if model == SECOND_MODEL else FILE)
+    """`model` is a short name or a hub name."""
+    wanted = (hub_name(model), prompt, (pair.first.text, pair.second.text))
+    examples = recorded_examples(recorded_file("examples", model))
     return next((e for e in examples if (e.made_for.model.name, e.made_for.prompt, e.texts) == wanted), None)

@@ -1,15 +1,16 @@
-"""One pair's margin, split by a study's two-cue surrogate into a number part, a unit part and the rest."""
+"""What the studies say about one pair: its stored margins, and its margin split into the two cues' parts."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
+from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import Verdict
-from numlens.comparison.study import Entry, Study, list_studies
+from numlens.comparison.results import Order, Outcome, Verdict
+from numlens.comparison.study import STUDIES, Entry, list_studies
 from numlens.comparison.surrogates import LEAST_ROWS
+from numlens.engine.identity import hub_name
+from numlens.quantities import Pair
 
 
 @dataclass(frozen=True)
@@ -33,25 +34,11 @@ class Parts:
 
 
 @dataclass(frozen=True)
-class _Line:
-    slopes: tuple[float, float]
-    r2: float
-    n: int
-    units: frozenset[str]
+class StoredPair:
+    """One row of a study. Its verdict has the two margins and the typed order's probabilities, but no tokens."""
 
-
-@lru_cache(maxsize=64)
-def _line(path: Path, modified: int) -> _Line | None:
-    rows = Study.load(path).rows.dropna(subset="quantity_margin")
-    if len(rows) < LEAST_ROWS or not rows["margin"].std():
-        return None
-    cues = rows[["number_cue", "unit_cue"]].to_numpy()
-    cues, margin = cues - cues.mean(0), (rows["margin"] - rows["margin"].mean()).to_numpy()
-    slopes = np.linalg.lstsq(cues, margin)[0]
-    units = frozenset([*rows["first_unit"], *rows["second_unit"]])
-    return _Line(
-        (float(slopes[0]), float(slopes[1])), float(1 - (margin - cues @ slopes).var() / margin.var()), len(rows), units
-    )
+    study: Entry
+    verdict: Verdict
 
 
 def studies_of(made_for: Provenance) -> list[Entry]:
@@ -64,14 +51,35 @@ def margin_parts(verdict: Verdict) -> Parts | None:
     pair, cues = verdict.pair, verdict.pair.cues
     if cues is None:
         return None
-    entries = studies_of(Provenance(verdict.model, verdict.prompt))
-    lines = {entry.name: line for entry in entries if (line := _line(entry.path, entry.path.stat().st_mtime_ns))}
-    if not lines:
+    usable = []
+    for entry in studies_of(Provenance(verdict.model, verdict.prompt)):
+        rows = STUDIES.open(entry.path).rows.dropna(subset=["quantity_margin", "margin"])
+        if len(rows) >= LEAST_ROWS and rows["margin"].std():
+            seen = {pair.first.unit, pair.second.unit} <= {*rows["first_unit"].unique(), *rows["second_unit"].unique()}
+            usable.append((seen, len(rows), entry.name, rows))
+    if not usable:
         return None
+    seen, n, name, rows = max(usable, key=lambda study: study[:2])
+    x, y = (values - values.mean(0) for values in (rows[["number_cue", "unit_cue"]].values, rows["margin"].values))
+    slopes = np.linalg.lstsq(x, y)[0]
+    number, unit = float(slopes[0] * cues.number), float(slopes[1] * cues.unit)
+    r2 = float(1 - (y - x @ slopes).var() / y.var())
+    return Parts(number, unit, verdict.outcome.margin - number - unit, name, n, r2, seen)
 
-    def seen(line: _Line) -> bool:
-        return {pair.first.unit, pair.second.unit} <= line.units
 
-    name, line = max(lines.items(), key=lambda item: (seen(item[1]), item[1].n))
-    number, unit = line.slopes[0] * cues.number, line.slopes[1] * cues.unit
-    return Parts(number, unit, verdict.outcome.margin - number - unit, name, line.n, line.r2, seen(line))
+def stored_pair(model: str, prompt: Prompt, pair: Pair) -> StoredPair | None:
+    """From any study of the model with this name, which need not be on this machine."""
+    for entry in list_studies():
+        made_for, rows = entry.about.made_for, STUDIES.open(entry.path).rows
+        if (made_for.model.name, made_for.prompt) != (hub_name(model), prompt):
+            continue
+        for row in rows[(rows["first"] == pair.first.text) & (rows["second"] == pair.second.text)].to_dict("records"):
+            typed, swapped = (_order(row[margin], row["probability"]) for margin in ("margin", "swapped_margin"))
+            outcome = Outcome((typed, swapped), [], "", ("", ""), packed=True)
+            return StoredPair(entry, Verdict(made_for.model, prompt, pair, outcome))
+    return None
+
+
+def _order(margin: float, probability: float) -> Order:
+    first = float(np.log(max(probability, 1e-300)) - np.logaddexp(0, -margin))
+    return Order([], ([], []), (first, first - margin), -1)

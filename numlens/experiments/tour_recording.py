@@ -1,24 +1,113 @@
-"""Record what the tour needs beyond the example pairs and the studies: its dials and its repair."""
+"""What Compare and the tour show without a model: its example pairs, and what the edits do to two of them."""
 
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from numlens.comparison.prompts import Prompt
+from numlens.comparison.examples import (
+    DEFAULT_PAIR,
+    Example,
+    Examples,
+    Texts,
+    chosen_errors,
+    example_pairs,
+    recorded_file,
+)
 from numlens.comparison.provenance import Provenance
-from numlens.engine.model import Model
-from numlens.experiments.compare import compare
-from numlens.experiments.tour_edits import DECADES, FILE, PAIRS, Dialled, RecordedEdits, Repaired
+from numlens.comparison.results import Repair
+from numlens.comparison.spelling import respell
 from numlens.progress import Progress, silent
-from numlens.store import files
+from numlens.store import files, home
+from numlens.subspaces.library import find_subspaces
 from numlens.subspaces.stored import CUES
 
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+    from numlens.experiments.compare import Comparison
 
-def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
-    settings, dials = list(product(PAIRS, CUES, DECADES)), []
-    for done, (texts, cue, decades) in enumerate(settings):
-        progress("Turning the tour's dials", done, len(settings))
-        dials.append(Dialled.of(compare(model, *texts, shift={cue: decades})))
-    repairs = [Repaired.of(compare(model, *texts, repair=True)) for texts in PAIRS]
-    edits = RecordedEdits(Provenance(model.identity, Prompt()), dials, repairs)
-    files.write(out / FILE, files.to_json("tour", edits))
-    return [out / FILE]
+DECADES = (-6, -4, -2, 2, 4, 6)
+#: The tour's pair for a model without chosen errors, and what a link's `tour_a` and `tour_b` default to.
+TOUR_PAIR = ("900 cm", "2 m")
+
+
+def tour_pairs(model: str) -> tuple[Texts, Texts]:
+    """The example pairs whose edits and spellings are recorded. The tour opens on the first."""
+    return (*chosen_errors(model), TOUR_PAIR)[0], DEFAULT_PAIR
+
+
+@dataclass(frozen=True)
+class Steered:
+    """A pair under one cue's dial or, with no decades, with that cue's family of neurons silenced."""
+
+    texts: Texts
+    cue: str
+    decades: float | None
+    margin: float
+    controls: list[float]  # the margins under random edits of the same size
+
+    @classmethod
+    def of(cls, result: "Comparison") -> "Steered":
+        assert result.edited and result.control
+        cue, decades = next(iter(result.edits.shift.items()), None) or (result.edits.silence[0], None)
+        texts = result.pair.first.text, result.pair.second.text
+        return cls(texts, cue, decades, result.edited.margin, result.control.margins)
+
+
+@dataclass(frozen=True)
+class Repaired:
+    texts: Texts
+    margin: float
+    repair: Repair
+
+    @classmethod
+    def of(cls, result: "Comparison") -> "Repaired":
+        assert result.edited and result.repair
+        return cls((result.pair.first.text, result.pair.second.text), result.edited.margin, result.repair)
+
+
+@dataclass(frozen=True)
+class RecordedEdits:
+    made_for: Provenance
+    dials: list[Steered]
+    repairs: list[Repaired]
+    silenced: list[Steered] = field(default_factory=list)
+
+    def steered(self, texts: Texts, cue: str, decades: float | None = None) -> Steered | None:
+        every = (*self.dials, *self.silenced)
+        return next((one for one in every if (one.texts, one.cue, one.decades) == (texts, cue, decades)), None)
+
+
+@cache
+def recorded_edits(model: str = "") -> RecordedEdits:
+    return files.load_json(home.RECORDED / recorded_file("tour", model), "tour", RecordedEdits)
+
+
+def record(model: "Model", out: Path, progress: Progress = silent) -> list[Path]:
+    """Write the model's examples and, if it has subspaces, the tour's edits."""
+    from numlens.experiments.compare import compare  # torch takes seconds to import
+
+    def write(kind: str, content: object) -> Path:
+        files.write(path := out / recorded_file(kind, model.name), files.to_json(kind, content))
+        return path
+
+    pairs, toured, examples = example_pairs(model.name), tour_pairs(model.name), []
+    for done, texts in enumerate(pairs):
+        progress("Comparing the examples", done, len(pairs))
+        one = compare(model, *texts)
+        insides = one.heuristics.abridged(), one.heads, one.flow()
+        examples.append(Example(one.made_for, texts, one.outcome, one.greedy, one.neurons, *insides))
+        if texts in toured:
+            examples[-1] = replace(examples[-1], respelled=respell(model, *texts, progress=progress))
+    written = [write("examples", Examples(examples))]
+    if find_subspaces(made_for := examples[0].made_for) is None:
+        return written
+    edits = RecordedEdits(made_for, [], [])
+    for done, (texts, cue) in enumerate(settings := list(product(toured, CUES))):
+        progress("Making the tour's edits", done, len(settings))
+        edits.dials.extend(Steered.of(compare(model, *texts, shift={cue: decades})) for decades in DECADES)
+        if examples[0].heuristics:
+            edits.silenced.append(Steered.of(compare(model, *texts, silence=cue)))
+    edits.repairs.extend(Repaired.of(compare(model, *texts, repair=True)) for texts in toured)
+    return [*written, write("tour", edits)]

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from numlens.comparison.parts import Parts
-from numlens.comparison.results import Control, Curve, LensRow, visible
+from numlens.comparison.results import IMPROBABLE, Control, Curve, LensRow, visible
 from numlens.figures import style
 from numlens.neurons.atlas import ActivationMap
 from numlens.quantities import Cues
-
-#: A lens bar is pale where the layer gives the two decision tokens less probability than this.
-READABLE = 0.01
 
 _SIDES = ("the first", "the second")
 
@@ -21,8 +18,10 @@ def lens(
     edited: Sequence[LensRow] | None = None,
     control: Control | None = None,
     names: tuple[str, str] = _SIDES,
+    start: int = 0,
 ) -> go.Figure:
-    """The margin at the decision token after each layer, with that layer's likeliest token along the top."""
+    """The margin at the decision token after each layer from `start` on, with its likeliest token along the top."""
+    rows, edited = rows[start:], edited[start:] if edited else None
     layers, margins = [row.layer for row in rows], [row.margin for row in rows]
     tops = ["<br>".join(f"{style.plain(visible(token))}  {p:.2f}" for token, p in row.top) for row in rows]
     traces = [
@@ -31,7 +30,7 @@ def lens(
             y=margins,
             name="unedited",
             marker_color=style.side_colours(margins),
-            marker_opacity=[1 if row.probability >= READABLE else 0.3 for row in rows],
+            marker_opacity=[1 if row.probability >= IMPROBABLE else 0.3 for row in rows],
             text=tops,
             textposition="none",
             hovertemplate="layer %{x}: %{y:+.2f} nats<br><br>%{text}<extra></extra>",
@@ -42,7 +41,7 @@ def lens(
     if control:
         line: dict[str, object] = {"color": style.CONTROL, "dash": "dot"}
         traces.append(
-            go.Scatter(x=layers, y=control.lens, name="control", mode="lines", line=line, hovertemplate=hover)
+            go.Scatter(x=layers, y=control.lens[start:], name="control", mode="lines", line=line, hovertemplate=hover)
         )
     if edited:
         line = {"color": style.EDITED, "width": 3}
@@ -56,22 +55,25 @@ def lens(
                 hovertemplate=hover,
             )
         )
-    span = [-0.6, len(layers) - 0.4]
+    span = [layers[0] - 0.6, layers[-1] + 0.6]
+    tokens = [style.plain(visible(row.top[0][0]), 9) for row in rows]
+    short = len(layers) <= 16
     drawn = style.figure(
         traces,
-        "layer (its top token is written above)",
-        "margin at the decision token (nats)",
-        400,
+        f"layer ({f'0 to {start - 1} read nothing; ' if start else ''}its top token is above)",
+        "margin (nats)",
+        260 if short else 340,
         xaxis_range=span,
+        xaxis_dtick=1 if short else None,
         showlegend=bool(edited),
-        legend={"y": -0.2, "yanchor": "top"},
+        legend={"y": 0, "yref": "container", "yanchor": "bottom"},
         xaxis2={
             "overlaying": "x",
             "side": "top",
             "range": span,
             "tickvals": layers,
-            "ticktext": [style.plain(visible(row.top[0][0]), 9) for row in rows],
-            "tickangle": -90,
+            "ticktext": tokens,
+            "tickangle": 0 if len(layers) * max(map(len, tokens)) <= 40 else -90,
             "automargin": True,
             "fixedrange": True,
         },

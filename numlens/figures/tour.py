@@ -4,15 +4,17 @@ import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import plotly.graph_objects as go
 
 from numlens.comparison.behaviour import Behaviour
 from numlens.comparison.parts import Parts
 from numlens.comparison.results import Neuron, Verdict
 from numlens.figures import style
-from numlens.figures.behaviour import cue_grid
 from numlens.figures.comparison import margin_parts
 from numlens.quantities import Cues
+
+_REACH = 4  # cells on each side of a cue's zero
 
 
 def _beside(left: go.Bar | None, right: go.Bar | None, titles: tuple[str, str]) -> go.Figure:
@@ -63,15 +65,50 @@ def two_cues(cues: Cues, parts: Parts | None) -> go.Figure:
     return _beside(truth, model, ("decades", "margin (nats)")).update_traces(textposition="outside", cliponaxis=False)
 
 
-def grid_around(behaviour: Behaviour, cell: tuple[float, float] | None) -> go.Figure:
-    """Accuracy by the two cues, with a frame around one (number bin, unit bin)."""
-    drawn = cue_grid(behaviour)
-    labels = drawn.data[1]
-    for x, y, bins in zip(labels.x, labels.y, labels.customdata, strict=True):
-        if tuple(bins) == cell:
-            line = {"color": style.SECOND, "width": 4}
-            drawn.add_shape(type="rect", x0=x - 0.5, x1=x + 0.5, y0=y - 0.5, y1=y + 0.5, line=line)
-    return drawn.update_xaxes(ticktext=[text.replace("<br>", " ") for text in drawn.layout.xaxis.ticktext])
+def cue_cell(number: float, unit: float) -> tuple[int, int]:
+    """Cells are a decade wide, whatever the units, and the outer ones are open-ended."""
+    across, up = (min(int(abs(round(cue, 9))), _REACH - 1) for cue in (number, unit))
+    return _REACH + (~across if number < 0 else across), _REACH + (~up if unit < 0 else up)
+
+
+def cue_cells(behaviour: Behaviour) -> dict[tuple[int, int], list[bool]]:
+    """For each cell, whether each of its pairs was answered rightly."""
+    cells: dict[tuple[int, int], list[bool]] = {}
+    for number, unit, right in behaviour.rows[["number_cue", "unit_cue", "right"]].dropna().to_numpy().tolist():
+        cells.setdefault(cue_cell(number, unit), []).append(bool(right))
+    return cells
+
+
+def grid_around(behaviour: Behaviour, cues: Cues | None) -> go.Figure:
+    """Accuracy by the two cues, with a frame around the cell of `cues`."""
+    shares = {cell: sum(right) / len(right) for cell, right in cue_cells(behaviour).items()}
+    z = np.full((2 * _REACH, 2 * _REACH), np.nan)
+    for (across, up), share in shares.items():
+        z[up, across] = share
+    bar = {"title": {"text": "accuracy", "side": "right"}, "thickness": 12, "tickformat": ".0%"}
+    heat = go.Heatmap(
+        z=z, zmin=0, zmax=1, colorscale=style.WRONG_TO_RIGHT, colorbar=bar, xgap=2, ygap=2, hoverinfo="skip"
+    )
+    labels = go.Scatter(
+        x=[across for across, _ in shares],
+        y=[up for _, up in shares],
+        mode="text",
+        text=[f"{share:.0%}" for share in shares.values()],
+        textfont_color=["white" if abs(share - 0.5) > 0.35 else "#1A1A1A" for share in shares.values()],
+        hoverinfo="skip",
+    )
+    drawn = style.figure([heat, labels], "number cue (decades)", "unit cue (decades)", 420, showlegend=False)
+    borders = range(1 - _REACH, _REACH)
+    ticks = {
+        "tickvals": [_REACH + at - 0.5 for at in borders],
+        "ticktext": [f"{at}".replace("-", "−") for at in borders],
+    }
+    for update in (drawn.update_xaxes, drawn.update_yaxes):
+        update(**ticks, range=[-0.5, 2 * _REACH - 0.5], showgrid=False, zeroline=False)
+    if cues:
+        (x, y), line = cue_cell(cues.number, cues.unit), {"color": style.SECOND, "width": 4}
+        drawn.add_shape(type="rect", x0=x - 0.5, x1=x + 0.5, y0=y - 0.5, y1=y + 0.5, line=line)
+    return drawn
 
 
 def _rows(traces: list[go.Bar | go.Scatter], labels: Sequence[str], title: str) -> go.Figure:

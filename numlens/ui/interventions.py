@@ -1,149 +1,136 @@
-"""The subspace controls on the Compare page, and what an edit did."""
+"""The first screen of the Compare page, under the verdict: the subspace controls, and what the edits did."""
 
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, get_args
 
 import pandas as pd
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import Control, Outcome, Repair, Verdict
+from numlens.present import panels
+from numlens.present.compare import DIAL_REACH, EDITING, STEERING, Asked, CompareOptions, Mode
 from numlens.progress import Progress, duration
-from numlens.quantities import Pair
 from numlens.store import cache, tasks
-from numlens.subspaces.library import PREPARED, find_subspaces
+from numlens.store.home import public
+from numlens.subspaces import library
 from numlens.subspaces.stored import CUES, Subspaces
 from numlens.ui import work
-from numlens.ui.frame import linked, public
-from numlens.ui.subspace_files import choose_name, named, visible_subspaces
-from numlens.ui.text import literal, table
+from numlens.ui.frame import guarded
+from numlens.ui.state import State, pick_saved
+from numlens.ui.text import literal, problem, show, table
+from numlens.views.view import Note, Table
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
+    from numlens.experiments.compare import Comparison
 
 
-def reset() -> None:
-    st.session_state.update(
-        dict.fromkeys(CUES, "keep") | {f"{cue}_shift": 0.0 for cue in CUES} | {"ablate": [], "repair": False}
-    )
-
-
-def cue_controls(usable: bool) -> dict[str, Any]:
-    """The `shift`, `remove`, `swap` and `repair` of `compare`. Unusable controls keep their values and give none."""
-    modes, shifts = {}, {}
+def _cue_controls(state: State[CompareOptions], usable: bool) -> None:
+    options = state.options
     for cue in CUES:
         row = st.container(horizontal=True)
         hint = "Remove sets the cue to its training mean. Swap copies it from another pair."
-        modes[cue] = row.segmented_control(
-            f"**{cue.capitalize()} cue**",
-            ["keep", "remove", "swap"],
-            default="keep",
-            required=True,
-            help=hint,
-            disabled=not usable,
-            **linked(cue),
-        )
-        hint = "Positive makes the first quantity look larger by this many factors of ten."
-        shifts[cue] = row.slider(
+        label = f"**{cue.capitalize()} cue**"
+        row.segmented_control(label, get_args(Mode), required=True, help=hint, disabled=not usable, **state.bind(cue))
+        row.slider(
             f"{cue.capitalize()} dial (decades)",
-            -6.0,
-            6.0,
-            0.0,
-            0.5,
-            "%+.1f",
-            help=hint,
+            -DIAL_REACH,
+            DIAL_REACH,
+            step=0.5,
+            format="%+.1f",
+            help="Positive makes the first quantity look larger by this many factors of ten.",
             disabled=not usable,
-            **linked(f"{cue}_shift"),
+            **state.bind(f"{cue}_shift"),
         )
-    source = ("", "")
-    if "swap" in modes.values():
-        left, right = st.columns(2, gap="medium")
-        source = (
-            left.text_input("Swap from: first", "900 km", **linked("from_a")),
-            right.text_input("Swap from: second", "2 mm", **linked("from_b")),
-        )
+    row = st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute")
     hint = "A probe reads the Quantity Margin from the model's activations, and an edit writes it into the subspaces."
-    repair = st.toggle("**Repair** the answer", help=hint, disabled=not usable, **linked("repair"))
-    if not usable:
-        return {}
-    return {
-        "shift": {cue: decades for cue, decades in shifts.items() if decades},
-        "remove": [cue for cue, mode in modes.items() if mode == "remove"],
-        "swap": {cue: source for cue, mode in modes.items() if mode == "swap"},
-        "repair": repair,
-    }
+    row.toggle("**Repair** the answer", help=hint, disabled=not usable, **state.bind("repair"))
+    reset = dict.fromkeys(EDITING)
+    row.button("Reset all edits", on_click=state.choose, kwargs=reset, disabled=not options.changes(*EDITING))
+    if "swap" in (options.number, options.unit):
+        left, right = st.columns(2)
+        left.text_input("Swap from: first", **state.bind("from_a"))
+        right.text_input("Swap from: second", **state.bind("from_b"))
 
 
-def effect(verdict: Verdict, edited: Outcome, what: str) -> DeltaGenerator:
-    """The edited margin beside the unedited one. Returns the place of the control, which is computed after."""
-    before, after, control = st.columns(3)
-    before.metric("Unedited", f"{verdict.outcome.margin:+z.2f}")
-    change = f"{edited.margin - verdict.outcome.margin:+z.2f}"
-    after.metric(
-        "Edited",
-        f"{edited.margin:+z.2f}",
-        change,
-        delta_color="off",
-        help=f"In the other order: {edited.swapped_margin:+z.2f}.",
-    )
-    sentence = replace(verdict, outcome=edited).sentence
-    st.markdown(literal(f"With {what}, {sentence[0].lower()}{sentence[1:]}"))
-    st.button("Reset all edits", on_click=reset)
-    return control
+def controls(state: State[CompareOptions], asked: Asked, made_for: Provenance) -> None:
+    """The controls, then what they act on. Unusable ones keep their values."""
+    options, place, subspaces = state.options, st.container(gap="xsmall"), None
+    with guarded():
+        subspaces = library.find_subspaces(made_for, options.subspaces)
+    with place:
+        _cue_controls(state, usable=bool(asked.model and subspaces))
+        if subspaces and options.changes(*STEERING):
+            unfitted = subspaces.repair_warning(asked.pair) if options.repair else None
+            if warning := unfitted or subspaces.warning(asked.pair):
+                show(Note(warning, warning=True))
+    offered = library.subspaces_for(made_for)
+    if len(offered) > 1 or options.subspaces or (offered and not subspaces):
+        pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED)
+    if subspaces:
+        _about(subspaces)
+    elif asked.model and not options.subspaces:
+        offer_preparation(asked.model, asked.prompt)
 
 
-def control_effect(control: Control) -> None:
-    hint = (
-        f"The mean of {len(control.margins)} random edits of the same size at the same place: random directions for a "
-        "subspace, random neurons of the same layers for an ablation. Below it, their mean absolute change."
-    )
-    st.metric(
-        "Control", f"{control.margin:+z.2f}", f"±{control.change:.2f}", delta_color="off", delta_arrow="off", help=hint
-    )
-
-
-def repair_effect(found: Repair) -> None:
-    st.caption(
-        f"The probe reads a Quantity Margin of **{found.reading:+z.2f}** decades. It was **trained on true values**, "
-        "but here it sees only the model's activations. Two controls: the same probe on the input embeddings reads "
-        f"{found.embedding_reading:+z.2f} and gives a margin of **{found.embedding_margin:+z.2f}**; the first "
-        f"reading written into random subspaces gives **{found.random_margin:+z.2f}**."
-    )
-
-
-def choose_subspaces(made_for: Provenance) -> Subspaces | None:
-    """The prepared ones or, where others are saved for this model and prompt, a choice."""
-    names = [one.name for one in visible_subspaces() if one.subspaces.about.made_for.matches(made_for)]
-    name = choose_name(names) if names or "subspaces" in st.query_params else PREPARED
-    return find_subspaces(made_for, None if name == PREPARED else named(name).path)
-
-
-def about_subspaces(subspaces: Subspaces, pair: Pair | None) -> None:
+def _about(subspaces: Subspaces) -> None:
     about = subspaces.about
-    if pair and (warning := subspaces.warning(pair)):
-        st.warning(literal(warning))
     if not about.evaluations:
         return
     main = about.evaluations[0]
     st.caption(
         f"Subspaces of rank {subspaces.rank} for {literal(', '.join(about.reads))}, learned by distributed alignment "
-        f"search (DAS) at layer {about.layer}, on {TOKENS[about.token]}. With all swapped in from other pairs, "
-        "the model "
-        f"answers as they imply **{main.iia.value:.0%}** of the time (held-out **IIA**, {literal(main.setting)}, "
-        f"n = {main.iia.n}); with random subspaces, {main.random_iia.value:.0%}."
+        f"search (DAS) at layer {about.layer}, on {TOKENS[about.token]}. With all swapped in from other pairs, the "
+        f"model answers as they imply **{main.iia.value:.0%}** of the time (held-out **IIA**, "
+        f"{literal(main.setting)}, n = {main.iia.n}); with random subspaces, {main.random_iia.value:.0%}."
     )
-    with st.expander("IIA and repair on held-out pairs"):
-        st.caption(
-            "Interchange intervention accuracy and accuracy under the repair, with 95% intervals, "
-            "recorded when the subspaces were fitted."
-        )
+    with st.expander("Are they used? IIA and repair on held-out pairs"):
+        if use := library.find_use(subspaces):
+            show(Note(" ".join(map(use.sentence, CUES))))
+        st.caption("Interchange intervention accuracy and accuracy under the repair, with 95% intervals.")
         table(pd.DataFrame(evaluation.row() for evaluation in about.evaluations), "iia")
         if about.repairs:
             table(pd.DataFrame(test.row() for test in about.repairs), "repair")
+
+
+def effects(state: State[CompareOptions], asked: Asked, result: panels.Compared) -> "Comparison | None":
+    """The margin before and after the edits, and the lens. Each is drawn as it comes: the control is the slowest."""
+    verdict, all_layers, changed = result.verdict, state.options.all_layers, None
+    with st.container(gap="xsmall"):
+        before, after, control_place = st.columns([2.2, 1, 1], gap="xsmall")
+        said, lens_place, below = st.container(gap="xsmall"), st.empty(), st.container()
+    with before:
+        show(panels.margins(verdict.outcome))
+    with said, guarded():
+        found, problems = asked.changed()
+        if found and found.edited:
+            changed = found
+            with after:
+                show(panels.edited_reading(verdict.outcome, found.edited))
+            st.markdown(literal(panels.edit_sentence(found)))
+        else:
+            st.caption(panels.MARGIN)
+        for message in problems:
+            problem(message)
+    with lens_place:
+        show(panels.lens_chart(verdict, changed, all_layers=all_layers))
+    details = panels.lens_details(verdict.outcome, changed.edited if changed else None)
+    show(details.only(Note))
+    if panels.folded_layers(verdict.outcome):
+        st.toggle("Show the layers that read nothing", **state.bind("all_layers"))
+    with st.expander("Top tokens by layer"):
+        show(details.only(Table))
+    if changed and (control := changed.control):
+        with control_place:
+            show(panels.control_reading(control))
+        with lens_place:
+            show(panels.lens_chart(verdict, changed, control, all_layers), replaces="lens")
+        if changed.repair:
+            with below:
+                show(panels.repair_note(changed.repair))
+    return changed
 
 
 def offer_preparation(model: "Model", prompt: Prompt) -> None:

@@ -35,16 +35,16 @@ def test_the_exports_hold_what_the_page_shows(page, app, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NUMLENS_CACHE", "off")
     ran = runpy.run_path(str(script))
-    result, changed = ran["result"], ran["changed"]
-    assert (changed.edits.shift, changed.edits.ablate) == ({"number": 6}, ((1, 3),))
+    result = ran["result"]
+    assert (result.edits.shift, result.edits.ablate) == ({"number": 6}, ((1, 3),))
     expect(metric(page, "Margin")).to_have_text(f"{result.margin:+z.2f}")
-    expect(metric(page, "Edited")).to_have_text(f"{changed.edited.margin:+z.2f}")
-    expect(metric(page, "Control")).to_have_text(f"{changed.control.margin:+z.2f}")
+    expect(metric(page, "Edited")).to_have_text(f"{result.edited.margin:+z.2f}")
+    expect(metric(page, "Control")).to_have_text(f"{result.control.margin:+z.2f}")
 
     saved, requested = page.context.new_page(), []
     saved.on("request", lambda request: requested.append(request.url))
     saved.goto(html.as_uri())
-    expect(saved.locator(".finding")).to_have_text(result.verdict.sentence)
+    expect(saved.locator(".finding").first).to_have_text(result.verdict.sentence)
     expect(saved.locator(".js-plotly-plot").first).to_contain_text("favours 6'9\"")
     assert requested == [html.as_uri()]
 

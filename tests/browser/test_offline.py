@@ -3,7 +3,7 @@
 from browsing import expect, finding, settle
 
 import numlens
-from numlens.ui.frame import NAVIGATION
+from numlens.views.links import NAVIGATION
 
 FIGURE = ".js-plotly-plot .main-svg"
 #: The Multiplication page opens on a drawn product, and these two pages hold no study.
@@ -13,15 +13,15 @@ SCROLLS = "() => document.querySelector('.stMain').scrollHeight > innerHeight"
 
 def test_a_clicker_walks_the_tour_and_every_page_opens_on_a_recorded_result(page, bare_app):
     page.set_viewport_size({"width": 1280, "height": 720})
-    page.goto(f"{bare_app}/tour")
-    for number, step in enumerate(numlens.Tour().steps(), 1):
+    page.goto(f"{bare_app}/tour?model=smollm3")
+    for number, step in enumerate(numlens.Tour("smollm3").steps(), 1):
         expect(finding(page)).to_have_text(step.sentence)
         expect(page.locator(f".st-key-chart-{step.name} {FIGURE}").first).to_be_in_viewport(ratio=1)
-        expect(page.get_by_text(f"Recorded result from {numlens.DEFAULT_MODEL}")).to_contain_text("To go live")
+        expect(page.get_by_text(f"Recorded result from {step.origin.facts[:24]}")).to_contain_text("To go live")
         settle(page)
         expect(page.get_by_role("button", name="Next")).to_be_in_viewport(ratio=1)
         assert not page.evaluate(SCROLLS)
-        assert page.url.endswith(f"step={number}") or number == 1
+        assert f"step={number}" in page.url or number == 1
         page.keyboard.press("PageDown")
 
     expect(page.get_by_role("combobox", name="Model")).to_be_in_viewport(ratio=1)

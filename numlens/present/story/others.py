@@ -1,4 +1,4 @@
-"""The tour's last step: one result of each other study."""
+"""The tour's glimpse of one result of each other study."""
 
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ from numlens.arithmetic.solutions import recorded_solutions
 from numlens.engine.identity import describe
 from numlens.errors import InputError
 from numlens.multiplication.studies import COUNTS, load_product_study
-from numlens.present.story.step import Step
+from numlens.present.story import Step
 from numlens.scales import stored
 from numlens.scales.analysis import analyse
 from numlens.scales.catalogue import RATINGS
@@ -27,8 +27,8 @@ ASKED = {"arithmetic": "226-68=", "scales": "x/10", "multiplication": "load"}
 OPTIONS = {"scales": list(RATINGS), "multiplication": list(COUNTS)}
 
 
-def _arithmetic(model: "Model | None", asked: str) -> Step:
-    problem, recorded = read_problem(asked), recorded_solutions()
+def _arithmetic(model: "Model | None", asked: str, name: str) -> Step:
+    problem, recorded = read_problem(asked), recorded_solutions(name)
     if model:
         solution = numlens.solve(model, problem)
     else:
@@ -44,7 +44,7 @@ def _arithmetic(model: "Model | None", asked: str) -> Step:
     return Step("votes", _TITLE, solution.sentence, note, figures.votes(step), origin, notice)
 
 
-def _scales(model: "Model | None", asked: str) -> Step:
+def _scales(asked: str) -> Step:
     """It needs an embedding model, not the running one."""
     scale = make_scale(asked)
     if scale.name not in RATINGS or (measurement := stored.recorded(DEFAULT_EMBEDDER, scale)) is None:
@@ -55,7 +55,7 @@ def _scales(model: "Model | None", asked: str) -> Step:
     return Step("scale-map", _TITLE, result.sentence, note, figures.scale_map(result), origin)
 
 
-def _multiplication(model: "Model | None", asked: str) -> Step:
+def _multiplication(asked: str) -> Step:
     """Accuracy against one count of the work, for the model that reads numerals."""
     if asked not in COUNTS:
         raise InputError(f"Unknown count {asked[:40]!r}. Choose from: {', '.join(COUNTS)}.")
@@ -68,8 +68,11 @@ def _multiplication(model: "Model | None", asked: str) -> Step:
     return Step("load-curves", _TITLE, study.sentence, note, figures.load_curves(runs, asked), origin)
 
 
-def glimpse(model: "Model | None", study: str, asked: str | None = None) -> Step:
+def glimpse(model: "Model | None", study: str, asked: str | None, name: str) -> Step:
+    """`name` is the model whose recorded results stand in for a running one."""
     if study not in ASKED:
         raise InputError(f"Unknown study {study[:40]!r}. Choose from: {', '.join(ASKED)}.")
-    steps = {"arithmetic": _arithmetic, "scales": _scales, "multiplication": _multiplication}
-    return steps[study](model, ASKED[study] if asked is None else asked)
+    asked = ASKED[study] if asked is None else asked
+    if study == "arithmetic":
+        return _arithmetic(model, asked, name)
+    return _scales(asked) if study == "scales" else _multiplication(asked)

@@ -1,44 +1,44 @@
 """The tour's steps for one pair. Every sentence is computed from that step's results."""
 
-import math
-from itertools import pairwise
+from collections.abc import Callable
+from dataclasses import replace
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+import plotly.graph_objects as go
+
 import numlens
 from numlens.comparison.behaviour import Behaviour
-from numlens.comparison.examples import Example, recorded_examples
-from numlens.comparison.parts import margin_parts
-from numlens.comparison.prompts import Prompt, distinct_pair
+from numlens.comparison.examples import CHOSEN, Example, Texts, recorded_examples, recorded_file, was_chosen
+from numlens.comparison.parts import margin_parts, studies_of
+from numlens.comparison.prompts import distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict, visible
-from numlens.comparison.study import Study, list_studies
+from numlens.comparison.spelling import CAVEAT, Respelled, spellings
+from numlens.comparison.study import STUDIES, list_studies
 from numlens.errors import InputError
 from numlens.experiments.edits import Edits
-from numlens.experiments.tour_edits import DECADES, PAIRS, Dialled, Repaired, Texts, recorded_edits
+from numlens.experiments.tour_recording import DECADES, Repaired, Steered, recorded_edits, tour_pairs
+from numlens.figures import flow_map, spelling_grid, tug_of_war
 from numlens.figures import tour as figures
-from numlens.figures.comparison import READABLE, lens
-from numlens.present.story import others
-from numlens.present.story.step import Step
+from numlens.present.panels import Compared, lens_chart, signed, texts_of
+from numlens.present.story import Step, others
+from numlens.prose import counted
 from numlens.quantities import Pair
 from numlens.subspaces.library import find_subspaces, require_subspaces
 from numlens.views.view import Origin
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
-    from numlens.experiments.compare import Comparison
 
-STEPS = ("error", "cues", "frequency", "lens", "neurons", "dial", "repair", "other")
+#: A link names a step by its place here, so a new one goes last.
+STEPS = ("error", "cues", "frequency", "lens", "neurons", "dial", "repair", "other", "spellings")
 DIAL = ("number", 4)
 _NEURONS = 5
 
 
 def _texts(pair: Pair) -> Texts:
     return pair.first.text, pair.second.text
-
-
-def _example(texts: Texts) -> Example | None:
-    return next((one for one in recorded_examples() if one.texts == texts), None)
 
 
 def _favoured(pair: Pair, value: float) -> str:
@@ -65,12 +65,32 @@ def _outcome(verdict: Verdict, margin: float) -> str:
     return f"so the model {when} picks {_favoured(verdict.pair, margin)}{judged}"
 
 
-class Tour:
-    """Live with a model. Without one, or where it lacks subspaces or a study, a step shows recorded results."""
+def _steered(edit: str, verdict: Verdict, found: Steered, random: str) -> str:
+    before = verdict.outcome.margin
+    return (
+        f"{edit} takes the margin from {signed(before)} to {signed(found.margin)}, {_outcome(verdict, found.margin)}. "
+        f"{random} move it by {fmean(abs(margin - before) for margin in found.controls):.2f} on average."
+    )
 
-    def __init__(self, model: "Model | None" = None, a: str = PAIRS[0][0], b: str = PAIRS[0][1]) -> None:
-        self.model, self.texts = model, _texts(distinct_pair(a, b))
-        self._compared: Comparison | None = None
+
+def _bars(verdict: Verdict, name: str, found: Steered) -> go.Figure:
+    controls = {f"control {i}": margin for i, margin in enumerate(found.controls, 1)}
+    return figures.edit_and_controls(verdict.outcome.margin, (name, found.margin), controls, texts_of(verdict))
+
+
+class Tour:
+    """Live with a model. Without one, or where it lacks subspaces or a study, a step shows recorded results.
+
+    A name in place of the model gives that model's recorded results. The pair is by default one that it gets wrong.
+    """
+
+    def __init__(self, model: "Model | str | None" = None, a: str | None = None, b: str | None = None) -> None:
+        self.model = None if isinstance(model, str) else model
+        name = model if isinstance(model, str) else model.name if model else ""
+        self._recorded = name if recorded_examples(recorded_file("examples", name)) else ""
+        first, second = tour_pairs(name if self.model else self._recorded)[0]
+        self.texts = _texts(distinct_pair(first if a is None else a, second if b is None else b))
+        self._compared: Compared | None = None
 
     def steps(self) -> list[Step]:
         """All of them, each with its defaults."""
@@ -79,11 +99,10 @@ class Tour:
     def error(self) -> Step:
         verdict = self._verdict
         outcome, title = verdict.outcome, "A surprising error" if verdict.correct is False else "The model's answer"
-        same = outcome.margin * outcome.swapped_margin > 0
-        note = (
-            "The model was asked which is larger. Its margin is the log of its odds for the first answer, in nats. "
-            f"In the other order it {'agrees' if same else 'changes its answer'} ({outcome.swapped_margin:+z.2f})."
-        )
+        note = "The model was asked which is larger. Its margin is the log of its odds for the first answer, in nats."
+        if not verdict.orders_disagree:
+            note += f" In the other order it is {signed(outcome.swapped_margin)}."
+        note += f" {CHOSEN}" * was_chosen(verdict)
         figure = figures.truth_and_choice(verdict)
         return Step("truth-and-choice", title, verdict.sentence + _gap(verdict.pair), note, figure, *self._source)
 
@@ -105,45 +124,139 @@ class Tour:
     def frequency(self) -> Step:
         """How often the model errs, in its largest study that has this pair's units."""
         pair, parts = self._verdict.pair, margin_parts(self._verdict)
-        entries = list_studies()
-        entry = next((one for one in entries if parts and one.name == parts.study), entries[0])
-        behaviour, notice = Behaviour(Study.load(entry.path)), self._source[1]
-        if not entry.about.made_for.matches(Provenance(self._verdict.model, self._verdict.prompt)):
-            notice = "The running model has no study for this pair. Run a sweep on the Behaviour page."
-        cell = (math.floor(round(pair.cues.number, 9)), round(pair.cues.unit, 2)) if pair.cues else None
-        alike = behaviour.pairs(number_bin=cell[0], unit_bin=cell[1])["right"] if cell else []
+        own = studies_of(self._result.made_for)
+        entry = next((one for one in own if parts and one.name == parts.study), (own or list_studies())[0])
+        behaviour, notice = Behaviour(STUDIES.open(entry.path)), self._source[1]
+        if not own and self.model:
+            notice = "The running model has no study. Run a sweep on the Behaviour page."
+        cells = figures.cue_cells(behaviour)
+        alike = cells.get(figures.cue_cell(pair.cues.number, pair.cues.unit), []) if pair.cues else []
         like = f"{pair.first.text} against {pair.second.text}"
         note = "The cues conflict at the top left and the bottom right. " + (
             f"The framed cell holds pairs like {like}: {sum(alike)} of {len(alike)} are right."
-            if len(alike)
+            if alike
             else f"The study has no pair like {like}."
         )
         origin = Origin(f"{entry.about.made_for}. Study: {entry.name}.", entry.recorded)
-        figure = figures.grid_around(behaviour, cell)
+        figure = figures.grid_around(behaviour, pair.cues)
         return Step("cue-grid", "How often it errs", behaviour.sentence, note, figure, origin, notice)
 
     def lens(self) -> Step:
         pair, outcome = self._verdict.pair, self._verdict.outcome
-        rows = outcome.lens
-        turns = [late.layer for early, late in pairwise(rows) if (early.margin < 0) != (late.margin < 0)]
-        readable = next((row.layer for row in rows if row.probability >= READABLE), None)
-        sentence = (
-            f"No layer gives the two answers' tokens {READABLE:.0%}."
-            if readable is None
-            else f"The answers' tokens come into play at layer {readable} of 0 to {rows[-1].layer}."
-        )
-        since = f"from layer {turns[-1]} on" if turns else "at every layer"
-        since = "at the last layer, but not the one before" if rows[-1].layer in turns else since
-        sentence += f" The lens favours {_favoured(pair, rows[-1].margin)} {since}."
-        first, second = map(visible, outcome.decision_tokens)
+        rows, first = outcome.lens, outcome.readable_from
+        if first == len(rows):
+            sentence = outcome.lens_note
+        else:
+            since = next((row.layer + 1 for row in rows[::-1] if (row.margin < 0) != (rows[-1].margin < 0)), 0)
+            when = "at the last layer only" if since == rows[-1].layer else f"from layer {max(since, first)} on"
+            sentence = (
+                f"The answers' tokens come into play at layer {first} of 0 to {rows[-1].layer}. "
+                f"The lens favours {_favoured(pair, rows[-1].margin)} {when}."
+            )
+        one, other = map(visible, outcome.decision_tokens)
         note = (
-            f"The logit lens reads each layer as if it were the last, where the answers part: “{first}” or “{second}”. "
-            f"A pale bar gives the two under {READABLE:.0%}, and means little."
+            f"The logit lens reads each layer as if it were the last, where the answers part: “{one}” or “{other}”. "
+            + outcome.lens_note * (first < len(rows))
         )
-        figure = lens(rows, names=_texts(pair)).update_layout(xaxis_title="layer", yaxis_title="margin (nats)")
-        return Step("lens", "Layer by layer", sentence, note, figure, *self._source)
+        return Step("lens", "Layer by layer", sentence, note, lens_chart(self._verdict).figure, *self._source)
 
-    def neurons(self) -> Step:
+    def flow(self) -> Step:
+        """The lens step's other view: where the answer is before the lens can read it."""
+        if (found := self._result.flow()) is None:
+            return replace(self.lens(), notice="The map of tokens by layers needs the model.")
+        note = "Each cell estimates how the margin would change if the activations there were the other pair's."
+        return Step("flow", "Where the answer lives", found.sentence, note, flow_map(found), *self._source)
+
+    def neurons(self, silence: str | None = None) -> Step:
+        """The tug of war between families of neurons or, with `silence`, what is left without one."""
+        title, found = "A bag of heuristics", self._result.heuristics
+        if not found:
+            return self._single_neurons()
+        if silence is None:
+            note = "Neurons are sorted into families by the cue that they follow. A pull is a first-order estimate."
+            return Step("tug-of-war", title, found.sentence, note, tug_of_war(found), *self._source)
+        (silence,) = Edits.checked(silence=silence).silence
+        if self.model:
+            verdict, (origin, notice) = self._verdict, self._source
+            steered = Steered.of(numlens.compare(self.model, *self.texts, silence=silence))
+        else:
+            verdict, origin, notice = self._toured
+            if not (recorded := recorded_edits(self._recorded).steered(texts_of(verdict), silence)):
+                raise InputError(f"Silencing the {silence} family needs the model.")
+            steered = recorded
+        edit = f"Silencing {counted(found[silence].size, f'{silence} neuron')}"
+        sentence = _steered(edit, verdict, steered, "As many random neurons")
+        note = "Silenced neurons are held at their means. Each control holds as many random ones there."
+        return Step("silence", title, sentence, note, _bars(verdict, "silenced", steered), origin, notice)
+
+    def dial(self, cue: str = DIAL[0], decades: float = DIAL[1]) -> Step:
+        """Positive decades make the first quantity look larger."""
+        Edits.checked(shift={cue: decades})
+        verdict, origin, notice = self._editable
+        if self.model and not origin.recorded:
+            found = Steered.of(numlens.compare(self.model, *self.texts, shift={cue: decades}))
+        elif recorded := recorded_edits(self._recorded).steered(texts_of(verdict), cue, decades):
+            found = recorded
+        else:
+            raise InputError(f"The recorded dials stand at {', '.join(map(str, DECADES))} decades. Choose one.")
+        sentence = _steered(f"Turning the {cue} dial by {decades:+g} decades", verdict, found, "Random edits")
+        note = (
+            "The dial pushes the activations along the direction that was learned for this cue; the prompt is "
+            "unchanged. Each control is a random push of the same size at the same place."
+        )
+        return Step("dial", "A dial", sentence, note, _bars(verdict, f"{cue} dial", found), origin, notice)
+
+    def repair(self) -> Step:
+        verdict, origin, notice = self._editable
+        texts, before = texts_of(verdict), verdict.outcome.margin
+        subspaces = require_subspaces(Provenance(verdict.model, verdict.prompt))
+        if self.model and not origin.recorded:
+            found = Repaired.of(numlens.compare(self.model, *texts, repair=True))
+            notice = subspaces.repair_warning(verdict.pair) or notice
+        else:
+            found = next(one for one in recorded_edits(self._recorded).repairs if one.texts == texts)
+        cues, repair = verdict.pair.cues, found.repair
+        truth = f" (in truth {signed(cues.margin)})" if cues else ""
+        sentence = (
+            f"A probe reads {signed(repair.reading)} decades{truth}. Steering by it takes the margin from "
+            f"{signed(before)} to {signed(found.margin)}, {_outcome(verdict, found.margin)}. A probe on the input "
+            f"embeddings alone gives {signed(repair.embedding_margin)}."
+        )
+        note = "The probe was trained on true values."
+        note += " Here it breaks a right answer." * (bool(verdict.correct) and before * found.margin < 0)
+        for test in subspaces.about.repairs[:1]:
+            note += (
+                f" On {counted(test.repaired.n, f'other {test.mix} pair')} of {test.setting} it takes accuracy from "
+                f"{test.unedited.value:.0%} to {test.repaired.value:.0%}; the probe on the embeddings, to "
+                f"{test.embeddings.value:.0%}."
+            )
+        controls = {"probe on embeddings": repair.embedding_margin, "random subspaces": repair.random_margin}
+        figure = figures.edit_and_controls(before, ("repaired", found.margin), controls, texts)
+        return Step("repair", "The repair", sentence, note, figure, origin, notice)
+
+    def other(self, study: str = "arithmetic", asked: str | None = None) -> Step:
+        """A glimpse of another study. `asked` is its problem, its scale, or what accuracy is drawn against."""
+        return others.glimpse(self.model, study, asked, self._recorded)
+
+    def spellings(self, each: Callable[[Respelled], None] | None = None) -> Step:
+        """The same question in every unit. `each` gets the cells so far."""
+        title = "Does it convert?"
+        if not self.model:
+            verdict, origin, notice = self._toured
+            found = self._example(texts_of(verdict)).respelled
+            if found is None:
+                return Step("spelling", title, "Respelling this pair needs the model.", CAVEAT, None, origin, notice)
+        else:
+            origin, notice = self._source
+            try:
+                spellings(*self.texts)
+            except InputError as error:
+                return Step("spelling", title, str(error), "", None, origin)
+            found = numlens.respell(self.model, *self.texts, each=each)
+        return Step("spelling", title, found.sentence, CAVEAT, spelling_grid(found), origin, notice)
+
+    def _single_neurons(self) -> Step:
+        """Where the neurons have not been sorted into families."""
         title, neurons = "The neurons that push", self._result.neurons[:_NEURONS]
         if not neurons:
             sentence = "This architecture has no dense MLP in each layer, so it has no neurons to list."
@@ -152,66 +265,21 @@ class Tour:
         rule = f"It {top.label}." if top.label.startswith("fires") else "No rule explains it."
         sentence = f"Neuron {top.name} pushes hardest towards {_favoured(self._verdict.pair, margin)}. {rule}"
         note = (
-            f"To first order these {len(neurons)} give {sum(one.effect for one in neurons):+z.2f} nats, and the margin "
-            f"is {margin:+z.2f}. A rule says when a neuron fires most; a neuron also pushes by staying quiet."
+            f"To first order these {len(neurons)} give {signed(sum(one.effect for one in neurons))} nats, and the "
+            f"margin is {signed(margin)}. numlens prepare sorts the neurons into families."
         )
         return Step("pushers", title, sentence, note, figures.pushers(neurons), *self._source)
 
-    def dial(self, cue: str = DIAL[0], decades: float = DIAL[1]) -> Step:
-        """Positive decades make the first quantity look larger."""
-        Edits.checked(shift={cue: decades})
-        verdict, origin, notice = self._editable
-        texts, before = _texts(verdict.pair), verdict.outcome.margin
-        if self.model and not origin.recorded:
-            found = Dialled.of(numlens.compare(self.model, *texts, shift={cue: decades}))
-        elif decades in DECADES:
-            found = next(d for d in recorded_edits().dials if (d.texts, d.cue, d.decades) == (texts, cue, decades))
-        else:
-            raise InputError(f"The recorded dials stand at {', '.join(map(str, DECADES))} decades. Choose one.")
-        sentence = (
-            f"Turning the {cue} dial by {decades:+g} decades takes the margin from {before:+z.2f} to "
-            f"{found.margin:+z.2f}, {_outcome(verdict, found.margin)}. Random edits move it by "
-            f"{fmean(abs(margin - before) for margin in found.controls):.2f} on average."
-        )
-        note = (
-            "The dial pushes the activations along the direction that was learned for this cue; the prompt is "
-            "unchanged. Each control is a random push of the same size at the same place."
-        )
-        controls = {f"control {i}": margin for i, margin in enumerate(found.controls, 1)}
-        figure = figures.edit_and_controls(before, (f"{cue} dial", found.margin), controls, texts)
-        return Step("dial", "A dial", sentence, note, figure, origin, notice)
-
-    def repair(self) -> Step:
-        verdict, origin, notice = self._editable
-        texts, before = _texts(verdict.pair), verdict.outcome.margin
-        if self.model and not origin.recorded:
-            found = Repaired.of(numlens.compare(self.model, *texts, repair=True))
-        else:
-            found = next(one for one in recorded_edits().repairs if one.texts == texts)
-        cues, repair = verdict.pair.cues, found.repair
-        truth = f" (in truth {cues.margin:+z.2f})" if cues else ""
-        sentence = (
-            f"A probe reads a difference of {repair.reading:+z.2f} decades{truth}. Steering by it takes the margin "
-            f"from {before:+z.2f} to {found.margin:+z.2f}, {_outcome(verdict, found.margin)}."
-        )
-        tests = require_subspaces(Provenance(verdict.model, verdict.prompt)).about.repairs
-        note = " ".join(["The probe was trained on true values.", *(test.sentence for test in tests[:1])])
-        controls = {"probe on embeddings": repair.embedding_margin, "random subspaces": repair.random_margin}
-        figure = figures.edit_and_controls(before, ("repaired", found.margin), controls, texts)
-        return Step("repair", "The repair", sentence, note, figure, origin, notice)
-
-    def other(self, study: str = "arithmetic", asked: str | None = None) -> Step:
-        """A glimpse of another study. `asked` is its problem, its scale, or what accuracy is drawn against."""
-        return others.glimpse(self.model, study, asked)
+    def _example(self, texts: Texts) -> Example:
+        """The recorded one or, failing that, the tour's own."""
+        examples = {one.texts: one for one in recorded_examples(recorded_file("examples", self._recorded))}
+        return examples.get(texts) or examples[tour_pairs(self._recorded)[0]]
 
     @property
-    def _result(self) -> "Comparison | Example":
-        if self.model:
-            self._compared = self._compared or numlens.compare(self.model, *self.texts)
-            return self._compared
-        found = _example(self.texts) or _example(PAIRS[0])
-        assert found
-        return found
+    def _result(self) -> Compared:
+        if self._compared is None:
+            self._compared = numlens.compare(self.model, *self.texts) if self.model else self._example(self.texts)
+        return self._compared
 
     @property
     def _verdict(self) -> Verdict:
@@ -222,18 +290,23 @@ class Tour:
         return Origin(f"{self._result.made_for}.", self.model is None), self._instead(self._verdict)
 
     def _instead(self, shown: Verdict) -> str:
-        first, second = texts = _texts(shown.pair)
+        first, second = texts = texts_of(shown)
         return "" if texts == self.texts else f"Your pair needs the model, so this is {first} against {second}."
 
     @property
+    def _toured(self) -> tuple[Verdict, Origin, str]:
+        """The nearest pair whose edits and spellings are recorded: its verdict, its origin, and a notice."""
+        pairs = tour_pairs(self._recorded)
+        example = self._example(self.texts if self.texts in pairs else pairs[0])
+        return example.verdict, Origin(f"{example.made_for}.", recorded=True), self._instead(example.verdict)
+
+    @property
     def _editable(self) -> tuple[Verdict, Origin, str]:
-        """The verdict that the edits start from, its origin, and a notice."""
-        if self.model and (subspaces := find_subspaces(Provenance(self.model.identity, Prompt()))):
+        """The verdict that the subspace edits start from, its origin, and a notice."""
+        if self.model and (subspaces := find_subspaces(self._result.made_for)):
             return self._verdict, self._source[0], subspaces.warning(self._verdict.pair) or ""
-        example = _example(self.texts if self.texts in PAIRS else PAIRS[0])
-        assert example
-        notice = self._instead(example.verdict)
+        verdict, origin, notice = self._toured
         if self.model:
-            shown = " against ".join(example.texts)
+            shown = " against ".join(texts_of(verdict))
             notice = f"The running model has no subspaces, so this is the recorded {shown}. numlens prepare fits them."
-        return example.verdict, Origin(f"{recorded_edits().made_for}.", recorded=True), notice
+        return verdict, origin, notice

@@ -1,0 +1,268 @@
+"""The Compare page: two typed quantities, the model's verdict, and what is behind it.
+
+`Asked` has a method for each panel and computes nothing ahead, so the page can draw the verdict before the rest runs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+import numlens
+from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, Texts, find_example, was_chosen
+from numlens.comparison.explanations import FamilyName
+from numlens.comparison.parts import StoredPair, stored_pair
+from numlens.comparison.prompts import Prompt, distinct_pair
+from numlens.comparison.results import PLAIN_PASS, Verdict
+from numlens.comparison.sources import read_source
+from numlens.comparison.spelling import Respelled
+from numlens.errors import InputError
+from numlens.experiments.edits import Edits, read_head, read_neuron, read_patch
+from numlens.neurons.atlas import find_atlas, require_neuron
+from numlens.present import panels
+from numlens.present.options import PromptOptions
+from numlens.present.panels import Compared, curve_view, flow_view, heads_view, heuristics_view, panel
+from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
+from numlens.quantities import Pair
+from numlens.quantities.summary import reading_lines
+from numlens.subspaces.library import PREPARED, find_subspaces
+from numlens.subspaces.stored import CUES
+from numlens.views.view import Chart, Finding, Note, Origin, View
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+    from numlens.experiments.compare import Comparison
+
+Mode = Literal["keep", "remove", "swap"]
+DIAL_REACH = 6.0
+#: The options that edit the subspaces, and all that edit the run.
+STEERING = ("number", "unit", "number_shift", "unit_shift", "repair")
+EDITING = (*STEERING, "ablate", "silence", "head")
+
+
+class CompareOptions(PromptOptions):
+    page = "Compare"
+    a: str = DEFAULT_PAIR[0]
+    b: str = DEFAULT_PAIR[1]
+    number: Mode = "keep"
+    unit: Mode = "keep"
+    number_shift: float = Field(0.0, ge=-DIAL_REACH, le=DIAL_REACH)
+    unit_shift: float = Field(0.0, ge=-DIAL_REACH, le=DIAL_REACH)
+    from_a: str = "900 km"
+    from_b: str = "2 mm"
+    repair: bool = False
+    subspaces: str | None = None
+    all_layers: bool = False
+    silence: FamilyName | None = None
+    family: FamilyName | None = None
+    rule: int = 1
+    source: str = ""  # "7 km vs 52 mm"
+    patch: str | None = None  # "16.second-unit"
+    head: tuple[str, ...] = ()
+    ablate: tuple[str, ...] = ()
+    neuron: str | None = None
+    spellings: bool = False
+    curve: Literal["first", "second"] | None = None
+
+    @classmethod
+    def spelled(cls, name: str, value: object) -> list[str]:
+        """A chosen pair stands in the link even if it is the default, so that it goes along to other pages."""
+        if name == "subspaces" and value == PREPARED:
+            return []
+        return [str(value)] if name in ("a", "b") else super().spelled(name, value)
+
+    def changes(self, *names: str) -> bool:
+        """Whether any of these options is not at its default."""
+        return any(self.spelled(name, getattr(self, name)) for name in names)
+
+    def edits(self, model: "Model | None" = None) -> tuple[Edits, list[str]]:
+        """The edits, without any neuron or head that cannot be meant, and a message for each of those."""
+        problems: list[str] = []
+
+        def existing(text: str) -> tuple[int, int]:
+            neuron = read_neuron(text)
+            if model:
+                require_neuron(*neuron, model.layers, model.neurons)
+            return neuron
+
+        def each(read: Callable[[str], tuple[int, int]], texts: tuple[str, ...]) -> list[tuple[int, int]]:
+            found = []
+            for text in texts:
+                try:
+                    found.append(read(text))
+                except InputError as error:
+                    problems.append(str(error))
+            return found
+
+        edits = Edits.checked(
+            {cue: decades for cue in CUES if (decades := getattr(self, f"{cue}_shift"))},
+            [cue for cue in CUES if getattr(self, cue) == "remove"],
+            {cue: (self.from_a, self.from_b) for cue in CUES if getattr(self, cue) == "swap"},
+            each(existing, self.ablate),
+            self.repair,
+            silence=self.silence or (),
+            heads=each(read_head, self.head),
+        )
+        return edits, problems
+
+    @property
+    def source_pair(self) -> Texts | None:
+        return read_source(self.source) if self.source.strip() else None
+
+    @property
+    def patched(self) -> tuple[int, str, Texts | None] | None:
+        return (*read_patch(self.patch), self.source_pair) if self.patch else None
+
+
+def reading_note(pair: Pair) -> Note:
+    return Note(" ".join(reading_lines(pair)))
+
+
+def verdict_view(result: Compared) -> View:
+    verdict = result.verdict
+    remarks = [CHOSEN] * was_chosen(verdict) + [PLAIN_PASS] * (not verdict.outcome.packed)
+    origin = Origin(" ".join([f"{result.made_for}.", *remarks]), isinstance(result, Example))
+    return panel(Finding(verdict.sentence), origin, panels.margins(verdict.outcome))
+
+
+def stored_view(stored: StoredPair) -> View:
+    study, verdict = stored.study, stored.verdict
+    origin = Origin(f"{study.about.made_for}. Stored in the study {study.name}.", recorded=True)
+    note = Note("A study keeps each pair's margins. The lens, the neurons and the edits need the model.")
+    return panel(Finding(verdict.sentence), origin, panels.margins(verdict.outcome), note)
+
+
+def _core_view(result: Compared, changed: "Comparison | None", neuron: str | None, all_layers: bool) -> View:
+    verdict, view = result.verdict, verdict_view(result)
+    edited, control = (changed.edited, changed.control) if changed else (None, None)
+    if changed and edited and control:
+        view += panel(panels.edited_reading(verdict.outcome, edited), panels.control_reading(control))
+        view += panel(Note(panels.edit_sentence(changed)), *(Note(text, True) for text in changed.warnings))
+        view += panel(panels.repair_note(changed.repair)) if changed.repair else panel()
+    view += panel(panels.lens_chart(verdict, changed, control, all_layers), panels.details(verdict, result.greedy))
+    view += panels.lens_details(verdict.outcome, edited)
+    return view + panels.neuron_view(result, find_atlas(result.made_for), neuron) + panels.parts_view(verdict)
+
+
+def comparison_view(
+    result: "Comparison", whole: bool = False, neuron: str | None = None, all_layers: bool = False
+) -> View:
+    """The verdict and the lens. `whole` adds the other readings, a neuron's map and the margin's parts."""
+    changed = result if result.edits else None
+    if whole:
+        return _core_view(result, changed, neuron, all_layers)
+    chart = panels.lens_chart(result.verdict, changed, result.control, all_layers)
+    control = result.control and f" Random edits of the same size move it by {result.control.change:.2f} on average."
+    sentence = chart.about + control if control else result.verdict.sentence
+    return panel(Finding(sentence), *verdict_view(result).origins, Chart("lens", chart.figure))
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A link's pair: live where there is a model, and otherwise as an example or a study recorded it."""
+
+    options: CompareOptions
+    pair: Pair
+    prompt: Prompt
+    model: "Model | None"
+    result: "Compared | None"
+    stored: StoredPair | None
+
+    @classmethod
+    def of(cls, options: CompareOptions, model: "Model | None") -> "Asked":
+        pair, prompt = distinct_pair(options.a, options.b), options.asked
+        if model:
+            return cls(options, pair, prompt, model, numlens.compare(model, options.a, options.b, prompt=prompt), None)
+        example = find_example(options.model, prompt, pair)
+        return cls(options, pair, prompt, None, example, None if example else stored_pair(options.model, prompt, pair))
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return found.verdict if (found := self.result or self.stored) else None
+
+    def headline(self) -> View:
+        if self.result:
+            return verdict_view(self.result)
+        if self.stored:
+            return stored_view(self.stored)
+        return panel(Note("Without the model, only its example pairs and the pairs of its studies have results."))
+
+    def changed(self) -> tuple["Comparison | None", list[str]]:
+        """The comparison under the link's edits, and what is wrong with them. Without subspaces, theirs wait."""
+        if not (self.model and self.result):
+            return None, []
+        options = self.options
+        subspaces = find_subspaces(self.result.made_for, options.subspaces) if options.changes(*STEERING) else None
+        if subspaces is None:
+            options = options.but(**{name: CompareOptions.model_fields[name].default for name in STEERING})
+        edits, problems = options.edits(self.model)
+        return self._compare(subspaces=subspaces, **edits.keywords()) if edits else None, problems
+
+    def heuristics(self) -> View:
+        found = self.result.heuristics if self.result else None
+        return panel() if found is None else heuristics_view(found, self.options.family, self.options.rule)
+
+    def flow(self) -> View:
+        if not (self.result and (found := self.result.flow(self.options.source_pair if self.model else None))):
+            return panel()
+        return flow_view(found, self._compare(patch=patch) if self.model and (patch := self.options.patched) else None)
+
+    def heads(self) -> View:
+        found = self.result.heads if self.result else None
+        return panel() if found is None else heads_view(found)
+
+    def respelled(self, each: Callable[[Respelled], None] | None = None) -> Respelled | None:
+        if self.model and self.options.spellings:
+            return numlens.respell(self.model, self.options.a, self.options.b, prompt=self.prompt, each=each)
+        return self.result.respelled if isinstance(self.result, Example) else None
+
+    def curve(self) -> View:
+        if not (self.model and self.options.curve and self.pair.cues):
+            return panel()
+        texts = self.options.a, self.options.b
+        return curve_view(numlens.response_curve(self.model, *texts, self.options.curve, prompt=self.prompt))
+
+    def _compare(self, **edits: Any) -> "Comparison":
+        assert self.model
+        return numlens.compare(self.model, self.options.a, self.options.b, prompt=self.prompt, **edits)
+
+
+def compute(options: CompareOptions, models: Models) -> Asked:
+    return Asked.of(options, models.language(options.model))
+
+
+def view(options: CompareOptions, asked: Asked) -> View:
+    reading = panel(reading_note(asked.pair))
+    if asked.result is None:
+        return reading + asked.headline() + (panels.parts_view(asked.verdict) if asked.verdict else panel())
+    changed, problems = asked.changed()
+    rest = asked.heuristics() + asked.flow() + asked.heads() + asked.curve()
+    rest += respelled.view() if (respelled := asked.respelled()) else panel()
+    shown = reading + _core_view(asked.result, changed, options.neuron, options.all_layers)
+    return replace(shown, problems=problems) + panel(*(part for part in rest.parts if not isinstance(part, Origin)))
+
+
+def script(options: CompareOptions) -> list[str]:
+    asked, edits = (MODEL, Code("a"), Code("b")), options.edits()[0]
+    subspaces = options.subspaces if edits.uses_subspaces else None
+    lines = [
+        f"model = {load_call(options.model)}",
+        f"prompt = {prompt_call(options.asked)}",
+        f"a, b = {options.a!r}, {options.b!r}\n",
+        f"result = {call('numlens.compare', *asked, prompt=PROMPT, subspaces=subspaces, **edits.keywords())}",
+        f"view = {call('result.view', whole=True, neuron=options.neuron, all_layers=options.all_layers or None)}",
+        f"view += {call('result.heuristics.view', family=options.family, rule=options.family and options.rule)}",
+    ]
+    if patch := options.patched:
+        lines.append(f"patched = {call('numlens.compare', *asked, prompt=PROMPT, patch=patch)}")
+    flow = call("result.flow", source=options.source_pair)
+    lines += [f"view += {flow}.view({'patched=patched' if patch else ''})", "view += result.heads.view()"]
+    if options.curve:
+        lines.append(f"view += {call('numlens.response_curve', *asked, options.curve, prompt=PROMPT)}.view()")
+    if options.spellings:
+        lines.append(f"view += {call('numlens.respell', *asked, prompt=PROMPT)}.view()")
+    return lines
+
+
+PRESENTER = Presenter(CompareOptions, compute, view, script)
