@@ -26,6 +26,7 @@ from .neurons import neuron_effects as neuron_effects
 from .neurons import operand_map as operand_map
 from .neurons import patching as patching
 from .neurons import rule_fit as rule_fit
+from .neurons import unit_map as unit_map
 from .scales import scale_by_layer as scale_by_layer
 from .scales import scale_fits as scale_fits
 from .scales import scale_map as scale_map
