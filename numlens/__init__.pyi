@@ -63,6 +63,7 @@ from .multiplication.studies import ProductStudy as ProductStudy
 from .multiplication.studies import load_product_study as load_product_study
 from .neurons.atlas import Atlas as Atlas
 from .neurons.catalogue import Catalogue as Catalogue
+from .neurons.catalogue import subject_of as subject_of
 from .neurons.dissociating import dissociate as dissociate
 from .neurons.dissociation import find_dissociation as find_dissociation
 from .neurons.sorting import fit_families as fit_families
