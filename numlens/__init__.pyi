@@ -1,6 +1,7 @@
 from . import figures as figures
 from .arithmetic.greater_than import greater_than as greater_than
 from .arithmetic.reading import read_problem as read_problem
+from .arithmetic.solutions import recorded_solution as recorded_solution
 from .arithmetic.solving import solve as solve
 from .cluster.driver import Cluster as Cluster
 from .comparison.behaviour import Behaviour as Behaviour
