@@ -2,27 +2,22 @@
 
 import streamlit as st
 
-from numlens.ui import multiplication, multiplication_study, strategies
-from numlens.ui.frame import linked, page
-from numlens.ui.multiplication_models import choose_models
+from numlens.present.multiplication import PRESENTER, VIEWS
+from numlens.ui import multiplication, strategies
+from numlens.ui.frame import frame
 
-with page("Multiplication"):
+DRAW = (
+    multiplication.one_product,
+    multiplication.own_file,
+    multiplication.study,
+    strategies.probe,
+    strategies.adapters,
+)
+
+with frame(PRESENTER.options) as state:
     st.header("How does the model multiply what it reads, sees or hears?", anchor=False)
-    views = {
-        "one product": multiplication.product_view,
-        "your own picture or sound": multiplication.own_view,
-        "many products": multiplication_study.study_view,
-    }
-    strategy_views = {"strategy probe": strategies.probe_view, "strategy adapters": strategies.adapters_view}
-    view = st.segmented_control(
-        "View",
-        [*views, *strategy_views],
-        default="one product",
-        required=True,
-        label_visibility="collapsed",
-        **linked("multiplication_view"),
-    )
-    if view in views:
-        views[view](choose_models())
-    else:
-        strategy_views[view]()
+    bound = state.bind("multiplication_view")
+    st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **bound)
+    if (draw := DRAW[VIEWS.index(state.options.multiplication_view)]) is not strategies.adapters:
+        multiplication.choose_models(state)
+    draw(state)

@@ -1,37 +1,154 @@
 """The Scales page: how evenly a model spaces a rating scale, and which scale and model to choose."""
 
+from functools import partial
+
 import streamlit as st
 
-from numlens.scales.analysis import analyse
-from numlens.scales.catalogue import RATINGS
-from numlens.scales.layers import ByLayer
-from numlens.scales.ranking import Overview, Ranking
-from numlens.ui import scale_inputs as inputs
-from numlens.ui import scale_results as results
-from numlens.ui.frame import linked, page
+from numlens.present.presenter import Models, hardware
+from numlens.present.scales import LINEARITY, OWN, PRESENTER, VIEWS, Measured, ScalesOptions, compute, costs
+from numlens.progress import Progress, duration
+from numlens.scales.catalogue import MEASURED, PHRASINGS, SCALES
+from numlens.scales.embedding import LISTED_EMBEDDERS, ResidualEmbedder, load_embedder, measure_each
+from numlens.scales.hosted import HOSTED_EXAMPLES
+from numlens.scales.measuring import Embedder, Measurement
+from numlens.store import tasks
+from numlens.store.home import public
+from numlens.ui import work
+from numlens.ui.frame import frame
+from numlens.ui.models import Served, ready_model
+from numlens.ui.sidebar import choose_model
+from numlens.ui.state import State
+from numlens.ui.text import literal, problem, show
+from numlens.views.view import Chart, Note, Table, View, label
 
-with page("Scales"):
+JOB = "scales"
+TOKENS_A_SENTENCE = 5  # beyond the beginning that a frame's sentences share
+#: Each figure's heading, and how to read it.
+GUIDES = {
+    "scale-map": ("Map", "Levels that the model finds alike lie close (metric MDS)."),
+    "scale-matrix": ("Every pair", "How unlike two sentences are that differ only in their level."),
+    "scale-steps": ("Length of each step", "On an even scale, every bar reaches the dashed average."),
+    "scale-triplets": ("Value or numeral", "At +1 an amount has its equal value's embedding; at −1, its numeral's."),
+    "scale-fits": ("Fit to ideals", "Correlation with each ideal's distances. Grey, if any, is for shuffled levels."),
+    "scale-ranking": (
+        "",
+        "The dashed line is chance. Below, each model's map is turned and scaled onto the first (Procrustes). In the "
+        "table, disparity is the share that still differs, and stress how much a flat map bends the distances.",
+    ),
+    "scale-overview": ("", f"{LINEARITY} With five levels, a shuffled order often scores high too: see the table."),
+    "scale-by-layer": ("", "The residual stream at each sentence's last token. Bands are 95% intervals."),
+}
+
+
+def choose_embedders(state: State[ScalesOptions]) -> None:
+    options, one = state.options, state.options.scales_view == "one model"
+    offered = list(dict.fromkeys([*LISTED_EMBEDDERS, *(() if public() else HOSTED_EXAMPLES), *options.names]))
+    hint = None if public() else "Or type a sentence-transformers model's hub name or folder, or provider:model."
+    if one:
+        bound = state.bind("embedder", options.names[0])
+        st.selectbox("Embedding model", offered, accept_new_options=not public(), help=hint, **bound)
+    else:
+        bound = state.bind("embedders", options.names)
+        st.multiselect("Embedding models", offered, accept_new_options=not public(), help=hint, **bound)
+
+
+def choose_scale(state: State[ScalesOptions]) -> None:
+    options, name = state.options, state.options.scale
+    st.pills("Scale", list(SCALES) if public() else [*SCALES, OWN], required=True, **state.bind("scale"))
+    if name == OWN:
+        hint = "Parted by commas, or one a line. A range such as 0-7 works too."
+        st.text_area("Levels, lowest first", height=68, help=hint, **state.bind("levels"))
+    if public():
+        return
+    with st.expander("Your own sentences", any((options.frames, options.topics, options.scores, options.quantities))):
+        if name in ("scores", "quantities"):
+            example = "4/5, 4/10, 8/10, 6/10" if name == "scores" else "2000 g, 2 kg, 2000 kg, 7 kg"
+            st.text_input(f"Your own {name}", placeholder=example, **state.bind(name))
+        st.text_area(
+            "Frames, one a line, with {x} for the level",
+            placeholder="\n".join((MEASURED.phrasings if name == "quantities" else PHRASINGS)[:2]),
+            help="With {topic}, each frame is used for every topic. Without it, intervals need six frames.",
+            **state.bind("frames"),
+        )
+        st.text_input("Topics", placeholder="hotel, film, essay…", **state.bind("topics"))
+
+
+def embed(result: Measured, progress: Progress) -> tuple[list[Measurement], dict[str, str]]:
+    def load(name: str) -> Embedder:
+        if isinstance(language := result.missing[name][0], ResidualEmbedder):
+            return language
+        return load_embedder(name, device=hardware().get("device"), progress=progress)
+
+    return measure_each({name: scales for name, (_, scales) in result.missing.items()}, load, progress)
+
+
+def offer(options: ScalesOptions, result: Measured, task: tasks.Task | None) -> None:
+    """The button that measures the rest. Its job's progress and failures take its place."""
+    if (task and task.running and work.show(task)) or not result.missing:
+        return
+    lines, (embedder, scales) = costs(result), next(iter(result.missing.values()))
+    if isinstance(embedder, ResidualEmbedder):
+        tokens = TOKENS_A_SENTENCE * sum(map(len, scales[0].sentences))
+        lines[0] += f" That takes about {duration(embedder.model.seconds_for(tokens))}."
+    elif options.layered:
+        return
+    work.show(task)
+    for name, failure in (task.result[1] if task and task.result else {}).items():
+        if name in result.missing:
+            problem(failure)
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        work.start_button("Embed them", JOB, partial(embed, result))
+        st.markdown("  \n".join(map(literal, lines)))
+
+
+def draw(view: View, layers: int, state: State[ScalesOptions]) -> None:
+    """In the view's order, with figures two abreast and the tables folded away."""
+    cells: list[st.delta_generator.DeltaGenerator] = []
+    for part in view.parts:
+        if isinstance(part, Chart):
+            title, guide = GUIDES.get(part.name, (label(part.name), ""))
+            cells = (cells or list(st.columns(2, gap="large"))) if title else [st.container()]
+            with cells.pop(0):
+                if title:
+                    st.subheader(literal(title), anchor=False)
+                show(part)
+                st.caption(guide)
+            if part.name == "scale-by-layer":
+                bound = state.bind("at_layer", str(state.options.layer(layers) or "peak"))
+                st.selectbox("Layer to show in full", ["peak", *map(str, range(1, layers + 1))], width=200, **bound)
+        elif not isinstance(part, Table):
+            show(part)
+    if tables := [part for part in view.parts if isinstance(part, Table)]:
+        with st.expander("Tables and sentences"):
+            tabs = st.tabs([label(one.name.removeprefix("scale-")) for one in tables])
+            for tab, table in zip(tabs, tables, strict=True):
+                with tab:
+                    if table.name == "published-distortions":
+                        st.caption("Hajonides reports these for other models. The figures are this model's.")
+                    fine = st.column_config.NumberColumn(format="%.4f")  # dissimilarities are small
+                    show(table, column_config=dict.fromkeys(table.rows.select_dtypes("float"), fine))
+
+
+with frame(PRESENTER.options) as state:
+    options = state.options
     st.header("Is the rating scale even?", anchor=False)
-    views = ["one model", "ranking", "all scales", "by layer"]
-    view = st.segmented_control(
-        "View", views, default=views[0], required=True, label_visibility="collapsed", **linked("scales_view")
-    )
-    with st.container():
-        inputs.running()
-
+    st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **state.bind("scales_view"))
     with st.container():  # so that the result keeps its place, however many inputs a view has
-        if view == "by layer":
-            measured = inputs.layer_measurements(inputs.choose_scale(thin=True))
+        if options.layered:
+            choose_model(state)
         else:
-            names = inputs.choose_embedder() if view == "one model" else inputs.choose_embedders()
-            scales = list(RATINGS.values()) if view == "all scales" else [inputs.choose_scale()]
-            measured = inputs.measurements(names, scales)
-
-    if measured and view == "one model":
-        results.one_model(analyse(measured[0]))
-    elif measured and view == "ranking":
-        results.ranked(Ranking(map(analyse, measured)))
-    elif measured and view == "all scales":
-        results.overview(Overview(map(analyse, measured)))
-    elif measured:
-        results.by_layer(ByLayer(measured[0]))
+            choose_embedders(state)
+        if options.scales_view != "all scales":
+            choose_scale(state)
+    task = None if public() else tasks.find(JOB)
+    made = task.result[0] if task and task.result else ()
+    result = compute(options, Served() if options.layered else Models(), made)
+    with st.container():
+        if options.layered and result.missing and ready_model(options.model):
+            result = compute(options, Served(), made)  # the model may have come in just now
+        offer(options, result, task)
+        for message in result.problems:
+            problem(message)
+    view = PRESENTER.view(options, result)
+    view.parts = [part for part in view.parts if not (isinstance(part, Note) and part.text in costs(result))]
+    draw(view, len(result.found[0].layers) if result.found else 0, state)

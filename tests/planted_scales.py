@@ -9,8 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
-from numlens.scales.embedding import Source
-from numlens.scales.measuring import Measurement
+from numlens.scales.measuring import EmbeddingSource, Measurement
 
 MINI = "sentence-transformers/all-MiniLM-L6-v2"
 WIDTH = 24
@@ -33,7 +32,7 @@ class Planted:
     batch = 128
 
     def __init__(self, scale, points, noise=0.1, seed=0, name="planted"):
-        self.source, self.seen = Source(name, "none", uuid.uuid4().hex), []
+        self.source, self.seen = EmbeddingSource(name, "none", uuid.uuid4().hex), []
         vectors = planted_vectors(scale, points, noise, seed).reshape(-1, 1, WIDTH)
         self.vectors = dict(zip((text for frame in scale.sentences for text in frame), vectors, strict=True))
 
@@ -53,7 +52,7 @@ def planted(scale, *layers, name="planted", **settings):
     first, second = np.triu_indices(len(scale.levels), 1)
     pairs = np.array([plain_matrices(planted_vectors(scale, at, **settings))[:, first, second] for at in layers])
     by_topic = pairs.reshape(len(layers), len(scale.frames.by_topic), -1, len(first)).mean(axis=2)
-    return Measurement(Source(name, "none", name), scale, by_topic)
+    return Measurement(EmbeddingSource(name, "none", name), scale, by_topic)
 
 
 def served_vector(text):
@@ -67,11 +66,8 @@ class _Provider(BaseHTTPRequestHandler):
         status, answer = (server.script.pop(0) if server.script else None) or self.embeddings(body["input"])
         data = json.dumps(answer).encode()
         self.send_response(status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(data),
-            "Retry-After": 0.01,
-        }.items():
+        headers = {"Content-Type": "application/json", "Content-Length": len(data)}
+        for name, value in (headers | ({} if isinstance(answer, list) else {"Retry-After": 0.01})).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)

@@ -9,7 +9,7 @@ from manual import PAGES, blocks, run_example
 
 import numlens
 from numlens import cli
-from numlens.multiplication.strategies.plan import Plan
+from numlens.multiplication.strategies.adapters import AdapterPlan as Plan
 from numlens.neurons.catalogue import Size
 
 #: For each page with Python: what is made smaller, and something that must hold afterwards.

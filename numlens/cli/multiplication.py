@@ -3,23 +3,24 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 import typer
 from typer import Argument, Option
 
 from numlens.cli import options
 from numlens.cli.groups import built_by
-from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.cli.output import note, print_json, progress_bars
+from numlens.cli.printing import print_view
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
-from numlens.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER
-from numlens.multiplication.problems import DEFAULT_DIGITS, MAX_DIGITS, Problem
+from numlens.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER, transcribes
+from numlens.multiplication.problems import DEFAULT_DIGITS, MAX_DIGITS, Problem, ProductSet
 
 if TYPE_CHECKING:
+    from numlens.engine.multimodal import Medium
+    from numlens.multiplication.asking import Solver
     from numlens.multiplication.products import Modality
-    from numlens.multiplication.solvers import Solver
-    from numlens.multiplication.studies import ProductStudy
 
 multiplication = typer.Typer(help="Study multiplication over many problems.", no_args_is_help=True)
 
@@ -29,7 +30,7 @@ Count = Annotated[int, Option(help="How many problems.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same problems, in every modality.")]
 Digits = Annotated[int, Option(help=f"The longest operand, up to {MAX_DIGITS} digits.")]
 Modalities = Annotated[list[str] | None, Option("--modality", help=f"{_MODALITIES}; may be repeated. By default all.")]
-LanguageModel = Annotated[str, Option("--model", help="The language model, for text and for the cascade.")]
+LanguageModel = Annotated[str, Option("--model", help="For text and the cascade: a short name, hub name or folder.")]
 ImageModel = Annotated[str, Option(help="An image-text model: a hub name or a folder.")]
 AudioModel = Annotated[str, Option(help="An audio language model, or a Whisper model for a cascade into --model.")]
 
@@ -57,19 +58,14 @@ def _solvers(
     def load(medium: str) -> "Solver":
         if medium == "text":
             return language()
-        from numlens.engine.multimodal import load_multimodal
-        from numlens.engine.transcription import load_transcriber
-        from numlens.multiplication.solvers import Cascade, transcribes
+        from numlens.multiplication.asking import Cascade, load_perceiver
 
+        if medium == "image" and model != DEFAULT_MODEL:
+            note(f"Images go to {image_model}, not to --model. Choose another with --image-model.")
         with progress_bars() as progress:
-            if medium == "image":
-                if model != DEFAULT_MODEL:
-                    note(f"Images go to {image_model}, not to --model. Choose another with --image-model.")
-                return load_multimodal(image_model, "image", device=device, dtype=dtype, progress=progress)
-            if not transcribes(audio_model):
-                return load_multimodal(audio_model, "audio", device=device, dtype=dtype, progress=progress)
-            transcriber = load_transcriber(audio_model, device=device, dtype=dtype, progress=progress)
-        return Cascade(transcriber, language())
+            name = image_model if medium == "image" else audio_model
+            found: Any = load_perceiver(name, cast("Medium", medium), device=device, dtype=dtype, progress=progress)
+        return Cascade(found, language()) if medium == "audio" and transcribes(name) else found
 
     return load
 
@@ -88,10 +84,10 @@ def multiply(
     json: options.Json = False,
 ) -> None:
     """Ask for one product as text, a picture or speech, and check which operands the model read."""
-    from numlens.multiplication.operands import read_operand
+    from numlens.multiplication.problems import read_operand
     from numlens.multiplication.products import medium
-    from numlens.multiplication.sounds import Sound
-    from numlens.multiplication.stimuli import open_stimulus
+    from numlens.multiplication.stimuli import Sound
+    from numlens.multiplication.uploads import open_stimulus
 
     if b is None and (a is not None or file is None):
         raise InputError("Give two operands, as in `numlens multiply 47 36`, or an image or a sound with --file.")
@@ -111,19 +107,9 @@ def multiply(
     if json:
         print_json(found.to_dict())
         return
-    print(found.sentence)
+    print_view(found.view())
     if any(found.wrong_digits):
         print(f"\n  {found.answer}\n  {''.join('^' if wrong else ' ' for wrong in found.wrong_digits)} wrong digits")
-    print_table([{name: found.row()[name] for name in ("modality", "load", "outcome", "reply", "reading")}])
-
-
-def _report(study: "ProductStudy", json: bool) -> None:
-    if json:
-        print_json(study.to_dict())
-        return
-    print(f"{study.recipe}.", *(run.sentence for run in study.runs), sep="\n")
-    for rows in (study.accuracies(), study.fit_rows(), study.gap_rows()):
-        print_table(rows)
 
 
 @multiplication.command()
@@ -138,31 +124,28 @@ def study(
 ) -> None:
     """Put the same problems to each modality, fit accuracy to load, and sort the failures. Resumes if stopped."""
     from numlens.multiplication.products import medium
-    from numlens.multiplication.studies import ProductSet
 
     recipe, modalities = ProductSet(n, seed, max_digits), _modalities(modality)
     recipe.problems()
-    from numlens.multiplication.running import pairings, study_products
+    from numlens.multiplication.asking import pairings, study_products
 
     pairs = pairings({medium(one): solvers(medium(one)) for one in modalities}, modalities)
     with progress_bars() as progress:
         found = study_products(pairs, recipe, progress)
     note(f"Saved as {found.save()}")
-    _report(found, json)
+    return print_json(found.to_dict()) if json else print_view(found.view(), "answers")
 
 
 @multiplication.command()
 def show(
-    study: Annotated[str, Argument(help="recorded, a saved study's name, or its file.")] = "recorded",
+    study: Annotated[str, Argument(help="recorded, a saved study's name or title, or its file.")] = "recorded",
     json: options.Json = False,
 ) -> None:
     """Print a study's accuracies, fits and failures. Needs no model."""
     from numlens.multiplication.studies import load_product_study
 
     found = load_product_study(study)
-    if study == "recorded":
-        note("Recorded result. `numlens multiplication study` makes it again.")
-    _report(found, json)
+    return print_json(found.to_dict()) if json else print_view(found.view(), "answers")
 
 
 @multiplication.command()
@@ -172,15 +155,15 @@ def dataset(
     seed: Seed = 0,
     max_digits: Digits = DEFAULT_DIGITS,
     modality: Modalities = None,
+    again: options.Again = False,
     json: options.Json = False,
 ) -> None:
     """Export the paired problems, with their pictures and speech."""
-    from numlens.multiplication.dataset import export_products
-    from numlens.multiplication.studies import ProductSet
+    from numlens.multiplication.stimuli import export_products
 
     recipe, modalities = ProductSet(n, seed, max_digits), _modalities(modality)
     with progress_bars() as progress:
-        path = export_products(out, recipe, modalities, progress)
+        path = export_products(out, recipe, modalities, progress, again)
     if json:
         print_json({"file": str(path), **vars(recipe), "modalities": modalities})
     else:

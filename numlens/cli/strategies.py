@@ -9,19 +9,17 @@ from typer import Argument, Option
 
 from numlens.cli import options
 from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.cli.printing import print_view
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
-from numlens.multiplication.defaults import IMAGE_MODEL
-from numlens.multiplication.operands import read_operand
-from numlens.multiplication.problems import Problem
-from numlens.multiplication.strategies import openings, traces
+from numlens.multiplication.defaults import ADAPTER_MODEL, IMAGE_MODEL
+from numlens.multiplication.problems import Problem, read_operand
+from numlens.multiplication.strategies import traces
 from numlens.multiplication.strategies.checking import fault
-from numlens.multiplication.strategies.plan import ADAPTER_MODEL, Plan
 
 if TYPE_CHECKING:
-    from numlens.multiplication.strategies.preferences import Probe
+    from numlens.multiplication.strategies.preferences import Probed, StrategyProbe
     from numlens.multiplication.strategies.probe import Reader
-    from numlens.multiplication.strategies.results import AdapterStudy
 
 strategies = typer.Typer(help="Probe and train multiplication strategies.", no_args_is_help=True)
 
@@ -42,29 +40,12 @@ def _reader(
         return load_multimodal(name, "image", device=device, dtype=dtype, progress=progress)
 
 
-def _print_probe(found: "Probe") -> None:
-    print(f"{found.label}. {found.sentence}")
-    print_table(found.table().to_dict("records"))
-    print(f"\n{found.trap_sentence}")
-    print_table(found.trap_table().astype(object).fillna("").to_dict("records"))
-
-
-def _print_study(study: "AdapterStudy") -> None:
-    print(f"{study.model.name}. {study.size}", study.sentence, sep="\n")
-    print_table(study.accuracy_table().to_dict("records"))
-    print(f"\n{study.cosine_sentence}")
-    print_table(
-        {name: f"{cell:z.3f}" if isinstance(cell, float) else cell for name, cell in row.items()}
-        for row in study.cosine_table().to_dict("records")
-    )
-
-
 @strategies.command()
 def probe(
     a: Annotated[str | None, Argument(help="With B, probe this one product.")] = None,
     b: Annotated[str | None, Argument(help="A whole number.")] = None,
     modality: Annotated[Literal["text", "image"], Option(help="How the product is shown.")] = "text",
-    n: Annotated[int, Option(help="How many products, beside the trap items.")] = openings.ITEMS,
+    n: Annotated[int, Option(help="How many products, beside the trap items.")] = traces.ITEMS,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same products.")] = 0,
     model: Annotated[str | None, Option(help=f"A language model, for text. By default {DEFAULT_MODEL}.")] = None,
     image_model: Annotated[
@@ -78,24 +59,16 @@ def probe(
     if a is not None and b is None:
         raise InputError("Give two operands, as in `numlens strategies probe 47 36`, or none.")
     problem = None if a is None or b is None else Problem(read_operand(a), read_operand(b))
-    openings.ordinary_problems(n, seed)  # refuse before a model is loaded
+    traces.ordinary_problems(n, seed)  # refuse before a model is loaded
     from numlens.multiplication.strategies.probe import probe_product, probe_strategies
 
     reader = _reader(modality, model, image_model, device, dtype)
-    if problem:
-        one = probe_product(reader, problem.a, problem.b, modality)
-        if json:
-            print_json(one.to_dict())
-        else:
-            print(one.sentence)
-            print_table(one.table().to_dict("records"))
-        return
     with progress_bars() as progress:
-        found = probe_strategies(reader, modality, n, seed, progress)
-    if json:
-        print_json(found.to_dict())
-    else:
-        _print_probe(found)
+        if problem:
+            found: Probed | StrategyProbe = probe_product(reader, problem.a, problem.b, modality)
+        else:
+            found = probe_strategies(reader, modality, n, seed, progress)
+    return print_json(found.to_dict()) if json else print_view(found.view())
 
 
 @strategies.command()
@@ -115,19 +88,18 @@ def train(
     json: options.Json = False,
 ) -> None:
     """Train, test and compare LoRA adapters for each strategy and a style-only control. Resumes if stopped."""
-    plan = Plan.named(
+    from numlens.multiplication.strategies.adapters import AdapterPlan
+
+    plan = AdapterPlan.named(
         preset, traces=traces, tests=tests, runs=runs, rank=rank, digits=digits, batch=batch, rate=rate, seed=seed
     )
-    from numlens.multiplication.strategies.study import study_adapters
+    from numlens.multiplication.strategies.training import study_adapters
 
     loaded = options.open_model(model, device, dtype)
     with progress_bars() as progress:
         study = study_adapters(loaded, plan, progress)
     note("`numlens strategies saved` lists the adapters.")
-    if json:
-        print_json(study.to_dict())
-    else:
-        _print_study(study)
+    return print_json(study.to_dict()) if json else print_view(study.view(), "adapter-replies")
 
 
 @strategies.command()
@@ -148,11 +120,11 @@ def trace(a: Operand, b: Operand, json: options.Json = False) -> None:
 @strategies.command()
 def saved(json: options.Json = False) -> None:
     """List the adapters trained on this machine. PEFT loads each folder."""
-    from numlens.multiplication.strategies.stored import folder_of, saved_adapters
+    from numlens.multiplication.strategies.adapters import ADAPTERS
 
     rows = [
-        {"name": name, "model": about.model.name, **asdict(about.training), "folder": str(folder_of(name))}
-        for name, about in saved_adapters().items()
+        {"name": one.name, "model": one.card.model, **asdict(one.load().training), "folder": str(one.path.parent)}
+        for one in ADAPTERS.list()
     ]
     if json:
         print_json(rows)
@@ -174,10 +146,10 @@ def ask(
     json: options.Json = False,
 ) -> None:
     """Ask for one product with a saved adapter on, and check each step of the reply."""
-    from numlens.multiplication.strategies.stored import Adapter
+    from numlens.multiplication.strategies.adapters import Adapter
 
     x, y, opened = read_operand(a), read_operand(b), Adapter.load(adapter)
-    from numlens.multiplication.strategies.study import ask_adapter
+    from numlens.multiplication.strategies.training import ask_adapter
 
     found = ask_adapter(options.open_model(model or opened.about.model.name, device, dtype), opened, x, y)
     if json:
@@ -189,14 +161,13 @@ def ask(
 @strategies.command()
 def recorded(json: options.Json = False) -> None:
     """Print the recorded probes and adapter study. Needs no model."""
-    from numlens.multiplication.strategies import library
+    from numlens.multiplication.strategies.preferences import recorded_probes
+    from numlens.multiplication.strategies.results import recorded_adapter_study
 
-    probes, study = library.recorded_probes(), library.recorded_adapter_study()
+    probes, study = recorded_probes(), recorded_adapter_study()
     note("Recorded results. `numlens record --only strategies --dtype float32` makes them again.")
     if json:
         print_json({"probes": [one.to_dict() for one in probes], "adapters": study.to_dict()})
         return
-    for one in probes:
-        _print_probe(one)
-        print()
-    _print_study(study)
+    for found in (*probes, study):
+        print_view(found.view(), "strategy-openings", "adapter-replies")

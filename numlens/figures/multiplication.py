@@ -7,14 +7,14 @@ import plotly.graph_objects as go
 
 from numlens.figures import style
 from numlens.intervals import proportion
-from numlens.multiplication.products import MODALITIES, NAMES, OUTCOMES
-from numlens.multiplication.studies import COUNTS, Run
+from numlens.multiplication.products import MODALITIES, NAMES, OUTCOMES, short
+from numlens.multiplication.studies import COUNTS, ModalityRun
 
 _COLOURS = dict(zip(MODALITIES, (style.MODEL, style.FIRST, style.SECOND, style.EDITED, style.CONTROL), strict=True))
 _SYMBOLS = dict(zip(MODALITIES, ("circle", "square", "diamond", "triangle-up", "x"), strict=True))
 
 
-def load_curves(runs: Sequence[Run], count: str = "load") -> go.Figure:
+def load_curves(runs: Sequence[ModalityRun], count: str = "load") -> go.Figure:
     """Each run's accuracy at each value of the count, with its fitted curve. A point's area is its items."""
     traces = []
     for i, run in enumerate(sorted(runs, key=lambda run: MODALITIES.index(run.source.modality))):
@@ -42,10 +42,12 @@ def load_curves(runs: Sequence[Run], count: str = "load") -> go.Figure:
                 go.Scatter(x=grid, y=curve, line=line, legendgroup=str(i), showlegend=False, hoverinfo="skip")
             )
     drawn = style.figure(traces, COUNTS[count], "share answered right", 380, yaxis_range=[-0.06, 1.06], showlegend=True)
+    who = ", ".join(dict.fromkeys(style.plain(short(run.source.model.name), 40) for run in runs))
+    drawn.update_xaxes(title_text=f"{COUNTS[count]}<br><b>Answered by {who}</b>")
     return drawn.add_hline(0.5, line={"color": style.CONTROL, "width": 1, "dash": "dot"})
 
 
-def failure_kinds(runs: Sequence[Run]) -> go.Figure:
+def failure_kinds(runs: Sequence[ModalityRun]) -> go.Figure:
     """How each run's problems divide into right answers and the three kinds of failure."""
     places = list(range(len(runs)))
     traces = [

@@ -8,12 +8,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from numlens.figures import style
+from numlens.scales.analysis import ByLayer, Ranking, ScaleOverview
 from numlens.scales.equivalence import Equivalence
 from numlens.scales.evenness import Evenness
-from numlens.scales.layers import ByLayer
-from numlens.scales.layout import Layout
-from numlens.scales.maps import Map
-from numlens.scales.ranking import Overview, Ranking
+from numlens.scales.layout import Layout, Map
 
 _DISSIMILARITY = "dissimilarity (1 − cosine)"
 _NEAR_TO_FAR = [[0, "#F2F2F2"], [0.5, "#4DB39C"], [1, "#00503F"]]
@@ -141,7 +139,7 @@ def scale_ranking(ranking: Ranking) -> go.Figure:
     return drawn.update_xaxes(range=[min(0, ranking.table[best.metric].min()) - 0.05, 1.02])
 
 
-def scale_overview(overview: Overview) -> go.Figure:
+def scale_overview(overview: ScaleOverview) -> go.Figure:
     """Linearity by scale and model, with the best of each first."""
     grid = overview.table.pivot_table("linearity", "scale", "model")
     grid = grid.loc[

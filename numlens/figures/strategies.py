@@ -7,10 +7,9 @@ import plotly.graph_objects as go
 
 from numlens.figures import style
 from numlens.intervals import Estimate
-from numlens.multiplication.strategies.openings import OPENINGS
-from numlens.multiplication.strategies.preferences import Probe, Probed
+from numlens.multiplication.strategies.preferences import Probed, StrategyProbe
 from numlens.multiplication.strategies.results import BASE, NAMES, AdapterStudy
-from numlens.multiplication.strategies.traces import LABELS, STRATEGIES, STYLE
+from numlens.multiplication.strategies.traces import LABELS, OPENINGS, STRATEGIES, STYLE
 
 _COLOURS = {
     BASE: style.MODEL,
@@ -43,9 +42,9 @@ def _named(drawn: go.Figure, kinds: Sequence[str]) -> go.Figure:
     return drawn.update_xaxes(tickvals=list(range(len(kinds))), ticktext=names)
 
 
-def strategy_losses(found: Probe | Probed) -> go.Figure:
+def strategy_losses(found: StrategyProbe | Probed) -> go.Figure:
     """Each strategy's Δloss, with a dot for each of its openings."""
-    if isinstance(found, Probe):
+    if isinstance(found, StrategyProbe):
         deltas, whiskers = found.by_wording, _whiskers(list(found.delta.values()))
     else:
         deltas, whiskers = found.delta, None
@@ -63,7 +62,7 @@ def strategy_losses(found: Probe | Probed) -> go.Figure:
     return _named(drawn, STRATEGIES)
 
 
-def step_contrasts(probe: Probe) -> go.Figure:
+def step_contrasts(probe: StrategyProbe) -> go.Figure:
     """How often the correct step beats a perturbed one."""
     wins = list(probe.wins.values())
     bars = _bars(STRATEGIES, [one.value for one in wins], error_y=_whiskers(wins))

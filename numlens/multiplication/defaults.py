@@ -1,10 +1,15 @@
-"""The models that see, hear and speak unless others are named, and their downloads. Imports no torch."""
+"""The models that see, hear, speak and are adapted unless others are named, and their downloads. Imports no torch."""
 
+import json
+
+from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 
 IMAGE_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 TRANSCRIBER = "openai/whisper-base"
 VOICE = "rhasspy/piper-voices"
+#: Small enough to train strategy adapters on with a CPU.
+ADAPTER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _VOICE_NETWORK = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 VOICE_FILES = (_VOICE_NETWORK, f"{_VOICE_NETWORK}.json")
@@ -31,3 +36,13 @@ def fetch(name: str, progress: Progress = silent) -> None:
         hub.fetch_files(VOICE, VOICE_FILES, progress)
     else:
         hub.fetch(name, progress, chat=True)
+
+
+def transcribes(name: str) -> bool:
+    """Whether this is a Whisper model, which needs a language model after it. May download its configuration."""
+    from numlens.engine import hub
+
+    try:
+        return bool(json.loads((hub.fetch_config(name) / "config.json").read_bytes())["model_type"] == "whisper")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{name} has no configuration that transformers knows. Choose another model.") from error

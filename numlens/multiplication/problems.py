@@ -1,17 +1,38 @@
-"""Products of two whole numbers: how hard each is, and the seeded generator that every modality shares."""
+"""Products of two whole numbers: typed, in words or from the seeded generator, and how hard each is."""
 
 import random
 from dataclasses import dataclass
 
 from numlens.errors import InputError
-from numlens.multiplication.words import in_words
+from numlens.prose import counted
+from numlens.quantities.number_words import read_number
+from numlens.quantities.spelling import simplify, tidy
 
 MAX_DIGITS = 9
 MAX_ITEMS = 100_000
 DEFAULT_DIGITS = 4
+MAX_CHARACTERS = 200  # of a typed operand
 
 #: Where an operand's zeros are: nowhere (DDD), at its end (D00, DD0) or inside it (D0D).
 SPARSITIES = ("dense", "round", "gapped")
+
+_ONES = (
+    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
+    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"),
+)
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_SCALES = {"quadrillion": 10**15, "trillion": 10**12, "billion": 10**9, "million": 10**6, "thousand": 10**3}
+
+
+def in_words(number: int) -> str:
+    """In the American way, without "and": 1692 is one thousand six hundred ninety-two."""
+    for name, size in (*_SCALES.items(), ("hundred", 100)):
+        if number >= size:
+            count, rest = divmod(number, size)
+            return f"{in_words(count)} {name}" + (f" {in_words(rest)}" if rest else "")
+    if number < 20:
+        return _ONES[number]
+    return _TENS[number // 10 - 2] + (f"-{_ONES[number % 10]}" if number % 10 else "")
 
 
 def template(operand: int) -> str:
@@ -102,8 +123,50 @@ def generate(n: int, seed: int = 0, max_digits: int = DEFAULT_DIGITS) -> list[Pr
         raise InputError(f"Operands have 1 to {MAX_DIGITS} digits. Choose a length in that range.")
     most = min(MAX_ITEMS, (10**max_digits - 2) ** 2)
     if not 1 <= n <= most:
-        raise InputError(f"With operands of up to {max_digits} digits, ask for 1 to {most:,} problems.")
+        raise InputError(f"With operands of up to {counted(max_digits, 'digit')}, ask for 1 to {most:,} problems.")
     rng, problems = random.Random(seed), dict[Problem, None]()
     while len(problems) < n:
         problems[Problem(_operand(rng, max_digits), _operand(rng, max_digits))] = None
     return list(problems)
+
+
+@dataclass(frozen=True)
+class ProductSet:
+    """The recipe of a study's or a data set's problems."""
+
+    n: int = 200
+    seed: int = 0
+    max_digits: int = DEFAULT_DIGITS
+
+    def __str__(self) -> str:
+        return f"{counted(self.n, 'problem')} of seed {self.seed}, with up to {counted(self.max_digits, 'digit')}"
+
+    def problems(self) -> list[Problem]:
+        return generate(self.n, self.seed, self.max_digits)
+
+
+def read_operand(typed: str | int) -> int:
+    """A typed whole number: 47, 1,200, 1 200 or forty-seven."""
+    if isinstance(typed, int) and abs(typed) >= 10**MAX_DIGITS:
+        raise InputError(f"An operand has at most {MAX_DIGITS} digits. Give a shorter one.")
+    if len(typed := str(typed)) > MAX_CHARACTERS:
+        raise InputError(f"An operand has at most {MAX_DIGITS} digits. Type a shorter one.")
+    text = simplify(tidy(typed)).strip("\"' ").removeprefix("+").strip()
+    if not text:
+        raise InputError("An operand is empty. Type a whole number, such as 47.")
+    shown = f"“{tidy(typed)[:40]}”"
+    try:
+        numeral = read_number(text.removeprefix("-").strip())
+    except InputError as error:
+        raise InputError(f"{shown} {error}") from None
+    if numeral is None or numeral.rest.strip(" ."):
+        raise InputError(f"{shown} is not one whole number. Type one in each place, such as 47.")
+    if numeral.notes and "." in text:
+        raise InputError(f"{shown} could have decimals or thousands. Type a whole number without the point.")
+    if numeral.value.denominator != 1:
+        raise InputError(f"{shown} is not a whole number. The load counts the digits of whole numbers.")
+    if text.startswith("-") and numeral.value:
+        raise InputError(f"{shown} is negative. Type a whole number, 0 or more.")
+    if numeral.value >= 10**MAX_DIGITS:
+        raise InputError(f"{shown} has more than {MAX_DIGITS} digits. Type a shorter operand.")
+    return int(numeral.value)

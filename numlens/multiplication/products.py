@@ -1,16 +1,20 @@
-"""One problem as one model met it: what it answered, what it read, and which of the two went wrong."""
+"""One product as a model met it: what its replies say that it answered and read, and which of the two went wrong."""
 
+import re
 from dataclasses import asdict, dataclass
+from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any, Literal, get_args
 
 from numlens.engine.identity import Identity
 from numlens.errors import InputError
 from numlens.multiplication.problems import Problem
-from numlens.multiplication.replies import read_answer, read_operands, wrong_digits
-from numlens.prose import listed
+from numlens.prose import counted, listed
+from numlens.quantities.number_words import NUMBER_START, read_number
+from numlens.quantities.spelling import simplify, tidy
 from numlens.store import files
 from numlens.store.home import RECORDED
+from numlens.store.shown import Shown
 
 Modality = Literal["text", "words", "image", "image-words", "audio"]
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
@@ -23,6 +27,82 @@ NAMES: dict[Modality, str] = {
 }
 OUTCOMES = ("right", "miscomputed", "misread", "no answer")
 FILE = "multiplication-examples.json"
+
+_TIMES = re.compile(r" ?(?:[×x*·]|\\times|\\cdot|times|(?:multiplied )?by) ?", re.IGNORECASE)
+_EQUALS = re.compile(r"=|\b(?:is|equals)\b", re.IGNORECASE)
+# A number may touch a multiplication sign, which must not make it the start of 3x10^2.
+_SIGN = re.compile(r"(?<=\d)[×x*·](?=\d)", re.IGNORECASE)
+_REWRITES = (
+    (r"\*\*", ""),
+    (r"\{,\}", ","),
+    (r"\(([\d,]+)\)", r"\1"),  # (47) × (36)
+    (r"(?<=\d) ?\([^()]*[=×][^()]*\)\W*$", ""),  # working, after the answer
+    (r"\ba (?=hundred|thousand|million|billion)", "one "),
+    (r"\b(this|that|the|which|no) one\b(?! (?:hundred|thousand|million|billion))", r"\1"),
+    (r"\bproduct of ([\d,]+) and\b", r"\1 times"),
+)
+_LONGEST = 2000
+
+
+@dataclass(frozen=True)
+class _Number:
+    value: Fraction
+    before: str  # the text since the last number
+
+
+def _numbers(reply: str) -> list[_Number]:
+    rest = simplify(tidy(reply[:_LONGEST]))
+    for pattern, plain in _REWRITES:
+        rest = re.sub(pattern, plain, rest, flags=re.IGNORECASE)
+    rest, found = _SIGN.sub(" times ", rest), []
+    while start := NUMBER_START.search(rest):
+        at = start.start() + (start[0][0] in ".,")
+        before, rest = rest[:at], rest[at:]
+        try:
+            numeral = read_number(rest)
+        except InputError:
+            numeral = None
+        if numeral is None:  # such as 1,69,2: the reply is unreadable from here on
+            break
+        found.append(_Number(-numeral.value if re.search(r"(^|[ =])-$", before) else numeral.value, before))
+        rest = numeral.rest
+    return found
+
+
+def _whole(number: _Number) -> int | None:
+    return int(number.value) if number.value.denominator == 1 else None
+
+
+def read_answer(reply: str) -> int | None:
+    """The whole number that a reply gives as the result. Repeating the problem gives none.
+
+    That is the last number after an equals sign or "is" that is no factor, or else the first that is no factor.
+    """
+    numbers = _numbers(reply)
+    signs = [bool(_TIMES.fullmatch(number.before)) for number in numbers]
+    results = [number for i, number in enumerate(numbers) if not any(signs[i : i + 2])]
+    stated = [number for number in results if _EQUALS.search(number.before)]
+    return _whole(stated[-1] if stated else results[0]) if results else None
+
+
+def read_operands(reply: str) -> tuple[int, int] | None:
+    """The numbers around the first multiplication sign, or else the first two, if they are whole."""
+    numbers = _numbers(reply)
+    start = next((i for i, number in enumerate(numbers[1:]) if _TIMES.fullmatch(number.before)), 0)
+    first, second, *_ = *map(_whole, numbers[start:]), None, None
+    return None if first is None or second is None else (first, second)
+
+
+def _restated(reply: str) -> tuple[int, int] | None:
+    """The operands of a reply that opens with its product, as 7 x 8 = 56 does."""
+    left = _numbers(_EQUALS.split(reply)[0])
+    return read_operands(reply) if len(left) == 2 and _TIMES.fullmatch(left[1].before) else None
+
+
+def wrong_digits(answer: int, product: int) -> list[bool]:
+    """For each character of the answer, whether it differs from the product's digit in the same place."""
+    given = str(answer)
+    return [mine != right for mine, right in zip(given, str(product).rjust(len(given))[-len(given) :], strict=True)]
 
 
 def medium(modality: str) -> str:
@@ -37,7 +117,7 @@ def short(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Source:
+class Respondent:
     """Who was asked, and how."""
 
     modality: Modality
@@ -59,8 +139,12 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Product:
-    source: Source
+class Product(Shown):
+    """One stimulus, with a model's two replies."""
+
+    shown_by = "multiplication:product_view"
+
+    source: Respondent
     #: None for a user's own image or sound, whose operands only the model has read.
     problem: Problem | None
     reply: str
@@ -73,7 +157,12 @@ class Product:
 
     @cached_property
     def perceived(self) -> tuple[int, int] | None:
-        return read_operands(self.reading)
+        """Of a user's own stimulus they may come from the answer. A study keeps the two questions apart."""
+        return read_operands(self.reading) or (None if self.problem else _restated(self.reply))
+
+    @property
+    def recorded(self) -> bool:
+        return any(self is one for one in recorded_products())
 
     @property
     def judged(self) -> Problem | None:
@@ -133,31 +222,42 @@ class Product:
         return asdict(self.source) | self.row() | {"wrong_digits": self.wrong_digits, "sentence": self.sentence}
 
 
-def summary(products: list[Product]) -> str:
-    """One sentence on the same problem in several modalities."""
-    problem = products[0].problem
-    assert problem
-    right = sum(product.outcome == "right" for product in products)
-    failures = [
-        f"{'unanswered' if outcome == 'no answer' else outcome} as {listed(names)}"
-        for outcome in OUTCOMES[1:]
-        if (names := [NAMES[product.source.modality] for product in products if product.outcome == outcome])
-    ]
-    opening = f"{problem} = {problem.product}, of load {problem.load}, came out right in {right} of {len(products)}"
-    return (
-        f"{opening} modalit{'ies' if len(products) > 1 else 'y'}"
-        + (": " if failures else "")
-        + "; ".join(failures)
-        + "."
-        + " The models differ by modality." * (len({product.source.model for product in products}) > 1)
-    )
-
-
 @dataclass(frozen=True)
-class Products:
+class ProductAnswers(Shown):
+    """The answers to a × b in several modalities."""
+
+    shown_by = "multiplication:answers_view"
+
+    a: int
+    b: int
     products: list[Product]
+
+    @property
+    def sentence(self) -> str:
+        problem, products = Problem(self.a, self.b), self.products
+        opening = f"{problem} = {problem.product}, of load {problem.load}"
+        if not products:
+            return f"{opening}."
+        right = sum(product.outcome == "right" for product in products)
+        failures = "; ".join(
+            f"{'unanswered' if outcome == 'no answer' else outcome} as {listed(names)}"
+            for outcome in OUTCOMES[1:]
+            if (names := [NAMES[product.source.modality] for product in products if product.outcome == outcome])
+        )
+        return (
+            f"{opening}, came out right in {right} of {counted(len(products), 'modality', 'modalities')}"
+            f"{': ' * bool(failures)}{failures}."
+        ) + " The models differ by modality." * (len({product.source.model for product in products}) > 1)
 
 
 @cache
 def recorded_products() -> list[Product]:
-    return files.load_json(RECORDED / FILE, "products", Products).products
+    return files.load_json(RECORDED / FILE, "products", dict[str, list[Product]])["products"]
+
+
+def recorded_product(a: int, b: int, modality: Modality = "text") -> Product:
+    """What `multiply` gave for one of the page's examples, with the default models. It needs no model."""
+    for product in recorded_products():
+        if (product.problem, product.source.modality) == (Problem(a, b), modality):
+            return product
+    raise InputError(f"No answer to {a} × {b} as {modality} is recorded. Ask a model, with `multiply`.")

@@ -6,16 +6,15 @@ from numlens.engine.model import Model
 from numlens.engine.multimodal import load_multimodal
 from numlens.engine.transcription import load_transcriber
 from numlens.multiplication import defaults, products, studies
-from numlens.multiplication.asking import multiply
-from numlens.multiplication.products import MODALITIES, Products, medium
-from numlens.multiplication.running import pairings, study_products
-from numlens.multiplication.solvers import Cascade, Solver
-from numlens.multiplication.voice import load_voice
+from numlens.multiplication.asking import Cascade, Solver, multiply, pairings, study_products
+from numlens.multiplication.problems import ProductSet
+from numlens.multiplication.products import MODALITIES, medium
+from numlens.multiplication.stimuli import load_voice
 from numlens.progress import Progress, silent
 from numlens.store import files
 
 EXAMPLES = ((47, 36), (7, 8), (300, 20), (764, 583))
-RECIPE = studies.ProductSet()
+RECIPE = ProductSet()
 
 
 def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
@@ -28,6 +27,6 @@ def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
     }
     voice = load_voice(progress)
     examples = [multiply(solvers[medium(one)], a, b, one, voice) for a, b in EXAMPLES for one in MODALITIES]
-    files.write(out / products.FILE, files.to_json("products", Products(examples)))
+    files.write(out / products.FILE, files.to_json("products", {"products": examples}))
     study = study_products(pairings(solvers, MODALITIES), RECIPE, progress)
     return [out / products.FILE, study.save(out / studies.FILE)]

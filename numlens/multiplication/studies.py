@@ -1,46 +1,101 @@
-"""The same problems in several modalities: accuracy against load, and where the failures come from."""
+"""The same products in several modalities: accuracy against load, and where the failures come from."""
 
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from numlens.errors import InputError
-from numlens.intervals import Estimate, mean, proportion
-from numlens.multiplication.fits import Fit, fit
-from numlens.multiplication.problems import DEFAULT_DIGITS, Problem, generate
-from numlens.multiplication.products import NAMES, OUTCOMES, Product, Source
+from numlens.intervals import Estimate, bootstrapped, paired_difference, proportion, resamples
+from numlens.multiplication.problems import Problem, ProductSet
+from numlens.multiplication.products import NAMES, OUTCOMES, Product, Respondent, short
+from numlens.prose import counted, listed
 from numlens.store import files, home
-from numlens.store.cache import key
+from numlens.store.cache import digest
+from numlens.store.shelf import Card, Saved, Shelf
 from numlens.store.shown import Shown
 
 FILE = "multiplication.json"
+RECORDED = "recorded"  # that study's name
 #: What accuracy is fitted to: each is a property of `Problem`.
 COUNTS = {"load": "load C", "multiplications": "digit multiplications", "carries": "carries"}
 
-
-@dataclass(frozen=True)
-class ProductSet:
-    n: int = 200
-    seed: int = 0
-    max_digits: int = DEFAULT_DIGITS
-
-    def __str__(self) -> str:
-        return f"{self.n:,} problems of seed {self.seed}, with up to {self.max_digits} digits"
-
-    def problems(self) -> list[Problem]:
-        return generate(self.n, self.seed, self.max_digits)
+_STEPS = 30
+#: A ridge on the standardised coefficients, which keeps them finite where one count parts right from wrong.
+_RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
-class Run:
+class LoadFit:
+    """P(right) = σ(intercept + slope · count). All are None if every answer is alike, or every count is."""
+
+    intercept: Estimate | None = None
+    slope: Estimate | None = None
+    #: The count at which the curve falls through 50%. None unless it does so within the counts that were tried.
+    half: Estimate | None = None
+    #: Of the accuracy at each count, weighted by its items; and McFadden's, of single answers.
+    r2: Estimate | None = None
+    pseudo_r2: Estimate | None = None
+
+    def curve(self, counts: np.ndarray) -> np.ndarray | None:
+        return expit(self.intercept.value + self.slope.value * counts) if self.intercept and self.slope else None
+
+
+def _newton(design: np.ndarray, hits: np.ndarray, tries: np.ndarray) -> np.ndarray:
+    """(resamples, 2) coefficients, from each resample's hits and tries at each row of the design."""
+    weights = np.zeros((len(hits), 2))
+    for _ in range(_STEPS):
+        chance = expit(weights @ design.T)
+        gradient = (hits - tries * chance) @ design - _RIDGE * weights
+        curvature = np.einsum("rc,ci,cj->rij", tries * chance * (1 - chance), design, design) + _RIDGE * np.eye(2)
+        weights += np.linalg.solve(curvature, gradient[..., None])[..., 0]
+    return weights
+
+
+def _deviance(logits: np.ndarray, hits: np.ndarray, tries: np.ndarray) -> np.ndarray:
+    return (tries * np.logaddexp(0, logits) - hits * logits).sum(1)
+
+
+def fit(counts: np.ndarray, right: np.ndarray) -> LoadFit:
+    """By maximum likelihood, with intervals from resampling the items."""
+    levels, level = np.unique(np.asarray(counts, float), return_inverse=True)
+    right, n = np.asarray(right, bool), len(level)
+    if len(levels) < 2 or right.all() or not right.any():
+        return LoadFit()
+    drawn, at = resamples(n), np.eye(len(levels))[level]
+    tries, hits = drawn @ at, drawn @ (at * right[:, None])
+    centre, spread = np.mean(counts), np.std(counts)
+    design = np.column_stack([np.ones(len(levels)), (levels - centre) / spread])
+    weights = _newton(design, hits, tries)
+    logits, overall = weights @ design.T, hits.sum(1, keepdims=True) / n
+    weights[(overall[:, 0] % 1 == 0) | ((tries > 0).sum(1) < 2)] = np.nan
+    slope = weights[:, 1] / spread
+    intercept = weights[:, 0] - slope * centre
+    with np.errstate(divide="ignore", invalid="ignore"):
+        accuracy = hits / np.maximum(tries, 1)
+        r2 = 1 - (tries * (accuracy - expit(logits)) ** 2).sum(1) / (tries * (accuracy - overall) ** 2).sum(1)
+        pseudo = 1 - _deviance(logits, hits, tries) / _deviance(np.log(overall / (1 - overall)), hits, tries)
+        half = np.where(slope < 0, -intercept / slope, np.nan)
+    return LoadFit(
+        bootstrapped(intercept, n),
+        bootstrapped(slope, n),
+        bootstrapped(half, n) if levels[0] <= half[0] <= levels[-1] else None,
+        bootstrapped(r2, n),
+        bootstrapped(pseudo, n),
+    )
+
+
+@dataclass(frozen=True)
+class ModalityRun:
     """One model's replies in one modality."""
 
-    source: Source
+    source: Respondent
     #: Each problem's operands, the reply with its product, and the reply with its operands.
     replies: list[tuple[int, int, str, str]]
 
@@ -56,7 +111,7 @@ class Run:
         return np.array([getattr(product.problem, name) for product in self.products])
 
     @cached_property
-    def fits(self) -> dict[str, Fit]:
+    def fits(self) -> dict[str, LoadFit]:
         return {name: fit(self.counts(name), self.right) for name in COUNTS}
 
     @cached_property
@@ -84,9 +139,13 @@ class Run:
 
     @property
     def sentence(self) -> str:
+        return self.sentence_against("load")
+
+    def sentence_against(self, count: str) -> str:
         opening = f"From {NAMES[self.source.modality]}, {self.source.who} gets {self.accuracy.value:.0%} right"
-        half = self.fits["load"].half
-        drop = f", falling through 50% at a load of {half.value:.0f}" if half else ""
+        half = self.fits[count].half
+        point = half and (f"a load of {half.value:.0f}" if count == "load" else f"{half.value:.1f} {COUNTS[count]}")
+        drop = f", falling through 50% at {point}" if point else ""
         read = self.perception_when_wrong
         return opening + drop + (f"; it had read both operands in {read.value:.0%} of its failures." if read else ".")
 
@@ -111,8 +170,12 @@ def _shown(estimate: Estimate | None, digits: int = 2) -> str:
 
 @dataclass(frozen=True)
 class ProductStudy(Shown):
+    """One set of problems, as each model answered it in each modality."""
+
+    shown_by = "multiplication:study_view"
+
     recipe: ProductSet
-    runs: list[Run]
+    runs: list[ModalityRun]
 
     def __post_init__(self) -> None:
         if not self.runs or any(len(run.replies) != self.recipe.n for run in self.runs):
@@ -120,12 +183,21 @@ class ProductStudy(Shown):
 
     @property
     def name(self) -> str:
-        sources = key([run.source for run in self.runs])[:6]
+        sources = digest([run.source for run in self.runs])[:6]
         return f"n{self.recipe.n}-seed{self.recipe.seed}-digits{self.recipe.max_digits}-{sources}"
 
     @property
     def sentence(self) -> str:
         return self.runs[0].sentence
+
+    @property
+    def failure_sentence(self) -> str:
+        counts = {outcome: sum(run.outcomes[outcome] for run in self.runs) for outcome in OUTCOMES}
+        return (
+            f"Of {counted(sum(counts.values()), 'question')}, the product was right in {counts['right']:,}, "
+            f"miscomputed in {counts['miscomputed']:,}, misread in {counts['misread']:,} and missing in "
+            f"{counts['no answer']:,}."
+        )
 
     def accuracies(self) -> list[dict[str, Any]]:
         return [
@@ -157,11 +229,11 @@ class ProductStudy(Shown):
             for name, one in run.fits.items()
         ]
 
-    def gaps(self) -> list[tuple[Source, Estimate]]:
+    def gaps(self) -> list[tuple[Respondent, Estimate]]:
         """Accuracy less that of the same model on numerals, paired by problem."""
         numerals = {run.source.model: run for run in self.runs if run.source.modality == "text"}
         return [
-            (run.source, mean(run.right.astype(float) - base.right))
+            (run.source, paired_difference(run.right, base.right))
             for run in self.runs
             if (base := numerals.get(run.source.model)) and base is not run
         ]
@@ -191,25 +263,30 @@ class ProductStudy(Shown):
 
     def save(self, path: Path | None = None) -> Path:
         """By default among the saved studies, which the page lists."""
-        path = path or home.folder("multiplication") / f"{self.name}.json"
-        files.write(path, files.to_json("multiplication", self))
-        return path
+        with nullcontext(path) if path else PRODUCT_STUDIES.saving(self.name) as place:
+            files.write(place, files.to_json("multiplication", self))
+        return path or PRODUCT_STUDIES.path(self.name)
 
 
-def saved_studies() -> list[str]:
-    """Their names, the newest first."""
-    paths = sorted(home.folder("multiplication").glob("n*.json"), key=lambda path: -path.stat().st_mtime_ns)
-    return [path.stem for path in paths]
-
-
-@cache
-def _recorded() -> ProductStudy:
-    return files.load_json(home.RECORDED / FILE, "multiplication", ProductStudy)
-
-
-def load_product_study(name: str | Path = "recorded") -> ProductStudy:
-    """The recorded study, a saved one by name, or a file."""
-    if name == "recorded":
-        return _recorded()
-    path = home.folder("multiplication") / f"{name}.json" if name in saved_studies() else Path(name)
+def _read(path: Path) -> ProductStudy:
     return files.load_json(path, "multiplication", ProductStudy)
+
+
+def _card(study: ProductStudy) -> Card:
+    modalities = listed(list(dict.fromkeys(NAMES[run.source.modality] for run in study.runs)))
+    models = ", ".join(dict.fromkeys(short(run.source.model.name) for run in study.runs))
+    return Card(f"Products as {modalities}", models, size=str(study.recipe))
+
+
+PRODUCT_STUDIES = Shelf("product study", "multiplication", "{}.json", _read, _card, prefix="n")
+
+
+def list_product_studies() -> list[Saved[ProductStudy]]:
+    """The recorded one, then the user's."""
+    path = home.RECORDED / FILE
+    return [Saved(PRODUCT_STUDIES, RECORDED, path, True, _card(PRODUCT_STUDIES.open(path))), *PRODUCT_STUDIES.list()]
+
+
+def load_product_study(name: str | Path = RECORDED) -> ProductStudy:
+    """The recorded study, a saved one by name or title, or a file."""
+    return PRODUCT_STUDIES.open(home.RECORDED / FILE) if name == RECORDED else PRODUCT_STUDIES.load(name)

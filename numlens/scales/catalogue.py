@@ -1,13 +1,74 @@
-"""The built-in scales, topics and phrasings. Every phrasing ends on its level, so a causal model has read the rest."""
+"""Scales and the sentences that their levels are put into: what each is, and the built-in ones."""
 
-from numlens.scales.sentences import Frames, Scale
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from numlens.prose import counted
+
+LEVEL, TOPIC = "{x}", "{topic}"
+
+#: A rating's levels are meant as equal steps. Scores and quantities are amounts, some of them equal.
+Kind = Literal["rating", "scores", "quantities"]
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Every phrasing for every topic. Without topics, each phrasing counts as a topic of its own."""
+
+    phrasings: tuple[str, ...]
+    topics: tuple[str, ...] = ()
+    one_each: bool = False  # each topic takes one phrasing, in rotation
+
+    @property
+    def by_topic(self) -> list[list[tuple[str, str]]]:
+        """For each topic, as many (phrasing, topic) as for any other."""
+        if not self.topics:
+            return [[(phrasing, "")] for phrasing in self.phrasings]
+        if self.one_each:
+            return [[(self.phrasings[i % len(self.phrasings)], topic)] for i, topic in enumerate(self.topics)]
+        return [[(phrasing, topic) for phrasing in self.phrasings] for topic in self.topics]
+
+    def __str__(self) -> str:
+        topics, phrasings = len(self.by_topic), len(self.by_topic[0])
+        if not self.topics:
+            return counted(topics, "frame")
+        return f"{counted(topics, 'topic')} × {counted(phrasings, 'phrasing')}"
+
+
+@dataclass(frozen=True)
+class Scale:
+    name: str
+    levels: tuple[str, ...]  # lowest first
+    frames: Frames
+    form: str = LEVEL  # how a level is written in a sentence
+    kind: Kind = "rating"
+
+    @property
+    def sentences(self) -> list[list[str]]:
+        """One list of levels a frame, topic by topic."""
+        written = [self.form.replace(LEVEL, level) for level in self.levels]
+        return [
+            [_filled(phrasing, topic, level) for level in written]
+            for frames in self.frames.by_topic
+            for phrasing, topic in frames
+        ]
+
+    def thinned(self) -> "Scale":
+        """With one phrasing a topic: a language model is far slower than an embedder."""
+        return replace(self, frames=replace(self.frames, one_each=True))
+
+
+def _filled(phrasing: str, topic: str, level: str) -> str:
+    """In one pass, so that braces in a topic or a level stay text."""
+    return re.sub(r"\{x\}|\{topic\}", lambda slot: level if slot[0] == LEVEL else topic, phrasing)
 
 
 def _listed(text: str) -> tuple[str, ...]:
     return tuple(item.strip() for item in text.split(","))
 
 
-def counted(first: int, last: int, step: int = 1) -> tuple[str, ...]:
+def numerals(first: int, last: int, step: int = 1) -> tuple[str, ...]:
     return tuple(str(number) for number in range(first, last + 1, step))
 
 
@@ -17,6 +78,7 @@ TOPICS = _listed("""
     delivery, camera, garden
 """)
 
+#: Each ends on its level, so a causal model has read the rest.
 PHRASINGS = (
     "The {topic} was {x}.",
     "I rate the {topic} {x}.",
@@ -48,13 +110,13 @@ _WORDS = _listed("""
 RATINGS = {
     scale.name: scale
     for scale in (
-        Scale("x/10", counted(1, 10), RATED, "{x}/10"),
-        Scale("x out of 10", counted(1, 10), RATED, "{x} out of 10"),
-        Scale("x on a scale from 1 to 10", counted(1, 10), RATED, "{x} on a scale from 1 to 10"),
+        Scale("x/10", numerals(1, 10), RATED, "{x}/10"),
+        Scale("x out of 10", numerals(1, 10), RATED, "{x} out of 10"),
+        Scale("x on a scale from 1 to 10", numerals(1, 10), RATED, "{x} on a scale from 1 to 10"),
         Scale("words", _WORDS, RATED),
-        Scale("x/5", counted(1, 5), RATED, "{x}/5"),
-        Scale("x/100", counted(10, 100, 10), RATED, "{x}/100"),
-        Scale("percentages", tuple(f"{number}%" for number in counted(0, 100, 10)), RATED),
+        Scale("x/5", numerals(1, 5), RATED, "{x}/5"),
+        Scale("x/100", numerals(10, 100, 10), RATED, "{x}/100"),
+        Scale("percentages", tuple(f"{number}%" for number in numerals(0, 100, 10)), RATED),
         Scale("stars", _listed("1 star, 2 stars, 3 stars, 4 stars, 5 stars"), RATED),
         Scale("grades", tuple("FDCBA"), RATED, "grade {x}"),
     )

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from numlens.intervals import Estimate, proportion, resamples
-from numlens.scales.amounts import Amount, Triplet, read_amounts, triplets
-from numlens.scales.estimates import MIN_TOPICS, Point, columns, correlation, over_topics
-from numlens.scales.layout import Layout
+from numlens.prose import counted
+from numlens.scales.layout import MIN_TOPICS, Layout, Point, columns, correlation, over_topics
+from numlens.scales.reading import Amount, Triplet, read_amounts, triplets
 from numlens.store.export import records
 
 _LEADING = {("10/100", "1/10"), ("100 cm", "1 m")}
@@ -122,7 +122,7 @@ class Equivalence(Layout):
         cases = len(self.triplets) * self.topics
         return (
             f"In {self.measurement.label}, {anchor} sits {place}; the equal value beats the same numeral in "
-            f"{self.value_wins.value:.0%} of {cases:,} case{'s' * (cases != 1)}."
+            f"{self.value_wins.value:.0%} of {counted(cases, 'case')}."
         )
 
     def to_dict(self) -> dict[str, Any]:

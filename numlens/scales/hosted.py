@@ -4,6 +4,7 @@ A key is read from the environment for each request and kept nowhere.
 """
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
-from numlens.scales.embedding import Source
+from numlens.scales.measuring import EmbeddingSource
 from numlens.store import cache
 
 RETRIES = 5  # of 408, 409, 429, 5xx and lost connections: after Retry-After, or else 0.5 s doubling to 8 s
@@ -62,7 +63,9 @@ class HostedEmbedder:
             raise ModelError(f"Name a model after the provider, such as {self.owner}:{self.provider.example}.")
         self.batch = self.provider.batch
         self._address = os.environ.get(f"{self.owner.upper()}_BASE_URL") or self.provider.address
-        self.source = Source(f"{self.owner}:{self.model}", "hosted", cache.digest(self._address)[:16], prefix=prefix)
+        self.source = EmbeddingSource(
+            f"{self.owner}:{self.model}", "hosted", cache.digest(self._address)[:16], prefix=prefix
+        )
 
     def encode(self, sentences: Sequence[str], progress: Progress = silent) -> np.ndarray:
         variable, key = self._key()
@@ -71,7 +74,10 @@ class HostedEmbedder:
         except ImportError:
             raise ModelError("Hosted models need an extra. Install it with: pip install 'numlens[hosted]'") from None
         try:
-            with openai.OpenAI(api_key=key, base_url=self._address, max_retries=RETRIES, timeout=_SECONDS) as client:
+            http = openai.DefaultHttpxClient(event_hooks={"response": [_wait_as_told]})
+            with openai.OpenAI(
+                api_key=key, base_url=self._address, max_retries=RETRIES, timeout=_SECONDS, http_client=http
+            ) as client:
                 answer = client.embeddings.create(
                     model=self.model,
                     input=[self.source.prefix + sentence for sentence in sentences],
@@ -114,6 +120,15 @@ class HostedEmbedder:
         if status >= 500:
             return f"{title} is failing (status {status}). {_KEPT}"
         return f"{title} refused the request for {self.model} (status {status}). {said}".strip()
+
+
+def _wait_as_told(response: Any) -> None:
+    """Gemini's limits are in the error's body, as google.rpc details. The client looks for them in the headers."""
+    if response.status_code == 429:
+        if re.search(rb'"quotaId":\s*"\w*PerDay', body := response.read()):
+            response.headers["x-should-retry"] = "false"
+        elif wait := re.search(rb'"retryDelay":\s*"(\d{1,6})[.\d]*s"', body):
+            response.headers["Retry-After"] = str(int(wait[1]) + 1)  # it is rounded down
 
 
 def _plain_headers(client: Any, key: str, omit: object) -> dict[str, Any]:

@@ -1,25 +1,91 @@
-"""What the analyses of ratings and of amounts share: the matrix, its map, and one figure to rank by."""
+"""A scale's layout in one model: the matrix, its map, and estimates over topics. Ratings and amounts share it."""
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import squareform
+from scipy.spatial import procrustes
+from scipy.spatial.distance import pdist, squareform
 
 from numlens.errors import InputError
-from numlens.intervals import Estimate, resamples
-from numlens.scales.estimates import MIN_TOPICS, columns, over_topics
-from numlens.scales.maps import Map, draw_map
+from numlens.intervals import Estimate, bootstrapped, resamples
 from numlens.scales.measuring import Measurement
 from numlens.store.shown import Shown
+
+#: Fewer leave under three on each side of a split, and a bootstrap that is far too sure of itself.
+MIN_TOPICS = 6
+
+#: Whatever is searched for is found on one half of the topics, and measured on the other.
+FINDING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
+
+
+class Point(Estimate):
+    """An estimate from too few topics for an interval."""
+
+    def __str__(self) -> str:
+        return f"{self.value:z.2f}"
+
+
+def over_topics(draws: np.ndarray, topics: int) -> Estimate:
+    """From a statistic of each row of `intervals.resamples(topics)`."""
+    interval = bootstrapped(draws, topics) if topics >= MIN_TOPICS else None
+    return interval or Point(float(draws[0]), math.nan, math.nan, topics)
+
+
+def columns(name: str, estimate: Estimate | None) -> dict[str, Any]:
+    """For a table's row, or JSON."""
+    parts = (estimate.value, estimate.low, estimate.high) if estimate else (math.nan,) * 3
+    names = (name, f"{name}_low", f"{name}_high")
+    return {column: None if math.isnan(part) else part for column, part in zip(names, parts, strict=True)}
+
+
+def correlation(rows: np.ndarray, ideal: np.ndarray) -> np.ndarray:
+    """Pearson's r of each row with the ideal. A row that is the same throughout has 0."""
+    rows, ideal = rows - rows.mean(axis=-1, keepdims=True), ideal - ideal.mean()
+    return rows @ ideal / np.maximum(np.linalg.norm(rows, axis=-1) * np.linalg.norm(ideal), 1e-300)
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    points: np.ndarray  # (levels, 2)
+    stress: float  # Kruskal's stress-1: 0 where the map's distances are the dissimilarities
+
+
+def draw_map(matrix: np.ndarray) -> Map:
+    """Metric MDS, started from the classical solution so that it needs no seed. Low levels lie to the left."""
+    from sklearn.manifold import smacof  # a second to import
+
+    size = matrix.mean()  # SMACOF guards against zero distances with an absolute constant
+    centring = np.eye(len(matrix)) - 1 / len(matrix)
+    values, vectors = np.linalg.eigh(-0.5 * centring @ (matrix / size) ** 2 @ centring)
+    start = vectors[:, :-3:-1] * np.sqrt(values[:-3:-1].clip(1e-6))
+    points = smacof(matrix / size, init=start, n_init=1, max_iter=1000, eps=1e-9, normalized_stress=False)[0]
+    points = (points - points.mean(axis=0)) * size
+    points = points @ np.linalg.svd(points, full_matrices=False)[2].T
+    rank = np.arange(len(points)) - (len(points) - 1) / 2
+    points *= np.where([rank @ points[:, 0] >= 0, rank**2 @ points[:, 1] <= 0], 1, -1)
+    distances = pdist(points)
+    return Map(points, float(np.sqrt(((distances - squareform(matrix)) ** 2).sum() / (distances**2).sum())))
+
+
+def aligned(drawn: Map, reference: Map) -> tuple[Map, float]:
+    """A map turned, mirrored and scaled onto the reference, and the share of its spread that still differs."""
+    _, points, disparity = procrustes(reference.points, drawn.points)
+    # Procrustes shrinks a map that fits badly. Shapes compare better at one size.
+    return Map(points / max(np.linalg.norm(points), 1e-12), drawn.stress), float(disparity)
+
 
 _SAME = 1e-9  # the dissimilarity of one vector to itself, computed twice in float32
 
 
 class Layout(Shown, ABC):
+    """One scale in one model or layer."""
+
+    shown_by = "scales:layout_view"
     #: The name of `score`, as a column and in words.
     metric: str
     metric_title: str
@@ -94,6 +160,12 @@ class Layout(Shown, ABC):
     @property
     def fit_table(self) -> pd.DataFrame:
         return pd.DataFrame({"ideal": name, **columns("fit", fit)} for name, fit in self.fits.items())
+
+    @property
+    def fit_sentence(self) -> str:
+        name, fit = max(self.fits.items(), key=lambda item: item[1].value)
+        found = self.measurement
+        return f"Of the ideals for {found.scale.name} in {found.label}, “{name}” fits best: r = {fit}."
 
     def to_dict(self) -> dict[str, Any]:
         found = self.measurement

@@ -1,20 +1,80 @@
-"""From a scale's sentences to the dissimilarities that every analysis starts from."""
+"""From a scale's sentences to the dissimilarities that every analysis starts from. No sentence is embedded twice."""
 
 import io
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
+import filelock
 import numpy as np
 
-from numlens.errors import InputError
+from numlens.errors import InputError, ModelError
 from numlens.progress import Progress, silent
-from numlens.scales.embedding import Embedder, Source, embed
-from numlens.scales.sentences import Scale
-from numlens.store import cache
+from numlens.scales.catalogue import Scale
+from numlens.store import cache, home
+
+
+@dataclass(frozen=True)
+class EmbeddingSource:
+    """All that an embedding depends on, beside its sentence."""
+
+    name: str
+    revision: str  # "hosted" for a provider's model
+    fingerprint: str
+    dtype: str = ""
+    prefix: str = ""
+    layered: bool = False  # a language model, read after each of its blocks
+
+    def __post_init__(self) -> None:
+        for what, text in {"model's name": self.name, "prefix": self.prefix}.items():
+            if re.search("[\ud800-\udfff]", text):
+                raise InputError(f"The {what} {text[:60]!a} is not UTF-8. Rename it, or type it again.")
+
+    def __str__(self) -> str:
+        if self.revision == "hosted":
+            origin = f"{self.name} (hosted)"
+        else:
+            origin = f"{self.name} (revision {self.revision[:12]}), {self.dtype}"
+        return origin + f", with the prefix “{self.prefix}”" * bool(self.prefix)
+
+
+class Embedder(Protocol):
+    source: EmbeddingSource
+    batch: int  # the most sentences that `encode` takes
+
+    def encode(self, sentences: Sequence[str], progress: Progress) -> np.ndarray:
+        """(sentences, layers, width). An embedding model has one layer."""
+        ...
+
+
+def embed(embedder: Embedder, sentences: Sequence[str], progress: Progress) -> np.ndarray:
+    """As `encode`, for any number of sentences. Each batch is kept as it arrives, so a stopped run resumes."""
+    source = cache.key("embedding", embedder.source)
+    keys = {sentence: cache.key(source, sentence) for sentence in sentences}
+    # Another page or process may want the same sentences: it waits here, and then finds them.
+    with filelock.FileLock(home.folder("jobs") / f"embedding-{source[:16]}.lock"):
+        stored = {sentence: cache.get(key) for sentence, key in keys.items()}
+        found = {sentence: np.load(io.BytesIO(data)) for sentence, data in stored.items() if data is not None}
+        missing = [sentence for sentence in keys if sentence not in found]
+        for start in range(0, len(missing), embedder.batch):
+            batch = missing[start : start + embedder.batch]
+            vectors = np.asarray(embedder.encode(batch, progress), dtype=np.float32)
+            if not (np.isfinite(vectors).all() and vectors.any(axis=-1).all()):
+                raise ModelError(
+                    f"{embedder.source.name} gave an embedding that is all zeros or not a number, which has no "
+                    "cosine. Use float32, or choose another model."
+                )
+            for sentence, vector in zip(batch, vectors, strict=True):
+                np.save(stream := io.BytesIO(), vector)
+                cache.put(keys[sentence], stream.getvalue())
+                found[sentence] = vector
+    return np.stack([found[sentence] for sentence in sentences])
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    source: Source
+    source: EmbeddingSource
     scale: Scale
     #: (layers, topics, pairs): 1 − cosine within a frame, averaged over a topic's phrasings. Pairs are the upper
     #: triangle, row by row.
@@ -33,7 +93,7 @@ class Measurement:
 
     @property
     def label(self) -> str:
-        """The model's short name, for a sentence or a figure."""
+        """The model's name without its owner, for a sentence or a figure."""
         name = self.source.name.rstrip("/").rpartition("/")[2]
         return f"{name} at layer {self.layer}" if self.layer else name
 
@@ -48,11 +108,11 @@ class Measurement:
         return replace(self, layers=self.layers[layer - 1 : layer], layer=layer)
 
 
-def _key(source: Source, scale: Scale) -> str:
+def _key(source: EmbeddingSource, scale: Scale) -> str:
     return cache.digest("scales", source, scale.sentences, len(scale.frames.by_topic))
 
 
-def measured(source: Source, scale: Scale) -> Measurement | None:
+def measured(source: EmbeddingSource, scale: Scale) -> Measurement | None:
     """A finished measurement from the cache. It runs no model."""
     stored = cache.get(_key(source, scale))
     return None if stored is None else Measurement(source, scale, np.load(io.BytesIO(stored)))

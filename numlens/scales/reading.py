@@ -1,15 +1,16 @@
-"""From what a user types to a scale."""
+"""From what a user types to a scale: its levels, frames and topics, and scores or quantities as amounts."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from numlens.errors import InputError
+from numlens.quantities import read_pair
 from numlens.quantities.spelling import tidy
-from numlens.scales.catalogue import RATED, RATINGS, SCALES, TOPICS, counted
-from numlens.scales.sentences import LEVEL, TOPIC, Frames, Scale
+from numlens.scales.catalogue import LEVEL, RATED, RATINGS, SCALES, TOPIC, TOPICS, Frames, Scale, numerals
 
 MAX_LEVELS, MAX_FRAMES, MAX_TOPICS, MAX_SENTENCES = 101, 300, 300, 20_000
 MAX_LEVEL_CHARACTERS, MAX_FRAME_CHARACTERS = 80, 300
@@ -31,6 +32,8 @@ _ALIASES = {
 }
 _RANGE = re.compile(r"([-−]?\d{1,6}) ?(?:[-–—…]|\.\.\.?|to) ?(\d{1,6})")
 _FORM = re.compile(r"x(?:/| out of | on a scale from 1 to )(\d{1,6})")
+_NUMBER = r"(\d+(?:[.,]\d+)?)"
+_SCORE = re.compile(rf"{_NUMBER} ?(?:%|(?:/|out of) ?{_NUMBER})", re.IGNORECASE)
 _BULLET = re.compile(r"^[-*•] (?=\S)")
 _LEVEL_SLOT = re.compile(r"\{\{? ?(?:x|level|score|rating|) ?\}\}?", re.IGNORECASE)
 _TOPIC_SLOT = re.compile(r"\{\{? ?topic ?\}\}?", re.IGNORECASE)
@@ -55,8 +58,6 @@ def make_scale(
     if (count := len(scale.levels) * sum(map(len, scale.frames.by_topic))) > MAX_SENTENCES:
         raise InputError(f"That makes {count:,} sentences, and the limit is {MAX_SENTENCES:,}. Use fewer frames.")
     if scale.kind != "rating":
-        from numlens.scales.amounts import read_amounts, triplets
-
         triplets(read_amounts(scale))  # refuse now, not after the embedding
     return scale
 
@@ -90,6 +91,8 @@ def _items(given: Items, in_a_line: bool) -> list[str]:
         parts = lines[0].split(separator)
     else:
         parts = [_BULLET.sub("", line.strip()) for line in lines]
+    if any(re.search("[\ud800-\udfff]", part) for part in parts):
+        raise InputError(f"{' '.join(parts)[:60]!a} is not UTF-8. Type it again, or save its file as UTF-8.")
     items = (unicodedata.normalize("NFC", tidy(part)) for part in parts)
     return [item for item in (item.strip(",; ") if in_a_line else item for item in items) if item]
 
@@ -111,7 +114,7 @@ def _levels(given: Items) -> tuple[str, ...]:
         low, high = int(ends[1].replace("−", "-")), int(ends[2])
         if low > high:
             raise InputError(f"Levels go from the lowest to the highest. Write the range as {high}-{low}.")
-        levels = list(counted(low, high))
+        levels = list(numerals(low, high))
     elif len(levels) == 1 and re.fullmatch(r"[-−]?[\d.]+%?( [-−]?[\d.]+%?)+", levels[0]):
         levels = levels[0].split()  # bare numbers, which a space can only part
     if len(levels) < 3:
@@ -140,3 +143,62 @@ def _frames(usual: Frames, frames: Items | None, topics: Items | None) -> Frames
     if len(without) < len(phrasings):
         raise InputError(f"The frame “{without[0]}” has no {TOPIC}, and others have. Write it in all or in none.")
     return Frames(phrasings)
+
+
+@dataclass(frozen=True)
+class Amount:
+    numeral: Fraction
+    unit: str  # of a score, what it is out of
+    value: Fraction
+
+
+@dataclass(frozen=True)
+class Triplet:
+    """Indices of levels. All but the anchor are in one other unit: for 100 cm, 1 m and 100 m."""
+
+    anchor: int
+    equal: int
+    lookalike: int
+    unrelated: tuple[int, ...]  # the control: the rest of that unit
+
+
+def _score(text: str) -> Amount:
+    if not (parts := _SCORE.fullmatch(text)):
+        raise InputError(f"“{text}” is no score. Write scores such as 7/10, 4 out of 5 or 70%.")
+    numeral, top = (Fraction(number.replace(",", ".")) for number in (parts[1], parts[2] or "100"))
+    if not top:
+        raise InputError(f"“{text}” is out of zero. Write scores such as 7/10.")
+    return Amount(numeral, f"/{float(top):g}" if parts[2] else "%", numeral / top)
+
+
+def _quantity(text: str, first: str) -> Amount:
+    pair = read_pair(first, text)
+    if pair.truth == "none":
+        raise InputError(f"“{first}” and “{text}” cannot be compared. Give quantities of one kind.")
+    if min(pair.second.numeral, pair.second.value) <= 0:
+        raise InputError(f"“{text}” is not above zero, so it has no logarithm. Give positive quantities.")
+    return Amount(pair.second.numeral, pair.second.unit, pair.second.value)
+
+
+def read_amounts(scale: Scale) -> list[Amount]:
+    return [_score(text) if scale.kind == "scores" else _quantity(text, scale.levels[0]) for text in scale.levels]
+
+
+def triplets(amounts: Sequence[Amount]) -> list[Triplet]:
+    units: dict[str, list[int]] = {}
+    for i, amount in enumerate(amounts):
+        units.setdefault(amount.unit, []).append(i)
+    found = []
+    for anchor, amount in enumerate(amounts):
+        for members in units.values():
+            equal = next((i for i in members if amounts[i].value == amount.value), None)
+            lookalike = next((i for i in members if amounts[i].numeral == amount.numeral), None)
+            if equal is not None and lookalike is not None and equal != lookalike:
+                rest = tuple(i for i in members if i not in (equal, lookalike))
+                found.append(Triplet(anchor, equal, lookalike, rest))
+    if not found:
+        raise InputError(
+            "No level has both its value and its numeral in another unit. Include three such as 100 cm, 1 m and "
+            "100 m, or 10/100, 1/10 and 10/10."
+        )
+    return found

@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING
 from numlens.progress import Progress, silent
 from numlens.scales import stored
 from numlens.scales.catalogue import SCALES
-from numlens.scales.embedding import LISTED_EMBEDDERS
-from numlens.scales.loading import load_embedder
+from numlens.scales.embedding import LISTED_EMBEDDERS, ResidualEmbedder, load_embedder
 from numlens.scales.measuring import measure
-from numlens.scales.residuals import ResidualEmbedder
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model

@@ -1,13 +1,14 @@
-"""Measurements in files: one file a model, with an array for each scale."""
+"""The measurements of scales that ship with NumLens: one file a model, with an array for each scale."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from numlens.scales.embedding import Source
-from numlens.scales.measuring import Measurement
-from numlens.scales.sentences import Scale
+from numlens.engine.identity import hub_name
+from numlens.errors import InputError
+from numlens.scales.catalogue import Scale
+from numlens.scales.measuring import EmbeddingSource, Measurement
 from numlens.store import files, home
 
 FOLDER = "scales"
@@ -15,7 +16,7 @@ FOLDER = "scales"
 
 @dataclass(frozen=True)
 class ScalesHeader:
-    source: Source
+    source: EmbeddingSource
     scales: tuple[Scale, ...]
 
 
@@ -40,5 +41,11 @@ def shipped() -> tuple[Measurement, ...]:
 
 def recorded(name: str, scale: Scale, layered: bool = False) -> Measurement | None:
     """The shipped measurement of exactly these sentences by the model of this name, with or without its owner."""
-    named = (m for m in shipped() if name in (m.source.name, m.label))
+    named = (m for m in shipped() if hub_name(name) in (m.source.name, m.label))
     return next((m for m in named if (m.source.layered, m.scale) == (layered, scale)), None)
+
+
+def require(name: str, scale: Scale, layered: bool = False) -> Measurement:
+    if found := recorded(name, scale, layered):
+        return found
+    raise InputError(f"No result of {name[:80]} on these sentences is recorded. Run the model to measure them.")

@@ -17,14 +17,13 @@ if TYPE_CHECKING:
     from numlens.comparison.results import Stumped
     from numlens.comparison.versus import PairVersus, StudyVersus
     from numlens.experiments.compare import Comparison
-    from numlens.multiplication.strategies.preferences import Probe
+    from numlens.multiplication.strategies.preferences import StrategyProbe as Probe
     from numlens.multiplication.strategies.results import AdapterStudy
     from numlens.multiplication.studies import ProductStudy
     from numlens.neurons.catalogue import Catalogue
-    from numlens.scales.layers import ByLayer
+    from numlens.scales.analysis import ByLayer, Ranking
     from numlens.scales.layout import Layout
     from numlens.scales.measuring import Measurement
-    from numlens.scales.ranking import Ranking
     from numlens.subspaces.findings import Maps, Rivals, Scan, Transfer
 
 #: A sentence; the models behind it; and figures and tables by name.

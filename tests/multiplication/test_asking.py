@@ -9,7 +9,6 @@ import pytest
 import soundfile
 import torch
 import transformers
-from multiplication.tiny_multimodal import save_hearing, save_seeing
 from tiny import SMOL, untouched
 from typer.testing import CliRunner
 
@@ -17,25 +16,13 @@ import numlens
 from numlens import cli
 from numlens.engine.multimodal import Chat
 from numlens.errors import Cancelled, InputError, ModelError
-from numlens.multiplication import defaults, prompts, recording, running
-from numlens.multiplication.images import render
+from numlens.multiplication import asking, defaults, recording, stimuli
 from numlens.multiplication.problems import Problem, generate
-from numlens.multiplication.products import MODALITIES
-from numlens.multiplication.replies import read_operands
-from numlens.multiplication.stimuli import read_stimulus
-from numlens.multiplication.voice import load_voice
+from numlens.multiplication.products import MODALITIES, read_operands
+from numlens.multiplication.stimuli import load_voice, render
+from numlens.multiplication.uploads import read_stimulus
 
 ON_CPU = {"device": "cpu", "dtype": "float32"}
-
-
-@pytest.fixture(scope="module")
-def seeing(tmp_path_factory):
-    return numlens.load_multimodal(save_seeing(tmp_path_factory.mktemp("seeing")), "image", **ON_CPU)
-
-
-@pytest.fixture(scope="module")
-def hearing(tmp_path_factory):
-    return numlens.load_multimodal(save_hearing(tmp_path_factory.mktemp("hearing")), "audio", **ON_CPU)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +46,7 @@ def plain(model, chat, **medium):
 
 
 def plain_answer(model, question):
-    ids = torch.tensor([model.tokenizer.encode(f"{prompts.EXAMPLES} {question}{prompts.ANSWER}")[0]])
+    ids = torch.tensor([model.tokenizer.encode(f"{asking.EXAMPLES} {question}{asking.ANSWER}")[0]])
     written = untouched(model).generate(ids, max_new_tokens=8, do_sample=False)[0, ids.shape[1] :]
     return model.tokenizer.decode(written).partition("\n")[0].strip()
 
@@ -99,9 +86,10 @@ def test_a_model_that_lacks_the_modality_is_named(models, seeing, hearing):
         numlens.study_products([(seeing, "text"), (seeing, "audio")])
 
 
-def test_a_real_image_model_reads_the_picture():
-    printed = ask("multiply", 47, 36, "--modality", "image")
-    assert (printed["load"], printed["perceived"], printed["model"]["name"]) == (16, [47, 36], defaults.IMAGE_MODEL)
+def test_a_real_image_model_reads_a_picture_that_is_worded_unlike_ours(tmp_path):
+    render("7 x 8 = ?").save(tmp_path / "sum.png")
+    printed = ask("multiply", "--file", tmp_path / "sum.png")
+    assert (printed["load"], printed["perceived"], printed["model"]["name"]) == (4, [7, 8], defaults.IMAGE_MODEL)
     assert defaults.is_here(defaults.IMAGE_MODEL)
 
 
@@ -126,10 +114,10 @@ def test_a_real_language_model_answers_as_in_plain_transformers_and_reads_what_i
 
 
 def test_a_stopped_study_resumes_and_is_paired(models, seeing, monkeypatch, no_cache):
-    monkeypatch.setattr(running, "_SHARD", 2)
-    monkeypatch.setattr(prompts, "finished", lambda reply: len(reply) > 8)
-    llama, recipe, shards, replies = models("llama"), numlens.ProductSet(5, 9), count(), running.replies
-    pairs = running.pairings({"text": llama, "image": seeing}, ["words", "image"])
+    monkeypatch.setattr(asking, "_SHARD", 2)
+    monkeypatch.setattr(asking, "finished", lambda reply: len(reply) > 8)
+    llama, recipe, shards, replies = models("llama"), numlens.ProductSet(5, 9), count(), asking.replies
+    pairs = asking.pairings({"text": llama, "image": seeing}, ["words", "image"])
     assert pairs == [(llama, "words"), (seeing, "image"), (seeing, "words")]
     whole = numlens.study_products(pairs, recipe)
     assert [[product.problem for product in one.products] for one in whole.runs] == [generate(5, 9)] * 3
@@ -140,7 +128,7 @@ def test_a_stopped_study_resumes_and_is_paired(models, seeing, monkeypatch, no_c
 
     with pytest.raises(Cancelled):
         numlens.study_products(pairs, recipe, stop)
-    monkeypatch.setattr(running, "replies", lambda *given: (next(shards), replies(*given))[1])
+    monkeypatch.setattr(asking, "replies", lambda *given: (next(shards), replies(*given))[1])
     assert numlens.study_products(pairs[:1], recipe).runs == whole.runs[:1]
     assert next(shards) == 1
     options = ("--n=5", "--seed=9", "--modality=words,image", "--model", llama.name, "--image-model", seeing.name)
@@ -178,8 +166,22 @@ def test_datasets_loads_the_export_with_the_same_problem_in_every_column(tmp_pat
         )
 
 
+def test_a_data_set_replaces_nothing_unasked_and_a_bad_place_is_refused_before_the_work(tmp_path, monkeypatch):
+    (own := tmp_path / "test.parquet").write_text("mine")
+    with monkeypatch.context() as patch:
+        patch.setattr(stimuli, "dataset_bytes", lambda *_: pytest.fail("The work began."))
+        for place, cause in ((tmp_path, "--again"), (tmp_path / ("x" * 300), "too long"), (own, "Not a directory")):
+            with pytest.raises(numlens.StoredFileError, match=cause):
+                run("multiplication", "dataset", place)
+        with pytest.raises(numlens.StoredFileError, match="no valid name"):
+            numlens.export_products(tmp_path / "caf\udce9")
+    assert own.read_text() == "mine"
+    run("multiplication", "dataset", tmp_path, "--modality=text", "--again")
+    assert own.read_bytes().startswith(b"PAR1")
+
+
 def test_recording_writes_what_the_page_reads(models, seeing, tmp_path, monkeypatch):
-    monkeypatch.setattr(prompts, "finished", lambda reply: True)
+    monkeypatch.setattr(asking, "finished", lambda reply: True)
     monkeypatch.setattr(defaults, "IMAGE_MODEL", seeing.name)
     monkeypatch.setattr(defaults, "TRANSCRIBER", "openai/whisper-tiny")
     monkeypatch.setattr(recording, "EXAMPLES", ((2, 3),))

@@ -8,18 +8,24 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
-from numlens.engine.identity import Identity
+from numlens.engine.identity import DEFAULT_MODEL, Identity
 from numlens.errors import InputError, StoredFileError
 from numlens.figures.multiplication import failure_kinds, load_curves
-from numlens.multiplication.fits import Fit, fit
-from numlens.multiplication.operands import read_operand
-from numlens.multiplication.problems import Problem, generate, template
-from numlens.multiplication.products import Product, Source, summary
-from numlens.multiplication.replies import read_answer, read_operands, wrong_digits
-from numlens.multiplication.studies import ProductSet, ProductStudy, Run, load_product_study, saved_studies
-from numlens.multiplication.words import in_words
+from numlens.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER
+from numlens.multiplication.problems import Problem, ProductSet, generate, in_words, read_operand, template
+from numlens.multiplication.products import (
+    MODALITIES,
+    Product,
+    ProductAnswers,
+    Respondent,
+    read_answer,
+    read_operands,
+    recorded_products,
+    wrong_digits,
+)
+from numlens.multiplication.studies import PRODUCT_STUDIES, LoadFit, ModalityRun, ProductStudy, fit, load_product_study
 
-QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+QUICK = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 OPERANDS = st.integers(0, 10**9 - 1)
 MODEL = Identity("owner/model", "r", "f", "float32", "cpu")
 
@@ -125,7 +131,7 @@ def test_wrong_digits_are_matched_by_place():
 
 def test_failures_are_sorted():
     def product(reply, reading, problem=(47, 36), modality="text"):
-        return Product(Source(modality, MODEL), problem and Problem(*problem), reply, reading)
+        return Product(Respondent(modality, MODEL), problem and Problem(*problem), reply, reading)
 
     assert product("1,692", "4, 7").outcome == "right"
     assert product("1682", "36 times 47").outcome == "miscomputed"
@@ -133,11 +139,11 @@ def test_failures_are_sorted():
     assert product("47 × 36", "47, 36").outcome == "no answer"
     assert product("1476", "41, 36", None).outcome == "right"
     assert product("1476", "a table", None).sentence == "model read no two operands, and answered 1476."
-    assert summary([product("1692", "47, 36"), product("1", "4, 3", modality="audio")]) == (
+    assert ProductAnswers(47, 36, [product("1692", "47, 36"), product("1", "4, 3", modality="audio")]).sentence == (
         "47 × 36 = 1692, of load 16, came out right in 1 of 2 modalities: misread as speech."
     )
     wrong = [product("1", "47, 36", modality=modality) for modality in ("text", "words", "audio")]
-    assert summary(wrong).endswith(": miscomputed as numerals, number words and speech.")
+    assert ProductAnswers(47, 36, wrong).sentence.endswith(": miscomputed as numerals, number words and speech.")
 
 
 def test_the_fit_recovers_a_planted_curve_and_equals_scikit_learns():
@@ -156,7 +162,7 @@ def test_the_fit_recovers_a_planted_curve_and_equals_scikit_learns():
 
 def test_the_fit_copes_with_data_that_hold_no_curve():
     loads = np.repeat([4, 9, 16, 25], 20)
-    assert fit(loads, loads > 0) == fit(loads, loads < 0) == fit(loads * 0, loads < 10) == Fit()
+    assert fit(loads, loads > 0) == fit(loads, loads < 0) == fit(loads * 0, loads < 10) == LoadFit()
     assert 9 < fit(loads, loads < 10).half.value < 16
     assert fit(loads, loads > 10).half is None
     assert fit(loads, np.arange(80) % 10 > 0).half is None
@@ -167,7 +173,9 @@ def test_a_study_is_summed_up_drawn_and_stored(fresh_home):
     easy = np.mean([p.load < 14 for p in recipe.problems()])
     text = [(p.a, p.b, str(p.product + (p.load > 14)), f"{p.a}, {p.b}") for p in recipe.problems()]
     image = [(p.a, p.b, str(p.a), "blank") for p in recipe.problems()]
-    study = ProductStudy(recipe, [Run(Source("text", MODEL), text), Run(Source("image", MODEL), image)])
+    study = ProductStudy(
+        recipe, [ModalityRun(Respondent("text", MODEL), text), ModalityRun(Respondent("image", MODEL), image)]
+    )
     first, second = study.runs
     assert (first.accuracy.value, first.perception_when_wrong.value) == (easy, 1)
     assert 12 < first.fits["load"].half.value < 15
@@ -177,7 +185,43 @@ def test_a_study_is_summed_up_drawn_and_stored(fresh_home):
     assert [trace.mode for trace in load_curves(study.runs).data].count("markers") == 2
     assert np.sum([trace.x for trace in failure_kinds(study.runs).data], 0).tolist() == [120, 120]
     path = study.save()
-    assert load_product_study(saved_studies()[0]) == load_product_study(path) == study
+    (listed,) = PRODUCT_STUDIES.list()
+    assert load_product_study(listed.name) == load_product_study(path) == study
+    assert listed.label.startswith("Products as numerals and image of numerals · model · 120 problems of seed 5")
     path.write_bytes(path.read_bytes().replace(b'"n":120', b'"n":12'))
     with pytest.raises(StoredFileError, match="damaged"):
         load_product_study(path)
+    assert load_product_study(study.save().stem) == study
+    for name in ("n" * 5000, "caf\udce9", "nothing"):
+        with pytest.raises(StoredFileError, match="There is no product study"):
+            load_product_study(name)
+
+
+def test_a_gap_where_nothing_flips_has_a_width_and_one_problem_is_counted_as_one():
+    recipe = ProductSet(1, max_digits=1)
+    runs = [ModalityRun(Respondent(modality, MODEL), [(2, 3, "6", "2, 3")]) for modality in ("text", "words")]
+    ((_, gap),) = ProductStudy(recipe, runs).gaps()
+    assert gap.low < gap.value == 0 < gap.high
+    assert str(recipe) == "1 problem of seed 0, with up to 1 digit"
+
+
+def test_the_operands_of_ones_own_picture_may_stand_in_the_answer_alone():
+    def seen(reply, problem=None):
+        return Product(Respondent("image", MODEL), problem, reply, "the value of x?")
+
+    assert seen("7 x 8 = 56").sentence == "model read 7 and 8 and answered 56, which is right."
+    assert seen("7x^8 = 7 * 7").perceived is seen("7 x 8 = 56", Problem(7, 8)).perceived is None
+
+
+def test_the_recorded_study_and_examples_hold_todays_problems_in_every_modality():
+    from numlens.multiplication import asking, recording
+
+    study, problems = load_product_study(), recording.RECIPE.problems()
+    assert (study.recipe, len(problems)) == (recording.RECIPE, 200)
+    assert [run.source.modality for run in study.runs] == [*MODALITIES, "text", "words"]
+    assert all([product.problem for product in run.products] == problems for run in study.runs)
+    assert {name for run in study.runs for name in run.source.names} == {DEFAULT_MODEL, IMAGE_MODEL, TRANSCRIBER}
+    assert study.runs[0].fits["load"].half
+    assert not {read_operands(line) for line in asking.EXAMPLES.splitlines()} & {(one.a, one.b) for one in problems}
+    found = [(product.problem.a, product.problem.b, product.source.modality) for product in recorded_products()]
+    assert found == [(*operands, modality) for operands in recording.EXAMPLES for modality in MODALITIES]

@@ -12,8 +12,7 @@ from numlens import cli
 from numlens.scales import recording, stored
 from numlens.scales.analysis import analyse_scale
 from numlens.scales.catalogue import SCALES
-from numlens.scales.embedding import LISTED_EMBEDDERS
-from numlens.scales.loading import load_embedder
+from numlens.scales.embedding import LISTED_EMBEDDERS, load_embedder
 from numlens.scales.reading import make_scale
 
 
@@ -47,12 +46,18 @@ def test_recorded_rankings_and_layers():
     ranking = ask("--recorded", "--scale", "words")["ranking"]
     assert len(ranking) >= 4
     assert [row["linearity"] for row in ranking] == sorted((row["linearity"] for row in ranking), reverse=True)
-    assert len(ask("--recorded", "--scale", "all")["overview"]) == 9 * len(LISTED_EMBEDDERS)
     assert len(ask("--recorded", "--scale", "scores")["ranking"]) == len(LISTED_EMBEDDERS)
-    found = ask("--recorded", "--layer", "3")
+    found = ask("--recorded", "--layer", "3", "--model", "smollm2")
     assert (found["layer"], len(found["layers"]), found["model"]["name"]) == (3, 24, numlens.DEFAULT_MODEL)
     with pytest.raises(numlens.InputError, match="is recorded"):
         run("--recorded", "--scale", "x/7")
+
+
+def test_a_mistyped_embedder_is_left_out_and_the_others_are_ranked():
+    found = json.loads(run("--topics", "hotel, film", "--model", "no model", "--model", MINI, "--json"))
+    assert ([row["model"] for row in found["ranking"]], list(found["left_out"])) == (["all-MiniLM-L6-v2"], ["no model"])
+    with pytest.raises(numlens.ModelError, match="neither a folder nor a hub name"):
+        run("--model", "no model")
 
 
 def test_recording_writes_what_the_command_computes(models, tmp_path, monkeypatch):
@@ -69,6 +74,7 @@ def test_recording_writes_what_the_command_computes(models, tmp_path, monkeypatc
 def test_the_docs_give_the_recorded_linearities():
     text = (Path(__file__).parents[2] / "docs" / "scales.md").read_text()
     overview = json.loads(run("--recorded", "--scale", "all", "--json"))["overview"]
+    assert len(overview) == 9 * len(LISTED_EMBEDDERS)
     rows = {name: re.search(rf"^\| `{re.escape(name)}` \| [-\d].*\]", text, re.M) for name in SCALES}
     for row in overview:
         assert (

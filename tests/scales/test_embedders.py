@@ -12,14 +12,12 @@ from planted_scales import MINI, Planted, plain_matrices
 from sentence_transformers import SentenceTransformer
 from tiny import untouched
 
-from numlens import Cancelled, ModelError
+from numlens import DEFAULT_MODEL, Cancelled, InputError, ModelError
 from numlens.engine import hub
 from numlens.scales import stored
-from numlens.scales.analysis import analyse, analyse_scale
+from numlens.scales.analysis import analyse, analyse_layers, analyse_scale
 from numlens.scales.catalogue import SCALES
-from numlens.scales.embedding import LISTED_EMBEDDERS
-from numlens.scales.layers import analyse_layers
-from numlens.scales.loading import find_embedder, load_embedder
+from numlens.scales.embedding import LISTED_EMBEDDERS, find_embedder, load_embedder
 from numlens.scales.measuring import measure
 from numlens.scales.reading import make_scale
 from numlens.scales.recording import BY_LAYER
@@ -32,7 +30,8 @@ def direct():
     network = SentenceTransformer(str(load_embedder(MINI).checkpoint.folder), device="cpu")
 
     def matrix(sentences, prefix=""):
-        return plain_matrices(np.array([network.encode([prefix + s for s in frame]) for frame in sentences])).mean(0)
+        vectors = network.encode([prefix + sentence for frame in sentences for sentence in frame])
+        return plain_matrices(vectors.reshape(len(sentences), -1, vectors.shape[1])).mean(0)
 
     return matrix
 
@@ -55,8 +54,10 @@ def test_matrix_and_linearity_equal_a_direct_computation(direct):
 
 def test_the_recorded_results_are_of_todays_sentences_and_this_model(direct):
     for name in LISTED_EMBEDDERS:
-        assert all(analyse(stored.recorded(name, scale)).sentence for scale in SCALES.values())
-    by_layer = [found.scale for found in stored.shipped() if found.source.layered]
+        assert all(analyse(stored.recorded(name, scale)).score.n == 30 for scale in SCALES.values())
+    by_layer = [
+        found.scale for found in stored.shipped() if found.source.layered and found.source.name == DEFAULT_MODEL
+    ]
     assert by_layer == [SCALES[name].thinned() for name in BY_LAYER]
     words = stored.recorded(MINI, SCALES["words"])
     assert words.pairs[-1] == pytest.approx(direct(words.scale.sentences[-5:])[np.triu_indices(12, 1)], abs=1e-5)
@@ -77,6 +78,8 @@ def test_the_prefix_that_a_model_asks_for_is_used(copied, direct):
 def test_a_model_that_is_no_embedder_is_refused(models, copied):
     with pytest.raises(ModelError, match="is no sentence embedder"):
         find_embedder(models("llama").name)
+    with pytest.raises(InputError, match="prefix .* is not UTF-8"):
+        load_embedder(copied, prefix="caf\udce9")
     (copied / "1_Pooling" / "pytorch_model.bin").touch()
     with pytest.raises(ModelError, match="not in safetensors"):
         load_embedder(copied)

@@ -3,6 +3,7 @@
 import logging
 import socket
 import sys
+import time
 import traceback
 
 import numpy as np
@@ -12,7 +13,7 @@ from planted_scales import plain_matrices, provider_server, served_vector
 from numlens import ModelError
 from numlens.scales import hosted
 from numlens.scales.analysis import analyse_scale
-from numlens.scales.loading import load_embedder
+from numlens.scales.embedding import load_embedder
 from numlens.scales.reading import make_scale
 
 KEY = "made-up-key-0123456789"
@@ -102,6 +103,21 @@ def test_a_refusal_names_its_cause_and_is_not_retried(server, name, answer, caus
     server.script = [answer]
     assert cause in refusal(f"{name}:m")
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("quota", "waits"), [("PerMinute", [39]), ("PerDay", [])])
+def test_gemini_is_waited_for_as_its_errors_body_asks_unless_the_days_quota_is_spent(server, monkeypatch, quota, waits):
+    details = [
+        {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": f"Embed{quota}-FreeTier"}]},
+        {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "38.601s"},
+    ]
+    server.script, slept = [(429, [{"error": {"code": 429, "message": "Quota exceeded.", "details": details}}])], []
+    monkeypatch.setattr(time, "sleep", slept.append)
+    if waits:
+        assert analyse_scale(load_embedder("gemini:m"), SCALE).topics == 3
+    else:
+        assert "quota is used up" in refusal("gemini:m")
+    assert slept == pytest.approx(waits, abs=0.5)
 
 
 def test_a_missing_key_extra_model_or_server(server, monkeypatch):

@@ -8,12 +8,9 @@ from planted_scales import planted
 from scipy.spatial.distance import pdist, squareform
 
 from numlens import InputError
-from numlens.scales.amounts import read_amounts
-from numlens.scales.analysis import analyse
-from numlens.scales.layers import ByLayer
-from numlens.scales.maps import Map, aligned, draw_map
-from numlens.scales.ranking import Overview, Ranking
-from numlens.scales.reading import make_scale
+from numlens.scales.analysis import ByLayer, Ranking, ScaleOverview, analyse
+from numlens.scales.layout import Map, aligned, draw_map
+from numlens.scales.reading import make_scale, read_amounts
 
 TEN = make_scale("x/10")
 RANKS = np.arange(1.0, 11)
@@ -128,7 +125,7 @@ def test_models_are_ranked_and_a_near_tie_is_called_one():
     assert ranking.table["map_disparity"].is_monotonic_increasing
     assert "not clearly ahead" in Ranking([line, analyse(planted(TEN, RANKS, name="twin"))]).sentence
     stars = analyse(planted(make_scale("stars"), RANKS[:5], name="log"))
-    assert Overview([log, stars]).sentence.startswith("The most even choice is stars in log")
+    assert ScaleOverview([log, stars]).sentence.startswith("The most even choice is stars in log")
     with pytest.raises(InputError, match="one scale"):
         Ranking([log, stars])
 

@@ -82,6 +82,7 @@ def test_slots_as_typed_and_braces_stay_text(slot):
         ({"frames": "It was {x}.\nIt was {X}."}, "is repeated"),
         ({"frames": "It was {x}.\nThe {topic} was {x}."}, "in all or in none"),
         ({"frames": "It was {x}.", "topics": "tea"}, "for your topics"),
+        ({"levels": "a, b, caf\udce9"}, "is not UTF-8"),
         ({"name": "likert"}, "Unknown scale “likert”"),
         ({"name": "x/2"}, "a top from 3 to 101"),
         ({"levels": "10-1"}, "Write the range as 1-10"),

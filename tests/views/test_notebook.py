@@ -7,8 +7,7 @@ import numlens
 from numlens.comparison.results import Stumped
 from numlens.neurons.catalogue import recorded_catalogue
 from numlens.scales import stored
-from numlens.scales.analysis import analyse
-from numlens.scales.layers import ByLayer
+from numlens.scales.analysis import ByLayer, analyse
 from numlens.store import files, home
 from numlens.store.shown import Shown
 from numlens.views.results import SHOWS

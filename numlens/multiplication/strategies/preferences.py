@@ -1,7 +1,8 @@
-"""The probe's results, and what follows from them."""
+"""The strategy probe's results, what follows from them, and their shelf."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from numlens import intervals
 from numlens.engine.identity import Identity
 from numlens.intervals import Estimate
 from numlens.multiplication.problems import Problem
-from numlens.multiplication.strategies.openings import NEUTRAL, OPENINGS, contrasts
-from numlens.multiplication.strategies.traces import LABELS, STRATEGIES
-from numlens.store import export
+from numlens.multiplication.strategies.traces import LABELS, NEUTRAL, OPENINGS, STRATEGIES, contrasts
+from numlens.store import export, files, home
+from numlens.store.shelf import Card, Shelf
 from numlens.store.shown import Shown
 
 MODALITIES = ("text", "image")
@@ -21,8 +22,10 @@ PUBLISHED = "Published, on larger models: decomposition is favoured, and the cor
 
 
 @dataclass(frozen=True)
-class Probed:
-    """One problem. Whatever has three entries is in the order of STRATEGIES."""
+class Probed(Shown):
+    """One product under the probe. Whatever has three entries is in the order of STRATEGIES."""
+
+    shown_by = "strategies:probed_view"
 
     model: Identity
     modality: str
@@ -88,8 +91,10 @@ def _by_strategy(values: Sequence[Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Probe(Shown):
+class StrategyProbe(Shown):
     """Ordinary problems and the trap items, for one model and modality. Intervals are over the ordinary ones."""
+
+    shown_by = "strategies:probe_view"
 
     seed: int
     items: tuple[Probed, ...]
@@ -102,10 +107,6 @@ class Probe(Shown):
     @property
     def modality(self) -> str:
         return self.items[0].modality
-
-    @property
-    def label(self) -> str:
-        return f"{self.model.name.rpartition('/')[2]}, {self.modality}"
 
     @property
     def delta(self) -> dict[str, Estimate]:
@@ -191,3 +192,27 @@ class Probe(Shown):
             "traps": export.records(self.trap_table()),
             "items": [{k: v for k, v in one.to_dict().items() if k != "model"} for one in self.items],
         }
+
+
+def _read(path: Path) -> StrategyProbe:
+    return files.load_json(path, "probe", StrategyProbe)
+
+
+def _card(probe: StrategyProbe) -> Card:
+    return Card(
+        f"Probe by {probe.modality}", probe.model.name, size=f"{len(probe.items):,} products of seed {probe.seed}"
+    )
+
+
+PROBES = Shelf("strategy probe", "strategies", "{}.json", _read, _card, prefix="probe-")
+RECORDED_PROBES = ("probe-language-model", "probe-text", "probe-image")
+
+
+def recorded_probes() -> list[StrategyProbe]:
+    """The default language model on text, then the default image-text model on text and on images."""
+    return [PROBES.open(home.RECORDED / PROBES.folder / f"{name}.json") for name in RECORDED_PROBES]
+
+
+def load_probe(name: str | Path) -> StrategyProbe:
+    """A saved or recorded strategy probe by name or title, or a file."""
+    return PROBES.load(name)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from numlens.engine.model import Model, load
 from numlens.engine.multimodal import load_multimodal
-from numlens.multiplication.defaults import IMAGE_MODEL
-from numlens.multiplication.strategies import library
-from numlens.multiplication.strategies.plan import ADAPTER_MODEL
-from numlens.multiplication.strategies.preferences import MODALITIES
+from numlens.multiplication.defaults import ADAPTER_MODEL, IMAGE_MODEL
+from numlens.multiplication.strategies.preferences import MODALITIES, PROBES, RECORDED_PROBES
 from numlens.multiplication.strategies.probe import probe_strategies
-from numlens.multiplication.strategies.study import study_adapters
+from numlens.multiplication.strategies.results import RECORDED_STUDY
+from numlens.multiplication.strategies.training import study_adapters
 from numlens.progress import Progress, silent
+from numlens.store import files
 
 PRODUCTS, PRESET = 100, "standard"
 
@@ -23,6 +23,7 @@ def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
     probes += [probe_strategies(seeing, modality, PRODUCTS, progress=progress) for modality in MODALITIES]
     adapted = load(ADAPTER_MODEL, device=device, dtype=dtype, lazy=True, progress=progress)
     study = study_adapters(adapted, PRESET, progress)
-    folder = out / library.FOLDER
-    written = [library.write(probe, folder / name) for probe, name in zip(probes, library.RECORDED_PROBES, strict=True)]
-    return [*written, library.write(study, folder / library.RECORDED_STUDY)]
+    paths = [out / PROBES.folder / f"{name}.json" for name in (*RECORDED_PROBES, RECORDED_STUDY)]
+    for path, result in zip(paths, [*probes, study], strict=True):
+        files.write(path, files.to_json("adapters" if result is study else "probe", result))
+    return paths

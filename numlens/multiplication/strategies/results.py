@@ -1,7 +1,8 @@
-"""An adapter study's results, and what follows from them."""
+"""An adapter study's results, what follows from them, and their shelf."""
 
 from dataclasses import asdict, dataclass
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import pandas as pd
 from numlens import intervals
 from numlens.engine.identity import Identity
 from numlens.intervals import Estimate
-from numlens.multiplication.replies import read_answer
+from numlens.multiplication.products import read_answer
+from numlens.multiplication.strategies.adapters import AdapterPlan, Operands
 from numlens.multiplication.strategies.checking import fault
-from numlens.multiplication.strategies.plan import Pair, Plan
 from numlens.multiplication.strategies.traces import KINDS, LABELS, STRATEGIES, STYLE
-from numlens.store import export
+from numlens.prose import counted
+from numlens.store import export, files, home
+from numlens.store.shelf import Card, Shelf
 from numlens.store.shown import Shown
 
 BASE = "base"
@@ -86,9 +89,13 @@ def _group(first: Trained, second: Trained) -> str | None:
 
 @dataclass(frozen=True)
 class AdapterStudy(Shown):
+    """Adapters of each kind: their replies on held-out products, and the cosines of their updates."""
+
+    shown_by = "strategies:adapters_view"
+
     model: Identity
-    plan: Plan
-    problems: tuple[Pair, ...]  # held out
+    plan: AdapterPlan
+    problems: tuple[Operands, ...]  # held out
     replies: dict[str, tuple[Reply, ...]]  # of the base model, and of each kind's first run
     adapters: tuple[Trained, ...]
     cosines: tuple[tuple[float, ...], ...]  # between the adapters' updates
@@ -100,15 +107,8 @@ class AdapterStudy(Shown):
         return intervals.proportion(self.hits(kind))
 
     def change(self, kind: str, against: str = BASE) -> Estimate:
-        """The difference in accuracy, paired by problem.
-
-        Its interval adds one gain and one loss (Bonett and Price), so a few problems cannot make it look sure.
-        """
-        changes = self.hits(kind).astype(float) - self.hits(against)
-        padded = np.append(changes, [1, -1])
-        reach = 1.96 * padded.std() / len(padded) ** 0.5
-        low, high = np.clip(padded.mean() + np.array([-reach, reach]), -1, 1).tolist()
-        return Estimate(float(changes.mean()), low, high, len(changes))
+        """The difference in accuracy, paired by problem."""
+        return intervals.paired_difference(self.hits(kind), self.hits(against))
 
     def faults(self, kind: str) -> list[str | None]:
         """What the checker of the training traces finds wrong with each of an adapter's replies."""
@@ -131,7 +131,7 @@ class AdapterStudy(Shown):
         plan = self.plan
         digits = "two-digit operands" if plan.digits == 2 else f"operands of 2 to {plan.digits} digits"
         return (
-            f"Rank {plan.rank}, {plan.traces:,} traces an adapter, {plan.runs} runs, {plan.tests:,} held-out "
+            f"Rank {plan.rank}, {counted(plan.traces, 'trace')} an adapter, {plan.runs} runs, {plan.tests:,} held-out "
             f"problems, {digits}, seed {plan.seed}."
         )
 
@@ -198,3 +198,24 @@ class AdapterStudy(Shown):
             "cosines": self.cosines,
             "replies": export.records(self.reply_table()),
         }
+
+
+def _read(path: Path) -> AdapterStudy:
+    return files.load_json(path, "adapters", AdapterStudy)
+
+
+def _card(study: AdapterStudy) -> Card:
+    return Card("Strategy adapters", study.model.name, size=study.size.removesuffix("."))
+
+
+ADAPTER_STUDIES = Shelf("adapter study", "strategies", "{}.json", _read, _card, prefix="adapters")
+RECORDED_STUDY = "adapters"
+
+
+def recorded_adapter_study() -> AdapterStudy:
+    return ADAPTER_STUDIES.open(home.RECORDED / ADAPTER_STUDIES.folder / f"{RECORDED_STUDY}.json")
+
+
+def load_adapter_study(name: str | Path) -> AdapterStudy:
+    """A saved adapter study by name or title, or a file."""
+    return ADAPTER_STUDIES.load(name)

@@ -1,8 +1,11 @@
-"""Train one LoRA adapter through PEFT, on a copy of the model that nobody else uses."""
+"""Train LoRA adapters through PEFT, test them and compare their updates, on copies of the model that nobody shares."""
 
 import gc
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache as once
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +13,34 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from numlens.engine.generation import greedy
 from numlens.engine.model import Model
 from numlens.errors import Cancelled, ModelError, NumLensError, StoredFileError
-from numlens.multiplication.strategies import checking, plan, stored, traces
-from numlens.multiplication.strategies.asking import prompt
-from numlens.multiplication.strategies.plan import Training
-from numlens.multiplication.strategies.scoring import Forced, forced, token_losses
-from numlens.multiplication.strategies.stored import Adapter, AdapterHeader
+from numlens.multiplication.strategies import adapters, checking, traces
+from numlens.multiplication.strategies.adapters import (
+    ADAPTERS,
+    SCALE,
+    Adapter,
+    AdapterHeader,
+    AdapterPlan,
+    AdapterTraining,
+    Operands,
+    name_of,
+    study_name,
+    update_cosines,
+)
+from numlens.multiplication.strategies.probe import Forced, forced, frame_of, token_losses
+from numlens.multiplication.strategies.results import ADAPTER_STUDIES, BASE, NAMES, AdapterStudy, Reply, Trained, Worked
+from numlens.multiplication.strategies.traces import KINDS, trace
 from numlens.progress import Progress, silent
-from numlens.store import files, jobs, turns
+from numlens.store import cache, files, jobs, turns
+from numlens.store.files import Arrays
 
 #: A killed process loses at most this many steps. A cancelled one loses none.
 CHECKPOINT_STEPS = 10
+_SHARD = 16
+#: A reply may run this many tokens past the longest trace of its operands.
+_SLACK = 32
 
 
 def own_copy(model: Model, mark: str = "") -> Model:
@@ -36,7 +55,7 @@ def _with_lora(copy: Model, rank: int) -> Any:
     """Put LoRA on every linear layer of the blocks, in place."""
     from peft import LoraConfig, get_peft_model
 
-    config = LoraConfig(r=rank, lora_alpha=stored.SCALE * rank, target_modules="all-linear", task_type="CAUSAL_LM")
+    config = LoraConfig(r=rank, lora_alpha=SCALE * rank, target_modules="all-linear", task_type="CAUSAL_LM")
     return get_peft_model(copy.network, config).eval()
 
 
@@ -54,10 +73,10 @@ def with_adapter(model: Model, adapter: Adapter) -> Model:
     return copy
 
 
-def checked_traces(training: Training) -> list[tuple[int, int, str]]:
+def checked_traces(training: AdapterTraining) -> list[tuple[int, int, str]]:
     """The operands and text of an adapter's traces. A trace that the checker rejects stops the work."""
     found = []
-    for a, b in plan.problems(training.traces, training.digits, training.seed, held_out=False):
+    for a, b in adapters.problems(training.traces, training.digits, training.seed, held_out=False):
         found.append((a, b, text := traces.trace(training.kind, a, b)))
         if fault := checking.fault(training.kind, a, b, text):
             raise NumLensError(f"The {training.kind} trace of {a} × {b} is faulty: {fault} Please report this.")
@@ -68,12 +87,12 @@ def example(model: Model, a: int, b: int, text: str) -> Forced:
     """The question, and the trace as the whole reply. Only the reply and its end are learnt."""
     if (end := model.tokenizer.end) is None:
         raise ModelError(f"{model.name} has no end-of-text token to end a trace with. Choose another model.")
-    found = forced(model, prompt(model, a, b), text)
+    found = forced(model, frame_of(model).prompt(a, b), text)
     return Forced([*found.ids, end], found.start)
 
 
 class _Trainer:
-    def __init__(self, copy: Model, training: Training) -> None:
+    def __init__(self, copy: Model, training: AdapterTraining) -> None:
         self.copy, self.tuned = copy, _with_lora(copy, training.rank)
         self.weights = {name: p for name, p in self.tuned.named_parameters() if p.requires_grad}
         random = torch.Generator().manual_seed(training.seed)
@@ -123,16 +142,16 @@ def _pausing(gradient: Tensor) -> None:
     turns.give_way()
 
 
-def train_adapter(model: Model, training: Training, progress: Progress = silent) -> Adapter:
+def train_adapter(model: Model, training: AdapterTraining, progress: Progress = silent) -> Adapter:
     """One pass over the traces with Adam, at a rate that falls linearly. The adapter is saved, and not trained twice.
 
     Calling it again after an interruption resumes, and gives the same weights as an unbroken run.
     """
     from peft import get_peft_model_state_dict
 
-    name = stored.name_of(model.identity, training)
-    with suppress(StoredFileError):
-        return Adapter.load(stored.folder_of(name))
+    name = name_of(model.identity, training)
+    if saved := ADAPTERS.find(name):
+        return Adapter.load(saved.path)
     written, steps = checked_traces(training), -(-training.traces // training.batch)
     stage = f"Training the {traces.LABELS[training.kind]} adapter, seed {training.seed}"
     with jobs.job("training", name) as job:
@@ -156,5 +175,62 @@ def train_adapter(model: Model, training: Training, progress: Progress = silent)
         adapter = Adapter(
             AdapterHeader(model.identity, training, tuple(trainer.losses)), {k: _array(w) for k, w in weights.items()}
         )
-        adapter.save(stored.folder_of(name))
+        with ADAPTERS.saving(name) as path:
+            adapter.save(path.parent)
     return adapter
+
+
+def ask(model: Model, problems: Sequence[Operands]) -> list[Reply]:
+    """Greedy replies, each free to work the product out in its own way."""
+
+    def tokens(text: str) -> int:
+        return len(model.tokenizer.encode(text)[0])
+
+    limit = _SLACK + max(tokens(trace(kind, max(a, 10), max(b, 10))) for a, b in problems for kind in KINDS)
+    prompts = [frame_of(model).prompt(a, b) for a, b in problems]
+    texts = greedy(model, prompts, limit + _SLACK // 4, opening=frame_of(model).before)
+    return [Reply(text, tokens(text) < limit) for text in texts]
+
+
+def ask_adapter(model: Model, adapter: Adapter, a: int, b: int) -> Worked:
+    """One product, asked of a copy of the model with the adapter on."""
+    (reply,) = ask(with_adapter(model, adapter), [(a, b)])
+    return Worked(adapter.name, adapter.about.training.kind, a, b, reply)
+
+
+def _tested(job: jobs.Job, kind: str, problems: list[Operands], opened: Callable[[], Model]) -> tuple[Reply, ...]:
+    """The model is opened only if some shard is missing, and is let go afterwards."""
+    model, shape = once(opened), cache.adapter(list[Reply])
+
+    def work(items: range) -> Arrays:
+        return {"json": np.frombuffer(shape.dump_json(ask(model(), [problems[i] for i in items])), np.uint8)}
+
+    shards = job.shards(f"Held-out problems: {NAMES[kind]}", len(problems), _SHARD, work)
+    return tuple(reply for shard in shards for reply in shape.validate_json(shard["json"].tobytes()))
+
+
+def study_adapters(model: Model, size: AdapterPlan | str = "quick", progress: Progress = silent) -> AdapterStudy:
+    """Run a plan or a preset, and save its adapters and its result. After an interruption it resumes.
+
+    All work is done on copies of the model, one at a time, so `model` may be lazy and never reads its weights.
+    """
+    size = AdapterPlan.named(size) if isinstance(size, str) else size
+    name = study_name(model.identity, size)
+    trainings = {(kind, run): size.training(kind, run) for kind in KINDS for run in range(size.runs)}
+    if done := ADAPTER_STUDIES.find(name):
+        for training in trainings.values():  # one may have been damaged or deleted since
+            if not ADAPTERS.find(name_of(model.identity, training)):
+                train_adapter(model, training, progress)
+        return done.load()
+    problems = adapters.problems(size.tests, size.digits, size.seed, held_out=True)
+    with jobs.job("adapter study", model.identity, size, progress=progress) as job:
+        made = {place: train_adapter(model, training, progress) for place, training in trainings.items()}
+        replies = {BASE: _tested(job, BASE, problems, lambda: own_copy(model))}
+        for kind in KINDS:
+            replies[kind] = _tested(job, kind, problems, partial(with_adapter, model, made[kind, 0]))
+        cosines = update_cosines([one.weights for one in made.values()]).round(5).tolist()
+        trained = [Trained(one.name, kind, run, one.about.losses) for (kind, run), one in made.items()]
+        study = AdapterStudy(model.identity, size, tuple(problems), replies, tuple(trained), tuple(map(tuple, cosines)))
+        with ADAPTER_STUDIES.saving(name) as path:
+            files.write(path, files.to_json("adapters", study))
+    return study

@@ -8,17 +8,20 @@ from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dic
 from tiny import untouched
 from transformers import AutoTokenizer
 
+import numlens
 from numlens.engine.identity import Identity
 from numlens.errors import Cancelled, StoredFileError
-from numlens.multiplication.strategies import asking, library, plan, recording, stored, study, training
-from numlens.multiplication.strategies.cosines import update_cosines
-from numlens.multiplication.strategies.plan import Plan
+from numlens.multiplication.defaults import ADAPTER_MODEL
+from numlens.multiplication.strategies import adapters, recording, training
+from numlens.multiplication.strategies.adapters import Adapter, AdapterPlan, update_cosines
+from numlens.multiplication.strategies.probe import frame_of
 from numlens.multiplication.strategies.results import ACROSS, BASE, RERUNS, SHARED, AdapterStudy, Reply, Trained
-from numlens.multiplication.strategies.stored import Adapter
 from numlens.multiplication.strategies.traces import KINDS, trace
 from numlens.store import files, home
 
-TRAINING = Plan(traces=5, batch=2, rank=4, rate=0.01).training("rounding", 1)
+pytestmark = pytest.mark.usefixtures("cheap_copies")
+
+TRAINING = AdapterPlan(traces=5, batch=2, rank=4, rate=0.01).training("rounding", 1)
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +40,7 @@ def test_training_equals_a_plain_peft_loop_and_leaves_the_shared_model_alone(mod
     plain.load_state_dict(start, strict=False)
     weights = [weight for weight in plain.parameters() if weight.requires_grad]
     optimizer, tokenizer = torch.optim.Adam(weights), AutoTokenizer.from_pretrained(model.checkpoint.folder)
-    problems, losses = plan.problems(5, 2, TRAINING.seed, held_out=False), []
+    problems, losses = adapters.problems(5, 2, TRAINING.seed, held_out=False), []
     for step in range(3):
         each = []
         for a, b in problems[2 * step : 2 * step + 2]:
@@ -76,11 +79,11 @@ def test_a_stopped_training_resumes_to_the_same_weights(model, adapter, fresh_ho
 
 
 def test_peft_loads_a_saved_adapter_and_writes_what_numlens_does(model, adapter):
-    (before,) = study.ask(model, [(47, 36)])  # fills the cache with the plain model's keys and values
-    tuned = PeftModel.from_pretrained(untouched(model), stored.folder_of(adapter.name))
-    ids = torch.tensor([model.tokenizer.encode(asking.prompt(model, 47, 36))[0]])
+    (before,) = training.ask(model, [(47, 36)])  # fills the cache with the plain model's keys and values
+    tuned = PeftModel.from_pretrained(untouched(model), adapters.ADAPTERS.path(adapter.name).parent)
+    ids = torch.tensor([model.tokenizer.encode(frame_of(model).prompt(47, 36))[0]])
     expected = model.tokenizer.decode(tuned.generate(ids, max_new_tokens=12, do_sample=False)[0, ids.shape[1] :])
-    worked = study.ask_adapter(model, Adapter.load(adapter.name), 47, 36)
+    worked = training.ask_adapter(model, Adapter.load(adapter.name), 47, 36)
     assert worked.reply.text.startswith(expected)
     assert not before.text.startswith(expected)
     assert (worked.reply.finished, worked.reply.answer) == (False, None)  # a random model never ends
@@ -90,7 +93,7 @@ def test_an_adapter_that_is_damaged_newer_or_another_models_is_refused(model, ad
     foreign = replace(adapter.about, model=replace(model.identity, name="other/model", fingerprint="0"))
     with pytest.raises(StoredFileError, match="trained on other/model"):
         training.with_adapter(model, Adapter(foreign, adapter.weights))
-    with pytest.raises(StoredFileError, match="neither an adapter's folder"):
+    with pytest.raises(StoredFileError, match="There is no adapter"):
         Adapter.load(tmp_path)
     with monkeypatch.context() as patch:
         patch.setitem(files.VERSIONS, "adapter", 99)
@@ -98,7 +101,7 @@ def test_an_adapter_that_is_damaged_newer_or_another_models_is_refused(model, ad
     with pytest.raises(StoredFileError, match="version 99"):
         Adapter.load(tmp_path)
     adapter.save(tmp_path)
-    (path := tmp_path / stored.WEIGHTS).write_bytes(path.read_bytes()[:-4] + b"oops")
+    (path := tmp_path / adapters.WEIGHTS).write_bytes(path.read_bytes()[:-4] + b"oops")
     with pytest.raises(StoredFileError, match="damaged"):
         Adapter.load(path)
 
@@ -123,14 +126,14 @@ def test_cosines_are_those_of_the_whole_updates_however_they_are_factored():
 
 
 def test_a_planted_study_is_summed_up_and_a_shared_start_is_kept_out_of_the_comparison():
-    problems = plan.problems(20, 2, 0, held_out=True)
+    problems = adapters.problems(20, 2, 0, held_out=True)
     replies = {kind: [Reply(trace(kind, a, b), True) for a, b in problems] for kind in KINDS}
     replies["columnar"] = [Reply(one.text, False) for one in replies["columnar"]]
     replies["rounding"] = [Reply(f"{a}={a}+1\nSo it is {a * b}", True) for a, b in problems]
     replies[BASE] = [Reply(f"{a} × {b} = {a * b + i % 2:,}.", True) for i, (a, b) in enumerate(problems)]
-    adapters = [Trained("", kind, run, ()) for kind in KINDS for run in range(2)]
-    cosines = [[0.01 + 0.2 * (x.kind == y.kind) + 0.5 * (x.run == y.run) for x in adapters] for y in adapters]
-    found = AdapterStudy(Identity(*"abcde"), Plan(), problems, replies, adapters, cosines)
+    trained = [Trained("", kind, run, ()) for kind in KINDS for run in range(2)]
+    cosines = [[0.01 + 0.2 * (x.kind == y.kind) + 0.5 * (x.run == y.run) for x in trained] for y in trained]
+    found = AdapterStudy(Identity(*"abcde"), AdapterPlan(), problems, replies, trained, cosines)
     assert found.sentence == (
         "Accuracy is 50% with no adapter, 0% to 100% with a strategy's (a clear fall for 1 of 3 and a clear rise for "
         "2 of 3), and 100% with the style-only control."
@@ -144,9 +147,9 @@ def test_a_planted_study_is_summed_up_and_a_shared_start_is_kept_out_of_the_comp
 
 
 def test_the_recorded_study_is_its_preset_on_todays_held_out_problems():
-    found, size = library.recorded_adapter_study(), Plan.named(recording.PRESET)
-    assert (found.model.name, found.plan, found.plan.rank) == (plan.ADAPTER_MODEL, size, 32)
-    assert list(found.problems) == plan.problems(size.tests, size.digits, size.seed, held_out=True)
+    found, size = numlens.recorded_adapter_study(), AdapterPlan.named(recording.PRESET)
+    assert (found.model.name, found.plan, found.plan.rank) == (ADAPTER_MODEL, size, 32)
+    assert list(found.problems) == adapters.problems(size.tests, size.digits, size.seed, held_out=True)
     assert all(one.losses[-1] < one.losses[0] / 2 for one in found.adapters)
     assert json.dumps(found.to_dict(), allow_nan=False)
-    assert sum(path.stat().st_size for path in (home.RECORDED / library.FOLDER).iterdir()) < 250_000
+    assert sum(path.stat().st_size for path in (home.RECORDED / "strategies").iterdir()) < 250_000

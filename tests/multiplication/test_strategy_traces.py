@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from numlens.errors import InputError, NumLensError
 from numlens.multiplication.problems import Problem
-from numlens.multiplication.replies import read_answer
-from numlens.multiplication.strategies import openings, plan, traces, training
+from numlens.multiplication.products import read_answer
+from numlens.multiplication.strategies import adapters, traces, training
+from numlens.multiplication.strategies.adapters import AdapterPlan
 from numlens.multiplication.strategies.checking import fault
-from numlens.multiplication.strategies.plan import Plan
 from numlens.multiplication.strategies.traces import KINDS, STRATEGIES, trace
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
@@ -37,7 +37,7 @@ def test_every_trace_checks_and_reads_as_the_product(kind, a, b):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_changed_digit_and_any_dropped_or_repeated_step_is_caught(kind):
-    for a, b in plan.problems(6, 3, 0, held_out=False):
+    for a, b in adapters.problems(6, 3, 0, held_out=False):
         text = trace(kind, a, b)
         for at in (digit.start() for digit in re.finditer(r"\d", text)):
             assert fault(kind, a, b, f"{text[:at]}{(int(text[at]) + 1) % 10}{text[at + 1 :]}")
@@ -62,26 +62,26 @@ def test_the_checker_takes_whatever_a_model_writes(kind, text):
 def test_training_stops_at_a_faulty_trace(monkeypatch):
     monkeypatch.setattr(traces, "nearest_round", lambda number: number + 1)
     with pytest.raises(NumLensError, match="does not split it as this strategy does"):
-        training.checked_traces(Plan().training("rounding", 0))
+        training.checked_traces(AdapterPlan().training("rounding", 0))
 
 
 def test_held_out_products_are_never_trained_on_in_either_order_even_at_the_limits():
-    tested = {frozenset(pair) for pair in plan.problems(500, 2, 0, held_out=True)}
-    trained = {frozenset(pair) for pair in plan.problems(2000, 2, 1, held_out=False)}
+    tested = {frozenset(pair) for pair in adapters.problems(500, 2, 0, held_out=True)}
+    trained = {frozenset(pair) for pair in adapters.problems(2000, 2, 1, held_out=False)}
     assert (len(tested), len(trained), tested & trained) == (500, 2000, set())
 
 
 def test_plans_refuse_what_cannot_be_run():
-    assert Plan.named("paper", traces=None).traces == 1000
+    assert AdapterPlan.named("paper", traces=None).traces == 1000
     for changes in ({"traces": 0}, {"traces": 2001}, {"runs": 1}, {"rate": float("nan")}, {"digits": 7}, {"seed": -1}):
         with pytest.raises(InputError):
-            Plan.named("standard", **changes)
+            AdapterPlan.named("standard", **changes)
 
 
 @quick
 @given(st.integers(0, 10**9 - 1), st.integers(0, 999))
 def test_a_contrast_is_a_true_step_and_a_false_one_that_differs_in_one_digit(a, b):
-    for step in openings.contrasts(Problem(a, b)):
+    for step in traces.contrasts(Problem(a, b)):
         x, y = map(int, re.findall(r"\d+", step.stem))
         assert x * y == step.right
         assert sum(ours != theirs for ours, theirs in zip(str(step.right), str(step.wrong), strict=True)) == 1
@@ -89,6 +89,6 @@ def test_a_contrast_is_a_true_step_and_a_false_one_that_differs_in_one_digit(a, 
 
 
 def test_the_probes_problems_fill_the_largest_size_and_its_openings_name_no_operand():
-    problems = openings.ordinary_problems(openings.MAX_ITEMS, 0)
-    assert len(set(problems) - set(openings.TRAPS)) == openings.MAX_ITEMS
-    assert not re.search(r"\d", "".join(openings.continuations(problems[0])[:13]))
+    problems = traces.ordinary_problems(traces.MAX_ITEMS, 0)
+    assert len(set(problems) - set(traces.TRAPS)) == traces.MAX_ITEMS
+    assert not re.search(r"\d", "".join(traces.continuations(problems[0])[:13]))

@@ -1,11 +1,19 @@
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from multiplication.clicking import click
+from presenting import drawn, run_page, run_script
 
+import numlens
 from numlens import cli
-from numlens.multiplication.strategies.stored import Adapter
+from numlens.multiplication.strategies.adapters import Adapter
+from numlens.multiplication.strategies.results import ADAPTER_STUDIES
+from numlens.views.links import Link
+
+pytestmark = pytest.mark.usefixtures("cheap_copies")
 
 
 @pytest.fixture
@@ -36,7 +44,7 @@ CPU = ("--dtype", "float32", "--device", "cpu")
 
 def test_a_study_is_trained_listed_and_asked(ask, run, models, fresh_home, monkeypatch):
     sizes = ("--traces", 2, "--batch", 1, "--tests", 2, "--rank", 2)
-    monkeypatch.setattr("numlens.multiplication.strategies.study._SLACK", -56)  # a random model never ends a reply
+    monkeypatch.setattr("numlens.multiplication.strategies.training._SLACK", -56)  # a random model never ends a reply
     study = ask("train", *sizes, "--model", models("llama").name, *CPU)
     assert (study["accuracy"]["base"]["n"], len(study["replies"])) == (2, 10)
     assert np.shape(study["cosines"]) == (8, 8)
@@ -46,8 +54,21 @@ def test_a_study_is_trained_listed_and_asked(ask, run, models, fresh_home, monke
     assert set(saved) == {one["name"] for one in study["adapters"]}
     name = study["adapters"][0]["name"]
     assert Adapter.load(saved[name]["folder"]).about.training.traces == 2
+    (weights := Path(saved[name]["folder"]) / "adapter_model.safetensors").write_bytes(weights.read_bytes()[:99])
+    assert run("train", *sizes, "--model", models("llama").name, *CPU)[0] == 0  # and makes that one again
     worked = json.loads(run("ask", name, *study["replies"][2]["problem"].split(" × "), *CPU, "--json")[1])
     assert (worked["kind"], worked["reply"]["text"][:10]) == ("columnar", study["replies"][2]["reply"][:10])
+
+    own = ADAPTER_STUDIES.list()[-1]
+    link = Link.to("Multiplication", multiplication_view="strategy adapters", adapters=own.name)
+    for name in (own.name, f"{own.card.model}. {own.load().size}"):  # earlier links held the label
+        view = numlens.open_view(link.choosing(adapters=name))
+        assert study["sentence"].startswith(view.sentence)
+        assert not view.origins[0].recorded
+    page = run_page(link.choosing(adapter="round and compensate 2"))
+    assert drawn(page).sentence == run_script(link)["view"].sentence == view.sentence
+    click(page, "Ask it")
+    assert any("With the round and compensate adapter" in text.value for text in page.markdown)
 
 
 def test_the_probe_takes_typed_operands_a_study_and_images(ask, run, models, seeing):
@@ -75,9 +96,11 @@ def test_traces_and_recorded_results_need_no_model(ask):
         ("probe --n 1", "2 to 2,000"),
         ("probe --modality image --model some/model", "--image-model"),
         ("train --runs 1", "runs must be from 2"),
+        (f"ask {'x' * 5000} 47 36", "There is no adapter"),
         ("trace 7 36", "two digits"),
-        ("ask nothing 47 36", "neither an adapter's folder"),
+        ("ask nothing 47 36", "There is no adapter"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_bad_input_gets_one_message(run, arguments, message):
     code, out, errors = run(*arguments.split())
