@@ -78,7 +78,7 @@ def test_the_prefix_that_a_model_asks_for_is_used(copied, direct):
 def test_a_model_that_is_no_embedder_is_refused(models, copied):
     with pytest.raises(ModelError, match="is no sentence embedder"):
         find_embedder(models("llama").name)
-    with pytest.raises(InputError, match="prefix .* is not UTF-8"):
+    with pytest.raises(InputError, match=r"prefix .* is not UTF-8"):
         load_embedder(copied, prefix="caf\udce9")
     (copied / "1_Pooling" / "pytorch_model.bin").touch()
     with pytest.raises(ModelError, match="not in safetensors"):

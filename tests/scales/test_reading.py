@@ -102,7 +102,12 @@ def test_bad_input_names_its_cause(typed, cause):
 
 @quick
 @given(
-    st.lists(st.from_regex(r"[a-z][a-z+%]{0,5}( [a-z]+)?", fullmatch=True), min_size=3, max_size=8, unique=True),
+    st.lists(
+        st.text("abz+% ", max_size=6).map(lambda rest: " ".join(f"a{rest}".split())),
+        min_size=3,
+        max_size=8,
+        unique=True,
+    ),
     st.sampled_from([",", ", ", "; ", "\n", "\r\n", "\t", " | "]),
 )
 def test_any_list_comes_back_as_it_was_written(levels, separator):

@@ -1,6 +1,7 @@
 """An adapter study's results, what follows from them, and their shelf."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ class Reply:
     text: str
     finished: bool  # False if it was cut off, which counts as no answer
 
-    @property
+    @cached_property
     def answer(self) -> int | None:
         return read_answer(self.text) if self.finished else None
 
