@@ -47,12 +47,14 @@ def main(state: State[CompareOptions]) -> None:
         with right:
             changed = interventions.effects(state, asked, result)
         show(details(result.verdict, result.greedy))
-        with section("The bag of heuristics"):
-            panels.heuristics(state, asked, changed)
+        heuristics_place = st.container()  # filled after the map, whose backward pass serves the other panels too
         with section("Where the answer lives"):
             panels.flow(state, asked)
+        with heuristics_place, section("The bag of heuristics"):
+            panels.heuristics(state, asked, changed)
         with section("The heads that carry it"):
             panels.heads(state, asked, changed)
+        spelling_place = st.container()  # filled last: it is the slowest
         with section("Single neurons"):
             panels.neurons(state, asked, changed)
     else:
@@ -63,7 +65,7 @@ def main(state: State[CompareOptions]) -> None:
         with section("Number against unit"):
             panels.cues(state, asked)
     if result:
-        with section("The same question, spelled other ways"):
+        with spelling_place, section("The same question, spelled other ways"):
             panels.spelling(state, asked)
 
 

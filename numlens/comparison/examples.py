@@ -91,8 +91,12 @@ def recorded_examples(file: str = FILE) -> list[Example]:
     return files.load_json(path, "examples", Examples).examples if path.exists() else []
 
 
-def find_example(model: str, prompt: Prompt, pair: Pair) -> Example | None:
-    """`model` is a short name or a hub name."""
-    wanted = (hub_name(model), prompt, (pair.first.text, pair.second.text))
+def examples_of(model: str) -> list[Example]:
+    """Those that were recorded on the model with this short name or hub name; with no name, on the default one."""
     examples = recorded_examples(recorded_file("examples", model))
-    return next((e for e in examples if (e.made_for.model.name, e.made_for.prompt, e.texts) == wanted), None)
+    return [one for one in examples if one.made_for.model.name == (hub_name(model) or DEFAULT_MODEL)]
+
+
+def find_example(model: str, prompt: Prompt, pair: Pair) -> Example | None:
+    wanted = (prompt, (pair.first.text, pair.second.text))
+    return next((one for one in examples_of(model) if (one.made_for.prompt, one.texts) == wanted), None)

@@ -96,7 +96,8 @@ def record(model: "Model", out: Path, progress: Progress = silent) -> list[Path]
     for done, texts in enumerate(pairs):
         progress("Comparing the examples", done, len(pairs))
         one = compare(model, *texts)
-        insides = one.heuristics.abridged(), one.heads, one.flow()
+        flow = one.flow()  # first, since its backward pass serves the rest
+        insides = one.heuristics.abridged(), one.heads, flow
         examples.append(Example(one.made_for, texts, one.outcome, one.greedy, one.neurons, *insides))
         if texts in toured:
             examples[-1] = replace(examples[-1], respelled=respell(model, *texts, progress=progress))

@@ -62,7 +62,7 @@ def lens(
         traces,
         f"layer ({f'0 to {start - 1} read nothing; ' if start else ''}its top token is above)",
         "margin (nats)",
-        260 if short else 340,
+        280 if short else 340,
         xaxis_range=span,
         xaxis_dtick=1 if short else None,
         showlegend=bool(edited),
@@ -73,13 +73,13 @@ def lens(
             "range": span,
             "tickvals": layers,
             "ticktext": tokens,
-            "tickangle": 0 if len(layers) * max(map(len, tokens)) <= 40 else -90,
+            "tickangle": 0 if len(layers) * max(map(len, tokens)) <= 64 else -90,
             "automargin": True,
             "fixedrange": True,
         },
     )
     every = [*margins, *(row.margin for row in edited or ()), 0]
-    room = 0.12 * (max(every) - min(every)) + 1e-3
+    room = 0.25 * (max(every) - min(every)) + 1e-3
     return style.name_sides(drawn.update_yaxes(range=[min(every) - room, max(every) + room]), names)
 
 

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 import numlens
-from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, Texts, find_example, was_chosen
+from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, Texts, examples_of, find_example, was_chosen
 from numlens.comparison.explanations import FamilyName
 from numlens.comparison.parts import StoredPair, stored_pair
 from numlens.comparison.prompts import Prompt, distinct_pair
 from numlens.comparison.results import PLAIN_PASS, Verdict
 from numlens.comparison.sources import read_source
 from numlens.comparison.spelling import Respelled
+from numlens.engine.identity import DEFAULT_MODEL, shipped
 from numlens.errors import InputError
 from numlens.experiments.edits import Edits, read_head, read_neuron, read_patch
 from numlens.neurons.atlas import find_atlas, require_neuron
@@ -175,7 +176,10 @@ class Asked:
         if model:
             return cls(options, pair, prompt, model, numlens.compare(model, options.a, options.b, prompt=prompt), None)
         example = find_example(options.model, prompt, pair)
-        return cls(options, pair, prompt, None, example, None if example else stored_pair(options.model, prompt, pair))
+        stored = None if example else stored_pair(options.model, prompt, pair)
+        if not stored and shipped(options.model) and not examples_of(options.model):  # its origin names the model
+            example = find_example(DEFAULT_MODEL, Prompt.suiting(DEFAULT_MODEL), pair)
+        return cls(options, pair, prompt, None, example, stored)
 
     @property
     def verdict(self) -> Verdict | None:
@@ -237,7 +241,8 @@ def view(options: CompareOptions, asked: Asked) -> View:
     if asked.result is None:
         return reading + asked.headline() + (panels.parts_view(asked.verdict) if asked.verdict else panel())
     changed, problems = asked.changed()
-    rest = asked.heuristics() + asked.flow() + asked.heads() + asked.curve()
+    flow = asked.flow()  # first, since its backward pass serves the rest
+    rest = asked.heuristics() + flow + asked.heads() + asked.curve()
     rest += respelled.view() if (respelled := asked.respelled()) else panel()
     shown = reading + _core_view(asked.result, changed, options.neuron, options.all_layers)
     return replace(shown, problems=problems) + panel(*(part for part in rest.parts if not isinstance(part, Origin)))
@@ -251,13 +256,13 @@ def script(options: CompareOptions) -> list[str]:
         f"prompt = {prompt_call(options.asked)}",
         f"a, b = {options.a!r}, {options.b!r}\n",
         f"result = {call('numlens.compare', *asked, prompt=PROMPT, subspaces=subspaces, **edits.keywords())}",
+        f"flow = {call('result.flow', source=options.source_pair)}",
         f"view = {call('result.view', whole=True, neuron=options.neuron, all_layers=options.all_layers or None)}",
         f"view += {call('result.heuristics.view', family=options.family, rule=options.family and options.rule)}",
     ]
     if patch := options.patched:
         lines.append(f"patched = {call('numlens.compare', *asked, prompt=PROMPT, patch=patch)}")
-    flow = call("result.flow", source=options.source_pair)
-    lines += [f"view += {flow}.view({'patched=patched' if patch else ''})", "view += result.heads.view()"]
+    lines += [f"view += flow.view({'patched=patched' if patch else ''})", "view += result.heads.view()"]
     if options.curve:
         lines.append(f"view += {call('numlens.response_curve', *asked, options.curve, prompt=PROMPT)}.view()")
     if options.spellings:

@@ -51,6 +51,7 @@ def margins(outcome: Outcome) -> Readings:
 
 def details(verdict: Verdict, greedy: str) -> Readings:
     outcome, (first, second) = verdict.outcome, verdict.outcome.probabilities
+    written = greedy.strip() or "nothing"
     rows = [
         (
             "Position bias",
@@ -63,7 +64,11 @@ def details(verdict: Verdict, greedy: str) -> Readings:
             f"Of the first and the second as the whole answer: {first + second:.0%} together. The published "
             f"alternative to the margin, the mean log-probability a token, gives {signed(outcome.per_token_margin)}.",
         ),
-        ("Greedy answer", greedy.strip() or "nothing", "What the model writes, taking its likeliest token each time."),
+        (
+            "Greedy answer",
+            written if len(written) <= 20 else f"{written[:19]}…",
+            f"What the model writes, taking its likeliest token each time: {written}",
+        ),
     ]
     if cues := verdict.pair.cues:
         relation = "conflict" if cues.conflict else "agree" if cues.number and cues.unit else "one is zero"

@@ -99,8 +99,8 @@ def effects(state: State[CompareOptions], asked: Asked, result: panels.Compared)
     """The margin before and after the edits, and the lens. Each is drawn as it comes: the control is the slowest."""
     verdict, all_layers, changed = result.verdict, state.options.all_layers, None
     with st.container(gap="xsmall"):
-        before, after, control_place = st.columns([2.2, 1, 1], gap="xsmall")
-        said, lens_place, below = st.container(gap="xsmall"), st.empty(), st.container()
+        before, after, control_place = st.columns([2.2, 1, 1], gap="medium")
+        said, lens_place = st.container(gap="xsmall"), st.empty()
     with before:
         show(panels.margins(verdict.outcome))
     with said, guarded():
@@ -128,7 +128,7 @@ def effects(state: State[CompareOptions], asked: Asked, result: panels.Compared)
         with lens_place:
             show(panels.lens_chart(verdict, changed, control, all_layers), replaces="lens")
         if changed.repair:
-            with below:
+            with said:
                 show(panels.repair_note(changed.repair))
     return changed
 

@@ -12,15 +12,22 @@ from streamlit.delta_generator import DeltaGenerator
 
 from numlens import figures
 from numlens.comparison.explanations import FAMILIES
+from numlens.comparison.prompts import Prompt
+from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Neuron
+from numlens.comparison.sources import default_source
 from numlens.comparison.spelling import Respelled, spellings
 from numlens.errors import InputError
 from numlens.experiments.edits import read_head, read_neuron
 from numlens.neurons.atlas import UNEXPLAINED, find_atlas
+from numlens.neurons.wording import reworded
 from numlens.present import panels
 from numlens.present.compare import Asked, CompareOptions
 from numlens.present.options import link_to
+from numlens.store import cache, tasks
 from numlens.store.export import to_csv
+from numlens.store.home import public
+from numlens.ui import work
 from numlens.ui.frame import guarded
 from numlens.ui.state import State
 from numlens.ui.text import literal, show
@@ -28,6 +35,7 @@ from numlens.views.links import FILES
 from numlens.views.view import Chart, Note, Reading, Readings, View
 
 if TYPE_CHECKING:
+    from numlens.engine.model import Model
     from numlens.experiments.compare import Comparison
 
 _WIDTHS = {"Neuron": 84, "Label": None, "Activation": 76, "Effect": 44, "Ablate": 44}  # pixels
@@ -83,11 +91,23 @@ def _switches(
     return {name: {"key": key, "on_change": switched} for name, key in keys.items()}
 
 
+def _offer_sorting(model: "Model", prompt: Prompt) -> None:
+    from numlens.neurons.sorting import fit_families
+
+    st.caption("The neurons of this model have not been sorted into families for this prompt.")
+    if not work.show(tasks.find(key := "families:" + cache.key(Provenance(model.identity, prompt)))):
+        work.start_button(
+            "Sort them", key, lambda step: fit_families(model, prompt=prompt, size="quick", progress=step)
+        )
+
+
 def heuristics(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
-    with st.spinner("Tracing the margin back to neurons…"):
-        view = asked.heuristics()
+    view = asked.heuristics()
     if "tug-of-war" not in view:
-        st.caption(literal(view.sentence or _NEEDS_MODEL))
+        if asked.model and asked.model.neurons and not public():
+            _offer_sorting(asked.model, asked.prompt)
+        else:
+            st.caption(literal(view.sentence or _NEEDS_MODEL))
         return
     _lead(view)
     left, right = st.columns([1.25, 1], gap="medium")
@@ -121,10 +141,11 @@ def flow(state: State[CompareOptions], asked: Asked) -> None:
     live, said = asked.model is not None, st.container()
     row = st.container(horizontal=True, vertical_alignment="bottom")
     hint = "The pair whose activations are patched in, as in 7 km vs 52 mm. By default it differs in one cue."
-    row.text_input("Source pair", placeholder="the default", help=hint, disabled=not live, **state.bind("source"))
+    default = " vs ".join(default_source(asked.pair))
+    row.text_input("Source pair", placeholder=default, help=hint, disabled=not live, **state.bind("source"))
     peak_place = row.container(width="content")
     row.button("No patch", on_click=state.choose, kwargs={"patch": None}, disabled=not (live and state.options.patch))
-    with st.spinner("Estimating every patch…"):
+    with st.spinner("Tracing the margin back through the model…"):
         view = asked.flow()
     if "flow" not in view:
         said.caption(_NEEDS_MODEL)
@@ -185,7 +206,10 @@ def spelling(state: State[CompareOptions], asked: Asked) -> None:
         _lead(view)
     with place:
         _clickable(view, "spelling", lambda a, b: state.choose(a=a, b=b))
-    st.caption(literal(f"{view.only(Note)} Click a cell to open it above."))
+    assert asked.verdict
+    opened = f"Open now: {state.options.a} against {state.options.b}. {asked.verdict.sentence}"
+    st.markdown(f"Click a cell to open it on this page. {literal(opened)}")
+    show(view.only(Note))
 
 
 def _scores(neuron: Neuron) -> str:
@@ -209,7 +233,7 @@ def _neuron_list(state: State[CompareOptions], found: Sequence[Neuron], shown: s
             name, label, activation, effect, switch = _row()
             kind: Any = "primary" if neuron.name == shown else "secondary"
             name.button(neuron.name, on_click=state.choose, kwargs={"neuron": neuron.name}, type=kind, width="stretch")
-            label.markdown(f"{literal(neuron.label)}  \n:small[:gray[{_scores(neuron)}]]")
+            label.markdown(f"{literal(reworded(neuron.label))}  \n:small[:gray[{_scores(neuron)}]]")
             mean = "" if neuron.score is None else f"  \n:small[:gray[mean {neuron.baseline:+z.2f}]]"
             activation.markdown(f"{neuron.activation:+z.2f}{mean}")
             effect.markdown(f"{neuron.effect:+z.2f}")

@@ -16,7 +16,8 @@ def test_a_clicker_walks_the_tour_and_every_page_opens_on_a_recorded_result(page
     page.goto(f"{bare_app}/tour?model=smollm3")
     for number, step in enumerate(numlens.Tour("smollm3").steps(), 1):
         expect(finding(page)).to_have_text(step.sentence)
-        expect(page.locator(f".st-key-chart-{step.name} {FIGURE}").first).to_be_in_viewport(ratio=1)
+        if step.figure:
+            expect(page.locator(f".st-key-chart-{step.name} {FIGURE}").first).to_be_in_viewport(ratio=1)
         expect(page.get_by_text(f"Recorded result from {step.origin.facts[:24]}")).to_contain_text("To go live")
         settle(page)
         expect(page.get_by_role("button", name="Next")).to_be_in_viewport(ratio=1)

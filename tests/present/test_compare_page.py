@@ -4,7 +4,8 @@ import pytest
 from presenting import assert_page_and_script_agree, drawn, run_page
 
 import numlens
-from numlens.comparison.examples import CHOSEN, chosen_errors, example_pairs, recorded_examples, recorded_file
+from numlens.comparison import examples
+from numlens.comparison.examples import CHOSEN, chosen_errors, example_pairs, examples_of, recorded_examples
 from numlens.engine.identity import SHORT_NAMES
 from numlens.experiments.compare import Comparison
 from numlens.present import panels
@@ -83,15 +84,15 @@ def test_the_repair_warns_of_units_that_it_was_not_fitted_to(llama):
     assert warning.value.startswith("The repair was not fitted to h and min")
 
 
-@pytest.mark.parametrize("model", SHORT_NAMES)
+@pytest.mark.parametrize("model", filter(examples_of, SHORT_NAMES))
 def test_examples_answer_without_the_model_and_the_chosen_ones_say_so(no_models, model):
-    examples = recorded_examples(recorded_file("examples", model))
-    assert tuple(example.texts for example in examples) == example_pairs(model)
-    for example in examples:
+    assert tuple(example.texts for example in examples_of(model)) == example_pairs(model)
+    for example in examples_of(model):
         view = numlens.open_view(Link.to("Compare", model=model, a=example.texts[0], b=example.texts[1]))
         verdict, chosen = example.verdict, example.texts in chosen_errors(model)
         assert (view.sentence, view.origins[0].recorded) == (verdict.sentence, True)
-        assert {"lens", "activation-map", "tug-of-war", "flow", "heads"} <= set(view.figures)
+        insides = {"tug-of-war", "flow", "heads"} if example.heuristics else set()
+        assert {"lens", "activation-map", *insides} <= set(view.figures)
         assert (CHOSEN in view.origins[0].facts) == chosen
         if chosen:
             assert verdict.correct is False
@@ -99,8 +100,14 @@ def test_examples_answer_without_the_model_and_the_chosen_ones_say_so(no_models,
     app = run_page(f"/?model={model}")
     assert [button.label for button in app.button].count("Download and load it") == 1
     next(button for button in app.button if button.label.startswith("900")).click().run()
-    assert drawn(app).sentence == next(e for e in examples if e.texts[0].startswith("900")).verdict.sentence
+    assert drawn(app).sentence == next(e for e in examples_of(model) if e.texts[0].startswith("900")).verdict.sentence
     assert not drawn(app).problems
+
+
+def test_a_shipped_model_without_examples_shows_anothers_under_its_name(no_models, monkeypatch):
+    monkeypatch.setitem(examples._SUFFIXES, SHORT_NAMES["smollm3"].hub_name, "-absent")
+    for link in ("/?model=smollm3", "/tour?model=smollm3"):
+        assert str(numlens.open_view(link).origins[0]).startswith(f"Recorded result from {numlens.DEFAULT_MODEL}")
 
 
 def test_a_link_starts_no_download(no_models):

@@ -5,7 +5,7 @@ import pytest
 from presenting import assert_page_and_script_agree, drawn, run_page
 
 import numlens
-from numlens.comparison.examples import CHOSEN, Examples, example_pairs
+from numlens.comparison.examples import CHOSEN, Examples, example_pairs, examples_of
 from numlens.engine.identity import SHORT_NAMES, hub_name
 from numlens.experiments import tour_recording
 from numlens.experiments.tour_recording import DECADES, RecordedEdits, recorded_edits
@@ -17,17 +17,19 @@ from numlens.subspaces.stored import CUES
 from numlens.views.links import Link
 
 
-@pytest.mark.parametrize("model", SHORT_NAMES)
+@pytest.mark.parametrize("model", filter(examples_of, SHORT_NAMES))
 def test_without_a_model_every_step_is_recorded_and_says_so(model):
     tour = numlens.Tour(model)
-    steps = [*tour.steps(), tour.flow(), *map(tour.neurons, CUES)]
-    names = "truth-and-choice two-cues cue-grid lens tug-of-war dial repair votes spelling flow silence silence"
-    assert [step.name for step in steps] == names.split()
+    *steps, spellings = tour.steps()
+    if examples_of(model)[0].heuristics:
+        steps += [spellings, tour.flow(), *map(tour.neurons, CUES)]
+        names = "truth-and-choice two-cues cue-grid lens tug-of-war dial repair votes spelling flow silence silence"
+        assert [step.name for step in steps] == names.split()
     assert all(step.figure and step.origin.recorded and not step.notice for step in steps)
     assert all(step.origin.facts.startswith(hub_name(model)) for step in steps if step.name != "votes")
     assert (steps[0].title, CHOSEN in steps[0].note) == ("A surprising error", True)
     assert "probe on the input embeddings" in steps[6].sentence
-    assert "scale of its own" in steps[8].note
+    assert "scale of its own" in spellings.note
 
 
 def test_no_model_means_the_default_one():

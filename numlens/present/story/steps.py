@@ -9,18 +9,20 @@ import plotly.graph_objects as go
 
 import numlens
 from numlens.comparison.behaviour import Behaviour
-from numlens.comparison.examples import CHOSEN, Example, Texts, recorded_examples, recorded_file, was_chosen
+from numlens.comparison.examples import CHOSEN, Example, Texts, examples_of, was_chosen
 from numlens.comparison.parts import margin_parts, studies_of
 from numlens.comparison.prompts import distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict, visible
 from numlens.comparison.spelling import CAVEAT, Respelled, spellings
 from numlens.comparison.study import STUDIES, list_studies
+from numlens.engine.identity import SECOND_MODEL, hub_name
 from numlens.errors import InputError
 from numlens.experiments.edits import Edits
 from numlens.experiments.tour_recording import DECADES, Repaired, Steered, recorded_edits, tour_pairs
 from numlens.figures import flow_map, spelling_grid, tug_of_war
 from numlens.figures import tour as figures
+from numlens.neurons.wording import reworded
 from numlens.present.panels import Compared, lens_chart, signed, texts_of
 from numlens.present.story import Step, others
 from numlens.prose import counted
@@ -87,7 +89,7 @@ class Tour:
     def __init__(self, model: "Model | str | None" = None, a: str | None = None, b: str | None = None) -> None:
         self.model = None if isinstance(model, str) else model
         name = model if isinstance(model, str) else model.name if model else ""
-        self._recorded = name if recorded_examples(recorded_file("examples", name)) else ""
+        self._recorded = name if examples_of(name) and hub_name(name) != SECOND_MODEL else ""  # it has no edits
         first, second = tour_pairs(name if self.model else self._recorded)[0]
         self.texts = _texts(distinct_pair(first if a is None else a, second if b is None else b))
         self._compared: Compared | None = None
@@ -262,7 +264,7 @@ class Tour:
             sentence = "This architecture has no dense MLP in each layer, so it has no neurons to list."
             return Step("pushers", title, sentence, "", None, *self._source)
         top, margin = neurons[0], self._verdict.outcome.margin
-        rule = f"It {top.label}." if top.label.startswith("fires") else "No rule explains it."
+        rule = f"It {reworded(top.label)}." if top.label.startswith("fires") else "No rule explains it."
         sentence = f"Neuron {top.name} pushes hardest towards {_favoured(self._verdict.pair, margin)}. {rule}"
         note = (
             f"To first order these {len(neurons)} give {signed(sum(one.effect for one in neurons))} nats, and the "
@@ -272,7 +274,7 @@ class Tour:
 
     def _example(self, texts: Texts) -> Example:
         """The recorded one or, failing that, the tour's own."""
-        examples = {one.texts: one for one in recorded_examples(recorded_file("examples", self._recorded))}
+        examples = {one.texts: one for one in examples_of(self._recorded)}
         return examples.get(texts) or examples[tour_pairs(self._recorded)[0]]
 
     @property
