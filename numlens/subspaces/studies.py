@@ -149,8 +149,8 @@ def rivals_in(
         trainings += [*(training_cell(plan, one, shuffled=True) for one in hypotheses), training_cell(plan, UNRELATED)]
     lab.grid("Training", trainings)
     cells = [_controls(plan, hypothesis, n, controls) for hypothesis in hypotheses]
-    for own, hypothesis in enumerate(hypotheses):
-        cells += [_rival_test(one, hypotheses, own, n) for one in plans]
+    for index, hypothesis in enumerate(hypotheses):
+        cells += [_rival_test(one, hypotheses, index, n) for one in plans]
         cells += [_near_tie_test(one, hypothesis, n) for one in plans if near_ties]
     tests, rivals, on_shared = iter(lab.grid("Test", cells)), [], []
     besides = [_EVALUATIONS.validate_json(found["json"].tobytes()) for found in islice(tests, len(hypotheses))]

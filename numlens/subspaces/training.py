@@ -129,7 +129,7 @@ def train_subspaces(
         repaired = repair_in(lab, subspaces, n, recipe)
     subspaces = replace(subspaces, about=replace(subspaces.about, evaluations=tuple(tests), repairs=(repaired,)))
     library.keep(subspaces)
-    if controls:
+    if controls and library.find_use(subspaces) is None:
         with suppress(NoTwins):
             library.keep_finding(use_in(lab, subspaces, recipe, TWINS))
     return subspaces

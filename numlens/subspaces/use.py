@@ -5,12 +5,11 @@ then works, and patching or removing it moves the answer, along a path that the 
 the whole residual at the same place drives no such path, so every share stands beside that one.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from torch import Tensor
 
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, run
@@ -28,7 +27,7 @@ from numlens.subspaces import das
 from numlens.subspaces.editing import cue_edit, random_edit, subspace_node
 from numlens.subspaces.evaluation import lab_for
 from numlens.subspaces.findings import DIAL_DECADES, LEAST_NATS, CueUse, DialEffect, Use
-from numlens.subspaces.lab import Lab, Place
+from numlens.subspaces.lab import Change, Lab, Place
 from numlens.subspaces.library import keep_finding
 from numlens.subspaces.stored import CUES, Subspaces
 from numlens.subspaces.twins import MAX_TWINS, draw_twins, replaced_by
@@ -47,7 +46,7 @@ def _effects(lab: Lab, subspaces: Subspaces, cue: str, twins: list[tuple[Pair, P
     variables, width, rank = learned.shape
     random = [das.random_bases(width, variables, rank, seed + i).to(learned) for i in range(n)]
 
-    def scores(changes: list[Callable[[Tensor], Tensor]]) -> np.ndarray:
+    def scores(changes: Sequence[Change]) -> np.ndarray:
         return held.edited(place, range(len(changes)), changes).cpu().numpy()
 
     found = {"natural": before[n:] - before[:n], "site": scores(list(map(replaced_by, residuals[n:]))) - before[:n]}

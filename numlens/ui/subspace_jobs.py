@@ -81,7 +81,7 @@ def _maps(state: Choices, model: "Model") -> Offer:
 def _scan(state: Choices, model: "Model") -> Offer:
     options, plan = state.options, _choose_plan(state, model)
     offered: dict[str, Any] = {"layers": range(1, model.layers), "tokens": list(TOKENS), "ranks": _RANKS}
-    chosen = {name: [one for one in dict.fromkeys(getattr(options, name)) if one in offered[name]] for name in offered}
+    chosen: dict[str, Any] = {name: [one for one in offered[name] if one in getattr(options, name)] for name in offered}
     for name, place in zip(offered, st.columns(3), strict=True):
         place.multiselect(f"Other {name}", offered[name], **state.bind(name, chosen[name]))
     runs = 1 + sum(map(len, chosen.values()))

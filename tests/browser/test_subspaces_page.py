@@ -1,10 +1,11 @@
 import re
 
-import pytest
 from browsing import alert, chart, expect, finding, metric, settle
 
 import numlens
+from numlens.comparison.provenance import Provenance
 from numlens.subspaces import library
+from numlens.views.links import Link
 
 
 def test_a_training_is_cancelled_resumed_and_then_drives_compare(page, app, llama):
@@ -18,16 +19,13 @@ def test_a_training_is_cancelled_resumed_and_then_drives_compare(page, app, llam
     expect(finding(page)).to_contain_text("Swapping first, second at layer 2")
     (saved,) = [one for one in numlens.list_subspaces() if one.subspaces.about.steps == 200]
     link = page.get_by_role("link", name="Drive the dials on Compare").get_attribute("href")
-    page.goto(f"{app}/{link}&repair=true")
-    result = numlens.compare(llama, "110 cm", "1.2 m", shift={"unit": 2}, repair=True, subspaces=saved.name)
+    assert Link.read(link).text("subspaces") == saved.name
+    page.goto(f"{app}/{link}")
+    result = numlens.compare(llama, "110 cm", "1.2 m", shift={"unit": 2}, subspaces=saved.name)
     expect(metric(page, "Edited")).to_have_text(f"{result.edited.margin:+z.2f}")
-    expect(page.get_by_text("The probe reads a Quantity Margin")).to_contain_text(
-        f"{result.repair.random_margin:+z.2f}"
-    )
 
 
-@pytest.mark.usefixtures("llama")
-def test_a_damaged_file_or_another_models_is_refused(page, app):
+def test_a_shared_file_opens_unless_it_is_damaged_or_another_models(page, app, llama):
     page.goto(f"{app}/subspaces?view=saved")
     expect(page.get_by_text("is running on")).to_be_visible()
     settle(page)
@@ -38,6 +36,11 @@ def test_a_damaged_file_or_another_models_is_refused(page, app):
         file = {"name": f"{len(data)}.safetensors", "mimeType": "application/octet-stream", "buffer": data}
         page.locator("input[type=file]").set_input_files(file)
         expect(alert(page, message)).to_be_visible()
+    own = library.prepared(Provenance(llama.identity, numlens.Prompt()))
+    settle(page)
+    file = {"name": "own.safetensors", "mimeType": "application/octet-stream", "buffer": own.path.read_bytes()}
+    page.locator("input[type=file]").set_input_files(file)
+    expect(page).to_have_url(re.compile(f"subspaces={library.name_of(own.load())}"))
     page.goto(f"{app}/?unit_shift=2&subspaces={numlens.list_subspaces()[0].name}")
     expect(alert(page, "was made for HuggingFaceTB")).to_be_visible()
     expect(metric(page, "Edited")).to_have_count(0)

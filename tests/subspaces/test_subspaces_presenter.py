@@ -1,12 +1,15 @@
 """The Subspaces page's content, its scripts and its links."""
 
+import json
 from dataclasses import replace
 from functools import partial
 
 import pytest
 from presenting import assert_page_and_script_agree, content, drawn, run_page, run_script
+from typer.testing import CliRunner
 
 import numlens
+from numlens import cli
 from numlens.store import tasks
 from numlens.subspaces import library, recording
 from numlens.views.view import Note
@@ -84,6 +87,22 @@ def test_a_study_is_started_from_the_page_and_then_shown(llama, view, figure, mo
     shown = assert_page_and_script_agree(link, llama)
     assert (task.error, list(shown.figures), warned(shown)) == (None, [figure], False)
     assert shown.sentence == task.result.view().sentence
+
+
+def test_the_commands_for_use_and_random_weights_give_the_saved_finding(llama, monkeypatch):
+    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr(numlens, "measure_use", partial(numlens.measure_use, dial_pairs=2, directions=1))
+
+    def ask(*arguments):
+        model = ["--model", llama.name, "--dtype", "float32", "--device", "cpu"]
+        assert (done := CliRunner().invoke(cli.app, ["subspaces", *arguments, *model])).exit_code == 0
+        return done.stdout
+
+    printed = json.loads(ask("use", "--n", "2", "--json"))
+    assert numlens.open_view("/subspaces?view=use", llama).sentence in printed["finding"] in ask("use", "--n", "2")
+    assert (list(printed["verdicts"]), len(printed["dials"])) == (["number", "unit"], 2)
+    words = ask("random", "--families", "20", "--steps", "0", "--rank", "4", "--n", "30")
+    assert numlens.open_view("/subspaces?view=random", llama).sentence in words
 
 
 def test_recording_writes_each_part_at_the_models_sizes(llama, tmp_path, monkeypatch):
