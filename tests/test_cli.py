@@ -112,7 +112,9 @@ def test_the_repair_is_on_compare_and_on_sweep(ask, llama):
 
 def test_trained_subspaces_are_listed_shared_and_drive_compare(ask, run, tmp_path):
     small = ("--families", 20, "--steps", 2, "--rank", 6, "--n", 30)
-    trained = ask("subspaces", "train", "--hypothesis", "number-and-two-units", "--out", tmp_path / "file", *small)
+    trained = ask(
+        "subspaces", "train", "--hypothesis", "number-and-two-units", *small, "--out", tmp_path / "file", "--again"
+    )
     assert [test["mix"] for test in trained["evaluations"]] == ["balanced", "natural"]
     assert "u1 swapped alone" in trained["evaluations"][0]["controls"]
     assert trained["name"] in [one["name"] for one in ask("subspaces", "saved", model=False)["subspaces"]]

@@ -41,6 +41,3 @@ def test_a_shared_file_opens_unless_it_is_damaged_or_another_models(page, app, l
     file = {"name": "own.safetensors", "mimeType": "application/octet-stream", "buffer": own.path.read_bytes()}
     page.locator("input[type=file]").set_input_files(file)
     expect(page).to_have_url(re.compile(f"subspaces={library.name_of(own.load())}"))
-    page.goto(f"{app}/?unit_shift=2&subspaces={numlens.list_subspaces()[0].name}")
-    expect(alert(page, "was made for HuggingFaceTB")).to_be_visible()
-    expect(metric(page, "Edited")).to_have_count(0)

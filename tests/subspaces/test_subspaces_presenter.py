@@ -61,6 +61,12 @@ def test_an_unknown_name_is_one_message_and_no_other_result(no_models, query):
     assert (len(page.problems), page.sentence) == (1, "")
 
 
+def test_compare_refuses_another_models_subspaces(llama):
+    page = drawn(run_page(f"/?unit_shift=2&subspaces={numlens.list_subspaces()[0].name}", llama))
+    assert "was made for HuggingFaceTB" in page.problems[0]
+    assert "Edited" not in str(page)
+
+
 def test_choices_beyond_the_model_give_the_nearest_form(llama):
     for view in ("rivals", "where", "layers", "transfer", "train"):
         app = run_page(f"/subspaces?view={view}&layer=99&layers=1&layers=99&ranks=7&rival=nobody&seed=-1", llama)
@@ -95,7 +101,8 @@ def test_the_commands_for_use_and_random_weights_give_the_saved_finding(llama, m
 
     def ask(*arguments):
         model = ["--model", llama.name, "--dtype", "float32", "--device", "cpu"]
-        assert (done := CliRunner().invoke(cli.app, ["subspaces", *arguments, *model])).exit_code == 0
+        done = CliRunner().invoke(cli.app, ["subspaces", *arguments, *model])
+        assert done.exit_code == 0
         return done.stdout
 
     printed = json.loads(ask("use", "--n", "2", "--json"))
