@@ -61,8 +61,8 @@ _SHIPMENTS = {
         Size(
             families=480,
             steps=240,
-            tests={name: 150 if name == "metric-length" else 30 for name in PUBLISHED},
-            repairs=(("metric-length", "balanced", 90), ("time", "natural", 30), ("data", "natural", 30)),
+            tests={"metric-length": 150, "metric-mass": 30},
+            repairs=(("metric-length", "balanced", 90), ("time", "natural", 30)),
             ranks=(48, 96, 192),
             labelled=240,
         ),
