@@ -1,4 +1,4 @@
-"""Fit what a model and prompt lack: the cues' subspaces and the neuron atlas. One resumable job does both."""
+"""Fit what a model and prompt lack: the cues' subspaces, the neuron atlas and the neurons' families. It resumes."""
 
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,8 @@ from numlens.engine.model import Model
 from numlens.errors import InputError
 from numlens.neurons import comparison_atlas
 from numlens.neurons.atlas import Atlas, find_atlas
+from numlens.neurons.families import find_families
+from numlens.neurons.sorting import SORTINGS, Sorting, fit_families
 from numlens.progress import Progress, silent
 from numlens.quantities import read_pair
 from numlens.quantities.generate import Recipe
@@ -35,6 +37,7 @@ class Size:
     repairs: tuple[tuple[str, Mix, int], ...] = ()  # further tests of the repair
     ranks: tuple[int, ...] = (24,)  # of several, the one whose linear start does best on validation pairs
     labelled: int | None = None  # families for the neuron labels; by default all
+    sorting: Sorting | None = None  # of the neurons into number and unit families; by default there is none
 
     def plan(self, layer: int, seed: int = 0) -> Plan:
         return Plan(
@@ -43,7 +46,7 @@ class Size:
 
 
 SIZES = {
-    "quick": Size(120, 10, {"metric-length": 90}),
+    "quick": Size(120, 10, {"metric-length": 90}, sorting=SORTINGS["quick"]),
     "standard": Size(
         families=600,
         steps=100,
@@ -54,6 +57,7 @@ SIZES = {
             ("volume", "natural", 30),
             ("data", "natural", 30),
         ),
+        sorting=SORTINGS["standard"],
     ),
 }
 
@@ -71,8 +75,9 @@ def expected_seconds(model: Model, prompt: Prompt, size: str = "standard") -> fl
     """A rough figure, from how many whole questions' worth of tokens each stage takes on the default model."""
     plan = SIZES[size]
     tests = sum(plan.tests.values()) + sum(n for *_, n in plan.repairs)
+    sorting = 6 * plan.sorting.training if plan.sorting else 0
     question = count_tokens(model, [ask(model, prompt, read_pair("110 cm", "1.2 m"))])
-    return model.seconds_for(question * (300 + 3 * plan.families + 5 * plan.steps + 2 * tests))
+    return model.seconds_for(question * (300 + 3 * plan.families + 5 * plan.steps + 2 * tests + sorting))
 
 
 def read_examples(model: Model, prompt: Prompt, progress: Progress = silent) -> None:
@@ -113,10 +118,12 @@ def prepare(
         about = subspaces.about
         as_asked = layer in (None, about.layer) and seed in (None, about.seed)
         subspaces = subspaces if as_asked and (size is None or about.steps >= sized.steps) else None
+    if not subspaces and layer is not None and not 0 < layer < model.layers:
+        raise InputError(f"The layer must be from 1 to {model.layers - 1} for {model.name}.")
+    if sized.sorting and (again or find_families(made_for) is None) and model.neurons:
+        fit_families(model, prompt=prompt, size=sized.sorting, progress=progress)
     if subspaces and (atlas or not model.neurons):
         return Prepared(subspaces, atlas)
-    if layer is not None and not 0 < layer < model.layers:
-        raise InputError(f"The layer must be from 1 to {model.layers - 1} for {model.name}.")
 
     with jobs.job("preparation", made_for, sized, layer, seed := seed or 0, progress=progress) as job:
         if atlas is None and model.neurons:

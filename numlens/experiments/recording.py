@@ -24,7 +24,7 @@ from numlens.quantities.settings import PUBLISHED
 from numlens.store import files
 
 #: The parts of the comparison study, which are all that the paper preset runs unless others are named.
-COMPARISON = ("fitted", "subspaces", "examples", "natural", "stump", *PUBLISHED)
+COMPARISON = ("fitted", "families", "subspaces", "examples", "natural", "stump", *PUBLISHED)
 #: Parts with a function of their own, which takes the model, the folder and the progress. Imported when wanted.
 _RECORDERS = {
     "subspaces": "subspaces.recording:record",
@@ -34,7 +34,8 @@ _RECORDERS = {
     "scales": "scales.recording:record",
     "multiplication": "multiplication.recording:record",
     "strategies": "multiplication.strategies.recording:record",
-    "examples": "experiments.tour_recording:record",
+    "families": "neurons.dissociating:record",
+    "examples": "experiments.tour_recording:record",  # with the tour's edits, so either name will do
     "tour": "experiments.tour_recording:record",
 }
 PARTS = tuple(dict.fromkeys([*COMPARISON, "numerals", "second", *_RECORDERS]))
@@ -53,7 +54,11 @@ class Shipment:
 
 
 _USUAL = Shipment(
-    "", SIZES["standard"], None, {**dict.fromkeys(PUBLISHED, 216), "natural": 1000, "numerals": 216}, ("numerals",)
+    "",
+    replace(SIZES["standard"], sorting=None),
+    None,
+    {**dict.fromkeys(PUBLISHED, 216), "natural": 1000, "numerals": 216},
+    ("numerals", "tour"),
 )
 _SHIPMENTS = {
     "smollm3": Shipment(
@@ -68,7 +73,7 @@ _SHIPMENTS = {
         ),
         16,
         {**dict.fromkeys(PUBLISHED, 54), "metric-length": 216, "natural": 1000, "numerals": 54},
-        ("natural", "stump", "second", "scales", "multiplication", "strategies"),
+        ("natural", "stump", "second", "scales", "multiplication", "strategies", "tour"),
     )
 }
 

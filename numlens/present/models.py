@@ -9,8 +9,14 @@ from numlens.comparison.spelling_study import SPELLINGS
 from numlens.comparison.study import STUDIES
 from numlens.errors import InputError
 from numlens.experiments.inventory import Inventory, gigabytes, list_models
+from numlens.multiplication.strategies.adapters import ADAPTERS
+from numlens.multiplication.strategies.preferences import PROBES
+from numlens.multiplication.strategies.results import ADAPTER_STUDIES
+from numlens.multiplication.studies import PRODUCT_STUDIES
 from numlens.neurons.atlas import ATLASES
 from numlens.neurons.catalogue import CATALOGUES
+from numlens.neurons.dissociation import DISSOCIATIONS
+from numlens.neurons.families import NEURON_FAMILIES
 from numlens.present.options import ModelOptions
 from numlens.present.presenter import Models, Presenter, call
 from numlens.prose import counted
@@ -21,7 +27,10 @@ from numlens.views.talks import TALKS
 from numlens.views.view import Finding, Table, View
 
 SHELVES: tuple[Shelf[Any], ...] = (
-    *(STUDIES, CONVERSIONS, SPELLINGS, SUBSPACES, PREPARED_SUBSPACES, *FINDINGS.values(), ATLASES, CATALOGUES),
+    *(STUDIES, CONVERSIONS, SPELLINGS),
+    *(SUBSPACES, PREPARED_SUBSPACES, *FINDINGS.values()),
+    *(ATLASES, CATALOGUES, NEURON_FAMILIES, DISSOCIATIONS),
+    *(PRODUCT_STUDIES, PROBES, ADAPTER_STUDIES, ADAPTERS),
     TALKS,
 )
 
