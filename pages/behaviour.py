@@ -2,36 +2,62 @@
 
 import streamlit as st
 
+from numlens.comparison.behaviour import Behaviour
+from numlens.comparison.presets import PRESETS
+from numlens.present.behaviour import PRESENTER
+from numlens.store.home import public
 from numlens.ui import sweeps
-from numlens.ui.behaviour import results
-from numlens.ui.frame import linked, page, public
-from numlens.ui.models import choose_model, ready_model
-from numlens.ui.prompts import choose_prompt
-from numlens.ui.studies import choose_study
-from numlens.ui.stump import stump_panel
+from numlens.ui.frame import frame
+from numlens.ui.models import Served, ready_model
+from numlens.ui.sidebar import choose_model, choose_prompt
+from numlens.ui.studies import pick_study, show_behaviour
+from numlens.ui.text import show
 
-with page("Behaviour"):
-    st.header("Where does the model fail?", anchor=False)
+with frame(PRESENTER.options) as state:
     views = ["results", "stump"] if public() else ["results", "new sweep", "your own pairs", "stump"]
-    view = st.segmented_control(
-        "View", views, default="results", required=True, label_visibility="collapsed", **linked("view")
+    options = state.options if state.options.view in views else state.options.but(view="results")
+    top = st.container(horizontal=True, vertical_alignment="bottom")
+    top.header("Where does the model fail?", anchor=False)
+    top.segmented_control(
+        "View", views, required=True, label_visibility="collapsed", **state.bind("view", options.view)
     )
-    with st.container():
-        if not public():
-            sweeps.running()
+    others, own_sweep = st.container(), None
 
-    if view == "results":
-        results(choose_study())
+    def open_study(name: str) -> None:
+        state.choose(study=name, view=None)
+
+    if options.view == "results":
+        pick_study(state)
+        found = PRESENTER.compute(options, Served())
+        assert isinstance(found, Behaviour)
+        show_behaviour(state, found, PRESENTER.view(options, found))
     else:
-        name = choose_model()
+        name, prompt = choose_model(state, study=None), choose_prompt(state)
         with st.container():
-            model = ready_model(name)
-        prompt = choose_prompt()
-        if view == "stump":
-            stump_panel(model, prompt)
-        elif view == "new sweep":
-            recipe, n = sweeps.choose_recipe()
-            if model:
-                sweeps.offer(model, prompt, recipe, n)
-        elif (own := sweeps.own_pairs()) and model:
-            sweeps.offer(model, prompt, own[0], title=own[1])
+            model = None if public() else ready_model(name)
+        if options.view == "stump":
+            st.caption(
+                "A surrogate picks natural-looking pairs that the model should get wrong, and the model confirms "
+                "them. Confidently wrong means by half a nat or more. A setting without a study gets a small sweep "
+                "first."
+            )
+            if not public():
+                with st.container(horizontal=True):
+                    sweeps.choose_setting(state)
+            searched = sweeps.offer_stump(state, model, prompt) if model else None
+            show(PRESENTER.view(options, searched or PRESENTER.compute(options, Served())))
+        else:
+            heading = st.container()
+            if options.view == "new sweep":
+                sweeps.choose_recipe(state)
+                if model:
+                    own_sweep = sweeps.offer(model, prompt, options.recipe, PRESETS[options.preset], then=open_study)
+            elif own := sweeps.own_pairs(state):
+                if model:
+                    own_sweep = sweeps.offer(model, prompt, own[0], title=own[1], then=open_study)
+                sweeps.unread_rows(own[0])
+            with heading:
+                show(PRESENTER.view(options, None))
+    if not public():
+        with others:
+            sweeps.other_sweeps(own_sweep)

@@ -1,36 +1,30 @@
-"""The Surrogates page: which simple account predicts a model's margins."""
+"""The Surrogates page: which simple account predicts a model's margins, and whether it keeps one scale."""
+
+from contextlib import suppress
 
 import streamlit as st
 
+from numlens.comparison.conversion import MOST_PAIRS
 from numlens.comparison.surrogates import BOUNDARY
-from numlens.present.surrogates import MEASURES, PRESENTER
-from numlens.ui.frame import frame
-from numlens.ui.models import Served
+from numlens.errors import NumLensError
+from numlens.present.surrogates import MEASURES, PRESENTER, TESTS
+from numlens.store.home import public
+from numlens.ui import sweeps
+from numlens.ui.frame import frame, guarded
+from numlens.ui.models import Served, ready_model
+from numlens.ui.sidebar import choose_model, choose_prompt
+from numlens.ui.state import pick_saved
 from numlens.ui.studies import pick_study
 from numlens.ui.text import show
-from numlens.views.view import Chart, Finding, Note, Origin, Table
+from numlens.views.view import Finding, Table, View
 
-with frame(PRESENTER.options) as state:
-    st.header("What predicts the model's margin?", anchor=False)
-    pick_study(state)
-    with st.spinner("Fitting the surrogates…"):
-        view = PRESENTER.show(state.options, Served())
-    show(view.only(Origin, Finding))
-
-    row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
-    row.selectbox("Measure", list(MEASURES), width=170, **state.bind("metric"))
-    row.segmented_control("Margin", ["summed", "per-token"], required=True, **state.bind("target"))
-    hint = f"Boundary pairs are within {BOUNDARY} decades of a tie. The surrogates are fitted again on them."
-    row.segmented_control("Pairs", ["all", "boundary"], required=True, help=hint, **state.bind("subset"))
-    hint = "Gives every fit the difference of the two answers' lengths in tokens."
-    row.toggle("Control for answer length", help=hint, **state.bind("length"))
-
-    show(view.only(Note, Chart))
-    with st.expander("Table"):
-        show(view.only(Table))
-    with st.expander("Method"):
-        st.markdown(
-            """
+HEADERS = {
+    "surrogates": "What predicts the model's margin?",
+    "conversion": "One scale, or none?",
+    "spelling": "Does the spelling matter?",
+}
+METHODS = {
+    "surrogates": """
 A **surrogate** is a ridge regression from simple features of a pair to the model's margin, scored by
 five-fold cross-validation. For `r1 u1` against `r2 u2`, with logs to base 10:
 
@@ -42,7 +36,71 @@ five-fold cross-validation. For `r1 u1` against `r2 u2`, with logs to base 10:
 
 Each comes as it is, as **signs** alone, and **thresholded** at every whole decade.
 
-The **exchange rate** is the ρ for which a curve of *number cue + ρ × unit cue* best fits the margin.
-A model that converts has 1, though a rate of 1 does not prove that it converts.
-"""
-        )
+The **exchange rate** is the ρ for which a curve of *number cue + ρ × unit cue* best fits the margin. Exact conversion
+gives 1. Another rate, or a gain from the cues, may come from a scale of the model's own: the conversion view
+tests that.
+""",
+    "conversion": """
+Tournaments of six quantities are asked in both orders. Three accounts predict each from fits that saw none of its
+numerals:
+
+- **exact**: a rising curve of the true difference
+- **own scale**: the same, of one number for each quantity: a bent numeral plus a learned size of its unit
+- **two cues**: a curve of the numerals' ratio plus a curve of the units', with as many parameters
+
+One number for each quantity forbids a **circle**, A > B > C > A. The two cues aim triangles of new numerals at one, and
+each is asked under two prompts. Margins are logit differences at the decision token, averaged over both orders.
+""",
+    "spelling": """
+Each pair is written in every combination of its family's units, so its truth never changes. A pair's mean margin over
+its spellings is the **values'** part of the variance, and what is left around that mean is the **spelling's**.
+""",
+}
+
+with frame(PRESENTER.options) as state:
+    options = state.options
+    top = st.container(horizontal=True, vertical_alignment="bottom")
+    top.header(HEADERS[options.view], anchor=False)
+    bound = state.bind("view", test=None, n=None)
+    top.segmented_control("View", list(HEADERS), required=True, label_visibility="collapsed", **bound)
+
+    if test := TESTS.get(options.view):
+        name, chosen = choose_model(state, test=None, study=None), None
+        with suppress(NumLensError):  # the page says why, and another can still be picked
+            chosen = options.saved_test.name
+        row = st.container(horizontal=True, vertical_alignment="bottom")
+        pick_saved(state, "test", test.shelf.kind.capitalize(), test.shelf.list(), chosen, row)
+        if not public() and row.toggle("Run a new one", **state.bind("new")):
+            with st.container(border=True), guarded():
+                with st.container(horizontal=True):
+                    sweeps.choose_setting(state)
+                    st.number_input("Pairs", 2, MOST_PAIRS, None, placeholder="usual", width=160, **state.bind("n"))
+                prompt = choose_prompt(state)
+                if model := ready_model(name):
+                    sweeps.offer_test(state, model, prompt)
+    else:
+        pick_study(state)
+    with st.spinner("Fitting the accounts…"):
+        view = PRESENTER.show(options, Served())
+    end = view.parts.index(view.only(Finding).parts[0]) + 1
+    show(View(view.title, view.parts[:end]))
+    rest = [part for part in view.parts[end:] if not isinstance(part, Table)]
+
+    if not test:
+        row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
+        row.selectbox("Measure", list(MEASURES), width=170, **state.bind("metric"))
+        row.segmented_control("Margin", ["summed", "per-token"], required=True, **state.bind("target"))
+        hint = f"Boundary pairs are within {BOUNDARY} decades of a tie. The surrogates are fitted again on them."
+        row.segmented_control("Pairs", ["all", "boundary"], required=True, help=hint, **state.bind("subset"))
+        hint = "Gives every fit the difference of the two answers' lengths in tokens."
+        row.toggle("Control for answer length", help=hint, **state.bind("length"))
+    if options.view == "conversion":
+        for column, parts in zip(st.columns(2, gap="large"), (rest[:2], rest[2:]), strict=True):
+            with column:
+                show(View(view.title, parts))
+    else:
+        show(View(view.title, rest))
+    with st.expander("Tables"):
+        show(view.only(Table))
+    with st.expander("Method"):
+        st.markdown(METHODS[options.view])

@@ -69,6 +69,30 @@ def test_a_sweep_feeds_the_other_commands(ask, tmp_path):
     assert [row["margin"] for row in again["rows"]] == pytest.approx([row["margin"] for row in swept["rows"]], abs=1e-3)
 
 
+def test_a_sweep_replaces_no_file_without_again_and_never_its_own_pairs(ask, run, llama, tmp_path):
+    model = ("--model", llama.name, "--dtype", "float32", "--device", "cpu")
+    (own := tmp_path / "rows.csv").write_text(text := "first,second\n1 m,2 cm\n")
+    for more in (("--pairs", own), ("--pairs", own, "--again"), ("--n", 2)):
+        assert (run("sweep", *more, "--out", tmp_path, *model)[0], own.read_text()) == (2, text)
+    ask("sweep", "--n", 2, "--out", out := tmp_path / "out")
+    for command in (("sweep", "--n", 3, *model), ("studies", "metric-mass")):
+        code, _, message = run(*command, "--out", out)
+        assert (code, "--again" in message, "Starting" in message) == (2, True, False)
+        assert numlens.Study.load(out).about.n == 2
+    ask("sweep", "--n", 3, "--out", out, "--again")
+    assert numlens.Study.load(out).about.n == 3
+
+
+def test_respell_and_conversion_give_what_python_gives(ask, llama, tmp_path):
+    assert ask("respell", "5 ft", "2 yd")["rows"] == numlens.respell(llama, "5 ft", "2 yd").to_dict()["rows"]
+    study = ask("respell", "--setting", "m, km", "--n", 2)
+    assert study["finding"] == numlens.spelling_study(llama, "m, km", 2).sentence
+    (file := tmp_path / "scorers.py").write_text("def margin(a, b):\n    return len(a) - len(b)\n")
+    printed = ask("conversion", "--scorer", f"{file}:margin", "--n", 150, model=False)
+    assert printed["fits"] == numlens.conversion(lambda a, b: len(a) - len(b), n=150).to_dict()["fits"]
+    assert ask("conversion")["verdict"] == numlens.conversion(llama).verdict
+
+
 def test_fitting_commands(ask, tmp_path):
     assert ask("prepare")["layer"] == 2
     assert ask("subspaces", "evaluate", "--n", 6)["iia"] == ask("prepare")["evaluations"][0]["iia"]["value"]
@@ -91,7 +115,15 @@ def test_fitting_commands(ask, tmp_path):
         (["compare", "3 m", "2 m", "--model", "/no/such"], "neither a folder"),
         (["sweep", "--pairs", "/no/such.csv"], "cannot be read"),
         (["sweep", "--setting", "lengths"], "neither a setting"),
+        (["sweep", "--out", "x" * 300], "cannot be written"),
+        (["sweep", "--out", "caf\udce9"], "cannot be written"),
         (["surrogates", "/no/such"], "no study"),
+        (["respell", "9.9", "9.11"], "no family"),
+        (["respell", "3 m"], "two quantities"),
+        (["conversion", "--setting", "decimals"], "no units"),
+        (["conversion", "--n", "20"], "from 150"),
+        (["conversion", "--scorer", "margin"], "scorers.py:margin"),
+        (["conversion", "--saved", "nope"], "no conversion test"),
     ],
 )
 def test_bad_input_exits_2_with_one_message(run, arguments, cause):

@@ -6,10 +6,12 @@ import typer
 
 from numlens.cli import (
     arithmetic,
+    conversion,
     fitting,
     multiplication,
     neurons,
     pair,
+    saved,
     scales,
     serve,
     strategies,
@@ -38,6 +40,8 @@ for command in (
     studies.studies,
     studies.surrogates,
     studies.stump,
+    conversion.respell,
+    conversion.conversion,
     arithmetic.arithmetic,
     arithmetic.greater_than,
     scales.scales,
@@ -52,6 +56,7 @@ app.add_typer(subspace_studies.subspaces, name="subspaces")
 app.add_typer(neurons.neurons, name="neurons")
 app.add_typer(multiplication.multiplication, name="multiplication")
 app.add_typer(strategies.strategies, name="strategies")
+app.add_typer(saved.saved, name="saved")
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt
 from numlens.errors import InputError
 from numlens.progress import duration
+from numlens.prose import counted
 from numlens.quantities import generate
 
 if TYPE_CHECKING:
@@ -21,9 +22,10 @@ if TYPE_CHECKING:
     from numlens.quantities.tables import PairTable
 
 _STUDY = "A study's folder or file, or a name that `numlens studies` lists."
+_WRITTEN = ("study.parquet", "rows.csv")
 
 
-def _read_table(path: Path) -> "PairTable":
+def _read_table(path: Path, template: str | None) -> "PairTable":
     from numlens.quantities.tables import MAX_BYTES, read_pairs_file
 
     try:
@@ -31,10 +33,25 @@ def _read_table(path: Path) -> "PairTable":
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    table = read_pairs_file(data, path.name)
+    table = read_pairs_file(data, path.name, template=template)
     for remark in table.notes:
         note(remark)
     return table
+
+
+def _files(study: "Study") -> dict[str, bytes]:
+    from numlens.store.export import to_csv
+
+    return dict(zip(_WRITTEN, (study.to_bytes(), to_csv(study.rows)), strict=True))
+
+
+def _check_out(out: Path, known: dict[str, bytes], again: bool, names: tuple[str, ...] = _WRITTEN) -> None:
+    """A file may be written again with the bytes that it has."""
+    from numlens.store import files
+
+    for name in names:
+        path = files.require_new(out / name, again=True)
+        files.require_new(path, again or (path.is_file() and files.read(path) == known.get(name)))
 
 
 def _report(study: "Study", json: bool, /, **extras: str) -> None:
@@ -49,6 +66,7 @@ def _report(study: "Study", json: bool, /, **extras: str) -> None:
     print_table(
         {"": name, "accuracy": at, "n": at.n} for name, at in (behaviour.accuracies | behaviour.contrasts).items()
     )
+    print_table(records(behaviour.by_decider))
     print_table(records(behaviour.by_margin.drop(columns="margin_bin")))
     print_table({"skipped row": row.row, "text": row.text, "cause": row.cause} for row in study.about.skipped)
 
@@ -58,7 +76,10 @@ def sweep(
     prompt: Prompt,
     model: "Model",
     setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
-    pairs: Annotated[Path | None, Option(help="Your own pairs: CSV, TSV or xlsx; - for standard input.")] = None,
+    pairs: Annotated[Path | None, Option(help="Your own table of pairs; - for standard input.")] = None,
+    question_template: Annotated[
+        str | None, Option(help="How whole questions in --pairs are worded, with the slots {q1} and {q2}.")
+    ] = None,
     n: Annotated[int | None, Option(help="How many pairs. It overrides the preset.")] = None,
     preset: Annotated[
         options.Preset, Option(help=", ".join(f"{name}: {n:,} pairs" for name, n in PRESETS.items()))
@@ -74,21 +95,25 @@ def sweep(
     repair: options.Repair = False,
     subspaces: options.SubspacesFile = None,
     out: Annotated[Path | None, Option(help="Also write study.parquet and rows.csv into this folder.")] = None,
+    again: options.Again = False,
     ray: options.Ray = None,
     json: options.Json = False,
 ) -> None:
     """Run many pairs and save them as a study. Run it again to resume after an interruption."""
     if pairs and setting:
         raise InputError("Give either --setting or --pairs, not both.")
-    source = (
-        _read_table(pairs) if pairs else generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
-    )
-    from numlens.experiments.sweeps import Sweep
+    if question_template and not pairs:
+        raise InputError("--question-template reads the questions in --pairs. The model's own template is --prompt.")
     from numlens.store import files, home
-    from numlens.store.export import to_csv
 
-    if out:
-        home.made(out)
+    for name in _WRITTEN if out else ():
+        path = files.require_new(Path(out or "", name), again=True)
+        if pairs and path.exists() and pairs.exists() and path.samefile(pairs):
+            raise InputError(f"The results would replace your pairs in {path}. Choose another folder for --out.")
+    recipe = generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
+    source = _read_table(pairs, question_template) if pairs else recipe
+    from numlens.experiments.sweeps import Sweep
+
     size = PRESETS[preset] if n is None and not pairs else n
     planned = Sweep.of(
         model,
@@ -99,14 +124,16 @@ def sweep(
         repair=repair,
         subspaces=subspaces,
     )
+    if out:
+        _check_out(home.made(out := out.expanduser()), _files(planned.run()) if planned.finished else {}, again)
     if not planned.finished:
         how = f" on the cluster at {ray}" if ray else f": about {duration(planned.expected_seconds())} in all"
-        note(f"{'Resuming' if planned.started else 'Starting'} {planned.n:,} pairs{how}.")
+        note(f"{'Resuming' if planned.started else 'Starting'} {counted(planned.n, 'pair')}{how}.")
     with options.cluster_progress() as progress:
         study = planned.run(progress, ray)
     if out:
-        study.save(out)
-        files.write(out / "rows.csv", to_csv(study.rows))
+        for name, data in _files(study).items():
+            files.write(out / name, data)
     _report(study, json, study=planned.name)
     note(f"Saved as {planned.name}" + (f", and in {out}." if out else "."))
 
@@ -114,15 +141,19 @@ def sweep(
 def studies(
     study: Annotated[str | None, Argument(help=_STUDY)] = None,
     out: Annotated[Path | None, Option(help="Copy the study into this folder, to share it.")] = None,
+    again: options.Again = False,
     json: options.Json = False,
 ) -> None:
     """List the saved and recorded studies, or reopen one."""
     from numlens.comparison.study import Study, list_studies
+    from numlens.store import files
 
     if study:
         found = Study.load(study)
         if out:
-            note(f"Wrote {found.save(out)}.")
+            _check_out(out, known := _files(found), again, _WRITTEN[:1])
+            files.write(path := out.expanduser() / _WRITTEN[0], known[_WRITTEN[0]])
+            note(f"Wrote {path}.")
         _report(found, json)
         return
     rows = [

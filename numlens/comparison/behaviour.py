@@ -1,15 +1,19 @@
-"""Where a model is right and wrong, from a study's rows. Every accuracy stands beside the one-cue baselines."""
+"""Where a model is right and wrong: a study's accuracies beside the one-cue baselines, and pairs that stump it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from numlens.comparison.study import Study
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.study import REPAIR, Study
+from numlens.engine.identity import DEFAULT_MODEL, hub_name
 from numlens.intervals import Estimate, mean, proportion
-from numlens.quantities.generate import MARGIN_EDGES, margin_bin
+from numlens.prose import counted, listed
+from numlens.quantities.generate import MARGIN_EDGES, THIRDS, margin_bin, third
+from numlens.store import files, home
 from numlens.store.export import records
 from numlens.store.shown import Shown
 
@@ -18,8 +22,11 @@ ANSWERERS = {
     "right": "typed order",
     "right_swapped": "other order",
     "right_content": "both averaged",
+    "right_both": "in both orders",
     "right_greedy": "greedy exact match",
     "right_repaired": "repaired",
+    "right_edited": "edited",
+    "right_control": "control edit",
     "right_number": "larger numeral wins",
     "right_unit": "larger unit wins",
 }
@@ -36,6 +43,7 @@ def bin_label(index: int) -> str:
 
 @dataclass(frozen=True)
 class Behaviour(Shown):
+    shown_by = "behaviour:results_view"
     study: Study
 
     @cached_property
@@ -44,11 +52,12 @@ class Behaviour(Shown):
         rows = self.study.rows[self.study.rows["truth"].isin(["first", "second"])]
         first_larger = rows["truth"] == "first"
         wanted = first_larger == (self.study.about.made_for.prompt.sign > 0)
-        if "edited_margin" in rows:
-            rows = rows.assign(right_repaired=(rows["edited_margin"] > 0) == wanted)
+        margins = {"right": "margin", "right_swapped": "swapped_margin", self._edited: "edited_margin"}
+        margins["right_control"] = "control_margin"
         return rows.assign(
-            right=(rows["margin"] > 0) == wanted,
-            right_swapped=(rows["swapped_margin"] > 0) == wanted,
+            **{name: (rows[margin] > 0) == wanted for name, margin in margins.items() if margin in rows},
+            right_both=lambda own: own["right"] & own["right_swapped"],
+            decider=[None if np.isnan(n) else third(n, u) for n, u in rows[["number_cue", "unit_cue"]].to_numpy()],
             right_content=(rows["margin"] + rows["swapped_margin"] > 0) == wanted,
             right_greedy=rows["greedy"] == np.where(wanted, "first", "second"),
             # A baseline with nothing to go on, a zero or missing cue, answers "first".
@@ -63,6 +72,10 @@ class Behaviour(Shown):
                 "one cue or none",
             ),
         )
+
+    @property
+    def _edited(self) -> str:
+        return "right_repaired" if self.study.about.edit == REPAIR else "right_edited"
 
     @cached_property
     def accuracies(self) -> dict[str, Estimate]:
@@ -100,6 +113,21 @@ class Behaviour(Shown):
         return table
 
     @cached_property
+    def by_decider(self) -> pd.DataFrame:
+        """Where the cues agree, and where each outweighs the other: a row for each way of answering."""
+        ways = ("right", "right_content", "right_both", self._edited, "right_control")
+        return pd.DataFrame(
+            [
+                (name, ANSWERERS[way], *astuple(proportion(own[way].to_numpy())))
+                for name in THIRDS
+                if len(own := self.rows[self.rows["decider"] == name])
+                for way in ways
+                if way in own
+            ],
+            columns=["cues", "answer", "accuracy", "low", "high", "n"],
+        )
+
+    @cached_property
     def by_cues(self) -> pd.DataFrame:
         return self.by("unit_bin", "number_bin")
 
@@ -130,6 +158,7 @@ class Behaviour(Shown):
             "further apart": distance >= 1,
             "cues agree": self.rows["cues"] == "agree",
             "cues conflict": self.rows["cues"] == "conflict",
+            **{name: self.rows["decider"] == name for name in THIRDS[1:]},
         }
         return {
             name: proportion(self.rows["right"][inside].to_numpy()) for name, inside in subsets.items() if inside.any()
@@ -140,23 +169,21 @@ class Behaviour(Shown):
         if self.accuracy is None:
             return "No pair here has a larger side, so there are margins but no accuracy."
         text = (
-            f"The model is right on {self.accuracy.value:.0%} of {self.accuracy.n:,} pair{'s' * (self.accuracy.n > 1)}"
+            f"The model is right on {self.accuracy.value:.0%} of {counted(self.accuracy.n, 'pair')}, and in both "
+            f"orders on {self.accuracies[ANSWERERS['right_both']].value:.0%}."
         )
-        agree, conflict = self.contrasts.get("cues agree"), self.contrasts.get("cues conflict")
-        if agree and conflict:
+        averaged = self.by_decider[self.by_decider["answer"] == ANSWERERS["right_content"]]
+        if len(averaged) > 1:
+            shares = [f"{row.accuracy:.0%} where the {row.cues}" for row in averaged.itertuples()]
+            text += f" Averaged over the orders, it gets {listed(shares)}."
+        if self._edited in self.rows:
+            edited = self.rows[self._edited]
             text += (
-                f": {agree.value:.0%} where numeral and unit point the same way, "
-                f"and {conflict.value:.0%} where they conflict"
+                f" With {self.study.about.edit} it is right on {edited.mean():.0%}, and "
+                f"{counted((self.rows['right'] & ~edited).sum(), 'right answer breaks', 'right answers break')}."
             )
-        if repaired := self.accuracies.get("repaired"):
-            broken = (self.rows["right"] & ~self.rows["right_repaired"]).sum()
-            text += f". With the repair it is right on {repaired.value:.0%}, and {broken:,} of its right answers break"
         left_out = self.study.about.n - self.accuracy.n
-        return (
-            text
-            + "."
-            + (f" Ties and pairs without a true answer, {left_out:,} in all, do not count." if left_out else "")
-        )
+        return text + f" Ties and pairs without a true answer, {left_out:,} in all, do not count." * bool(left_out)
 
     def to_dict(self) -> dict[str, Any]:
         """What `numlens sweep --json` prints."""
@@ -171,7 +198,41 @@ class Behaviour(Shown):
             "accuracy": self.accuracy and self.accuracy.value,
             "accuracies": {name: asdict(value) for name, value in (self.accuracies | self.contrasts).items()},
             "position_bias": asdict(self.position_bias),
-            **{name: records(getattr(self, name)) for name in ("by_margin", "by_cues", "by_units")},
+            **{name: records(getattr(self, name)) for name in ("by_margin", "by_decider", "by_cues", "by_units")},
             "rows": records(self.study.rows),
             "skipped": [asdict(row) for row in about.skipped],
         }
+
+
+@dataclass(frozen=True)
+class Stumper:
+    first: str
+    second: str
+    truth: str
+    margin: float
+    swapped_margin: float
+
+
+@dataclass(frozen=True)
+class Stumped(Shown):
+    shown_by = "behaviour:stump_view"
+    made_for: Provenance
+    setting: str
+    found: list[Stumper]  # the most wrong first
+    rate: Estimate  # of the pairs tried, the share confidently wrong in both orders
+    random_rate: Estimate  # the same for random pairs, matched on |Quantity Margin|
+    recorded: bool = False
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"{len(self.found)} of {self.rate.n} chosen pairs are confidently wrong in both orders, against "
+            f"{round(self.random_rate.value * self.random_rate.n)} of {self.random_rate.n} random pairs that are "
+            "as close."
+        )
+
+
+def recorded_stump(model: str = DEFAULT_MODEL) -> Stumped:
+    """The search that ships for the model of this name, or else for another."""
+    found = [files.load_json(path, "stump", Stumped) for path in sorted(home.RECORDED.glob("*stump.json"))]
+    return replace(max(found, key=lambda one: one.made_for.model.name == hub_name(model)), recorded=True)

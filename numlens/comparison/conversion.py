@@ -6,7 +6,7 @@ forbids. A result holds only what was measured: its verdict is computed from tha
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -27,7 +27,7 @@ from numlens.prose import counted
 from numlens.quantities import read_unit
 from numlens.quantities import settings as unit_settings
 from numlens.quantities.generate import natural_numeral
-from numlens.store import files, jobs
+from numlens.store import files, home, jobs
 from numlens.store.export import records
 from numlens.store.shelf import Card
 from numlens.store.shown import Shown
@@ -37,11 +37,12 @@ if TYPE_CHECKING:
 
 Verdict = Literal["exact", "own scale", "no single scale", "cannot tell"]
 
-MODEL_PAIRS, SCORER_PAIRS, LEAST_PAIRS, MOST_PAIRS = 150, 1500, 120, 30_000
+MODEL_PAIRS, SCORER_PAIRS, MOST_PAIRS = 150, 1500, 30_000
 #: On one scale, noise closes a triangle in a given direction at most this often.
 CHANCE = 1 / 4
 _PLAYERS, _TOURNAMENT, _FOLDS = 6, 15, 4  # quantities in a tournament, and so its pairs
 _CANDIDATES = 6000
+_SECOND = "Testing triangles with a second prompt"
 _LEAST_EDGE = 1e-3
 # Shares of the margin's variance: a smaller gain may be the curves' own misfit; a gain surely under the others is none.
 _MISFIT, _NO_SCALE_GAIN, _NO_CUE_GAIN, _GOOD_FIT = 0.0005, 0.01, 0.02, 0.5
@@ -105,6 +106,7 @@ class Conversion(Shown):
     seed: int
     matches: list[Match]
     triangles: list[Triangle]
+    recorded: bool = field(default=False, compare=False)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -231,7 +233,7 @@ class Conversion(Shown):
 
 
 def _read(path: Path) -> Conversion:
-    return files.load_json(path, "conversion", Conversion)
+    return replace(files.load_json(path, "conversion", Conversion), recorded=home.RECORDED in path.parents)
 
 
 def _card(found: Conversion) -> Card:
@@ -304,14 +306,16 @@ def _measure(
     )
 
 
-_SECOND = "Testing triangles with a second prompt"
-
-
 def second_prompt(prompt: Prompt) -> Prompt:
     """The same question in other words."""
     usual, preposed = ("larger", "preposed") if prompt.sign > 0 else ("smaller", "preposed-smaller")
     name = usual if prompt.template == TEMPLATES[preposed][0] else preposed
     return Prompt.named(name, prompt.examples, prompt.terminator)
+
+
+def least_pairs(setting: str) -> int:
+    """Each unit is one more parameter to fit."""
+    return max(MODEL_PAIRS, 20 * len(_units(setting)))
 
 
 def conversion(
@@ -329,8 +333,8 @@ def conversion(
     A model's result is saved, and calling this again resumes or reopens it.
     """
     setting = unit_settings.setting(setting).name
-    n = n if n is not None else SCORER_PAIRS if callable(model) else max(MODEL_PAIRS, 20 * len(_units(setting)))
-    if not (least := max(LEAST_PAIRS, 20 * len(_units(setting)))) <= n <= MOST_PAIRS:
+    n = n if n is not None else SCORER_PAIRS if callable(model) else least_pairs(setting)
+    if not (least := least_pairs(setting)) <= n <= MOST_PAIRS:
         raise InputError(f"The conversion test takes from {least} to {MOST_PAIRS:,} pairs of these units, not {n:,}.")
     if seed < 0:
         raise InputError(f"A seed is 0 or more, not {seed}.")

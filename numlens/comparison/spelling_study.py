@@ -1,7 +1,7 @@
 """Many pairs in every spelling: how much of the margin follows the values, and how much the way they are written."""
 
 import random
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ from numlens.prose import counted
 from numlens.quantities import read_pair, read_unit
 from numlens.quantities import settings as unit_settings
 from numlens.quantities.generate import natural_numeral
-from numlens.store import cache, files, jobs
+from numlens.store import cache, files, home, jobs
 from numlens.store.export import records
 from numlens.store.shelf import Card, slug
 from numlens.store.shown import Shown
@@ -40,6 +40,7 @@ class SpellingStudy(Shown):
     setting: str
     seed: int
     pairs: list[list[SpelledPair]]  # each pair's spellings
+    recorded: bool = field(default=False, compare=False)
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -102,7 +103,7 @@ class SpellingStudy(Shown):
 
 
 def _read(path: Path) -> SpellingStudy:
-    return files.load_json(path, "spelling", SpellingStudy)
+    return replace(files.load_json(path, "spelling", SpellingStudy), recorded=home.RECORDED in path.parents)
 
 
 def _card(found: SpellingStudy) -> Card:

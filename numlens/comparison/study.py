@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,7 @@ from numlens.store.shelf import Card, Shelf, slug
 from numlens.store.shown import Shown
 
 FILE = "study.parquet"
+REPAIR = "the repair"
 
 #: Logs are base 10, and missing where a pair has no cues. Margins are in nats and favour `first` in both orders.
 COLUMNS = {
@@ -31,8 +33,8 @@ COLUMNS = {
 
 
 def study_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """A study with the repair also has `edited_margin`, of the typed order."""
-    columns = COLUMNS | ({"edited_margin": "float64"} if "edited_margin" in table else {})
+    """A study under an edit also has `edited_margin`, of the typed order, and perhaps its control's."""
+    columns = COLUMNS | {name: "float64" for name in ("edited_margin", "control_margin") if name in table}
     return table[list(columns)].astype(columns)
 
 
@@ -44,10 +46,12 @@ class StudyHeader:
     created: str  # an ISO date
     recipe: Recipe | None  # None for a user's own pairs
     skipped: tuple[SkippedRow, ...] = ()
+    edit: str = REPAIR  # what `edited_margin` is under, where the rows have one
 
 
 @dataclass(frozen=True, eq=False)
 class Study(Shown):
+    shown_by = "behaviour:study_view"
     about: StudyHeader
     rows: pd.DataFrame
     recorded: bool = False  # read from the files that ship with NumLens
@@ -76,8 +80,12 @@ class Study(Shown):
             raise files.damaged(name, "study") from error
 
     def save(self, folder: str | Path) -> Path:
-        path = Path(folder).expanduser() / FILE
-        files.write(path, self.to_bytes())
+        """Write study.parquet there. Another study in that folder is kept, as study-earlier-1.parquet and so on."""
+        path, data = files.require_new(Path(folder) / FILE, again=True), self.to_bytes()
+        if path.exists() and (earlier := files.read(path)) != data:
+            aside = next(one for n in count(1) if not (one := path.with_stem(f"study-earlier-{n}")).exists())
+            files.write(aside, earlier)
+        files.write(path, data)
         return path
 
     def keep(self, name: str | None = None) -> str:

@@ -12,8 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from numlens.comparison.exchange import curves, exchange_rate
-from numlens.comparison.features import FEATURE_SETS, answer_length
+from numlens.comparison.features import FEATURE_SETS, answer_length, curves, exchange_rate, held_out_errors
 from numlens.comparison.study import Study
 from numlens.errors import InputError
 from numlens.intervals import Estimate, bootstrapped, resamples
@@ -21,7 +20,7 @@ from numlens.store import cache
 from numlens.store.shown import Shown
 
 Target = Literal["summed", "per-token"]
-Account = Literal["converts", "adds unequal cues", "uses the cues apart", "cannot tell"]
+Account = Literal["converts", "not exact", "cannot tell"]
 
 BOUNDARY = 0.2
 LEAST_ROWS = 20
@@ -33,7 +32,7 @@ METRICS = {
     "partial_r2": "partial R²",
 }
 _NEAR_ONE = 1.05  # an exchange rate within this factor of 1 is not called unequal
-_WIDE = 2.0  # an interval that passes this factor of 1 does not show converting
+_WIDE = 2.0  # an interval that passes this factor of 1 does not show exact conversion
 _TARGETS = {"summed": "margin", "per-token": "per_token_margin"}
 
 
@@ -63,14 +62,15 @@ class Surrogates(Shown):
 
     @property
     def account(self) -> Account:
-        """A model that converts has a rate of 1, and a margin that depends on the cues through their sum alone."""
+        """Exact conversion has a rate of 1, and a margin that depends on the cues through their sum alone.
+
+        A scale of the model's own fails both as separate cues do. Only `conversion` tells those two apart.
+        """
         rate, fit = self.exchange_rate, self.best.r2_lm
         if rate is None or fit is None or fit.low <= 0:
             return "cannot tell"
-        if rate.high < 1 / _NEAR_ONE or rate.low > _NEAR_ONE:
-            return "adds unequal cues"
-        if self.cue_gain and self.cue_gain.low > 0.01:
-            return "uses the cues apart"
+        if rate.high < 1 / _NEAR_ONE or rate.low > _NEAR_ONE or (self.cue_gain and self.cue_gain.low > 0.01):
+            return "not exact"
         only_the_sum = self.cue_gain is not None and self.cue_gain.high < 0.05
         return "converts" if only_the_sum and rate.low > 1 / _WIDE and rate.high < _WIDE else "cannot tell"
 
@@ -79,16 +79,15 @@ class Surrogates(Shown):
         if (rate := self.exchange_rate) is None:
             return "These pairs do not vary both numeral and unit, so they give no exchange rate."
         opening = {
-            "converts": "The margins are consistent with converting",
-            "adds unequal cues": "The model adds unequal cues and does not convert",
-            "uses the cues apart": "The model follows the two cues apart, not only their sum",
-            "cannot tell": "These pairs cannot tell whether the model converts",
+            "converts": "The margins are consistent with exact conversion",
+            "not exact": "The margins rule out exact conversion, though not a scale of the model's own",
+            "cannot tell": "These pairs cannot tell whether the model converts exactly",
         }[self.account]
         if max(-rate.low, rate.high) > 100:
             return f"{opening}. The data put no bound on what a decade of unit is worth to it, in decades of numeral."
         return (
             f"{opening}. One decade of unit is worth {rate.value:.2f} decades of numeral to it "
-            f"({rate.low:.2f} to {rate.high:.2f}); converting gives 1."
+            f"({rate.low:.2f} to {rate.high:.2f}); exact conversion gives 1."
         )
 
     @property
@@ -131,8 +130,6 @@ class Surrogates(Shown):
 
 def _r2(weights: np.ndarray, parts: list[np.ndarray], wanted: np.ndarray) -> np.ndarray:
     """The held-out R² of some features together, in the sample and in each resample."""
-    from numlens.comparison.ridge import held_out_errors  # scikit-learn takes a second to import
-
     total = weights @ wanted**2 - (weights @ wanted) ** 2 / len(wanted)
     return 1 - weights @ held_out_errors(np.hstack(parts), wanted) / np.where(total > 1e-12, total, np.nan)
 

@@ -9,14 +9,12 @@ from itertools import islice
 import numpy as np
 
 from numlens.comparison.activations import cue_array
-from numlens.comparison.features import FEATURE_SETS
-from numlens.comparison.parts import studies_of
+from numlens.comparison.behaviour import Stumped, Stumper
+from numlens.comparison.features import FEATURE_SETS, ridge
 from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import Stumped, Stumper
-from numlens.comparison.ridge import ridge
 from numlens.comparison.scoring import score_pairs
-from numlens.comparison.study import Study
+from numlens.comparison.study import STUDIES, Study, list_studies
 from numlens.comparison.surrogates import with_cues
 from numlens.comparison.table import describe_pairs, scored_rows
 from numlens.engine.model import Model
@@ -29,7 +27,7 @@ from numlens.quantities.generate import Recipe
 from numlens.store import cache, jobs
 
 CONFIDENT = 0.5  # nats on the wrong side, in each order
-MAX_TRIES = 500
+TRIES, MAX_TRIES = 24, 500
 _CANDIDATES = 6000
 _LEAST_GUIDE = 144
 _GUIDE_SETS = ("two cues", "two cues, signs", "primitives, thresholded", "first digits", "unit identity")
@@ -63,18 +61,25 @@ def choose(study: Study, recipe: Recipe, tries: int) -> tuple[list[Pair], list[P
     return chosen, matched
 
 
-def _guide(model: Model, prompt: Prompt, setting: str, progress: Progress) -> Study:
-    for entry in sorted(studies_of(Provenance(model.identity, prompt)), key=lambda entry: -entry.about.n):
-        recipe = entry.about.recipe
-        if recipe and recipe.setting == setting and entry.about.n >= _LEAST_GUIDE:
-            return Study.load(entry.path)
-    return sweep(model, Recipe(setting), _LEAST_GUIDE, prompt=prompt, progress=progress)
+def _guide(made_for: Provenance, setting: str) -> Study | None:
+    for entry in sorted(list_studies(), key=lambda entry: -entry.about.n):
+        about = entry.about
+        if about.made_for.matches(made_for) and about.recipe and about.recipe.setting == setting:
+            return STUDIES.open(entry.path) if about.n >= _LEAST_GUIDE else None
+    return None
+
+
+def stumped_before(made_for: Provenance, setting: str, seed: int) -> Stumped | None:
+    """The cached result of a search of the usual size. Nothing is run."""
+    guide = _guide(made_for, setting := Recipe(setting).setting)
+    stored = cache.get(cache.key("stump", made_for, guide.digest, setting, TRIES, seed)) if guide else None
+    return cache.adapter(Stumped).validate_json(stored) if stored else None
 
 
 def stump(
     model: Model,
     setting: str = "metric-length",
-    tries: int = 24,
+    tries: int = TRIES,
     seed: int = 0,
     *,
     prompt: Prompt | str | None = None,
@@ -85,8 +90,9 @@ def stump(
     if not 1 <= tries <= MAX_TRIES:
         raise InputError(f"Try from 1 to {MAX_TRIES} pairs, not {tries:,}.")
     asked, name = as_prompt(prompt, model), Recipe(setting).setting
-    guide = study or _guide(model, asked, name, progress)
-    guide.about.made_for.require(made_for := Provenance(model.identity, asked), "This study")
+    made_for = Provenance(model.identity, asked)
+    guide = study or _guide(made_for, name) or sweep(model, name, _LEAST_GUIDE, prompt=asked, progress=progress)
+    guide.about.made_for.require(made_for, "This study")
     inputs = (made_for, guide.digest, name, tries, seed)
 
     def compute() -> Stumped:

@@ -17,7 +17,7 @@ from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import Placed, ask, count_tokens
 from numlens.comparison.scoring import score_pairs
-from numlens.comparison.study import FILE, Study, StudyHeader, study_columns, study_name
+from numlens.comparison.study import STUDIES, Study, StudyHeader, study_columns, study_name
 from numlens.comparison.table import scored_rows
 from numlens.engine.model import Model
 from numlens.engine.traces import Edit
@@ -26,7 +26,7 @@ from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.tables import MAX_ROWS, PairTable, SkippedRow
-from numlens.store import cache, home, jobs
+from numlens.store import cache, jobs
 from numlens.store.files import Arrays
 from numlens.subspaces import repair
 from numlens.subspaces.editing import subspace_node
@@ -111,6 +111,7 @@ class Sweep:
             n, title = min(n or MAX_ROWS, len(source.pairs)), title or "own pairs"
         else:
             n, title = n or PRESETS["quick"], title or f"{source.setting}, {source.sampling}"
+        title = title.encode(errors="replace").decode()  # a file's name need not be UTF-8
         prompt = as_prompt(prompt, model)
         mending = require_subspaces(Provenance(model.identity, prompt), subspaces) if repair else None
         return cls(model, prompt, source, n, title + ", repaired" * repair, mending)
@@ -129,7 +130,8 @@ class Sweep:
 
     @property
     def finished(self) -> bool:
-        return (home.folder("studies") / self.name / FILE).exists()
+        """False where the saved study is damaged, so that it is made again."""
+        return STUDIES.find(self.name) is not None
 
     @property
     def started(self) -> bool:
@@ -143,7 +145,7 @@ class Sweep:
 
     def run(self, progress: Progress = silent, ray: str | Cluster | None = None) -> Study:
         if self.finished:
-            return Study.load(home.folder("studies") / self.name)
+            return Study.load(self.name)
         skipped, frames = list(self.source.skipped) if isinstance(self.source, PairTable) else [], []
         size = _CPU_SHARD if self.model.identity.device == "cpu" else _ACCELERATOR_SHARD
         work = partial(_score, self.model, self.prompt, self.repair_with)

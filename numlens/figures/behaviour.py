@@ -68,6 +68,28 @@ def accuracy_by_margin(behaviour: Behaviour) -> go.Figure:
     )
 
 
+def accuracy_by_decider(behaviour: Behaviour) -> go.Figure:
+    """Where the cues conflict, a model that follows one of them is right only where that one decides."""
+    colours = (style.MODEL, "#7CC7B4", "#00543F", style.EDITED, style.CONTROL)
+    bars = [
+        go.Bar(
+            x=[f"{cues}<br>n = {n:,}" for cues, n in zip(own["cues"], own["n"], strict=True)],
+            y=own["accuracy"],
+            name=name,
+            marker_color=colour,
+            error_y={
+                "array": own["high"] - own["accuracy"],
+                "arrayminus": own["accuracy"] - own["low"],
+                "color": style.CONTROL,
+                "thickness": 1.2,
+            },
+            hovertemplate="%{y:.2f}",
+        )
+        for (name, own), colour in zip(behaviour.by_decider.groupby("answer", sort=False), colours, strict=False)
+    ]
+    return style.figure(bars, "", "accuracy (95% interval)", 270, yaxis_range=[0, 1.05])
+
+
 def _grid(
     table: pd.DataFrame, x: str, y: str, columns: dict[Any, str], rows: dict[Any, str], titles: tuple[str, str]
 ) -> go.Figure:

@@ -7,7 +7,7 @@ from numlens.figures import style
 
 
 def surrogate_fits(result: Surrogates, metric: str = "r2_lm", boundary: bool = False) -> go.Figure:
-    """One metric for every feature set, best at the top. Grey marks QM alone, which a converting model would follow."""
+    """One metric for every feature set, best at the top. Grey marks QM alone, which exact conversion would follow."""
     table = result.table(boundary).dropna(subset=metric).sort_values(metric)
     value = table[metric]
     points = go.Scatter(

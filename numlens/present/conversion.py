@@ -8,7 +8,8 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.spelling import CAVEAT, Respelled
 from numlens.comparison.spelling_study import SpellingStudy
 from numlens.present.studies import estimate_reading, linked_table
-from numlens.views.view import Chart, Finding, Note, Readings, Table, View
+from numlens.prose import counted
+from numlens.views.view import Chart, Finding, Note, Origin, Readings, Table, View
 
 _SPELLING_LABELS = {
     "value_share": "Variance from the values",
@@ -23,12 +24,18 @@ def grid_view(found: Respelled) -> View:
     return View("Spelling", [Finding(found.sentence), chart, Note(CAVEAT), table])
 
 
+def _origin(found: SpellingStudy | Conversion, n: int) -> Origin:
+    pairs = f"{counted(n, 'pair')}: {found.setting}, seed {found.seed}."
+    return Origin(f"{found.made_for or 'a scoring function'}. {pairs}", found.recorded)
+
+
 def spelling_view(found: SpellingStudy) -> View:
     estimates = found.estimates
     readings = [estimate_reading(label, at) for name, label in _SPELLING_LABELS.items() if (at := estimates[name])]
     return View(
         "Spelling",
         [
+            _origin(found, len(found.pairs)),
             Finding(found.sentence),
             Readings("shares", readings),
             Chart("spellings", figures.spelling_spread(found)),
@@ -50,11 +57,12 @@ def conversion_view(found: Conversion) -> View:
     )
     gains = (
         f"Two separate cues predict {found.gain('two cues', 'own scale')} more of the variance than the own scale, and "
-        f"the own scale {found.gain('own scale', 'exact')} more than exact conversion (n = {len(found.matches):,})."
+        f"the own scale {found.gain('own scale', 'exact')} more than exact conversion."
     )
     return View(
         "Conversion",
         [
+            _origin(found, len(found.matches)),
             Finding(found.sentence),
             Chart("rivals", figures.rival_fits(found)),
             Note(gains),

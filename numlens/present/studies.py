@@ -1,34 +1,61 @@
 """What the pages that show a study share."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TypeVar
+
 import pandas as pd
 
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.study import STUDIES, Study, list_studies
+from numlens.comparison.study import STUDIES, Study
 from numlens.engine.identity import hub_name
-from numlens.errors import InputError
+from numlens.errors import InputError, NumLensError
 from numlens.intervals import Estimate
 from numlens.present.options import PromptOptions, link_to
 from numlens.present.presenter import call
+from numlens.prose import counted
 from numlens.store.shelf import Saved
-from numlens.views.view import Origin, Reading, Table
+from numlens.views.links import Link
+from numlens.views.view import Note, Origin, Part, Reading, Table
+
+T = TypeVar("T")
 
 
 class StudyOptions(PromptOptions):
     study: str | None = None  # its name; by default the model's largest
 
+    def nearest(self, offered: Sequence[Saved[T]]) -> Saved[T]:
+        """The first that is of this model and prompt, or else of this model, or else the first."""
+        prompt = None
+        with suppress(InputError):  # a page that shows saved work needs no usable template
+            prompt = self.asked.label
+        own = [saved for saved in offered if saved.card.model == hub_name(self.model)]
+        return next((saved for saved in own if saved.card.prompt == prompt), (own or offered)[0])
+
+    def stand_in(self, model: str) -> list[Part]:
+        """Says so where what was found by default is another model's."""
+        note = Note(f"{hub_name(self.model)} has no such result yet, so this is another model's.")
+        return [note] if model != hub_name(self.model) else []
+
     @property
     def saved(self) -> Saved[Study]:
         if self.study:
             return STUDIES.require(self.study)
-        if not (entries := list_studies()):
+        if not (offered := STUDIES.list()):
             raise InputError("There is no study yet. Run a sweep on the Behaviour page.")
-        own = (entry for entry in entries if entry.about.made_for.model.name == hub_name(self.model))
-        return STUDIES.require(next(own, entries[0]).name)
+        return self.nearest(sorted(offered, key=lambda saved: (not saved.recorded, -saved.load().about.n)))
 
     @property
     def loading(self) -> str:
         """A script's line."""
         return f"study = {call('numlens.Study.load', self.study or self.saved.name)}  # numlens.sweep makes a new one"
+
+    def onward(self, page: str) -> Link | None:
+        if page == "Side by side":
+            with suppress(NumLensError):
+                saved = self.saved
+                return link_to(page, saved.load().about.made_for, versus_view="one study", pairs_of=saved.name)
+        return None
 
 
 def study_origin(study: Study) -> Origin:
@@ -40,7 +67,7 @@ def study_origin(study: Study) -> Origin:
         else about.title
     )
     saved = "" if study.recorded else f" Saved {about.created}."
-    return Origin(f"{about.made_for}. {about.n:,} pairs: {pairs}.{saved}", study.recorded)
+    return Origin(f"{about.made_for}. {counted(about.n, 'pair')}: {pairs}.{saved}", study.recorded)
 
 
 def estimate_reading(label: str, found: Estimate) -> Reading:

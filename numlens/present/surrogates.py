@@ -1,11 +1,19 @@
-"""The Surrogates page: which simple account predicts a model's margins."""
+"""The Surrogates page: which simple account predicts a model's margins, and whether it keeps one scale."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
 
 from numlens import figures
+from numlens.comparison.conversion import CONVERSIONS, MOST_PAIRS, Conversion, conversion, least_pairs
+from numlens.comparison.spelling_study import PAIRS, SPELLINGS, SpellingStudy, spelling_study
 from numlens.comparison.surrogates import LEAST_ROWS, METRICS, Surrogates, surrogates
+from numlens.errors import InputError
 from numlens.present.presenter import Code, Models, Presenter, call
 from numlens.present.studies import StudyOptions, study_origin
+from numlens.store.shelf import Saved, Shelf
 from numlens.views.view import Chart, Finding, Note, Part, Table, View
 
 _MEANINGS = {
@@ -18,12 +26,44 @@ _MEANINGS = {
 MEASURES = {label: name for name, label in METRICS.items()}
 
 
+@dataclass(frozen=True)
+class ScaleTest:
+    """A study that asks the model pairs of its own."""
+
+    shelf: Shelf[Any]
+    result: type
+    run: Callable[..., object]
+    usual_pairs: Callable[[str], int]  # of a setting
+    tokens_a_pair: int  # roughly
+
+
+TESTS = {
+    "conversion": ScaleTest(CONVERSIONS, Conversion, conversion, least_pairs, 30),
+    "spelling": ScaleTest(SPELLINGS, SpellingStudy, spelling_study, lambda _: PAIRS, 330),
+}
+
+
 class SurrogatesOptions(StudyOptions):
     page = "Surrogates"
     metric: Literal[*MEASURES] = METRICS["r2_lm"]  # type: ignore[valid-type]
     target: Literal["summed", "per-token"] = "summed"
     subset: Literal["all", "boundary"] = "all"
     length: bool = True
+    view: Literal["surrogates", "conversion", "spelling"] = "surrogates"
+    test: str | None = None  # the name of a saved conversion test or spelling study; by default the model's
+    new: bool = False  # the form for another is open
+    setting: str = "metric-length"
+    n: int | None = Field(None, ge=2, le=MOST_PAIRS)
+    seed: int = Field(0, ge=0, le=10**9)
+
+    @property
+    def saved_test(self) -> Saved[Any]:
+        shelf = TESTS[self.view].shelf
+        if self.test:
+            return shelf.require(self.test)
+        if not (offered := shelf.list()):
+            raise InputError(f"There is no {shelf.kind} yet. Run a new one.")
+        return self.nearest(sorted(offered, key=lambda saved: saved.load().setting != self.setting))
 
 
 def fits_view(found: Surrogates, metric: str = "r2_lm", boundary: bool = False) -> View:
@@ -36,16 +76,26 @@ def fits_view(found: Surrogates, metric: str = "r2_lm", boundary: bool = False) 
     return View("Surrogates", [*parts, Table("surrogates", found.table(boundary))])
 
 
-def compute(options: SurrogatesOptions, models: Models) -> Surrogates:
+def compute(options: SurrogatesOptions, models: Models) -> Surrogates | Conversion | SpellingStudy:
+    if options.view in TESTS:
+        found: Conversion | SpellingStudy = options.saved_test.load()
+        return found
     return surrogates(options.saved.load(), options.target, options.length)
 
 
-def view(options: SurrogatesOptions, found: Surrogates) -> View:
-    origin = View(options.page, [study_origin(options.saved.load())])
+def view(options: SurrogatesOptions, found: Surrogates | Conversion | SpellingStudy) -> View:
+    if not isinstance(found, Surrogates):
+        other = [] if options.test else options.stand_in(options.saved_test.card.model)
+        return View(options.page, other) + found.view()
+    other = [] if options.study else options.stand_in(options.saved.card.model)
+    origin = View(options.page, [*other, study_origin(options.saved.load())])
     return origin + found.view(metric=MEASURES[options.metric], boundary=options.subset == "boundary")
 
 
 def script(options: SurrogatesOptions) -> list[str]:
+    if test := TESTS.get(options.view):
+        loading = call(f"numlens.{test.result.__name__}.load", options.test or options.saved_test.name)
+        return [f"# numlens.{test.run.__name__} makes a new one.", f"result = {loading}", "view = result.view()"]
     shown = call("result.view", metric=MEASURES[options.metric], boundary=options.subset == "boundary")
     fitted = call("numlens.surrogates", Code("study"), options.target, length_control=options.length)
     return [options.loading, f"result = {fitted}", f"view = {shown}"]

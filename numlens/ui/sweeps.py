@@ -1,20 +1,29 @@
-"""Start sweeps, of generated pairs or the user's own, and follow them."""
+"""Start and follow the jobs over many pairs: sweeps, searches for stumpers, spelling studies and conversion tests."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 import streamlit as st
 
+import numlens
+from numlens.comparison.behaviour import Stumped
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt
-from numlens.progress import duration
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.spelling_study import saved_name
+from numlens.present.behaviour import skipped_parts
+from numlens.present.surrogates import TESTS
+from numlens.progress import Progress, duration
+from numlens.prose import counted
 from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
 from numlens.quantities.settings import SETTINGS
-from numlens.quantities.tables import PairTable, read_pairs_file, read_pairs_text
-from numlens.store import tasks
+from numlens.quantities.tables import SUFFIXES, PairTable, read_pairs_file, read_pairs_text
+from numlens.store import cache, tasks
 from numlens.ui import work
-from numlens.ui.frame import linked
-from numlens.ui.studies import skipped_rows
-from numlens.ui.text import literal
+from numlens.ui.state import State
+from numlens.ui.text import literal, show
+from numlens.views.view import View
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -23,104 +32,128 @@ if TYPE_CHECKING:
 _KEY = "sweep:"
 
 
-def choose_setting() -> str:
-    hint = "Or type your own list of units, such as: tsp, tbsp, cup"
-    return st.selectbox("Setting", list(SETTINGS), accept_new_options=True, help=hint, **linked("setting")) or next(
-        iter(SETTINGS)
-    )
+def choose_setting(state: State[Any]) -> None:
+    """And the seed."""
+    setting = state.options.setting or next(iter(SETTINGS))
+    hint, offered = "Or type your own list of units, such as: tsp, tbsp, cup", list(dict.fromkeys([*SETTINGS, setting]))
+    st.selectbox("Setting", offered, accept_new_options=True, help=hint, **state.bind("setting", setting))
+    st.number_input("Seed", 0, 10**9, width=160, **state.bind("seed"))
 
 
-def choose_recipe() -> tuple[Recipe, int]:
-    left, right = st.columns(2, gap="large")
+def choose_recipe(state: State[Any]) -> None:
+    def radio(label: str, name: str, values: Any, captions: list[str], hint: str | None = None) -> None:
+        st.radio(label, values, captions=captions, horizontal=True, help=hint, **state.bind(name))
+
+    left, right = st.columns([2, 3], gap="large")
     with left:
-        setting = choose_setting()
-        preset = st.radio(
-            "Size",
-            list(PRESETS),
-            captions=[f"{n:,} pairs" for n in PRESETS.values()],
-            horizontal=True,
-            **linked("preset"),
-        )
-        seed = st.number_input("Seed", 0, 10**9, 0, **linked("seed"))
+        with st.container(horizontal=True):
+            choose_setting(state)
+        radio("Size", "preset", list(PRESETS), [counted(n, "pair") for n in PRESETS.values()])
     with right:
         captions = ["as they come", "equal thirds", "18 margin bins", "every cue cell"]
         hint = "Natural pairs are mostly far apart. The others fill the hard cases equally: bins is the published way."
-        sampling = st.radio(
-            "Sampling", get_args(Sampling), 2, captions=captions, horizontal=True, help=hint, **linked("sampling")
-        )
-        numerals = st.radio(
-            "Numerals",
-            get_args(Numerals),
-            captions=["4.7, 320", "4.712, 320.005"],
-            horizontal=True,
-            **linked("numerals"),
-        )
-        names = st.radio(
-            "Unit names", get_args(Names), captions=["cm", "centimeters"], horizontal=True, **linked("names")
-        )
-    return Recipe(setting, int(seed), sampling, numerals, names), PRESETS[preset]
+        radio("Sampling", "sampling", get_args(Sampling), captions, hint)
+        with st.container(horizontal=True, gap="large"):
+            radio("Numerals", "numerals", get_args(Numerals), ["4.7, 320", "4.712, 320.005"])
+            radio("Unit names", "names", get_args(Names), ["cm", "centimeters"])
 
 
-def own_pairs() -> tuple[PairTable, str] | None:
+def own_pairs(state: State[Any]) -> tuple[PairTable, str] | None:
     """The pairs that were uploaded or pasted, and a title for them."""
     left, right = st.columns(2, gap="large")
+    example = "110 cm vs 1.2 m\n5 kg vs 8 lb"
     text = left.text_area(
-        "Paste pairs, one a line",
-        placeholder="110 cm vs 1.2 m\n5 kg vs 8 lb",
-        height=140,
-        key="pasted",
-        persist_state="session",
+        "Paste pairs, one a line", placeholder=example, height=150, key=state.key("pasted"), persist_state="session"
     )
-    upload = right.file_uploader("Or upload CSV, TSV or xlsx, of up to 100,000 rows", ["csv", "tsv", "txt", "xlsx"])
+    upload = right.file_uploader("Or upload a table, of up to 100,000 rows", SUFFIXES, key=state.key("table"))
+    hint = "For a table of whole questions: how they are worded. The model is still asked with its own prompt."
+    example = "Which is larger, {q1} or {q2}?"
+    template = right.text_input("Question template", placeholder=example, help=hint, **state.bind("question_template"))
     if not upload and not text.strip():
         return None
-    read: tuple[Any, PairTable] | None = st.session_state.get("own-pairs")
-    if read is None or read[0] != (upload.file_id if upload else text):
+    given = (upload.file_id if upload else text, template)
+    if st.session_state.get(key := state.key("read"), (None,))[0] != given:
+        read = partial(read_pairs_file, upload.getvalue(), upload.name) if upload else partial(read_pairs_text, text)
         with st.spinner("Reading the pairs…"):
-            read = (
-                (upload.file_id, read_pairs_file(upload.getvalue(), upload.name))
-                if upload
-                else (text, read_pairs_text(text))
-            )
-        st.session_state["own-pairs"] = read
-    found = read[1]
+            st.session_state[key] = (given, read(template=template))
+    found: PairTable = st.session_state[key][1]
     origin = f" from {upload.name}" + ", in place of the pasted ones" * bool(text.strip()) if upload else ""
-    st.markdown(
-        literal(" ".join([f"Read {len(found.pairs):,} pair{'s' * (len(found.pairs) != 1)}{origin}.", *found.notes]))
-    )
-    skipped_rows(found.skipped, "unread-rows")
-    title = st.text_input("Title", upload.name.rpartition(".")[0] if upload else "pasted pairs", max_chars=60)
-    return found, title
+    st.markdown(literal(" ".join([f"Read {counted(len(found.pairs), 'pair')}{origin}.", *found.notes])))
+    return found, st.text_input("Title", upload.name.rpartition(".")[0] if upload else "pasted pairs", max_chars=60)
 
 
-def _show_study(name: str) -> None:
-    st.query_params["study"] = name
-    st.session_state["view"] = "results"
+def unread_rows(table: PairTable) -> None:
+    show(View("Unread rows", skipped_parts("unread-rows", table.skipped)))
 
 
-def offer(model: "Model", prompt: Prompt, source: "Source", n: int | None = None, title: str | None = None) -> None:
-    """The expected time, and the button that starts or resumes this sweep."""
-    from numlens.experiments.sweeps import Sweep
+def _finished(what: str, then: Callable[[], object] | None) -> None:
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.success(f"This {what} is finished and saved.", width=360)
+    if then:
+        row.button("Show its results", on_click=then, type="primary")
+
+
+def offer(
+    model: "Model",
+    prompt: Prompt,
+    source: "Source",
+    n: int | None = None,
+    title: str | None = None,
+    then: Callable[[str], object] | None = None,
+) -> str:
+    """A sweep's button, progress or end, in one place. `then` opens the study of a name. Returns the task's key."""
+    from numlens.experiments.sweeps import Sweep  # torch takes seconds to import
 
     planned = Sweep.of(model, source, n, prompt=prompt, title=title)
-    task = tasks.find(_KEY + planned.name)
-    if task and task.running:
-        return
-    if planned.finished:
-        st.success("This sweep is finished and saved.")
-        st.button("Show its results", on_click=_show_study, args=(planned.name,), type="primary")
-        return
-    work.show(task)
-    st.markdown(
-        f"{planned.n:,} pairs in both orders should take **about {duration(planned.expected_seconds())}** here."
-    )
-    work.start_button("Resume" if planned.started else "Start", _KEY + planned.name, planned.run)
+    if work.show(tasks.find(key := _KEY + planned.name)):
+        st.caption("You can leave this page: the sweep goes on.")
+    elif planned.finished:
+        _finished("sweep", then and partial(then, planned.name))
+    else:
+        time = duration(planned.expected_seconds())
+        st.markdown(f"{counted(planned.n, 'pair')} in both orders should take **about {time}** here.")
+        work.start_button("Resume" if planned.started else "Start", key, planned.run)
+    return key
 
 
-def running() -> None:
-    """Every sweep in progress, whoever started it and from whichever form."""
+def other_sweeps(shown: str | None) -> None:
+    """Every sweep in progress but the one that has its own place, whoever started it."""
     for task in tasks.beginning_with(_KEY):
-        if task.running:
+        if task.running and task.key != shown:
             with st.container(border=True):
-                st.caption(f"{literal(task.key.removeprefix(_KEY))}. You can leave this page: the sweep goes on.")
+                st.caption(f"The sweep {literal(task.key.removeprefix(_KEY))} is running.")
                 work.show(task)
+
+
+def offer_stump(state: State[Any], model: "Model", prompt: Prompt) -> Stumped | None:
+    """The button of a search, and its result once this server has made it."""
+    setting, seed = state.options.recipe.setting, state.options.seed
+    key = "stump:" + cache.key(model.identity, prompt, setting, seed)
+
+    def search() -> None:
+        work.start(key, lambda progress: numlens.stump(model, setting, seed=seed, prompt=prompt, progress=progress))
+        state.choose(searched=True)
+
+    if not work.show(task := tasks.find(key)):
+        st.button("Stump the model", on_click=search, type="primary")
+    return task.result if task and state.options.searched else None
+
+
+def offer_test(state: State[Any], model: "Model", prompt: Prompt) -> None:
+    """A new conversion test or spelling study: its button, progress or end."""
+    options, made_for = state.options, Provenance(model.identity, prompt)
+    test, setting = TESTS[options.view], Recipe(options.setting or "metric-length").setting
+    n = options.n or test.usual_pairs(setting)
+    name = saved_name(options.view, made_for, setting, n, options.seed)
+
+    def run(progress: Progress) -> object:
+        return test.run(model, setting, n, options.seed, prompt=prompt, progress=progress)
+
+    if work.show(tasks.find(key := f"test:{name}")):
+        return
+    if test.shelf.find(name):
+        _finished(test.shelf.kind, partial(state.choose, test=name, new=None))
+    else:
+        time = duration(model.seconds_for(n * test.tokens_a_pair))
+        st.markdown(f"{counted(n, 'pair')} should take **about {time}** here. Starting again resumes.")
+        work.start_button("Start", key, run)

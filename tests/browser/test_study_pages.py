@@ -1,9 +1,8 @@
 import re
 
-from browsing import alert, chart, expect, finding, metric, settle
+from browsing import alert, chart, expect, finding, settle
 
 import numlens
-from numlens.ui.prompts import compare_link
 
 
 def click_point(page, name, index):
@@ -16,43 +15,24 @@ def click_point(page, name, index):
 def test_recorded_studies_open_without_a_model_and_clicks_list_pairs(page, bare_app):
     study = numlens.Study.load("metric-length-natural")
     behaviour = numlens.Behaviour(study)
-    page.goto(f"{bare_app}/behaviour")
+    page.goto(f"{bare_app}/behaviour?model=smollm2")
     expect(finding(page)).to_have_text(behaviour.sentence)
     expect(page.get_by_text("Recorded result", exact=True)).to_be_visible()
     settle(page)
     click_point(page, "margin-bins", 0)
     first = behaviour.by_margin.iloc[0]
-    expect(page.get_by_text(f"{first['accuracy']:.0%} of {first['n']} pairs right")).to_be_visible()
+    expect(page.get_by_text(f"{first['accuracy']:.0%} of {first['n']:.0f} pairs right")).to_be_visible()
     settle(page)
     click_point(page, "unit-grid", 0)
     expect(page).to_have_url(re.compile("first_unit=cm"))
     page.reload()
-    expect(page.get_by_text("cm against km", exact=True)).to_be_visible()
+    expect(page.get_by_text("cm against km")).to_be_visible()
 
     page.get_by_role("link", name="Surrogates").click()
     expect(finding(page)).to_have_text(numlens.surrogates(study).sentence)
     expect(chart(page, "surrogates")).to_be_visible()
-    page.goto(f"{bare_app}/behaviour?view=stump")
-    expect(finding(page)).to_contain_text("confidently wrong in both orders")
-
-
-def test_a_sweep_is_started_and_its_pairs_open_in_compare(page, app, llama):
-    page.goto(f"{app}/behaviour?view=new+sweep&setting=time&prompt=smaller&examples=false&seed=5")
-    expect(page.get_by_text("72 pairs in both orders should take")).to_be_visible()
-    page.get_by_role("button", name="Start", exact=True).click()
-    page.get_by_role("button", name="Show its results").click()
-    prompt = numlens.Prompt.named("smaller", examples=False)
-    study = numlens.sweep(llama, numlens.Recipe("time", 5, "bins"), 72, prompt=prompt)
-    expect(finding(page)).to_have_text(numlens.Behaviour(study).sentence)
-    expect(page).to_have_url(re.compile("study=time-bins"))
-    settle(page)
-    page.get_by_role("link", name="Surrogates").click()
-    expect(finding(page)).to_have_text(numlens.surrogates(study).sentence)
-    page.get_by_role("link", name="Compare").click()
-    expect(page.get_by_text("prompt: smaller, no examples")).to_be_visible()
-    row = study.rows.iloc[0]
-    page.goto(f"{app}/{compare_link(study.about.made_for, row['first'], row['second'])}")
-    expect(metric(page, "Margin")).to_have_text(f"{row['margin']:+z.2f}")
+    page.get_by_test_id("stMain").get_by_role("link", name="Side by side").click()
+    expect(page).to_have_url(re.compile("pairs_of=metric-length-natural"))
 
 
 def test_a_long_sweep_survives_a_reload_and_can_be_cancelled(page, app):

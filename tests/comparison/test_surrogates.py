@@ -23,10 +23,10 @@ def test_a_converting_scorer_is_named_and_no_features_beat_the_truth():
     assert fit(result, "two cues", boundary=True).r2_lm.value < 0.2
 
 
-def test_a_scorer_that_adds_unequal_cues_is_named_with_its_rate():
+def test_unequal_cues_are_not_exact_and_have_their_rate():
     study = planted_study(adds_unequal_cues, PAIRS)
     result = numlens.surrogates(study)
-    assert result.account == "adds unequal cues"
+    assert result.account == "not exact"
     assert result.exchange_rate.low < 0.4 < result.exchange_rate.high < 0.5
     cues, alone = fit(result, "two cues"), fit(result, "Quantity Margin")
     assert result.best.r2_lm.value - cues.r2_lm.value < 0.005
@@ -52,7 +52,22 @@ def test_a_scorer_of_signs_is_not_called_a_converter_for_its_rate_of_one():
 
     result = numlens.surrogates(planted_study(scorer, numlens.Recipe().pairs(540), noise=1))
     assert result.exchange_rate.low < 1 < result.exchange_rate.high
-    assert result.account == "uses the cues apart"
+    assert result.account == "not exact"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_converter_on_its_own_scale_is_never_said_not_to_convert(seed):
+    def scorer(rows):
+        first, second = (rows[f"{side}_unit"].map({"mm": 0, "cm": 2, "m": 4, "km": 6}) for side in ("first", "second"))
+        return 4 * np.tanh((rows["number_cue"] + first - second) / 2)
+
+    result = numlens.surrogates(planted_study(scorer, PAIRS[:200], seed=seed))
+    assert result.sentence.startswith("The margins rule out exact conversion, though not a scale of the model's own")
+
+
+def test_an_exact_converter_with_a_position_bias_is_not_ruled_out():
+    study = planted_study(lambda rows: 4 * np.tanh(rows["quantity_margin"] + 0.7), numlens.Recipe().pairs(540))
+    assert numlens.surrogates(study).account == "converts"
 
 
 def test_noise_gives_no_finding():

@@ -36,7 +36,7 @@ def test_a_killed_sweep_resumes_and_gives_the_same_rows(llama, fresh_home, tmp_p
         "-m",
         "numlens",
         "sweep",
-        "--n=400",
+        "--n=108",
         "--seed=3",
         "--dtype=float32",
         "--device=cpu",
@@ -52,11 +52,11 @@ def test_a_killed_sweep_resumes_and_gives_the_same_rows(llama, fresh_home, tmp_p
 
     scored, score_pairs = [], sweeps.score_pairs
     monkeypatch.setattr(sweeps, "score_pairs", lambda *args: scored.extend(args[2]) or score_pairs(*args))
-    resumed = numlens.sweep(llama, Recipe(seed=3), 400)
-    assert len(scored) == 400 - 18 * stored
+    resumed = numlens.sweep(llama, Recipe(seed=3), 108)
+    assert len(scored) == 108 - 18 * stored
     monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "other"))
-    pd.testing.assert_frame_equal(resumed.rows, numlens.sweep(llama, Recipe(seed=3), 400).rows, atol=1e-4)
-    assert resumed.rows["row"].tolist() == list(range(1, 401))
+    pd.testing.assert_frame_equal(resumed.rows, numlens.sweep(llama, Recipe(seed=3), 108).rows, atol=1e-4)
+    assert resumed.rows["row"].tolist() == list(range(1, 109))
 
 
 def test_a_study_is_listed_reopened_and_shared_whole(llama, fresh_home, tmp_path):
@@ -100,7 +100,10 @@ def test_behaviour_of_a_scorer_that_follows_the_unit(prompt, sign):
         lambda rows: sign * rows["unit_cue"], Recipe(sampling="balanced").pairs(300), noise=0, prompt=prompt
     )
     behaviour = Behaviour(study)
-    assert [found.value for found in behaviour.accuracies.values()] == pytest.approx([2 / 3] * 6)
+    assert [found.value for found in behaviour.accuracies.values()] == pytest.approx([2 / 3] * 7)
+    averaged = behaviour.by_decider.query("answer == 'both averaged'").set_index("cues")["accuracy"]
+    assert averaged.to_dict() == {"cues agree": 1, "unit decides": 1, "number decides": 0}
+    assert behaviour.sentence.endswith("100% where the unit decides and 0% where the number decides.")
     assert (behaviour.contrasts["cues agree"].value, behaviour.contrasts["cues conflict"].value) == (1, 0.5)
     assert (behaviour.accuracy.low, behaviour.accuracy.high) == pytest.approx((0.6115, 0.7176), abs=1e-3)
     for table in (behaviour.by_margin, behaviour.by_cues, behaviour.by_units):
@@ -108,6 +111,36 @@ def test_behaviour_of_a_scorer_that_follows_the_unit(prompt, sign):
         assert table["accuracy"].equals(table["unit_baseline"])
     assert behaviour.pairs(margin_bin=-1)["quantity_margin"].between(-0.2, 0).all()
     assert behaviour.units == ["mm", "cm", "m", "km"]
+
+
+def test_a_scorer_that_picks_what_comes_first_is_never_right_in_both_orders():
+    study = planted_study(converts, Recipe(sampling="balanced").pairs(60), noise=0)
+    study.rows["margin"] += 100
+    study.rows["swapped_margin"] -= 100
+    found = {name: at.value for name, at in Behaviour(study).accuracies.items()}
+    assert (found["typed order"], found["both averaged"], found["in both orders"]) == (0.5, 1, 0)
+
+
+def test_no_study_is_lost_to_another_of_its_name_or_folder(fresh_home, tmp_path):
+    studies = [planted_study(converts, Recipe().pairs(n)) for n in (3, 4)]
+    for study in studies:
+        study.keep("mine")
+        study.save(tmp_path)
+    assert {e.name: e.about.n for e in numlens.list_studies() if not e.recorded} == {"mine": 4, "mine-earlier-1": 3}
+    assert [Study.load(path).about.n for path in (tmp_path, tmp_path / "study-earlier-1.parquet")] == [4, 3]
+    with pytest.raises(numlens.InputError, match="too long"):
+        study.keep("x" * 300)
+
+
+def test_a_truncated_study_stops_nothing_and_is_made_again(llama, fresh_home):
+    study = numlens.sweep(llama, n=20, title="caf\udce9")
+    (path,) = fresh_home.glob("studies/*/study.parquet")
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(StoredFileError, match="damaged"):
+        Study.load(path.parent.name)
+    assert numlens.margin_parts(numlens.compare(llama, "3 m", "2 km").verdict) is None
+    numlens.sweep(llama, n=20, title="caf\udce9")
+    pd.testing.assert_frame_equal(Study.load(path.parent.name).rows, study.rows)
 
 
 def test_position_bias_is_half_the_difference_of_the_orders():

@@ -1,0 +1,156 @@
+"""The Behaviour page: where a model is right and wrong over many pairs, new sweeps, and pairs that stump it."""
+
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import Field
+
+from numlens import figures
+from numlens.comparison.behaviour import Behaviour, Stumped, bin_label, recorded_stump
+from numlens.comparison.presets import PRESETS
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.study import Study
+from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
+from numlens.present.studies import StudyOptions, estimate_reading, pair_table, study_origin
+from numlens.prose import counted
+from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
+from numlens.quantities.tables import SkippedRow
+from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
+
+#: For each clickable figure, the columns that its points carry. A link holds their values under the same names.
+PICKS = {
+    "margin-bins": ("margin_bin",),
+    "cue-grid": ("number_bin", "unit_bin"),
+    "unit-grid": ("second_unit", "first_unit"),
+}
+_NO_UNIT_PICKED = "*"  # an empty text is the unit of a bare number
+
+behaviour_of = lru_cache(maxsize=8)(Behaviour)
+
+
+class BehaviourOptions(StudyOptions):
+    page = "Behaviour"
+    view: Literal["results", "new sweep", "your own pairs", "stump"] = "results"
+    margin_bin: float | None = None
+    number_bin: float | None = None
+    unit_bin: float | None = None
+    first_unit: str = _NO_UNIT_PICKED
+    second_unit: str = _NO_UNIT_PICKED
+    setting: str = "metric-length"
+    preset: Literal[*PRESETS] = "quick"  # type: ignore[valid-type]
+    seed: int = Field(0, ge=0, le=10**9)
+    sampling: Sampling = "bins"
+    numerals: Numerals = "natural"
+    names: Names = "short"
+    question_template: str = ""
+    searched: bool = False  # show the model's own search for stumpers, once it has been made
+
+    @property
+    def picked(self) -> dict[str, Any]:
+        values = {column: getattr(self, column) for columns in PICKS.values() for column in columns}
+        return {column: value for column, value in values.items() if value not in (None, _NO_UNIT_PICKED)}
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.setting or "metric-length", self.seed, self.sampling, self.numerals, self.names)
+
+
+def skipped_parts(name: str, skipped: list[SkippedRow] | tuple[SkippedRow, ...]) -> list[Part]:
+    note = Note(f"{counted(len(skipped), 'row')} could not be used. The rest are not affected.", warning=True)
+    return [note, Table(name, pd.DataFrame(map(asdict, skipped)))] if skipped else []
+
+
+def picked_parts(found: Behaviour, name: str, picked: dict[str, Any]) -> list[Part]:
+    """The pairs of the bin or cell that was clicked in one figure, if this study has it."""
+    at = {column: picked.get(column) for column in PICKS[name]}
+    if (rows := found.pairs(**at)).empty:
+        return []
+    if name == "margin-bins":
+        where = f"Quantity Margin {bin_label(int(picked['margin_bin']))}"
+    elif name == "cue-grid":
+        where = f"Number cue {picked['number_bin']:g} to {picked['number_bin'] + 1:g}, unit cue {picked['unit_bin']:g}"
+    else:
+        where = f"{picked['first_unit'] or 'No unit'} against {picked['second_unit'] or 'no unit'}"
+    note = Note(
+        f"{where}: {rows['right'].mean():.0%} of {counted(len(rows), 'pair')} right. The larger numeral would get "
+        f"{rows['right_number'].mean():.0%}, and the larger unit {rows['right_unit'].mean():.0%}."
+    )
+    return [note, pair_table(f"pairs-of-{name}", rows, found.study.about.made_for)]
+
+
+def results_view(found: Behaviour, **picked: Any) -> View:
+    """`picked` lists the pairs of a bin or cell, as in `margin_bin=-1`."""
+    study, bias = found.study, found.position_bias
+    parts: list[Part] = [study_origin(study), Finding(found.sentence)]
+    if len(found.by_decider):
+        parts.append(Chart("deciding-cue", figures.accuracy_by_decider(found)))
+    parts.append(Readings("accuracies", [estimate_reading(n.capitalize(), at) for n, at in found.accuracies.items()]))
+    parts += skipped_parts("skipped-rows", study.about.skipped)
+    if len(found.by_margin):
+        for name, draw in zip(PICKS, (figures.accuracy_by_margin, figures.cue_grid, figures.unit_grid), strict=True):
+            parts += [Chart(name, draw(found).update_layout(dragmode=False)), *picked_parts(found, name, picked)]
+    about = (
+        f"Being named first is worth {bias.value:+z.2f} nats to a quantity (95% interval {bias.low:+z.2f} to "
+        f"{bias.high:+z.2f})."
+    )
+    parts += [Chart("position-bias", figures.position_bias(found), about)]
+    parts += [pair_table("pairs", study.rows, study.about.made_for)]
+    parts += [Table(f"by-{name}", getattr(found, f"by_{name}")) for name in ("decider", "margin", "cues", "units")]
+    return View("Behaviour", [*parts, Table("all-columns", study.rows)])
+
+
+def study_view(study: Study, **picked: Any) -> View:
+    return results_view(Behaviour(study), **picked)
+
+
+def stump_view(found: Stumped) -> View:
+    origin = f"{found.made_for}. {found.setting}: a share of {found.rate}, against {found.random_rate}."
+    table = [pair_table("stumpers", pd.DataFrame(map(asdict, found.found)), found.made_for)] if found.found else []
+    return View("Stump", [Finding(found.sentence), Origin(origin, found.recorded), *table])
+
+
+def compute(options: BehaviourOptions, models: Models) -> Behaviour | Stumped | None:
+    """None for the two forms, which have no result until their sweep is started."""
+    if options.view != "stump":
+        return behaviour_of(options.saved.load()) if options.view == "results" else None
+    if options.searched and (model := models.language(options.model)):
+        from numlens.experiments.stumping import stumped_before  # torch takes seconds to import
+
+        if found := stumped_before(Provenance(model.identity, options.asked), options.recipe.setting, options.seed):
+            return found
+    return recorded_stump(options.model)
+
+
+def view(options: BehaviourOptions, found: Behaviour | Stumped | None) -> View:
+    if isinstance(found, Behaviour):
+        other = [] if options.study else options.stand_in(found.study.about.made_for.model.name)
+        return View(options.page, other) + found.view(**options.picked)
+    if found:
+        return found.view() + View(options.page, options.stand_in(found.made_for.model.name) if found.recorded else [])
+    pairs = "your own pairs"
+    if options.view == "new sweep":
+        pairs = f"{counted(PRESETS[options.preset], 'pair')} of {options.recipe.setting}"
+    return View(options.page, [Finding(f"A sweep asks the model {pairs} in both orders, and saves them as a study.")])
+
+
+def script(options: BehaviourOptions) -> list[str]:
+    if options.view == "results":
+        return [options.loading, "result = numlens.Behaviour(study)", f"view = {call('result.view', **options.picked)}"]
+    if options.view == "stump" and not options.searched:
+        recorded = call("numlens.recorded_stump", options.model)
+        return [f"result = {recorded}  # numlens.stump makes a new search", "view = result.view()"]
+    if options.view == "stump":
+        run = call("numlens.stump", MODEL, options.recipe.setting, seed=options.seed, prompt=PROMPT)
+    elif options.view == "new sweep":
+        recipe = Code(call("numlens.Recipe", **asdict(options.recipe)))
+        run = call("numlens.sweep", MODEL, recipe, PRESETS[options.preset], prompt=PROMPT)
+    else:
+        pairs = call("numlens.read_pairs_text", "110 cm vs 1.2 m\n5 kg vs 8 lb")
+        run = call("numlens.sweep", MODEL, Code(pairs), prompt=PROMPT) + "  # put your own pairs here"
+    opening = [f"model = {load_call(options.model)}", f"prompt = {prompt_call(options.asked)}"]
+    return [*opening, f"result = {run}", "view = result.view()"]
+
+
+PRESENTER = Presenter(BehaviourOptions, compute, view, script)
