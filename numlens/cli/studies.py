@@ -33,7 +33,7 @@ def _read_table(path: Path, template: str | None) -> "PairTable":
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    table = read_pairs_file(data, path.name, template=template)
+    table = read_pairs_file(data, path.name)
     for remark in table.notes:
         note(remark)
     return table
