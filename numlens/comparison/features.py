@@ -9,7 +9,6 @@ line alone would give an exact converter whose margin levels off a rate far from
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ Features = Callable[[pd.DataFrame], np.ndarray]
 
 _THRESHOLDS = np.arange(-6, 7)  # decades
 _KNEES = (0.25, 0.75, 2.0, 5.0)  # decades at which a curve may level off
-_ALPHAS = (0.01, 0.1, 1, 10, 100)
+_ALPHAS = np.array([0.01, 0.1, 1, 10, 100])
 _FOLDS = 5
 
 
@@ -81,18 +80,25 @@ FEATURE_SETS: dict[str, Features] = {
 }
 
 
-def ridge() -> Any:
-    """On standardised features. α is chosen by leave-one-out on the rows that it is fitted to."""
-    from sklearn import linear_model, pipeline, preprocessing  # a second to import
+def ridge(features: np.ndarray, target: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Predictions for `new`, on standardised features. α is chosen by leave-one-out.
 
-    return pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.RidgeCV(_ALPHAS, gcv_mode="svd"))
+    One set of surrogates takes 500 such fits, on which scikit-learn's pipeline spends seconds checking its input.
+    """
+    centre, spread = features.mean(0), np.where(features.std(0) > 1e-12, features.std(0), 1)
+    u, s, axes = np.linalg.svd((features - centre) / spread, full_matrices=False)
+    kept, along = s**2 / (s**2 + _ALPHAS[:, None]), u.T @ (centred := target - target.mean())
+    left_out = (centred - (kept * along) @ u.T) / (1 - 1 / len(target) - kept @ u.T**2)
+    alpha = _ALPHAS[(left_out**2).sum(1).argmin()]
+    return target.mean() + (new - centre) / spread @ (axes.T @ (s / (s**2 + alpha) * along))
 
 
 def held_out_errors(features: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Each row's squared error under a fit that never saw it."""
-    from sklearn.model_selection import KFold, cross_val_predict
-
-    return (target - cross_val_predict(ridge(), features, target, cv=KFold(_FOLDS, shuffle=True, random_state=0))) ** 2
+    errors = np.zeros(len(target))
+    for fold in np.array_split(np.random.RandomState(0).permutation(len(target)), _FOLDS):
+        errors[fold] = target[fold] - ridge(np.delete(features, fold, 0), np.delete(target, fold), features[fold])
+    return errors**2
 
 
 def curves(index: np.ndarray) -> np.ndarray:

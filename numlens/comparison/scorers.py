@@ -30,9 +30,10 @@ def scorer_margins(scorer: Scorer, texts: Texts) -> np.ndarray:
     """(pairs, order). Both orders are positive where the first text is taken for the larger."""
     margins = [(scorer(first, second), scorer(second, first)) for first, second in texts]
     try:
-        return _finite(np.array(margins, dtype=float).reshape(len(texts), 2) * [1, -1], texts)
+        numbers = np.array(margins, dtype=float).reshape(len(texts), 2)
     except (TypeError, ValueError) as error:
         raise InputError(f"A scorer returns one number for two texts, not {str(margins[0][0])[:40]!r}.") from error
+    return _finite(numbers * [1, -1], texts)
 
 
 def model_margins(model: "Model", prompt: Prompt, texts: Texts, job: Job, stage: str, size: int) -> np.ndarray:

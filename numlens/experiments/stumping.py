@@ -41,7 +41,7 @@ def predicted_margins(study: Study, candidates: list[Pair]) -> np.ndarray:
     features = np.hstack([FEATURE_SETS[name](table) for name in _GUIDE_SETS])
     mirror = np.array([1, -1])  # a swapped margin favours the quantity that the prompt names second
     target = (rows[["margin", "swapped_margin"]].to_numpy() * mirror).ravel()
-    return ridge().fit(features[: len(target)], target).predict(features[len(target) :]).reshape(-1, 2) * mirror
+    return ridge(features[: len(target)], target, features[len(target) :]).reshape(-1, 2) * mirror
 
 
 def choose(study: Study, recipe: Recipe, tries: int) -> tuple[list[Pair], list[Pair]]:

@@ -86,7 +86,8 @@ def test_a_models_test_has_plain_transformers_margins_and_resumes(models, fresh_
     match, triangle = found.matches[20], found.triangles[3]
     both = [plain(prompt, match.first, match.second, swapped) for swapped in (False, True)]
     assert [match.margin, match.swapped_margin] == pytest.approx(both, abs=1e-3)
-    assert (other := second_prompt(prompt)).name == "preposed-smaller"
+    other = second_prompt(prompt)
+    assert other.name == "preposed-smaller"
     edge = np.mean([plain(other, *triangle.corners[::-2], swapped) for swapped in (False, True)])
     assert triangle.second_edges[2] == pytest.approx(edge, abs=1e-3)
     (saved,) = (one for one in CONVERSIONS.list() if not one.recorded)

@@ -3,6 +3,7 @@ import pytest
 from planted import adds_unequal_cues, converts, planted_study
 
 import numlens
+from numlens.comparison.features import FEATURE_SETS, held_out_errors
 from numlens.comparison.results import Order, Outcome, Verdict
 from numlens.experiments.stumping import choose
 
@@ -68,6 +69,18 @@ def test_a_converter_on_its_own_scale_is_never_said_not_to_convert(seed):
 def test_an_exact_converter_with_a_position_bias_is_not_ruled_out():
     study = planted_study(lambda rows: 4 * np.tanh(rows["quantity_margin"] + 0.7), numlens.Recipe().pairs(540))
     assert numlens.surrogates(study).account == "converts"
+
+
+@pytest.mark.parametrize("n", [23, 200])
+def test_the_ridge_is_scikit_learns(n):
+    from sklearn import linear_model, model_selection, pipeline, preprocessing
+
+    rows = planted_study(adds_unequal_cues, PAIRS[:n]).rows
+    model = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.RidgeCV((0.01, 0.1, 1, 10, 100)))
+    folds, target = model_selection.KFold(5, shuffle=True, random_state=0), rows["margin"].to_numpy()
+    for features in (FEATURE_SETS[name](rows) for name in ("primitives", "primitives, thresholded", "unit identity")):
+        wanted = (target - model_selection.cross_val_predict(model, features, target, cv=folds)) ** 2
+        assert held_out_errors(features, target) == pytest.approx(wanted, abs=1e-6)
 
 
 def test_noise_gives_no_finding():
