@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from numlens.cli import groups, options
+from numlens.cli.explaining import print_explanation
 from numlens.cli.output import print_json, print_table
+from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
@@ -83,6 +85,8 @@ def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> Non
             f"Random edits of the same size give {result.control.margin:+z.2f}, "
             f"and move it by {result.control.change:.2f} on average."
         )
+    if outcome.lens_note:
+        print(outcome.lens_note)
     print_table(
         {"layer": row.layer, "margin": row.margin}
         | ({"edited": edited.lens[row.layer].margin} if edited else {})
@@ -117,8 +121,22 @@ def compare(
     ] = None,
     ablate: Annotated[list[str] | None, Option(metavar="LAYER.INDEX", help="Hold a neuron at its mean.")] = None,
     repair: options.Repair = False,
+    silence: Annotated[
+        list[str] | None, Option(metavar="FAMILY", help="Hold the number, unit, both or other neurons at their means.")
+    ] = None,
+    patch: Annotated[
+        str | None, Option(metavar="LAYER.TOKEN", help="Patch in the source pair, as in 16.second-unit.")
+    ] = None,
+    head_off: Annotated[list[str] | None, Option(metavar="LAYER.INDEX", help="Switch an attention head off.")] = None,
+    source: Annotated[
+        str | None,
+        Option(metavar="PAIR", help='For --patch and --flow, as in "7 km vs 52 mm". By default one cue differs.'),
+    ] = None,
     control: Annotated[bool, Option("--control", help="Also run random edits of the same size.")] = False,
     neurons: Annotated[bool, Option(help="List the neurons that pushed the answer.")] = True,
+    heuristics: Annotated[bool, Option("--heuristics", help="Show how hard each family of neurons pulls.")] = False,
+    flow: Annotated[bool, Option("--flow", help="Estimate every patch, by layer and token.")] = False,
+    heads: Annotated[bool, Option("--heads", help="List the attention heads that carry the answer.")] = False,
     curve: Annotated[
         Literal["first", "second"] | None, Option(help="Sweep this numeral and find where the model flips.")
     ] = None,
@@ -128,15 +146,21 @@ def compare(
 ) -> None:
     """Ask the model which quantity is larger, look inside, and edit."""
     from numlens.comparison.prompts import distinct_pair
-    from numlens.experiments.edits import Edits, read_neuron
+    from numlens.comparison.sources import read_source
+    from numlens.experiments.edits import Edits, read_patch
 
-    pair = distinct_pair(a, b)
+    if source is not None and patch is None and not flow:
+        raise InputError("A source pair is for --patch or --flow. Add one of them, or leave it out.")
+    pair, donor = distinct_pair(a, b), None if source is None else read_source(source)
     edits = Edits.checked(
         {cue: _decades(text) for cue, text in _by_cue(shift, "--shift unit=2").items()},
         [cue.strip().lower() for cue in remove or ()],
-        {cue: text.split(" vs ") for cue, text in _by_cue(swap, '--swap "unit=5 km vs 3 mm"').items()},
-        map(read_neuron, ablate or ()),
+        _by_cue(swap, '--swap "unit=5 km vs 3 mm"'),
+        ablate or (),
         repair,
+        silence,
+        None if patch is None else (*read_patch(patch), donor),
+        head_off or (),
     )
     from numlens.comparison.parts import margin_parts
     from numlens.comparison.response import response_curve
@@ -144,14 +168,23 @@ def compare(
 
     result = Comparison(model, pair, prompt, edits, subspaces, atlas)
     parts, swept = (margin_parts(result.verdict), response_curve(model, a, b, curve, prompt=prompt) if curve else None)
+    explained: dict[str, Flow | Heuristics | Heads] = {"flow": result.flow(donor)} if flow else {}
+    explained |= {
+        name: getattr(result, name) for name, asked in (("heuristics", heuristics), ("heads", heads)) if asked
+    }
     if json:
         extras: dict[str, Any] = {name: asdict(value) for name, value in (("parts", parts), ("curve", swept)) if value}
+        extras |= {name: found.to_dict() for name, found in explained.items()}
         print_json(result.to_dict(neurons=neurons, control=control) | extras)
         return
     _print_comparison(result, neurons, control)
     for extra in (parts, swept):
         if extra:
             print(f"\n{extra.sentence}")
+    for found in explained.values():
+        print_explanation(found)
+    if flow and (cell := edits.patch) and result.edited and edits == Edits(patch=cell):
+        print(f"\n{result.flow(donor).checked(cell.layer, cell.token, result.edited.margin - result.margin)}")
 
 
 @groups.with_prompt

@@ -15,13 +15,6 @@ from numlens.store.shown import Shown
 
 FamilyName = Literal["number", "unit", "both", "other"]
 FAMILIES: tuple[FamilyName, ...] = get_args(FamilyName)
-#: How a sentence speaks of each family.
-CALLED = {
-    "number": "number neurons",
-    "unit": "unit neurons",
-    "both": "neurons that follow both cues",
-    "other": "neurons that follow neither cue",
-}
 
 
 def read_family(text: str) -> FamilyName:

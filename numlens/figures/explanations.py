@@ -6,8 +6,16 @@ from numlens.comparison.explanations import Family, Flow, Heads, Heuristics
 from numlens.comparison.results import visible
 from numlens.figures import style
 from numlens.neurons.dissociation import CUES, NOTHING, Dissociation
+from numlens.prose import counted
 
-_SECOND_TO_FIRST = [[0, style.SECOND], [0.5, "rgba(138,143,152,0.08)"], [1, style.FIRST]]
+#: It fades out in the middle, so that it suits light and dark themes.
+_SECOND_TO_FIRST = [
+    [0, style.SECOND],
+    [0.49, "rgba(217,127,0,0.06)"],
+    [0.5, "rgba(138,143,152,0.06)"],
+    [0.51, "rgba(47,134,201,0.06)"],
+    [1, style.FIRST],
+]
 _SILENCED = {NOTHING: style.MODEL, "number": style.EDITED, "unit": "#7A5CC6"}
 
 
@@ -32,7 +40,10 @@ def _pulls(names: list[str], effects: list[float], texts: tuple[str, str], heigh
 
 def tug_of_war(heuristics: Heuristics) -> go.Figure:
     """Each family's pull, what is left over, and the margin that they add up to."""
-    names = [f"{family.name} ({family.size:,} neurons)" for family in heuristics] + ["left over", "<b>margin</b>"]
+    names = [f"{family.name} ({counted(family.size, 'neuron')})" for family in heuristics] + [
+        "left over",
+        "<b>margin</b>",
+    ]
     effects = [family.effect for family in heuristics] + [heuristics.leftover, heuristics.margin]
     return _pulls(names, effects, heuristics.texts, 280)
 

@@ -5,15 +5,16 @@ import pytest
 import torch
 from planted_network import save_planted
 from tiny import plain_margin, untouched
+from typer.testing import CliRunner
 
 import numlens
-from numlens import Prompt, StoredFileError, figures
+from numlens import Prompt, StoredFileError, cli, figures
 from numlens.comparison.explanations import FAMILIES, Heuristics
 from numlens.comparison.named_tokens import NEURON_TOKENS
 from numlens.comparison.positions import positions
 from numlens.comparison.questions import ask
 from numlens.neurons.crossed import crossed_pairs, held_margins, read_neurons
-from numlens.neurons.dissociating import HeldOut, dissociate
+from numlens.neurons.dissociating import HELD_OUT, HeldOut, dissociate
 from numlens.neurons.dissociation import find_dissociation
 from numlens.neurons.sorting import Sorting, fit_families
 from numlens.quantities.generate import split_of
@@ -188,3 +189,39 @@ def test_without_families_the_cause_is_named(tiny):
     assert "Run `numlens prepare`" in found.sentence
     with pytest.raises(StoredFileError, match="no families of neurons for this prompt"):
         numlens.compare(tiny[0], "3 km", "20 m", prompt="lighter", silence="unit")
+
+
+def test_the_commands_give_what_python_gives(tiny, monkeypatch):
+    model, families = tiny
+    monkeypatch.setitem(HELD_OUT, "standard", HeldOut(3, 3, 3, 2))
+
+    def printed(*words):
+        words += (
+            "--model",
+            model.name,
+            "--dtype",
+            "float32",
+            "--device",
+            "cpu",
+            "--prompt",
+            "preposed",
+            "--no-examples",
+        )
+        text, data = (CliRunner().invoke(cli.app, [*words, *more], catch_exceptions=False) for more in ([], ["--json"]))
+        return text.stdout, json.loads(data.stdout)
+
+    edits = ("--silence", "number", "--patch", "2.second-unit", "--source", "7 km vs 52 mm", "--head-off", "1.2")
+    text, data = printed("compare", "5 m", "80 cm", *edits, "--heuristics", "--flow", "--heads")
+    source = ("7 km", "52 mm")
+    result = numlens.compare(
+        model, "5 m", "80 cm", prompt=PLAIN, silence="number", patch=(2, "second-unit", source), heads=[(1, 2)]
+    )
+    assert data["edited"]["margin"] == result.edited.margin
+    assert data["flow"]["effects"] == result.flow(source).effects
+    assert [family["effect"] for family in data["heuristics"]["families"]] == [f.effect for f in result.heuristics]
+    assert data["heads"]["heads"][0]["attention"] == result.heads[0].attention
+    assert all(part.sentence in text for part in (result.heuristics, result.flow(source), result.heads))
+
+    text, data = printed("families")
+    assert (data["sizes"], data["families"]) == (families.sizes, families.digest)
+    assert data["sentence"] == find_dissociation(model.name, PLAIN).sentence == text.splitlines()[0]
