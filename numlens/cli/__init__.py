@@ -7,6 +7,7 @@ import typer
 from numlens.cli import (
     arithmetic,
     conversion,
+    explaining,
     fitting,
     multiplication,
     neurons,
@@ -35,6 +36,7 @@ for command in (
     pair.truth,
     pair.compare,
     pair.neuron,
+    explaining.families,
     versus.versus,
     studies.sweep,
     studies.studies,

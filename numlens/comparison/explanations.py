@@ -73,7 +73,7 @@ class Family:
 class Heuristics(Shown):
     """A tug of war between families of neurons. It iterates over them, and `["unit"]` gives one."""
 
-    shown_by = "compare:heuristics_view"
+    shown_by = "panels:heuristics_view"
 
     made_for: Provenance
     texts: tuple[str, str]
@@ -130,7 +130,7 @@ def unfitted(made_for: Provenance) -> str:
 class Flow(Shown):
     """What the margin would gain if the residual entering one block, at one token, were the source pair's."""
 
-    shown_by = "compare:flow_view"
+    shown_by = "panels:flow_view"
 
     made_for: Provenance
     texts: tuple[str, str]
@@ -188,7 +188,7 @@ class Head:
 class Heads(Shown):
     """The heads with the largest effects, the largest first. It iterates over them."""
 
-    shown_by = "compare:heads_view"
+    shown_by = "panels:heads_view"
 
     made_for: Provenance
     texts: tuple[str, str]

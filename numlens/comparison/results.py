@@ -4,9 +4,7 @@ import math
 from dataclasses import dataclass
 
 from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
 from numlens.engine.identity import Identity
-from numlens.intervals import Estimate
 from numlens.quantities import Pair
 from numlens.quantities.generate import natural_numeral
 from numlens.store.shown import Shown
@@ -209,6 +207,8 @@ def _nats(size: float) -> str:
 class Curve(Shown):
     """The margin as one side's numeral is swept."""
 
+    shown_by = "panels:curve_view"
+
     side: str
     texts: list[str]
     numerals: list[float]
@@ -222,29 +222,3 @@ class Curve(Shown):
         if not self.model_flips_at:
             return f"{truth}; the model never flips between {self.texts[0]} and {self.texts[-1]}."
         return f"{truth}; the model flips near {' and '.join(map(natural_numeral, self.model_flips_at))}."
-
-
-@dataclass(frozen=True)
-class Stumper:
-    first: str
-    second: str
-    truth: str
-    margin: float
-    swapped_margin: float
-
-
-@dataclass(frozen=True)
-class Stumped(Shown):
-    made_for: Provenance
-    setting: str
-    found: list[Stumper]  # the most wrong first
-    rate: Estimate  # of the pairs tried, the share confidently wrong in both orders
-    random_rate: Estimate  # the same for random pairs, matched on |Quantity Margin|
-
-    @property
-    def sentence(self) -> str:
-        return (
-            f"{len(self.found)} of {self.rate.n} chosen pairs are confidently wrong in both orders, against "
-            f"{round(self.random_rate.value * self.random_rate.n)} of {self.random_rate.n} random pairs that are "
-            "as close."
-        )

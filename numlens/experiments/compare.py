@@ -35,6 +35,8 @@ MAX_STEPS = 16
 class Comparison(Shown):
     """The margin and lens are computed at once, and each other part on first use. All go through the cache."""
 
+    shown_by = "compare:comparison_view"
+
     def __init__(
         self,
         model: Model,

@@ -14,7 +14,7 @@ from numlens.views.view import Chart, Finding, Origin, Table, View
 
 if TYPE_CHECKING:
     from numlens.arithmetic.solutions import Solution
-    from numlens.comparison.results import Stumped
+    from numlens.comparison.behaviour import Stumped
     from numlens.comparison.versus import PairVersus, StudyVersus
     from numlens.experiments.compare import Comparison
     from numlens.multiplication.strategies.preferences import StrategyProbe as Probe

@@ -4,7 +4,7 @@ import nbformat
 from nbclient import NotebookClient
 
 import numlens
-from numlens.comparison.results import Stumped
+from numlens.comparison.behaviour import Stumped
 from numlens.neurons.catalogue import recorded_catalogue
 from numlens.scales import stored
 from numlens.scales.analysis import ByLayer, analyse
