@@ -65,8 +65,8 @@ def random_weights(found: RandomWeights) -> go.Figure:
 
 def cue_use(found: CueUse) -> go.Figure:
     """What each edit takes away or reproduces, beside the cue's natural effect."""
-    edits = {EDITS[name]: at for name, at in found.nats.items() if not name.startswith("random")}
-    random = {EDITS[name]: at for name, at in found.nats.items() if name.startswith("random")}
+    edits = {label: found.nats[name] for name, label in EDITS.items() if not name.startswith("random")}
+    random = {label: found.nats[name] for name, label in EDITS.items() if name.startswith("random")}
     traces = [
         _dots("natural effect", {f"changing the {found.cue} cue": found.natural}, style.MODEL, "square"),
         _dots("edits", edits, style.EDITED, "circle"),

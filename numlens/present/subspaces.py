@@ -210,8 +210,8 @@ def use_view(found: Use, cue: str = "unit") -> View:
     for one in (one for one in found.cues if one.cue == cue):
         shares = [
             Reading(EDITS[edit].capitalize(), f"{at.value:z.0%}", f"{at.low:z.0%} to {at.high:z.0%}")
-            for edit, at in one.shares.items()
-            if at
+            for edit in EDITS
+            if (at := one.shares[edit])
         ]
         parts += [Readings("shares", shares)] * bool(shares) + [Chart("use", figures.cue_use(one))]
     parts += [Note(dial.sentence) for dial in found.dials if dial.cue == cue]
