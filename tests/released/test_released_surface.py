@@ -1,0 +1,98 @@
+"""A program written against the release keeps working: its names, arguments, flags, JSON keys and links."""
+
+import importlib
+from dataclasses import replace
+from operator import attrgetter
+
+import pytest
+from released import surface
+
+import numlens
+from numlens.present import registry
+from numlens.views.links import Link
+
+LINKS = [line for line in (surface.HERE / "links.txt").read_text().splitlines() if not line.startswith("#")]
+
+
+def broken_calls(old, new):
+    """The parameters that an old call can no longer give, or leave out, with the same meaning."""
+    by_name = {name: (place, kind, default) for place, (name, kind, default) in enumerate(new)}
+    broken = [name for name, kind, default in new if default is None and "VAR" not in kind]
+    broken = [name for name in broken if name not in {one[0] for one in old}]
+    for place, (name, kind, default) in enumerate(old):
+        now = by_name.get(name)
+        moved = now and kind == "POSITIONAL_OR_KEYWORD" and now[:2] != (place, kind)
+        # None stands for "as it suits the model", which for a released call is the released default.
+        if not now or moved or (default is not None and now[2] not in (default, "None")):
+            broken.append(name)
+    return broken
+
+
+def test_a_changed_signature_is_seen():
+    def old(a, b=1, *, c=2): ...
+
+    changes = {
+        (): lambda a, b=1, d=3, *, c=2: 0,
+        ("b",): lambda a, d=3, b=1, *, c=2: 0,
+        ("c",): lambda a, b=1, *, c=3: 0,
+        ("d", "c"): lambda a, b=1, *, d: 0,
+    }
+    for broken, new in changes.items():
+        assert tuple(broken_calls(surface.parameters(old), surface.parameters(new))) == broken
+
+
+def test_public_names_and_their_parameters(frozen):
+    importlib.import_module("numlens.figures")
+    faults = {}
+    for name, old in frozen["names"].items():
+        *owner, last = name.split(".")
+        if last not in surface.attribute_names(attrgetter(*owner)(numlens) if owner else numlens):
+            faults[name] = "is gone"
+        elif old is not None and (broken := broken_calls(old, surface.parameters(attrgetter(name)(numlens)))):
+            faults[name] = broken
+    assert not faults
+
+
+def test_commands_and_their_flags(frozen):
+    today, faults = surface.command_line(), []
+    for command, flags in frozen["flags"].items():
+        for name, new in today[command].items():
+            old = flags.get(name, {"required": False, "choices": []})
+            if new["required"] > old["required"] or (new["choices"] and set(old["choices"]) - set(new["choices"])):
+                faults.append(f"{command} {name}")
+        faults += [f"{command} {name}" for name in flags.keys() - today[command].keys()]
+    assert not faults
+
+
+@pytest.fixture
+def small_atlases(monkeypatch):
+    """The released atlas is smaller than any preset, and would be built again."""
+    from numlens.arithmetic.task import ArithmeticTask
+
+    monkeypatch.setitem(ArithmeticTask.sizes, "quick", replace(ArithmeticTask.sizes["quick"], **surface.ATLAS))
+
+
+@pytest.mark.parametrize("command", surface.COMMANDS, ids=lambda command: command.replace(surface.ON, "").strip())
+def test_json_keys(command, frozen, released_home, small_atlases):
+    assert set(frozen["keys"][command]) - set(surface.printed_keys(command, released_home)) == set()
+
+
+def test_the_attributes_of_results(frozen, model, small_atlases):
+    missing = {}
+    for result, names in frozen["attributes"].items():
+        found = eval(result, {"numlens": numlens, "model": model})
+        missing[result] = set(names) - set(surface.attribute_names(found))
+    assert not {result: names for result, names in missing.items() if names}
+
+
+@pytest.mark.parametrize("line", LINKS)
+def test_links(line, no_models, fresh_home):
+    link = Link.read(line.lstrip("* "))
+    if not getattr(registry, "_converted", bool)(link):
+        pytest.skip("This page has no presenter yet.")
+    options = registry.presenter_of(link).options
+    assert link.query.keys() - options.model_fields.keys() == set()
+    assert options.read(options.read(link).link) == options.read(link)
+    if line.startswith("*"):
+        view = numlens.open_view(link)
+        assert (bool(view.sentence), view.problems) == (True, [])
