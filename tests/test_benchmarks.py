@@ -17,7 +17,7 @@ from benchmarks import floor, gpu, peers, profiling
 from benchmarks.session import PROMPT, Disagreement, Session
 from benchmarks.table import Row
 from numlens.comparison.questions import ask
-from numlens.engine.taps import BlockTap
+from numlens.engine import taps
 
 ROOT = Path(__file__).parent.parent
 
@@ -71,7 +71,7 @@ def test_a_peer_that_disagrees_fails_its_rows_alone(llama, monkeypatch, capsys):
 def test_a_peers_network_shares_the_weights_and_nothing_of_numlens(llama):
     network = peers.twin(llama)
     assert [weight.data_ptr() for weight in network.parameters()] == [w.data_ptr() for w in llama.network.parameters()]
-    assert any(isinstance(module.forward, BlockTap) for module in llama.network.modules())
+    assert (len(taps.blocks(llama.network)), taps.blocks(network)) == (llama.layers, [])
     assert not any("forward" in vars(module) for module in network.modules())
     assert "numlens" not in network.config._attn_implementation
 

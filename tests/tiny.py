@@ -1,15 +1,25 @@
 """Tiny random models of several architectures, and plain transformers as the reference."""
 
+from pathlib import Path
+
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
+#: A Llama in bfloat16 with a vocabulary of 400, which loads in a few hundredths of a second.
+SMALL = str(Path(__file__).parent / "released" / "model")
 
 _SHAPE = {"hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4, "initializer_range": 0.2}
 _GATED = {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8}
 # Shorter than a question, so that the window cuts into the packed tokens as well as the examples.
 _WINDOW = {"sliding_window": 7, "layer_types": ["sliding_attention", "full_attention"] * 2}
+_SHARED = {
+    "num_kv_shared_layers": 2,
+    "global_head_dim": 8,
+    "hidden_size_per_layer_input": 4,
+    "vocab_size_per_layer_input": 49152,
+}
 ARCHITECTURES = {
     "llama": _GATED,
     "qwen3": _GATED,
@@ -19,16 +29,20 @@ ARCHITECTURES = {
     "gemma2": {**_GATED, **_WINDOW, "final_logit_softcapping": 3.0},
     "gemma3_text": {**_GATED, **_WINDOW},
     "mistral": {**_GATED, "sliding_window": 7},
-    "bloom": {},  # ALiBi: cannot be packed
+    "smollm3": {**_GATED, "no_rope_layer_interval": 2},
+    "bloom": {},
+    "gemma4_text": {**_GATED, **_WINDOW, **_SHARED},
 }
+#: ALiBi ignores position ids, and a block that takes an earlier one's keys and values cannot be resumed at.
+UNPACKED = ("bloom", "gemma4_text")
 
 
-def save_tiny(architecture, folder, seed=0):
+def save_tiny(architecture, folder, seed=0, dtype=torch.float32):
     tokenizer = AutoTokenizer.from_pretrained(SMOL)
     ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
     config = AutoConfig.for_model(architecture, **(_SHAPE | ARCHITECTURES[architecture] | ids))
     torch.manual_seed(seed)
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    AutoModelForCausalLM.from_config(config).to(dtype).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 

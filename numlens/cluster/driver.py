@@ -162,10 +162,12 @@ class Cluster:
 @contextmanager
 def workers(ray: str | Cluster | None, model: "Model", progress: Progress = silent) -> Iterator[Cluster | None]:
     """What a job's `ray` argument stands for; None for this process alone."""
+    if ray is not None:
+        model.require_unchanged("A worker")
     if isinstance(ray, str):
         with Cluster(ray, model, progress) as cluster:
             yield cluster
-    elif ray is None or ray.model.identity == model.identity:
+    elif ray is None or ray.model.plain_identity == model.plain_identity:
         yield ray
     else:
         raise ClusterError(f"This Cluster's workers hold {ray.model!r}. Open another for {model!r}.")

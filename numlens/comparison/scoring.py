@@ -1,6 +1,6 @@
 """From a pass's last residuals to the log-probabilities of the two answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -13,9 +13,13 @@ from numlens.comparison.questions import Placed, Question, ask, run_rows
 from numlens.engine import readout
 from numlens.engine.model import Model
 from numlens.engine.rows import batches, shrinking
-from numlens.engine.traces import Edit
+from numlens.engine.traces import Edit, NotFinite, require_finite
+from numlens.errors import InputError, NumLensError
 from numlens.quantities import Pair
 from numlens.store.files import Arrays
+
+#: By name, what gives a pair's edits.
+NamedEdits = Mapping[str, Callable[[Placed, Pair], Sequence[Edit]]]
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,9 @@ def score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -
         answers = (answer for question in questions for answer in question.answer_ids)
         for written, answer, own in zip(chain.from_iterable(tops), answers, ends, strict=True):
             written[-1] = answer[-1] if own[written[-1]] else written[-1]
-    return Scores((model.tensor(counted) * (chosen - logits.logsumexp(1, keepdim=True))).sum(1), tops)
+    logprobs = (model.tensor(counted) * (chosen - logits.logsumexp(1, keepdim=True))).sum(1)
+    require_finite(logprobs, rows[0].dtype)
+    return Scores(logprobs, tops)
 
 
 def score_unedited(model: Model, placed: Sequence[Placed]) -> Scores:
@@ -114,20 +120,20 @@ def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[in
 
 
 @shrinking
-def score_pairs(
-    model: Model, prompt: Prompt, pairs: Sequence[Pair], edit: Callable[[Placed, Pair], Edit] | None = None
-) -> Arrays:
+def score_pairs(model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None) -> Arrays:
     """Both orders of each pair, typed order first: `logprobs` and `tokens` (n, order, answer), `greedy` (n, order).
 
-    With `edit`, also `edited` (n,): the typed order's margin under it.
+    Under the name of each of `edits`, also (n,): the typed order's margin with them.
     """
     questions = [ask(model, prompt, pair, swapped) for pair in pairs for swapped in (False, True)]
     logprobs, greedy = np.zeros((len(questions), 2)), np.zeros(len(questions), dtype=np.int8)
-    edited = np.zeros(len(pairs))
+    edits = edits or {}
+    edited = {name: np.zeros(len(pairs)) for name in edits}
     for row in run_rows(model, questions):
-        if edit and (typed := {i // 2: placed for i, placed in row.items() if i % 2 == 0}):
-            cases = [(placed, [edit(placed, pairs[i])]) for i, placed in typed.items()]
-            edited[list(typed)] = edited_margins(model, cases).cpu().numpy()
+        typed = {i // 2: placed for i, placed in row.items() if i % 2 == 0}
+        for name in edits if typed else ():
+            cases = [(placed, edits[name](placed, pairs[i])) for i, placed in typed.items()]
+            edited[name][list(typed)] = edited_margins(model, cases).cpu().numpy()
         scores = score_unedited(model, list(row.values()))
         logprobs[list(row)] = scores.logprobs.cpu().numpy()
         greedy[list(row)] = [greedy_side(model, questions[i], tops) for i, tops in zip(row, scores.tops, strict=True)]
@@ -137,4 +143,22 @@ def score_pairs(
         "tokens": tokens.reshape(-1, 2, 2),
         "greedy": greedy.reshape(-1, 2),
     }
-    return found | ({"edited": edited} if edit else {})
+    return found | edited
+
+
+def score_usable(
+    model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None
+) -> tuple[Arrays, dict[int, NumLensError]]:
+    """As `score_pairs` for the pairs that can be scored, and by place in `pairs` why each other one cannot.
+
+    A pair may be past the model's context, tokenize like its other half, or overflow. It is found by halving.
+    """
+    try:
+        return score_pairs(model, prompt, pairs, edits), {}
+    except (InputError, NotFinite) as error:
+        if len(pairs) == 1:
+            return {}, {0: error.with_traceback(None)}
+    half = len(pairs) // 2
+    (first, early), (second, late) = (score_usable(model, prompt, part, edits) for part in (pairs[:half], pairs[half:]))
+    scores = {name: np.concatenate([part[name] for part in (first, second) if part]) for name in first or second}
+    return scores, early | {half + place: error for place, error in late.items()}

@@ -5,6 +5,7 @@ import io
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ _EMBEDDER_FILES: dict[str, Any] = {
     "allow_patterns": [*_FILES["allow_patterns"], "[0-9]_*/model.safetensors"],
     "ignore_patterns": ["[!0-9]*/*"],
 }
+_SINGLE, _INDEX, _ADAPTER = "model.safetensors", "model.safetensors.index.json", "adapter_config.json"
+_MERGE = "merge it into its base model with PEFT's merge_and_unload, and save that in a folder of its own"
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,28 @@ class Checkpoint:
     fingerprint: str
     parameters: int
     stored_in: str | None = None  # the 16-bit dtype of all its weights, if they share one
+    files: tuple[Path, ...] = ()  # of the weights that transformers loads
 
     @property
     def size(self) -> int:
         """Bytes on disk."""
         return sum(file.stat().st_size for file in self.folder.glob("*.*"))
+
+    @property
+    def notes(self) -> list[str]:
+        """Saving in shards leaves an earlier single file in place, and transformers prefers that."""
+        single = self.folder / _SINGLE
+        beside = _shards(self.folder / _INDEX) if self.files == (single,) else ()
+        shards = [file for file in beside if file != single and file.exists()]
+        if not shards or _sampled(self.name, shards)[0] == self.fingerprint:
+            return []
+        return [
+            f"{self.name} was saved into twice, and its {_SINGLE} is used. Delete that to use the shards beside it."
+        ]
+
+    def require_same_weights(self) -> None:
+        if _weight_files(self.folder) != self.files or _sampled(self.name, self.files)[0] != self.fingerprint:
+            raise ModelError(f"The weights of {self.name} were replaced after it was opened. Load it again.")
 
 
 def find(name: str, *, embedder: bool = False, chat: bool = False) -> Checkpoint | None:
@@ -57,10 +77,7 @@ def find(name: str, *, embedder: bool = False, chat: bool = False) -> Checkpoint
         is_folder = False
     if is_folder:
         if not _complete(folder):
-            raise ModelError(
-                f"The folder {name} holds no whole model: it needs config.json and model.safetensors (or all "
-                "of its shards). Save one there with save_pretrained."
-            )
+            raise ModelError(f"The folder {name} {_lack(folder)}")
         if embedder:
             _require_modules(name, folder)
         stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in sorted(folder.glob("*.*"))]
@@ -119,8 +136,10 @@ def fetch(name: str, progress: Progress = silent, *, embedder: bool = False, cha
     if embedder:  # refuse before the weights are downloaded
         _require_modules(name, _download(name, progress, allow_patterns=["config.json", _MODULES]))
     folder = _download(name, progress, **(_EMBEDDER_FILES if embedder else _CHAT_FILES))
+    if not _complete(folder) and (shards := [file.name for file in _weight_files(folder)]):
+        _download(name, progress, allow_patterns=shards)  # they have names of their own
     if not _complete(folder):
-        raise ModelError(f"{name} has no safetensors weights, the only kind that NumLens loads. Choose another.")
+        raise ModelError(f"{name} {_lack(folder, pickled=True)}")
     return _describe(name, folder, folder.name)
 
 
@@ -167,19 +186,60 @@ def _reporting(name: str, progress: Progress) -> Any:
     return Bar
 
 
+def _entry(file: Path, key: str) -> Any:
+    with suppress(OSError, ValueError, AttributeError):
+        return json.loads(file.read_bytes()).get(key)
+    return None
+
+
+def _shards(index: Path) -> tuple[Path, ...]:
+    names = _entry(index, "weight_map")
+    return tuple(sorted({index.parent / str(name) for name in names.values()})) if isinstance(names, dict) else ()
+
+
+def _weight_files(folder: Path) -> tuple[Path, ...]:
+    """Those that transformers loads: what the configuration names, or else the single file, or else the shards."""
+    named = _entry(folder / "config.json", "transformers_weights")
+    file = folder / str(named or (_SINGLE if (folder / _SINGLE).exists() else _INDEX))
+    return _shards(file) if file.suffix == ".json" else (file,)
+
+
 def _complete(folder: Path) -> bool:
-    index = folder / "model.safetensors.index.json"
-    try:
-        shards = json.loads(index.read_text())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    except (ValueError, KeyError):
-        return False
-    return all((folder / file).exists() for file in {"config.json", *shards})
+    return bool(files := _weight_files(folder)) and all(file.exists() for file in (folder / "config.json", *files))
+
+
+def _lack(folder: Path, pickled: bool = False) -> str:
+    """Why this is no whole model. Pickled weights are not downloaded, so a hub repository is taken to have them."""
+    files = _weight_files(folder)
+    if not files and (folder / _ADAPTER).exists():
+        base = _entry(folder / _ADAPTER, "base_model_name_or_path") or "another model"
+        return f"holds only an adapter for {str(base)[:80]}, and no whole model. To study it, {_MERGE}."
+    if not files and (pickled or any(folder.glob("pytorch_model*.bin"))):
+        return (
+            "has no safetensors weights. NumLens does not load .bin files, which are pickles and can run code. If you "
+            "trust them, load the model with transformers and save it again with save_pretrained."
+        )
+    missing = [file.name for file in (folder / "config.json", *(files or [folder / _SINGLE])) if not file.exists()]
+    return (
+        f"lacks {missing[0]}: a whole model needs config.json and {_SINGLE} (or all of its shards). "
+        "Save one there with save_pretrained."
+    )
 
 
 def _describe(name: str, folder: Path, revision: str) -> Checkpoint:
-    """Count the parameters and hash a slice from the middle of every tensor, without reading the rest."""
+    if (folder / _ADAPTER).exists():  # transformers would apply it, unannounced and under the base's fingerprint
+        raise ModelError(
+            f"{name} holds an adapter beside whole weights, and so is two models. For the weights alone, use a folder "
+            f"without {_ADAPTER}. For the adapter, {_MERGE}."
+        )
+    files = _weight_files(folder)
+    return Checkpoint(name, folder, revision, *_sampled(name, files), files)
+
+
+def _sampled(name: str, files: Sequence[Path]) -> tuple[str, int, str | None]:
+    """A hash of a slice from the middle of every tensor, the count of parameters, and their 16-bit dtype."""
     slices, parameters, kinds = {}, 0, set()
-    for file in folder.glob("model*.safetensors"):
+    for file in files:
         try:
             with file.open("rb") as stream:
                 length = min(int.from_bytes(stream.read(8), "little"), 10**8)
@@ -192,8 +252,10 @@ def _describe(name: str, folder: Path, revision: str) -> Checkpoint:
                     parameters += math.prod(tensor["shape"])
                     if "F" in tensor["dtype"]:  # floating point
                         kinds.add(tensor["dtype"])
-        except (ValueError, KeyError, AttributeError) as error:
+        except OSError as error:
+            raise ModelError(f"{file.name} of {name} cannot be read: {error.strerror}.") from error
+        except (ValueError, KeyError, AttributeError, TypeError) as error:
             raise ModelError(f"{file.name} of {name} is damaged. Download or save the model again.") from error
     digest = hashlib.sha256(b"".join(slices[key] for key in sorted(slices)))
     stored_in = {"BF16": "bfloat16", "F16": "float16"}.get(kinds.pop()) if len(kinds) == 1 else None
-    return Checkpoint(name, folder, revision, digest.hexdigest()[:16], parameters, stored_in)
+    return digest.hexdigest()[:16], parameters, stored_in

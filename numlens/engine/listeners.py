@@ -27,6 +27,11 @@ class Recorder(Listener):
         self.activations: dict[int, Tensor] = {}
         self._indices: dict[tuple[int, ...], Tensor] = {}
 
+    @property
+    def last(self) -> Tensor:
+        """What left the last block that ran."""
+        return self.residuals[self.layers.stop]
+
     def runs(self, layer: int) -> bool:
         return layer in self.layers
 
@@ -103,6 +108,8 @@ class Packed(Recorder):
         self.visible = np.hstack(
             [np.ones((len(self.tokens), offset), dtype=bool), *(block_diag(*part) for part in zip(*sees, strict=True))]
         )
+        #: The rows that end a sequence. Whatever overflows before them, and matters, reaches them.
+        self.leaves = np.flatnonzero(self.visible[:, offset + len(settled) :].sum(0) == 1)
         self.masks: dict[int | None, Tensor] = {}
 
     def enter(self, layer: int, residual: Tensor) -> Tensor:

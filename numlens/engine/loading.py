@@ -16,6 +16,7 @@ from numlens.engine import hardware, onednn, readout, taps, tiles
 from numlens.engine.hub import Checkpoint
 from numlens.engine.passes import PackedPass, PlainPass
 from numlens.engine.tokens import Tokenizer
+from numlens.engine.traces import Edit, NotFinite, Variant, require_finite
 from numlens.engine.tree import Tree
 from numlens.errors import ModelError
 
@@ -26,7 +27,8 @@ _patching = threading.Lock()
 class Loaded:
     network: Any
     tokenizer: Tokenizer
-    passes: PlainPass
+    passes: PlainPass  # the fastest that is right
+    plain_passes: PlainPass
     layers: int
     neurons: int  # a layer; 0 where the blocks have no dense MLP
     heads: int  # a layer; 0 where some block has no attention that can be tapped
@@ -66,6 +68,7 @@ def explained(name: str, device: str) -> Iterator[None]:
 
 def read_network(loader: Any, checkpoint: Checkpoint, device: str, dtype: str) -> tuple[Any, bool]:
     """The frozen network on its device, and whether the checkpoint had all its weights."""
+    checkpoint.require_same_weights()
     with _unmapped_reads():
         network, report = loader.from_pretrained(
             str(checkpoint.folder),
@@ -114,13 +117,17 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bo
     words = Tokenizer(tokenizer)
     passes = _checked_passes(name, network, dtype, layers, words.encode("Is 12 cm more than 3 m?")[0][:6])
     context = getattr(config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
-    return Loaded(network, words, passes, layers, neurons, heads, context, compact)
+    return Loaded(network, words, passes, PlainPass(network, layers), layers, neurons, heads, context, compact)
 
 
 def _checked_passes(name: str, network: Any, dtype: str, layers: int, ids: list[int]) -> PlainPass:
-    """The packed pass if it reproduces the model's own output on a small tree, else the plain one."""
+    """The packed pass if it reproduces the model's own output on a small tree, also when resumed, else the plain one.
+
+    A pass cannot resume where a block takes something from an earlier one, such as its keys and values.
+    """
     fork = [*ids[:-1], ids[1]]
     expected, forked = network(input_ids=torch.tensor([ids, fork], device=network.device)).logits.float()
+    require_finite(expected.amax(1), getattr(torch, dtype))
     tolerance = (1e-3 if dtype == "float32" else 0.05) * expected.abs().max()
     if (expected[:-1] - forked[:-1]).abs().max() > tolerance:
         raise ModelError(f"{name} reads ahead in its input, so it is not a causal language model. Choose another.")
@@ -129,14 +136,16 @@ def _checked_passes(name: str, network: Any, dtype: str, layers: int, ids: list[
         tree = Tree()
         tree.add([ids[2], *ids[:3]])  # a branch that the checked one must not see
         path = tree.add(ids[2:])
-        rows = passes.run(passes.prefix(ids[:2]), tree).final[path]
+        trace = passes.run(passes.prefix(ids[:2]), tree)
+        (resumed,) = passes.rerun([Variant(trace, [Edit(layers - 1, path[0], torch.clone)], path)])
+        rows = torch.cat([trace.final[path], resumed[layers]])
         found = readout.logits(network, rows, [[0]] * len(rows))
-        return bool((found - expected[2:]).abs().max() <= tolerance)
+        return bool((found - expected[2:].repeat(2, 1)).abs().max() <= tolerance)
 
     for kind in [PackedPass] * taps.tap_attention(network) + [PlainPass]:
         try:
             if reproduces(passes := kind(network, layers)):
                 return passes
-        except (RuntimeError, TypeError, ValueError, LookupError, AttributeError):
+        except (RuntimeError, TypeError, ValueError, LookupError, AttributeError, NotFinite):
             continue
     raise ModelError(f"The logit lens does not reproduce the output of {name}. Choose another architecture.")

@@ -1,21 +1,25 @@
 """A language model, ready for NumLens."""
 
 import threading
+import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import uuid4
 
 import safetensors.torch
 import torch
 from torch import Tensor
 
 from numlens.engine import hardware, hub, rows
+from numlens.engine.changes import Change, Watch
 from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity, hub_name, shipped
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Prefix
+from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 from numlens.store import cache, turns
 
@@ -28,6 +32,7 @@ T = TypeVar("T")
 _SECONDS_A_TOKEN = 2e-4  # tokenizing and packing, whatever the model's size
 _LIVE_TOKENS = 50  # of a usual pair, in both orders
 _reordering = threading.Lock()
+_CHANGED = "The network has hooks or edited weights, so these results are not the plain model's, and are not cached."
 
 
 def _recent(kept: dict[Hashable, T], size: int, key: Hashable, compute: Callable[[], T]) -> T:
@@ -47,6 +52,7 @@ class _Memory:
     """What a model holds once it has run."""
 
     loaded: "Loaded | None" = None
+    watch: Watch | None = None
     prefixes: dict[Hashable, Prefix] = field(default_factory=dict)
     kept: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -64,13 +70,14 @@ class Model:
         compact: bool | None = None,
     ) -> None:
         self.checkpoint, self.short_name, self._compact = checkpoint, short_name, compact
-        self.identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
+        #: That of the model as it is on disk, whatever has been done to its network.
+        self.plain_identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
         self._progress = progress
         self._memory, self._twins = _Memory(), {short_name: self}
         self._loading = threading.Lock()
 
     def __repr__(self) -> str:
-        return f"Model({self.called!r}, device={self.identity.device!r}, dtype={self.identity.dtype!r})"
+        return f"Model({self.called!r}, device={self.plain_identity.device!r}, dtype={self.plain_identity.dtype!r})"
 
     def read_weights(self) -> "Loaded":
         with self._loading:
@@ -78,9 +85,52 @@ class Model:
                 self._progress(f"Loading {self.name}", 0, 1)
                 from numlens.engine.loading import load_checkpoint  # transformers takes seconds to import
 
-                device, dtype = self.identity.device, self.identity.dtype
-                self._memory.loaded = load_checkpoint(self.checkpoint, device, dtype, self._compact)
+                device, dtype = self.plain_identity.device, self.plain_identity.dtype
+                loaded = load_checkpoint(self.checkpoint, device, dtype, self._compact)
+                self._memory.watch, self._memory.loaded = Watch(loaded.network, self.checkpoint), loaded
             return self._memory.loaded
+
+    @property
+    def identity(self) -> Identity:
+        """What results are cached and saved under. A network with hooks or edited weights is another model.
+
+        Its fingerprint holds until the next change. Its revision is new each time: a hook may not do the same twice.
+        """
+        plain = self.plain_identity
+        if (change := self._change) is None:
+            return plain
+        revision, fingerprint = cache.VOLATILE + uuid4().hex, plain.fingerprint + cache.VOLATILE + change.mark[:8]
+        return replace(plain, name=f"{plain.name} (changed)", revision=revision, fingerprint=fingerprint)
+
+    @identity.setter
+    def identity(self, identity: Identity) -> None:
+        self.plain_identity = identity
+
+    @property
+    def _change(self) -> Change | None:
+        return watch.change() if (watch := self._memory.watch) else None
+
+    @property
+    def changed(self) -> bool:
+        """Whether `network` has hooks or edited weights."""
+        return self._change is not None
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of its results should know."""
+        return [*self.checkpoint.notes, *[_CHANGED] * self.changed]
+
+    def require_unchanged(self, work: str) -> None:
+        if self.changed:
+            raise ModelError(
+                f"{work} reads {self.name} from disk, without your hooks or edited weights. Undo them, or save the "
+                "edited network with save_pretrained and load that."
+            )
+
+    def adopt_changes(self) -> None:
+        """Take the network as it is now for the plain one. Give the model an identity of its own first."""
+        loaded = self.read_weights()
+        vars(self._memory).update(vars(_Memory(loaded, Watch(loaded.network, self.checkpoint))))
 
     def drop_weights(self) -> None:
         """Let go of the weights and kept passes, whoever still refers to this model. Its next use reads them again."""
@@ -96,7 +146,7 @@ class Model:
 
     @property
     def name(self) -> str:
-        return self.identity.name
+        return self.plain_identity.name
 
     @property
     def called(self) -> str:
@@ -113,7 +163,10 @@ class Model:
 
     @property
     def network(self) -> Any:
-        """The transformers model. Called directly, it behaves as if NumLens had never touched it."""
+        """The transformers model. Called directly, it behaves as if NumLens had never touched it.
+
+        Hook it or edit its weights, and NumLens computes with that: uncached, until the change is undone.
+        """
         return self.read_weights().network
 
     @property
@@ -122,7 +175,9 @@ class Model:
 
     @property
     def passes(self) -> "PlainPass":
-        return self.read_weights().passes
+        """Hooks get whole sequences, in which positions are what their author takes them for."""
+        loaded = self.read_weights()
+        return loaded.plain_passes if (change := self._change) and change.hooked else loaded.passes
 
     @property
     def layers(self) -> int:
@@ -150,7 +205,7 @@ class Model:
 
     @property
     def packed(self) -> bool:
-        """False if this architecture failed the check of the packed pass and runs whole sequences."""
+        """False if it runs whole sequences: it is hooked, or its architecture failed the packed pass's check."""
         from numlens.engine.passes import PackedPass
 
         return isinstance(self.passes, PackedPass)
@@ -165,34 +220,36 @@ class Model:
         """One for each visitor in a full line, or as many as a tenth of the free memory holds."""
         table = self.network.get_input_embeddings().weight
         one = _LIVE_TOKENS * self.layers * 3 * table.shape[1] * table.element_size()  # residuals, keys and values
-        return int(min(turns.QUEUE, max(6, hardware.free_memory(self.identity.device) / 10 / one)))
+        return int(min(turns.QUEUE, max(6, hardware.free_memory(self.plain_identity.device) / 10 / one)))
 
     def seconds_for(self, tokens: float) -> float:
         """Roughly how long so many tokens take, in long rows."""
-        rate = hardware.multiply_rate(self.identity.device, self.identity.dtype)
+        rate = hardware.multiply_rate(self.plain_identity.device, self.plain_identity.dtype)
         return tokens * (2 * self.checkpoint.parameters / rate + _SECONDS_A_TOKEN)
 
     def tensor(self, values: Any) -> Tensor:
         """Numbers as a float32 tensor on the model's device."""
-        return torch.as_tensor(values, dtype=torch.float32, device=self.identity.device)
+        return torch.as_tensor(values, dtype=torch.float32, device=self.plain_identity.device)
 
     def embeddings(self, ids: Any) -> Tensor:
         """The input embeddings of tokens, in float32. No block is run."""
-        return self.network.get_input_embeddings()(torch.as_tensor(ids, device=self.identity.device)).float()
+        return self.network.get_input_embeddings()(torch.as_tensor(ids, device=self.plain_identity.device)).float()
 
     def prefix(self, ids: Sequence[int]) -> Prefix:
         """A prefix with its keys and values, kept in memory for the last few prompts and on disk for all."""
+        if self.changed:
+            return self.passes.prefix(ids)
         return _recent(self._memory.prefixes, 3, tuple(ids), lambda: self._stored_prefix(tuple(ids)))
 
     def keep(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep the last few live passes in memory, for as long as the model lives."""
-        return _recent(self._memory.kept, self._passes_kept, key, compute)
+        return compute() if self.changed else _recent(self._memory.kept, self._passes_kept, key, compute)
 
     def _stored_prefix(self, ids: tuple[int, ...]) -> Prefix:
         if not (self.packed and ids):
             return Prefix(ids)
         key = cache.key("prefix", self.identity, ids)
-        if (stored := cache.get(key)) is None:
+        if (stored := cache.decoded(key, safetensors.torch.load)) is None:
             prefix = self.passes.prefix(ids)
             parts = {
                 f"{layer}.{i}": part.to("cpu", copy=True).contiguous()
@@ -201,7 +258,7 @@ class Model:
             }
             cache.put(key, safetensors.torch.save(parts))
             return prefix
-        parts = {name: part.to(self.identity.device) for name, part in safetensors.torch.load(stored).items()}
+        parts = {name: part.to(self.plain_identity.device) for name, part in stored.items()}
         return Prefix(ids, {layer: (parts[f"{layer}.0"], parts[f"{layer}.1"]) for layer in range(self.layers)})
 
 
@@ -231,6 +288,8 @@ def load(
             least = "bfloat16" if device == "cpu" and compact is not False else dtype
             hardware.require_memory(name, LISTED_MODELS[name] * 1e9, device, least)
         checkpoint = hub.fetch(name, progress)
+    for note in checkpoint.notes:
+        warnings.warn(note, stacklevel=2)
     model = Model(checkpoint, device, dtype, progress, short_name, compact)
     if not lazy:
         model.read_weights()

@@ -50,10 +50,14 @@ class _FrozenLinear(torch.autograd.Function):
         return product(gradients[0], ctx.weight.t(), None), None, None, None
 
 
-def _linear(weight: Tensor, packed: Tensor, bias: Tensor | None, rows: Tensor) -> Tensor:
-    if rows.requires_grad:
-        return _FrozenLinear.apply(rows, weight, packed, bias)
-    return product(rows, packed, bias)
+def _linear(layer: nn.Linear, packed: Tensor | None, of: tuple[Tensor, int], rows: Tensor) -> Tensor:
+    """`of` is the weight that was packed, and its count of writes then: the user may have changed it since."""
+    weight, bias = layer.weight, layer.bias
+    if weight.requires_grad or (bias is not None and bias.requires_grad):
+        return nn.functional.linear(rows, weight, bias)
+    if packed is None or weight is not of[0] or weight._version != of[1]:
+        packed = weight
+    return _FrozenLinear.apply(rows, weight, packed, bias) if rows.requires_grad else product(rows, packed, bias)
 
 
 def accelerate(network: nn.Module, prepack: bool = False) -> None:
@@ -64,5 +68,5 @@ def accelerate(network: nn.Module, prepack: bool = False) -> None:
             and (weight := module.weight).is_cpu
             and (prepack or weight.dtype == torch.float32)
         ):
-            packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS) if prepack else weight
-            module.forward = partial(_linear, weight, packed, module.bias)  # type: ignore[method-assign]
+            packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS) if prepack else None
+            module.forward = partial(_linear, module, packed, (weight, weight._version))  # type: ignore[method-assign]

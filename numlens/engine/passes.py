@@ -15,7 +15,7 @@ from torch import Tensor
 
 from numlens.engine.listeners import Packed, Recorder, Segment
 from numlens.engine.taps import listening
-from numlens.engine.traces import Edit, Prefix, Trace, Variant
+from numlens.engine.traces import Edit, Prefix, Trace, Variant, require_finite
 from numlens.engine.tree import Tree
 
 #: By layer, the residuals of a variant's wanted nodes, from its lowest edit up.
@@ -65,6 +65,7 @@ class PlainPass:
             ids = [*trace.prefix.ids, *(trace.tree.tokens[node] for node in rows)]
             with listening(listener):
                 self.network.base_model(input_ids=self._row(ids), use_cache=False)
+            require_finite(listener.last[-1])
             for node, row in rows.items():
                 residuals[node] = {layer: at[row].clone() for layer, at in listener.residuals.items()}
             for i, node in enumerate(watched):
@@ -138,6 +139,7 @@ class PackedPass(PlainPass):
                 attention_mask=placeholder,
                 use_cache=False,
             )
+        require_finite(listener.last[listener.leaves])
         return listener
 
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from numlens.engine.taps import Listener, listening
+from numlens.engine.traces import require_finite
 
 #: In a 16-bit dtype, this many top logits a row are computed again in float32. They carry the softmax.
 _REFINED = 32
@@ -46,7 +47,9 @@ class _Readout(Listener):
 def _read(network: Any, listener: _Readout) -> Tensor:
     with listening(listener):
         dummy = torch.zeros(len(listener.rows), 1, dtype=torch.long, device=listener.rows.device)
-        return network(input_ids=dummy, use_cache=False).logits[:, 0]
+        found = network(input_ids=dummy, use_cache=False).logits[:, 0]
+    require_finite(found.detach().amax(1), listener.normed.dtype)
+    return found
 
 
 def logits(network: Any, rows: Tensor, tokens: Any) -> Tensor:

@@ -73,6 +73,8 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 class BlockTap:
+    """Around a block and any hooks that the user gives it, so that those are skipped with it and recorded with it."""
+
     def __init__(self, layer: int, forward: Callable[..., Any]) -> None:
         self.layer, self.forward = layer, forward
         # Older architectures return a tuple, and a skipped block must too. Loading runs every block once.
@@ -132,7 +134,7 @@ def install(network: Any) -> tuple[int, int, int]:
         raise ModelError(f"{type(network).__name__} has no single stack of blocks. Choose another model.")
     widths = set()
     for layer, block in enumerate(stacks[0]):
-        block.forward = BlockTap(layer, block.forward)
+        block._call_impl = BlockTap(layer, block._call_impl)  # type: ignore[method-assign]
         parts: dict[str, Any] = dict(block.named_modules())
         if attention := next((parts[name] for name in _ATTENTION_OUTPUTS if name in parts), None):
             attention.forward = partial(_attention_tap, layer, attention.forward)
@@ -147,6 +149,10 @@ def install(network: Any) -> tuple[int, int, int]:
     head = network.get_output_embeddings()
     head.forward = partial(_head_tap, head.forward)
     return depth, widths.pop() if len(widths) == 1 else 0, heads
+
+
+def blocks(network: nn.Module) -> list[nn.Module]:
+    return [module for module in network.modules() if isinstance(module._call_impl, BlockTap)]
 
 
 def tap_attention(network: Any) -> bool:

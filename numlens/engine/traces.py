@@ -8,9 +8,27 @@ import torch
 from torch import Tensor
 
 from numlens.engine.tree import Tree
+from numlens.errors import ModelError
 
 #: By layer, keys and values of shape (1, heads, tokens, head size).
 Memory = dict[int, tuple[Tensor, Tensor]]
+
+
+class NotFinite(ModelError):
+    """A pass met an infinity. It spoils every sequence of its packed row, so the others are worth running again."""
+
+
+def require_finite(values: Tensor, dtype: torch.dtype | None = None) -> None:
+    """`dtype` is the one that they were computed in, by default their own."""
+    if not values.isfinite().all():
+        raise NotFinite(
+            "The model's activations are not finite on this input. "
+            + (
+                "They overflow in float16: use --dtype bfloat16 or float32."
+                if (dtype or values.dtype) == torch.float16
+                else "Its weights are faulty, or an edit or a training step is too large."
+            )
+        )
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from numlens.engine import readout, tiles
-from numlens.engine.taps import MLP_OUTPUTS, BlockTap
+from numlens.engine import readout, taps, tiles
 
 #: OLMo 2 and 3, and Gemma 2 and 3, norm an MLP's output before adding it.
 _MLP_NORM = "post_feedforward_layernorm"
@@ -45,11 +44,11 @@ class _Norm:
 
 class Writes:
     def __init__(self, network: Any) -> None:
-        blocks = [dict(block.named_modules()) for block in network.modules() if isinstance(block.forward, BlockTap)]
+        blocks = [dict(block.named_modules()) for block in taps.blocks(network)]
         self._head = network.get_output_embeddings().weight
         # An embedding has the dtype that the network computes in, which may be wider than its weights'.
         self._like = like = network.get_input_embeddings()(torch.zeros((), dtype=torch.long, device=self._head.device))
-        self._outputs = [next(parts[name] for name in MLP_OUTPUTS if name in parts) for parts in blocks]
+        self._outputs = [next(parts[name] for name in taps.MLP_OUTPUTS if name in parts) for parts in blocks]
         self._mlp_norms = [parts.get(_MLP_NORM) for parts in blocks]
         self._probed = [norm and _Norm.probed(norm, like) for norm in self._mlp_norms]
         self._final = _Norm.probed(partial(readout.normed, network), like)

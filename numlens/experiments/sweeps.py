@@ -62,7 +62,7 @@ def _repair(model: Model, subspaces: Subspaces, placed: Placed, pair: Pair) -> E
 
 def _score(model: Model, prompt: Prompt, mending: Subspaces | None, batch: Sequence[tuple[int, Pair]]) -> Arrays:
     """A user's pair may be past the model's context, or two texts that tokenize alike. The rest still run."""
-    edit = partial(_repair, model, mending) if mending else None
+    edit = {"edited": lambda *case: [_repair(model, mending, *case)]} if mending else None
     with suppress(InputError):  # it is raised while tokenizing, before any pass
         return score_pairs(model, prompt, [pair for _, pair in batch], edit)
     pairs, refused = [], []

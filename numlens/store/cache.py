@@ -2,7 +2,11 @@
 
 import hashlib
 import os
+import shutil
+import sqlite3
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +24,12 @@ T = TypeVar("T")
 #: Raise this when a change alters any cached result.
 METHOD_VERSION = 1
 LIMIT = 2 * 10**9
+#: In the identity of a model that the user has changed. Nothing is read or written under a key that is made of it.
+VOLATILE = "#changed-"
+_NO_DAMAGE = (
+    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL),
+    *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL),
+)
 
 adapter: Callable[[Any], TypeAdapter] = lru_cache(maxsize=None)(TypeAdapter)
 
@@ -31,7 +41,8 @@ def digest(*parts: object) -> str:
 
 def key(*parts: object) -> str:
     """A digest of everything that a result depends on: dataclasses, strings and numbers."""
-    return hashlib.sha256(to_json([METHOD_VERSION, *parts])).hexdigest()
+    data = to_json([METHOD_VERSION, *parts])
+    return hashlib.sha256(data).hexdigest() + VOLATILE * (VOLATILE.encode() in data)
 
 
 @lru_cache(maxsize=4)
@@ -39,21 +50,45 @@ def _open(folder: Path) -> diskcache.Cache:
     return diskcache.Cache(folder, size_limit=LIMIT, eviction_policy="least-recently-stored")
 
 
-def _enabled() -> bool:
-    return os.environ.get("NUMLENS_CACHE") != "off"
+def _using(key: str, action: Callable[[diskcache.Cache], T]) -> T | None:
+    """The cache is dispensable: a damaged one is made anew, and one that cannot be written is gone without."""
+    if os.environ.get("NUMLENS_CACHE") == "off" or key.endswith(VOLATILE):
+        return None
+    folder = home.root() / "cache"
+    for _ in range(2):
+        try:
+            return action(_open(folder))
+        except Exception as error:  # a damaged database can hand diskcache anything
+            if (
+                isinstance(error, OSError | diskcache.Timeout)
+                or getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_DAMAGE
+            ):
+                break
+            _open.cache_clear()
+            shutil.rmtree(folder, ignore_errors=True)
+    return None
 
 
 def get(key: str) -> bytes | None:
-    return _open(home.folder("cache")).get(key, retry=True) if _enabled() else None
+    """None also for a value that fails its checksum. The first release stored none."""
+    value, checksum = _using(key, lambda cache: cache.get(key, tag=True)) or (None, None)
+    return value if isinstance(value, bytes) and checksum in (None, zlib.crc32(value)) else None
 
 
 def put(key: str, value: bytes) -> None:
-    if _enabled():
-        _open(home.folder("cache")).set(key, value, retry=True)
+    # Not with `retry`, under which diskcache tries a read-only database for ever.
+    _using(key, lambda cache: cache.set(key, value, tag=zlib.crc32(value)))
+
+
+def decoded(key: str, decode: Callable[[bytes], T]) -> T | None:
+    """None also for a value that cannot be decoded."""
+    with suppress(ValueError, EOFError, safetensors.SafetensorError):
+        return None if (stored := get(key)) is None else decode(stored)
+    return None
 
 
 def get_arrays(key: str) -> dict[str, np.ndarray] | None:
-    return None if (stored := get(key)) is None else safetensors.numpy.load(stored)
+    return decoded(key, safetensors.numpy.load)
 
 
 def put_arrays(key: str, arrays: dict[str, np.ndarray]) -> None:
@@ -62,8 +97,6 @@ def put_arrays(key: str, arrays: dict[str, np.ndarray]) -> None:
 
 def remembered(key: str, kind: type[T], compute: Callable[[], T]) -> T:
     """The cached value of this type, computed and stored first if there is none."""
-    if (stored := get(key)) is not None:
-        return adapter(kind).validate_json(stored)
-    value = compute()
-    put(key, adapter(kind).dump_json(value))
+    if (value := decoded(key, adapter(kind).validate_json)) is None:
+        put(key, adapter(kind).dump_json(value := compute()))
     return value

@@ -55,7 +55,8 @@ def write(path: Path, data: bytes) -> None:
     except OSError as error:
         raise StoredFileError(f"{path} cannot be written: {error.strerror}.") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def require_new(path: Path, again: bool = False) -> Path:

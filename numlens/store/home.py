@@ -1,6 +1,7 @@
 """Where things are kept."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -22,8 +23,11 @@ def root() -> Path:
 
 
 def folder(*parts: str) -> Path:
-    """A folder under the root, made if it is missing."""
-    return made(root().joinpath(*parts))
+    """A folder under the root, made if it is missing and can be. Reading needs none, and writing will say why."""
+    path = root().joinpath(*parts)
+    with suppress(StoredFileError):
+        made(path)
+    return path
 
 
 def made(path: Path) -> Path:

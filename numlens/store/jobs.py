@@ -1,13 +1,13 @@
 """The runner of every long task: work is cut into shards, and a finished shard is never done again.
 
 A job is named by a digest of what it computes, so starting the same job after a cancel, a reload or a
-killed process resumes it.
+killed process resumes it. Where shards cannot be written, the job runs on without being resumable.
 """
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -37,6 +37,7 @@ class Job:
     progress: Progress
     #: With these, a stage's shards must not depend on one another. They are still stored here.
     workers: Workers | None = None
+    _unwritten: dict[str, Arrays] = field(default_factory=dict)  # from workers, until they are read
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Work that mentions its job goes to a worker without the progress bars and the other workers."""
@@ -47,7 +48,7 @@ class Job:
         try:
             return files.load_arrays(self._path(name), "shard", str)[1]
         except StoredFileError:
-            arrays = work()
+            arrays = self._unwritten.pop(name) if name in self._unwritten else work()
         self._store(name, arrays)
         return arrays
 
@@ -82,7 +83,8 @@ class Job:
             progress(stage, done := total - sum(counts[name] for name in missing), total)
             named = ((name, part) for name, part in zip(counts, cut(), strict=True) if name in missing)
             for name, arrays in self.workers.map(work, named):
-                self._store(name, arrays)
+                if not self._store(name, arrays):
+                    self._unwritten[name] = arrays
                 progress(stage, done := done + counts[name], total)
             progress = silent  # the rest only reads them
         progress(stage, done := 0, total)
@@ -93,9 +95,12 @@ class Job:
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.safetensors"
 
-    def _store(self, name: str, arrays: Arrays) -> None:
-        files.save_arrays(self._path(name), "shard", name, arrays)
+    def _store(self, name: str, arrays: Arrays) -> bool:
         memory.trim()
+        with suppress(StoredFileError):
+            files.save_arrays(self._path(name), "shard", name, arrays)
+            return True
+        return False
 
 
 def _folder(kind: str, inputs: tuple[object, ...]) -> Path:
@@ -108,13 +113,32 @@ def started(kind: str, *inputs: object) -> bool:
 
 
 @contextmanager
-def job(kind: str, *inputs: object, progress: Progress = silent, workers: Workers | None = None) -> Iterator[Job]:
-    """Open or resume a job. Its shards go when the block ends without an exception, so save inside it."""
+def job(
+    kind: str, *inputs: object, progress: Progress = silent, workers: Workers | None = None, saves: bool = False
+) -> Iterator[Job]:
+    """Open or resume a job. Its shards go when the block ends without an exception, so save inside it.
+
+    A job that `saves` its result is refused now, and not after the work, if nothing can be written.
+    """
     folder = _folder(kind, inputs)
+    with ExitStack() as held:
+        try:
+            held.enter_context(filelock.FileLock(f"{folder}.lock", timeout=0))
+        except filelock.Timeout:
+            raise NumLensError(f"This {kind} is already running elsewhere. Wait for it to finish.") from None
+        except OSError:
+            pass  # where no lock can be written, no shard can that it would guard
+        if saves:
+            _require_room(kind, folder)
+        yield Job(folder, progress, workers)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _require_room(kind: str, folder: Path) -> None:
     try:
-        lock = filelock.FileLock(f"{folder}.lock", timeout=0).acquire()
-    except filelock.Timeout:
-        raise NumLensError(f"This {kind} is already running elsewhere. Wait for it to finish.") from None
-    with lock:
-        yield Job(home.made(folder), progress, workers)
-        shutil.rmtree(folder)
+        files.write(folder / "room", bytes(2**16))
+    except StoredFileError as error:
+        raise StoredFileError(
+            f"This {kind} could not be saved in {home.root()}: {getattr(error.__cause__, 'strerror', error)}. "
+            "Make room there, or set NUMLENS_HOME to a folder that you can write to."
+        ) from error

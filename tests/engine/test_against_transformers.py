@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from tiny import ARCHITECTURES, GPT2, SMOL, plain_logits, plain_margin, untouched
+from tiny import ARCHITECTURES, GPT2, SMOL, UNPACKED, plain_logits, plain_margin, untouched
 
 import numlens
 from numlens.comparison.questions import ask, run
@@ -18,7 +18,7 @@ def test_margins_and_last_lens_row_equal_plain_transformers(models, name):
     model = models(name)
     reference = untouched(model)
     result = numlens.compare(model, "110 cm", "1.2 m")
-    assert model.packed == (name != "bloom")
+    assert model.packed == (name not in UNPACKED)
     for order in result.orders:
         assert order.margin == pytest.approx(plain_margin(reference, order), abs=1e-3)
     typed = result.orders[0]
@@ -62,7 +62,7 @@ def test_a_resumed_pass_equals_a_full_one_under_a_plain_hook(models, name):
     prompt = numlens.Prompt(examples=name in ARCHITECTURES)
     pairs = [numlens.read_pair("110 cm", "1.2 m"), numlens.read_pair("11 km", "40 ft")]
     placed = run(model, [ask(model, prompt, pair) for pair in pairs])
-    reference, layer = untouched(model), model.layers // 2
+    reference, layer = untouched(model), 1 if name == "gemma4_text" else model.layers // 2
     block = next(m for m in reference.modules() if isinstance(m, torch.nn.ModuleList))[layer]
 
     def change(residual):

@@ -7,6 +7,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import torch
+from tiny import SMALL, plain_margin
+from transformers import AutoModelForCausalLM
 
 import numlens
 from numlens import ModelError
@@ -52,15 +55,16 @@ def test_too_little_memory_is_refused_before_any_download(monkeypatch):
     monkeypatch.setattr(hardware, "free_memory", lambda device: 8e9)
     monkeypatch.setattr(hub, "find", lambda name: None)
     monkeypatch.setattr(hub, "fetch", lambda *args: pytest.fail("downloaded"))
-    with pytest.raises(ModelError, match=r"Too little memory: Qwen/Qwen3-8B-Base needs about 34\.3 GB.*8\.0 GB free"):
-        numlens.load("Qwen/Qwen3-8B-Base", dtype="float32")
+    for compact, needed in ((False, "34.3"), (None, "17.9")):
+        with pytest.raises(ModelError, match=f"Too little memory: Qwen/Qwen3-8B-Base needs about {needed} GB.*8.0 GB"):
+            numlens.load("Qwen/Qwen3-8B-Base", device="cpu", dtype="float32", compact=compact)
 
 
-def test_unknown_device_and_dtype(llama):
+def test_unknown_device_and_dtype():
     with pytest.raises(ModelError, match="no device 'cuda:99'"):
-        numlens.load(llama.name, device="cuda:99")
+        numlens.load(SMALL, device="cuda:99")
     with pytest.raises(ModelError, match="Unknown dtype"):
-        numlens.load(llama.name, dtype="int3")
+        numlens.load(SMALL, dtype="int3")
 
 
 def truncate(folder):
@@ -76,21 +80,31 @@ def without_tokenizer(folder):
         file.unlink()
 
 
+def with_adapter(folder):
+    (folder / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": "owner/base"}))
+
+
+def only_adapter(folder):
+    with_adapter(folder)
+    (folder / "config.json").unlink()
+    (folder / "model.safetensors").rename(folder / "adapter_model.safetensors")
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (
-            lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
-            "needs config.json and model.safetensors",
-        ),
+        (lambda folder: (folder / "model.safetensors").unlink(), "needs config.json and model.safetensors"),
+        (lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"), "pickles.*save it again"),
+        (with_adapter, "an adapter beside whole weights"),
+        (only_adapter, "only an adapter for owner/base.*merge_and_unload"),
         (lambda folder: (folder / "model.safetensors").write_text("<html>"), "damaged"),
         (truncate, "cannot be loaded"),
         (as_encoder, "not a causal language model"),
         (without_tokenizer, "tokenizer"),
     ],
 )
-def test_a_bad_folder_names_its_cause(llama, tmp_path, spoil, cause):
-    spoil(folder := shutil.copytree(llama.name, tmp_path / "copy"))
+def test_a_bad_folder_names_its_cause(tmp_path, spoil, cause):
+    spoil(folder := shutil.copytree(SMALL, tmp_path / "copy"))
     with pytest.raises(ModelError, match=cause):
         numlens.load(folder)
 
@@ -99,3 +113,53 @@ def test_a_copy_of_a_model_is_the_same_model(llama, tmp_path):
     copy = numlens.load(shutil.copytree(llama.name, tmp_path / "copy"), dtype="float32")
     edited = [numlens.compare(model, "3 km", "20 m", shift={"unit": 2}).edited.margin for model in (llama, copy)]
     assert edited[0] == pytest.approx(edited[1], abs=1e-4)
+
+
+def saved(folder, scale, **options):
+    """Another model for each scale."""
+    network = AutoModelForCausalLM.from_pretrained(SMALL, dtype=torch.float32).requires_grad_(False)
+    network.model.layers[1].mlp.down_proj.weight.mul_(scale)
+    shutil.copytree(SMALL, folder, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)
+    network.save_pretrained(folder, **options)
+    return network
+
+
+def assert_loads(folder, network, like):
+    model = numlens.load(folder, device="cpu", dtype="float32")
+    found, whole = model.checkpoint, hub.find(str(like))
+    assert (found.fingerprint, found.parameters) == (whole.fingerprint, whole.parameters)
+    order = numlens.compare(model, "3 km", "20 m").orders[0]
+    assert order.margin == pytest.approx(plain_margin(network, order), abs=1e-3)
+    return model
+
+
+def test_shards_with_names_of_their_own_have_their_weights_fingerprint(tmp_path):
+    saved(tmp_path / "whole", 2)
+    network = saved(folder := tmp_path / "shards", 2, max_shard_size="50KB")
+    index = folder / "model.safetensors.index.json"
+    index.write_text(index.read_text().replace('"model-', '"ft-model-'))
+    for shard in folder.glob("model-*"):
+        last = shard.rename(folder / f"ft-{shard.name}")
+    shutil.copy(f"{SMALL}/model.safetensors", folder / "model-backup.safetensors")
+    assert_loads(folder, network, like=tmp_path / "whole")
+    last.unlink()
+    with pytest.raises(ModelError, match=f"lacks {last.name}"):
+        numlens.load(folder)
+
+
+def test_a_folder_that_was_saved_into_twice_is_what_transformers_loads(tmp_path):
+    saved(tmp_path / "whole", 3)
+    saved(folder := tmp_path / "twice", 2, max_shard_size="50KB")
+    network = saved(folder, 3)
+    assert assert_loads(folder, network, like=tmp_path / "whole").notes == []
+    saved(folder, 4, max_shard_size="50KB")
+    with pytest.warns(UserWarning, match="saved into twice.*Delete that"):
+        assert assert_loads(folder, network, like=tmp_path / "whole").notes
+
+
+def test_weights_that_are_replaced_before_they_are_read_are_refused(tmp_path):
+    saved(tmp_path, 2)
+    model = numlens.load(tmp_path, lazy=True)
+    saved(tmp_path, 3)
+    with pytest.raises(ModelError, match="replaced after it was opened"):
+        numlens.compare(model, "3 km", "20 m")

@@ -68,10 +68,13 @@ def test_prepacked_weights_give_the_same_results_and_need_twice_the_memory(llama
     if not onednn.prepacks("cpu", dtype):
         pytest.skip(f"oneDNN has no {dtype} on this processor")
     model = numlens.load(llama.name, dtype=dtype, device="cpu")
-    assert model.network.model.layers[0].mlp.up_proj.forward.args[1].is_mkldnn
+    layer = model.network.model.layers[0].mlp.up_proj
+    assert layer.forward.args[1].is_mkldnn
     found = numlens.compare(model, "8 km", "20 m")
     expected = pytest.approx([plain.margin, *(row.margin for row in plain.lens)], abs=model.identity.noise / 10)
     assert [found.margin, *(row.margin for row in found.lens)] == expected
+    layer.weight.zero_()
+    assert not layer(torch.ones(2, 32, dtype=layer.weight.dtype)).any()
     monkeypatch.setattr(hardware, "free_memory", lambda _: memory_needed(1.5 * model.checkpoint.parameters, dtype))
     with pytest.raises(numlens.NumLensError, match="Too little memory: with NUMLENS_PREPACK=on"):
         numlens.load(llama.name, dtype=dtype, device="cpu")

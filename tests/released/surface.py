@@ -220,7 +220,8 @@ def contents(thing, like=None):
     if isinstance(thing, pd.DataFrame):
         thing = json.loads(thing.to_json(double_precision=15))
     if isinstance(thing, Mapping):
-        return {str(key): contents(thing[key], like and like[key]) for key in like or thing}
+        by_text = {str(key): value for key, value in thing.items()}
+        return {key: contents(by_text[key], like and like[key]) for key in like or by_text}
     if _ours(thing) and not isinstance(thing, tuple):
         names = like or [field.name for field in dataclasses.fields(thing)]
         return {name: contents(getattr(thing, name), like and like[name]) for name in names}
