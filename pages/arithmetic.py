@@ -2,50 +2,67 @@
 
 import streamlit as st
 
-from numlens.engine.identity import describe
-from numlens.neurons.catalogue import Subject, find_catalogue, recorded_catalogue, subject_of
-from numlens.ui import arithmetic, catalogues
-from numlens.ui.frame import guarded, page
-from numlens.ui.models import choose_model, ready_model
-from numlens.ui.text import finding, literal, origin
+from numlens.arithmetic.solutions import Solution, Step, recorded_solutions
+from numlens.engine.identity import hub_name
+from numlens.present.arithmetic import PRESENTER, ArithmeticOptions, sections
+from numlens.present.catalogues import Sections
+from numlens.ui import catalogues
+from numlens.ui.frame import frame
+from numlens.ui.models import Served, ready_model
+from numlens.ui.sidebar import choose_model
+from numlens.ui.state import State
+from numlens.ui.text import literal, show
+from numlens.views.view import Note
 
 
-def main() -> None:
+def _step_label(step: Step) -> str:
+    mark = "✓" if step.chosen == step.token else "✗"
+    return f":gray[{literal(step.before) or ' '}]**{literal(step.token)}**{'·' * step.place} {mark}"
+
+
+def _step(state: State[ArithmeticOptions], solution: Solution, parts: Sections) -> None:
+    if len(steps := solution.steps) > 1:
+        st.segmented_control(
+            "The model writes the result a token at a time. Look at:",
+            range(1, len(steps) + 1),
+            format_func=lambda number: _step_label(steps[number - 1]),
+            required=True,
+            **state.bind("step", steps.index(solution.step(state.options.step)) + 1),
+        )
+    headings = {"lens": "Logit lens", "votes": "Votes"}
+    for column, (name, heading) in zip(st.columns([1, 1.2], gap="medium"), headings.items(), strict=True):
+        with column:
+            st.subheader(heading, anchor=False)
+            catalogues.show_lesser(parts[name])
+    st.subheader("The neurons that fired", anchor=False)
+    config = {"link": st.column_config.LinkColumn("", display_text="open"), "rule": {"width": 420}}
+    show(parts["voters"]["voters"], column_config=config)
+    show(parts["voters"].only(Note))
+
+
+with frame(PRESENTER.options) as state:
     st.header("How does the model do arithmetic?", anchor=False)
-    name = choose_model()
-    problem = arithmetic.type_problem(name)
+    name = choose_model(state, step=None)
+    st.text_input("Problem", **state.bind("problem", step=None))
+    chips = st.container(horizontal=True, gap="xsmall")
+    for example in recorded_solutions(name):
+        erred = example.correct is False and example.model.name == hub_name(name)
+        chosen = {"problem": str(example.problem), "step": None}
+        chips.button(literal(example.problem.shown + " (an error)" * erred), on_click=state.choose, kwargs=chosen)
     with st.container():
         model = ready_model(name)
 
-    with st.container(), guarded():
-        solution = arithmetic.recorded_solution(name, problem)
-        if model:
-            from numlens.arithmetic.solving import solve  # imports torch
-
-            with st.spinner("Asking the model…"):
-                solution = solve(model, problem)
-        if solution is None:
-            st.caption("Without the model, only the example problems have results, for the default model.")
-        else:
-            finding(solution.sentence)
-            examples = " and ".join(problem.operator.examples.split())
-            origin(f"{describe(solution.model)}. It read {problem} after {examples}.", recorded=model is None)
-            for note in solution.notes:
-                st.info(literal(note))
-            if solution.steps:
-                arithmetic.step_view(solution, arithmetic.choose_step(solution))
-
-    task = problem.operator.task
-    st.subheader(f"How much of {task} do heuristics explain?", anchor=False)
-    subject = Subject(model.identity, task) if model else subject_of(name, task)
-    catalogue = find_catalogue(subject) if subject else None
     with st.container():
-        if catalogue is None:
-            catalogues.offer_build(name, model, subject)
-    catalogue = catalogue or recorded_catalogue(task)
-    catalogues.origin(catalogue)
-    catalogues.findings(catalogue)
+        with st.spinner("Asking the model…"):
+            found = PRESENTER.compute(state.options, Served())
+        parts = sections(state.options, found)
+        show(parts["head"])
+        if found.solution and found.solution.steps:
+            _step(state, found.solution, parts)
 
-
-with page("Arithmetic"):
-    main()
+    st.subheader(f"How much of {found.catalogue.about.subject.task} do heuristics explain?", anchor=False)
+    with st.container():
+        if not found.built:
+            catalogues.offer_build(state, model, found.subject)
+    show(parts["origin"])
+    catalogues.show_findings(parts)

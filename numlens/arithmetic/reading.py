@@ -1,8 +1,9 @@
-"""Typed text to a problem. The text is matched against one pattern, and never evaluated."""
+"""Typed text to a problem, and a model's answer to a number. Text is matched against patterns, and never evaluated."""
 
 import re
 import unicodedata
 from decimal import Decimal
+from fractions import Fraction
 
 from numlens.arithmetic.problems import Problem
 from numlens.errors import InputError
@@ -21,6 +22,15 @@ _PROBLEM = re.compile(
     rf"(?:what is|what's|what’s|calculate|compute|=)? ?(?P<first>{_OPERAND}) ?(?P<sign>[-+*/]|{'|'.join(_WORDS)}) ?"
     rf"(?P<second>{_OPERAND}) ?(?:=|equals|is)? ?(?P<rest>.*)"
 )
+
+
+_ANSWER = re.compile(
+    rf"(?P<sign>[-+]?) ?(?:(?:(?P<whole>\d+) )?(?P<over>\d+) ?/ ?(?P<under>\d+)"
+    rf"|(?P<quotient>\d+) ?(?:r|rem|remainder)\.? ?(?P<remainder>\d+)"
+    rf"|(?P<numeral>{_NUMERAL})(?:e(?P<exponent>[-+]?\d{{1,2}}))?)(?P<rest>.*)"
+)
+#: What makes the number before it part of another.
+_GOES_ON = re.compile(r"\w|[.,]\d| ?[%^!]| ?[-+*/x] ?[\d(…]| (?:hundred|thousand|[mb]illion)")
 
 
 def _cleaned(text: str) -> str:
@@ -58,3 +68,22 @@ def read_problem(text: str) -> Problem:
     if not found or found["rest"].strip("?._ "):
         raise InputError(f"{text.strip()[:40]!r} {_cause(cleaned, found['rest'] if found else None)}. {_HINT}")
     return Problem(_numeral(found["first"]), _WORDS.get(found["sign"], found["sign"]), _numeral(found["second"]))
+
+
+def read_answer(text: str, divisor: Fraction | None = None) -> tuple[Fraction, int | None] | None:
+    """The number that an answer begins with or, after an equals sign, comes to. None if that is no single number.
+
+    With it come its decimals, or None for a form that cannot have been cut off: `1/2`, `1½`, `1e3`, `3 r 1`.
+    """
+    spaced = re.sub("[¼-¾⅐-⅞]", lambda found: " " + unicodedata.normalize("NFKC", found[0]), text)
+    found = _ANSWER.fullmatch(re.sub(rf"^(?:(?:{_OPERAND}) ?[-+*/x] ?(?:{_OPERAND}) ?= ?)+", "", _cleaned(spaced)))
+    if not found or _GOES_ON.match(found["rest"]):
+        return None
+    sign = -1 if found["sign"] == "-" else 1
+    if found["numeral"]:
+        decimals = None if found["exponent"] else len(found["numeral"].partition(".")[2])
+        return sign * Fraction(f"{found['numeral'].replace(',', '')}e{found['exponent'] or 0}"), decimals
+    whole, over, under = found.group("whole", "over", "under")
+    if found["remainder"]:
+        whole, over, under = found["quotient"], found["remainder"], divisor and abs(divisor)
+    return (sign * (int(whole or 0) + int(over) / Fraction(under)), None) if under and Fraction(under) else None

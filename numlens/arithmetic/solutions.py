@@ -1,8 +1,6 @@
 """What a model does with one problem, as plain data, and the examples that are recorded."""
 
-import re
-from dataclasses import asdict, dataclass
-from decimal import Decimal
+from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from numlens.arithmetic.problems import Problem
+from numlens.arithmetic.reading import read_answer, read_problem
 from numlens.engine.identity import DEFAULT_MODEL, Identity, hub_name
 from numlens.neurons.atlas import UNEXPLAINED
 from numlens.neurons.operands import LARGEST_OPERAND, LARGEST_RESULT
@@ -84,6 +83,13 @@ class Step:
             for neuron in self.neurons
         ]
 
+    def chance(self, problem: Problem) -> str:
+        """A sentence on the probability of its token."""
+        last = self.lens[-1]
+        other = f", and {self.chosen!r} {last.top_probability:.0%}" * (self.chosen != self.token)
+        chance = f"a probability of {last.probability:.0%}{other}"
+        return f"After {problem}{self.before}, the model gives {self.token} {chance}."
+
     @property
     def sentence(self) -> str:
         totals = dict(zip(self.candidates, self.totals, strict=True))
@@ -97,15 +103,26 @@ class Step:
 
 @dataclass(frozen=True)
 class Solution(Shown):
+    shown_by = "arithmetic:solution_view"
+
     model: Identity
     problem: Problem
     answer: str  # what greedy decoding writes, up to the end of its line
     steps: list[Step]
+    recorded: bool = field(default=False, compare=False)  # whether it ships with NumLens
 
     @property
     def telling_step(self) -> Step:
         """The first that the model gets wrong, or else the last."""
         return next((step for step in self.steps if step.chosen != step.token), self.steps[-1])
+
+    def step(self, number: int | None = None) -> Step:
+        """Counted from 1. Where there is no such step, the telling one."""
+        return self.steps[number - 1] if number and 0 < number <= len(self.steps) else self.telling_step
+
+    @property
+    def _written(self) -> tuple[Fraction, int | None] | None:
+        return read_answer(self.answer, self.problem.operands[1] if self.problem.symbol == "/" else None)
 
     @property
     def truth(self) -> str | None:
@@ -122,11 +139,13 @@ class Solution(Shown):
         """A quotient may be cut off at any digit, as the worked examples do, or rounded at a decimal."""
         if (result := self.problem.result) is None:
             return None
-        if not (found := re.match(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d+))?", self.answer)):
+        if self._written is None:
             return False
-        value, decimals = Fraction(Decimal(found[0].replace(",", ""))), len(found[1] or "")
-        near = [Fraction(int(result * 10**decimals), 10**decimals), *[round(result, decimals)] * bool(decimals)]
-        return value == result or (self.problem.symbol == "/" and value in near)
+        value, decimals = self._written
+        if decimals is None or self.problem.symbol != "/":
+            return value == result
+        cut_off = Fraction(int(result * 10**decimals), 10**decimals)
+        return value == cut_off or (decimals > 0 and value == round(result, decimals))
 
     @property
     def sentence(self) -> str:
@@ -136,7 +155,7 @@ class Solution(Shown):
         truth = self.truth.replace("-", "−")
         if not self.correct:
             return f"{said}, and it is wrong: the result is {truth}{'.' * (not truth.endswith('…'))}"
-        exact = self.answer.replace(",", "").startswith(self.truth)
+        exact = self._written and self._written[0] == self.problem.result
         return f"{said}, and it is right." if exact else f"{said}, which is right as far as it goes ({truth})."
 
     @property
@@ -182,10 +201,16 @@ def solutions_file(model: Identity) -> str:
 @cache
 def _recorded(folder: Path) -> dict[str, list[Solution]]:
     found = (files.load_json(path, "solutions", Solutions).solutions for path in folder.glob("arithmetic*.json"))
-    return {solutions[0].model.name: solutions for solutions in found}
+    return {solutions[0].model.name: [replace(one, recorded=True) for one in solutions] for solutions in found}
 
 
 def recorded_solutions(model: str = DEFAULT_MODEL) -> list[Solution]:
     """The examples that ship for a model, by its short name or hub name. Without any, the default model's."""
     known = _recorded(home.RECORDED)
     return known.get(hub_name(model), known[DEFAULT_MODEL])
+
+
+def recorded_solution(problem: str | Problem, model: str = DEFAULT_MODEL) -> Solution | None:
+    """This problem's, among `recorded_solutions(model)`."""
+    wanted = read_problem(problem) if isinstance(problem, str) else problem
+    return next((one for one in recorded_solutions(model) if one.problem == wanted), None)

@@ -31,8 +31,7 @@ def arithmetic(
         return
     print(found.sentence, *found.notes, sep="\n")
     for step in found.steps:
-        print(f"\nAfter {asked}{step.before}, {step.token} has probability {step.lens[-1].probability:.2f}.")
-        print(step.sentence)
+        print("", step.chance(asked), step.sentence, sep="\n")
         print_table(step.rows())
 
 

@@ -57,23 +57,25 @@ def build(
         Option(help="quick takes a third of the time, and large seven times it. published is for arithmetic."),
     ] = "standard",
     seed: options.Seed = 0,
-    again: Annotated[bool, Option("--again", help="Build anew, and replace what you built before.")] = False,
+    again: Annotated[
+        bool, Option("--again", help="Build anew. It replaces your earlier one, unless that was larger.")
+    ] = False,
     ray: options.Ray = None,
     json: options.Json = False,
 ) -> None:
     """Build a task's atlas, unless the model has one this large, and show its findings. Run it again to resume."""
-    from numlens.experiments.atlases import build_atlas
-    from numlens.neurons import summary
+    from numlens.experiments.atlases import build_catalogue
+    from numlens.present import catalogues
 
     with options.cluster_progress() as progress:
-        found = build_atlas(model, task, size, prompt=prompt, seed=seed, again=again, progress=progress, ray=ray)
+        found = build_catalogue(model, task, size, prompt=prompt, seed=seed, again=again, progress=progress, ray=ray)
     if json:
-        print_json(summary.to_dict(found) | {"recorded": found.recorded})
+        print_json(catalogues.to_dict(found))
         return
-    print(found.sentence, f"{'Recorded from' if found.recorded else 'Computed by'} {found.about.subject}.", sep="\n")
+    print(found.sentence, catalogues.catalogue_origin(found), sep="\n")
     if found.findings.failures:
         print(found.findings.failures.sentence)
-    print_table(summary.summary(found))
+    print_table(catalogues.summary(found))
     print_table(knockout.row() for knockout in found.findings.knockouts)
 
 
@@ -88,15 +90,19 @@ def list_neurons(
     min_effect: Annotated[float, Option(min=0, help="The least effect, in logits.")] = 0,
     place: Place = None,
     top: Annotated[int, Option(min=1, help="How many to show.")] = 30,
+    atlas: Annotated[
+        str | None, Option(help="A saved atlas, as `numlens saved` names it. By default the model's.")
+    ] = None,
     model: options.ModelName = DEFAULT_MODEL,
     json: options.Json = False,
 ) -> None:
     """List an atlas's neurons, the largest effect first. It needs no weights."""
+    from numlens.neurons.catalogue import Catalogue
     from numlens.store.export import records
 
-    if place and task == "comparison":
+    if place and task == "comparison" and not atlas:
         raise InputError("--place is a digit of an arithmetic answer. Leave it out, or choose an operator with --task.")
-    found = _stored(model, task, prompt)
+    found = Catalogue.load(atlas) if atlas else _stored(model, task, prompt)
     rows = found.select(_layers(layers), types or (), min_score, min_effect, place)
     if json:
         print_json({**asdict(found.about.subject), "n": len(rows), "neurons": records(rows.head(top))})
@@ -156,14 +162,14 @@ def knockout(
     json: options.Json = False,
 ) -> None:
     """Accuracy without some neurons, beside as many random ones. A model with no atlas gets a quick one first."""
-    from numlens.experiments.atlases import build_atlas, knock_out, one_kind
+    from numlens.experiments.atlases import build_catalogue, knock_out, one_kind
     from numlens.neurons.catalogue import Subject, find_catalogue
 
     one_kind(top=top, neuron=neuron, rule=rule, by=by)
     with progress_bars() as progress:
         if find_catalogue(Subject(model.identity, task, prompt)) is None:
             note(f"{model.name} has no atlas for {task} yet, so a quick one is built first.")
-            build_atlas(model, task, "quick", prompt=prompt, progress=progress)
+            build_catalogue(model, task, "quick", prompt=prompt, progress=progress)
         found = knock_out(
             model, task, top=top, neuron=neuron, rule=rule, by=by, n=n, seed=seed, prompt=prompt, progress=progress
         )

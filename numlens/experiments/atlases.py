@@ -142,17 +142,23 @@ def knock_out(
     n: int = 100,
     seed: int = 0,
     prompt: Prompt | str | None = None,
+    catalogue: Catalogue | None = None,
     progress: Progress = silent,
 ) -> Knockout:
     """Give one of `top`, `neuron`, `rule` and `by` ("heuristic" or "prompt"); by default, the top 200.
 
     An arithmetic neuron or rule is tested on problems that satisfy the rule, of which there may be fewer than n.
+    `catalogue` is an earlier one of this model and task, in place of the current one.
     """
     given = one_kind(top=top, neuron=neuron, rule=rule, by=by)
     if not 1 <= n <= MOST_PROMPTS:
         raise InputError(f"A knock-out takes from 1 to {MOST_PROMPTS:,} prompts.")
     opened = open_task(model, task, prompt)
-    catalogue = require_catalogue(opened.subject)
+    catalogue = catalogue or require_catalogue(opened.subject)
+    if catalogue.about.subject.name != opened.subject.name:
+        raise InputError(
+            f"This atlas is of {catalogue.about.subject.task} in {catalogue.about.subject}. Choose another."
+        )
     plan, wanted = _plan(opened, catalogue, *given) if given else (top_plan(catalogue, KNOCKED_OUT), None)
     inputs = (opened.subject, catalogue.digest, opened.depends_on, plan.name, n, seed)
 

@@ -50,8 +50,10 @@ Size = CatalogueSize
 
 
 @dataclass(frozen=True)
-class Subject:
-    """What a catalogue is of. Arithmetic has fixed prompts, so its `prompt` is None."""
+class Subject(Shown):
+    """A model and a task, which a catalogue is of. Arithmetic has fixed prompts, so its `prompt` is None."""
+
+    shown_by = "neurons:neuron_view"
 
     model: Identity
     task: str
@@ -103,6 +105,10 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class Catalogue(Shown):
+    """One task's important neurons. An `Atlas`, in contrast, labels every neuron of a model."""
+
+    shown_by = "neurons:catalogue_view"
+
     about: CatalogueHeader
     #: A row for each kept neuron at each place, by place and then by falling effect.
     arrays: Arrays
@@ -156,6 +162,17 @@ class Catalogue(Shown):
     def by_digit(self) -> bool:
         """Whether answers are written a digit at a time, each after the true ones before it."""
         return len(self.seen) > 1
+
+    @property
+    def digits(self) -> list[str]:
+        """The names of its places, as they are written; none where an answer is one token."""
+        return [PLACES[place] for place in sorted(self.seen, reverse=True) if self.by_digit]
+
+    @property
+    def foremost(self) -> str:
+        """The neuron with the largest effect among those with a rule, if any has one."""
+        rows = self.select()
+        return str(rows["neuron"][(rows["rule"] != UNEXPLAINED).idxmax()])
 
     def typed(self, top: int | None = None, given: bool = True) -> intervals.Estimate:
         """The share of the kept neurons, or of the top ones at each place, whose rule holds.

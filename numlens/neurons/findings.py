@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 from numlens.intervals import Estimate
+from numlens.prose import counted
 from numlens.store.shown import Shown
 
 
 @dataclass(frozen=True)
 class Knockout(Shown):
+    shown_by = "catalogues:knockout_view"
+
     name: str
     neurons: float  # knocked out in a prompt, on average, over all its decisions
     accuracy: Estimate
@@ -23,8 +26,8 @@ class Knockout(Shown):
     def sentence(self) -> str:
         return (
             f"Knocking out {self.name} takes accuracy from {self.accuracy.value:.0%} to "
-            f"{self.ablated_accuracy.value:.0%} on {self.accuracy.n:,} held-out prompts; as many random neurons "
-            f"leave it at {self.random_accuracy.value:.0%}."
+            f"{self.ablated_accuracy.value:.0%} on {counted(self.accuracy.n, 'held-out prompt')}; as many "
+            f"random neurons leave it at {self.random_accuracy.value:.0%}."
         )
 
     def row(self) -> dict[str, object]:

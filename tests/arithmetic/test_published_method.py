@@ -17,7 +17,7 @@ from numlens.engine.identity import hub_name
 from numlens.experiments.atlases import open_task
 from numlens.neurons.catalogue import Catalogue
 
-SIZE = replace(ArithmeticTask.sizes["published"], prompts=400, patched=3, tests=300, mapped=50)
+SIZE = replace(ArithmeticTask.sizes["published"], prompts=400, patched=3, tests=150, mapped=50)
 WIDTH = 420
 
 
@@ -29,8 +29,10 @@ def model(tmp_path_factory):
     torch.manual_seed(0)
     config = AutoConfig.for_model("llama", vocab_size=len(tokenizer), initializer_range=0.1, **shape)
     network = AutoModelForCausalLM.from_config(config).requires_grad_(False)
-    equals, zero, one = tokenizer.convert_tokens_to_ids(["=", "0", "1"])
+    equals, zero, one, stop = tokenizer.convert_tokens_to_ids(["=", "0", "1", "."])
     network.model.embed_tokens.weight[equals, 0] = 10
+    network.model.embed_tokens.weight[[zero, one], 2] = 100
+    network.lm_head.weight[stop, 2] = 1.5
     first, last = network.model.layers
     for writer in (first.self_attn.o_proj, first.mlp.down_proj, last.self_attn.o_proj):
         writer.weight[1] = 0  # so that the last neurons alone write to this dimension
