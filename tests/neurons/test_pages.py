@@ -78,7 +78,7 @@ def test_a_step_that_the_answer_lacks_is_the_telling_one(no_models):
 
 def test_a_problem_is_chosen_or_typed(no_models):
     app, last = run_page("/arithmetic?step=2"), recorded_solutions()[-1]
-    next(button for button in app.button if button.label.startswith(last.problem.first)).click().run()
+    next(button for button in app.button if button.label.startswith(last.problem.shown)).click().run()
     assert (drawn(app).sentence, "step" in drawn(app).link.query) == (last.sentence, False)
     app.text_input("arithmetic-problem").set_value("**print(1)** <b>").run()
     assert "'**print(1)** <b>'" in drawn(app).problems[0]
