@@ -1,4 +1,4 @@
-"""The five types of heuristic, and the labelling of neurons with them.
+"""The five types of heuristic, the labelling of neurons with them, and their boost of right and wrong answers.
 
 A neuron's rule is chosen from its activations alone, on training problems, so its lens cannot earn it a label.
 On held-out problems the rule is then scored twice: on activation × lens for the right token, which makes it
@@ -6,15 +6,20 @@ On held-out problems the rule is then scored twice: on activation × lens for th
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
+from numlens import intervals
 from numlens.neurons import rules
+from numlens.neurons.findings import Failures
 from numlens.neurons.operands import ANY_DIGIT, LARGEST_OPERAND, LARGEST_RESULT, RESULT, VARIABLES, satisfied
 from numlens.neurons.rules import Rule
 from numlens.store.files import Arrays
 
+_LEAST_WRONG = 5  # wrong decisions
+_RIGHT_FOR_EACH = 3
 ACCEPTED_FROM = 0.6
 
 _MODULI = (*range(2, 12), 13, 15)
@@ -84,3 +89,33 @@ def label(
         "direct": direct,
     }
     return [known[at] for at in best], arrays
+
+
+@dataclass(frozen=True)
+class Boosts:
+    """One place's held-out decisions."""
+
+    problems: list[str]
+    right: np.ndarray
+    boosts: np.ndarray
+    neurons: np.ndarray
+
+
+def compare_boosts(places: Sequence[Boosts]) -> Failures | None:
+    """Boosts differ between places and so do error rates, so each wrong decision draws right ones of its place."""
+    rng = np.random.default_rng(0)
+    right, wrong, problems = [], [], []
+    for place in places:
+        rows, good = np.column_stack([place.boosts, place.neurons]), np.flatnonzero(place.right)
+        bad = rng.permutation(np.flatnonzero(~place.right))[: len(good) // _RIGHT_FOR_EACH]
+        right.append(rows[rng.permutation(good)[: len(bad) * _RIGHT_FOR_EACH]])
+        wrong.append(rows[bad])
+        problems += [place.problems[at] for at in bad]
+    if len(problems) < _LEAST_WRONG:
+        return None
+    groups = np.concatenate(right), np.concatenate(wrong)
+    right_boost, wrong_boost, right_neurons, wrong_neurons = (
+        intervals.mean(group[:, column]) for column in (0, 1) for group in groups
+    )
+    right_boosts, wrong_boosts = (group[:, 0].round(2).tolist() for group in groups)
+    return Failures(right_boost, wrong_boost, right_neurons, wrong_neurons, right_boosts, wrong_boosts, problems)

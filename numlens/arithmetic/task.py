@@ -10,7 +10,7 @@ from torch import Tensor
 
 from numlens.arithmetic import heuristics, problems
 from numlens.arithmetic.answers import number_tokens, spell
-from numlens.arithmetic.failures import Boosts, compare_boosts
+from numlens.arithmetic.heuristics import Boosts, compare_boosts
 from numlens.arithmetic.problems import OPERATORS, SYMBOLS, Problem
 from numlens.engine import readout
 from numlens.engine.sequences import run_sequences

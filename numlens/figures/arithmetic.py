@@ -10,7 +10,7 @@ from numlens.neurons.findings import Failures
 
 
 def digit_lens(step: Step) -> go.Figure:
-    """The probability of the step's token after each layer, with that layer's likeliest token along the top."""
+    """The probability of the step's token after each layer. Along the top are the likeliest tokens that matter."""
     layers = [row.layer for row in step.lens]
     tops = [style.plain(visible(row.top), 9) for row in step.lens]
     bars = go.Bar(
@@ -22,10 +22,11 @@ def digit_lens(step: Step) -> go.Figure:
         hovertemplate="layer %{x}: %{y:.2f}<br>%{text}<extra></extra>",
     )
     span = [-0.6, len(layers) - 0.4]
-    along_top = {"overlaying": "x", "side": "top", "range": span, "tickvals": layers, "ticktext": tops}
+    first = next((row.layer for row in step.lens if row.top.strip().isdigit()), layers[-1])
+    along_top = {"overlaying": "x", "side": "top", "range": span, "tickvals": layers[first:], "ticktext": tops[first:]}
     return style.figure(
         [bars, go.Scatter(x=layers, y=[None] * len(layers), xaxis="x2")],
-        "layer (its top token is written above)",
+        "layer (above: its top token, once that is a number)",
         f"probability of {style.plain(step.token)}",
         420,
         showlegend=False,

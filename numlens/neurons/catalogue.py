@@ -124,9 +124,9 @@ class Catalogue(Shown):
         packing.save(path, "catalogue", self.about, self.arrays, axes=1, plain=plain)
 
     @classmethod
-    def load(cls, where: str | Path) -> "Catalogue":
+    def load(cls, path: str | Path) -> "Catalogue":
         """From a file, or by the name or title of a saved one."""
-        return CATALOGUES.load(where)
+        return CATALOGUES.load(path)
 
     @cached_property
     def digest(self) -> str:

@@ -89,9 +89,7 @@ def map_view(atlas: Atlas, layer: int, index: int, pair: Pair | None = None, abo
     if found := find_unit_map(atlas, layer, index):
         return View(_TITLE, [Chart("activation-map", figures.unit_map(found, pair), about)])
     over_cues = Chart("activation-map", figures.activation_map(atlas.map(layer, index), pair and pair.cues), about)
-    lacking = Note(
-        "This atlas has no map over units, so this one is over the cues. `numlens prepare --again` makes one."
-    )
+    lacking = Note("This atlas has no map over units, so this one is over the cues. A newly fitted atlas has one.")
     return View(_TITLE, [over_cues, lacking] if atlas.unit_rule(layer, index) else [over_cues])
 
 
@@ -192,10 +190,10 @@ def catalogue_view(catalogue: Catalogue, findings_only: bool = False, **choices:
 
 def dissociation_view(found: Dissociation, pairs: str | None = None) -> View:
     """`pairs` is one of its held-out sets; by default the main one, which the sentence is about."""
-    figure = figures.double_dissociation(found, pairs if pairs in found.sets else None).update_layout(height=300)
+    figure = figures.double_dissociation(found, pairs if pairs in found.sets else None).update_layout(height=360)
     how = (
         "A weight is the change of the margin for one standard deviation of a cue, with its 95% interval. Silenced "
-        "neurons are held at their means. `numlens families` measures this."
+        "neurons are held at their means. The command “numlens families” measures this."
     )
     origin = Origin(f"{found.made_for}.", any(one.recorded and one.load() == found for one in DISSOCIATIONS.list()))
     said = catalogues.said_with("double-dissociation", figure, found.sentence)

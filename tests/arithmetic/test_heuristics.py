@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from numlens.arithmetic import heuristics
-from numlens.arithmetic.failures import Boosts, compare_boosts
+from numlens.arithmetic.heuristics import Boosts, compare_boosts
 from numlens.arithmetic.problems import draw, split_of
 from numlens.neurons import operands
 from numlens.neurons.rules import Rule

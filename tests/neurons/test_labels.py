@@ -98,6 +98,20 @@ def test_a_rule_about_one_unit_has_a_map_over_units(atlas):
     assert atlas.unit_map(0, 1) is atlas.unit_map(0, len(PLANTED)) is None
 
 
+def test_a_large_models_maps_are_coarser(tmp_path, monkeypatch):
+    monkeypatch.setattr(comparison_atlas, "_MANY_NEURONS", 0)
+    coarse = comparison_atlas.build(Job(tmp_path, silent), MADE_FOR, POOL, [NUMBER[:, None, None]]).map(0, 0)
+    cells = np.array(coarse.values, dtype=float)
+    means = [
+        [NUMBER[(coarse.rows.bins(UNIT) == i) & (coarse.columns.bins(NUMBER) == j)].mean() for j in (2, 5)]
+        for i in (1, 6)
+    ]
+    assert len(np.unique(cells[np.isfinite(cells)])) == 6
+    assert cells[np.ix_((1, 6), (2, 5))] == pytest.approx(
+        np.array(means), abs=(np.nanmax(cells) - np.nanmin(cells)) / 10
+    )
+
+
 def test_an_atlas_is_stored_without_loss_and_version_1_opens(atlas, tmp_path, monkeypatch):
     atlas.save(tmp_path / "new")
     assert (Atlas.load(tmp_path / "new").digest, Atlas.load(tmp_path / "new").about) == (atlas.digest, atlas.about)

@@ -13,7 +13,7 @@ from numlens.arithmetic.answers import spell
 from numlens.comparison.questions import ask
 from numlens.errors import Cancelled, InputError, StoredFileError
 from numlens.experiments.atlases import build_catalogue, inspect_neuron, knock_out, open_task
-from numlens.neurons import ablation, attribution, operands, ranking
+from numlens.neurons import ablation, attribution, operands, pipeline
 from numlens.neurons.atlas import ATLASES
 from numlens.neurons.catalogue import CATALOGUES, Catalogue, CatalogueSize, Subject, find_catalogue
 from numlens.neurons.task import fixed_plan
@@ -89,7 +89,7 @@ def test_only_planted_neurons_have_an_effect_and_they_alone_are_faithful(llama, 
     model = numlens.load(tmp_path / "planted", device="cpu", dtype="float32")
     build_catalogue(model, size=CatalogueSize(12, 4, 3, 2, 2, families=20))
     task, job = open_task(model), Job(tmp_path, silent)
-    baselines, effects = ranking.Sample(job, task, *task.sample(12, 0)).effects()
+    baselines, effects = pipeline.Sample(job, task, *task.sample(12, 0)).effects()
     assert np.argwhere(effects[0]).tolist() == planted[:, 1:].tolist()
     plan = fixed_plan("planted", planted)
     (found,), faithful = ablation.evaluate(job, task, task.tests(25, 0), 0, [plan], (planted, baselines))
@@ -101,7 +101,7 @@ def test_only_planted_neurons_have_an_effect_and_they_alone_are_faithful(llama, 
 def test_attribution_ranks_neurons_as_real_patching_does(addition):
     assert addition.findings.rank_correlation.n == addition.table["patched"].notna().sum() == 18
     assert addition.findings.rank_correlation.value > 0.9
-    assert ranking.rank_correlation(np.arange(9.0), -(np.arange(9.0) ** 3)).value == pytest.approx(-1)
+    assert pipeline.rank_correlation(np.arange(9.0), -(np.arange(9.0) ** 3)).value == pytest.approx(-1)
 
 
 def test_a_control_has_as_many_other_neurons_in_each_layer():
@@ -152,7 +152,7 @@ def test_a_cancelled_build_resumes_to_the_same_atlas(llama, addition, fresh_home
     with pytest.raises(Cancelled):
         build_catalogue(llama, "addition", SMALL, progress=stop)
     assert find_catalogue(Subject(llama.identity, "addition")) is None
-    monkeypatch.setattr(ranking.Sample, "_shard", lambda *_: pytest.fail("a finished shard was run again"))
+    monkeypatch.setattr(pipeline.Sample, "_shard", lambda *_: pytest.fail("a finished shard was run again"))
     resumed = build_catalogue(llama, "addition", SMALL)
     assert (resumed.digest, resumed.findings) == (addition.digest, addition.findings)
 
