@@ -25,14 +25,14 @@ from numlens.progress import silent
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
 
+T = TypeVar("T", bound=Hashable)
+
 MOST_A_LAYER = 200
+KNOCKED_OUT = 200
 
 _SHARD = 60
 _LEAST_DECISIONS = 10  # training ones, for a place to be studied
 _PATCHES_A_SHARD = 12
-T = TypeVar("T", bound=Hashable)
-
-KNOCKED_OUT = 200
 _LENSES_AT_ONCE = 250
 
 
