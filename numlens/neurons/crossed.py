@@ -118,7 +118,7 @@ def read_neurons(model: Model, prompt: Prompt, pairs: Sequence[Pair], graded: bo
             for i, own in zip(stretch.named, at, strict=True):
                 activations[i] = probe.values(own.tolist()).clamp(-6e4, 6e4).cpu().numpy()
                 if graded:
-                    share = probe.slopes(own.tolist()).cpu().numpy() / np.float32((at == own).sum(0))[:, None, None]
+                    share = (probe.slopes(own.tolist()) / model.tensor((at == own).sum(0))[:, None, None]).cpu().numpy()
                     sums += [share, share**2]
     return {"activations": activations} | ({"slopes": sums[0], "squares": sums[1]} if graded else {})
 
