@@ -49,7 +49,8 @@ class Comparison(Shown):
         if edits.patch and edits.patch.source is None:
             edits = replace(edits, patch=replace(edits.patch, source=default_source(pair)))
         self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
-        self.made_for, self._atlas = Provenance(model.identity, prompt), atlas
+        # A hooked or edited network still uses the files that were fitted to the plain one.
+        self.made_for, self._atlas = Provenance(model.plain_identity, prompt), atlas
         wanted = edits.uses_subspaces or subspaces is not None
         self._subspaces = require_subspaces(self.made_for, subspaces) if wanted else None
         self._families = require_families(self.made_for) if edits.silence else None
@@ -103,7 +104,9 @@ class Comparison(Shown):
     @property
     def heuristics(self) -> Heuristics:
         """How hard each family of neurons pulls on the unedited margin. It has none until they are fitted."""
-        empty = Heuristics(self.made_for, (self.pair.first.text, self.pair.second.text), self.margin, [])
+        empty = Heuristics(
+            Provenance(self.model.identity, self.prompt), (self.pair.first.text, self.pair.second.text), self.margin, []
+        )
         if (families := find_families(self.made_for)) is None:
             return empty
         return self._remembered(
@@ -153,7 +156,7 @@ class Comparison(Shown):
 
     @property
     def warnings(self) -> list[str]:
-        warnings = [] if self.outcome.packed else [PLAIN_PASS]
+        warnings = self.model.notes + [PLAIN_PASS] * (not self.outcome.packed and not self.model.changed)
         if self._subspaces and (outside := self._subspaces.warning(self.pair)):
             warnings.append(outside)
         if self._subspaces and self.edits.repair and (unfitted := self._subspaces.repair_warning(self.pair)):
@@ -195,7 +198,14 @@ class Comparison(Shown):
         if (own := cache.key(part, *inputs)) in self._parts:
             return self._parts[own]
         asked = self.prompt.question(self.pair.first.text, self.pair.second.text)
-        key = cache.key(part, self.made_for, asked, self.pair.first.text, self.pair.second.text, *inputs)
+        key = cache.key(
+            part,
+            Provenance(self.model.identity, self.prompt),
+            asked,
+            self.pair.first.text,
+            self.pair.second.text,
+            *inputs,
+        )
 
         def live() -> T:
             with self.model.request(patient=part not in ("outcome", "edited")):

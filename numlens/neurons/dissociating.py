@@ -58,7 +58,7 @@ def dissociate(
         "lengths in equal or close units": (crossed_pairs(["metric-length"], plan.close, "test", True), CUES[:1]),
         "metric masses": (crossed_pairs(["metric-mass"], plan.masses, "test"), CUES),
     }
-    with jobs.job("dissociation", made_for, families.digest, plan, progress=progress) as job:
+    with jobs.job("dissociation", made_for, families.digest, plan, progress=progress, saves=True) as job:
         weights = [row for name, own in sets.items() for row in _weights(job, model, families, name, *own)]
         found = Dissociation(made_for, families.digest, weights, _maps(job, model, made_for.prompt, plan.maps))
         with DISSOCIATIONS.saving(made_for.name("dissociation")) as path:

@@ -63,7 +63,7 @@ def fit_families(
         raise ModelError(f"{model.name} has no dense MLPs, so it has no neurons to sort.")
     plan, prompt = SORTINGS[size] if isinstance(size, str) else size, as_prompt(prompt, model)
     made_for, pairs = Provenance(model.identity, prompt), crossed_pairs(SETTINGS, plan.training, "train")
-    with jobs.job("sorting", made_for, plan, progress=progress) as job:
+    with jobs.job("sorting", made_for, plan, progress=progress, saves=True) as job:
 
         def read(at: range) -> Arrays:
             return read_neurons(model, prompt, pairs[at.start : at.stop], at.start < plan.graded * BLOCK)
