@@ -1,16 +1,18 @@
-"""Exact sizes and dimensions, from Pint. It sees only the vocabulary's own definitions, never typed text."""
+"""Exact sizes and dimensions, from Pint. It sees only the vocabulary's and its own names, never typed text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 Dimension = tuple[tuple[str, int], ...]
 """Root units with their powers. Unlike Pint's dimensionality, this keeps bits, angles and numbers apart."""
 
 UNKNOWN = "unknown"
-CURRENCIES = ("dollar", "euro", "sterling", "yen", "rupee", "franc")
+_CURRENCIES = ("dollar", "euro", "sterling", "yen", "rupee", "franc")
 
 # Kind, its base unit's symbol, and that unit's definition.
 _KINDS = (
@@ -40,6 +42,18 @@ _KINDS = (
     ("charge", "coulombs", "coulomb"),
     ("capacitance", "farads", "farad"),
     ("amount of substance", "mol", "mole"),
+    ("conductance", "S", "siemens"),
+    ("inductance", "H", "henry"),
+    ("magnetic flux", "Wb", "weber"),
+    ("magnetic flux density", "T", "tesla"),
+    ("concentration", "mol/l", "molar"),
+    ("energy per mass", "J/kg", "gray"),
+    ("radioactivity", "Bq", "becquerel"),
+    ("luminous intensity", "cd", "candela"),
+    ("luminous flux", "lm", "lumen"),
+    ("illuminance", "lx", "lux"),
+    ("viscosity", "Pa·s", "pascal*second"),
+    ("thermal conductivity", "W/(m·K)", "watt/meter/kelvin"),
     ("money in dollars", "$", "dollar"),
     ("money in euros", "€", "euro"),
     ("money in pounds", "£", "sterling"),
@@ -50,21 +64,45 @@ _KINDS = (
 
 
 @cache
-def _registry() -> Any:
+def _loaded() -> tuple[Any, list[str]]:
+    """The registry, and its spellings before use adds prefixed ones to them."""
     # Importing Pint and loading its definitions takes about a second, so it waits for the first unit.
     import pint
 
     registry: Any = pint.UnitRegistry(non_int_type=Fraction)
-    for currency in CURRENCIES:
+    spellings = list(registry)
+    for currency in _CURRENCIES:
         registry.define(f"{currency} = [{currency}]")
     registry.define("metric_cup = 250 * milliliter")
     registry.define("international_acre = 4840 * yard ** 2")
-    return registry
+    return registry, spellings
+
+
+def _registry() -> Any:
+    return _loaded()[0]
+
+
+def pint_units() -> dict[str, list[str]]:
+    """Pint's units by name, each with its symbol and then all its spellings.
+
+    Constants are left out, and so are units without a size in SI: the logarithmic and the Gaussian ones.
+    """
+    registry, spellings = _loaded()
+    constants = re.findall(r"^(\w+) *=", (files("pint") / "constants_en.txt").read_text("utf-8"), re.MULTILINE)
+    left_out = {*constants, *registry.get_group("ESU").members, "decade", "octave", "neper"}
+    units: dict[str, list[str]] = {}
+    for spelling in spellings:
+        name = registry.get_name(spelling)
+        if name not in left_out and not name.startswith(("decibel", "delta_")):
+            units.setdefault(name, [registry.get_symbol(name)]).append(spelling)
+    return units
 
 
 @cache
 def define(definition: str) -> tuple[Fraction, Dimension]:
     """A unit's size in root units, and its dimension."""
+    if " in " in definition:
+        return Fraction(1), ((definition, 1),)
     size, roots = _registry().get_root_units(definition)
     powers = _registry().Quantity(1, roots).unit_items()
     return Fraction(size), combine((name, int(power)) for name, power in powers)
@@ -94,7 +132,7 @@ def kind_of(dimension: Dimension) -> tuple[str, str, Fraction]:
     above = "·".join(_raised(name, power) for name, power in dimension if power > 0)
     below = "".join(f"/{_raised(name, -power)}" for name, power in dimension if power < 0)
     spelled = (above or "1") + below
-    return spelled, spelled, Fraction(1)
+    return spelled, re.sub(r"\w+ in ", "", spelled), Fraction(1)
 
 
 def _raised(name: str, power: int) -> str:

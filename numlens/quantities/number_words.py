@@ -1,4 +1,4 @@
-"""English words in and around a number: "twenty-one", "1.2 million", "two and a half", "half a"."""
+"""English words in and around a number: "twenty-one", "1.2 million", "two and a half", "6 hundred and 4"."""
 
 import re
 from dataclasses import replace
@@ -33,46 +33,51 @@ _SCALES = {
     "decillion": 10**33,
     "googol": 10**100,
 }
+_ORDINALS = (
+    *("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth", "eleventh"),
+    *("twelfth", "thirteenth", "fourteenth", "fifteenth", "sixteenth", "seventeenth", "eighteenth", "nineteenth"),
+)
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_POWERS = {word + "th": scale for word, scale in _SCALES.items() if word.endswith(("hundred", "thousand", "illion"))}
 _DENOMINATORS = {
-    "half": 2,
-    "halve": 2,
-    "third": 3,
-    "quarter": 4,
-    "fourth": 4,
-    "fifth": 5,
-    "sixth": 6,
-    "seventh": 7,
-    "eighth": 8,
-    "ninth": 9,
-    "tenth": 10,
-    "twelfth": 12,
-    "sixteenth": 16,
-    "hundredth": 10**2,
-    "thousandth": 10**3,
-    "millionth": 10**6,
-    "billionth": 10**9,
+    **{"half": 2, "halve": 2, "quarter": 4},
+    **{word: number for number, word in enumerate(_ORDINALS, 1) if number > 2},
+    **{word[:-1] + "ieth": 10 * number for number, word in enumerate(_TENS, 2)},
+    **_POWERS,
+}
+# A hyphen makes one denominator of two words: "seven hundred-thousandths", "three thirty-seconds".
+_HYPHENATED = {
+    **{f"{tens}-{word}": 10 * i + j for i, tens in enumerate(_TENS, 2) for j, word in enumerate(_ORDINALS[:9], 1)},
+    **{
+        f"{many}-{word}": times * scale
+        for many, times in (("one", 1), ("ten", 10), ("hundred", 100), ("one-hundred", 100))
+        for word, scale in _POWERS.items()
+    },
 }
 _DIGIT = "zero|one|two|three|four|five|six|seven|eight|nine"
-_SMALL = (
-    f"(?:{_DIGIT}|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
-    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)\b"
-)
+_SMALL = rf"(?:{_DIGIT}|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen|{'|'.join(_TENS)})\b"
 _ROUND = r"(?:hundred|thousand|million|billion)\b"
 _SCALE_WORD = "|".join(_SCALES)
 _DENOMINATOR = "|".join(_DENOMINATORS)
+_TWO_WORDS = (
+    rf"(?:(?:{'|'.join(_TENS)})-(?:{'|'.join(_ORDINALS[:9])})|(?:one|ten|(?:one-)?hundred)-(?:{'|'.join(_POWERS)}))"
+)
 
 # "and" continues a cardinal only after a round word, and not where a fraction follows it.
 _CARDINAL = re.compile(
-    rf"(?:{_SMALL}|(?:a )?(?={_ROUND}))"
-    rf"(?:[ -]?{_ROUND}(?:,? and(?= {_SMALL}(?![ -](?:{_DENOMINATOR})))|,(?= {_SMALL}))?|[ -]{_SMALL})*",
+    rf"(?:{_SMALL}|(?:a )?(?={_ROUND})(?!{_TWO_WORDS}))(?:(?! {_TWO_WORDS})"
+    rf"(?:[ -]?{_ROUND}(?:,? and(?= {_SMALL}(?![ -](?:{_DENOMINATOR}|{_TWO_WORDS})))|,(?= {_SMALL}))?|[ -]{_SMALL}))*",
     re.IGNORECASE,
 )
-_POINT = re.compile(rf" ?point((?: (?:{_DIGIT}|oh)\b)+)", re.IGNORECASE)
+_BELOW_A_HUNDRED = rf"{_SMALL}(?:(?<=ty)[ -](?:{_DIGIT})\b)?"
+_GROUP = re.compile(_BELOW_A_HUNDRED, re.IGNORECASE)
+_POINT = re.compile(rf" ?point((?: (?:{_DIGIT}|oh|\d+)\b(?![.,/]\d))+| {_BELOW_A_HUNDRED})", re.IGNORECASE)
 _IMPLIED_ONE = re.compile(r"an?(?= )|(?=(?:half|quarter|dozen)\b)", re.IGNORECASE)
 _SCALE = re.compile(rf"[ -]?({_SCALE_WORD})s?\b", re.IGNORECASE)
-_PART = re.compile(rf"[ -]?({_DENOMINATOR})(s?)\b", re.IGNORECASE)
+_PART = re.compile(rf"(?: ({_TWO_WORDS})|[ -]?({_DENOMINATOR}))(s?)\b", re.IGNORECASE)
 _OF_A = re.compile(r"(?: of)?[ -]an?(?=[ -])", re.IGNORECASE)
 _AND = re.compile(r"[ -](?:and|&)[ -]", re.IGNORECASE)
+_GOES_ON = re.compile(rf",? (?:and )?(?=\d|{_SMALL})", re.IGNORECASE)
 
 NUMBER_START = re.compile(rf"[.,]?\d|\b{_SMALL}", re.IGNORECASE)
 NUMBER_WORD = re.compile(rf"{_SMALL}|(?:{_SCALE_WORD}|{_DENOMINATOR})s?", re.IGNORECASE)
@@ -84,15 +89,21 @@ def read_number(text: str) -> Numeral | None:
     if numeral is None:
         return None
     if numeral.value.denominator == 1 and (added := added_fraction(numeral.rest)):
-        if _ends_in_scale(text.removesuffix(numeral.rest)):
+        if _last_scale(text.removesuffix(numeral.rest)) > 1:
             raise InputError("adds a fraction to a scale word. Write it like 1.5 million.")
         numeral = replace(numeral, value=numeral.value + added.value, rest=added.rest)
     if 0 < numeral.value < 1 and (match := _OF_A.match(numeral.rest)):
         numeral = replace(numeral, rest=numeral.rest[match.end() :])
-    while match := _SCALE.match(numeral.rest):
-        scale = _SCALES[match[1].casefold()]
-        numeral = replace(numeral, value=numeral.value * scale, rest=numeral.rest[match.end() :])
-    return numeral
+    if _last_scale(text.removesuffix(numeral.rest)) > 1 and _GOES_ON.match(numeral.rest):
+        # Words that digits continue are read again, a group at a time: "two million one hundred and 5 thousand".
+        numeral = _count(text, _GROUP) or numeral
+    return _scaled(numeral)
+
+
+def scale_of(word: str) -> int | None:
+    """What a word such as "millions" multiplies by."""
+    match = _SCALE.fullmatch(word)
+    return _SCALES[match[1].casefold()] if match else None
 
 
 def added_fraction(text: str) -> Numeral | None:
@@ -102,34 +113,63 @@ def added_fraction(text: str) -> Numeral | None:
     return part if part and 0 < part.value < 1 else None
 
 
-def _ends_in_scale(text: str) -> bool:
-    return bool(_SCALE.fullmatch(re.split("[ -]", text)[-1]))
+def _last_scale(text: str) -> int:
+    return scale_of(re.split("[ -]", text)[-1]) or 1
 
 
-def _count(text: str) -> Numeral | None:
-    numeral = read_digits(text) or _cardinal(text)
-    if numeral and (match := _PART.match(numeral.rest)):
-        word = match[1].casefold()
+def _scaled(numeral: Numeral) -> Numeral:
+    """Scale words, and the smaller groups that may follow them: "2 million 300 thousand and 4"."""
+    groups, rest, notes = [(numeral.value, 1)], numeral.rest, numeral.notes
+    while True:
+        if match := _SCALE.match(rest):
+            scale = _SCALES[match[1].casefold()]
+            # It takes the last group, and those before it that ended in a smaller scale: "2 hundred and 5 thousand".
+            taken = [groups.pop()[0]]
+            while groups and groups[-1][1] < scale:
+                taken.append(groups.pop()[0])
+            if (len(taken) > 1 and sum(taken) >= scale) or (groups and sum(taken) * scale >= groups[-1][1]):
+                raise InputError("has scale words that are not one number. Write it in digits.")
+            groups.append((sum(taken, Fraction(0)) * scale, scale))
+            rest = rest[match.end() :]
+            continue
+        match = _GOES_ON.match(rest) if groups[-1][1] % 100 == 0 else None
+        more = match and _count(rest[match.end() :], _GROUP)
+        if not more or not 1 <= more.value < groups[-1][1]:
+            return Numeral(sum((value for value, _ in groups), Fraction(0)), rest, notes)
+        groups.append((more.value, 1))
+        rest, notes = more.rest, notes + more.notes
+
+
+def _count(text: str, words: re.Pattern[str] = _CARDINAL) -> Numeral | None:
+    numeral = read_digits(text) or _cardinal(text, words)
+    if numeral is None:
+        return None
+    if numeral.value.denominator == 1 and (match := _POINT.match(numeral.rest)):
+        numeral = replace(numeral, value=numeral.value + _decimals(match[1]), rest=numeral.rest[match.end() :])
+    if match := _PART.match(numeral.rest):
+        word = (match[1] or match[2]).casefold()
         # "Twenty-fifth" is an ordinal, but "three-quarter inch" is a fraction.
-        if not (numeral.value == 1 or match[2] or word == "quarter"):
+        if not (numeral.value == 1 or match[3] or word == "quarter"):
             raise InputError("is an ordinal or an unclear fraction. Write it in digits, like 3/4.")
-        return replace(numeral, value=numeral.value / _DENOMINATORS[word], rest=numeral.rest[match.end() :])
+        denominator = _HYPHENATED[word] if match[1] else _DENOMINATORS[word]
+        return replace(numeral, value=numeral.value / denominator, rest=numeral.rest[match.end() :])
     return numeral
 
 
-def _cardinal(text: str) -> Numeral | None:
-    match = _CARDINAL.match(text)
-    words = match[0] if match else ""
-    point = _POINT.match(text, len(words))
-    if not words and not point:
-        one = _IMPLIED_ONE.match(text)
-        return one and Numeral(Fraction(1), text[one.end() :])
-    value = Fraction(_whole(words) if words else 0)
-    if not point:
-        return Numeral(value, text[len(words) :])
-    digits = [0 if word == "oh" else _whole(word) for word in point[1].lower().split()]
-    value += sum(Fraction(digit, 10**place) for place, digit in enumerate(digits, 1))
-    return Numeral(value, text[point.end() :])
+def _cardinal(text: str, words: re.Pattern[str]) -> Numeral | None:
+    if (match := words.match(text)) and match[0]:
+        return Numeral(Fraction(_whole(match[0])), text[match.end() :])
+    if _POINT.match(text):
+        return Numeral(Fraction(0), text)
+    one = _IMPLIED_ONE.match(text)
+    return one and Numeral(Fraction(1), text[one.end() :])
+
+
+def _decimals(words: str) -> Fraction:
+    """What follows "point": digit by digit, or one number such as "twenty-five"."""
+    parts = re.split("(?<!ty) ", words.lower().strip())
+    digits = "".join(part if part.isdigit() else "0" if part == "oh" else str(_whole(part)) for part in parts)
+    return Fraction(int(digits), 10 ** len(digits))
 
 
 def _whole(words: str) -> int:

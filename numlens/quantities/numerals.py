@@ -1,21 +1,27 @@
-"""Numbers written in digits: separators, fractions and powers. Text is matched, never evaluated."""
+"""Numbers in digits, read and written: separators, fractions and powers. Text is matched, never evaluated."""
 
 import math
 import re
 from dataclasses import dataclass
+from decimal import Context, Decimal
 from fractions import Fraction
 
 from numlens.errors import InputError
-from numlens.quantities.decimals import decimal_text
 
 MAX_DECADES = 300
 _LARGEST = 10**MAX_DECADES
 _OUT_OF_RANGE = f"is past the limit of 10^±{MAX_DECADES}. Use a less extreme number."
+# A power is kept exactly, and Python writes no integer of more than 4,300 digits.
+_MAX_DIGITS_OF_A_POWER = 3000
+_EXACT = Context(prec=20)
+_ROUNDED = Context(prec=6)
 
 _FRACTION = re.compile(r"(?:(\d+)(?: | ?- ?|\+))?(\d+) ?/ ?(\d+)(?:(?:th|rd)s?\b)?")
 _RAISED = r" ?(?:\^|\*\*) ?(?:[({]([+-]?\d+)[)}]|([+-]?\d+))"
-_POWER = re.compile(rf"(\d+){_RAISED}")
+_POWER = re.compile(_RAISED)
 _EXPONENT = re.compile(rf" ?e([+-]?\d+)| ?[x×*·] ?10{_RAISED}", re.IGNORECASE)
+# Copying "4.2×10⁻³" out of a page often flattens it. Without a sign, "4.2×103" could be a product.
+_FLAT_EXPONENT = re.compile(r" ?[x×*·] ?10 ?([+-]\d+)", re.IGNORECASE)
 _SPACED = re.compile(r"([1-9]\d{0,2}(?:([ '_])\d{3})(?:\2\d{3})*)(?:[.,](\d+))?(?!\d)")
 _SPACED_DECIMALS = re.compile(r"(\d+)\.((?:\d{3} )+\d{1,3})(?!\d)")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*(?:\.(?![.,]))?|[.,]\d+")
@@ -37,16 +43,34 @@ def check_range(value: Fraction) -> None:
         raise InputError(_OUT_OF_RANGE)
 
 
+def decimal_text(value: Fraction) -> tuple[str, bool]:
+    """The text, and whether it is exact. Thousands are set off by spaces, which no locale misreads."""
+    numerator, denominator = Decimal(value.numerator), Decimal(value.denominator)
+    decimal = _EXACT.divide(numerator, denominator)
+    exact = decimal.as_integer_ratio() == value.as_integer_ratio()
+    if not exact:
+        decimal = _ROUNDED.divide(numerator, denominator)
+    decimal = _EXACT.normalize(decimal)
+    if not -7 < decimal.adjusted() < 15:
+        return f"{decimal:e}".replace("e+", "e"), exact
+    return (f"{decimal:,f}".replace(",", " ") if decimal.adjusted() > 3 else f"{decimal:f}"), exact
+
+
 def read_digits(text: str) -> Numeral | None:
     """The unsigned number that `text` starts with, if it starts with one."""
     if match := _FRACTION.match(text):
         return Numeral(_fraction(*match.groups()), text[match.end() :])
-    if match := _POWER.match(text):
-        return Numeral(_power(int(match[1]), int(match[2] or match[3])), text[match.end() :])
     numeral = _decimal(text)
-    if numeral and (match := _EXPONENT.match(numeral.rest)):
-        scale = _power(10, int(match[1] or match[2] or match[3]))
-        return Numeral(numeral.value * scale, numeral.rest[match.end() :], numeral.notes)
+    if numeral is None:
+        return None
+    value, rest, notes = numeral.value, numeral.rest, numeral.notes
+    if match := _POWER.match(rest):
+        return Numeral(_power(value, int(match[1] or match[2])), rest[match.end() :], notes)
+    if match := _EXPONENT.match(rest):
+        return Numeral(value * _power(Fraction(10), int(match[1] or match[2] or match[3])), rest[match.end() :], notes)
+    if match := _FLAT_EXPONENT.match(rest):
+        note = f"“10{match[1]}” is read as 10 to the power {int(match[1])}."
+        return Numeral(value * _power(Fraction(10), int(match[1])), rest[match.end() :], (*notes, note))
     return numeral
 
 
@@ -59,11 +83,16 @@ def _fraction(whole: str | None, numerator: str, denominator: str) -> Fraction:
     return int(whole or 0) + part
 
 
-def _power(base: int, exponent: int) -> Fraction:
+def _power(base: Fraction, exponent: int) -> Fraction:
+    if base == 0:
+        raise InputError("raises zero to a power. Write the number itself.")
+    above, below = math.log10(base.numerator), math.log10(base.denominator)
     # Checked before the power is taken. The slack leaves 0.001e302 to the exact check of the whole value.
-    if base == 0 or abs(exponent) * math.log10(max(base, 2)) > 2 * MAX_DECADES:
-        raise InputError(_OUT_OF_RANGE if base else "raises zero to a power. Write the number itself.")
-    return Fraction(base) ** exponent
+    if abs(exponent * (above - below)) > 2 * MAX_DECADES:
+        raise InputError(_OUT_OF_RANGE)
+    if abs(exponent) * max(above, below, 0.1) > _MAX_DIGITS_OF_A_POWER:
+        raise InputError("is a power with too many digits to keep exactly. Write the number itself.")
+    return base**exponent
 
 
 def _decimal(text: str) -> Numeral | None:

@@ -5,10 +5,8 @@ from fractions import Fraction
 from itertools import product
 
 from numlens.errors import InputError
-from numlens.quantities.decimals import decimal_text
-from numlens.quantities.lexicon import closest
-from numlens.quantities.nouns import same_noun
-from numlens.quantities.numerals import check_range
+from numlens.quantities.lexicon import closest, same_noun
+from numlens.quantities.numerals import check_range, decimal_text
 from numlens.quantities.readings import Reading, readings
 from numlens.quantities.records import Cues, Pair, Quantity, Truth
 from numlens.quantities.spelling import tidy
@@ -110,8 +108,6 @@ def _why_no_truth(a: Quantity, one: Measure, b: Quantity, other: Measure) -> str
         return f"{note} Did you mean {guesses[0]}?"
     if "m" in symbols and "time" in kinds:
         return f"{note} For minutes, write min."
-    if "°" in symbols and "temperature" in kinds:
-        return f"{note} For a temperature, write °C or °F."
     if all(kind.startswith("money") for kind in kinds):
         return f"{note} Exchange rates are not fixed."
     return note

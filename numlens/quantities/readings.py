@@ -9,22 +9,26 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from numlens.errors import InputError
+from numlens.quantities.currencies import SIGN
 from numlens.quantities.number_words import NUMBER_START, added_fraction, read_number
 from numlens.quantities.numerals import Numeral, check_range
 from numlens.quantities.senses import money_senses, senses
 from numlens.quantities.spelling import simplify
-from numlens.quantities.units import Measure
+from numlens.quantities.units import Measure, find_measure
 
-_SIGN = r"[+-] ?|(?:minus|negative|plus) "
 _LEAD = re.compile(
     r"(?P<roughly>[~≈] ?|(?:about|around|roughly|approximately|approx\.?|circa|ca\.) )?"
-    rf"(?P<sign>{_SIGN})?"
-    r"(?:(?P<currency>(?:US)?\$|[€£¥₹]|(?:USD|EUR|GBP|JPY|INR|CHF|Rs\.?)(?![a-z])) ?(?P<late_sign>-)?)?",
+    r"(?P<sign>[+-] ?|(?:minus|negative|plus) )?",
     re.IGNORECASE,
 )
+# What may be a currency before its number: "$", "US $", "CAD", "Rs.".
+_CURRENCY = re.compile(rf"((?:[A-Za-z.]{{1,4}} ?)?{SIGN}|[^\W\d]{{2,3}}(?![^\W\d])\.?) ?(-)?")
+_BELOW_ZERO = re.compile(r"(.+) (below|above) (?:zero|0|sea level)( [^\d]+)?", re.IGNORECASE)
+_QUARTERS = re.compile(r"(.+) quarters?", re.IGNORECASE)
 _BETWEEN_PARTS = re.compile(r",?(?: and| \+)? ?$", re.IGNORECASE)
 _HYPHEN_BEFORE_UNIT = re.compile(r"^-(?=[^\W\d])")
 _RANGE = re.compile(r"\d\D{0,12}?(?:-|\.\.|±|\+/?-| to | or ) ?[$€£]?\.?\d|^between ", re.IGNORECASE)
+_TWO_SIGNS = "has a sign and also says below or above. Use one of them, as in -4 °C."
 # The unit that a last part without one is in: "5 ft 4", "1h30", "1m80".
 _IMPLIED = {"ft": "in", "st": "lb", "lb": "oz", "h": "min", "min": "s", "m": "cm"}
 
@@ -45,23 +49,39 @@ def readings(text: str) -> list[Reading]:
     text = simplify(text)
     lead = _LEAD.match(text)
     assert lead is not None, "every part of the pattern is optional"
-    body = text[lead.end() :]
+    body, signs = text[lead.end() :], [lead["sign"]] if lead["sign"] else []
+    currency = _CURRENCY.match(body)
+    if currency and (money := find_measure(currency[1])) and money.is_money and money.root_size == 1:
+        body, signs = body[currency.end() :], signs + ["-"] * bool(currency[2])
+    else:
+        currency = None
+    if side := _BELOW_ZERO.fullmatch(body):
+        body, signs = side[1] + (side[3] or ""), [*signs, "-" if side[2].lower() == "below" else "+"]
     number = read_number(body)
-    if number is None or (lead["sign"] and lead["late_sign"]):
-        raise InputError(_why_unreadable(text, None))
+    if number is None or len(signs) > 1:
+        raise InputError(_TWO_SIGNS if number and side else _why_unreadable(text, None))
     check_range(number.value)
-    found = _money(lead["currency"], number) if lead["currency"] else _measured(number)
+    found = _money(currency[1], number) if currency else _measured(number) + _coins(body)
     if body[:2].lower() in ("a ", "an") and number.value == 1:
         # "A mile" is one mile, but "a lot" is not one lot.
         found = [each for each in found if not each.measure.noun]
     if not found:
         raise InputError(_why_unreadable(text, number))
-    if (lead["sign"] or lead["late_sign"] or "+").strip().lower() not in ("+", "plus"):
+    if signs and signs[0].strip().lower() not in ("+", "plus"):
         found = [replace(each, numeral=-each.numeral) for each in found]
     if lead["roughly"]:
         note = f"“{lead['roughly'].strip()}” is left out: the value is taken as exact."
         found = [replace(each, notes=(*each.notes, note)) for each in found]
     return found
+
+
+def _coins(text: str) -> list[Reading]:
+    """Beside money, "3 quarters" is not 3/4."""
+    match = _QUARTERS.fullmatch(text)
+    count = read_number(match[1]) if match else None
+    if count is None or count.rest:
+        return []
+    return _single(replace(count, notes=("Quarters are read here as coins of 25 cents.",)), " quarter dollars")
 
 
 def _money(currency: str, number: Numeral) -> list[Reading]:

@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from numlens.quantities.lexicon import undotted
-from numlens.quantities.nouns import is_plain, is_plural
-from numlens.quantities.units import BARE, Measure, find_measure
+from numlens.quantities.currencies import SIGN, currencies
+from numlens.quantities.lexicon import is_plain, is_plural, undotted
+from numlens.quantities.units import BARE, Measure, find_measure, measure_of
 
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SCALE_LETTERS = {
@@ -19,14 +19,15 @@ _SCALE_LETTERS = {
     "mn": "million",
     "mil": "million",
     "b": "billion",
+    "bn": "billion",
     "t": "trillion",
     "tn": "trillion",
 }
 
 _SENSES = {
-    "k": ("thousand", "km", "K"),
-    "K": ("K", "thousand", "km"),
-    "M": ("m", "million", "min"),
+    "k": ("thousand", "km", "K", "kB"),
+    "K": ("K", "thousand", "km", "kB"),
+    "M": ("m", "million", "min", "MB"),
     "mn": ("million", "min"),
     "mil": ("million", "thou", "ml"),
     "B": ("B", "billion"),
@@ -37,6 +38,8 @@ _SENSES = {
     "c": ("°C", "cup", "¢"),
     "F": ("°F", "farad"),
     "f": ("°F",),
+    "H": ("h", "henry"),
+    "S": ("s", "siemens"),
     "oC": ("°C",),
     "oF": ("°F",),
     "w": ("W", "wk"),
@@ -45,6 +48,8 @@ _SENSES = {
     "kt": ("kn", "kilotonne"),
     "NM": ("nmi", "nm", "N·m"),
     "mb": ("mb", "mbar"),
+    "fps": ("fps", "ft/s"),
+    **dict.fromkeys(("°", "deg", "degs", "degree", "degrees"), ("°", "°C", "°F")),
     "oz": ("oz", "fl oz"),
     "ounce": ("oz", "fl oz"),
     "ounces": ("oz", "fl oz"),
@@ -58,8 +63,8 @@ _SENSES = {
 # With no space after the number, as in "5M" and "90m".
 _GLUED_SENSES = {
     "m": ("m", "min", "million"),
-    "K": ("thousand", "K", "km"),
-    "M": ("million", "m", "min"),
+    "K": ("thousand", "K", "km", "kB"),
+    "M": ("million", "m", "min", "MB"),
     "MM": ("MM", "million"),
     "B": ("billion", "B"),
     "b": ("billion", "bit"),
@@ -67,29 +72,16 @@ _GLUED_SENSES = {
 }
 # The first sense of these is so usual that a note would be noise.
 _OBVIOUS = {
-    "m",
-    "mb",
-    "MM",
-    "C",
-    "F",
-    "f",
-    "B",
-    "K",
-    "oz",
-    "ounce",
-    "ounces",
-    "pound",
-    "pounds",
-    "cent",
-    "cents",
-    "'",
-    '"',
+    *("m", "mb", "MM", "C", "F", "f", "B", "K", "oz", "ounce", "ounces", "pound", "pounds", "cent", "cents", "'", '"'),
+    *("°", "deg", "degs", "degree", "degrees"),
 }
 
-_LABELS = {"lb": "pounds of mass", "oz": "ounces of mass"}
+_LABELS = {"°": "degrees of angle", "lb": "pounds of mass", "oz": "ounces of mass"}
 _NOT_A_CLOCK = "“pm” is read as picometres; times of day are not read."
 _DESCRIPTION = re.compile(r"(.+?) (tall|long|wide|high|deep|thick|old|away|heavy|of (.+))", re.IGNORECASE)
+_RATE = re.compile(r" ?/.*| (?:per|an?|each) .*", re.IGNORECASE)
 _SCALE_FIRST = re.compile(r"([a-z]{1,3})\b\.? ?(.*)", re.IGNORECASE)
+_SCALED_MONEY = re.compile(rf"((?i:k|mm|mn|m|bn?))(?: ?((?:{SIGN}|[A-Z]{{3}}\b).*)| (.+))")
 
 
 @dataclass(frozen=True)
@@ -102,6 +94,22 @@ class Sense:
 @lru_cache(maxsize=4096)
 def senses(phrase: str, glued: bool) -> tuple[Sense, ...]:
     """Empty where the phrase cannot be read."""
+    usual = _usual(phrase, glued)
+    return usual + _rare(phrase, usual) if usual else ()
+
+
+def _rare(phrase: str, usual: tuple[Sense, ...]) -> tuple[Sense, ...]:
+    """Senses of other kinds, which only the other quantity brings out: "T" beside "mT", "pesos" beside "MXN"."""
+    name, kinds, found = undotted(phrase), {sense.measure.dimension for sense in usual}, []
+    for measure in (find_measure(phrase, literal=True), *map(measure_of, currencies(name))):
+        if measure and measure.dimension and not measure.noun and measure.dimension not in kinds:
+            kinds.add(measure.dimension)
+            note = f"“{name}” is read here as {measure.plural} ({measure.kind}), to match the other quantity."
+            found.append(Sense(measure.noting(note)))
+    return tuple(found)
+
+
+def _usual(phrase: str, glued: bool) -> tuple[Sense, ...]:
     name = undotted(phrase)
     key = name.lower() if len(name) > 2 or name == "OZ" else name
     if meanings := (glued and _GLUED_SENSES.get(key)) or _SENSES.get(key):
@@ -109,10 +117,12 @@ def senses(phrase: str, glued: bool) -> tuple[Sense, ...]:
         return _listed(name, meanings, obvious)
     if phrase and not name:
         return (Sense(BARE),) if phrase == "." else ()
-    if name.lower() == "pm":
+    if name in ("pm", "PM"):
         # "5 pm" is far more often a time of day than five picometres.
         return (Sense(_known("pm").noting(_NOT_A_CLOCK)),) if phrase == "pm" else ()
     measure, scaled = find_measure(phrase), _scaled(phrase, glued)
+    if measure is None or measure.noun:
+        scaled = _scaled_money(phrase) or scaled
     if measure is None:
         return _described(phrase, glued) or scaled
     if scaled and measure.noun:
@@ -129,9 +139,12 @@ def money_senses(currency: str, phrase: str) -> tuple[Sense, ...]:
         scale, phrase = _SCALES[word], match[2]
     money, after = find_measure(currency), find_measure(phrase)
     if money and after and after.symbol in ("", money.symbol):
-        return (Sense(money, scale),)
-    rate = find_measure(f"{currency} {phrase}") if after and after.symbol.startswith("/") else None
-    return (Sense(rate, scale),) if rate else ()
+        others = () if phrase else _rare(currency, (Sense(money),))
+        return (Sense(money, scale), *(Sense(each.measure, scale) for each in others))
+    # What follows can name the sign's country, as in "$5 CAD", or make a rate.
+    whole = find_measure(f"{currency} {phrase}")
+    named = currencies(undotted(f"{currency} {_RATE.sub('', phrase)}"))
+    return (Sense(whole, scale),) if whole and (named or (after and after.symbol.startswith("/"))) else ()
 
 
 def _listed(name: str, meanings: tuple[str, ...], obvious: bool) -> tuple[Sense, ...]:
@@ -160,6 +173,16 @@ def _described(phrase: str, glued: bool) -> tuple[Sense, ...]:
     # "Of" does change a pure number: 50% of the class may be more than 60% of the staff.
     measured = [each for each in senses(match[1], glued) if each.measure.dimension and not each.measure.noun]
     return tuple(Sense(each.measure.noting(note), each.scale) for each in measured)
+
+
+def _scaled_money(phrase: str) -> tuple[Sense, ...]:
+    """Before money a letter is a scale, however it is spaced: "5 M€", "5 kSEK", "5 m dollars"."""
+    match = _SCALED_MONEY.fullmatch(phrase)
+    measure = find_measure(match[2] or match[3]) if match else None
+    if not (match and measure and measure.is_money):
+        return ()
+    word = _SCALE_LETTERS[match[1].lower()]
+    return (Sense(measure.noting(f"“{match[1]}” is read here as {word}."), _SCALES[word]),)
 
 
 def _scaled(phrase: str, glued: bool) -> tuple[Sense, ...]:

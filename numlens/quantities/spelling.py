@@ -34,7 +34,7 @@ def simplify(text: str) -> str:
     """Rewrite typographic signs, fractions, powers and other scripts' digits in ASCII."""
     if not text.isascii():
         # Compatibility normalisation alone would turn 2½ into 21/2 and 10³ into 103.
-        text = text.translate(_PUNCTUATION)
+        text = text.translate(_PUNCTUATION).replace("H₂O", "H2O")
         text = _FRACTION.sub(lambda match: " " + _compatible(match[0]) + " ", text)
         text = _POWER.sub(lambda match: "^" + _compatible(match[0]), text)
         text = _compatible("".join(_plain_digit(character) for character in text))

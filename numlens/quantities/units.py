@@ -1,4 +1,4 @@
-"""A unit phrase ("km per hour", "sq ft", "apples") to its exact size and kind."""
+"""A unit phrase ("km per hour", "sq ft", "W/(m·K)", "apples") to its exact size and kind."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,18 +8,24 @@ from functools import lru_cache
 from numlens.errors import InputError
 from numlens.quantities import definitions
 from numlens.quantities.definitions import UNKNOWN, Dimension
-from numlens.quantities.lexicon import closest, look_up, undotted
-from numlens.quantities.nouns import is_noun
+from numlens.quantities.lexicon import closest, is_noun, look_up, size_of, undotted
 from numlens.quantities.records import Unit
 from numlens.quantities.spelling import simplify, tidy
 from numlens.quantities.vocabulary import Entry
 
 _MAX_FACTORS = 5
+_MAX_BRACKETS = 3
 _PER = re.compile(r" ?/ ?|(?:^| )(?:per|an?|each|every) ", re.IGNORECASE)
-# A bare space multiplies only before a negative power ("km h-1"): "5 ft lb" could be a height and a slip.
+# A bare space multiplies only in a formula, which has a slash or a negative power: "5 ft kg" could be a slip.
+_FORMULA = re.compile(r"/|-\d")
+_SPACE = re.compile(" ")
 _TIMES = re.compile(r" ?(?:·|(?<!\*)\*(?!\*)) ?| (?=[^\W\d]+\^?-\d)")
 _POWER_BEFORE = re.compile(r"(square|sq|cubic|cu) (.+)", re.IGNORECASE)
-_POWER_AFTER = re.compile(r"(.+?)(?: ?(?:\^|\*\*) ?(-?[1-4])|([23]|-[1-3])| (squared|sq|cubed))", re.IGNORECASE)
+_POWER_AFTER = re.compile(
+    r"(.+?)(?: ?(?:\^|\*\*) ?(?:(-?[1-4])|[({](-?[1-4])[)}])|([23]|-[1-3])| (squared|sq|cubed))", re.IGNORECASE
+)
+# "Of water" is a depth sooner than a pressure, so only a literal reading takes it for one.
+_COLUMN = re.compile(r"(.+?) ?(?:of )?(?:(mercury|Hg)|H2O|water (?:column|gauge)|(water))", re.IGNORECASE)
 _POWER_WORDS = {"square": 2, "sq": 2, "squared": 2, "cubic": 3, "cu": 3, "cubed": 3}
 
 
@@ -49,6 +55,10 @@ class Measure:
     def size(self) -> Fraction:
         return self.root_size / definitions.kind_of(self.dimension)[2]
 
+    @property
+    def is_money(self) -> bool:
+        return self.kind.startswith("money in") and len(self.dimension) == 1
+
     def noting(self, note: str) -> "Measure":
         return replace(self, notes=(note, *self.notes))
 
@@ -71,66 +81,116 @@ def read_unit(name: str) -> Unit:
 
 
 @lru_cache(maxsize=4096)
-def find_measure(phrase: str) -> Measure | None:
-    """The usual meaning of a phrase, or None where it is neither a unit nor a plain noun."""
+def find_measure(phrase: str, literal: bool = False) -> Measure | None:
+    """A phrase's usual meaning, or None where it is neither a unit nor a plain noun. For `literal`, see `look_up`."""
     phrase = undotted(phrase)
     if not phrase:
         return BARE
-    if whole := _power(phrase):
-        return whole
-    above, *below = _PER.split(phrase)
-    top = _product(above) or _noun(above) if above else BARE
-    if top is None or not below:
-        return top
-    if len(below) >= _MAX_FACTORS or top.offset:
+    if phrase.count("(") > _MAX_BRACKETS:
         return None
-    for part in below:
-        bottom = _product(part)
-        if bottom is None or bottom.offset:
-            return None
-        top = _per(top, bottom)
-    return top
+    return _Grammar(literal, spaced=bool(_FORMULA.search(phrase))).quotient(phrase)
 
 
-def _named(entry: Entry) -> Measure:
-    size, dimension = definitions.define(entry.definition)
+def measure_of(entry: Entry) -> Measure:
+    size, dimension = size_of(entry)
     offset = definitions.zero_point(entry.definition) if dimension == (("kelvin", 1),) else Fraction(0)
     return Measure(entry.symbol, entry.singular, entry.plural, size, dimension, offset, notes=entry.notes)
+
+
+@dataclass(frozen=True)
+class _Grammar:
+    """Quotients of products of powers. In any of them, a degree Celsius or Fahrenheit is a difference."""
+
+    literal: bool
+    spaced: bool
+    """Whether a bare space multiplies."""
+
+    def quotient(self, phrase: str) -> Measure | None:
+        if whole := self.power(phrase):
+            return whole
+        above, *below = _split(_PER, phrase)
+        if len(below) >= _MAX_FACTORS:
+            return None
+        top = self.product(above) or _noun(above) if above else BARE
+        for part in below:
+            bottom = self.product(part)
+            if top is None or bottom is None:
+                return None
+            top = _per(top, bottom)
+        return top
+
+    def product(self, phrase: str) -> Measure | None:
+        if whole := self.power(phrase):
+            return whole
+        parts = _split(_TIMES, phrase)
+        if self.spaced:
+            parts = [word for part in parts for word in ([part] if self.power(part) else _split(_SPACE, part))]
+        if not 1 < len(parts) <= _MAX_FACTORS:
+            return None
+        product = BARE
+        for part in parts:
+            if (factor := self.power(part)) is None:
+                return None
+            product = factor if product is BARE else _times(product, factor)
+        return product
+
+    def power(self, phrase: str) -> Measure | None:
+        if whole := self.unit(phrase):
+            return whole
+        if match := _POWER_BEFORE.fullmatch(phrase):
+            name, power = match[2], _POWER_WORDS[match[1].casefold()]
+        elif match := _POWER_AFTER.fullmatch(phrase):
+            digits = match[2] or match[3] or match[4]
+            name, power = match[1], int(digits) if digits else _POWER_WORDS[match[5].casefold()]
+        else:
+            return None
+        base = self.unit(name)
+        if base is None or name in ("'", '"') or not (base.symbol.lstrip("°").isalpha() or name.endswith(")")):
+            return None
+        raised = _raised(base if base.symbol.isalpha() else _bracketed(base), abs(power))
+        return raised if power > 0 else _per(BARE, raised)
+
+    def unit(self, phrase: str) -> Measure | None:
+        if phrase.startswith("(") and phrase.endswith(")"):
+            inner = self.quotient(phrase[1:-1].strip())
+            return inner if inner and inner.symbol and not inner.noun else None
+        if entry := look_up(phrase, self.literal):
+            return measure_of(entry)
+        match = _COLUMN.fullmatch(phrase)
+        if match and (self.literal or not match[3]) and (height := look_up(match[1])):
+            return _column(measure_of(height), "mercury" if match[2] else "water")
+        return None
+
+
+def _split(separator: re.Pattern[str], phrase: str) -> list[str]:
+    """At the separators that stand outside brackets."""
+    parts, start = [], 0
+    for match in separator.finditer(phrase):
+        if phrase.count("(", 0, match.start()) == phrase.count(")", 0, match.start()):
+            parts.append(phrase[start : match.start()])
+            start = match.end()
+    return [*parts, phrase[start:]]
 
 
 def _noun(phrase: str) -> Measure | None:
     return Measure(phrase, phrase, phrase, Fraction(1), ((UNKNOWN, 1),), noun=phrase) if is_noun(phrase) else None
 
 
-def _product(phrase: str) -> Measure | None:
-    if whole := _power(phrase):
-        return whole
-    parts = _TIMES.split(phrase)
-    if not 1 < len(parts) <= _MAX_FACTORS:
+def _column(height: Measure, liquid: str) -> Measure | None:
+    """The pressure under a column of mercury or water."""
+    if height.kind != "length":
         return None
-    product = BARE
-    for part in parts:
-        factor = _power(part)
-        if factor is None or factor.offset:
-            return None
-        product = factor if product is BARE else _times(product, factor)
-    return product
+    formula = "Hg" if liquid == "mercury" else "H2O"
+    size, dimension = definitions.define(f"inch_{formula}")
+    size *= height.root_size / definitions.define("inch")[0]
+    singular, plural = f"{height.singular} of {liquid}", f"{height.plural} of {liquid}"
+    return Measure(height.symbol + formula, singular, plural, size, dimension, notes=height.notes)
 
 
-def _power(phrase: str) -> Measure | None:
-    if entry := look_up(phrase):
-        return _named(entry)
-    if match := _POWER_BEFORE.fullmatch(phrase):
-        name, power = match[2], _POWER_WORDS[match[1].casefold()]
-    elif match := _POWER_AFTER.fullmatch(phrase):
-        name, power = match[1], _POWER_WORDS[match[4].casefold()] if match[4] else int(match[2] or match[3])
-    else:
-        return None
-    entry = look_up(name)
-    if entry is None or not entry.symbol.isalpha() or name in ("'", '"'):
-        return None
-    raised = _raised(_named(entry), abs(power))
-    return raised if power > 0 else _per(BARE, raised)
+def _bracketed(measure: Measure) -> Measure:
+    return replace(
+        measure, symbol=f"({measure.symbol})", singular=f"({measure.singular})", plural=f"({measure.plural})"
+    )
 
 
 def _raised(base: Measure, power: int) -> Measure:
@@ -144,6 +204,7 @@ def _raised(base: Measure, power: int) -> Measure:
         singular=f"{word} {base.singular}" if word else base.singular + mark,
         plural=f"{word} {base.plural}" if word else base.plural + mark,
         root_size=base.root_size**power,
+        offset=Fraction(0),
         dimension=definitions.combine((root, own * power) for root, own in base.dimension),
     )
 
@@ -161,6 +222,7 @@ def _times(left: Measure, right: Measure) -> Measure:
 
 
 def _per(above: Measure, below: Measure) -> Measure:
+    below = _bracketed(below) if "/" in below.symbol else below
     inverted = [(root, -power) for root, power in below.dimension]
     return Measure(
         symbol=f"{above.symbol}/{below.symbol}",

@@ -1,22 +1,25 @@
 """The units that can be typed, and the ways people spell them.
 
 Pint's own look-up is not used for typed text: it reads "KM" as nothing, "mb" as a millibarn and "cats" as
-a pressure. This list maps spellings to Pint's names, and Pint supplies the sizes.
+a pressure. These lists map spellings to Pint's names, and say which of Pint's other names to trust.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
 
 @dataclass(frozen=True)
 class Entry:
     symbol: str
     definition: str
-    """In Pint's names."""
+    """In Pint's names, or a kind of its own, such as "money in CAD"."""
     singular: str
     plural: str
     aliases: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    factor: Fraction = Fraction(1)
+    """How many of `definition` the unit is."""
 
 
 def _unit(symbol: str, definition: str, name: str, aliases: str = "", note: str = "") -> Entry:
@@ -24,6 +27,10 @@ def _unit(symbol: str, definition: str, name: str, aliases: str = "", note: str 
     singular, _, plural = name.partition("|")
     spellings = tuple(aliases.split(", ")) if aliases else ()
     return Entry(symbol, definition, singular, plural or singular + "s", spellings, (note,) if note else ())
+
+
+def _fraction_of(unit: Entry, parts: int) -> Entry:
+    return replace(unit, factor=Fraction(1, parts))
 
 
 def _degrees(letter: str, *names: str) -> str:
@@ -51,6 +58,7 @@ _FLUID_OUNCE = "A fluid ounce is read as the US one of 29.57 ml; an imperial flu
 _SPOON = "Spoons are read as US spoons of 4.93 ml and 14.79 ml; metric ones hold 5 ml and 15 ml."
 _YEAR = "A year is read as 365.25 days, and a month as a twelfth of that; calendar years and months vary."
 _CALORIE = "A calorie is read as 4.184 J; the Calorie on food labels is a kcal, 1000 times as much."
+_PPT = "“ppt” is read as parts per trillion; for parts per thousand, write ‰."
 _BYTES = "Data sizes are read in powers of 1000; for powers of 1024, write KiB, MiB or GiB."
 
 # Where spellings differ only in case, the earlier entry is the one that sloppy case gets.
@@ -58,6 +66,9 @@ _PLAIN = (
     _unit("%", "percent", "percent|percent", "per cent, pct, percents"),
     _unit("‰", "permille", "per mille|per mille", "permille"),
     _unit("ppm", "ppm", "part per million|parts per million"),
+    _fraction_of(_unit("ppb", "ppm", "part per billion|parts per billion"), 10**3),
+    _fraction_of(_unit("ppt", "ppm", "part per trillion|parts per trillion", "", _PPT), 10**6),
+    _fraction_of(_unit("‱", "percent", "basis point"), 100),
     _unit("m", "meter", "metre", "mtr"),
     _unit("in", "inch", "inch|inches", '"'),
     _unit("ft", "foot", "foot|feet", "'"),
@@ -73,10 +84,10 @@ _PLAIN = (
     _unit("ly", "light_year", "light year", "lightyear, lightyears"),
     _unit("pc", "parsec", "parsec"),
     _unit("g", "gram", "gram", "gm"),
-    _unit("t", "metric_ton", "tonne", "metric ton, metric tons, metric tonne, metric tonnes, MT"),
-    _unit("kt", "kilometric_ton", "kilotonne", "kiloton, kilotons"),
-    _unit("Mt", "megametric_ton", "megatonne", "megaton, megatons"),
-    _unit("Gt", "gigametric_ton", "gigatonne", "gigaton, gigatons"),
+    _unit("t", "metric_ton", "tonne", "metric ton, metric tons, metric tonne, metric tonnes, MT, mt"),
+    _unit("kt", "kilometric_ton", "kilotonne", "kiloton, kilotons, kton"),
+    _unit("Mt", "megametric_ton", "megatonne", "megaton, megatons, Mton"),
+    _unit("Gt", "gigametric_ton", "gigatonne", "gigaton, gigatons, Gton"),
     _unit("short ton", "ton", "US ton", "short tons"),
     _unit("ton", "ton", "US ton", "tons", _TON),
     _unit("long ton", "long_ton", "long ton", "imperial ton, imperial tons, UK ton, UK tons"),
@@ -132,6 +143,8 @@ _PLAIN = (
     _unit("bit", "bit", "bit", "b"),
     _unit("bit/s", "bit/second", "bit per second|bits per second", "bps"),
     _unit("rpm", "1/minute", "revolution per minute|revolutions per minute"),
+    _unit("rps", "1/second", "revolution per second|revolutions per second"),
+    _unit("fps", "1/second", "frame per second|frames per second"),
     _unit("bpm", "1/minute", "beat per minute|beats per minute"),
     _unit("lbf", "force_pound", "pound force|pounds force"),
     _unit("N·m", "newton*meter", "newton metre", "Nm, N m"),
@@ -160,21 +173,50 @@ _PLAIN = (
     _unit("CHF", "franc", "franc"),
 )
 
-_PREFIXES = {
-    "f": "femto",
-    "p": "pico",
-    "n": "nano",
-    "μ": "micro",
-    "m": "milli",
-    "c": "centi",
-    "d": "deci",
-    "da": "deca",
-    "h": "hecto",
-    "k": "kilo",
-    "M": "mega",
-    "G": "giga",
-    "T": "tera",
-    "P": "peta",
+# Units whose symbols are read only in their own case.
+TECHNICAL = (
+    _unit("T", "tesla", "tesla"),
+    # Pint's gauss belongs to a system of units that SI does not convert to.
+    _fraction_of(_unit("G", "tesla", "gauss|gauss"), 10**4),
+    _unit("H", "henry", "henry|henries", "henrys"),
+    _unit("S", "siemens", "siemens|siemens"),
+    _unit("C", "coulomb", "coulomb"),
+    _unit("M", "molar", "molar|molar"),
+    _unit("P", "poise", "poise|poise"),
+    _unit("U", "enzyme_unit", "enzyme unit"),
+    _unit("a", "year", "year", "", _YEAR),
+    _unit("px", "pixel", "pixel"),
+    _unit("dpi", "pixel/inch", "dot per inch|dots per inch", "DPI, ppi, PPI"),
+    _unit("cps", "hertz", "cycle per second|cycles per second"),
+    _unit("dB", "level in dB", "decibel"),
+    _unit("bu", "bushel", "US bushel", "bushel", "A bushel is read as the US one of 35.24 l; an imperial is 36.37 l."),
+    _unit("cwt", "hundredweight", "US hundredweight", "hundredweight", "A hundredweight is read as 100 lb, not 112."),
+)
+# The symbols that take every prefix's letter.
+METRIC = {
+    *("m", "g", "s", "l", "L", "A", "K", "mol", "cd", "Hz", "N", "J", "W", "Pa", "V", "Ω", "F", "C", "S", "Wb", "T"),
+    *("H", "lm", "lx", "Bq", "Gy", "Sv", "kat", "rad", "sr", "M", "G", "P", "St", "bar", "cal", "eV", "Wh", "Ah"),
+    *("VA", "Da", "Ci", "pc", "Torr", "B", "bit"),
+}
+# Pint's and the currencies' names that are far more often things. Only the other quantity makes them units.
+EVERYDAY = {
+    *("hand", "point", "dot", "shot", "link", "chain", "rod", "pole", "perch", "turn", "cycle", "circle", "grade"),
+    *("revolution", "blob", "slug", "shake", "candle", "barn", "nit", "pond", "toe", "den", "fur", "jig", "quad"),
+    *("gill", "scruple", "gamma", "lambda", "eon", "grad", "pica", "mark", "crown", "colon", "sole", "pcs", "ph"),
+}
+# Spellings that Pint, or a prefix and a symbol, would make a unit that nobody means.
+NOT_UNITS = {
+    *("count", "bag", "section", "particle", "molecule", "strain", "quarter", "fifth", "mil", "are", "at", "as"),
+    *("am", "PM", "AM", "th", "rd", "pp", "bp", "gr", "eu", "sv", "jute", "dat", "das"),
+}
+
+# Each prefix's letter, word and power of ten.
+PREFIXES = {
+    **{"q": ("quecto", -30), "r": ("ronto", -27), "y": ("yocto", -24), "z": ("zepto", -21), "a": ("atto", -18)},
+    **{"f": ("femto", -15), "p": ("pico", -12), "n": ("nano", -9), "μ": ("micro", -6), "m": ("milli", -3)},
+    **{"c": ("centi", -2), "d": ("deci", -1), "da": ("deca", 1), "h": ("hecto", 2), "k": ("kilo", 3)},
+    **{"M": ("mega", 6), "G": ("giga", 9), "T": ("tera", 12), "P": ("peta", 15), "E": ("exa", 18)},
+    **{"Z": ("zetta", 21), "Y": ("yotta", 24), "R": ("ronna", 27), "Q": ("quetta", 30)},
 }
 _SMALL_FIRST = "m μ n p k M G"
 _LARGE_FIRST = "k M G T P m μ n p"
@@ -204,6 +246,8 @@ _NICKNAMES = {
     "μg": ("mcg",),
     "μm": ("micron", "microns"),
     "ml": ("ML",),
+    "kΩ": ("kilohm", "kilohms"),
+    "MΩ": ("megohm", "megohms"),
     "MB": ("meg", "megs"),
     "GB": ("gig", "gigs"),
 }
@@ -214,11 +258,13 @@ _DATA_PREFIXES = (
     ("T", "tera", "tebi"),
     ("P", "peta", "pebi"),
     ("E", "exa", "exbi"),
+    ("Z", "zetta", "zebi"),
+    ("Y", "yotta", "yobi"),
 )
 
 
 def _with_prefix(unit: Entry, letter: str) -> Entry:
-    word, symbol = _PREFIXES[letter], letter + unit.symbol
+    word, symbol = PREFIXES[letter][0], letter + unit.symbol
     letters = (letter, "u") if letter == "μ" else (letter,)
     aliases = [each + spelling for each in letters for spelling in (unit.symbol, *unit.aliases)]
     aliases += [word + alias for alias in unit.aliases if len(alias) > 2]
@@ -238,13 +284,13 @@ def _data_units(letter: str, decimal: str, binary: str) -> Iterator[Entry]:
         yield _unit(f"{letter}{symbol}/s", f"{decimal}{word}/second", name, f"{letter}{short}ps, {upper}{short}ps")
 
 
-def entries() -> Iterator[Entry]:
-    """Every unit, the likelier reading of a shared spelling first."""
+def entries(prefixed: bool = True) -> Iterator[Entry]:
+    """Every common unit, the likelier reading of a shared spelling first."""
     yield from _PLAIN
-    for prefixes in _DATA_PREFIXES:
+    for prefixes in _DATA_PREFIXES * prefixed:
         yield from _data_units(*prefixes)
     listed = {entry.definition for entry in _PLAIN}
     for unit, letters in _PREFIXED:
         if unit.definition not in listed:
             yield unit
-        yield from (_with_prefix(unit, letter) for letter in letters.split())
+        yield from (_with_prefix(unit, letter) for letter in letters.split() if prefixed)

@@ -1,3 +1,4 @@
+import hashlib
 import re
 from collections import Counter
 
@@ -16,6 +17,27 @@ def test_every_setting_is_seeded_and_reads_the_same_in_long_names(setting):
     assert [(p.first.value, p.second.value) for p in pairs] == [(p.first.value, p.second.value) for p in spelled]
     assert {pair.first.unit for pair in pairs} == ({*SETTINGS[setting].units, *SETTINGS[setting].others} or {""})
     assert all(pair.first.unit != pair.second.unit for pair in pairs) == (setting != "decimals")
+
+
+# Recordings and saved studies hold these pairs, by their recipe alone.
+RELEASED = {
+    "metric-length": "3589d81c546c5941",
+    "imperial-length": "53a0008e94625eec",
+    "mixed-length": "af0da850f771caba",
+    "metric-mass": "b3d2b8f1087a15f8",
+    "mixed-mass": "39755aa2c8238977",
+    "time": "c8af8168468bc87a",
+    "volume": "2b1785eb20479c48",
+    "data": "1fa8944ed89e7707",
+    "decimals": "3a13977bc7349311",
+}
+
+
+@pytest.mark.parametrize(("setting", "digest"), RELEASED.items())
+def test_the_pairs_and_their_readings_are_the_released_ones(setting, digest):
+    styles = [(numerals, names) for numerals in ("natural", "published") for names in ("short", "long")]
+    pairs = [Recipe(setting, numerals=numerals, names=names).pairs(40) for numerals, names in styles]
+    assert hashlib.sha256(repr(pairs).encode()).hexdigest()[:16] == digest
 
 
 def test_numeral_styles():

@@ -1,5 +1,6 @@
 """What holds for any input."""
 
+import random
 from decimal import Decimal
 from fractions import Fraction
 
@@ -8,6 +9,9 @@ from hypothesis import strategies as st
 
 from numlens.errors import InputError
 from numlens.quantities import read_pair
+from numlens.quantities.definitions import pint_units
+from numlens.quantities.units import find_measure
+from numlens.quantities.vocabulary import NOT_UNITS
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -49,6 +53,7 @@ PIECES = [
     "M",
 ]
 PIECES += ["h", "ft", "°C", "oz", "B", "per ", "a ", "half", "two", " and ", "million", "apples", "sq "]
+PIECES += ["(", ")", "T", "CAD", " point ", " hundred", "-", "thousandths", " below zero", " quarters", " of water"]
 near_misses = st.builds(
     lambda head, tail: head + "".join(tail),
     st.sampled_from(PIECES[:5]),
@@ -98,3 +103,72 @@ def test_any_text_is_refused_or_read_alike_in_both_orders(text, other):
         assert (swapped.truth, swapped.cues) == (backward.truth, backward.cues)
         assert len(swapped.notes) == len(backward.notes)
         assert read_pair(forward.first.text, other) == forward
+
+
+# From the SI brochure, not from the vocabulary.
+PREFIXES = [("a", "atto", -18), ("f", "femto", -15), ("p", "pico", -12), ("n", "nano", -9), ("µ", "micro", -6)]
+PREFIXES += [("m", "milli", -3), ("k", "kilo", 3), ("M", "mega", 6), ("G", "giga", 9), ("T", "tera", 12)]
+PREFIXES += [("P", "peta", 15), ("E", "exa", 18), ("Z", "zetta", 21), ("Y", "yotta", 24)]
+METRIC = {"g": "grams", "s": "seconds", "J": "joules", "W": "watts", "Pa": "pascals", "V": "volts", "Hz": "hertz"}
+METRIC |= {"T": "teslas", "H": "henries", "S": "siemens", "Gy": "grays", "Sv": "sieverts", "Bq": "becquerels"}
+METRIC |= {"bar": "bars", "M": "molar", "Wb": "webers", "cd": "candelas", "eV": "electronvolts", "mol": "moles"}
+METRIC |= {"K": "kelvins", "Da": "daltons", "cal": "calories", "Ω": "ohms", "lm": "lumens", "pc": "parsecs"}
+OTHERS = {"in": "inches", "ft": "feet", "yr": "years", "psi": "psi", "lb": "pounds", "atm": "atmospheres"}
+# These spell something else first.
+TAKEN = {"MT", "PM", "as", "min"}
+
+
+def test_every_prefix_scales_every_unit():
+    for letter, word, power in PREFIXES:
+        for symbol, name in (METRIC | OTHERS).items():
+            spellings = [f"1 {word}{name}"]
+            if letter + symbol not in TAKEN and (symbol in METRIC or letter in "µmkMGT"):
+                spellings += [f"1 {letter}{symbol}"]
+            for text in spellings:
+                assert read_pair(text, f"1e{power} {name}").truth == "tie", text
+
+
+def test_every_unit_that_pint_knows_compares_with_its_kind():
+    for name in pint_units().keys() - NOT_UNITS - {"counts_per_second"}:
+        spelt = name.replace("_", " ")
+        measure = find_measure(spelt, literal=True)
+        assert measure and not measure.noun and measure.size > 0, name
+
+
+@quick
+@given(
+    st.sampled_from([("CAD", "C$", "Canadian dollars"), ("BRL", "R$", "reais"), ("NGN", "₦", "naira")]),
+    st.sampled_from([("NZD", "NZ $", "New Zealand dollars"), ("RUB", "₽", "Russian rubles"), ("EUR", "€", "euros")]),
+    st.lists(st.sampled_from(["{0} {n}", "{n} {0}", "{1}{n}", "{n} {1}", "{n} {2}"]), min_size=2, max_size=2),
+    st.integers(1, 999),
+)
+def test_a_currency_is_one_kind_by_any_name_and_never_another(currency, other, forms, n):
+    assert read_pair(*(form.format(*currency, n=n) for form in forms)).truth == "tie"
+    assert read_pair(forms[0].format(*currency, n=n), forms[1].format(*other, n=n)).truth == "none"
+
+
+WORDS = ["", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=3, max_size=3), st.integers(0, 999))
+def test_digits_and_words_mix(groups, seed):
+    rng = random.Random(seed)
+
+    def either(digit):
+        return rng.choice([str(digit), WORDS[digit]])
+
+    parts, value = [], 0
+    for (hundreds, ones), scale in zip(groups, (" million", " thousand", ""), strict=True):
+        value = 1000 * value + 100 * hundreds + ones
+        group = [f"{either(hundreds)} hundred"] * bool(hundreds) + [either(ones)] * bool(ones)
+        parts += [rng.choice([" ", " and "]).join(group) + scale] * bool(group)
+    assert read_pair(" ".join(parts) or "0", "1").first.value == value
+
+
+@quick
+@given(st.integers(1, 9), st.sampled_from([("", 0), ("ten-", 1), ("hundred-", 2)]), st.integers(0, 3), st.booleans())
+def test_a_hyphenated_denominator_is_one_word(digit, many, index, in_words):
+    word = ["thousandths", "millionths", "billionths", "trillionths"][index]
+    text = f"{WORDS[digit] if in_words else digit} {many[0]}{word}"
+    assert read_pair(text, "1").first.value == Fraction(digit, 10 ** (many[1] + 3 * index + 3))

@@ -2,28 +2,31 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from numlens.errors import InputError
-from numlens.quantities.pairs import MAX_CHARACTERS
 from numlens.quantities.readings import readings
-from numlens.quantities.spelling import simplify
-from numlens.quantities.tables.limits import MAX_HEADING_ROWS
-from numlens.quantities.tables.rows import Row
-from numlens.quantities.units import Measure, find_measure
-
-_SIDES = dict.fromkeys(("first", "1st", "1", "a", "left", "x"), 0) | dict.fromkeys(
-    ("second", "2nd", "2", "b", "right", "y"), 1
+from numlens.quantities.tables.headings import (
+    AMOUNTS,
+    Stated,
+    heading,
+    is_known_unit,
+    settled,
+    stated_by,
+    stated_by_title,
+    unit_in,
+    words_of,
 )
-# In order of preference: a download may hold both "first" and "first_value".
-_AMOUNTS = ("", "quantity", "q", "qty", "text", "option", "number", "numeral", "num", "n", "value", "amount")
-_UNITS = ("unit", "units", "u", "uom")
-_IDENTIFIERS = ("id", "no", "no.", "nr", "#", "row", "index", "pair")
+from numlens.quantities.tables.questions import asks_about_numbers, needs_template
+from numlens.quantities.tables.rows import KEYS, MAX_HEADING_ROWS, Row, quantity_in
+
+_IDENTIFIERS = ("id", "no", "no.", "nr", "#", "row", "index", "idx", "pair")
+_QUESTIONS = {"question", "prompt", "query", "problem"}
+_VERDICTS = {"answer", "label", "truth", "gold", "correct", "target", "output", "prediction", "solution"}
 _ANSWERS = {"first", "second", "tie", "none", "a", "b"}
 _NO_COLUMNS = "No two columns of quantities were found. Put one pair on each line, such as 110 cm, 1.2 m."
-_BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
-_TOKEN = re.compile(r"1st|2nd|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W_]")
+_FIRST_NUMBER = re.compile(r"(\D*\d(?:[\d.,' ]*\d)?)(.*)")
 
 
 @dataclass(frozen=True)
@@ -32,17 +35,30 @@ class Side:
 
     column: int
     unit_column: int | None = None
-    header_unit: str = ""
+    stated: Stated = field(default_factory=Stated)
 
     def text(self, row: Row) -> str:
         cell = row.cell(self.column)
-        unit = (row.cell(self.unit_column) if self.unit_column is not None else "") or self.header_unit
-        if not cell or not unit:
+        unit = (row.cell(self.unit_column) if self.unit_column is not None else "") or self.stated.unit
+        if not cell or not (unit or self.stated):
             return cell
-        own, stated = _measure(cell), _unit(unit)
-        if own and own.symbol and (unit == self.header_unit or (stated and stated.symbol == own.symbol)):
+        own, stated = quantity_in(cell), unit_in(unit)
+        if own and own.symbol:
+            same = stated and stated.symbol == own.symbol
+            # A cell with its own unit is whole, but "$5" is how a sheet shows 5 in any column of money.
+            scaled = (own.is_money and same) or (own.dimension and not self.stated.unit)
+            cell = self._scaled(cell) if scaled else cell
+            return cell if same or unit in ("", self.stated.unit) else f"{cell} {unit}"
+        return f"{self._scaled(cell) if own else cell} {unit}".strip()
+
+    def _scaled(self, cell: str) -> str:
+        """A quantity with the heading's scale after its number, unless it has a scale of its own."""
+        match = _FIRST_NUMBER.fullmatch(cell)
+        if not self.stated.power or not match or re.fullmatch(r"[eE][+-]?\d+|/\d+|\.", match[2]):
+            return f"{cell} {self.stated.scale}".strip()
+        if not quantity_in(match[1]) or readings(match[1])[0].numeral != readings(cell)[0].numeral:
             return cell
-        return f"{cell} {unit}"
+        return f"{match[1]} {self.stated.scale} {match[2].strip()}".strip()
 
 
 @dataclass(frozen=True)
@@ -55,66 +71,66 @@ class Layout:
     named: bool
     """Whether a header named the columns."""
 
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.first, self.second
+
+    def stating(self, one: Stated, other: Stated) -> "Layout":
+        return replace(self, first=replace(self.first, stated=one), second=replace(self.second, stated=other))
+
+    def below(self, row: Row) -> "Layout | None":
+        """The layout under a further header, a row of units, or a title with a unit. None for any other row."""
+        cells = [row.cell(side.column) for side in self.sides]
+        if any(map(quantity_in, cells)):
+            return None
+        sides = _named_sides(row)
+        if sides and not (all(cells) and {side.column for side in sides}.isdisjoint(s.column for s in self.sides)):
+            return replace(self, first=sides[0], second=sides[1], width=len(row.cells))
+        filled = [cell for cell in row.cells if cell]
+        if len(filled) == 1 and (stated := stated_by_title(filled[0])):
+            return self.stating(stated, stated)
+        one, other = stated_by(*cells)
+        # An empty heading leaves its column as it was.
+        kept = one if cells[0] else self.first.stated, other if cells[1] else self.second.stated
+        return self.stating(*kept) if one or other else None
+
 
 def find_layout(rows: list[Row]) -> Layout:
     """`rows` are the table's first. `InputError` where the quantities' columns cannot be told."""
     for index, row in enumerate(rows[:MAX_HEADING_ROWS]):
         if sides := _named_sides(row):
+            # Pairs above it belong to a table of their own, and this is a second header.
+            if any(_holds_pair(each, sides) for each in rows[:index]):
+                return _inferred(rows[:index])
             return Layout(*sides, start=index + 1, width=len(row.cells), named=True)
     return _inferred(rows)
 
 
-def _measure(cell: str) -> Measure | None:
-    """The unit of a cell that holds a quantity."""
-    try:
-        return readings(cell)[0].measure if 0 < len(cell) <= MAX_CHARACTERS else None
-    except InputError:
-        return None
-
-
-def _unit(cell: str) -> Measure | None:
-    return find_measure(simplify(cell)) if 0 < len(cell) <= MAX_CHARACTERS else None
-
-
-def _is_known_unit(cell: str) -> bool:
-    measure = _unit(cell)
-    return bool(measure and measure.symbol and not measure.noun)
-
-
-def _heading(cell: str) -> tuple[int | None, str] | None:
-    """The side that a header cell names, if any, and its role: "Unit B" gives (1, "unit")."""
-    if len(cell) > MAX_CHARACTERS or cell.isdigit():
-        return None
-    words = [word.lower() for word in _TOKEN.findall(_BRACKETS.sub("", cell))]
-    sides = [_SIDES[word] for word in words if word in _SIDES]
-    roles = [word for word in words if word not in _SIDES]
-    if not words or len(sides) > 1 or any(word not in _AMOUNTS + _UNITS for word in roles):
-        return None
-    role = "unit" if set(roles) & set(_UNITS) else roles[-1] if roles else ""
-    return (sides[0] if sides else None), role
+def _holds_pair(row: Row, sides: tuple[Side, Side]) -> bool:
+    one, other = (quantity_in(row.cell(side.column)) for side in sides)
+    return bool(one and other and not (one.noun or other.noun))
 
 
 def _named_sides(row: Row) -> tuple[Side, Side] | None:
-    headings = {column: found for column, cell in enumerate(row.cells) if (found := _heading(cell))}
+    headings = {column: found for column, cell in enumerate(row.cells) if (found := heading(cell))}
     columns = []
     for side in (0, 1):
         # "first" beats "a" and "x", which other columns may be called as well.
         ranked = [
-            (_AMOUNTS.index(role), len(row.cells[column]) == 1, column)
-            for column, (named, role) in headings.items()
-            if named == side and role != "unit"
+            (found.has_tail, AMOUNTS.index(found.role), len(row.cells[column]) == 1, column)
+            for column, found in headings.items()
+            if found.side == side and found.role != "unit" and not (found.has_tail and quantity_in(row.cells[column]))
         ]
         if not ranked:
             return None
-        columns.append(min(ranked)[2])
+        columns.append(min(ranked)[-1])
     # A row of data can hold the words "first" and "second" too, as answers.
-    if sum(bool(_measure(cell)) for column, cell in enumerate(row.cells) if column not in headings) > 1:
+    others = [cell for column, cell in enumerate(row.cells) if column not in headings]
+    if row.number != KEYS and sum(bool(quantity_in(cell)) for cell in others) > 1:
         return None
-    units = {column: named for column, (named, role) in headings.items() if role == "unit"}
-    first, second = (
-        Side(column, _unit_column(side, columns, units), _bracketed_unit(row.cells[column]))
-        for side, column in enumerate(columns)
-    )
+    units = {column: found.side for column, found in headings.items() if found.role == "unit"}
+    stated = settled(*(headings[column].stated for column in columns))
+    first, second = (Side(columns[side], _unit_column(side, columns, units), stated[side]) for side in (0, 1))
     return first, second
 
 
@@ -126,48 +142,77 @@ def _unit_column(side: int, columns: list[int], units: dict[int, int | None]) ->
     return shared[sorted(columns).index(columns[side])] if shared else None
 
 
-def _bracketed_unit(cell: str) -> str:
-    match = _BRACKETS.search(cell[:MAX_CHARACTERS])
-    unit = match[1].strip().removeprefix("in ") if match else ""
-    return unit if _is_known_unit(unit) else ""
-
-
 def _inferred(rows: list[Row]) -> Layout:
-    measures = [{column: found for column, cell in enumerate(row.cells) if (found := _measure(cell))} for row in rows]
+    measures = [
+        {column: found for column, cell in enumerate(row.cells) if row.number != KEYS and (found := quantity_in(cell))}
+        for row in rows
+    ]
     counts = Counter(column for found in measures for column in found)
     columns = sorted(column for column, count in counts.items() if 2 * count > max(counts.values()))
     filled = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
     if len(columns) < 2:
         # With few rows, one bad cell can hide a column. It is reported with its row.
         columns = filled if len(filled) == 2 else sorted(counts)
-    if len(columns) < 2 or not counts:
-        raise InputError(_NO_COLUMNS)
-    start = next(index for index, found in enumerate(measures) if any(column in found for column in columns))
-    header, body = rows[start - 1] if start else None, rows[start:]
+    starts = (index for index, found in enumerate(measures) if any(column in found for column in columns))
+    start = next(starts, min(1, len(rows) - 1))
+    header, body = rows[start - 1] if start else Row(KEYS, (), ()), rows[start:]
     with_units = Counter(column for found in measures for column, each in found.items() if each.symbol)
     bare = [column for column in columns if 2 * with_units[column] < counts[column]]
-    first, second = _sides(_without_extras(columns, bare, header, body), bare, body)
-    if header:
-        first, second = _with_header_units(first, second, header)
-    width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    return Layout(first, second, start, width, named=False)
-
-
-def _without_extras(columns: list[int], bare: list[int], header: Row | None, body: list[Row]) -> list[int]:
-    labelled = header is not None and header.cell(columns[0]).casefold() in _IDENTIFIERS
-    if labelled or (len(columns) > 2 and _counts_up(columns[0], body)):
-        columns = columns[1:]
-    if len(columns) < 2:
+    columns = _without_extras(columns, bare, header, body, _question_column(header, body))
+    if len(columns) < 2 or not counts:
         raise InputError(_NO_COLUMNS)
+    width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    layout = Layout(*_sides(columns, bare, body), start, width, named=False)
+    return layout.stating(*stated_by(*(header.cell(column) for column in columns)))
+
+
+def _question_column(header: Row, body: list[Row]) -> int | None:
+    for column in range(max(len(row.cells) for row in body)):
+        cells = [row.cell(column) for row in body]
+        named = _QUESTIONS.intersection(words_of(header.cell(column)))
+        if 2 * sum(
+            asks_about_numbers(cell) or bool(named and " " in cell and not quantity_in(cell)) for cell in cells
+        ) > len(cells):
+            return column
+    return None
+
+
+def _without_extras(
+    columns: list[int], bare: list[int], header: Row, body: list[Row], question: int | None
+) -> list[int]:
+    if columns and (
+        header.cell(columns[0]).casefold() in _IDENTIFIERS or (len(columns) > 2 and _counts_up(columns[0], body))
+    ):
+        columns = columns[1:]
+    # "Actual" against "target" is a pair, but beside a question or a third column a target is its answer.
+    verdicts = _VERDICTS if question is not None or len(columns) > 2 else {"label"}
+    columns = [column for column in columns if verdicts.isdisjoint(words_of(header.cell(column)))]
     # Bare numbers after two quantities are scores or weights. Before them, they may be a split "4,500 kg".
     if len(columns) > 2 and [column in bare for column in columns] == [False] * 2 + [True] * (len(columns) - 2):
         columns = columns[:2]
+    if question is not None and not _are_options(columns, question, body):
+        name = header.cell(question)
+        asked = next(row.cell(question) for row in body if row.cell(question))
+        raise needs_template(
+            f"The column “{name[:40]}”" if name and not asks_about_numbers(name) else "The table", asked
+        )
     if len(columns) > 2:
         raise InputError(
             "More than two columns hold numbers. Add a header row that names two of them first and second,"
             " and put quotes around any quantity with a comma in it."
         )
     return columns
+
+
+def _are_options(columns: list[int], question: int, body: list[Row]) -> bool:
+    """Whether two columns hold what the questions ask about. A question that has numbers must then have theirs."""
+
+    def fits(row: Row) -> bool:
+        asked = row.cell(question)
+        found = (re.search(rf"(?<![\w.]){re.escape(row.cell(column))}(?!\w|\.\d)", asked) for column in columns)
+        return not re.search(r"\d", asked) or all(found)
+
+    return len(columns) == 2 and question not in columns and 2 * sum(map(fits, body)) > len(body)
 
 
 def _counts_up(column: int, body: list[Row]) -> bool:
@@ -195,23 +240,11 @@ def _sides(columns: list[int], bare: list[int], body: list[Row]) -> tuple[Side, 
 
 def _holds_units(column: int, body: list[Row]) -> bool:
     cells = [cell for row in body if (cell := row.cell(column))]
-    return 2 * sum(bool(_unit(cell)) for cell in cells) > len(cells)
+    return 2 * sum(bool(unit_in(cell)) for cell in cells) > len(cells)
 
 
 def _holds_known_units(column: int, body: list[Row]) -> bool:
     cells = [cell for row in body if (cell := row.cell(column))]
     # After two numbers, "second" names the larger sooner than a unit of time.
     answers = all(cell.casefold() in _ANSWERS for cell in cells)
-    return not answers and 2 * sum(map(_is_known_unit, cells)) > len(cells)
-
-
-def _with_header_units(first: Side, second: Side, header: Row) -> tuple[Side, Side]:
-    """Units from headings such as "Height (cm)", or "length_cm" beside "length_m"."""
-    cells = [header.cell(side.column) for side in (first, second)]
-    units = [_bracketed_unit(cell) for cell in cells]
-    if not any(units):
-        endings = [re.split("[ _]", cell)[-1] for cell in cells]
-        kinds = {measure.kind for ending in endings if (measure := _unit(ending))}
-        if len(kinds) == 1 and all(map(_is_known_unit, endings)):
-            units = endings
-    return replace(first, header_unit=units[0]), replace(second, header_unit=units[1])
+    return not answers and 2 * sum(map(is_known_unit, cells)) > len(cells)

@@ -1,6 +1,7 @@
 """Rows to pairs. A row that cannot be used is listed with its cause, and the rest are kept."""
 
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -10,115 +11,202 @@ from bs4 import UnicodeDammit
 from numlens.errors import InputError
 from numlens.quantities.pairs import read_pair
 from numlens.quantities.records import Pair
-from numlens.quantities.tables import delimited
+from numlens.quantities.tables import formats
+from numlens.quantities.tables.headings import unit_in
 from numlens.quantities.tables.layouts import Layout, find_layout
-from numlens.quantities.tables.limits import MAX_HEADING_ROWS, MAX_ROWS, check_bytes, check_rows
-from numlens.quantities.tables.rows import Row, filled_rows
+from numlens.quantities.tables.questions import Template
+from numlens.quantities.tables.rows import (
+    KEYS,
+    MAX_HEADING_ROWS,
+    MAX_ROWS,
+    Row,
+    SkippedRow,
+    check_bytes,
+    check_rows,
+    delimited_rows,
+    split_at_versus,
+    split_lines,
+)
+from numlens.quantities.tables.totals import SummaryRow, Totals
+
+SUFFIXES = ("csv", "tsv", "txt", "xlsx", "json", "jsonl", "ndjson", "parquet")
 
 _SAMPLE_ROWS = MAX_HEADING_ROWS + 100
-_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ZIP, _OLD_OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}([.,])\d{3}(?![.,]?\d)")
 _DECIMAL_MARK = re.compile(r"([.,])(?:\d{1,2}|\d{4,})(?![.,]?\d)|(?<![\d.,])0([.,])\d")
-
-
-@dataclass(frozen=True)
-class SkippedRow:
-    row: int
-    text: str
-    cause: str
+_DITTO = re.compile(r"""-? ?(?:["“”„″〃]|''|,,) ?-?|ditto|do\.|idem""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class PairTable:
     pairs: list[Pair]
     rows: list[int]
-    """Each pair's row number, as a spreadsheet shows it."""
+    """Each pair's row number, as a spreadsheet shows it. In JSON and Parquet, its record's; in JSONL, its line's."""
     skipped: list[SkippedRow]
     notes: tuple[str, ...]
 
 
-def read_pairs_text(text: str) -> PairTable:
-    """Pasted cells, or lines such as "110 cm vs 1.2 m". `InputError` if too large or without a pair."""
+def read_pairs_text(text: str, *, template: str | None = None) -> PairTable:
+    """Pasted cells, JSON, or lines such as "110 cm vs 1.2 m". `InputError` if too large or without a pair.
+
+    For a table of whole questions, `template` is their wording: "Which is larger, {q1} or {q2}?".
+    """
     check_bytes(len(text))
-    lines, delimiters = delimited.split_lines(text)
-    delimiter = _best_delimiter(lines, delimiters)
-    rows = islice(filled_rows(delimited.records(lines, delimiter)), MAX_ROWS + MAX_HEADING_ROWS + 1)
-    return _usable(_table(list(rows), delimiter))
+    text, questions = text.removeprefix("\ufeff"), _template(template)
+    if formats.looks_like_json(text):
+        return _from_sheets(formats.json_sheets(text), questions, "The table")
+    lines, delimiters = split_lines(text)
+    delimiter = _best_delimiter(lines, delimiters, questions)
+    rows = islice(delimited_rows(lines, delimiter), MAX_ROWS + MAX_HEADING_ROWS + 1)
+    return _usable(_table(list(rows), delimiter, questions))
 
 
-def read_pairs_file(data: bytes, name: str) -> PairTable:
-    """A CSV, TSV or xlsx file. Its content tells which; `name` is for messages."""
+def read_pairs_file(data: bytes, name: str, *, template: str | None = None) -> PairTable:
+    """A CSV, TSV, xlsx, JSON, JSONL or Parquet file. Its content tells which; `name` is for messages.
+
+    For a table of whole questions, `template` is their wording: "Which is larger, {q1} or {q2}?".
+    """
     check_bytes(len(data))
     if data.startswith(_ZIP):
-        return _from_workbook(data, name)
+        return _from_sheets(formats.workbook_sheets(data, name), _template(template), f"“{name}”")
+    if data.startswith(_PARQUET):
+        return _from_sheets([formats.parquet_sheet(data, name)], _template(template), f"“{name}”")
     if data.startswith(_OLD_OFFICE):
         raise InputError(f"“{name}” is an old xls workbook or has a password. Save it as plain xlsx or CSV.")
     # A fixed order, after any byte-order mark: statistical detectors garble short files with a ° or a µ.
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     try:
-        return read_pairs_text(text or "")
+        return read_pairs_text(text or "", template=template)
     except InputError:
         if text and "\0" in text:
-            raise InputError(f"“{name}” is not a table. Save it as CSV (UTF-8), TSV or xlsx.") from None
+            raise InputError(f"“{name}” is not a table. Save it as CSV (UTF-8), xlsx, JSON or Parquet.") from None
         raise
 
 
-def _from_workbook(data: bytes, name: str) -> PairTable:
-    # openpyxl takes a few tenths of a second to import, which pasted text need not wait for.
-    from numlens.quantities.tables.workbooks import sheets
+def _template(text: str | None) -> Template | None:
+    return Template(text) if text and text.strip() else None
 
+
+def _from_sheets(sheets: Iterable[formats.Sheet], template: Template | None, name: str) -> PairTable:
+    """The first that holds pairs."""
     failures = []
-    for title, rows in sheets(data, name):
-        check_rows(len(rows), MAX_ROWS + MAX_HEADING_ROWS)
+    for sheet in sheets:
+        check_rows(len(sheet.rows), MAX_ROWS + MAX_HEADING_ROWS)
         try:
-            table = _usable(_table(rows, None))
+            table = _usable(_table(sheet.rows, None, template))
         except InputError as error:
-            failures += [error] if rows else []
+            failures += [error] if sheet.rows else []
             continue
-        return replace(table, notes=(f"The pairs come from the sheet “{title}”.", *table.notes))
-    raise failures[0] if failures else InputError(f"“{name}” is empty. Put one pair in each row.")
+        skipped = sorted(table.skipped + sheet.damaged, key=lambda each: each.row)
+        origin = (f"The pairs come from {sheet.origin}.",) if sheet.origin else ()
+        return replace(table, skipped=skipped, notes=origin + table.notes)
+    raise failures[0] if failures else InputError(f"{name} is empty. Put one pair in each row.")
 
 
-def _best_delimiter(lines: list[str], delimiters: tuple[str, ...]) -> str:
+def _best_delimiter(lines: list[str], delimiters: tuple[str, ...], template: Template | None) -> str:
     """The likeliest delimiter that reads nearly as many of the first rows as any other."""
     scores = dict.fromkeys(delimiters, 0.0)
     for delimiter in delimiters:
-        sample = list(islice(filled_rows(delimited.records(lines, delimiter)), _SAMPLE_ROWS))
+        sample = list(islice(delimited_rows(lines, delimiter), _SAMPLE_ROWS))
         # Where none gives a pair, the one that splits rows gives the most telling message.
-        scores[delimiter] = sum(len(row.cells) > 1 for row in sample) / (10 * _SAMPLE_ROWS)
+        scores[delimiter] = sum(len(split_at_versus(row).cells) > 1 for row in sample) / (10 * _SAMPLE_ROWS)
         with suppress(InputError):
-            table = _table(sample, delimiter)
-            scores[delimiter] += len(table.pairs)
-    best = max(scores.values())
-    return next(delimiter for delimiter in delimiters if scores[delimiter] >= 0.6 * best)
+            scores[delimiter] += len(_table(sample, delimiter, template).pairs)
+    # A template finds its pairs with most delimiters, so only the splitting tells them apart.
+    enough = max(scores.values()) * (1 if template else 0.6)
+    return next(delimiter for delimiter in delimiters if scores[delimiter] >= enough)
 
 
-def _table(rows: list[Row], delimiter: str | None) -> PairTable:
-    """A workbook has no delimiter."""
+def _table(rows: list[Row], delimiter: str | None, template: Template | None) -> PairTable:
+    """Only text has a delimiter."""
     if not rows:
         raise InputError("The table is empty. Put one pair on each line, such as 110 cm, 1.2 m.")
     check_rows(len(rows), MAX_ROWS + MAX_HEADING_ROWS)
+    table = _from_questions(rows, delimiter, template) if template else _from_columns(rows, delimiter)
+    return replace(table, notes=table.notes + _pair_notes(table.pairs, table.rows))
+
+
+def _pair(first: str, second: str) -> Pair:
+    pair = read_pair(first, second)
+    if first == second:
+        raise InputError("Both quantities are the same text. Change one of them.")
+    return pair
+
+
+def _from_questions(rows: list[Row], delimiter: str | None, template: Template) -> PairTable:
+    table, above = PairTable([], [], [], ()), []
+    for row in rows:
+        # Without quotes, the comma in a question cuts it into cells.
+        texts = template.pair_in([*row.cells, delimiter.join(row.cells)] if delimiter else row.cells)
+        if row.number == KEYS:
+            continue
+        if not (texts or table.pairs or table.skipped or re.search(r"\b\d|\?", " ".join(row.cells))):
+            above.append(row.number)
+            continue
+        try:
+            if texts is None:
+                raise InputError("It does not fit the question template. Write the template as the question is worded.")
+            table.pairs.append(_pair(*texts))
+            table.rows.append(row.number)
+        except InputError as error:
+            table.skipped.append(row.skipped(error))
+    check_rows(len(table.pairs) + len(table.skipped))
+    return replace(table, notes=_notes({"Left out as a title or header": above}))
+
+
+def _from_columns(rows: list[Row], delimiter: str | None) -> PairTable:
+    rows = [split_at_versus(row) for row in rows]
     layout = find_layout(rows[:_SAMPLE_ROWS])
     body = rows[layout.start :]
     check_rows(len(body))
-    decimal_comma = _writes_decimal_commas(body, layout)
-    pairs, numbers, skipped = [], [], []
-    for row in body:
-        first, second = layout.first.text(row), layout.second.text(row)
+    table, notes = PairTable([], [], [], ()), list(_layout_notes(layout, rows))
+    decimal_comma, totals = _writes_decimal_commas(body, layout), Totals(body, layout)
+    above, headers, dittos = None, [], []
+    for typed in body:
+        row = typed
         try:
-            pair = read_pair(first, second)
+            row = _without_dittos(typed, above, layout)
+            totals.check_label(row)
+            pair = _pair(layout.first.text(row), layout.second.text(row))
             if delimiter == ",":
                 _check_unsplit(row, pair, layout)
             if decimal_comma:
                 _check_unambiguous(row, layout)
-            if first == second:
-                raise InputError("Both quantities are the same text. Change one of them.")
+            totals.check_sum(row, pair)
         except InputError as error:
-            skipped.append(SkippedRow(row.number, " | ".join(row.cells)[:400], str(error)))
+            if not isinstance(error, SummaryRow) and (changed := layout.below(row)):
+                notes += _stated_notes(changed, f" below row {row.number}")
+                headers.append(row.number)
+                layout, above = changed, None
+                totals.start_part()
+                continue
+            table.skipped.append(typed.skipped(error))
         else:
-            pairs.append(pair)
-            numbers.append(row.number)
-    return PairTable(pairs, numbers, skipped, _layout_notes(layout, rows) + _pair_notes(pairs, numbers))
+            table.pairs.append(pair)
+            table.rows.append(row.number)
+            dittos += [row.number] * (row != typed)
+        above = row
+    found = {
+        "Read as a further header": headers,
+        "A ditto mark is read as the cell above it": dittos,
+        "Kept, though it is the sum of the rows above": totals.unlabelled,
+    }
+    return replace(table, notes=(*notes, *_notes(found)))
+
+
+def _without_dittos(row: Row, above: Row | None, layout: Layout) -> Row:
+    cells = list(row.cells)
+    for side in layout.sides:
+        for column in (side.column, side.unit_column):
+            if column is None or above is None or not _DITTO.fullmatch(row.cell(column)):
+                continue
+            unit = unit_in(above.cell(column)) if column == side.unit_column else None
+            if unit and unit.kind == "length" and unit.symbol != "in" and unit_in(row.cell(column)):
+                raise InputError(f"Its {row.cell(column)} can mean inches or {unit.plural}, as above. Write the unit.")
+            inches = column == side.unit_column and not unit and unit_in(row.cell(column))
+            cells[column] = row.cell(column) if inches else above.cell(column)
+    return replace(row, cells=tuple(cells))
 
 
 def _usable(table: PairTable) -> PairTable:
@@ -166,14 +254,20 @@ def _layout_notes(layout: Layout, rows: list[Row]) -> tuple[str, ...]:
     if not layout.named and (layout.start or layout.width > 2):
         one, other = layout.first.column + 1, layout.second.column + 1
         notes.append(f"No header names the columns first and second, so columns {one} and {other} are used.")
-    if above := [row.number for row in rows[: layout.start - layout.named]]:
-        notes.append(f"Left out as a title or header: {_listed(above)}.")
-    for name, side in (("first", layout.first), ("second", layout.second)):
-        if side.header_unit:
-            notes.append(f"Bare numbers in the {name} quantity's column take its heading's unit, {side.header_unit}.")
+    above = [row.number for row in rows[: layout.start - layout.named] if row.number != KEYS]
+    notes += _notes({"Left out as a title or header": above})
+    for name, side in zip(("first", "second"), layout.sides, strict=True):
         if side.unit_column is not None and not layout.named:
             notes.append(f"The {name} quantity's unit comes from column {side.unit_column + 1}.")
-    return tuple(notes)
+    return (*notes, *_stated_notes(layout))
+
+
+def _stated_notes(layout: Layout, where: str = "") -> Iterator[str]:
+    for name, side in zip(("first", "second"), layout.sides, strict=True):
+        if side.stated:
+            yield f"Bare numbers in the {name} quantity's column{where} take its heading's unit, {side.stated}."
+        if side.stated.unread:
+            yield f"“{side.stated.unread}” in the {name} quantity's heading is no known unit, and is not applied."
 
 
 def _pair_notes(pairs: list[Pair], numbers: list[int]) -> tuple[str, ...]:
@@ -184,11 +278,15 @@ def _pair_notes(pairs: list[Pair], numbers: list[int]) -> tuple[str, ...]:
             untrue.append(number)
         if any(match[1] == "," for match in _AMBIGUOUS.finditer(f"{pair.first.text} {pair.second.text}")):
             grouped.append(number)
-    notes = [
-        (grouped, "A comma before three digits is read as separating thousands"),
-        (untrue, "The two quantities cannot be compared, so there is no true answer"),
-    ]
-    return tuple(f"{note}: {_listed(found)}." for found, note in notes if found)
+    found = {
+        "A comma before three digits is read as separating thousands": grouped,
+        "The two quantities cannot be compared, so there is no true answer": untrue,
+    }
+    return _notes(found)
+
+
+def _notes(rows_by_note: dict[str, list[int]]) -> tuple[str, ...]:
+    return tuple(f"{note}: {_listed(numbers)}." for note, numbers in rows_by_note.items() if numbers)
 
 
 def _listed(numbers: list[int]) -> str:

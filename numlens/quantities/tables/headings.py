@@ -1,0 +1,191 @@
+"""What a table's headings say: which side a column is, and its unit and scale."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from numlens.quantities.currencies import SIGN
+from numlens.quantities.lexicon import is_plain
+from numlens.quantities.number_words import scale_of
+from numlens.quantities.pairs import MAX_CHARACTERS
+from numlens.quantities.spelling import simplify
+from numlens.quantities.units import Measure, find_measure
+
+_SIDES = dict.fromkeys(("first", "1st", "1", "a", "left", "x"), 0) | dict.fromkeys(
+    ("second", "2nd", "2", "b", "right", "y"), 1
+)
+# In order of preference: a download may hold both "first" and "first_value".
+AMOUNTS = (
+    *("", "quantity", "quantities", "q", "qty", "text", "option", "options", "choice", "choices"),
+    *("number", "numbers", "numeral", "num", "n", "value", "values", "amount"),
+)
+_UNITS = ("unit", "units", "u", "uom")
+_TOKEN = re.compile(r"1st|2nd|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W_]")
+_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\]")
+_UNIT_SIGN = re.compile(rf"{SIGN}|[%‰°]")
+_BEFORE_A_TAIL = re.compile(r"^|(?:[,:]| /|[ _]in(?=[ _]))?[ _]")
+# Marks of a missing value, which would otherwise be newtons per ampere and nanoamperes.
+_MISSING = ("n/a", "na", "n.a.", "nan", "nd", "n.d.")
+
+_SCALE_WORDS = {3: "thousand", 6: "million", 9: "billion", 12: "trillion"}
+_SCALE_LETTERS = {"k": 3, "K": 3, "m": 6, "M": 6, "MM": 6, "mn": 6, "b": 9, "B": 9, "bn": 9, "T": 12, "tn": 12}
+_MULTIPLIER = re.compile(
+    r"(?:(?<![a-z])[x×*] ?)?(?<![\d.,^-])(?:10\^\(?(-?\d\d?)\)?|1e([+-]?\d\d?)|(?:1|'|(?=000))((?:[,.' ]?0){2,12}))"
+    r"(?!\d)(?:'?s\b)?",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W\d_]+\.?")
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What a heading says of the bare numbers below it."""
+
+    unit: str = ""
+    power: int = 0
+    """Of ten: 6 for "in millions"."""
+    unread: str = ""
+    """What stood in brackets and is neither."""
+
+    def __bool__(self) -> bool:
+        return bool(self.unit or self.power)
+
+    def __str__(self) -> str:
+        return f"{self.scale} {self.unit}".strip()
+
+    @property
+    def scale(self) -> str:
+        return _SCALE_WORDS.get(self.power, f"×10^{self.power}") if self.power else ""
+
+
+@dataclass(frozen=True)
+class Heading:
+    side: int | None
+    role: str
+    """One of `AMOUNTS`, or "unit"."""
+    stated: Stated
+    has_tail: bool
+    """Whether a unit without brackets had to be cut off: "a_min" is a side less surely than "a"."""
+
+
+def words_of(cell: str) -> list[str]:
+    return [word.lower() for word in _TOKEN.findall(cell[:MAX_CHARACTERS])]
+
+
+def unit_in(cell: str) -> Measure | None:
+    """The unit or counted thing that a whole cell names."""
+    usable = 0 < len(cell) <= MAX_CHARACTERS and cell.casefold() not in _MISSING
+    return find_measure(simplify(cell)) if usable else None
+
+
+def is_known_unit(cell: str) -> bool:
+    measure = unit_in(cell)
+    return bool(measure and measure.symbol and not measure.noun)
+
+
+@lru_cache(maxsize=4096)
+def heading(cell: str) -> Heading | None:
+    """A header cell that names a side or a role: "Unit B", "first (cm)", "second in thousands"."""
+    if len(cell) > MAX_CHARACTERS or cell.isdigit():
+        return None
+    name, stated = _bracketed(cell)
+    if named := _side_and_role(name):
+        return Heading(*named, stated, has_tail=False)
+    name, stated, _ = _tail(name)
+    return Heading(*named, stated, has_tail=True) if (named := _side_and_role(name)) else None
+
+
+def _side_and_role(name: str) -> tuple[int | None, str] | None:
+    words = words_of(name)
+    sides = [_SIDES[word] for word in words if word in _SIDES]
+    roles = [word for word in words if word not in _SIDES]
+    if not words or len(sides) > 1 or any(word not in AMOUNTS + _UNITS for word in roles) or _UNIT_SIGN.search(name):
+        return None
+    return (sides[0] if sides else None), "unit" if set(roles) & set(_UNITS) else roles[-1] if roles else ""
+
+
+def stated_by(first: str, second: str) -> tuple[Stated, Stated]:
+    """What any two headings say. A bare last word, as in "length_cm", counts only beside another of its kind."""
+    found, sure = [], []
+    for cell in (first[:MAX_CHARACTERS], second[:MAX_CHARACTERS]):
+        name, stated = _bracketed(cell)
+        _, tail, marked = _tail(name)
+        found.append(stated if stated or not tail else replace(tail, unread=stated.unread))
+        sure.append(bool(stated) or marked)
+    kinds = [measure.kind if (measure := unit_in(each.unit)) else None for each in found]
+    one, other = (
+        each if is_sure or kinds[0] == kinds[1] else Stated(unread=each.unread)
+        for each, is_sure in zip(found, sure, strict=True)
+    )
+    return settled(one, other)
+
+
+def stated_by_title(cell: str) -> Stated:
+    """What a line such as "Masses (kg)" says of both columns."""
+    name, stated = _bracketed(cell[:MAX_CHARACTERS])
+    name, tail, marked = (name, stated, True) if stated else _tail(name)
+    return tail if marked and name.strip() else Stated()
+
+
+def settled(one: Stated, other: Stated) -> tuple[Stated, Stated]:
+    """Each heading in the light of the other: "(M)" is millions beside "(K)", and "(A)" beside "(B)" is no unit."""
+    if (one.unit.casefold(), other.unit.casefold()) == ("a", "b"):
+        return Stated(), Stated()
+    powers = [each.power if not each.unit else _SCALE_LETTERS.get(each.unit, 0) for each in (one, other)]
+    if all(powers) and one.unit.casefold() != other.unit.casefold():
+        return replace(one, unit="", power=powers[0]), replace(other, unit="", power=powers[1])
+    return one, other
+
+
+def _bracketed(cell: str) -> tuple[str, Stated]:
+    """A heading without its brackets, and what they state."""
+    parts = [part for match in _BRACKETS.finditer(cell) for part in re.split("[,;] ", match[1] or match[2] or "")]
+    found = [_stated(part.strip()) for part in parts]
+    unit = next((each.unit for each in found if each.unit), "")
+    unread = ", ".join(each.unread for each in found if each.unread)
+    return _BRACKETS.sub("", cell).strip(), Stated(unit, sum(each.power for each in found), unread)
+
+
+def _tail(name: str) -> tuple[str, Stated, bool]:
+    """A heading without the unit or scale at its end; those; and whether anything marks them as such."""
+    for cut in _BEFORE_A_TAIL.finditer(name):
+        stated = _stated(name[cut.end() :].replace("_", " "), counted=False)
+        if stated and not stated.unread:
+            return name[: cut.start()], stated, bool(stated.power or cut[0].strip(" _"))
+    return name, Stated(), False
+
+
+def _stated(text: str, counted: bool = True) -> Stated:
+    """As in "cm", "in thousands", "$m", "×10³ kg" and, if things may be `counted`, "millions of people"."""
+    text = re.sub("^in (?=.)", "", text, flags=re.IGNORECASE)
+    if is_known_unit(text):
+        return Stated(text)
+    if text in _SCALE_LETTERS:
+        return Stated(power=_SCALE_LETTERS[text])
+    power, rest = _without_scale(simplify(text))
+    if power and rest.casefold() == "per":
+        return Stated(power=-power)
+    if not power or "per" in rest.casefold().split()[:1] or rest.casefold().endswith(" per"):
+        return Stated(unread=text)
+    if is_known_unit(rest):
+        return Stated(rest, power)
+    return Stated(power=power, unread="" if not rest or (counted and is_plain(rest)) else text)
+
+
+def _without_scale(text: str) -> tuple[int, str]:
+    """The power of ten that a text names, and the rest of it."""
+    power = 0
+    if match := _MULTIPLIER.search(text):
+        power = int(match[1] or match[2] or match[3].count("0"))
+        text = f"{text[: match.start()]} {text[match.end() :]}"
+    for word in _WORD.findall(text):
+        scale = 10 if word.casefold() == "tens" else scale_of(word.removesuffix("."))
+        if scale and scale % 10 == 0:
+            power, text = power + len(str(scale)) - 1, text.replace(word, " ", 1)
+    text = " ".join(re.sub(r"^(?:\s*\b(?:of|in)\b(?= +\S))+|(?<=\S) (?:in|of)\s*$", "", text).split())
+    for letters in () if power else _SCALE_LETTERS:
+        # A letter is a scale only beside money: "$m", "k€", "USD bn".
+        for rest in {text.removeprefix(letters).strip(), text.removesuffix(letters).strip()} - {text}:
+            if (measure := unit_in(rest)) and measure.is_money:
+                return _SCALE_LETTERS[letters], rest
+    return power, text
