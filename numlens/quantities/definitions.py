@@ -86,10 +86,11 @@ def pint_units() -> dict[str, list[str]]:
     """Pint's units by name, each with its symbol and then all its spellings.
 
     Constants are left out, and so are units without a size in SI: the logarithmic and the Gaussian ones.
+    So are the two names that Pint itself finds ambiguous.
     """
     registry, spellings = _loaded()
     constants = re.findall(r"^(\w+) *=", (files("pint") / "constants_en.txt").read_text("utf-8"), re.MULTILINE)
-    left_out = {*constants, *registry.get_group("ESU").members, "decade", "octave", "neper"}
+    left_out = {*constants, *registry.get_group("ESU").members, "decade", "octave", "neper", "dtex", "rads"}
     units: dict[str, list[str]] = {}
     for spelling in spellings:
         name = registry.get_name(spelling)

@@ -115,10 +115,11 @@ def test_whole_questions_need_a_template():
         (json.dumps(RECORDS, indent=1).encode()[:-9], "not valid JSON.*line"),
         (b"[" * 100_000, "nested too deeply"),
         (b'[{"options": ["1 m", "2 m", "3 m"]}]', "More than two columns"),
+        (b"// mine\n" + json.dumps(RECORDS, indent=1).encode(), "not valid JSON.*line 1"),
         (b"PAR1 cut short", "damaged"),
         (stored(pa.table({"a": range(MAX_ROWS + 1), "b": range(MAX_ROWS + 1)})), "100,000 rows"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_unusable_file(data, cause):
     with pytest.raises(InputError, match=cause):

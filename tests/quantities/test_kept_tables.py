@@ -127,6 +127,8 @@ def test_a_heading_gives_its_scale_and_unit(names, tail, key):
         ("first ($m),second ($m)\n$5,1.2 billion", ("$5 million", "1.2 billion $")),
         ("first (thousands),second (thousands)\n5 km,3M", ("5 thousand km", "3M")),
         ("first (thousand km),second (thousands)\n5 mi,1e3", ("5 mi", "1e3 thousand")),
+        ("first （millions）;second (thousands)\n３４．５;2½", ("３４．５ million", "2½ thousand")),
+        ("first (millions);second (thousands)\nfive;10^3", ("five million", "10^3 thousand")),
         ("a (thousands),b,unit\n5,3,kg", ("5 thousand kg", "3 kg")),
         ("first,second\ncm,m\n110,1.2", ("110 cm", "1.2 m")),
         ("Width,Height\n(cm),(m)\n110,1.2", ("110 cm", "1.2 m")),

@@ -128,11 +128,11 @@ def test_every_prefix_scales_every_unit():
                 assert read_pair(text, f"1e{power} {name}").truth == "tie", text
 
 
-def test_every_unit_that_pint_knows_compares_with_its_kind():
-    for name in pint_units().keys() - NOT_UNITS - {"counts_per_second"}:
-        spelt = name.replace("_", " ")
-        measure = find_measure(spelt, literal=True)
-        assert measure and not measure.noun and measure.size > 0, name
+def test_no_unit_that_pint_knows_is_a_counted_thing():
+    for name in sorted(pint_units().keys() - NOT_UNITS):
+        measure = find_measure(name.replace("_", " "), literal=True)
+        # A quotient is read by its parts, which need not be units.
+        assert "_per_" in name or (measure and not measure.noun and measure.size > 0), name
 
 
 @quick

@@ -28,6 +28,7 @@ LAYOUTS = {
     "bullets": ("- 110 cm vs 1.2 m\n- 5 kg or 12 lb", [1, 2]),
     "numbered": ("1. 110 cm vs 1.2 m\n2. 5 kg vs 12 lb", [1, 2]),
     "markdown": ("| first | second |\n|---|---|\n| 110 cm | 1.2 m |\n| 5 kg | 12 lb |", [3, 4]),
+    "fenced": ("```csv\nfirst,second\n110 cm,1.2 m\n5 kg,12 lb\n```", [3, 4]),
     "title": ("Metric vs imperial, 2024\n,,\nfirst,second,\n110 cm,1.2 m,\n,,\n5 kg,12 lb,", [4, 6]),
     "margin": (",,\n,first,second\n,110 cm,1.2 m\n,5 kg,12 lb", [3, 4]),
     "reordered": ("id,truth,B,A\n7,second,1.2 m,110 cm\n9,second,12 lb,5 kg", [2, 3]),

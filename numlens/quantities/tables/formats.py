@@ -29,7 +29,7 @@ from numlens.quantities.tables.rows import (
 
 _MAX_UNPACKED_BYTES = 100 * 2**20
 _MAX_FILLED = MAX_ROWS + MAX_HEADING_ROWS
-_JSON_START = re.compile(r"""\s*(?:\{\s*["'}]|\[\s*(?:[\[{"\]]|-?[\d.]+\s*,))""")
+_JSON_START = re.compile(r"""\s*(?:(?://|#).*\n\s*+)*+(?:\{\s*["'}]|\[\s*(?:[\[{"\]]|-?[\d.]+\s*,))""")
 _FORMAT_TOKEN = re.compile(r'"([^"]*)"|\\(.)|\[\$([^-\]]*)[^\]]*\]|([$€£¥₹°])|\[[^\]]*\]|[_*].')
 _THOUSANDS_DROPPED = re.compile(r"[0#](,+)(?![0#,])")
 

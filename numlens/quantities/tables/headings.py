@@ -22,6 +22,7 @@ AMOUNTS = (
 _UNITS = ("unit", "units", "u", "uom")
 _TOKEN = re.compile(r"1st|2nd|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W_]")
 _BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\]")
+_WIDE_BRACKETS = str.maketrans("（）［］【】", "()[][]")
 _UNIT_SIGN = re.compile(rf"{SIGN}|[%‰°]")
 _BEFORE_A_TAIL = re.compile(r"^|(?:[,:]| /|[ _]in(?=[ _]))?[ _]")
 # Marks of a missing value, which would otherwise be newtons per ampere and nanoamperes.
@@ -139,6 +140,7 @@ def settled(one: Stated, other: Stated) -> tuple[Stated, Stated]:
 
 def _bracketed(cell: str) -> tuple[str, Stated]:
     """A heading without its brackets, and what they state."""
+    cell = cell.translate(_WIDE_BRACKETS)
     parts = [part for match in _BRACKETS.finditer(cell) for part in re.split("[,;] ", match[1] or match[2] or "")]
     found = [_stated(part.strip()) for part in parts]
     unit = next((each.unit for each in found if each.unit), "")

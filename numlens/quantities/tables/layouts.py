@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from numlens.errors import InputError
+from numlens.quantities.number_words import scale_of
 from numlens.quantities.readings import readings
+from numlens.quantities.spelling import simplify
 from numlens.quantities.tables.headings import (
     AMOUNTS,
     Stated,
@@ -26,7 +28,7 @@ _QUESTIONS = {"question", "prompt", "query", "problem"}
 _VERDICTS = {"answer", "label", "truth", "gold", "correct", "target", "output", "prediction", "solution"}
 _ANSWERS = {"first", "second", "tie", "none", "a", "b"}
 _NO_COLUMNS = "No two columns of quantities were found. Put one pair on each line, such as 110 cm, 1.2 m."
-_FIRST_NUMBER = re.compile(r"(\D*\d(?:[\d.,' ]*\d)?)(.*)")
+_NUMBER = re.compile(r"(\D*\d(?:[-+.,'/^×xeE* ]*\d)*)\.?(.*)")
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,16 @@ class Side:
 
     def _scaled(self, cell: str) -> str:
         """A quantity with the heading's scale after its number, unless it has a scale of its own."""
-        match = _FIRST_NUMBER.fullmatch(cell)
-        if not self.stated.power or not match or re.fullmatch(r"[eE][+-]?\d+|/\d+|\.", match[2]):
-            return f"{cell} {self.stated.scale}".strip()
-        if not quantity_in(match[1]) or readings(match[1])[0].numeral != readings(cell)[0].numeral:
+        text = simplify(cell)
+        if not self.stated.power or any(map(scale_of, text.split())):
             return cell
-        return f"{match[1]} {self.stated.scale} {match[2].strip()}".strip()
+        match = _NUMBER.fullmatch(text)
+        if match is None or not match[2]:
+            return f"{cell} {self.stated.scale}"
+        # In "5k" and "6 ft 9 in", what follows the number changes it.
+        if not quantity_in(match[1]) or readings(match[1])[0].numeral != readings(text)[0].numeral:
+            return cell
+        return f"{match[1]} {self.stated.scale} {match[2].strip()}"
 
 
 @dataclass(frozen=True)

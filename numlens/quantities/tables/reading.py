@@ -35,6 +35,8 @@ _SAMPLE_ROWS = MAX_HEADING_ROWS + 100
 _ZIP, _OLD_OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}([.,])\d{3}(?![.,]?\d)")
 _DECIMAL_MARK = re.compile(r"([.,])(?:\d{1,2}|\d{4,})(?![.,]?\d)|(?<![\d.,])0([.,])\d")
+# What a chat or a README puts around a table.
+_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 _DITTO = re.compile(r"""-? ?(?:["“”„″〃]|''|,,) ?-?|ditto|do\.|idem""", re.IGNORECASE)
 
 
@@ -53,7 +55,7 @@ def read_pairs_text(text: str, *, template: str | None = None) -> PairTable:
     For a table of whole questions, `template` is their wording: "Which is larger, {q1} or {q2}?".
     """
     check_bytes(len(text))
-    text, questions = text.removeprefix("\ufeff"), _template(template)
+    text, questions = _FENCE.sub("", text.removeprefix("\ufeff")), _template(template)
     if formats.looks_like_json(text):
         return _from_sheets(formats.json_sheets(text), questions, "The table")
     lines, delimiters = split_lines(text)
