@@ -14,23 +14,27 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from benchmarks import browser, das, pair, profiling, startup, sweep, table
+from benchmarks import browser, das, pair, profiling, startup, sweep, table, weights
 from benchmarks.session import Session, hardware_line, scratch_home
 from numlens.cli import options
 from numlens.cli.output import note
-from numlens.engine.identity import DEFAULT_MODEL
+from numlens.engine.identity import DEFAULT_MODEL, hub_name
 from numlens.errors import NumLensError
 
 #: In the order that they run: peak memory is read before any peer is imported.
 ROWS: dict[str, Callable[[Session], Iterator[table.Row]]] = {
     "startup": startup.rows,
+    "memory": weights.memory,
     "browser": browser.rows,
     "pair": pair.alone,
+    "tiles": weights.tiles,
     "cached": pair.cached,
     "documented": pair.documented,
     "sweep": sweep.rows,
     "das": das.rows,
 }
+#: Peers know neither tiles nor any ending. In a run with these rows, a short name is only its hub name.
+_WITH_PEERS = {"cached", "documented", "sweep", "das"}
 _PEERS = ("transformer-lens", "nnsight", "lm-eval", "pyvene")
 
 
@@ -63,7 +67,7 @@ def main(
     """Print a Markdown table, a row as it finishes. Exits 1 if a row fails or a peer's margins differ from ours."""
     chosen, stdout = _chosen(only), sys.stdout
     try:
-        opened = options.open_model(model, device, dtype)
+        opened = options.open_model(hub_name(model) if profile or _WITH_PEERS & {*chosen} else model, device, dtype)
     except NumLensError as error:
         raise typer.BadParameter(str(error)) from None
     session = Session(opened, rounds, slow_rounds, sweep_pairs, harness_pairs, das_batch)

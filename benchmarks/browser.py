@@ -17,10 +17,11 @@ from typing import Any
 import numlens
 from benchmarks.session import Session, timed
 from benchmarks.table import Row
-from numlens.engine.identity import Identity
+from numlens.comparison.examples import DEFAULT_PAIR
+from numlens.engine.model import Model
 from numlens.store import home
 
-_FIRST, _SECOND = "110 cm", "1.2 m"  # the page's own
+_FIRST, _SECOND = DEFAULT_PAIR
 _PATIENCE = 300_000  # milliseconds
 
 #: Notes, on the page's clock, each Enter and the frame after each change of the verdict or of the script's state.
@@ -46,11 +47,13 @@ _ANSWERED = "() => seen.at(-1).idle && seen.some((state) => state.at > entered &
 
 
 @contextmanager
-def _serving(identity: Identity, log: Path) -> Iterator[str]:
+def serving(model: Model, log: Path) -> Iterator[int]:
+    """The app on a free port, which is given."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         url = f"http://localhost:{(port := free.getsockname()[1])}"
-    options = [f"--port={port}", f"--model={identity.name}", f"--device={identity.device}", f"--dtype={identity.dtype}"]
+    identity = model.identity
+    options = [f"--port={port}", f"--model={model.called}", f"--device={identity.device}", f"--dtype={identity.dtype}"]
     command = [sys.executable, "-m", "benchmarks.timed_app", str(log), "app", "--no-browser", *options]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
         try:
@@ -58,7 +61,7 @@ def _serving(identity: Identity, log: Path) -> Iterator[str]:
                 with suppress(OSError), urllib.request.urlopen(f"{url}/_stcore/health"):
                     break
                 time.sleep(0.05)
-            yield url
+            yield port
         finally:
             server.kill()
 
@@ -96,8 +99,8 @@ def rows(session: Session) -> Iterator[Row]:
     log = home.folder() / "engine.jsonl"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-        with _serving(session.opened.identity, log) as url:
-            page, seconds = _visit(browser, url)
+        with serving(session.opened, log) as port:
+            page, seconds = _visit(browser, url := f"http://localhost:{port}")
             yield Row("First paint of a verdict", seconds, "a new server's first visitor, while the model loads")
             _enter(page, warm_up)
             margins, waits, wholes = zip(*(_enter(page, text) for text in typed), strict=True)
@@ -117,4 +120,4 @@ def rows(session: Session) -> Iterator[Row]:
         yield Row(
             "Enter to margin", median(waits), size, name, median(times), beyond, "ms", ("at most", 250), difference
         )
-    yield Row("Enter to the whole page, with its neurons", median(wholes), size)
+    yield Row("Enter to the whole page", median(wholes), size)

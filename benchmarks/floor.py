@@ -25,13 +25,13 @@ def _matrices(model: Model) -> list[nn.Parameter]:
 @cache
 def multiply_rate(model: Model) -> float:
     """Operations a second: the best of torch's kernel and oneDNN's, on long rows, at each of the model's shapes."""
-    network, rates = model.network, []
+    network, dtype, rates = model.network, getattr(torch, model.identity.dtype), []
     lengths = (2048, 16384) if network.device.type == "cuda" else (384, 1024)
     for outputs, inputs in {tuple(weight.shape) for weight in _matrices(model)}:
-        stock, fast = (nn.Linear(inputs, outputs, False, network.device, network.dtype) for _ in range(2))
+        stock, fast = (nn.Linear(inputs, outputs, False, network.device, dtype) for _ in range(2))
         onednn.accelerate(fast.requires_grad_(False))
         for length in lengths:
-            rows = torch.randn(length, inputs, device=network.device, dtype=network.dtype)
+            rows = torch.randn(length, inputs, device=network.device, dtype=dtype)
             for layer in (stock.requires_grad_(False), fast):
                 rates += [2 * length * inputs * outputs / timed(partial(layer, rows))[0] for _ in range(_TRIES)]
     return max(rates)

@@ -1,7 +1,6 @@
 """A new pair against its peers and its floor; a toggled edit; the neurons panel; peak memory."""
 
 import resource
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,6 +11,7 @@ from benchmarks import floor
 from benchmarks.peers import Examples, Library, Nnsight, Peer, TransformerLens
 from benchmarks.session import PROMPT, Session, texts, timed
 from benchmarks.table import Row
+from benchmarks.weights import peak_bytes
 from numlens.comparison.questions import Question, ask, count_tokens
 from numlens.quantities import Pair
 
@@ -22,7 +22,7 @@ Way = Callable[[list[Question]], list[float]]
 
 
 def both_orders(session: Session, pair: Pair) -> list[Question]:
-    return [ask(session.model, PROMPT, pair, swapped) for swapped in (False, True)]
+    return [ask(session.model, session.prompt, pair, swapped) for swapped in (False, True)]
 
 
 def dialled(session: Session, pair: Pair) -> Callable[[], numlens.Comparison]:
@@ -81,7 +81,7 @@ def cached(session: Session) -> Iterator[Row]:
 def alone(session: Session) -> Iterator[Row]:
     model, size = session.model, f"median of {session.rounds}"
     dialled(session, session.fresh(1)[0])().to_dict(control=True)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes(resource.RUSAGE_SELF)
     rounds = []
     for pair in session.fresh(session.rounds):
         seconds, result = timed(dialled(session, pair))

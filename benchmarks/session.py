@@ -31,6 +31,7 @@ from numlens.subspaces.library import find_subspaces, usual_layer
 
 T = TypeVar("T")
 
+#: For the peers, which score one terminator.
 PROMPT = numlens.Prompt()
 FEWEST_FAMILIES = 20
 
@@ -67,7 +68,7 @@ def hardware_line(model: Model) -> str:
     gpu = f"{torch.cuda.get_device_name(identity.device)}; " if identity.device.startswith("cuda") else ""
     packed = ", pre-packed," if onednn.prepacks(identity.device, identity.dtype) else ""
     return (
-        f"{identity.name} in {identity.dtype}{packed} on {identity.device}. "
+        f"{model.called} in {identity.dtype}{packed} on {identity.device}. "
         f"{gpu}{named[1] if named else platform.machine()} ({torch.backends.cpu.get_cpu_capability()}), "
         f"{torch.get_num_threads()} threads, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GB; torch {torch.__version__}."
@@ -84,6 +85,10 @@ class Session:
     das_batch: int = 2
     _stream: Iterator[Pair] = field(default_factory=lambda: numlens.Recipe(seed=7).stream())
 
+    @property
+    def prompt(self) -> numlens.Prompt:
+        return numlens.Prompt.suiting(self.opened.called)
+
     @cached_property
     def model(self) -> Model:
         """Loaded, with the examples' keys and values computed."""
@@ -93,10 +98,10 @@ class Session:
     @cached_property
     def subspaces(self) -> numlens.Subspaces:
         """The prepared ones or, without any, untrained ones at the middle layer, which take as long to apply."""
-        if found := find_subspaces(Provenance(self.model.identity, PROMPT)):
+        if found := find_subspaces(Provenance(self.model.identity, self.prompt)):
             return found
-        plan = numlens.Plan(usual_layer(self.model, PROMPT), families=FEWEST_FAMILIES, steps=0)
-        return fit(Lab(self.model, PROMPT, [Place(plan.layer, plan.token)]), plan)
+        plan = numlens.Plan(usual_layer(self.model, self.prompt), families=FEWEST_FAMILIES, steps=0)
+        return fit(Lab(self.model, self.prompt, [Place(plan.layer, plan.token)]), plan)
 
     def fresh(self, n: int) -> list[Pair]:
         return list(islice(self._stream, n))

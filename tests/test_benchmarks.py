@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 import typer
+from tiny import SMALL
 
 from benchmarks import __main__ as bench
 from benchmarks import floor, gpu, peers, profiling
@@ -18,6 +19,7 @@ from benchmarks.session import PROMPT, Disagreement, Session
 from benchmarks.table import Row
 from numlens.comparison.questions import ask
 from numlens.engine import taps
+from numlens.engine.identity import SHORT_NAMES, Shipped
 
 ROOT = Path(__file__).parent.parent
 
@@ -40,7 +42,7 @@ def test_every_row_is_timed_and_every_peer_agrees(llama, tmp_path):
     assert targets == {
         *((library, ratio) for library in ("TransformerLens", "nnsight") for ratio in (15, 1.5)),
         *{"the floor": 2, "a new pair": 0.4, "the multiply rate": 0.8, "the engine": 250}.items(),
-        *{"lm-evaluation-harness": 10, "pyvene": 20}.items(),
+        *{"lm-evaluation-harness": 10, "pyvene": 20, "": 8.5}.items(),
     }
     for row in report["rows"]:
         if row["rows"] in ("cached", "documented", "das") or "harness" in row["against"]:
@@ -66,6 +68,17 @@ def test_a_peer_that_disagrees_fails_its_rows_alone(llama, monkeypatch, capsys):
         Session(llama).agreed("The peer", [float("nan")], [0.0])
     with pytest.raises(typer.BadParameter, match="no rows 'pears'"):
         bench.main(only="pears")
+
+
+def test_both_kinds_of_weights_take_turns_under_a_short_name(monkeypatch, capsys):
+    monkeypatch.setitem(SHORT_NAMES, "smollm3", Shipped(SMALL, examples=False, terminator=None))
+    with pytest.raises(typer.Exit) as stop:
+        bench.main(only="pair,tiles", rounds=1, model="smollm3", device="cpu", dtype="float32", json=True)
+    report = json.loads(capsys.readouterr().out)
+    assert (stop.value.exit_code, report["hardware"].split()[0]) == (0, "smollm3")
+    row = report["rows"][-1]
+    assert (row["value"], row["target"]) == (pytest.approx(row["seconds"] / row["against_seconds"]), ["at most", 1.25])
+    assert row["disagreement"] < 1e-3
 
 
 def test_a_peers_network_shares_the_weights_and_nothing_of_numlens(llama):

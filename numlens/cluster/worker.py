@@ -28,11 +28,12 @@ class Wanted:
     source: str
     identity: Identity
     method: str
+    compact: bool | None
 
     @classmethod
     def of(cls, model: Model) -> "Wanted":
         source = str(model.checkpoint.folder.resolve()) if _is_folder(model.identity) else model.name
-        return cls(source, model.identity, _method())
+        return cls(source, model.identity, _method(), model.compact_asked)
 
 
 def _is_folder(identity: Identity) -> bool:
@@ -74,7 +75,8 @@ class Worker:
                 raise ModelError(f"It has {_method()}, and the driver {wanted.method}. Install the same on all nodes.")
             identity = wanted.identity
             # Ray shows each worker its own GPU as the first.
-            self.model = load(wanted.source, device=identity.device.partition(":")[0], dtype=identity.dtype, lazy=True)
+            device = identity.device.partition(":")[0]
+            self.model = load(wanted.source, device=device, dtype=identity.dtype, lazy=True, compact=wanted.compact)
             if (own := _described(self.model.identity)) != _described(identity):
                 raise ModelError(
                     f"Its {wanted.source} has {own}, and the driver's {_described(identity)}. Give all nodes the same."

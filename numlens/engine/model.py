@@ -69,7 +69,7 @@ class Model:
         short_name: str | None = None,
         compact: bool | None = None,
     ) -> None:
-        self.checkpoint, self.short_name, self._compact = checkpoint, short_name, compact
+        self.checkpoint, self.short_name, self.compact_asked = checkpoint, short_name, compact
         #: That of the model as it is on disk, whatever has been done to its network.
         self.plain_identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
         self._progress = progress
@@ -86,7 +86,7 @@ class Model:
                 from numlens.engine.loading import load_checkpoint  # transformers takes seconds to import
 
                 device, dtype = self.plain_identity.device, self.plain_identity.dtype
-                loaded = load_checkpoint(self.checkpoint, device, dtype, self._compact)
+                loaded = load_checkpoint(self.checkpoint, device, dtype, self.compact_asked)
                 self._memory.watch, self._memory.loaded = Watch(loaded.network, self.checkpoint), loaded
             return self._memory.loaded
 

@@ -26,6 +26,12 @@ def available() -> bool:
     )
 
 
+@cache
+def torch_keeps_up() -> bool:
+    """torch's own product is MKL's on x86, which is at its best on Intel's processors alone."""
+    return not available() or "intel" in str(torch.cpu.get_capabilities().get("cpu_name")).lower()
+
+
 def prepacks(device: str, dtype: str) -> bool:
     """Whether the user asked for pre-packed weights, and oneDNN multiplies this dtype here."""
     if os.environ.get("NUMLENS_PREPACK") != "on" or device != "cpu" or not available():
@@ -47,6 +53,8 @@ class _FrozenLinear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
         turns.give_way()
+        if torch_keeps_up() and ctx.weight.dtype == torch.float32:  # oneDNN is slow on a wide weight's transpose
+            return gradients[0] @ ctx.weight, None, None, None
         return product(gradients[0], ctx.weight.t(), None), None, None, None
 
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import numlens
 from numlens import cli
-from numlens.store import cache, files
+from numlens.store import cache, files, turns
 from numlens.store.shelf import Shelf
 
 CONTENTS = json.loads((surface.HERE / "contents.json").read_text())
@@ -70,7 +70,8 @@ def test_every_shelf_lists_the_files_in_its_place(released_home):
 @pytest.mark.parametrize("method_version", [cache.METHOD_VERSION, cache.METHOD_VERSION + 1])
 def test_finished_work_is_found_and_not_done_again(method_version, model, released_home, monkeypatch):
     monkeypatch.setattr(cache, "METHOD_VERSION", method_version)
-    monkeypatch.setattr(numlens.Model, "read_weights", lambda self: pytest.fail("The work was done again."))
+    model.read_weights()
+    monkeypatch.setattr(turns, "turn", lambda: pytest.fail("A pass was run: the work was done again."))
 
     def command(words):
         return json.loads(CliRunner().invoke(cli.app, [*words.split(), "--json"], catch_exceptions=False).stdout)

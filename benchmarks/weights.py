@@ -1,0 +1,54 @@
+"""What 16-bit weights cost in time, and the app's peak memory with every panel of Compare computed."""
+
+import resource
+import sys
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+
+import numlens
+from benchmarks.browser import serving
+from benchmarks.session import Session, texts, timed
+from benchmarks.table import Row
+from benchmarks.visitors import visit, wait_for_model
+from numlens.engine.identity import OPENING_MEMORY
+from numlens.store import home
+
+_TILED = "A new pair, on 16-bit weights"
+_EVERY_PANEL = {
+    **{"a": "870 cm", "b": "3 m", "unit_shift": "2", "repair": "true", "ablate": "1.1", "patch": "1.second-unit"},
+    **{"spellings": "true", "curve": "first"},
+}
+
+
+def peak_bytes(of: int) -> int:
+    return resource.getrusage(of).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def memory(session: Session) -> Iterator[Row]:
+    """Of a server of its own, which ends before this process loads the model."""
+    with serving(session.opened, home.folder() / "engine.jsonl") as port:
+        wait_for_model(port)
+        seen = visit(port, _EVERY_PANEL)
+    size = "; ".join([f"loading, and {len(seen.findings)} findings on one pair", *seen.alerts])
+    peak, target = peak_bytes(resource.RUSAGE_CHILDREN) / 1e9, OPENING_MEMORY / 1e9
+    yield Row("The app's peak memory", None, size, value=peak, unit="GB", target=("at most", target))
+
+
+def tiles(session: Session) -> Iterator[Row]:
+    """Both kinds of weights are in memory, and take turns on the same fresh pairs."""
+    model = session.opened
+    if (model.identity.device, model.identity.dtype) != ("cpu", "float32") or not model.checkpoint.stored_in:
+        yield Row(_TILED, None, "only for float32 on a CPU, with weights that were published in 16 bits")
+        return
+    other = numlens.load(model.called, device="cpu", dtype="float32", compact=not model.compact)
+    ways = (model, other) if model.compact else (other, model)
+    rounds = []
+    for pair in session.fresh(session.rounds + 1):
+        (narrow, ours), (wide, theirs) = (timed(partial(numlens.compare, way, *texts(pair))) for way in ways)
+        rounds.append((narrow, wide, narrow / wide, session.agreed("float32", [theirs.margin], [ours.margin])))
+    other.drop_weights()
+    *times, differences = zip(*rounds[1:], strict=True)  # the first also reads the prompt's opening
+    narrow, wide, ratio = map(median, times)
+    size = f"median of {session.rounds}"
+    yield Row(_TILED, narrow, size, "float32 weights", wide, ratio, "×", ("at most", 1.25), max(differences))
