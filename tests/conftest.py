@@ -38,12 +38,13 @@ def models(tmp_path_factory, own_home):
 
 @pytest.fixture(scope="session")
 def llama(models):
-    """A tiny random Llama, with subspaces and an atlas for the default prompt."""
+    """A tiny random Llama, with subspaces, an atlas and families of neurons for the default prompt."""
     import numlens
     from numlens.experiments.preparation import Size
+    from numlens.neurons.sorting import Sorting
 
     model = models("llama")
-    numlens.prepare(model, size=Size(families=50, steps=10, tests={"metric-length": 6}), layer=2)
+    numlens.prepare(model, size=Size(50, 10, {"metric-length": 6}, sorting=Sorting(9, 3, 0, (30,))), layer=2)
     return model
 
 

@@ -17,6 +17,7 @@ EXAMPLES = {
     "README": ({}, "result.edited.margin != result.margin"),
     "python-and-cli": ({}, "study.about.n == 36 and figure.data"),
     "models": ({}, "larger.margin != smaller.margin"),
+    "heuristics": ({}, "silenced.edited.margin != result.margin"),
     "quantities": ({}, "pair.first.reading == '110 centimetres = 1.1 m'"),
     "own-pairs": ({}, "len(table.pairs) == 2"),
     "subspaces": ({}, 'signs.name == "unit\'s sign first"'),

@@ -125,7 +125,7 @@ def prepare(
     if subspaces and (atlas or not model.neurons):
         return Prepared(subspaces, atlas)
 
-    with jobs.job("preparation", made_for, sized, layer, seed := seed or 0, progress=progress) as job:
+    with jobs.job("preparation", made_for, sized, layer, seed := seed or 0, progress=progress, saves=True) as job:
         if atlas is None and model.neurons:
             pool = draw_pool(sized.labelled or sized.families, seed)
             atlas = comparison_atlas.label_pool(job, model, prompt, pool, again)
