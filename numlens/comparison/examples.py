@@ -28,17 +28,17 @@ FILE, SECOND_FILE = "examples.json", "examples-second.json"
 
 CHOSEN = "This pair was chosen because the model gets it wrong in both orders."
 
-_LARGE = SHORT_NAMES["smollm3"].hub_name
-_SUFFIXES = {SECOND_MODEL: "-second", _LARGE: "-smollm3"}
+LARGE = SHORT_NAMES["smollm3"].hub_name
+_SUFFIXES = {SECOND_MODEL: "-second", LARGE: "-smollm3"}
 _CHOSEN: dict[str, tuple[Texts, ...]] = {
     DEFAULT_MODEL: (("900 cm", "2 m"),),
-    _LARGE: (("4500 g", "3 kg"),),
+    LARGE: (("4500 g", "3 kg"),),
 }
 
 
 def chosen_errors(model: str) -> tuple[Texts, ...]:
     """Example pairs that were chosen because this model gets them wrong in both orders."""
-    return _CHOSEN.get(hub_name(model), ())
+    return (*_CHOSEN.get(hub_name(model), ()), *(one.texts for one in examples_of(model) if one.screened))
 
 
 def was_chosen(verdict: Verdict) -> bool:
@@ -47,10 +47,15 @@ def was_chosen(verdict: Verdict) -> bool:
     return erred and not verdict.orders_disagree and texts in chosen_errors(verdict.model.name)
 
 
-def example_pairs(model: str) -> tuple[Texts, ...]:
-    if hub_name(model) != _LARGE:
+def fixed_pairs(model: str) -> tuple[Texts, ...]:
+    """The example pairs that no screening decides."""
+    if hub_name(model) != LARGE:
         return EXAMPLES
-    return (DEFAULT_PAIR, *chosen_errors(model), ("900 cm", "2 m"), ("6 ft 9 in", "2 m"), ("9.11", "9.9"))
+    return (DEFAULT_PAIR, *_CHOSEN[LARGE], ("900 cm", "2 m"), ("6 ft 9 in", "2 m"), ("9.11", "9.9"))
+
+
+def example_pairs(model: str) -> tuple[Texts, ...]:
+    return tuple(dict.fromkeys([*fixed_pairs(model), *chosen_errors(model)]))
 
 
 def recorded_file(kind: str, model: str) -> str:
@@ -71,6 +76,7 @@ class Example:
     heads: Heads | None = None
     default_flow: Flow | None = None
     respelled: Respelled | None = None
+    screened: bool = False  # picked from many candidates, as one of the model's most confident errors
 
     def flow(self, source: Texts | None = None) -> Flow | None:
         return self.default_flow if self.default_flow and source in (None, self.default_flow.source) else None

@@ -1,6 +1,7 @@
 """What Compare and the tour show without a model: its example pairs, and what the edits do to two of them."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from numlens.comparison.examples import (
     DEFAULT_PAIR,
+    LARGE,
     Example,
     Examples,
     Texts,
     chosen_errors,
-    example_pairs,
+    fixed_pairs,
     recorded_file,
 )
 from numlens.comparison.provenance import Provenance
@@ -30,6 +32,16 @@ if TYPE_CHECKING:
 DECADES = (-6, -4, -2, 2, 4, 6)
 #: The tour's pair for a model without chosen errors, and what a link's `tour_a` and `tour_b` default to.
 TOUR_PAIR = ("900 cm", "2 m")
+#: Round pairs whose cues conflict, among which a model's further errors are sought.
+CANDIDATES = {
+    LARGE: (
+        *(("900 mm", "0.5 m"), ("800 cm", "5 m"), ("850 cm", "7 m"), ("90 mm", "7 cm")),
+        *(("7500 m", "3 km"), ("4500 m", "3 km"), ("1500 m", "1.2 km"), ("0.35 km", "820 m")),
+        *(("950 g", "0.8 kg"), ("2500 g", "2 kg"), ("8000 mg", "5 g"), ("0.3 km", "850 m")),
+    )
+}
+CONFIDENT = 2.0  # nats, in each order
+_SCREENED = 2
 
 
 def tour_pairs(model: str) -> tuple[Texts, Texts]:
@@ -84,6 +96,15 @@ def recorded_edits(model: str = "") -> RecordedEdits:
     return files.load_json(home.RECORDED / recorded_file("tour", model), "tour", RecordedEdits)
 
 
+def confident_errors(results: Iterable["Comparison"]) -> list[Texts]:
+    """The few pairs that are most wrong in their better order."""
+    wrong_by = {}
+    for one in results:
+        towards = 1 if one.truth == "first" else -1
+        wrong_by[one.pair.first.text, one.pair.second.text] = min(-towards * order.margin for order in one.orders)
+    return sorted((texts for texts in wrong_by if wrong_by[texts] >= CONFIDENT), key=lambda t: -wrong_by[t])[:_SCREENED]
+
+
 def record(model: "Model", out: Path, progress: Progress = silent) -> list[Path]:
     """Write the model's examples and, if it has subspaces, the tour's edits."""
     from numlens.experiments.compare import compare  # torch takes seconds to import
@@ -92,15 +113,16 @@ def record(model: "Model", out: Path, progress: Progress = silent) -> list[Path]
         files.write(path := out / recorded_file(kind, model.name), files.to_json(kind, content))
         return path
 
-    pairs, toured, examples = example_pairs(model.name), tour_pairs(model.name), []
+    progress("Screening the candidates", 0, 1)
+    screened = confident_errors(compare(model, *texts) for texts in CANDIDATES.get(model.name, ()))
+    pairs, toured, examples = (*fixed_pairs(model.name), *screened), tour_pairs(model.name), []
     for done, texts in enumerate(pairs):
         progress("Comparing the examples", done, len(pairs))
         one = compare(model, *texts)
         flow = one.flow()  # first, since its backward pass serves the rest
-        insides = one.heuristics.abridged(), one.heads, flow
+        respelled = respell(model, *texts, progress=progress) if texts in toured else None
+        insides = one.heuristics.abridged(), one.heads, flow, respelled, texts in screened
         examples.append(Example(one.made_for, texts, one.outcome, one.greedy, one.neurons, *insides))
-        if texts in toured:
-            examples[-1] = replace(examples[-1], respelled=respell(model, *texts, progress=progress))
     written = [write("examples", Examples(examples))]
     if find_subspaces(made_for := examples[0].made_for) is None:
         return written

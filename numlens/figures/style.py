@@ -60,7 +60,8 @@ def enlarged(drawn: go.Figure, size: int = 20) -> go.Figure:
         axis.update(title_font=font, tickfont_size=round(size * (0.75 if crowded else 0.9)))
     for trace in large.data:
         if "textfont" in trace:
-            trace.textfont.size = round(size * (0.75 if trace.textfont.size else 0.9))
+            small = trace.textfont.size and trace.textfont.size < 14  # its labels are crowded
+            trace.textfont.size = round(size * (0.75 if small else 0.9))
         if trace.type == "heatmap":
             trace.colorbar.update(title_font=font, tickfont_size=round(size * 0.8))
     return large

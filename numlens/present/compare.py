@@ -18,7 +18,7 @@ from numlens.comparison.results import PLAIN_PASS, Verdict
 from numlens.comparison.sources import read_source
 from numlens.comparison.spelling import Respelled
 from numlens.engine.identity import DEFAULT_MODEL, shipped
-from numlens.errors import InputError
+from numlens.errors import InputError, StoredFileError
 from numlens.experiments.edits import Edits, read_head, read_neuron, read_patch
 from numlens.neurons.atlas import find_atlas, require_neuron
 from numlens.present import panels
@@ -28,7 +28,7 @@ from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, ca
 from numlens.quantities import Pair
 from numlens.quantities.summary import reading_lines
 from numlens.subspaces.library import PREPARED, find_subspaces
-from numlens.subspaces.stored import CUES
+from numlens.subspaces.stored import CUES, Subspaces
 from numlens.views.view import Chart, Finding, Note, Origin, View
 
 if TYPE_CHECKING:
@@ -192,12 +192,19 @@ class Asked:
             return stored_view(self.stored)
         return panel(Note("Without the model, only its example pairs and the pairs of its studies have results."))
 
+    def subspaces(self) -> tuple[Subspaces | None, list[str]]:
+        """Those that the link names or else the prepared ones; or why they cannot be used."""
+        try:
+            return find_subspaces(self.result.made_for, self.options.subspaces) if self.result else None, []
+        except StoredFileError as error:
+            return None, [str(error)]
+
     def changed(self) -> tuple["Comparison | None", list[str]]:
         """The comparison under the link's edits, and what is wrong with them. Without subspaces, theirs wait."""
         if not (self.model and self.result):
             return None, []
         options = self.options
-        subspaces = find_subspaces(self.result.made_for, options.subspaces) if options.changes(*STEERING) else None
+        subspaces = self.subspaces()[0] if options.changes(*STEERING) else None
         if subspaces is None:
             options = options.but(**{name: CompareOptions.model_fields[name].default for name in STEERING})
         edits, problems = options.edits(self.model)
@@ -241,6 +248,7 @@ def view(options: CompareOptions, asked: Asked) -> View:
     if asked.result is None:
         return reading + asked.headline() + (panels.parts_view(asked.verdict) if asked.verdict else panel())
     changed, problems = asked.changed()
+    problems += asked.subspaces()[1]
     flow = asked.flow()  # first, since its backward pass serves the rest
     rest = asked.heuristics() + flow + asked.heads() + asked.curve()
     rest += respelled.view() if (respelled := asked.respelled()) else panel()

@@ -57,15 +57,15 @@ def _cue_controls(state: State[CompareOptions], usable: bool) -> None:
 
 def controls(state: State[CompareOptions], asked: Asked, made_for: Provenance) -> None:
     """The controls, then what they act on. Unusable ones keep their values."""
-    options, place, subspaces = state.options, st.container(gap="xsmall"), None
-    with guarded():
-        subspaces = library.find_subspaces(made_for, options.subspaces)
-    with place:
+    options, (subspaces, problems) = state.options, asked.subspaces()
+    with st.container(gap="xsmall"):
         _cue_controls(state, usable=bool(asked.model and subspaces))
         if subspaces and options.changes(*STEERING):
             unfitted = subspaces.repair_warning(asked.pair) if options.repair else None
             if warning := unfitted or subspaces.warning(asked.pair):
                 show(Note(warning, warning=True))
+    for message in problems:
+        problem(message)
     offered = library.subspaces_for(made_for)
     if len(offered) > 1 or options.subspaces or (offered and not subspaces):
         pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED)

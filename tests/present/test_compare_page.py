@@ -79,6 +79,11 @@ def test_an_own_template_works_at_once_and_its_dials_wait_for_subspaces(llama, f
     assert (app.slider("compare-unit_shift").value, app.slider("compare-unit_shift").disabled) == (2, True)
 
 
+def test_another_models_subspaces_are_one_message(llama):
+    (problem,) = drawn(run_page("/?unit_shift=2&subspaces=two-globals-layer14-rank24-e68c73", llama)).problems
+    assert "was made for" in problem
+
+
 def test_the_repair_warns_of_units_that_it_was_not_fitted_to(llama):
     (warning,) = run_page("/?a=3+h&b=90+min&repair=true", llama).warning
     assert warning.value.startswith("The repair was not fitted to h and min")

@@ -151,9 +151,15 @@ def test_an_unprepared_model_shows_the_recorded_edits_under_their_own_name(model
 
 def test_recording_keeps_what_compare_gives(llama, tmp_path, monkeypatch):
     monkeypatch.setattr(tour_recording, "DECADES", (-2,))
+    candidates = [(f"{n} mm", "0.2 m") for n in (300, 50, 750, 90, 4000, 8)]
+    monkeypatch.setitem(tour_recording.CANDIDATES, llama.name, candidates)
+    monkeypatch.setattr(tour_recording, "CONFIDENT", 0.5)
     examples, edits = tour_recording.record(llama, tmp_path)
     examples = files.load_json(examples, "examples", Examples).examples
-    assert tuple(example.texts for example in examples) == example_pairs(llama.name)
+    assert tuple(example.texts for example in examples if not example.screened) == example_pairs(llama.name)
+    screened = [example.verdict for example in examples if example.screened]
+    assert len(screened) == 2
+    assert all(verdict.correct is False and not verdict.orders_disagree for verdict in screened)
     live = numlens.compare(llama, *examples[0].texts)
     assert (examples[0].verdict, examples[0].flow(), examples[0].heads) == (live.verdict, live.flow(), live.heads)
     assert examples[0].respelled == numlens.respell(llama, *examples[0].texts)

@@ -134,7 +134,7 @@ class Tour:
         cells = figures.cue_cells(behaviour)
         alike = cells.get(figures.cue_cell(pair.cues.number, pair.cues.unit), []) if pair.cues else []
         like = f"{pair.first.text} against {pair.second.text}"
-        note = "The cues conflict at the top left and the bottom right. " + (
+        note = "Accuracy in one order. The cues conflict at the top left and the bottom right. " + (
             f"The framed cell holds pairs like {like}: {sum(alike)} of {len(alike)} are right."
             if alike
             else f"The study has no pair like {like}."
@@ -150,7 +150,8 @@ class Tour:
             sentence = outcome.lens_note
         else:
             since = next((row.layer + 1 for row in rows[::-1] if (row.margin < 0) != (rows[-1].margin < 0)), 0)
-            when = "at the last layer only" if since == rows[-1].layer else f"from layer {max(since, first)} on"
+            when = f"from layer {max(since, first)} on"
+            when = "at the last layer, but not the one before" if since == rows[-1].layer else when
             sentence = (
                 f"The answers' tokens come into play at layer {first} of 0 to {rows[-1].layer}. "
                 f"The lens favours {_favoured(pair, rows[-1].margin)} {when}."
