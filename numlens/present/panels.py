@@ -14,6 +14,7 @@ from numlens.comparison.results import IMPROBABLE, Control, Curve, Outcome, Repa
 from numlens.errors import InputError
 from numlens.experiments.edits import read_neuron
 from numlens.neurons.atlas import Atlas
+from numlens.present.neurons import map_view
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Reading, Readings, Table, View
 
 if TYPE_CHECKING:
@@ -206,8 +207,7 @@ def neuron_view(result: Compared, atlas: Atlas | None, neuron: str | None = None
         f"strongest activations that satisfy it, on {atlas.about.held_out:,} held-out pairs. It must close half the "
         "gap from chance to 1."
     )
-    figure = figures.activation_map(atlas.map(layer, index), result.verdict.pair.cues)
-    return panel(Chart("activation-map", figure, about), Note(note))
+    return panel(*map_view(atlas, layer, index, result.verdict.pair, about).parts, Note(note))
 
 
 def parts_view(verdict: Verdict) -> View:

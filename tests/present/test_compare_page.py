@@ -89,7 +89,7 @@ def test_the_repair_warns_of_units_that_it_was_not_fitted_to(llama):
     assert warning.value.startswith("The repair was not fitted to h and min")
 
 
-@pytest.mark.parametrize("model", filter(examples_of, SHORT_NAMES))
+@pytest.mark.parametrize("model", [name for name in SHORT_NAMES if examples_of(name)])
 def test_examples_answer_without_the_model_and_the_chosen_ones_say_so(no_models, model):
     assert tuple(example.texts for example in examples_of(model)) == example_pairs(model)
     for example in examples_of(model):

@@ -17,7 +17,7 @@ from numlens.subspaces.stored import CUES
 from numlens.views.links import Link
 
 
-@pytest.mark.parametrize("model", filter(examples_of, SHORT_NAMES))
+@pytest.mark.parametrize("model", [name for name in SHORT_NAMES if examples_of(name)])
 def test_without_a_model_every_step_is_recorded_and_says_so(model):
     tour = numlens.Tour(model)
     *steps, spellings = tour.steps()
