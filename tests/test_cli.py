@@ -83,6 +83,12 @@ def test_a_sweep_replaces_no_file_without_again_and_never_its_own_pairs(ask, run
     assert numlens.Study.load(out).about.n == 3
 
 
+def test_a_benchmarks_questions_are_read_with_their_template(ask, tmp_path):
+    (file := tmp_path / "questions.jsonl").write_text('{"question": "Does 3 m exceed 20 cm?", "label": "yes"}\n')
+    (row,) = ask("sweep", "--pairs", file, "--question-template", "Does {q1} exceed {q2}?")["rows"]
+    assert (row["first"], row["second"]) == ("3 m", "20 cm")
+
+
 def test_respell_and_conversion_give_what_python_gives(ask, llama, tmp_path):
     assert ask("respell", "5 ft", "2 yd")["rows"] == numlens.respell(llama, "5 ft", "2 yd").to_dict()["rows"]
     study = ask("respell", "--setting", "m, km", "--n", 2)
@@ -119,6 +125,7 @@ def test_fitting_commands(ask, tmp_path):
         (["sweep", "--out", "caf\udce9"], "cannot be written"),
         (["surrogates", "/no/such"], "no study"),
         (["respell", "9.9", "9.11"], "no family"),
+        (["sweep", "--silence", "units"], "Unknown family"),
         (["respell", "3 m"], "two quantities"),
         (["conversion", "--setting", "decimals"], "no units"),
         (["conversion", "--n", "20"], "from 150"),

@@ -33,7 +33,7 @@ def _read_table(path: Path, template: str | None) -> "PairTable":
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    table = read_pairs_file(data, path.name)
+    table = read_pairs_file(data, path.name, template=template)
     for remark in table.notes:
         note(remark)
     return table
@@ -94,6 +94,9 @@ def sweep(
     names: Annotated[generate.Names, Option(help="cm, or centimeters.")] = "short",
     repair: options.Repair = False,
     subspaces: options.SubspacesFile = None,
+    silence: Annotated[
+        str | None, Option(help="Hold a family of neurons at its means: number, unit, both or other.")
+    ] = None,
     out: Annotated[Path | None, Option(help="Also write study.parquet and rows.csv into this folder.")] = None,
     again: options.Again = False,
     ray: options.Ray = None,
@@ -123,6 +126,7 @@ def sweep(
         title=pairs.stem if pairs else None,
         repair=repair,
         subspaces=subspaces,
+        silence=silence,
     )
     if out:
         _check_out(home.made(out := out.expanduser()), _files(planned.run()) if planned.finished else {}, again)

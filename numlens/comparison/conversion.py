@@ -348,7 +348,7 @@ def conversion(
     name = saved_name("conversion", made_for, setting, n, seed)
     if (saved := CONVERSIONS.find(name)) and not saved.recorded and saved.load().made_for == made_for:
         return saved.load()
-    with jobs.job("conversion test", made_for, name, progress=progress) as job:
+    with jobs.job("conversion test", made_for, name, progress=progress, saves=True) as job:
 
         def ask(stage: str, texts: Texts) -> np.ndarray:
             return model_margins(model, second_prompt(asked) if stage == _SECOND else asked, texts, job, stage, 15)

@@ -149,8 +149,8 @@ def respelled_so_far(model: "Model", first: str, second: str, *, prompt: Prompt 
     """The cells that are in the cache. Nothing is run."""
     made_for, pair = Provenance(model.identity, as_prompt(prompt, model)), distinct_pair(first, second)
     empty = Respelled(made_for, pair.first.text, pair.second.text, pair.truth, *spellings(first, second), [])
-    stored = filter(None, (cache.get(_key(made_for, texts)) for texts in empty.questions))
-    return replace(empty, cells=[cache.adapter(SpelledPair).validate_json(cell) for cell in stored])
+    stored = (cache.decoded(_key(made_for, one), cache.adapter(SpelledPair).validate_json) for one in empty.questions)
+    return replace(empty, cells=list(filter(None, stored)))
 
 
 def respell(

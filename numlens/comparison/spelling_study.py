@@ -149,7 +149,7 @@ def spelling_study(
     name = saved_name("spelling", made_for, setting, n, seed)
     if (saved := SPELLINGS.find(name)) and not saved.recorded and saved.load().made_for == made_for:
         return saved.load()
-    with jobs.job("spelling study", made_for, name, progress=progress) as job:
+    with jobs.job("spelling study", made_for, name, progress=progress, saves=True) as job:
         texts = [one for grid in grids for one in grid]
         margins = iter(model_margins(model, made_for.prompt, texts, job, "Respelling", 16).tolist())
         found = SpellingStudy(made_for, setting, seed, [[SpelledPair(*t, *next(margins)) for t in g] for g in grids])

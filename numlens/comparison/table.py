@@ -41,5 +41,5 @@ def scored_rows(pairs: Sequence[Pair], scores: Arrays) -> pd.DataFrame:
         first_tokens=tokens[:, 0],
         second_tokens=tokens[:, 1],
         greedy=np.array(["first", "second", "neither"])[scores["greedy"][:, 0]],
-        **({"edited_margin": scores["edited"]} if "edited" in scores else {}),
+        **{f"{name}_margin": scores[name] for name in ("edited", "control") if name in scores},
     )

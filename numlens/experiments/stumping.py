@@ -72,8 +72,8 @@ def _guide(made_for: Provenance, setting: str) -> Study | None:
 def stumped_before(made_for: Provenance, setting: str, seed: int) -> Stumped | None:
     """The cached result of a search of the usual size. Nothing is run."""
     guide = _guide(made_for, setting := Recipe(setting).setting)
-    stored = cache.get(cache.key("stump", made_for, guide.digest, setting, TRIES, seed)) if guide else None
-    return cache.adapter(Stumped).validate_json(stored) if stored else None
+    key = cache.key("stump", made_for, guide and guide.digest, setting, TRIES, seed)
+    return cache.decoded(key, cache.adapter(Stumped).validate_json)
 
 
 def stump(

@@ -1,7 +1,6 @@
 """Run many pairs, generated or the user's own, as a resumable job, and save them as a study."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
@@ -12,16 +11,19 @@ import numpy as np
 import pandas as pd
 
 from numlens.cluster.driver import Cluster, workers
+from numlens.comparison.explanations import FamilyName, read_family
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import Placed, ask, count_tokens
-from numlens.comparison.scoring import score_pairs
-from numlens.comparison.study import STUDIES, Study, StudyHeader, study_columns, study_name
+from numlens.comparison.scoring import NamedEdits, score_usable
+from numlens.comparison.study import REPAIR, STUDIES, Study, StudyHeader, study_columns, study_name
 from numlens.comparison.table import scored_rows
 from numlens.engine.model import Model
 from numlens.engine.traces import Edit
 from numlens.errors import InputError
+from numlens.neurons.families import Families, require_families
+from numlens.neurons.silencing import silenced
 from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
@@ -56,26 +58,20 @@ def _listed(texts: Iterable[tuple[str, str]]) -> PairTable:
     return table
 
 
-def _repair(model: Model, subspaces: Subspaces, placed: Placed, pair: Pair) -> Edit:
-    return repair.edit(subspaces, placed.trace, subspace_node(model, subspaces, placed, pair))
+def _repair(model: Model, subspaces: Subspaces, placed: Placed, pair: Pair) -> list[Edit]:
+    return [repair.edit(subspaces, placed.trace, subspace_node(model, subspaces, placed, pair))]
 
 
-def _score(model: Model, prompt: Prompt, mending: Subspaces | None, batch: Sequence[tuple[int, Pair]]) -> Arrays:
-    """A user's pair may be past the model's context, or two texts that tokenize alike. The rest still run."""
-    edit = {"edited": lambda *case: [_repair(model, mending, *case)]} if mending else None
-    with suppress(InputError):  # it is raised while tokenizing, before any pass
-        return score_pairs(model, prompt, [pair for _, pair in batch], edit)
-    pairs, refused = [], []
-    for row, pair in batch:
-        try:
-            for swapped in (False, True):
-                ask(model, prompt, pair, swapped)
-        except InputError as error:
-            refused.append(SkippedRow(row, f"{pair.first.text} | {pair.second.text}", str(error)))
-        else:
-            pairs.append(pair)
-    scores = score_pairs(model, prompt, pairs, edit) if pairs else {}
-    return scores | {"refused": np.frombuffer(_REFUSED.dump_json(refused), np.uint8)}
+def _score(model: Model, prompt: Prompt, edits: NamedEdits, batch: Sequence[tuple[int, Pair]]) -> Arrays:
+    """A pair that cannot be scored is listed in `refused`, and the rest still run."""
+    scores, errors = score_usable(model, prompt, [pair for _, pair in batch], edits)
+    refused = [
+        SkippedRow(row, f"{pair.first.text} | {pair.second.text}", str(errors[place]))
+        for place, (row, pair) in enumerate(batch)
+        if place in errors
+    ]
+    unaskable = np.array([isinstance(errors[place], InputError) for place in sorted(errors)], dtype=bool)
+    return scores | {"refused": np.frombuffer(_REFUSED.dump_json(refused), np.uint8), "unaskable": unaskable}
 
 
 @dataclass(frozen=True)
@@ -88,6 +84,7 @@ class Sweep:
     n: int
     title: str
     repair_with: Subspaces | None = None
+    silence: tuple[Families, FamilyName] | None = None
 
     @classmethod
     def of(
@@ -100,7 +97,11 @@ class Sweep:
         title: str | None = None,
         repair: bool = False,
         subspaces: Subspaces | str | Path | None = None,
+        silence: str | None = None,
     ) -> "Sweep":
+        family = None if silence is None else read_family(silence)
+        if family and repair:
+            raise InputError("A sweep has one edit. Choose the repair or a family to silence.")
         if subspaces is not None and not repair:
             raise InputError("A sweep uses subspaces only for the repair. Turn it on, or leave them out.")
         if not isinstance(source, Recipe | PairTable):
@@ -113,7 +114,12 @@ class Sweep:
             n, title = n or PRESETS["quick"], title or f"{source.setting}, {source.sampling}"
         title = title.encode(errors="replace").decode()  # a file's name need not be UTF-8
         prompt = as_prompt(prompt, model)
-        mending = require_subspaces(Provenance(model.identity, prompt), subspaces) if repair else None
+        fitted_for = Provenance(model.plain_identity, prompt)
+        if family:
+            return cls(
+                model, prompt, source, n, f"{title}, {family} silenced", None, (require_families(fitted_for), family)
+            )
+        mending = require_subspaces(fitted_for, subspaces) if repair else None
         return cls(model, prompt, source, n, title + ", repaired" * repair, mending)
 
     @cached_property
@@ -125,8 +131,9 @@ class Sweep:
             if isinstance(source, Recipe)
             else ([(p.first.text, p.second.text) for p in source.pairs], source.rows, source.skipped)
         )
-        repaired = [self.repair_with.digest] if self.repair_with else []
-        return study_name(self.title, cache.digest(self.model.identity, self.prompt, pairs, self.n, *repaired))
+        edit = [self.repair_with.digest] if self.repair_with else []
+        edit += [self.silence[0].digest, self.silence[1]] if self.silence else []
+        return study_name(self.title, cache.digest(self.model.identity, self.prompt, pairs, self.n, *edit))
 
     @property
     def finished(self) -> bool:
@@ -148,15 +155,15 @@ class Sweep:
             return Study.load(self.name)
         skipped, frames = list(self.source.skipped) if isinstance(self.source, PairTable) else [], []
         size = _CPU_SHARD if self.model.identity.device == "cpu" else _ACCELERATOR_SHARD
-        work = partial(_score, self.model, self.prompt, self.repair_with)
+        work = partial(_score, self.model, self.prompt, self._edits())
         with (
             workers(ray, self.model, progress) as cluster,
-            jobs.job("sweep", self.name, progress=progress, workers=cluster) as job,
+            jobs.job("sweep", self.name, progress=progress, workers=cluster, saves=True) as job,
         ):
             for batch, scores in job.batches("Comparing pairs", self.n, size, self._numbered, work):
                 refused = _REFUSED.validate_json(scores["refused"].tobytes()) if "refused" in scores else []
-                if refused and isinstance(self.source, Recipe):  # the prompt's fault, and the rest would be no sample
-                    raise InputError(refused[0].cause)
+                if isinstance(self.source, Recipe) and np.any(unaskable := scores.get("unaskable", bool(refused))):
+                    raise InputError(refused[np.argmax(unaskable)].cause)  # the prompt's fault: the rest is no sample
                 skipped += refused
                 left_out = {one.row for one in refused}
                 if kept := {row: pair for row, pair in batch if row not in left_out}:
@@ -171,10 +178,17 @@ class Sweep:
                 date.today().isoformat(),
                 self.source if isinstance(self.source, Recipe) else None,
                 tuple(sorted(skipped, key=lambda row: row.row)),
+                f"the {self.silence[1]} family silenced" if self.silence else REPAIR,
             )
             study = Study(about, table)
             study.keep(self.name)
         return study
+
+    def _edits(self) -> NamedEdits:
+        if self.silence:
+            held = partial(silenced, self.model, self.silence[0], [self.silence[1]])
+            return {"edited": held, "control": partial(held, draw=0)}
+        return {"edited": partial(_repair, self.model, self.repair_with)} if self.repair_with else {}
 
     def _numbered(self) -> Iterator[tuple[int, Pair]]:
         if isinstance(self.source, Recipe):
@@ -191,12 +205,17 @@ def sweep(
     title: str | None = None,
     repair: bool = False,
     subspaces: Subspaces | str | Path | None = None,
+    silence: str | None = None,
     progress: Progress = silent,
     ray: str | Cluster | None = None,
 ) -> Study:
     """Run `n` pairs of a setting or `Recipe`, or a table of one's own, in both orders, and save the study.
 
-    With `repair`, each row also has its `edited_margin`. With `ray`, a cluster's address, its workers do the work.
+    With `repair`, or a family of neurons to `silence`, each row also has its `edited_margin`. Silencing as many random
+    neurons gives its `control_margin`. With `ray`, a cluster's address, its workers do the work.
     Calling it again after an interruption resumes; calling it again afterwards reopens the saved study.
     """
-    return Sweep.of(model, source, n, prompt=prompt, title=title, repair=repair, subspaces=subspaces).run(progress, ray)
+    planned = Sweep.of(
+        model, source, n, prompt=prompt, title=title, repair=repair, subspaces=subspaces, silence=silence
+    )
+    return planned.run(progress, ray)

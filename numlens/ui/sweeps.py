@@ -18,7 +18,7 @@ from numlens.progress import Progress, duration
 from numlens.prose import counted
 from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
 from numlens.quantities.settings import SETTINGS
-from numlens.quantities.tables import PairTable, read_pairs_file, read_pairs_text
+from numlens.quantities.tables import SUFFIXES, PairTable, read_pairs_file, read_pairs_text
 from numlens.store import cache, tasks
 from numlens.ui import work
 from numlens.ui.state import State
@@ -65,9 +65,7 @@ def own_pairs(state: State[Any]) -> tuple[PairTable, str] | None:
     text = left.text_area(
         "Paste pairs, one a line", placeholder=example, height=150, key=state.key("pasted"), persist_state="session"
     )
-    upload = right.file_uploader(
-        "Or upload a table, of up to 100,000 rows", ["csv", "tsv", "txt", "xlsx"], key=state.key("table")
-    )
+    upload = right.file_uploader("Or upload a table, of up to 100,000 rows", SUFFIXES, key=state.key("table"))
     hint = "For a table of whole questions: how they are worded. The model is still asked with its own prompt."
     example = "Which is larger, {q1} or {q2}?"
     template = right.text_input("Question template", placeholder=example, help=hint, **state.bind("question_template"))
@@ -77,7 +75,7 @@ def own_pairs(state: State[Any]) -> tuple[PairTable, str] | None:
     if st.session_state.get(key := state.key("read"), (None,))[0] != given:
         read = partial(read_pairs_file, upload.getvalue(), upload.name) if upload else partial(read_pairs_text, text)
         with st.spinner("Reading the pairs…"):
-            st.session_state[key] = (given, read())
+            st.session_state[key] = (given, read(template=template))
     found: PairTable = st.session_state[key][1]
     origin = f" from {upload.name}" + ", in place of the pasted ones" * bool(text.strip()) if upload else ""
     st.markdown(literal(" ".join([f"Read {counted(len(found.pairs), 'pair')}{origin}.", *found.notes])))

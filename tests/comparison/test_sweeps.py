@@ -15,6 +15,7 @@ import numlens
 from numlens import Behaviour, Recipe, StoredFileError, Study
 from numlens.comparison.response import crossings
 from numlens.experiments import sweeps
+from numlens.neurons.sorting import Sorting
 from numlens.store.export import to_csv
 
 
@@ -50,8 +51,8 @@ def test_a_killed_sweep_resumes_and_gives_the_same_rows(llama, fresh_home, tmp_p
     assert process.returncode == -9
     assert not list(fresh_home.glob("studies/*/*"))
 
-    scored, score_pairs = [], sweeps.score_pairs
-    monkeypatch.setattr(sweeps, "score_pairs", lambda *args: scored.extend(args[2]) or score_pairs(*args))
+    scored, score = [], sweeps.score_usable
+    monkeypatch.setattr(sweeps, "score_usable", lambda *args: scored.extend(args[2]) or score(*args))
     resumed = numlens.sweep(llama, Recipe(seed=3), 108)
     assert len(scored) == 108 - 18 * stored
     monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "other"))
@@ -141,6 +142,17 @@ def test_a_truncated_study_stops_nothing_and_is_made_again(llama, fresh_home):
     assert numlens.margin_parts(numlens.compare(llama, "3 m", "2 km").verdict) is None
     numlens.sweep(llama, n=20, title="caf\udce9")
     pd.testing.assert_frame_equal(Study.load(path.parent.name).rows, study.rows)
+
+
+def test_a_silenced_sweep_has_compares_edited_margins_and_a_control(llama):
+    numlens.fit_families(llama, size=Sorting(9, 3, 0, (30,)))
+    study = numlens.sweep(llama, n=3, silence="Unit")
+    for row in study.rows.itertuples():
+        edited = numlens.compare(llama, row.first, row.second, silence="unit").edited
+        assert row.edited_margin == pytest.approx(edited.margin, abs=1e-3)
+        assert len({row.margin, row.edited_margin, row.control_margin}) == 3
+    assert "With the unit family silenced" in study.view().sentence
+    assert "edited_margin" not in numlens.sweep(llama, n=3).rows
 
 
 def test_position_bias_is_half_the_difference_of_the_orders():
