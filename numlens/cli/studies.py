@@ -95,7 +95,7 @@ def sweep(
     repair: options.Repair = False,
     subspaces: options.SubspacesFile = None,
     silence: Annotated[
-        str | None, Option(help="Hold a family of neurons at its means: number, unit, both or other.")
+        str | None, Option(help="Hold these neurons at their means: number, unit, both or other.")
     ] = None,
     out: Annotated[Path | None, Option(help="Also write study.parquet and rows.csv into this folder.")] = None,
     again: options.Again = False,

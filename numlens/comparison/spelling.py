@@ -17,7 +17,7 @@ from numlens.errors import InputError
 from numlens.progress import Progress, silent
 from numlens.prose import counted, listed
 from numlens.quantities import Quantity, Truth, read_pair, read_unit
-from numlens.quantities.decimals import decimal_text
+from numlens.quantities.numerals import decimal_text
 from numlens.quantities.settings import IMPERIAL_MASS, SETTINGS
 from numlens.store import cache
 from numlens.store.export import records

@@ -182,7 +182,7 @@ def test_a_job_that_loses_every_worker_says_so_and_resumes_without_the_cluster(c
     sent = counting(cluster, monkeypatch)
     with pytest.raises(ClusterError, match="Every worker was lost"):
         sweep(ray=cluster, progress=kill_all)
-    scored, score_pairs = [], sweeps.score_pairs
-    monkeypatch.setattr(sweeps, "score_pairs", lambda *args: scored.extend(args[2]) or score_pairs(*args))
+    scored, score = [], sweeps.score_usable
+    monkeypatch.setattr(sweeps, "score_usable", lambda *args: scored.extend(args[2]) or score(*args))
     pd.testing.assert_frame_equal(sweep().rows, local.rows, atol=1e-4)
     assert 0 < len(scored) == 144 - 18 * len(sent) < 144
