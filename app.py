@@ -29,7 +29,7 @@ def main(state: State[CompareOptions]) -> None:
         st.header("How does the model compare two quantities?", anchor=False)
         a, b = verdict.type_pair(state, spellings=None)
         # Neurons, heads and layers are one model's own.
-        name = choose_model(state, **dict.fromkeys(["ablate", "neuron", "head", "patch", "subspaces", "spellings"]))
+        name = choose_model(state, ablate=None, neuron=None, head=None, patch=None, subspaces=None, spellings=None)
         with st.container():
             model = ready_model(name)
         choose_prompt(state)

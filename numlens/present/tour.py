@@ -74,7 +74,7 @@ class TourOptions(ModelOptions):
                 "scales": Link.to("Scales", scale=self.tour_scales),
                 "multiplication": Link.to("Multiplication", **against),
             }[self.other].choosing(model=self.model)
-        edits = {
+        edits: dict[str, dict[str, str]] = {
             "neurons": {"silence": self.silence} if self.silence else {},
             "dial": {f"{self.cue}_shift": str(int(self.decades))},
             "repair": {"repair": "true"},
