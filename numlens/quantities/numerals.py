@@ -1,20 +1,18 @@
-"""Numbers in digits, read and written: separators, fractions and powers. Text is matched, never evaluated."""
+"""Numbers written in digits: separators, fractions and powers. Text is matched, never evaluated."""
 
 import math
 import re
 from dataclasses import dataclass
-from decimal import Context, Decimal
 from fractions import Fraction
 
 from numlens.errors import InputError
+from numlens.quantities.decimals import decimal_text
 
 MAX_DECADES = 300
 _LARGEST = 10**MAX_DECADES
 _OUT_OF_RANGE = f"is past the limit of 10^±{MAX_DECADES}. Use a less extreme number."
 # A power is kept exactly, and Python writes no integer of more than 4,300 digits.
 _MAX_DIGITS_OF_A_POWER = 3000
-_EXACT = Context(prec=20)
-_ROUNDED = Context(prec=6)
 
 _FRACTION = re.compile(r"(?:(\d+)(?: | ?- ?|\+))?(\d+) ?/ ?(\d+)(?:(?:th|rd)s?\b)?")
 _RAISED = r" ?(?:\^|\*\*) ?(?:[({]([+-]?\d+)[)}]|([+-]?\d+))"
@@ -41,19 +39,6 @@ def check_range(value: Fraction) -> None:
     size, per = abs(value.numerator), value.denominator
     if size and (size > _LARGEST * per or per > _LARGEST * size):
         raise InputError(_OUT_OF_RANGE)
-
-
-def decimal_text(value: Fraction) -> tuple[str, bool]:
-    """The text, and whether it is exact. Thousands are set off by spaces, which no locale misreads."""
-    numerator, denominator = Decimal(value.numerator), Decimal(value.denominator)
-    decimal = _EXACT.divide(numerator, denominator)
-    exact = decimal.as_integer_ratio() == value.as_integer_ratio()
-    if not exact:
-        decimal = _ROUNDED.divide(numerator, denominator)
-    decimal = _EXACT.normalize(decimal)
-    if not -7 < decimal.adjusted() < 15:
-        return f"{decimal:e}".replace("e+", "e"), exact
-    return (f"{decimal:,f}".replace(",", " ") if decimal.adjusted() > 3 else f"{decimal:f}"), exact
 
 
 def read_digits(text: str) -> Numeral | None:

@@ -5,8 +5,9 @@ from fractions import Fraction
 from itertools import product
 
 from numlens.errors import InputError
+from numlens.quantities.decimals import decimal_text
 from numlens.quantities.lexicon import closest, same_noun
-from numlens.quantities.numerals import check_range, decimal_text
+from numlens.quantities.numerals import check_range
 from numlens.quantities.readings import Reading, readings
 from numlens.quantities.records import Cues, Pair, Quantity, Truth
 from numlens.quantities.spelling import tidy
