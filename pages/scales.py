@@ -15,61 +15,55 @@ from numlens.store import tasks
 from numlens.store.home import public
 from numlens.ui import work
 from numlens.ui.frame import frame
+from numlens.ui.layout import draw
 from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State
-from numlens.ui.text import literal, problem, show
-from numlens.views.view import Chart, Note, Table, View, label
+from numlens.ui.text import literal, problem
+from numlens.views.view import Note, View, label
 
 JOB = "scales"
 TOKENS_A_SENTENCE = 5  # beyond the beginning that a frame's sentences share
-#: Each figure's heading, and how to read it.
 GUIDES = {
     "scale-map": ("Map", "Levels that the model finds alike lie close (metric MDS)."),
     "scale-matrix": ("Every pair", "How unlike two sentences are that differ only in their level."),
     "scale-steps": ("Length of each step", "On an even scale, every bar reaches the dashed average."),
     "scale-triplets": ("Value or numeral", "At +1 an amount has its equal value's embedding; at −1, its numeral's."),
     "scale-fits": ("Fit to ideals", "Correlation with each ideal's distances. Grey, if any, is for shuffled levels."),
-    "scale-ranking": (
-        "",
-        "The dashed line is chance. Below, each model's map is turned and scaled onto the first (Procrustes). In the "
-        "table, disparity is the share that still differs, and stress how much a flat map bends the distances.",
-    ),
     "scale-overview": ("", f"{LINEARITY} With five levels, a shuffled order often scores high too: see the table."),
     "scale-by-layer": ("", "The residual stream at each sentence's last token. Bands are 95% intervals."),
+    "published-distortions": ("", "Hajonides reports these for other models. The figures are this model's."),
 }
 
 
-def choose_embedders(state: State[ScalesOptions]) -> None:
-    options, one = state.options, state.options.scales_view == "one model"
+def choose(state: State[ScalesOptions]) -> None:
+    """The models, the scale and its sentences, in one row above the result."""
+    options, name, row = state.options, state.options.scale, st.container(horizontal=True, vertical_alignment="bottom")
     offered = list(dict.fromkeys([*LISTED_EMBEDDERS, *(() if public() else HOSTED_EXAMPLES), *options.names]))
     hint = None if public() else "Or type a sentence-transformers model's hub name or folder, or provider:model."
-    if one:
+    if options.layered:
+        choose_model(state)
+    elif options.scales_view == "one model":
         bound = state.bind("embedder", options.names[0])
-        st.selectbox("Embedding model", offered, accept_new_options=not public(), help=hint, **bound)
+        row.selectbox("Embedding model", offered, accept_new_options=not public(), help=hint, **bound)
     else:
         bound = state.bind("embedders", options.names)
-        st.multiselect("Embedding models", offered, accept_new_options=not public(), help=hint, **bound)
-
-
-def choose_scale(state: State[ScalesOptions]) -> None:
-    options, name = state.options, state.options.scale
-    st.pills("Scale", list(SCALES) if public() else [*SCALES, OWN], required=True, **state.bind("scale"))
+        row.multiselect("Embedding models", offered, accept_new_options=not public(), help=hint, **bound)
+    if options.scales_view == "all scales":
+        return
+    row.selectbox("Scale", list(SCALES) if public() else [*SCALES, OWN], width=230, **state.bind("scale"))
     if name == OWN:
         hint = "Parted by commas, or one a line. A range such as 0-7 works too."
         st.text_area("Levels, lowest first", height=68, help=hint, **state.bind("levels"))
     if public():
         return
-    with st.expander("Your own sentences", any((options.frames, options.topics, options.scores, options.quantities))):
+    with row.popover("Your own sentences"), st.container(width=420):
         if name in ("scores", "quantities"):
             example = "4/5, 4/10, 8/10, 6/10" if name == "scores" else "2000 g, 2 kg, 2000 kg, 7 kg"
             st.text_input(f"Your own {name}", placeholder=example, **state.bind(name))
-        st.text_area(
-            "Frames, one a line, with {x} for the level",
-            placeholder="\n".join((MEASURED.phrasings if name == "quantities" else PHRASINGS)[:2]),
-            help="With {topic}, each frame is used for every topic. Without it, intervals need six frames.",
-            **state.bind("frames"),
-        )
+        usual = "\n".join((MEASURED.phrasings if name == "quantities" else PHRASINGS)[:2])
+        hint = "With {topic}, each frame is used for every topic. Without it, intervals need six frames."
+        st.text_area("Frames, one a line, with {x} for the level", placeholder=usual, help=hint, **state.bind("frames"))
         st.text_input("Topics", placeholder="hotel, film, essay…", **state.bind("topics"))
 
 
@@ -101,45 +95,12 @@ def offer(options: ScalesOptions, result: Measured, task: tasks.Task | None) -> 
         st.markdown("  \n".join(map(literal, lines)))
 
 
-def draw(view: View, layers: int, state: State[ScalesOptions]) -> None:
-    """In the view's order, with figures two abreast and the tables folded away."""
-    cells: list[st.delta_generator.DeltaGenerator] = []
-    for part in view.parts:
-        if isinstance(part, Chart):
-            title, guide = GUIDES.get(part.name, (label(part.name), ""))
-            cells = (cells or list(st.columns(2, gap="large"))) if title else [st.container()]
-            with cells.pop(0):
-                if title:
-                    st.subheader(literal(title), anchor=False)
-                show(part)
-                st.caption(guide)
-            if part.name == "scale-by-layer":
-                bound = state.bind("at_layer", str(state.options.layer(layers) or "peak"))
-                st.selectbox("Layer to show in full", ["peak", *map(str, range(1, layers + 1))], width=200, **bound)
-        elif not isinstance(part, Table):
-            show(part)
-    if tables := [part for part in view.parts if isinstance(part, Table)]:
-        with st.expander("Tables and sentences"):
-            tabs = st.tabs([label(one.name.removeprefix("scale-")) for one in tables])
-            for tab, table in zip(tabs, tables, strict=True):
-                with tab:
-                    if table.name == "published-distortions":
-                        st.caption("Hajonides reports these for other models. The figures are this model's.")
-                    fine = st.column_config.NumberColumn(format="%.4f")  # dissimilarities are small
-                    show(table, column_config=dict.fromkeys(table.rows.select_dtypes("float"), fine))
-
-
 with frame(PRESENTER.options) as state:
     options = state.options
     st.header("Is the rating scale even?", anchor=False)
     st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **state.bind("scales_view"))
     with st.container():  # so that the result keeps its place, however many inputs a view has
-        if options.layered:
-            choose_model(state)
-        else:
-            choose_embedders(state)
-        if options.scales_view != "all scales":
-            choose_scale(state)
+        choose(state)
     task = None if public() else tasks.find(JOB)
     made = task.result[0] if task and task.result else ()
     result = compute(options, Served() if options.layered else Models(), made)
@@ -151,4 +112,11 @@ with frame(PRESENTER.options) as state:
             problem(message)
     view = PRESENTER.view(options, result)
     view.parts = [part for part in view.parts if not (isinstance(part, Note) and part.text in costs(result))]
-    draw(view, len(result.found[0].layers) if result.found else 0, state)
+    headings = {name: (label(name), "") for name in view.figures if name.startswith("map-of-")}
+    if options.layered and result.found:
+        at = view.parts.index(view["scale-by-layer"]) + 1
+        draw(View(view.title, view.parts[:at]), GUIDES)
+        layers, view = len(result.found[0].layers), View(view.title, view.parts[at:])
+        bound = state.bind("at_layer", str(options.layer(layers) or "peak"))
+        st.selectbox("Layer to show in full", ["peak", *map(str, range(1, layers + 1))], width=200, **bound)
+    draw(view, GUIDES | headings)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+import numlens
 from numlens.cli import options
 from numlens.cli.groups import built_by
 from numlens.cli.output import note, print_json, progress_bars
@@ -15,12 +16,11 @@ from numlens.cli.printing import print_view
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
 from numlens.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER, transcribes
-from numlens.multiplication.problems import DEFAULT_DIGITS, MAX_DIGITS, Problem, ProductSet
+from numlens.multiplication.problems import DEFAULT_DIGITS, MAX_DIGITS, Problem, ProductSet, read_operand
+from numlens.multiplication.products import MODALITIES, Modality, medium
 
 if TYPE_CHECKING:
-    from numlens.engine.multimodal import Medium
     from numlens.multiplication.asking import Solver
-    from numlens.multiplication.products import Modality
 
 multiplication = typer.Typer(help="Study multiplication over many problems.", no_args_is_help=True)
 
@@ -35,9 +35,7 @@ ImageModel = Annotated[str, Option(help="An image-text model: a hub name or a fo
 AudioModel = Annotated[str, Option(help="An audio language model, or a Whisper model for a cascade into --model.")]
 
 
-def _modalities(given: list[str] | None) -> list["Modality"]:
-    from numlens.multiplication.products import MODALITIES, medium
-
+def _modalities(given: list[str] | None) -> list[Modality]:
     named = [name.strip().lower() for one in given or MODALITIES for name in one.split(",")]
     for name in named:
         medium(name)
@@ -55,17 +53,17 @@ def _solvers(
     language = cache(lambda: options.open_model(model, device, dtype))
 
     @cache
-    def load(medium: str) -> "Solver":
-        if medium == "text":
+    def load(kind: Any) -> "Solver":
+        if kind == "text":
             return language()
         from numlens.multiplication.asking import Cascade, load_perceiver
 
-        if medium == "image" and model != DEFAULT_MODEL:
+        if kind == "image" and model != DEFAULT_MODEL:
             note(f"Images go to {image_model}, not to --model. Choose another with --image-model.")
         with progress_bars() as progress:
-            name = image_model if medium == "image" else audio_model
-            found: Any = load_perceiver(name, cast("Medium", medium), device=device, dtype=dtype, progress=progress)
-        return Cascade(found, language()) if medium == "audio" and transcribes(name) else found
+            name = image_model if kind == "image" else audio_model
+            found: Any = load_perceiver(name, kind, device=device, dtype=dtype, progress=progress)
+        return Cascade(found, language()) if kind == "audio" and transcribes(name) else found
 
     return load
 
@@ -75,35 +73,26 @@ def multiply(
     solvers: Solvers,
     a: Annotated[str | None, Argument(help=f"A whole number of up to {MAX_DIGITS} digits.")] = None,
     b: Annotated[str | None, Argument(help="Another.")] = None,
-    modality: Annotated[
-        Literal["text", "words", "image", "image-words", "audio"] | None, Option(help="By default text.")
-    ] = None,
+    modality: Annotated[Modality | None, Option(help="By default text.")] = None,
     file: Annotated[
         Path | None, Option(help="Your own image or sound of a problem. A and B, if given, say what it holds.")
     ] = None,
     json: options.Json = False,
 ) -> None:
     """Ask for one product as text, a picture or speech, and check which operands the model read."""
-    from numlens.multiplication.problems import read_operand
-    from numlens.multiplication.products import medium
     from numlens.multiplication.stimuli import Sound
-    from numlens.multiplication.uploads import open_stimulus
 
     if b is None and (a is not None or file is None):
         raise InputError("Give two operands, as in `numlens multiply 47 36`, or an image or a sound with --file.")
     problem = None if a is None or b is None else Problem(read_operand(a), read_operand(b))
-    shown = open_stimulus(file) if file else None
+    shown = numlens.open_stimulus(file) if file else None
     kind = medium(modality or "text") if shown is None else "audio" if isinstance(shown, Sound) else "image"
     if modality and medium(modality) != kind:
         raise InputError(f"{file} is {kind}, not {modality}. Leave out --modality.")
-    from numlens.multiplication import asking
-
-    solver = solvers(kind)
-    if shown is not None:
-        found = asking.multiply_own(solver, shown, problem)
-    else:
-        assert problem
-        found = asking.multiply(solver, problem.a, problem.b, modality or "text")
+    if shown is None and problem:
+        found = numlens.multiply(solvers(kind), problem.a, problem.b, modality or "text")
+    elif shown is not None:
+        found = numlens.multiply_own(solvers(kind), shown, problem)
     if json:
         print_json(found.to_dict())
         return
@@ -123,8 +112,6 @@ def study(
     json: options.Json = False,
 ) -> None:
     """Put the same problems to each modality, fit accuracy to load, and sort the failures. Resumes if stopped."""
-    from numlens.multiplication.products import medium
-
     recipe, modalities = ProductSet(n, seed, max_digits), _modalities(modality)
     recipe.problems()
     from numlens.multiplication.asking import pairings, study_products
@@ -142,9 +129,7 @@ def show(
     json: options.Json = False,
 ) -> None:
     """Print a study's accuracies, fits and failures. Needs no model."""
-    from numlens.multiplication.studies import load_product_study
-
-    found = load_product_study(study)
+    found = numlens.load_product_study(study)
     return print_json(found.to_dict()) if json else print_view(found.view(), "answers")
 
 
@@ -159,11 +144,9 @@ def dataset(
     json: options.Json = False,
 ) -> None:
     """Export the paired problems, with their pictures and speech."""
-    from numlens.multiplication.stimuli import export_products
-
     recipe, modalities = ProductSet(n, seed, max_digits), _modalities(modality)
     with progress_bars() as progress:
-        path = export_products(out, recipe, modalities, progress, again)
+        path = numlens.export_products(out, recipe, modalities, progress, again)
     if json:
         print_json({"file": str(path), **vars(recipe), "modalities": modalities})
     else:

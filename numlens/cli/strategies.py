@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
+import numlens
 from numlens.cli import options
 from numlens.cli.output import note, print_json, print_table, progress_bars
 from numlens.cli.printing import print_view
@@ -18,7 +19,6 @@ from numlens.multiplication.strategies import traces
 from numlens.multiplication.strategies.checking import fault
 
 if TYPE_CHECKING:
-    from numlens.multiplication.strategies.preferences import Probed, StrategyProbe
     from numlens.multiplication.strategies.probe import Reader
 
 strategies = typer.Typer(help="Probe and train multiplication strategies.", no_args_is_help=True)
@@ -33,11 +33,9 @@ def _reader(
         raise InputError("--model names a language model, for text. Name an image-text model with --image-model alone.")
     if modality == "text" and image_model is None:
         return options.open_model(DEFAULT_MODEL if model is None else model, device, dtype)
-    from numlens.engine.multimodal import load_multimodal
-
     with progress_bars() as progress:
         name = IMAGE_MODEL if image_model is None else image_model
-        return load_multimodal(name, "image", device=device, dtype=dtype, progress=progress)
+        return numlens.load_multimodal(name, "image", device=device, dtype=dtype, progress=progress)
 
 
 @strategies.command()
@@ -60,14 +58,10 @@ def probe(
         raise InputError("Give two operands, as in `numlens strategies probe 47 36`, or none.")
     problem = None if a is None or b is None else Problem(read_operand(a), read_operand(b))
     traces.ordinary_problems(n, seed)  # refuse before a model is loaded
-    from numlens.multiplication.strategies.probe import probe_product, probe_strategies
-
     reader = _reader(modality, model, image_model, device, dtype)
     with progress_bars() as progress:
-        if problem:
-            found: Probed | StrategyProbe = probe_product(reader, problem.a, problem.b, modality)
-        else:
-            found = probe_strategies(reader, modality, n, seed, progress)
+        one = problem and numlens.probe_product(reader, problem.a, problem.b, modality)
+        found = one or numlens.probe_strategies(reader, modality, n, seed, progress)
     return print_json(found.to_dict()) if json else print_view(found.view())
 
 
@@ -88,16 +82,12 @@ def train(
     json: options.Json = False,
 ) -> None:
     """Train, test and compare LoRA adapters for each strategy and a style-only control. Resumes if stopped."""
-    from numlens.multiplication.strategies.adapters import AdapterPlan
-
-    plan = AdapterPlan.named(
+    plan = numlens.AdapterPlan.named(
         preset, traces=traces, tests=tests, runs=runs, rank=rank, digits=digits, batch=batch, rate=rate, seed=seed
     )
-    from numlens.multiplication.strategies.training import study_adapters
-
     loaded = options.open_model(model, device, dtype)
     with progress_bars() as progress:
-        study = study_adapters(loaded, plan, progress)
+        study = numlens.study_adapters(loaded, plan, progress)
     note("`numlens strategies saved` lists the adapters.")
     return print_json(study.to_dict()) if json else print_view(study.view(), "adapter-replies")
 
@@ -108,13 +98,8 @@ def trace(a: Operand, b: Operand, json: options.Json = False) -> None:
     x, y = read_operand(a), read_operand(b)
     texts = {kind: traces.trace(kind, x, y) for kind in traces.KINDS}
     found = {kind: {"trace": text, "fault": fault(kind, x, y, text)} for kind, text in texts.items()}
-    if json:
-        print_json(found)
-    else:
-        print(
-            *(f"{one['trace']}\n({kind}: {one['fault'] or 'every step checks'})" for kind, one in found.items()),
-            sep="\n\n",
-        )
+    said = (f"{one['trace']}\n({kind}: {one['fault'] or 'every step checks'})" for kind, one in found.items())
+    return print_json(found) if json else print(*said, sep="\n\n")
 
 
 @strategies.command()
@@ -146,25 +131,15 @@ def ask(
     json: options.Json = False,
 ) -> None:
     """Ask for one product with a saved adapter on, and check each step of the reply."""
-    from numlens.multiplication.strategies.adapters import Adapter
-
-    x, y, opened = read_operand(a), read_operand(b), Adapter.load(adapter)
-    from numlens.multiplication.strategies.training import ask_adapter
-
-    found = ask_adapter(options.open_model(model or opened.about.model.name, device, dtype), opened, x, y)
-    if json:
-        print_json(found.to_dict())
-    else:
-        print(found.reply.text, found.sentence, sep="\n\n")
+    x, y, opened = read_operand(a), read_operand(b), numlens.Adapter.load(adapter)
+    found = numlens.ask_adapter(options.open_model(model or opened.about.model.name, device, dtype), opened, x, y)
+    return print_json(found.to_dict()) if json else print(found.reply.text, found.sentence, sep="\n\n")
 
 
 @strategies.command()
 def recorded(json: options.Json = False) -> None:
     """Print the recorded probes and adapter study. Needs no model."""
-    from numlens.multiplication.strategies.preferences import recorded_probes
-    from numlens.multiplication.strategies.results import recorded_adapter_study
-
-    probes, study = recorded_probes(), recorded_adapter_study()
+    probes, study = numlens.recorded_probes(), numlens.recorded_adapter_study()
     note("Recorded results. `numlens record --only strategies --dtype float32` makes them again.")
     if json:
         print_json({"probes": [one.to_dict() for one in probes], "adapters": study.to_dict()})

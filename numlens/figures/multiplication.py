@@ -43,7 +43,7 @@ def load_curves(runs: Sequence[ModalityRun], count: str = "load") -> go.Figure:
             )
     drawn = style.figure(traces, COUNTS[count], "share answered right", 380, yaxis_range=[-0.06, 1.06], showlegend=True)
     who = ", ".join(dict.fromkeys(style.plain(short(run.source.model.name), 40) for run in runs))
-    drawn.update_xaxes(title_text=f"{COUNTS[count]}<br><b>Answered by {who}</b>")
+    drawn.update_layout(legend_title={"text": f"<b>Answered by {who}</b>", "side": "top"})
     return drawn.add_hline(0.5, line={"color": style.CONTROL, "width": 1, "dash": "dot"})
 
 

@@ -28,42 +28,14 @@ from numlens.progress import Progress, silent
 from numlens.store import files, home, turns
 
 #: In British spelling, on which this American voice was trained.
-PHONEMES = {
-    "what": "wˈɒt",
-    "is": "ɪz",
-    "times": "tˈaɪmz",
-    "zero": "zˈiəɹəʊ",
-    "one": "wˈɒn",
-    "two": "tˈuː",
-    "three": "θɹˈiː",
-    "four": "fˈɔː",
-    "five": "fˈaɪv",
-    "six": "sˈɪks",
-    "seven": "sˈɛvən",
-    "eight": "ˈeɪt",
-    "nine": "nˈaɪn",
-    "ten": "tˈɛn",
-    "eleven": "ɪlˈɛvən",
-    "twelve": "twˈɛlv",
-    "thirteen": "θˈɜːtiːn",
-    "fourteen": "fˈɔːtiːn",
-    "fifteen": "fˈɪftiːn",
-    "sixteen": "sˈɪkstiːn",
-    "seventeen": "sˈɛvəntˌiːn",
-    "eighteen": "ˈeɪtiːn",
-    "nineteen": "nˈaɪntiːn",
-    "twenty": "twˈɛnti",
-    "thirty": "θˈɜːti",
-    "forty": "fˈɔːti",
-    "fifty": "fˈɪfti",
-    "sixty": "sˈɪksti",
-    "seventy": "sˈɛvənti",
-    "eighty": "ˈeɪti",
-    "ninety": "nˈaɪnti",
-    "hundred": "hˈʌndɹɪd",
-    "thousand": "θˈaʊzənd",
-    "million": "mˈɪliən",
-}
+_SPOKEN = """
+    what=wˈɒt is=ɪz times=tˈaɪmz zero=zˈiəɹəʊ one=wˈɒn two=tˈuː three=θɹˈiː four=fˈɔː five=fˈaɪv six=sˈɪks
+    seven=sˈɛvən eight=ˈeɪt nine=nˈaɪn ten=tˈɛn eleven=ɪlˈɛvən twelve=twˈɛlv thirteen=θˈɜːtiːn fourteen=fˈɔːtiːn
+    fifteen=fˈɪftiːn sixteen=sˈɪkstiːn seventeen=sˈɛvəntˌiːn eighteen=ˈeɪtiːn nineteen=nˈaɪntiːn twenty=twˈɛnti
+    thirty=θˈɜːti forty=fˈɔːti fifty=fˈɪfti sixty=sˈɪksti seventy=sˈɛvənti eighty=ˈeɪti ninety=nˈaɪnti
+    hundred=hˈʌndɹɪd thousand=θˈaʊzənd million=mˈɪliən
+"""
+PHONEMES = dict(word.split("=") for word in _SPOKEN.split())
 
 #: The network's noise, its slowness and the noise in its timing. Without noise, a problem always sounds the same.
 _SCALES = (0.0, 1.1, 0.0)

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -268,16 +268,13 @@ class ProductStudy(Shown):
         return path or PRODUCT_STUDIES.path(self.name)
 
 
-def _read(path: Path) -> ProductStudy:
-    return files.load_json(path, "multiplication", ProductStudy)
-
-
 def _card(study: ProductStudy) -> Card:
     modalities = listed(list(dict.fromkeys(NAMES[run.source.modality] for run in study.runs)))
     models = ", ".join(dict.fromkeys(short(run.source.model.name) for run in study.runs))
     return Card(f"Products as {modalities}", models, size=str(study.recipe))
 
 
+_read = partial(files.load_json, kind="multiplication", shape=ProductStudy)
 PRODUCT_STUDIES = Shelf("product study", "multiplication", "{}.json", _read, _card, prefix="n")
 
 

@@ -151,7 +151,7 @@ def _equivalence(found: Equivalence) -> tuple[list[Reading], list[Part]]:
 
 
 def layout_view(found: Evenness | Equivalence) -> View:
-    readings, own = _evenness(found) if isinstance(found, Evenness) else _equivalence(found)
+    readings, (chart, *own) = _evenness(found) if isinstance(found, Evenness) else _equivalence(found)
     readings.append(Reading("Map stress", f"{found.map.stress:.2f}", hint="At 0 the map keeps every distance."))
     parts: list[Part] = [
         Finding(found.sentence),
@@ -160,8 +160,9 @@ def layout_view(found: Evenness | Equivalence) -> View:
         Readings("scale-readings", readings),
         Chart("scale-map", figures.scale_map(found)),
         Chart("scale-matrix", figures.scale_matrix(found)),
-        *own,
+        chart,
         Chart("scale-fits", figures.scale_fits(found), found.fit_sentence),
+        *own,
         Table("scale-fits", found.fit_table),
         Table("scale-dissimilarities", found.pair_table),
         Table("scale-map", found.map_table),
@@ -172,7 +173,11 @@ def layout_view(found: Evenness | Equivalence) -> View:
 
 def ranking_view(found: Ranking) -> View:
     parts: list[Part] = [Finding(found.sentence), *_origins(*(result.measurement for result in found.results))]
-    view = View("Scales", [*parts, Chart("scale-ranking", figures.scale_ranking(found))])
+    maps = (
+        "The dashed line is chance. Each model's map is turned and scaled onto the first (Procrustes). In the table, "
+        "disparity is the share that still differs, and stress how much a flat map bends the distances."
+    )
+    view = View("Scales", [*parts, Chart("scale-ranking", figures.scale_ranking(found)), Note(maps)])
     for i, (name, result, (drawn, _)) in enumerate(zip(found.names, found.results, found.maps, strict=True)):
         chart = f"map-of-{slug(name, 'model', 60)}"
         chart += f"-{i + 1}" * (chart in view)

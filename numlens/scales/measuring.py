@@ -3,13 +3,14 @@
 import io
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import filelock
 import numpy as np
 
-from numlens.errors import InputError, ModelError
+from numlens.errors import InputError, ModelError, StoredFileError
 from numlens.progress import Progress, silent
 from numlens.scales.catalogue import Scale
 from numlens.store import cache, home
@@ -53,7 +54,9 @@ def embed(embedder: Embedder, sentences: Sequence[str], progress: Progress) -> n
     source = cache.key("embedding", embedder.source)
     keys = {sentence: cache.key(source, sentence) for sentence in sentences}
     # Another page or process may want the same sentences: it waits here, and then finds them.
-    with filelock.FileLock(home.folder("jobs") / f"embedding-{source[:16]}.lock"):
+    with ExitStack() as held:
+        with suppress(OSError, StoredFileError):  # a home that cannot be written has no cache to share either
+            held.enter_context(filelock.FileLock(home.folder("jobs") / f"embedding-{source[:16]}.lock"))
         stored = {sentence: cache.get(key) for sentence, key in keys.items()}
         found = {sentence: np.load(io.BytesIO(data)) for sentence, data in stored.items() if data is not None}
         missing = [sentence for sentence in keys if sentence not in found]
@@ -109,7 +112,7 @@ class Measurement:
 
 
 def _key(source: EmbeddingSource, scale: Scale) -> str:
-    return cache.digest("scales", source, scale.sentences, len(scale.frames.by_topic))
+    return cache.key("scales", source, scale.sentences, len(scale.frames.by_topic))
 
 
 def measured(source: EmbeddingSource, scale: Scale) -> Measurement | None:

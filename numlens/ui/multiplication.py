@@ -20,16 +20,28 @@ from numlens.store import cache, tasks
 from numlens.store.home import public
 from numlens.ui import work
 from numlens.ui.frame import guarded
+from numlens.ui.layout import draw
 from numlens.ui.models import KEY, Served, ready_model, start_in_turn, unload
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import finding, literal, show, table
-from numlens.views.view import Chart, Finding, Note, Origin, Table, View
+from numlens.views.view import Finding, Note, Origin, Table, View
 
 Choices = State[MultiplicationOptions]
 
 _ROLES = {"image": "read pictures", "audio": "hear speech", "voice": "speak"}
 _UNLOADED = "multiplication-unloaded"  # models that this session let go, and that are not to load again unasked
+_GUIDES = {
+    "failure-kinds": ("Misread or miscomputed?", ""),
+    "fits": (
+        "Fits",
+        "Brackets hold 95% intervals, from resampling the problems. R² is of the accuracy at each value, weighted by "
+        "its problems, and McFadden's is of single answers. A 50% point is given only where the curve falls through "
+        "it within the values tried. Published for much larger models (Balter, Jerzak and Jerzak): 50% at loads of 50 "
+        "to 75, and operands read in over 99% of failures.",
+    ),
+    "gaps": ("Against numerals", "Each modality against numerals, within one model."),
+}
 _BADGES = {"right": "green", "miscomputed": "violet", "misread": "orange", "no answer": "gray"}
 _WRONG = f"color: {style.EDITED}; text-decoration: underline; text-underline-offset: 4px"
 _DIGITS = "font-size: 1.6rem; font-weight: 600; margin: 0; overflow-wrap: anywhere"
@@ -250,26 +262,4 @@ def study(state: Choices) -> None:
     if not public() and row.toggle("New study or data set", **state.bind("products_new")):
         with place.container(border=True), guarded():
             _new_study(state)
-    view = STUDY.show(options, Served())
-    *notes, terms = view.only(Note).parts
-    show(view.only(Finding, Origin) + View(view.title, notes))
-    *curves, failures = view.only(Chart).parts
-    for curve, column in zip(curves, st.columns(len(curves)), strict=True):
-        with column:
-            show(curve)
-    show(terms)
-    st.subheader("Misread or miscomputed?", anchor=False)
-    show(failures)
-    table(view.tables["accuracies"], "accuracies")
-    with st.expander("Fits to load, digit multiplications and carries"):
-        table(view.tables["fits"], "fits")
-        st.caption(
-            "Brackets hold 95% intervals, from resampling the problems. R² is of the accuracy at each value, weighted "
-            "by its problems, and McFadden's is of single answers. A 50% point is given only where the curve falls "
-            "through it within the values tried. Published for much larger models (Balter, Jerzak and Jerzak): 50% at "
-            "loads of 50 to 75, and operands read in over 99% of failures."
-        )
-    for name, title in {"gaps": "Each modality against numerals, within one model", "answers": "Every answer"}.items():
-        if name in view:
-            with st.expander(title):
-                table(view.tables[name], name)
+    draw(STUDY.show(options, Served()), _GUIDES, ["accuracies"])

@@ -20,25 +20,22 @@ from numlens.store import tasks
 from numlens.store.home import public
 from numlens.ui import work
 from numlens.ui.frame import guarded
+from numlens.ui.layout import draw
 from numlens.ui.models import Served
 from numlens.ui.multiplication import Choices, offer, ready, type_product
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import pick_saved
-from numlens.ui.text import literal, show, table
-from numlens.views.view import Chart, Finding, Note, Origin, Table, View
+from numlens.ui.text import literal, show
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
-_SETTINGS = {
-    "traces": "Traces",
-    "tests": "Held-out problems",
-    "runs": "Runs",
-    "rank": "Rank",
-    "digits": "Most digits",
-    "seed": "Seed",
+_SETTINGS = {key: key.title() for key in LIMITS if key != "batch"} | {"tests": "Held out", "digits": "Most digits"}
+_GUIDES = {
+    "trap-items": ("", "The figures are supports. The lift is the suited strategy's, less its mean on other products."),
+    "update-cosines": ("Do the strategies change the same weights?", ""),
+    "adapter-losses": ("Training", ""),
 }
-_FINE = dict.fromkeys(("lift", "mean", "least", "most"), st.column_config.NumberColumn(format="%.3f"))
 
 
 def _start_probe(state: Choices, model: "Model") -> None:
@@ -65,19 +62,7 @@ def probe(state: Choices) -> None:
                 st.button(label, on_click=_start_probe, args=(state, model), type="primary")
     if saved is None:
         return
-    view = many_probed(options, saved)
-    *notes, terms, traps = view.only(Note).parts
-    show(view.only(Finding, Origin) + View(view.title, notes))
-    for figure, column in zip(view.only(Chart).parts, st.columns(2, gap="large"), strict=True):
-        with column:
-            show(figure)
-    show(terms)
-    with st.expander("The estimates, and each opening"):
-        show(View(view.title, view.only(Table).parts[:2]))
-    st.subheader("Does the product change the choice?", anchor=False)
-    show(traps)
-    table(view.tables["trap-items"], "trap-items", column_config=_FINE, placeholder="")
-    st.caption("The figures are supports. The **lift** is the suited strategy's, less its mean on ordinary products.")
+    draw(many_probed(options, saved), _GUIDES, ["trap-items"])
     st.subheader("One product", anchor=False)
     type_product(state)
     with st.spinner("Scoring the openings…"):
@@ -140,13 +125,7 @@ def adapters(state: Choices) -> None:
             _new_adapters(state)
     if saved is None:
         return
-    *parts, losses, replies = saved.load().view().parts
-    for part in parts:
-        if isinstance(part, Chart) and part.name == "update-cosines":
-            st.subheader("Do the strategies change the same weights?", anchor=False)
-        show(part, **({"column_config": _FINE} if isinstance(part, Table) else {}))
-    with st.expander("The training loss, and every reply"):
-        show(View(options.page, [losses, replies]))
+    draw(saved.load().view(), _GUIDES, ["adapter-accuracy", "update-cosines"])
     st.subheader("The traces", anchor=False)
     type_product(state)
     problem = options.problem

@@ -106,6 +106,11 @@ def test_an_adapter_that_is_damaged_newer_or_another_models_is_refused(model, ad
         Adapter.load(path)
 
 
+def test_a_hooked_model_is_refused_since_its_copies_would_lack_the_hook(model):
+    with model.network.register_forward_hook(lambda *_: None), pytest.raises(numlens.ModelError, match="your hooks"):
+        training.train_adapter(model, TRAINING)
+
+
 def test_cosines_are_those_of_the_whole_updates_however_they_are_factored():
     random = np.random.default_rng(0)
     shapes = {

@@ -4,6 +4,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import diskcache
 import numpy as np
 import pytest
 import torch
@@ -123,6 +124,22 @@ def test_no_sentence_is_embedded_twice():
         list(threads.map(lambda scale: measure(embedder, scale), [scores, scores, FEW]))
     measure(embedder, make_scale(levels="3/5, 1/10, 50/100", topics="meal"))
     assert sorted(embedder.seen) == sorted(embedder.vectors)
+
+
+def test_a_home_that_cannot_be_written_does_not_stop_a_measurement(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "file" / "home"))
+    assert analyse_scale(Planted(FEW, range(10)), FEW).linearity.value > 0.9
+
+
+def test_a_hooked_language_model_neither_reads_nor_writes_the_cache(models, monkeypatch):
+    model, scale = models("llama"), make_scale("stars", topics="tea").thinned()
+    plain = analyse_layers(model, scale).at(4).dissimilarity
+    written, put = [], diskcache.Cache.set
+    monkeypatch.setattr(diskcache.Cache, "set", lambda *given, **more: written.append(put(*given, **more)))
+    with model.network.model.layers[0].mlp.register_forward_hook(lambda _, __, output: 0 * output):
+        assert analyse_layers(model, scale).at(4).dissimilarity != pytest.approx(plain, rel=1e-3)
+    assert written == []
 
 
 def test_embeddings_without_a_cosine_are_refused():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -194,16 +195,13 @@ class StrategyProbe(Shown):
         }
 
 
-def _read(path: Path) -> StrategyProbe:
-    return files.load_json(path, "probe", StrategyProbe)
-
-
 def _card(probe: StrategyProbe) -> Card:
     return Card(
         f"Probe by {probe.modality}", probe.model.name, size=f"{len(probe.items):,} products of seed {probe.seed}"
     )
 
 
+_read = partial(files.load_json, kind="probe", shape=StrategyProbe)
 PROBES = Shelf("strategy probe", "strategies", "{}.json", _read, _card, prefix="probe-")
 RECORDED_PROBES = ("probe-language-model", "probe-text", "probe-image")
 

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from numlens.engine import readout
+from numlens.engine.hub import Checkpoint
 from numlens.engine.model import Model
 from numlens.engine.tokens import common_length
 from numlens.engine.traces import Prefix
@@ -52,10 +53,10 @@ class Frame:
 
 
 @lru_cache(maxsize=8)
-def _frame(folder: Path, name: str, revision: str) -> Frame:
+def _frame(checkpoint: Checkpoint) -> Frame:
     from transformers import AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    tokenizer = AutoTokenizer.from_pretrained(folder := checkpoint.folder, trust_remote_code=False)
     if not tokenizer.chat_template:
         return Frame()
     said = [{"role": "user", "content": _SLOT}, {"role": "assistant", "content": _REPLY}]
@@ -67,14 +68,16 @@ def _frame(folder: Path, name: str, revision: str) -> Frame:
     ending = tokenizer.encode(whole.partition(_REPLY)[2], add_special_tokens=False)
     settings = next(file for part in ("generation_", "") if (file := folder / f"{part}config.json").exists())
     stops = np.ravel(json.loads(settings.read_bytes()).get("eos_token_id", tokenizer.eos_token_id))
-    named = re.search(r"instruct|chat|-it\b", Path(name).name, re.IGNORECASE)  # not all of them list that token
+    named = re.search(
+        r"instruct|chat|-it\b", Path(checkpoint.name).name, re.IGNORECASE
+    )  # not all of them list that token
     return Frame(before, after, bool(named or set(stops) & set(ending)))
 
 
 def frame_of(model: Model) -> Frame:
     """One chat turn, wherever there is a template. Adapters learn it, so it suits any model there."""
     try:
-        return _frame(model.checkpoint.folder, model.name, model.identity.revision)
+        return _frame(model.checkpoint)
     except Exception:
         model.read_weights()  # which names whatever is wrong with a checkpoint
         raise

@@ -1,7 +1,7 @@
 """An adapter study's results, what follows from them, and their shelf."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -201,14 +201,11 @@ class AdapterStudy(Shown):
         }
 
 
-def _read(path: Path) -> AdapterStudy:
-    return files.load_json(path, "adapters", AdapterStudy)
-
-
 def _card(study: AdapterStudy) -> Card:
     return Card("Strategy adapters", study.model.name, size=study.size.removesuffix("."))
 
 
+_read = partial(files.load_json, kind="adapters", shape=AdapterStudy)
 ADAPTER_STUDIES = Shelf("adapter study", "strategies", "{}.json", _read, _card, prefix="adapters")
 RECORDED_STUDY = "adapters"
 
