@@ -49,6 +49,15 @@ class Embedder(Protocol):
         ...
 
 
+def _cached(key: str) -> np.ndarray | None:
+    return cache.decoded(key, lambda data: np.load(io.BytesIO(data)))
+
+
+def _keep(key: str, array: np.ndarray) -> None:
+    np.save(stream := io.BytesIO(), array)
+    cache.put(key, stream.getvalue())
+
+
 def embed(embedder: Embedder, sentences: Sequence[str], progress: Progress) -> np.ndarray:
     """As `encode`, for any number of sentences. Each batch is kept as it arrives, so a stopped run resumes."""
     source = cache.key("embedding", embedder.source)
@@ -57,8 +66,7 @@ def embed(embedder: Embedder, sentences: Sequence[str], progress: Progress) -> n
     with ExitStack() as held:
         with suppress(OSError, StoredFileError):  # a home that cannot be written has no cache to share either
             held.enter_context(filelock.FileLock(home.folder("jobs") / f"embedding-{source[:16]}.lock"))
-        stored = {sentence: cache.get(key) for sentence, key in keys.items()}
-        found = {sentence: np.load(io.BytesIO(data)) for sentence, data in stored.items() if data is not None}
+        found = {sentence: vector for sentence, key in keys.items() if (vector := _cached(key)) is not None}
         missing = [sentence for sentence in keys if sentence not in found]
         for start in range(0, len(missing), embedder.batch):
             batch = missing[start : start + embedder.batch]
@@ -69,8 +77,7 @@ def embed(embedder: Embedder, sentences: Sequence[str], progress: Progress) -> n
                     "cosine. Use float32, or choose another model."
                 )
             for sentence, vector in zip(batch, vectors, strict=True):
-                np.save(stream := io.BytesIO(), vector)
-                cache.put(keys[sentence], stream.getvalue())
+                _keep(keys[sentence], vector)
                 found[sentence] = vector
     return np.stack([found[sentence] for sentence in sentences])
 
@@ -117,8 +124,8 @@ def _key(source: EmbeddingSource, scale: Scale) -> str:
 
 def measured(source: EmbeddingSource, scale: Scale) -> Measurement | None:
     """A finished measurement from the cache. It runs no model."""
-    stored = cache.get(_key(source, scale))
-    return None if stored is None else Measurement(source, scale, np.load(io.BytesIO(stored)))
+    layers = _cached(_key(source, scale))
+    return None if layers is None else Measurement(source, scale, layers)
 
 
 def measure(embedder: Embedder, scale: Scale, progress: Progress = silent) -> Measurement:
@@ -137,6 +144,5 @@ def measure(embedder: Embedder, scale: Scale, progress: Progress = silent) -> Me
     progress(stage, len(frames) * levels, len(frames) * levels)
     by_frame = np.concatenate(parts, axis=1)
     layers = by_frame.reshape(len(by_frame), len(scale.frames.by_topic), -1, len(first)).mean(axis=2)
-    np.save(stream := io.BytesIO(), layers)
-    cache.put(_key(embedder.source, scale), stream.getvalue())
+    _keep(_key(embedder.source, scale), layers)
     return Measurement(embedder.source, scale, layers)

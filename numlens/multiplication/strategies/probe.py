@@ -199,7 +199,7 @@ def probe_strategies(
     def work(items: range) -> Arrays:
         return {"scores": np.array([_scores(model, problems[i], modality) for i in items])}
 
-    with jobs.job("probe", model.identity, modality, *settings, progress=progress) as job:
+    with jobs.job("probe", model.identity, modality, *settings, progress=progress, saves=True) as job:
         scores = job.gather("Scoring openings and steps", len(problems), 1, work)["scores"].tolist()
         found = [_probed(model, problem, modality, row) for problem, row in zip(problems, scores, strict=True)]
         probe = StrategyProbe(

@@ -71,6 +71,7 @@ def with_adapter(model: Model, adapter: Adapter) -> Model:
     tuned = _with_lora(copy, adapter.about.training.rank)
     set_peft_model_state_dict(tuned, {name: torch.from_numpy(array) for name, array in adapter.weights.items()})
     tuned.requires_grad_(False)
+    copy.adopt_changes()
     return copy
 
 
@@ -155,7 +156,7 @@ def train_adapter(model: Model, training: AdapterTraining, progress: Progress = 
         return Adapter.load(saved.path)
     written, steps = checked_traces(training), -(-training.traces // training.batch)
     stage = f"Training the {traces.LABELS[training.kind]} adapter, seed {training.seed}"
-    with jobs.job("training", name) as job:
+    with jobs.job("training", name, saves=True) as job:
         progress(stage, 0, steps)
         trainer, checkpoint = _Trainer(own_copy(model, "+training"), training), job.folder / "state.safetensors"
         for weight in trainer.weights.values():  # the taps pause a forward pass, and these a backward one
@@ -224,7 +225,7 @@ def study_adapters(model: Model, size: AdapterPlan | str = "quick", progress: Pr
                 train_adapter(model, training, progress)
         return done.load()
     problems = adapters.problems(size.tests, size.digits, size.seed, held_out=True)
-    with jobs.job("adapter study", model.identity, size, progress=progress) as job:
+    with jobs.job("adapter study", model.identity, size, progress=progress, saves=True) as job:
         made = {place: train_adapter(model, training, progress) for place, training in trainings.items()}
         replies = {BASE: _tested(job, BASE, problems, lambda: own_copy(model))}
         for kind in KINDS:
