@@ -38,14 +38,15 @@ TERMS = (
     "from the product: a wrong answer is miscomputed if it read both, and misread if not. In a cascade, Whisper writes "
     "the speech down and the language model answers the transcript."
 )
-_Count = Literal[*COUNTS.values()]  # type: ignore[valid-type]
+#: Links hold a count's label, or its key.
+_Count = Annotated[Literal[*COUNTS.values()], BeforeValidator(lambda key: COUNTS.get(key, key))]  # type: ignore[valid-type]
 _SOLVERS = {"text": "model", "image": "seeing", "audio": "hearing"}  # their names in a script
 
 
 class MultiplicationOptions(StrategyOptions):
     multiplication_view: Literal[*VIEWS] = VIEWS[0]  # type: ignore[valid-type]
     products: str = RECORDED  # a study
-    against: Annotated[_Count, BeforeValidator(lambda key: COUNTS.get(key, key))] = COUNTS["load"]
+    against: _Count = COUNTS["load"]
     products_new: bool = False
     products_n: int = Field(200, ge=1, le=MOST_PROBLEMS)
     products_seed: Seed = 0

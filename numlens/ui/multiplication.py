@@ -155,7 +155,7 @@ def one_product(state: Choices) -> None:
     answering, sentence = Answering(options), st.empty()
     with sentence:
         finding(answering.result.sentence)
-    columns, places = st.columns(len(MODALITIES), border=True, gap="xsmall"), {}
+    columns, places = st.columns(len(MODALITIES), border=True, gap="xsmall"), dict[str, Any]()
     below = st.container()
     ready(options, ["text", *_ROLES])
 

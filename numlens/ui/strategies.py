@@ -50,7 +50,7 @@ def probe(state: Choices) -> None:
     row.pills("Shown as, and to", ASKED, required=True, **state.bind("probe", saved_probe=None))
     with st.container(), guarded():
         saved = chosen_probe(options)
-    pick_saved(state, "saved_probe", "Probe", PROBES.list(), saved and saved.name, row)
+    pick_saved(state, "saved_probe", "Probe", PROBES.list(), saved.name if saved else None, row)
     ready(options, [options.probed_role])
     place, model = st.container(), options.get(options.probed_role, Served())
     if model and not public():
@@ -118,7 +118,7 @@ def adapters(state: Choices) -> None:
     with st.container(), guarded():
         saved = chosen_adapters(options)
     if (offered := ADAPTER_STUDIES.list())[1:] or saved is None:
-        pick_saved(state, "adapters", "Study", offered, saved and saved.name, row)
+        pick_saved(state, "adapters", "Study", offered, saved.name if saved else None, row)
     place = st.container()  # one slot, so that the result keeps its own
     if not public() and row.toggle("Train new adapters", **state.bind("adapters_new")):
         with place.container(border=True), guarded():

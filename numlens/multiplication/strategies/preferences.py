@@ -110,6 +110,10 @@ class StrategyProbe(Shown):
         return self.items[0].modality
 
     @property
+    def label(self) -> str:
+        return f"{self.model.name.rpartition('/')[2]}, {self.modality}"
+
+    @property
     def delta(self) -> dict[str, Estimate]:
         return _by_strategy([intervals.mean(row) for row in np.array([one.delta.mean(1) for one in self.items]).T])
 
