@@ -86,7 +86,8 @@ def find_measure(phrase: str, literal: bool = False) -> Measure | None:
     phrase = undotted(phrase)
     if not phrase:
         return BARE
-    if phrase.count("(") > _MAX_BRACKETS:
+    # Brackets around a whole unit make a heading, not a quantity: "2020 (kg)".
+    if phrase.count("(") > _MAX_BRACKETS or re.fullmatch(r"\([^()]*\)", phrase):
         return None
     return _Grammar(literal, spaced=bool(_FORMULA.search(phrase))).quotient(phrase)
 

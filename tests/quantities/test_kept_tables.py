@@ -150,6 +150,8 @@ def test_a_heading_that_is_not_understood_says_so():
         ("first (kg),second (g)", ("5 kg", "7 g")),
         ("second (kg),first (g)", ("7 g", "5 kg")),
         ("Weight (kg),Weight (g)", ("5 kg", "7 g")),
+        ("2020 (kg),2021 (g)", ("5 kg", "7 g")),
+        ("Total (kg),Total (g)", ("5 kg", "7 g")),
         ("kg,g", ("5 kg", "7 g")),
         ("first (millions),second (thousands)", ("5 million", "7 thousand")),
         ("first,second", ("5", "7")),
@@ -252,6 +254,12 @@ def test_a_questions_options_are_its_pair(question):
 def test_a_template_cuts_the_pair_out(template, text):
     table = read_pairs_text(text, template=template)
     assert (texts(table), table.skipped) == (ASKED, [])
+
+
+def test_no_question_vanishes_between_stray_quotes():
+    text = 'question;note\nWhich is larger, 110 cm or 1.2 m?;"easy\nWhich is larger, 4,500 g or 3 kg?;hard"'
+    table = read_pairs_text(text, template=LARGER)
+    assert (texts(table), table.rows) == (ASKED, [2, 3])
 
 
 def test_a_question_that_does_not_fit_is_listed():

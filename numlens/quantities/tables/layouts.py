@@ -176,9 +176,8 @@ def _question_column(header: Row, body: list[Row]) -> int | None:
     for column in range(max(len(row.cells) for row in body)):
         cells = [row.cell(column) for row in body]
         named = _QUESTIONS.intersection(words_of(header.cell(column)))
-        if 2 * sum(
-            asks_about_numbers(cell) or bool(named and " " in cell and not quantity_in(cell)) for cell in cells
-        ) > len(cells):
+        asks = [cell for cell in cells if asks_about_numbers(cell) or (named and " " in cell and not quantity_in(cell))]
+        if 2 * len(asks) > len(cells):
             return column
     return None
 
@@ -186,9 +185,8 @@ def _question_column(header: Row, body: list[Row]) -> int | None:
 def _without_extras(
     columns: list[int], bare: list[int], header: Row, body: list[Row], question: int | None
 ) -> list[int]:
-    if columns and (
-        header.cell(columns[0]).casefold() in _IDENTIFIERS or (len(columns) > 2 and _counts_up(columns[0], body))
-    ):
+    labelled = bool(columns) and header.cell(columns[0]).casefold() in _IDENTIFIERS
+    if labelled or (len(columns) > 2 and _counts_up(columns[0], body)):
         columns = columns[1:]
     # "Actual" against "target" is a pair, but beside a question or a third column a target is its answer.
     verdicts = _VERDICTS if question is not None or len(columns) > 2 else {"label"}

@@ -27,7 +27,7 @@ from numlens.quantities.tables.rows import (
     split_at_versus,
     split_lines,
 )
-from numlens.quantities.tables.totals import SummaryRow, Totals
+from numlens.quantities.tables.totals import Totals
 
 SUFFIXES = ("csv", "tsv", "txt", "xlsx", "json", "jsonl", "ndjson", "parquet")
 
@@ -139,10 +139,10 @@ def _pair(first: str, second: str) -> Pair:
 def _from_questions(rows: list[Row], delimiter: str | None, template: Template) -> PairTable:
     table, above = PairTable([], [], [], ()), []
     for row in rows:
-        # Without quotes, the comma in a question cuts it into cells.
-        texts = template.pair_in([*row.cells, delimiter.join(row.cells)] if delimiter else row.cells)
         if row.number == KEYS:
             continue
+        # Without quotes, the comma in a question cuts it into cells.
+        texts = template.pair_in([*row.cells, delimiter.join(row.cells)] if delimiter else row.cells)
         if not (texts or table.pairs or table.skipped or re.search(r"\b\d|\?", " ".join(row.cells))):
             above.append(row.number)
             continue
@@ -177,7 +177,7 @@ def _from_columns(rows: list[Row], delimiter: str | None) -> PairTable:
                 _check_unambiguous(row, layout)
             totals.check_sum(row, pair)
         except InputError as error:
-            if not isinstance(error, SummaryRow) and (changed := layout.below(row)):
+            if changed := layout.below(row):
                 notes += _stated_notes(changed, f" below row {row.number}")
                 headers.append(row.number)
                 layout, above = changed, None

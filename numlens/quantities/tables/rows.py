@@ -10,6 +10,7 @@ from numlens.errors import InputError
 from numlens.quantities.pairs import MAX_CHARACTERS
 from numlens.quantities.readings import readings
 from numlens.quantities.spelling import tidy
+from numlens.quantities.tables.questions import asks_about_numbers
 from numlens.quantities.units import Measure
 
 MAX_BYTES = 20 * 2**20
@@ -164,7 +165,10 @@ def _spanning(lines: list[str], start: int, delimiter: str) -> tuple[list[str], 
 
 
 def _are_rows(first: list[str], later: list[str], width: int) -> bool:
-    """Whether two lines hold a pair in the same columns; or one does, and both are as wide as their record."""
+    """Whether two lines hold a pair or a question in the same columns, or are rows of their record's width."""
+    whole = (one for one, other in zip(first, later, strict=False) if asks_about_numbers(other))
+    if any(asks_about_numbers(cell) and not cell.lstrip().startswith('"') for cell in whole) and len(first) == width:
+        return True
     above, below = _quantity_columns(first), _quantity_columns(later)
     if len(above & below) > 1:
         return True

@@ -15,11 +15,7 @@ _TOTAL = "totals?|totale|totaal|sum|summe|somme|suma|gesamt|gesamtsumme|zwischen
 _TOTAL_LABEL = re.compile(rf"(?:(?:grand|sub|running|overall|sous)[ -]?)?(?:{_TOTAL})(?: ?\(.*\))?", re.IGNORECASE)
 _TOTAL_WORD = re.compile(rf"\b(?:sub)?(?:{_TOTAL}|all|overall)\b", re.IGNORECASE)
 _STATISTIC = re.compile(r"average|avg|mean|median|(?:min|max)(?:imum)?|count|std ?(?:dev)?|sd|all|overall", re.I)
-
-
-class SummaryRow(InputError):
-    def __init__(self) -> None:
-        super().__init__("This row is a total or summary of others. If it is a pair, change its label.")
+_SUMMARY = "This row is a total or summary of others. If it is a pair, change its label."
 
 
 class _Sum(NamedTuple):
@@ -59,14 +55,14 @@ class Totals:
     def check_label(self, row: Row) -> None:
         if row.number in self._certain:
             self.start_part()
-            raise SummaryRow
+            raise InputError(_SUMMARY)
 
     def check_sum(self, row: Row, pair: Pair) -> None:
         first, second = float(pair.first.value), float(pair.second.value)
         if self._whole.is_about(first, second) or self._part.is_about(first, second):
             if row.number in self._labels:
                 self.start_part()
-                raise SummaryRow
+                raise InputError(_SUMMARY)
             self.unlabelled += [row.number] * (row.number == self._last)
         self._whole, self._part = (
             _Sum(each.first + first, each.second + second, each.rows + 1) for each in (self._whole, self._part)
