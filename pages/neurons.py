@@ -21,7 +21,7 @@ Page = State[NeuronsOptions]
 
 #: What a link holds about one atlas, and another has no use for.
 _WITHIN: dict[str, Any] = dict.fromkeys(("neuron", "at", "layers", "type", "digit"))
-_ANEW = _WITHIN | {"atlas": None}
+_ANEW: dict[str, Any] = _WITHIN | {"atlas": None}
 _COLUMNS = {
     "label": st.column_config.TextColumn(width="large"),
     "given": st.column_config.CheckboxColumn(help="The answer's earlier digits already decide this rule."),

@@ -86,7 +86,7 @@ def build_catalogue(
     require_neurons(model)
     opened.published = size.published
     with workers(ray, model, progress) as cluster:
-        job_of = partial(jobs.job, progress=progress, workers=cluster)
+        job_of = partial(jobs.job, progress=progress, workers=cluster, saves=True)
         opened.prepare(job_of, size, seed)
         with job_of("atlas", subject, size, seed, opened.depends_on) as job:
             catalogue = pipeline.study(job, opened, size, seed)

@@ -143,7 +143,7 @@ class Atlas:
 
 def over_units(rule: tuple[str, frozenset[str]], values: Sequence[float], counts: Sequence[int]) -> UnitMap:
     """From a value and a count for each of `UNITS`. Those that no prompt had are left out."""
-    seen, (side, allowed) = np.flatnonzero(counts), rule
+    seen, (side, allowed) = np.flatnonzero(counts).tolist(), rule
     named = [unit for unit in UNITS if unit in allowed]
     return UnitMap(side, [UNITS[i] for i in seen], [values[i] for i in seen], [counts[i] for i in seen], named)
 

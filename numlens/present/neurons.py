@@ -88,7 +88,8 @@ def map_view(atlas: Atlas, layer: int, index: int, pair: Pair | None = None, abo
     """A neuron's map: over units for a rule about one unit, and otherwise over the cues. A ring marks `pair`."""
     if found := find_unit_map(atlas, layer, index):
         return View(_TITLE, [Chart("activation-map", figures.unit_map(found, pair), about)])
-    over_cues = Chart("activation-map", figures.activation_map(atlas.map(layer, index), pair and pair.cues), about)
+    figure = figures.activation_map(atlas.map(layer, index), pair.cues if pair else None)
+    over_cues = Chart("activation-map", figure, about)
     lacking = Note("This atlas has no map over units, so this one is over the cues. A newly fitted atlas has one.")
     return View(_TITLE, [over_cues, lacking] if atlas.unit_rule(layer, index) else [over_cues])
 
@@ -231,7 +232,7 @@ def _prompt_code(prompt: Prompt | None) -> Code | None:
 def script(options: NeuronsOptions) -> list[str]:
     found = compute(options, Models())
     if found.catalogue is None:
-        prompt = _prompt_code(found.subject and found.subject.prompt)
+        prompt = _prompt_code(found.subject.prompt if found.subject else None)
         subject = call("numlens.subject_of", options.model, options.task, prompt=prompt)
         return [f"subject = {subject}", f"view = {call('subject.view', neuron=options.neuron)}"]
     chosen = {name: value for name, value in options.choices(found.catalogue).items() if value}
