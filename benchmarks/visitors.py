@@ -18,6 +18,7 @@ class Seen:
     findings: list[str] = field(default_factory=list)
     metrics: dict[str, str] = field(default_factory=dict)
     alerts: list[str] = field(default_factory=list)
+    figures: int = 0
     to_margin: float | None = None  # seconds
 
 
@@ -45,6 +46,8 @@ def visit(port: int, link: dict[str, str], patience: float = 900) -> Seen:
             element = message.delta.new_element
             if element.HasField("metric"):
                 seen.metrics[element.metric.label] = element.metric.body
+            elif element.HasField("plotly_chart"):
+                seen.figures += 1
             elif element.HasField("alert"):
                 seen.alerts.append(element.alert.body.replace("\\", ""))
             elif found := re.search('<div class="nl-finding"[^>]*>(.*?)</div>', element.markdown.body):

@@ -12,6 +12,7 @@ from benchmarks.session import Session, texts, timed
 from benchmarks.table import Row
 from benchmarks.visitors import visit, wait_for_model
 from numlens.engine.identity import OPENING_MEMORY
+from numlens.prose import counted
 from numlens.store import home
 
 _TILED = "A new pair, on 16-bit weights"
@@ -30,7 +31,7 @@ def memory(session: Session) -> Iterator[Row]:
     with serving(session.opened, home.folder() / "engine.jsonl") as port:
         wait_for_model(port)
         seen = visit(port, _EVERY_PANEL)
-    size = "; ".join([f"loading, and {len(seen.findings)} findings on one pair", *seen.alerts])
+    size = "; ".join([f"loading, and one pair with {counted(seen.figures, 'figure')}", *seen.alerts])
     peak, target = peak_bytes(resource.RUSAGE_CHILDREN) / 1e9, OPENING_MEMORY / 1e9
     yield Row("The app's peak memory", None, size, value=peak, unit="GB", target=("at most", target))
 

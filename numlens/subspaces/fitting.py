@@ -145,7 +145,7 @@ def training_cell(
     inputs = (asdict(plan), hypothesis.digest, shuffled)
 
     def compute(lab: Lab) -> Arrays:
-        with jobs.job("training", lab.identity, lab.prompt, *inputs, progress=lab.progress) as job:
+        with jobs.job("training", lab.identity, lab.prompt, *inputs, progress=lab.progress, saves=True) as job:
             return _train(Objectives(Material(lab, plan), hypothesis, shuffled), job, watch)
 
     return ("bases", *inputs), compute

@@ -100,7 +100,7 @@ def map_decision(
         if not 0 < mapped[0] <= mapped[-1] < model.layers:
             raise InputError(f"The layers must be from 1 to {model.layers - 1} for {model.name}.")
         twins = memo(lambda: run_twins(model, asked, drawn))
-        with jobs.job("map", *inputs, progress=progress) as job:
+        with jobs.job("map", *inputs, progress=progress, saves=True) as job:
             effects = job.gather(
                 "Patching",
                 2 * n,

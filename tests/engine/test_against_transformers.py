@@ -59,9 +59,10 @@ def test_every_lens_row_is_the_final_norm_and_head_on_that_layer(models):
 @pytest.mark.parametrize("name", EVERY_MODEL)
 def test_a_resumed_pass_equals_a_full_one_under_a_plain_hook(models, name):
     model = models(name)
-    prompt = numlens.Prompt(examples=name in ARCHITECTURES)
+    prompt = numlens.Prompt(examples=name in ARCHITECTURES and name != "gemma4_text")
     pairs = [numlens.read_pair("110 cm", "1.2 m"), numlens.read_pair("11 km", "40 ft")]
     placed = run(model, [ask(model, prompt, pair) for pair in pairs])
+    # From its middle on, Gemma 4 takes keys and values from below, so no edit of one token there reaches another.
     reference, layer = untouched(model), 1 if name == "gemma4_text" else model.layers // 2
     block = next(m for m in reference.modules() if isinstance(m, torch.nn.ModuleList))[layer]
 

@@ -74,7 +74,11 @@ def small_atlases(monkeypatch):
 
 @pytest.mark.parametrize("command", surface.COMMANDS, ids=lambda command: command.replace(surface.ON, "").strip())
 def test_json_keys(command, frozen, released_home, small_atlases):
-    assert set(frozen["keys"][command]) - set(surface.printed_keys(command, released_home)) == set()
+    asked = command
+    if command.startswith("subspaces train"):  # slow, and prints what it saved
+        (file,) = (name for name in frozen["contents"] if name.startswith("subspaces/"))
+        asked = f"subspaces saved home/{file}"
+    assert set(frozen["keys"][command]) - set(surface.printed_keys(asked, released_home)) == set()
 
 
 def test_the_attributes_of_results(frozen, model, small_atlases):
@@ -88,11 +92,9 @@ def test_the_attributes_of_results(frozen, model, small_atlases):
 @pytest.mark.parametrize("line", LINKS)
 def test_links(line, no_models, fresh_home):
     link = Link.read(line.lstrip("* "))
-    if not getattr(registry, "_converted", bool)(link):
-        pytest.skip("This page has no presenter yet.")
     options = registry.presenter_of(link).options
     assert link.query.keys() - options.model_fields.keys() == set()
-    assert options.read(options.read(link).link) == options.read(link)
+    assert options.usable(link)[1] == []
     if line.startswith("*"):
         view = numlens.open_view(link)
         assert (bool(view.sentence), view.problems) == (True, [])
