@@ -68,11 +68,18 @@ class SpellingStudy(Shown):
             above, below = (weights @ one.groupby(rows["pair"]).sum().to_numpy(float) for one in (part, whole))
             return bootstrapped(above / np.where(below > 0, below, np.nan), n)
 
+        def accuracy(inside: pd.Series) -> Estimate | None:
+            """Never inside Wilson's interval: where all are right, every resample says the same."""
+            if (found := share(rows["right"] & inside, inside)) is None:
+                return None
+            pooled = proportion(rows["right"][inside].to_numpy())
+            return replace(found, low=min(found.low, pooled.low), high=max(found.high, pooled.high))
+
         return {
             "spelling_share": share(within, both**2),
             "value_share": share(both**2 - within, both**2),
-            "right_same_unit": share(rows["right"] & same, same),
-            "right_two_units": share(rows["right"] & ~same, ~same),
+            "right_same_unit": accuracy(same),
+            "right_two_units": accuracy(~same),
             "answer_changes": proportion(((both > 0).groupby(rows["pair"]).nunique() > 1).to_numpy()),
         }
 

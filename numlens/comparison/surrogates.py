@@ -86,8 +86,8 @@ class Surrogates(Shown):
         if max(-rate.low, rate.high) > 100:
             return f"{opening}. The data put no bound on what a decade of unit is worth to it, in decades of numeral."
         return (
-            f"{opening}. One decade of unit is worth {rate.value:.2f} decades of numeral to it "
-            f"({rate.low:.2f} to {rate.high:.2f}); exact conversion gives 1."
+            f"{opening}. One decade of unit is worth {rate.value:z.2f} decades of numeral to it "
+            f"({rate.low:z.2f} to {rate.high:z.2f}); exact conversion gives 1."
         )
 
     @property

@@ -55,9 +55,10 @@ def conversion_view(found: Conversion) -> View:
         f"{found.circles} of {n} aimed triangles of new numerals go in a circle{where}. On one scale, noise gives at "
         f"most {n * CHANCE:g} on average (p ≤ {max(found.circle_p, 0.001):.3f})."
     )
+    circles += " The strongest is shown." if found.circles else " The nearest to one is shown."
     gains = (
-        f"Two separate cues predict {found.gain('two cues', 'own scale')} more of the variance than the own scale, and "
-        f"the own scale {found.gain('own scale', 'exact')} more than exact conversion."
+        f"R² of the two cues less the own scale's: {found.gain('two cues', 'own scale')}. The own scale's less exact "
+        f"conversion's: {found.gain('own scale', 'exact')}."
     )
     return View(
         "Conversion",
