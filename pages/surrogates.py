@@ -16,7 +16,7 @@ from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import pick_saved
 from numlens.ui.studies import pick_study
 from numlens.ui.text import show
-from numlens.views.view import Finding, Table, View
+from numlens.views.view import Finding, Part, Table, View
 
 HEADERS = {
     "surrogates": "What predicts the model's margin?",
@@ -84,7 +84,7 @@ with frame(PRESENTER.options) as state:
         view = PRESENTER.show(options, Served())
     end = view.parts.index(view.only(Finding).parts[0]) + 1
     show(View(view.title, view.parts[:end]))
-    rest = [part for part in view.parts[end:] if not isinstance(part, Table)]
+    rest: list[Part] = [part for part in view.parts[end:] if not isinstance(part, Table)]
 
     if not test:
         row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")

@@ -86,7 +86,7 @@ def unread_rows(table: PairTable) -> None:
     show(View("Unread rows", skipped_parts("unread-rows", table.skipped)))
 
 
-def _finished(what: str, then: Callable[[], object] | None) -> None:
+def _finished(what: str, then: Callable[[], None] | None) -> None:
     row = st.container(horizontal=True, vertical_alignment="center")
     row.success(f"This {what} is finished and saved.", width=360)
     if then:
@@ -99,7 +99,7 @@ def offer(
     source: "Source",
     n: int | None = None,
     title: str | None = None,
-    then: Callable[[str], object] | None = None,
+    then: Callable[[str], None] | None = None,
 ) -> str:
     """A sweep's button, progress or end, in one place. `then` opens the study of a name. Returns the task's key."""
     from numlens.experiments.sweeps import Sweep  # torch takes seconds to import
