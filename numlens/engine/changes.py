@@ -27,7 +27,7 @@ class Change:
 class _Weight(nn.Parameter):
     """A parameter whose writes are counted through `.data` too."""
 
-    @property  # type: ignore[override]
+    @property
     def data(self) -> Tensor:
         return self.detach()
 
