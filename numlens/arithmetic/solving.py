@@ -14,7 +14,7 @@ from numlens.arithmetic.solutions import LensRow, Solution, Step, Voter
 from numlens.arithmetic.task import ArithmeticTask
 from numlens.engine import readout
 from numlens.engine.model import Model
-from numlens.engine.sequences import Run, run_sequences
+from numlens.engine.sequences import TracedSequence, run_sequences
 from numlens.engine.traces import Trace
 from numlens.neurons import operands
 from numlens.neurons.atlas import UNEXPLAINED
@@ -56,7 +56,7 @@ class _Solver:
     def __init__(self, task: ArithmeticTask, problem: Problem, catalogue: Catalogue | None) -> None:
         self.task, self.model, self.problem, self.catalogue = task, task.model, problem, catalogue
 
-    def _run(self, digits: str) -> tuple[Run, list[tuple[int, int, str]]]:
+    def _run(self, digits: str) -> tuple[TracedSequence, list[tuple[int, int, str]]]:
         """The pass over the prompt and these digits; and each decision's place, token, and the text before it."""
         model, spelling = self.model, spell(self.model, self.problem.prompt, digits)
         opening = model.tokenizer.encode(self.problem.operator.examples)[0]

@@ -15,7 +15,7 @@ from numlens.engine.tree import Tree
 
 
 @dataclass(frozen=True)
-class Run:
+class TracedSequence:
     """One sequence in a trace."""
 
     trace: Trace
@@ -31,7 +31,7 @@ def watched_neurons(trace: Trace) -> Tensor:
 
 def run_sequences(
     model: Model, opening: Sequence[int], sequences: Sequence[Sequence[int]], watched: Sequence[Sequence[int]]
-) -> Iterator[dict[int, Run]]:
+) -> Iterator[dict[int, TracedSequence]]:
     """A row at a time, keyed by place in `sequences`. Each sequence has at least one watched position."""
     skip = min(min(common_length(opening, ids), *at) for ids, at in zip(sequences, watched, strict=True))
     prefix = model.prefix(opening).cut(skip)
@@ -42,4 +42,7 @@ def run_sequences(
 
     for trace, row in run_in_rows(model, prefix, sequences, add, itemgetter(0)):
         neurons = watched_neurons(trace).split([len(nodes) for nodes, _ in row.values()])
-        yield {i: Run(trace, nodes, own, last) for (i, (nodes, last)), own in zip(row.items(), neurons, strict=True)}
+        yield {
+            i: TracedSequence(trace, nodes, own, last)
+            for (i, (nodes, last)), own in zip(row.items(), neurons, strict=True)
+        }

@@ -79,6 +79,10 @@ class Subject(Shown):
     def file_name(self) -> str:
         return CATALOGUES.file.format(self.name)
 
+    @property
+    def own_path(self) -> Path:
+        return CATALOGUES.path(self.name)
+
 
 @dataclass(frozen=True)
 class CatalogueHeader:
