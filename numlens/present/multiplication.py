@@ -38,15 +38,14 @@ TERMS = (
     "from the product: a wrong answer is miscomputed if it read both, and misread if not. In a cascade, Whisper writes "
     "the speech down and the language model answers the transcript."
 )
-#: Links hold a count's label, or its key.
-_Count = Annotated[Literal[*COUNTS.values()], BeforeValidator(lambda key: COUNTS.get(key, key))]  # type: ignore[valid-type]
+_BY_KEY = BeforeValidator(lambda key: COUNTS.get(key, key))  # a link holds a count's label, or its key
 _SOLVERS = {"text": "model", "image": "seeing", "audio": "hearing"}  # their names in a script
 
 
 class MultiplicationOptions(StrategyOptions):
     multiplication_view: Literal[*VIEWS] = VIEWS[0]  # type: ignore[valid-type]
     products: str = RECORDED  # a study
-    against: _Count = COUNTS["load"]
+    against: Annotated[Literal[*COUNTS.values()], _BY_KEY] = COUNTS["load"]  # type: ignore[valid-type]
     products_new: bool = False
     products_n: int = Field(200, ge=1, le=MOST_PROBLEMS)
     products_seed: Seed = 0
