@@ -11,8 +11,7 @@ from typer import Argument, Option
 import numlens
 from numlens.cli import options
 from numlens.cli.groups import built_by
-from numlens.cli.output import note, print_json, progress_bars
-from numlens.cli.printing import print_view
+from numlens.cli.output import note, print_json, print_view, progress_bars
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
 from numlens.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER, transcribes

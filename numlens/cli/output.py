@@ -5,12 +5,16 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 
 from numlens.progress import Progress
+
+if TYPE_CHECKING:
+    from numlens.views.view import View
 
 _SECONDS_A_LINE = 15
 
@@ -26,6 +30,22 @@ def print_table(rows: Iterable[Mapping[str, object]]) -> None:
             table.add_row(*(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row.values()))
         print()
         Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def print_view(view: "View", *left_out: str) -> None:
+    """Its sentences and tables, in their order. `left_out` names tables that are too long to print."""
+    from numlens.store.export import records  # pandas takes a second to import
+    from numlens.views.view import Chart, Table
+
+    def shown(cell: object) -> object:
+        return "" if cell is None else f"{cell:z.3g}" if isinstance(cell, float) else cell
+
+    for part in view.parts:
+        if not isinstance(part, Chart | Table):
+            print(part)
+        elif isinstance(part, Table) and part.name not in left_out:
+            print_table({column: shown(cell) for column, cell in row.items()} for row in records(part.rows))
+            print()
 
 
 def note(text: str) -> None:

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from numlens.cli import options
-from numlens.cli.output import note, print_json, progress_bars
-from numlens.cli.printing import print_view
+from numlens.cli.output import note, print_json, print_view, progress_bars
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError, ModelError
 from numlens.scales.catalogue import RATINGS

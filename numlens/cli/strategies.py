@@ -9,8 +9,7 @@ from typer import Argument, Option
 
 import numlens
 from numlens.cli import options
-from numlens.cli.output import note, print_json, print_table, progress_bars
-from numlens.cli.printing import print_view
+from numlens.cli.output import note, print_json, print_table, print_view, progress_bars
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
 from numlens.multiplication.defaults import ADAPTER_MODEL, IMAGE_MODEL

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from numlens.present.presenter import Models, Presenter
@@ -18,18 +17,12 @@ def presenter_of(link: Link) -> Presenter[Any, Any]:
     return found
 
 
-def _converted(link: Link) -> bool:
-    return bool(find_spec(name := f"numlens.present.{link.name}")) and hasattr(import_module(name), "PRESENTER")
-
-
 def open_view(link: Link | str, model: "Model | str | None" = None) -> View:
     """What the page at this link shows. Like a link in a browser, it starts no download and no job.
 
     `model` takes the place of the link's. One that is not on this machine leaves the recorded results, marked so.
     """
     link = Link.read(link) if isinstance(link, str) else link
-    if not _converted(link):
-        return import_module("numlens.ui.share_headless").open_view(link, model)
     if model is not None:
         link = link.choosing(model=model if isinstance(model, str) else model.called)
     presenter, models = presenter_of(link), Models() if model is None or isinstance(model, str) else Models(model)
@@ -39,8 +32,6 @@ def open_view(link: Link | str, model: "Model | str | None" = None) -> View:
 def view_script(link: Link | str) -> str:
     """A script that prints the view's results, and writes its figures as HTML files into the current folder."""
     link = Link.read(link) if isinstance(link, str) else link
-    if not _converted(link):
-        return import_module("numlens.views.scripts").view_script(link)
     presenter = presenter_of(link)
     lines = [
         f'"""The {link.page} page of NumLens."""\n\n# {link}\n\nimport numlens\n',

@@ -10,13 +10,11 @@ if TYPE_CHECKING:
 class Shown:
     """A result that shows itself in a notebook. `shown_by` names its view function in `numlens.present`."""
 
-    shown_by: ClassVar[str] = ""  # such as "surrogates:fits_view"
+    shown_by: ClassVar[str]  # such as "surrogates:fits_view"
 
     def view(self, **choices: Any) -> "View":
         """Its sentence, its model, its figures and its tables, as its page shows them with these choices."""
-        view: View = resolve_name(
-            f"numlens.present.{self.shown_by}" if self.shown_by else "numlens.views.results:view_of"
-        )(self, **choices)
+        view: View = resolve_name(f"numlens.present.{self.shown_by}")(self, **choices)
         return view
 
     def _ipython_display_(self) -> None:

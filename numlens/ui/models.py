@@ -1,6 +1,5 @@
-"""Choose a model, and get it loaded without holding up the page. All visitors share the loaded models."""
+"""Get a model loaded without holding up the page. All visitors share the loaded models."""
 
-import os
 import sys
 import threading
 import time
@@ -9,18 +8,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from numlens.comparison.prompts import Prompt
 from numlens.engine import hub
-from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, hub_name
+from numlens.engine.identity import LISTED_MODELS, hub_name
 from numlens.errors import ModelError
 from numlens.multiplication.defaults import DOWNLOADS
 from numlens.present.presenter import Models, T, load_language_model
 from numlens.progress import Progress
 from numlens.store import memory, tasks
+from numlens.store.home import public
 from numlens.ui import work
-from numlens.ui.frame import DRAWN, guarded, linked, public
+from numlens.ui.frame import DRAWN, guarded
 from numlens.ui.sidebar import offered_models
 from numlens.ui.text import literal
 
@@ -86,18 +85,6 @@ def unload(*names: str) -> None:
 def _unload_others_and_start(name: str) -> None:
     unload(*loaded())
     start_loading(name)
-
-
-def choose_model(
-    place: DeltaGenerator = st.sidebar, label: str = "Model", key: str = "model", first: str | None = None
-) -> str:
-    served = os.environ.get("NUMLENS_MODEL") or DEFAULT_MODEL
-    listed = list(dict.fromkeys([first or served, served, *LISTED_MODELS]))
-    hint = "Choose a listed model" + ("." if public() else ", or type any causal language model's hub name or folder.")
-    name = place.selectbox(
-        label, listed, accept_new_options=not public(), help=f"{hint} The Models page has their sizes.", **linked(key)
-    )
-    return name.strip() if name and (name in listed or not public()) else listed[0]
 
 
 class Served(Models):

@@ -72,30 +72,3 @@ class Link:
 
     def texts(self, key: str) -> list[str]:
         return [value for value in self.query.get(key, ()) if value]
-
-    def choice(self, key: str, options: Sequence[str]) -> str:
-        """The first option is the default."""
-        if (value := self.text(key) or options[0]) not in options:
-            raise self._refused(key, f"one of {', '.join(options)}")
-        return value
-
-    def flag(self, key: str, default: bool = False) -> bool:
-        if (value := self.text(key, str(default)).lower()) not in ("true", "false"):
-            raise self._refused(key, "true or false")
-        return value == "true"
-
-    def number(self, key: str, default: float, low: float, high: float) -> float:
-        try:
-            if low <= (value := float(self.text(key, str(default)))) <= high:
-                return value
-        except ValueError:
-            pass
-        raise self._refused(key, f"a number from {low:g} to {high:g}")
-
-    def position(self, key: str, count: int) -> int:
-        """A step or a slide, counted from 1. Past either end it is that end."""
-        asked = self.text(key).strip()
-        return min(max(int(asked[:9]), 1), count) if asked.isdecimal() else 1
-
-    def _refused(self, key: str, wanted: str) -> InputError:
-        return InputError(f"This link's {key} is {self.text(key)[:40]!r}. It must be {wanted}.")
