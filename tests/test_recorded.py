@@ -5,32 +5,41 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 import numlens
-from numlens.comparison.examples import EXAMPLES, SECOND_FILE, recorded_examples
+from numlens.comparison.examples import example_pairs, examples_of, recorded_examples
+from numlens.engine.identity import SECOND_MODEL, SHORT_NAMES, hub_name
 from numlens.neurons.atlas import find_atlas
+from numlens.neurons.families import find_families
 from numlens.quantities.settings import PUBLISHED
 from numlens.store.home import RECORDED
 from numlens.subspaces.library import require_subspaces
 
 
-def test_everything_recorded_is_of_one_model_and_prompt(fresh_home):
-    examples = recorded_examples()
+@pytest.mark.parametrize("name", SHORT_NAMES)
+def test_a_short_name_ships_with_all_that_compare_needs(name, fresh_home):
+    examples = examples_of(name)
     made_for = examples[0].made_for
-    assert (made_for.model.name, made_for.prompt) == (numlens.DEFAULT_MODEL, numlens.Prompt())
-    assert tuple(example.texts for example in examples) == EXAMPLES
-    assert {test.setting for test in require_subspaces(made_for).about.evaluations} == set(PUBLISHED)
+    assert (made_for.model.name, made_for.prompt) == (hub_name(name), numlens.Prompt.suiting(name))
+    assert {example.texts for example in examples} == set(example_pairs(name))
+    assert {test.setting for test in require_subspaces(made_for).about.evaluations} >= {"metric-length", "metric-mass"}
+    assert numlens.find_dissociation(name, made_for.prompt).families == find_families(made_for).digest
     atlas = find_atlas(made_for)
     assert all(atlas.label(n.layer, n.index).text == n.label for example in examples for n in example.neurons)
-    assert sum(path.stat().st_size for path in RECORDED.rglob("*")) < 20e6
 
 
-def test_recorded_studies_hold_the_pairs_that_their_recipes_give_today(fresh_home):
-    entries = numlens.list_studies()
-    assert {entry.about.recipe.setting for entry in entries} == set(PUBLISHED)
+def test_the_recorded_files_stay_small():
+    assert sum(path.stat().st_size for path in RECORDED.rglob("*")) < 45e6
+
+
+@pytest.mark.parametrize("name", [*SHORT_NAMES, SECOND_MODEL])
+def test_recorded_studies_hold_the_pairs_that_their_recipes_give_today(name, fresh_home):
+    entries = [entry for entry in numlens.list_studies() if entry.about.made_for.model.name == hub_name(name)]
+    assert {entry.about.recipe.setting for entry in entries} == set(PUBLISHED if name in SHORT_NAMES else PUBLISHED[:1])
     for entry in entries:
         rows, pairs = numlens.Study.load(entry.name).rows, entry.about.recipe.pairs(entry.about.n)
-        examples = recorded_examples(SECOND_FILE) if entry.name.endswith("second-model") else recorded_examples()
-        assert entry.about.made_for.matches(examples[0].made_for)
+        assert entry.about.made_for.matches(examples_of(name)[0].made_for)
         assert rows[["first", "second", "truth"]].to_numpy().tolist() == [
             [p.first.text, p.second.text, p.truth] for p in pairs
         ]

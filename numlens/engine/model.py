@@ -14,7 +14,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from numlens.engine import hardware, hub, rows
+from numlens.engine import hardware, hub
 from numlens.engine.changes import Change, Watch
 from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity, hub_name, shipped
 from numlens.engine.tokens import Tokenizer
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+#: Attention is quadratic in a row's length. A CPU multiplies at full speed well before the first, a GPU by the second.
+CPU_ROW, GPU_ROW = 384, 2048
+SHORTEST_ROW = 24
 _SECONDS_A_TOKEN = 2e-4  # tokenizing and packing, whatever the model's size
 _LIVE_TOKENS = 50  # of a usual pair, in both orders
 _reordering = threading.Lock()
@@ -213,7 +216,16 @@ class Model:
     @cached_property
     def row_tokens(self) -> int:
         """About how many tokens a pass takes. It is halved whenever the device runs out of memory."""
-        return rows.fitting_row(self)
+        return self.fitting_row()
+
+    def fitting_row(self) -> int:
+        """On a GPU, the row that takes half the free memory when its gradient is needed too."""
+        if not (device := self.plain_identity.device).startswith("cuda"):
+            return CPU_ROW
+        vocabulary, width = (table := self.network.get_input_embeddings().weight).shape
+        kept = self.layers * (12 * width + 3 * (self.neurons or 4 * width)) * table.element_size()
+        a_token = kept + 3 * 4 * vocabulary  # logits, a copy and their gradient, in float32
+        return int(min(GPU_ROW, max(SHORTEST_ROW, hardware.free_memory(device) / 2 / a_token)))
 
     @cached_property
     def _passes_kept(self) -> int:

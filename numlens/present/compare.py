@@ -257,7 +257,9 @@ def view(options: CompareOptions, asked: Asked) -> View:
 
 
 def script(options: CompareOptions) -> list[str]:
-    asked, edits = (MODEL, Code("a"), Code("b")), options.edits()[0]
+    asked, (edits, problems) = (MODEL, Code("a"), Code("b")), options.edits()
+    if problems:
+        raise InputError(problems[0])
     subspaces = options.subspaces if edits.uses_subspaces else None
     lines = [
         f"model = {load_call(options.model)}",

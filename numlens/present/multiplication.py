@@ -28,7 +28,6 @@ from numlens.multiplication.studies import COUNTS, PRODUCT_STUDIES, RECORDED, Pr
 from numlens.present import strategies
 from numlens.present.presenter import Code, Models, Presenter, call
 from numlens.present.strategies import Seed, StrategyOptions, stand_in
-from numlens.store.shelf import slug
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Table, View
 
 VIEWS = ("one product", "your own picture or sound", "many products", "strategy probe", "strategy adapters")
@@ -99,9 +98,8 @@ def study_view(found: ProductStudy, against: str = "load") -> View:
     view = View("Multiplication", [Finding(found.sentence), Origin(facts, found == load_product_study())])
     for i, model in enumerate(models := dict.fromkeys(run.source.model for run in found.runs)):
         runs = [run for run in found.runs if run.source.model == model]
-        name = f"load-curves-{slug(short(model.name), 'model')}" if i else "load-curves"
-        name += f"-{i + 1}" * (name in view)
-        view.parts.append(Chart(name, figures.load_curves(runs, against), runs[0].sentence_against(against)))
+        figure, title = figures.load_curves(runs, against), f"Load curves of {short(model.name)}"
+        view.parts.append(Chart(f"load-curves-{i}", figure, runs[0].sentence_against(against), title))
     apart = " Compare modalities within a figure: between figures, the model differs too." * (len(models) > 1)
     view.parts += [
         Note(f"Lines are logistic fits, and a larger point stands for more problems.{apart} {TERMS}"),

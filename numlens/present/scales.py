@@ -29,7 +29,6 @@ from numlens.scales.layout import MIN_TOPICS, Layout, Point, columns
 from numlens.scales.measuring import Embedder, Measurement, measured
 from numlens.scales.reading import make_scale
 from numlens.store.home import public
-from numlens.store.shelf import slug
 from numlens.views.links import Link
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Reading, Readings, Table, View
 
@@ -179,9 +178,8 @@ def ranking_view(found: Ranking) -> View:
     )
     view = View("Scales", [*parts, Chart("scale-ranking", figures.scale_ranking(found)), Note(maps)])
     for i, (name, result, (drawn, _)) in enumerate(zip(found.names, found.results, found.maps, strict=True)):
-        chart = f"map-of-{slug(name, 'model', 60)}"
-        chart += f"-{i + 1}" * (chart in view)
-        view.parts.append(Chart(chart, figures.scale_map(result, drawn, 340), result.sentence))
+        figure = figures.scale_map(result, drawn, 340)
+        view.parts.append(Chart(f"aligned-map-{i}", figure, result.sentence, f"Map of {name}"))
     view.parts.append(Table("scale-ranking", found.table))
     return view
 

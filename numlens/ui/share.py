@@ -11,7 +11,7 @@ from numlens.ui import talk_keeping
 from numlens.ui.text import literal
 from numlens.views.links import FILES
 from numlens.views.talks import Talk
-from numlens.views.view import View, label
+from numlens.views.view import View
 
 
 def _address(view: View) -> str:
@@ -27,7 +27,7 @@ def _pins(view: View, owner: str | None) -> None:
     with st.container(gap=None):
         for panel in view.panels:
             name = panel.chart.name if panel.chart else "finding"
-            text = label(name) if panel.chart else "The finding alone"
+            text = panel.chart.label if panel.chart else "The finding alone"
             if st.button(literal(text), key=f"pin-{name}", type="tertiary"):
                 try:
                     _, talk = talk_keeping.change(owner, partial(Talk.pinned, view=view, figure=name))

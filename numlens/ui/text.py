@@ -87,6 +87,7 @@ def chart(
     name: str,
     *,
     about: str = "",
+    title: str = "",
     replaces: str = "",
     drawn_as: go.Figure | None = None,
     **options: Any,
@@ -96,7 +97,7 @@ def chart(
     `about` is its sentence on a slide, in place of the page's finding. `replaces` names a figure that it is drawn over.
     `drawn_as` is a copy at another size, for this screen alone.
     """
-    _note(Chart(name, figure, about), replaces)
+    _note(Chart(name, figure, about, title), replaces)
     config = {
         "displaylogo": False,
         "modeBarButtons": [["toImage"]],
@@ -123,7 +124,7 @@ def show(shown: View | Part, **options: Any) -> Any:
         case Readings():
             _readings(shown)
         case Chart():
-            return chart(shown.figure, shown.name, about=shown.about, **options)
+            return chart(shown.figure, shown.name, about=shown.about, title=shown.title, **options)
         case Table():
             table(shown.rows, shown.name, **options)
     return None

@@ -9,13 +9,14 @@ from uuid import uuid4
 import plotly.graph_objects as go
 
 from numlens.errors import InputError, StoredFileError
+from numlens.figures import style
 from numlens.prose import counted
 from numlens.store import cache, files
 from numlens.store.shelf import Card, Shelf
 from numlens.store.shown import Shown
-from numlens.views.documents import talk_html
+from numlens.views import documents
 from numlens.views.links import Link
-from numlens.views.view import Origin, Panel, View, label
+from numlens.views.view import Finding, Origin, Panel, View, part_html
 
 CURRENT = "current"
 MAX_SLIDES = 60
@@ -39,9 +40,17 @@ class Slide:
 
     @classmethod
     def of(cls, view: View, panel: Panel) -> "Slide":
-        name = f"{view.title}: {label(panel.chart.name).lower() if panel.chart else 'finding'}"
+        name = f"{view.title}: {panel.chart.label if panel.chart else 'Finding'}"
         figure = panel.chart.to_plain() if panel.chart else None
         return cls(name, panel.sentence, panel.origins, str(view.link) if view.link else None, figure, uuid4().hex)
+
+    def html(self) -> str:
+        plot = (
+            self.figure and f'<div class="figure">{documents.plot(style.enlarged(documents.themed(self.figure)))}</div>'
+        )
+        return (
+            f"<section>{part_html(Finding(self.sentence))}{plot or ''}{''.join(map(part_html, self.origins))}</section>"
+        )
 
     def check(self) -> None:
         """Raise `ValueError` or `TypeError` unless it can be shown, and shown without a request."""
@@ -121,7 +130,8 @@ class Talk(Shown):
 
     def html(self) -> str:
         """One page that plays in any browser, without NumLens or a network."""
-        return talk_html(self)
+        body = "".join(slide.html() for slide in self.slides) + documents.SLIDE_KEYS
+        return documents.document(self.title, body, any(slide.figure for slide in self.slides))
 
     def to_bytes(self) -> bytes:
         if len(data := files.to_json("talk", self)) > MAX_BYTES:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import plotly.graph_objects as go
 
 from numlens.store import files
 from numlens.store.export import records
+from numlens.views import documents
 from numlens.views.links import Link
 
 
@@ -37,6 +39,11 @@ class Chart:
     name: str
     figure: go.Figure
     about: str = ""  # its own sentence, where the finding above is about something else
+    title: str = ""  # what a list calls it, where its name does not say enough
+
+    @property
+    def label(self) -> str:
+        return self.title or label(self.name)
 
     def to_plain(self) -> dict[str, Any]:
         """JSON's types, and no theme: Streamlit's holds stand-ins for colours that only its pages replace."""
@@ -95,6 +102,15 @@ class Panel:
 
 def label(name: str) -> str:
     return name.replace("-", " ").capitalize()
+
+
+def part_html(part: Part) -> str:
+    if isinstance(part, Table):
+        return documents.table(label(part.name), part.rows.drop(columns="link", errors="ignore"))  # those need the app
+    if isinstance(part, Chart):
+        caption, plot = escape(part.about or part.label), documents.plot(documents.themed(part.to_plain()))
+        return f"<figure><figcaption>{caption}</figcaption>{plot}</figure>"
+    return f'<p class="{type(part).__name__.lower()}">{escape(str(part))}</p>'
 
 
 @dataclass(eq=False)
@@ -156,7 +172,7 @@ class View:
                 origins = [*origins, part] if isinstance(before, Origin) else [part]
                 sentence = "" if used else sentence  # a new result, which the old finding says nothing about
             elif isinstance(part, Chart):
-                panels.append(Panel(part.about or sentence or label(part.name), origins or self.origins[:1], part))
+                panels.append(Panel(part.about or sentence or part.label, origins or self.origins[:1], part))
                 used = True
         if self.sentence:
             panels.append(Panel(self.sentence, panels[0].origins if panels else self.origins, None))
@@ -164,9 +180,10 @@ class View:
 
     def html(self) -> str:
         """One page that needs no network."""
-        from numlens.views.documents import view_html
-
-        return view_html(self)
+        problems = "".join(f'<p role="alert">{escape(message)}</p>' for message in self.problems)
+        link = f"<footer>The live view, in NumLens: <code>{escape(str(self.link))}</code></footer>" if self.link else ""
+        body = f"<main><h1>{escape(self.title)}</h1>{problems}{''.join(map(part_html, self.parts))}{link}</main>"
+        return documents.document(self.title, body, bool(self.figures))
 
     def save(self, path: str | Path) -> Path:
         """Write `html()` to a file."""
@@ -187,6 +204,12 @@ class View:
         }
 
     def _ipython_display_(self) -> None:
-        from numlens.views.documents import display_view
+        """Figures go through Plotly's own renderer, which knows each kind of notebook."""
+        from IPython.display import HTML, display
 
-        display_view(self)
+        for part in self.parts:
+            if isinstance(part, Chart):
+                display(documents.themed(part.to_plain()))
+            else:
+                # The classes keep a notebook from reading what stands between two dollar signs as a formula.
+                display(HTML(f'<div class="tex2jax_ignore mathjax_ignore">{part_html(part)}</div>'))

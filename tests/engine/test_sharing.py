@@ -14,7 +14,8 @@ import torch
 
 import numlens
 from numlens.comparison.scoring import score_pairs
-from numlens.engine import hardware, rows
+from numlens.engine import hardware
+from numlens.engine.model import CPU_ROW, GPU_ROW
 from numlens.engine.passes import PackedPass
 from numlens.store import tasks, turns
 
@@ -172,7 +173,7 @@ def test_rows_shrink_after_an_out_of_memory_error_and_results_stay(llama, small_
     expected = score_pairs(llama, numlens.Prompt(), pairs)["logprobs"]
     small_device[0] = 130
     np.testing.assert_allclose(score_pairs(llama, numlens.Prompt(), pairs)["logprobs"], expected, atol=1e-3)
-    assert llama.row_tokens == rows.CPU_ROW // 4
+    assert llama.row_tokens == CPU_ROW // 4
     small_device[0] = 5
     with pytest.raises(torch.OutOfMemoryError):
         score_pairs(llama, numlens.Prompt(), pairs)
@@ -183,6 +184,6 @@ def test_a_gpus_rows_follow_its_free_memory(llama, monkeypatch):
     found = []
     for free in (1e6, 2e8, 4e8, 8e10):
         monkeypatch.setattr(hardware, "free_memory", lambda device, free=free: free)
-        found.append(rows.fitting_row(llama))
-    assert found[0] < found[1] < found[3] == rows.GPU_ROW
+        found.append(llama.fitting_row())
+    assert found[0] < found[1] < found[3] == GPU_ROW
     assert found[2] == pytest.approx(2 * found[1], abs=1)

@@ -49,7 +49,7 @@ def test_a_model_without_a_recording_shows_anothers_and_says_so(no_models, view)
 def test_each_figure_is_pinned_by_its_model_and_with_its_own_sentence(no_models):
     view, study = numlens.open_view(link("many products", against="carries")), numlens.load_product_study()
     first, second, failures, _ = view.panels
-    assert second.chart.name == "load-curves-smolvlm-256m-instruct"
+    assert second.chart.label == "Load curves of SmolVLM-256M-Instruct"
     assert f"through 50% at {study.runs[0].fits['carries'].half.value:.1f} carries" in first.sentence
     assert "SmolVLM" in second.sentence
     assert failures.sentence.startswith("Of 1,400 questions, the product was right in 718,")

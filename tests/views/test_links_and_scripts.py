@@ -83,7 +83,8 @@ def test_typed_text_survives_the_link_and_enters_the_script_only_as_a_literal():
             assert Link.read(str(link(page, text))) == link(page, text)
             script = numlens.view_script(link(page, text))
             assert shape(script) == plain
-            assert text in [node.value for node in ast.walk(ast.parse(script)) if isinstance(node, ast.Constant)]
+            literals = [node.value for node in ast.walk(ast.parse(script)) if isinstance(node, ast.Constant)]
+            assert text in literals or page in ("Subspaces", "Talk")  # which open saved work, and take no text
 
 
 def test_the_command_keeps_a_file_that_it_would_replace(no_models, tmp_path):

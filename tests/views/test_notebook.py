@@ -1,4 +1,5 @@
 from pathlib import Path
+from pkgutil import resolve_name
 
 import nbformat
 from nbclient import NotebookClient
@@ -10,7 +11,6 @@ from numlens.scales import stored
 from numlens.scales.analysis import ByLayer, analyse
 from numlens.store import files, home
 from numlens.store.shown import Shown
-from numlens.views.results import SHOWS
 
 NOTEBOOK = Path(__file__).parents[2] / "examples" / "one-pair.ipynb"
 
@@ -45,5 +45,12 @@ def test_every_kind_of_result_has_a_view(llama):
     ]
     views = [result.view() for result in results]
     assert all(isinstance(result, Shown) for result in results)
-    assert {view.title for view in views} == set(SHOWS)
     assert all(view.sentence and (view.figures or view.tables) for view in views)
+
+
+def test_every_shown_class_names_a_view_function_that_exists():
+    for name in numlens.__all__:
+        getattr(numlens, name)
+    kinds = [kind for kind in Shown.__subclasses__() if kind.view is Shown.view]
+    assert len(kinds) > 25
+    assert all(callable(resolve_name(f"numlens.present.{kind.shown_by}")) for kind in kinds)
