@@ -83,7 +83,11 @@ def _headline(found: PairVersus | StudyVersus) -> list[Part]:
 
 def pair_view(found: PairVersus) -> View:
     lens = "The logit lens: each layer's residual, read as if it were the last, where the two answers first differ."
-    shown = [Chart("both-lenses", figures.versus_lens(found)), Note(lens), Table("side-by-side", found.rows)]
+    shown: list[Part] = [
+        Chart("both-lenses", figures.versus_lens(found)),
+        Note(lens),
+        Table("side-by-side", found.rows),
+    ]
     return View(TITLE, [*_headline(found), *shown])
 
 
@@ -92,7 +96,7 @@ def study_view(found: StudyVersus) -> View:
         "Cues agree where the larger numeral has the larger unit, and whiskers are 95% intervals. A margin is a pair's "
         "lead for the first quantity as the larger, so the sides disagree where the signs differ."
     )
-    parts = [
+    parts: list[Part] = [
         Chart("both-accuracies", figures.versus_accuracy(found)),
         Chart("both-margins", figures.versus_margins(found)),
         Note(f"{reading} {found.left_out}".strip()),
