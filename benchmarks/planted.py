@@ -69,6 +69,9 @@ FOLLOWERS: dict[str, Rule] = {
     "thresholded: number + 2 sign(unit)": _follower(lambda n, u: n + 2 * _sign(u)),
     "thresholded: sign(number) + 2 sign(unit)": _follower(lambda n, u: _sign(n) + 2 * _sign(u)),
     "thresholded: 2 sign(number) + sign(unit)": _follower(lambda n, u: 2 * _sign(n) + _sign(u)),
+    "thresholded: the number's sign beyond 10×, else the unit's": _follower(
+        lambda n, u: 3 * _sign(n if abs(n) > 1 or not u else u)
+    ),
 }
 
 

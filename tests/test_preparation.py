@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import numlens
@@ -20,3 +22,5 @@ def test_a_prepared_model_is_fitted_again_only_for_what_is_asked_and_keeps_the_e
     assert numlens.prepare(model).subspaces.about.layer == 3
     kept = [saved.load() for saved in numlens.list_saved() if isinstance(saved.load(), numlens.Subspaces)]
     assert sorted(one.about.layer for one in kept) == [2, 3]
+    labelled = numlens.prepare(model).atlas.about.prompts
+    assert numlens.prepare(model, size=replace(SMALL, families=40)).atlas.about.prompts > 1.5 * labelled

@@ -1,7 +1,7 @@
 """Commands about the central question: exact conversion, a scale of the model's own, or no single scale."""
 
+import os
 import runpy
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -20,7 +20,7 @@ Saved = Annotated[str | None, Option(help="Reopen this file, or a name that `num
 
 def _scorer(given: str) -> Any:
     file, _, name = given.rpartition(":")
-    if not Path(file).is_file():
+    if not os.path.isfile(file):  # noqa: PTH113 (Path raises for a name that is too long)
         raise InputError(f"{given[:80]!r} names no function in a file. Write it as in scorers.py:margin.")
     if not callable(found := runpy.run_path(file).get(name)):
         raise InputError(f"{file} has no function {name[:40]!r}.")

@@ -77,8 +77,8 @@ def record(
     only: Annotated[
         list[str] | None,
         Option(
-            help="fitted, subspaces, examples, natural, stump, a published setting, second, neurons, arithmetic, "
-            "numerals, scales, multiplication, strategies or tour."
+            help="fitted, families, subspaces, examples, natural, stump, a published setting, numerals, second, "
+            "neurons, arithmetic, conversion, scales, multiplication or strategies."
         ),
     ] = None,
     preset: Annotated[

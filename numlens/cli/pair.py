@@ -68,7 +68,7 @@ def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> Non
         f"Margin {outcome.margin:+z.2f} nats; other order {outcome.swapped_margin:+z.2f}; "
         f"position bias {outcome.position_bias:+z.2f}.",
         "Probabilities {:.2f} and {:.2f}.".format(*outcome.probabilities) + f" Greedy answer: {result.greedy}",
-        f"Computed by {result.made_for}.",
+        f"Computed by {result.computed_by}.",
         *result.warnings,
         sep="\n",
     )

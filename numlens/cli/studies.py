@@ -149,7 +149,7 @@ def studies(
     json: options.Json = False,
 ) -> None:
     """List the saved and recorded studies, or reopen one."""
-    from numlens.comparison.study import Study, list_studies
+    from numlens.comparison.study import STUDIES, Study, list_studies
     from numlens.store import files
 
     if study:
@@ -160,9 +160,11 @@ def studies(
             note(f"Wrote {path}.")
         _report(found, json)
         return
+    titles = {saved.name: saved.card.title for saved in STUDIES.list()}
     rows = [
         {
             "name": e.name,
+            "title": titles[e.name],
             "n": e.about.n,
             "model": e.about.made_for.model.name,
             "prompt": e.about.made_for.prompt.label,
@@ -195,7 +197,7 @@ def surrogates(
     print(result.sentence, result.best_sentence, loaded.about.made_for, sep="\n")
     for title, fits in (
         (f"all {result.n:,} pairs", result.fits),
-        (f"{result.boundary_n:,} pairs with |QM| ≤ 0.2", result.boundary_fits),
+        (f"{counted(result.boundary_n, 'pair')} with |QM| ≤ 0.2", result.boundary_fits),
     ):
         print_table(
             {title: fit.features} | {label: getattr(fit, name) or "" for name, label in fitting.METRICS.items()}

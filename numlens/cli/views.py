@@ -1,7 +1,6 @@
 """`numlens export`."""
 
 import os
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -54,11 +53,8 @@ def export(
             html, found = view.html(), found | view.to_dict()
     for path in targets:
         data = (script if path.suffix.lower() == ".py" else html).encode()
-        if path.is_file() and not again and (earlier := files.read(path)) != data:
-            aside = next(one for n in count(1) if not (one := path.with_stem(f"{path.stem}-earlier-{n}")).exists())
-            files.write(aside, earlier)
+        if aside := (files.write if again else files.write_keeping)(path, data):
             note(f"The earlier {path.name} is kept as {aside.name}.")
-        files.write(path, data)
     if as_json:
         print_json(found)
     else:

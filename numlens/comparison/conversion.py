@@ -44,6 +44,8 @@ _PLAYERS, _TOURNAMENT, _FOLDS = 6, 15, 4  # quantities in a tournament, and so i
 _CANDIDATES = 6000
 _SECOND = "Testing triangles with a second prompt"
 _LEAST_EDGE = 1e-3
+_FIRM = 3  # standard deviations of the noise
+_NORMAL_MAD = 1.4826  # from a median absolute error to a standard deviation
 # Shares of the margin's variance: a smaller gain may be the curves' own misfit; a gain surely under the others is none.
 _MISFIT, _NO_SCALE_GAIN, _NO_CUE_GAIN, _GOOD_FIT = 0.0005, 0.01, 0.02, 0.5
 #: Every numeral of two significant digits from 0.1 to 990.
@@ -155,6 +157,20 @@ class Conversion(Shown):
 
         return float(bdtrc(self.circles - 1, len(self.triangles), CHANCE))
 
+    @cached_property
+    def firm_circles(self) -> int:
+        """Circles inside the tournaments whose every edge is far beyond the noise. No rival has to foresee them.
+
+        The noise is what differs between the two orders or, if larger, what the own scale usually misses by.
+        """
+        rows = self.rows
+        missed = _NORMAL_MAD * (rows["both"] - rows["own scale"]).abs().median()
+        noise = max((rows["margin"] - rows["swapped_margin"]).std() / 2, missed)
+        edges = np.zeros((len(rows) // _TOURNAMENT, _PLAYERS, _PLAYERS))
+        edges[:, *np.triu_indices(_PLAYERS, 1)] = rows["both"].to_numpy().reshape(-1, _TOURNAMENT)
+        wins = (edges - edges.swapaxes(1, 2) > max(_FIRM * noise, _LEAST_EDGE)).astype(int)
+        return int(np.einsum("tab,tbc,tca->", wins, wins, wins)) // 3
+
     @property
     def strongest(self) -> Triangle:
         return max(self.triangles, key=lambda triangle: triangle.strength)
@@ -167,6 +183,9 @@ class Conversion(Shown):
                 self.gain("two cues", "own scale").low > _MISFIT
             ),
             f"{self.circles} of {len(self.triangles)} aimed triangles go in a circle": self.circle_p < 0.01,
+            f"{self.firm_circles} triangles of its tournaments go in a circle, far beyond the noise": (
+                self.firm_circles > 1
+            ),
         }
         return [text for text, holds in found.items() if holds]
 
@@ -174,10 +193,11 @@ class Conversion(Shown):
     def verdict(self) -> Verdict:
         if self.evidence:
             return "no single scale"
-        if self.gain("own scale").low < _GOOD_FIT or self.gain("two cues", "own scale").high > _NO_CUE_GAIN:
+        fits = self.gain("own scale").low >= _GOOD_FIT and self.gain("two cues", "own scale").high <= _NO_CUE_GAIN
+        if self.firm_circles or not fits:
             return "cannot tell"
         beyond_exact = self.gain("own scale", "exact")
-        if beyond_exact.low > _MISFIT:
+        if beyond_exact.low > _MISFIT and beyond_exact.value > _NO_SCALE_GAIN:
             return "own scale"
         return "exact" if beyond_exact.high < _NO_SCALE_GAIN else "cannot tell"
 
@@ -186,12 +206,16 @@ class Conversion(Shown):
         who, (exact, scale, _) = "model" if self.made_for else "scorer", self.fits.values()
         if self.verdict == "no single scale":
             return f"The {who} uses no single scale: {', and '.join(self.evidence)}."
+        bound = f"Separate cues would add {max(self.gain('two cues', 'own scale').high, 0.001):.1%} at most."
         if self.verdict == "exact":
-            return f"The {who}'s margins are those of exact conversion: the true difference predicts {exact.value:.0%}."
+            return (
+                f"The {who}'s margins are consistent with exact conversion: the true difference predicts "
+                f"{exact.value:.0%} of their variance. {bound}"
+            )
         if self.verdict == "own scale":
             return (
-                f"The {who}'s margins are those of conversion to its own scale: one number for each quantity predicts "
-                f"{scale.value:.0%} of their variance, and exact conversion {max(exact.value, 0):.0%}."
+                f"The {who}'s margins are consistent with conversion to its own scale: one number for each quantity "
+                f"predicts {scale.value:.0%} of their variance, and exact conversion {max(exact.value, 0):.0%}. {bound}"
             )
         pairs = counted(len(self.matches), "pair")
         if max(self.gain(name, "exact").low for name in ("own scale", "two cues")) > _MISFIT:
@@ -216,6 +240,7 @@ class Conversion(Shown):
         return {
             **(asdict(self.made_for) if self.made_for else {}),
             **{name: getattr(self, name) for name in ("setting", "seed", "verdict", "circles", "circle_p")},
+            "firm_circles": self.firm_circles,
             "n": len(self.matches),
             "finding": self.sentence,
             "fits": {name: asdict(fit) for name, fit in self.fits.items()},

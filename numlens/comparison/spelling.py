@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 
 FAMILIES = (*(one.units for one in SETTINGS.values() if one.units and not one.others), IMPERIAL_MASS)
 CAVEAT = (
-    "A margin that changes with the spelling rules out exact conversion. A model that converts to a scale of its own, "
-    "with wrong sizes for the units, changes it too."
+    "Where the answer follows the spelling, beyond noise and in both orders, conversion is not exact. A model that "
+    "converts to a scale of its own, with wrong sizes for the units, does that too."
 )
 
 

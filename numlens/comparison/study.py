@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 
 import pandas as pd
@@ -81,11 +80,7 @@ class Study(Shown):
 
     def save(self, folder: str | Path) -> Path:
         """Write study.parquet there. Another study in that folder is kept, as study-earlier-1.parquet and so on."""
-        path, data = files.require_new(Path(folder) / FILE, again=True), self.to_bytes()
-        if path.exists() and (earlier := files.read(path)) != data:
-            aside = next(one for n in count(1) if not (one := path.with_stem(f"study-earlier-{n}")).exists())
-            files.write(aside, earlier)
-        files.write(path, data)
+        files.write_keeping(path := files.require_new(Path(folder) / FILE, again=True), self.to_bytes())
         return path
 
     def keep(self, name: str | None = None) -> str:

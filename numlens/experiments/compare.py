@@ -13,7 +13,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import PLAIN_PASS, Control, LensRow, Neuron, Order, Outcome, Repair, Verdict
 from numlens.comparison.sources import default_source, read_source
 from numlens.engine.model import Model
-from numlens.errors import InputError
+from numlens.errors import InputError, ModelError
 from numlens.experiments.changes import Fitted
 from numlens.experiments.edits import Address, Edits
 from numlens.experiments.live import LivePair
@@ -58,8 +58,11 @@ class Comparison(Shown):
             self._atlas = find_atlas(self.made_for, atlas)
         # Not cached properties: in Python 3.11 those share one lock, which would keep visitors out of the line.
         self._parts: dict[str, Any] = {}
+        #: What answered, and what a reader should know of it. The network may change afterwards.
+        self.computed_by, self.notes = Provenance(model.identity, prompt), model.notes
         self.outcome = self._remembered("outcome", Outcome, LivePair.outcome)
-        self.verdict = Verdict(model.identity, prompt, pair, self.outcome)
+        self.notes += [PLAIN_PASS] * (not self.outcome.packed and not model.changed)
+        self.verdict = Verdict(self.computed_by.model, prompt, pair, self.outcome)
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict.sentence}>"
@@ -104,9 +107,7 @@ class Comparison(Shown):
     @property
     def heuristics(self) -> Heuristics:
         """How hard each family of neurons pulls on the unedited margin. It has none until they are fitted."""
-        empty = Heuristics(
-            Provenance(self.model.identity, self.prompt), (self.pair.first.text, self.pair.second.text), self.margin, []
-        )
+        empty = Heuristics(self.computed_by, (self.pair.first.text, self.pair.second.text), self.margin, [])
         if (families := find_families(self.made_for)) is None:
             return empty
         return self._remembered(
@@ -156,7 +157,7 @@ class Comparison(Shown):
 
     @property
     def warnings(self) -> list[str]:
-        warnings = self.model.notes + [PLAIN_PASS] * (not self.outcome.packed and not self.model.changed)
+        warnings = list(self.notes)
         if self._subspaces and (outside := self._subspaces.warning(self.pair)):
             warnings.append(outside)
         if self._subspaces and self.edits.repair and (unfitted := self._subspaces.repair_warning(self.pair)):
@@ -166,7 +167,7 @@ class Comparison(Shown):
     def to_dict(self, *, neurons: bool = True, control: bool = False) -> dict[str, Any]:
         """What `numlens compare --json` prints."""
         found = {
-            "model": asdict(self.model.identity),
+            "model": asdict(self.computed_by.model),
             "prompt": asdict(self.prompt),
             **pair_summary(self.pair),
             "verdict": self.verdict.sentence,
@@ -197,15 +198,12 @@ class Comparison(Shown):
     def _remembered(self, part: str, kind: type[T], compute: Callable[[LivePair], T], *inputs: object) -> T:
         if (own := cache.key(part, *inputs)) in self._parts:
             return self._parts[own]
-        asked = self.prompt.question(self.pair.first.text, self.pair.second.text)
-        key = cache.key(
-            part,
-            Provenance(self.model.identity, self.prompt),
-            asked,
-            self.pair.first.text,
-            self.pair.second.text,
-            *inputs,
-        )
+        if (
+            now := Provenance(self.model.identity, self.prompt)
+        ).model.fingerprint != self.computed_by.model.fingerprint:
+            raise ModelError("The network's hooks or weights have changed since this comparison. Compare again.")
+        texts = self.pair.first.text, self.pair.second.text
+        key = cache.key(part, now, self.prompt.question(*texts), *texts, *inputs)
 
         def live() -> T:
             with self.model.request(patient=part not in ("outcome", "edited")):

@@ -1,6 +1,7 @@
 """Fit what a model and prompt lack: the cues' subspaces, the neuron atlas and the neurons' families. It resumes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from numlens.comparison.activations import draw_pool
 from numlens.comparison.named_tokens import SITE
@@ -62,6 +63,7 @@ SIZES = {
 }
 
 
+_SAME_SIZE = 0.9  # a pool's pairs vary a little with its seed
 _VALIDATED = 120  # interventions for each rank
 
 
@@ -106,14 +108,17 @@ def prepare(
 ) -> Prepared:
     """Fit and save what is missing or, with `again`, everything. The layer is found by patching unless given.
 
-    Subspaces of another layer or seed than asked, or of a smaller size, count as missing. They stay among the saved
-    work, unless `again`. What is missing is fitted at the standard size and seed 0 by default.
+    Subspaces of another layer or seed than asked, and subspaces or labels of a smaller size, count as missing. They
+    stay among the saved work, unless `again`. The size is by default standard, and the seed 0.
     """
     if isinstance(size, str) and size not in SIZES:
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SIZES)}.")
     sized, prompt = size if isinstance(size, Size) else SIZES[size or "standard"], as_prompt(prompt, model)
     made_for = Provenance(model.identity, prompt)
     subspaces, atlas = (None, None) if again else (library.find_subspaces(made_for), find_atlas(made_for))
+    pool = partial(draw_pool, sized.labelled or sized.families, seed or 0)
+    if atlas and size is not None and atlas.about.prompts < _SAME_SIZE * len(pool().pairs):
+        atlas = None
     if subspaces:
         about = subspaces.about
         as_asked = layer in (None, about.layer) and seed in (None, about.seed)
@@ -127,8 +132,7 @@ def prepare(
 
     with jobs.job("preparation", made_for, sized, layer, seed := seed or 0, progress=progress, saves=True) as job:
         if atlas is None and model.neurons:
-            pool = draw_pool(sized.labelled or sized.families, seed)
-            atlas = comparison_atlas.label_pool(job, model, prompt, pool, again)
+            atlas = comparison_atlas.label_pool(job, model, prompt, pool(), again)
         if subspaces is None:
             if layer is None:
                 progress("Finding the layer", 0, 1)

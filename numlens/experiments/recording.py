@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from numlens.comparison import examples
 from numlens.comparison.presets import PRESETS
@@ -18,10 +19,13 @@ from numlens.experiments.compare import compare
 from numlens.experiments.preparation import SIZES, Size, prepare
 from numlens.experiments.stumping import stump
 from numlens.experiments.sweeps import sweep
+from numlens.neurons.atlas import ATLASES
 from numlens.progress import Progress, silent
 from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import PUBLISHED
-from numlens.store import files
+from numlens.store import files, home
+from numlens.store.shelf import Shelf
+from numlens.subspaces.library import PREPARED_SUBSPACES
 
 #: The parts of the comparison study, which are all that the paper preset runs unless others are named.
 COMPARISON = ("fitted", "families", "subspaces", "examples", "natural", "stump", *PUBLISHED)
@@ -87,7 +91,8 @@ class _Recording:
     progress: Progress
 
     def write(self, name: str, data: bytes) -> Path:
-        files.write(self.out / name, data)
+        """What ships is replaced, and git has its past. Elsewhere an earlier file is kept."""
+        (files.write if self.out == home.RECORDED else files.write_keeping)(self.out / name, data)
         return self.out / name
 
     def study(self, name: str, recipe: Recipe, n: int, prompt: Prompt | None = None) -> Path:
@@ -101,9 +106,14 @@ class _Recording:
     def fitted(self) -> list[Path]:
         model, shipment = self.model, self.shipment
         made_for = Provenance(model.identity, Prompt.suiting(model.called))
+        shelves: dict[str, Shelf[Any]] = {"subspaces": PREPARED_SUBSPACES} | (
+            {"atlas": ATLASES} if model.neurons else {}
+        )
+        for kind, shelf in shelves.items():
+            shelf.set_aside(made_for.name(kind))
         prepare(model, made_for.prompt, shipment.fitted, layer=shipment.layer, again=True, progress=self.progress)
-        kinds = ("subspaces", "atlas") if model.neurons else ("subspaces",)
-        return [self.write(made_for.file_name(kind), files.read(made_for.own_path(kind))) for kind in kinds]
+        paths = [shelf.path(made_for.name(kind)) for kind, shelf in shelves.items()]
+        return [self.write(path.name, files.read(path)) for path in paths]
 
     def second(self) -> list[Path]:
         identity = self.model.identity

@@ -14,7 +14,8 @@ from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, Texts, ex
 from numlens.comparison.explanations import FamilyName
 from numlens.comparison.parts import StoredPair, stored_pair
 from numlens.comparison.prompts import Prompt, distinct_pair
-from numlens.comparison.results import PLAIN_PASS, Verdict
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.results import Verdict
 from numlens.comparison.sources import read_source
 from numlens.comparison.spelling import Respelled
 from numlens.engine.identity import DEFAULT_MODEL, shipped
@@ -122,8 +123,9 @@ def reading_note(pair: Pair) -> Note:
 
 def verdict_view(result: Compared) -> View:
     verdict = result.verdict
-    remarks = [CHOSEN] * was_chosen(verdict) + [PLAIN_PASS] * (not verdict.outcome.packed)
-    origin = Origin(" ".join([f"{result.made_for}.", *remarks]), isinstance(result, Example))
+    remarks = [CHOSEN] * was_chosen(verdict) + ([] if isinstance(result, Example) else result.notes)
+    by = Provenance(verdict.model, verdict.prompt)
+    origin = Origin(" ".join([f"{by}.", *remarks]), isinstance(result, Example))
     return panel(Finding(verdict.sentence), origin, panels.margins(verdict.outcome))
 
 

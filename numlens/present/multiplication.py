@@ -203,7 +203,8 @@ def _study_view(options: MultiplicationOptions, found: ProductStudy) -> View:
 
 
 def _study_script(options: MultiplicationOptions) -> list[str]:
-    loading = call("numlens.load_product_study", options.products or RECORDED)
+    name = RECORDED if options.products in (RECORDED, "") else PRODUCT_STUDIES.require(options.products).name
+    loading = call("numlens.load_product_study", name)
     return [
         f"study = {loading}  # numlens.study_products makes a new one",
         f"view = {call('study.view', against=options.count)}",

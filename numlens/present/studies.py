@@ -48,7 +48,7 @@ class StudyOptions(PromptOptions):
     @property
     def loading(self) -> str:
         """A script's line."""
-        return f"study = {call('numlens.Study.load', self.study or self.saved.name)}  # numlens.sweep makes a new one"
+        return f"study = {call('numlens.Study.load', self.saved.name)}  # numlens.sweep makes a new one"
 
     def onward(self, page: str) -> Link | None:
         if page == "Side by side":

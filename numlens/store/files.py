@@ -5,6 +5,7 @@ import json
 import os
 import uuid
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -57,6 +58,16 @@ def write(path: Path, data: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_keeping(path: Path, data: bytes) -> Path | None:
+    """As `write`. Another file in that place is kept as NAME-earlier-1 and so on, and that path is returned."""
+    aside = None
+    if path.is_file() and (earlier := read(path)) != data:
+        aside = next(one for n in count(1) if not (one := path.with_stem(f"{path.stem}-earlier-{n}")).exists())
+        write(aside, earlier)
+    write(path, data)
+    return aside
 
 
 def require_new(path: Path, again: bool = False) -> Path:

@@ -168,9 +168,7 @@ class Shelf(Generic[T]):
             yield draft
             with _lock():
                 if path.exists() and not again and not filecmp.cmp(path, draft, shallow=False):
-                    aside = next(one for n in count(1) if not self.path(one := f"{name}{_EARLIER}{n}").exists())
-                    self._whole(path).rename(self._whole(self.path(aside)))
-                    self._retitle(aside, self._retitle(name, None))
+                    self._set_aside(name)
                 for part in draft.parent.iterdir() if "/" in self.file else ():
                     part.replace(home.made(path.parent) / part.name)
                 if draft.exists():
@@ -179,6 +177,17 @@ class Shelf(Generic[T]):
             raise StoredFileError(f"{path} cannot be written: {error.strerror}.") from error
         finally:
             self._remove(draft)
+
+    def set_aside(self, name: str) -> None:
+        """Free a name for new work. The user's work that has it, if any, stays listed as earlier."""
+        if self.path(name).exists():
+            with _lock():
+                self._set_aside(name)
+
+    def _set_aside(self, name: str) -> None:
+        aside = next(one for n in count(1) if not self.path(one := f"{name}{_EARLIER}{n}").exists())
+        self._whole(self.path(name)).rename(self._whole(self.path(aside)))
+        self._retitle(aside, self._retitle(name, None))
 
     def rename(self, name: str, title: str) -> None:
         """Give the user's work a title, by which it is listed and found. Its name, and so its links, stay."""

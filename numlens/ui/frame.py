@@ -10,11 +10,11 @@ import streamlit as st
 
 from numlens.errors import Busy, explain
 from numlens.figures import style
-from numlens.present.options import Options, PromptOptions, served_model
+from numlens.present.options import Options
 from numlens.present.presenter import Chosen
 from numlens.store.home import public
 from numlens.ui import share, talk_keeping
-from numlens.ui.state import State, current_link
+from numlens.ui.state import State, carried, named_link
 from numlens.ui.text import collecting, literal, problem
 from numlens.views.links import NAVIGATION, Link
 from numlens.views.view import View
@@ -24,9 +24,6 @@ VIEW = "nl-view"
 
 #: Where it keeps an event that is set once the page's script has ended.
 DRAWN = "nl-drawn"
-
-#: Choices that go along to the next page, whether they were made here or came with a link.
-_CARRIED = ("a", "b", "study", *PromptOptions.model_fields)
 
 _COLOURS = f":root {{ --nl-first: {style.FIRST}; --nl-second: {style.SECOND}; }}"
 _CSS = f"<style>{_COLOURS}{Path(__file__).with_name('page.css').read_text()}</style>"
@@ -49,14 +46,13 @@ def guarded() -> Iterator[None]:
 
 
 def _navigation(options: Options, link: Link) -> None:
-    carried = {key: link.text(key) for key in _CARRIED if key in link.query}
     st.markdown("## NumLens", anchors=False)
     for group, pages in NAVIGATION.items():
         st.caption(group)
         with st.container(horizontal=True, gap=None):
             for label, path in pages.items():
                 onward = options.onward(label)
-                st.page_link(path, label=label, query_params=dict(onward.query) if onward else carried)
+                st.page_link(path, label=label, query_params=dict(onward.query) if onward else carried(link))
 
 
 @contextmanager
@@ -64,9 +60,7 @@ def frame(kind: type[Chosen]) -> Iterator[State[Chosen]]:
     """Navigation, then the page, then Pin and Export for all that it drew. A failure inside is one message."""
     st.set_page_config(page_title=f"{kind.page} · NumLens", layout="wide", initial_sidebar_state=260)
     st.html(_CSS)
-    state, link = State(kind), current_link(kind.page)
-    # Named, since a link that gains choices and names no model means another one.
-    link = link.choosing(model=link.text("model").strip() or served_model(link)[0])
+    state, link = State(kind), named_link(kind.page)
     with st.sidebar.container(key="nl-navigation", gap=None):
         _navigation(state.options, link)
     bar, view = st.container(key="nl-share", horizontal=True), View(kind.page, link=link)

@@ -8,8 +8,9 @@ import streamlit as st
 from numlens.errors import explain
 from numlens.present.registry import view_script
 from numlens.ui import talk_keeping
+from numlens.ui.state import carried
 from numlens.ui.text import literal
-from numlens.views.links import FILES
+from numlens.views.links import FILES, Link
 from numlens.views.talks import Talk
 from numlens.views.view import View
 
@@ -21,7 +22,7 @@ def _address(view: View) -> str:
 
 
 @st.fragment
-def _pins(view: View, owner: str | None) -> None:
+def _pins(view: View, link: Link, owner: str | None) -> None:
     st.caption("Add a figure to the talk, as it is now.")
     said = st.container()
     with st.container(gap=None):
@@ -34,7 +35,7 @@ def _pins(view: View, owner: str | None) -> None:
                     said.success(f"Pinned as slide {len(talk.slides)}.")
                 except Exception as error:
                     said.error(literal(explain(error)))
-    st.page_link(FILES["Talk"], label="**Open the talk →**")
+    st.page_link(FILES["Talk"], label="**Open the talk →**", query_params=carried(link))
 
 
 def bar(view: View, owner: str | None) -> None:
@@ -42,7 +43,7 @@ def bar(view: View, owner: str | None) -> None:
     assert view.link
     if view.panels and view.title != "Talk":
         with st.popover("Pin", type="tertiary"):
-            _pins(view, owner)
+            _pins(view, view.link, owner)
     with st.popover("Export", type="tertiary"), st.container(width=380):
         st.caption("The link holds every choice on this page.")
         st.code(_address(view), None)

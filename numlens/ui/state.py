@@ -10,7 +10,7 @@ from typing import Any, Generic
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from numlens.present.options import ModelOptions
+from numlens.present.options import PromptOptions, served_model
 from numlens.present.presenter import Chosen
 from numlens.store.shelf import Saved
 from numlens.views.links import Link
@@ -20,6 +20,17 @@ _UNSET: Any = object()
 
 def current_link(page: str) -> Link:
     return Link(page, {key: st.query_params.get_all(key) for key in st.query_params})
+
+
+def named_link(page: str) -> Link:
+    """The page's link with its model, since one that gains choices and names no model means another."""
+    link = current_link(page)
+    return link.choosing(model=link.text("model").strip() or served_model(link)[0])
+
+
+def carried(link: Link) -> dict[str, str]:
+    """The choices that go along to the next page."""
+    return {key: link.text(key) for key in ("a", "b", "study", *PromptOptions.model_fields) if key in link.query}
 
 
 class State(Generic[Chosen]):
@@ -48,9 +59,7 @@ class State(Generic[Chosen]):
         # With quick clicks the browser's link lags behind its widgets, which are therefore written along.
         now = {name: st.session_state.get(self.key(name), shown) for name, shown in self._shown.items()}
         choices = {name: value for name, value in now.items() if value != self._shown[name]} | choices
-        query = dict(current_link(self.kind.page).query)
-        if isinstance(self.options, ModelOptions):
-            query.setdefault("model", [self.options.model])
+        query = dict(named_link(self.kind.page).query)
         for name, value in choices.items():
             query[name] = self.kind.spelled(name, value)
             if name in now:  # for the other callbacks of this click

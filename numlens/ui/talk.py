@@ -15,7 +15,7 @@ from numlens.present.talk import TalkOptions, slide_parts
 from numlens.store.home import public
 from numlens.ui import talk_keeping, talk_stage
 from numlens.ui.frame import talk_owner
-from numlens.ui.state import State
+from numlens.ui.state import State, carried, named_link
 from numlens.ui.text import literal, problem, show
 from numlens.views.links import FILES, Link
 from numlens.views.talks import MAX_CHARACTERS, Slide, Talk
@@ -175,7 +175,9 @@ def arrange(state: State[TalkOptions], talk: Talk) -> None:
         for number, slide in enumerate(talk.slides, 1):
             _slide_row(state, number, slide, len(talk.slides))
     if not talk.slides:
-        st.page_link(FILES["Tour"], label="The tour's steps can be pinned too →")
+        st.page_link(
+            FILES["Tour"], label="The tour's steps can be pinned too →", query_params=carried(named_link("Talk"))
+        )
 
 
 def start_again() -> None:

@@ -74,7 +74,7 @@ class Talk(Shown):
     slides: tuple[Slide, ...] = ()
 
     def __repr__(self) -> str:
-        return f"<Talk {self.title}: {len(self.slides)} slides>"
+        return f"<Talk {self.title}: {counted(len(self.slides), 'slide')}>"
 
     def pinned(self, view: View, figure: str | None = None) -> "Talk":
         """With one more slide: the figure of this name, or else the view's first."""
@@ -89,7 +89,7 @@ class Talk(Shown):
 
     def _place(self, index: int) -> int:
         if not -len(self.slides) <= index < len(self.slides):
-            raise InputError(f"This talk has {len(self.slides)} slides, and none at index {index}.")
+            raise InputError(f"This talk has {counted(len(self.slides), 'slide')}, and none at index {index}.")
         return index % len(self.slides)
 
     def without(self, index: int) -> "Talk":

@@ -167,3 +167,13 @@ def test_a_sweep_lists_the_pair_that_overflows(overflowing):
     study = numlens.sweep(overflowing, pairs, prompt=numlens.Prompt(examples=False))
     assert (study.rows["row"].tolist(), study.rows["margin"].notna().all()) == ([1, 3], True)
     assert [(row.row, "overflow" in row.cause) for row in study.about.skipped] == [(2, True)]
+
+
+def test_a_result_keeps_the_name_of_the_network_that_gave_it(models):
+    model = models("llama")
+    with model.network.model.layers[1].mlp.register_forward_hook(lambda module, inputs, output: 0 * output):
+        result = numlens.compare(model, "5 km", "3 m")
+    assert "(changed)" in result.view().origins[0].facts
+    assert any("hooks" in warning for warning in result.warnings)
+    with pytest.raises(numlens.ModelError, match="Compare again"):
+        _ = result.neurons

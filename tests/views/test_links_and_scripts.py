@@ -56,13 +56,16 @@ def test_links_as_they_are_pasted(text, page):
         ("http://[", "is no link"),
         ("/?unit_shift=nan", "unit_shift is 'nan'"),
         ("/?unit=drop", "'keep', 'remove' or 'swap'"),
+        ("/behaviour?study=nope", "no study 'nope'"),
+        ("/surrogates?study=nope", "no study 'nope'"),
+        ("/multiplication?multiplication_view=many+products&products=nope", "'nope'"),
         ("/?ablate=x", "names no neuron"),
         ("/?repair=maybe", "repair is 'maybe'"),
         ("/?prompt=own+template&template=x", "lacks {q1}"),
     ],
 )
 def test_a_link_that_cannot_be_used_names_its_fault(link, cause):
-    with pytest.raises(numlens.InputError) as refusal:
+    with pytest.raises(numlens.NumLensError) as refusal:
         numlens.view_script(link)
     assert cause in str(refusal.value)
 
@@ -72,7 +75,7 @@ def test_typed_text_survives_the_link_and_enters_the_script_only_as_a_literal():
         return [type(node) for node in ast.walk(ast.parse(source))]
 
     def link(page, text):
-        keys = ("a", "tour_a", "problem", "model", "topics", "study")
+        keys = ("a", "tour_a", "problem", "model", "topics")
         return Link.to(page, **dict.fromkeys(keys, text), prompt="own template", template="{q1} {q2}" + text)
 
     rng = random.Random(0)
@@ -84,7 +87,7 @@ def test_typed_text_survives_the_link_and_enters_the_script_only_as_a_literal():
             script = numlens.view_script(link(page, text))
             assert shape(script) == plain
             literals = [node.value for node in ast.walk(ast.parse(script)) if isinstance(node, ast.Constant)]
-            assert text in literals or page in ("Subspaces", "Talk")  # which open saved work, and take no text
+            assert text in literals or page in ("Behaviour", "Surrogates", "Subspaces", "Talk")  # saved work
 
 
 def test_the_command_keeps_a_file_that_it_would_replace(no_models, tmp_path):
