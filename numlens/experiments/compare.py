@@ -198,9 +198,8 @@ class Comparison(Shown):
     def _remembered(self, part: str, kind: type[T], compute: Callable[[LivePair], T], *inputs: object) -> T:
         if (own := cache.key(part, *inputs)) in self._parts:
             return self._parts[own]
-        if (
-            now := Provenance(self.model.identity, self.prompt)
-        ).model.fingerprint != self.computed_by.model.fingerprint:
+        now = Provenance(self.model.identity, self.prompt)
+        if not now.matches(self.computed_by):
             raise ModelError("The network's hooks or weights have changed since this comparison. Compare again.")
         texts = self.pair.first.text, self.pair.second.text
         key = cache.key(part, now, self.prompt.question(*texts), *texts, *inputs)

@@ -116,8 +116,8 @@ def test_a_hook_may_do_something_else_each_time_and_saves_studies_of_its_own(mod
 
 def test_a_part_that_is_first_read_under_a_hook_is_not_cached_as_plain(model, monkeypatch):
     result = numlens.compare(model, *PAIR)
-    with scaled(model.network):
-        assert result.neurons
+    with scaled(model.network), pytest.raises(numlens.ModelError, match="Compare again"):
+        _ = result.neurons
     found = numlens.compare(model, *PAIR).neurons
     monkeypatch.setenv("NUMLENS_CACHE", "off")
     assert found == numlens.compare(model, *PAIR).neurons
@@ -169,8 +169,7 @@ def test_a_sweep_lists_the_pair_that_overflows(overflowing):
     assert [(row.row, "overflow" in row.cause) for row in study.about.skipped] == [(2, True)]
 
 
-def test_a_result_keeps_the_name_of_the_network_that_gave_it(models):
-    model = models("llama")
+def test_a_result_keeps_the_name_of_the_network_that_gave_it(model):
     with model.network.model.layers[1].mlp.register_forward_hook(lambda module, inputs, output: 0 * output):
         result = numlens.compare(model, "5 km", "3 m")
     assert "(changed)" in result.view().origins[0].facts
