@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, snapshot_download
+from huggingface_hub import errors, hf_hub_download, snapshot_download
 from huggingface_hub.utils import tqdm, validate_repo_id
 
 from numlens.engine.identity import hub_name
@@ -99,9 +99,17 @@ def find(name: str, *, embedder: bool = False, chat: bool = False) -> Checkpoint
     return _describe(name, folder, folder.name)
 
 
+def _served_commit(name: str) -> str | None:
+    """The commit that a model's files come from. A mirror's listing may name a later one, which it does not hold."""
+    with suppress(errors.EntryNotFoundError):
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    return None
+
+
 def _download(name: str, progress: Progress, **patterns: Any) -> Path:
     try:
-        return Path(snapshot_download(name, tqdm_class=_reporting(name, progress), **patterns))
+        commit = _served_commit(name)
+        return Path(snapshot_download(name, revision=commit, tqdm_class=_reporting(name, progress), **patterns))
     except Exception as error:
         if isinstance(error, OSError) or type(error).__module__.startswith(("httpx", "huggingface_hub")):
             raise ModelError(_explain(name, error)) from error
