@@ -7,7 +7,9 @@ import streamlit as st
 from numlens.comparison.conversion import MOST_PAIRS
 from numlens.comparison.surrogates import BOUNDARY
 from numlens.errors import NumLensError
-from numlens.present.surrogates import MEASURES, PRESENTER, TESTS
+from numlens.present.surrogates import MEASURES, PRESENTER, TESTS, decimal_studies
+from numlens.quantities.generate import Recipe
+from numlens.quantities.settings import DECIMALS
 from numlens.store.home import public
 from numlens.ui import sweeps
 from numlens.ui.frame import frame, guarded
@@ -16,12 +18,13 @@ from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import pick_saved
 from numlens.ui.studies import pick_study
 from numlens.ui.text import show
-from numlens.views.view import Finding, Part, Table, View
+from numlens.views.view import Chart, Finding, Part, Table, View
 
 HEADERS = {
     "surrogates": "What predicts the model's margin?",
     "conversion": "One scale, or none?",
     "spelling": "Does the spelling matter?",
+    DECIMALS: "9.11 or 9.9?",
 }
 METHODS = {
     "surrogates": """
@@ -55,13 +58,24 @@ each is asked under two prompts. Margins are logit differences at the decision t
 Each pair is written in every combination of its family's units, so its truth never changes. A pair's mean margin over
 its spellings is the **values'** part of the variance, and what is left around that mean is the **spelling's**.
 """,
+    DECIMALS: """
+Two decimals with one whole part differ in three variables, each first minus second:
+
+- the **true difference**: 9.11 − 9.9 = −0.79
+- the **whole-number cue**: the fractions' digits read as whole numbers, log 11 − log 9
+- the **length cue**: how many digits each fraction has, 2 − 1
+
+The margin, averaged over both orders, is fitted to the three signs and to the true difference's size. A **weight** is
+the mean number of nats that a variable adds for the side it favours. The length's includes what a longer answer costs
+in tokens. Choose the setting *decimals* on Subspaces, or the task *decimals* on Neurons, to look for them inside.
+""",
 }
 
 with frame(PRESENTER.options) as state:
     options = state.options
     top = st.container(horizontal=True, vertical_alignment="bottom")
     top.header(HEADERS[options.view], anchor=False)
-    bound = state.bind("view", test=None, n=None)
+    bound = state.bind("view", test=None, n=None, study=None)
     top.segmented_control("View", list(HEADERS), required=True, label_visibility="collapsed", **bound)
 
     if test := TESTS.get(options.view):
@@ -78,6 +92,18 @@ with frame(PRESENTER.options) as state:
                 prompt = choose_prompt(state)
                 if model := ready_model(name):
                     sweeps.offer_test(state, model, prompt)
+    elif options.view == DECIMALS:
+        name, chosen = choose_model(state, study=None), None
+        with suppress(NumLensError):
+            chosen = options.saved.name
+        row = st.container(horizontal=True, vertical_alignment="bottom")
+        pick_saved(state, "study", "Study", decimal_studies(), chosen, row)
+        if not public() and row.toggle("Run a new one", **state.bind("new")):
+            with st.container(border=True), guarded():
+                st.number_input("Pairs", 2, MOST_PAIRS, None, placeholder="90", width=160, **state.bind("n"))
+                prompt, recipe = choose_prompt(state), Recipe(DECIMALS, options.seed, "balanced")
+                if model := ready_model(name):
+                    sweeps.offer(model, prompt, recipe, options.n or 90, then=lambda n: state.choose(study=n, new=None))
     else:
         pick_study(state)
     with st.spinner("Fitting the accounts…"):
@@ -86,7 +112,7 @@ with frame(PRESENTER.options) as state:
     show(View(view.title, view.parts[:end]))
     rest: list[Part] = [part for part in view.parts[end:] if not isinstance(part, Table)]
 
-    if not test:
+    if options.view == "surrogates":
         row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
         row.selectbox("Measure", list(MEASURES), width=170, **state.bind("metric"))
         row.segmented_control("Margin", ["summed", "per-token"], required=True, **state.bind("target"))
@@ -98,6 +124,11 @@ with frame(PRESENTER.options) as state:
         for column, parts in zip(st.columns(2, gap="large"), (rest[:2], rest[2:]), strict=True):
             with column:
                 show(View(view.title, parts))
+    elif options.view == DECIMALS:
+        for column, figure in zip(st.columns(2, gap="large"), view.only(Chart).parts, strict=False):
+            with column:
+                show(figure)
+        show(View(view.title, [part for part in rest if not isinstance(part, Chart)]))
     else:
         show(View(view.title, rest))
     with st.expander("Tables"):

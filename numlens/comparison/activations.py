@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import cycle, islice, starmap
 
 import numpy as np
 import torch
@@ -15,8 +15,9 @@ from numlens.comparison.questions import run_rows
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
 from numlens.quantities import Pair, read_pair
-from numlens.quantities.generate import Names, numeral, split_of, written
+from numlens.quantities.generate import Names, family, split_of
 from numlens.quantities.settings import ROTATION, setting
+from numlens.quantities.variables import values_of
 from numlens.store.files import Arrays
 
 
@@ -32,17 +33,11 @@ class Pool:
 def draw_pool(families: int, seed: int, rotation: Sequence[str] = ROTATION) -> Pool:
     rng = random.Random(f"pool/{seed}")
     drawn = []
-    for family, name in enumerate(islice(cycle(rotation), families)):
-        names: Names = "long" if family % 7 == 6 else "short"
-        unit_pairs = setting(name).unit_pairs
-        u1 = rng.choice(unit_pairs)[0]
-        first = written(numeral(rng), u1, names)
-        partners = [b for a, b in unit_pairs if a == u1]
-        for r2 in dict.fromkeys(numeral(rng) for _ in range(3)):
-            for u2 in rng.sample(partners, min(3, len(partners))):
-                pair = read_pair(first, written(r2, u2, names))
-                if pair.truth != "tie" and split_of(pair) == "train":
-                    drawn.append((pair, name, family))
+    for index, name in enumerate(islice(cycle(rotation), families)):
+        names: Names = "long" if index % 7 == 6 else "short"
+        for pair in starmap(read_pair, family(setting(name), names, rng)):
+            if pair.truth != "tie" and split_of(pair) == "train":
+                drawn.append((pair, name, index))
     pairs, settings, indices = zip(*drawn, strict=True)
     return Pool(list(pairs), np.array(settings), np.array(indices))
 
@@ -50,6 +45,11 @@ def draw_pool(families: int, seed: int, rotation: Sequence[str] = ROTATION) -> P
 def cue_array(pairs: Sequence[Pair]) -> np.ndarray:
     """(pairs, 2): the number cue and the unit cue."""
     return np.array([(pair.cues.number, pair.cues.unit) if pair.cues else (np.nan, np.nan) for pair in pairs])
+
+
+def variable_array(pairs: Sequence[Pair]) -> np.ndarray:
+    """(pairs, variables), for pairs of one setting."""
+    return np.array([list(values_of(pair).values()) for pair in pairs])
 
 
 @shrinking

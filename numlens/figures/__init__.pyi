@@ -50,6 +50,8 @@ from .subspaces import rivals as rivals
 from .subspaces import scan_by as scan_by
 from .subspaces import training_curve as training_curve
 from .subspaces import transfer as transfer
+from .surrogates import decimal_accuracy as decimal_accuracy
+from .surrogates import decimal_weights as decimal_weights
 from .surrogates import surrogate_fits as surrogate_fits
 from .versus import versus_accuracy as versus_accuracy
 from .versus import versus_lens as versus_lens

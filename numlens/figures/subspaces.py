@@ -22,7 +22,7 @@ def _intervals(estimates: Sequence[Estimate]) -> dict[str, Any]:
     return {"array": above, "arrayminus": below, "thickness": 1.2, "width": 0}
 
 
-def _dots(name: str, estimates: dict[str, Estimate], colour: str, symbol: str) -> go.Scatter:
+def dots(name: str, estimates: dict[str, Estimate], colour: str, symbol: str) -> go.Scatter:
     """One row for each estimate."""
     return go.Scatter(
         x=[at.value for at in estimates.values()],
@@ -38,7 +38,7 @@ def _dots(name: str, estimates: dict[str, Estimate], colour: str, symbol: str) -
     )
 
 
-def _rows(traces: list[go.Scatter], x: str, row_height: int) -> go.Figure:
+def dot_rows(traces: list[go.Scatter], x: str, row_height: int) -> go.Figure:
     height = 110 + row_height * max(len(trace.y) for trace in traces)
     drawn = style.figure(traces, x, "", height, scattermode="group", scattergap=0.5, xaxis_range=_IIA_RANGE)
     drawn.add_vline(0.5, line={"color": style.CONTROL, "dash": "dot", "width": 1})
@@ -46,21 +46,21 @@ def _rows(traces: list[go.Scatter], x: str, row_height: int) -> go.Figure:
 
 
 def controls(tests: Sequence[Evaluation]) -> go.Figure:
-    traces = [_dots(test.mix, {"learned subspaces": test.iia, **test.beside}, *_MIXES[test.mix]) for test in tests]
-    return _rows(traces, "IIA (95% interval)", 30)
+    traces = [dots(test.mix, {"learned subspaces": test.iia, **test.beside}, *_MIXES[test.mix]) for test in tests]
+    return dot_rows(traces, "IIA (95% interval)", 30)
 
 
 def rivals(found: Rivals) -> go.Figure:
-    traces = [_dots(mix, {r.hypothesis: getattr(r, mix) for r in found.rivals}, *look) for mix, look in _MIXES.items()]
+    traces = [dots(mix, {r.hypothesis: getattr(r, mix) for r in found.rivals}, *look) for mix, look in _MIXES.items()]
     if near := {rival.hypothesis: rival.near_ties for rival in found.rivals if rival.near_ties}:
-        traces.append(_dots("near ties", near, style.EDITED, "square"))
+        traces.append(dots("near ties", near, style.EDITED, "square"))
     lowest = min(at.low for rival in found.rivals for at in (rival.balanced, rival.natural, *near.values()))
-    return _rows(traces, "IIA (95% interval)", 46).update_xaxes(range=[min(0.45, lowest - 0.02), 1.02])
+    return dot_rows(traces, "IIA (95% interval)", 46).update_xaxes(range=[min(0.45, lowest - 0.02), 1.02])
 
 
 def random_weights(found: RandomWeights) -> go.Figure:
     estimates = {"trained weights": found.trained, "random weights": found.random}
-    return _rows([_dots("balanced", estimates, *_MIXES["balanced"])], "balanced IIA (95% interval)", 46)
+    return dot_rows([dots("balanced", estimates, *_MIXES["balanced"])], "balanced IIA (95% interval)", 46)
 
 
 def cue_use(found: CueUse) -> go.Figure:
@@ -68,9 +68,9 @@ def cue_use(found: CueUse) -> go.Figure:
     edits = {label: found.nats[name] for name, label in EDITS.items() if not name.startswith("random")}
     random = {label: found.nats[name] for name, label in EDITS.items() if name.startswith("random")}
     traces = [
-        _dots("natural effect", {f"changing the {found.cue} cue": found.natural}, style.MODEL, "square"),
-        _dots("edits", edits, style.EDITED, "circle"),
-        _dots("controls", random, style.CONTROL, "circle-open"),
+        dots("natural effect", {f"changing the {found.cue} cue": found.natural}, style.MODEL, "square"),
+        dots("edits", edits, style.EDITED, "circle"),
+        dots("controls", random, style.CONTROL, "circle-open"),
     ]
     drawn = style.figure(traces, "nats taken away or reproduced (95% interval)", "", 270, showlegend=False)
     drawn.add_vline(0, line={"color": style.CONTROL, "dash": "dot", "width": 1})
@@ -86,10 +86,10 @@ def repairs(tests: Sequence[RepairTest]) -> go.Figure:
     }
     labels = [f"{test.setting}, {'unseen units' if test.unseen else test.mix}" for test in tests]
     traces = [
-        _dots(name, {label: getattr(test, part) for label, test in zip(labels, tests, strict=True)}, colour, symbol)
+        dots(name, {label: getattr(test, part) for label, test in zip(labels, tests, strict=True)}, colour, symbol)
         for part, (name, colour, symbol) in looks.items()
     ]
-    return _rows(traces, "accuracy (95% interval)", 58)
+    return dot_rows(traces, "accuracy (95% interval)", 58)
 
 
 def _heat(z: Any, x: Sequence[object], y: Sequence[object], title: str, scale: Any, **options: Any) -> go.Heatmap:

@@ -2,8 +2,11 @@
 
 import plotly.graph_objects as go
 
+from numlens.comparison.decimals import ANSWERS, Decimals
 from numlens.comparison.surrogates import METRICS, Surrogates
 from numlens.figures import style
+from numlens.figures.subspaces import dot_rows, dots
+from numlens.quantities.variables import VARIABLES
 
 
 def surrogate_fits(result: Surrogates, metric: str = "r2_lm", boundary: bool = False) -> go.Figure:
@@ -28,3 +31,19 @@ def surrogate_fits(result: Surrogates, metric: str = "r2_lm", boundary: bool = F
     )
     drawn = style.figure([points], f"{METRICS[metric]} (95% interval)", "", 480, showlegend=False)
     return drawn.update_yaxes(dtick=1).update_xaxes(zeroline=True, showgrid=True)
+
+
+def decimal_accuracy(found: Decimals) -> go.Figure:
+    looks = ((style.MODEL, "circle"), (style.CONTROL, "diamond-open"), (style.EDITED, "square"))
+    traces = [
+        dots(answer, {kind: own[answer] for kind, own in found.accuracies.items()}, *look)
+        for answer, look in zip(ANSWERS, looks, strict=True)
+    ]
+    return dot_rows(traces, "accuracy (95% interval)", 60).update_xaxes(range=[-0.02, 1.02])
+
+
+def decimal_weights(found: Decimals) -> go.Figure:
+    points = dots("weight", {VARIABLES[name].noun: at for name, at in found.weights.items()}, style.MODEL, "circle")
+    drawn = style.figure([points], "nats towards the side that it favours (95% interval)", "", 290, showlegend=False)
+    drawn.add_vline(0, line={"color": style.CONTROL, "dash": "dot", "width": 1})
+    return drawn.update_yaxes(autorange="reversed", type="category", dtick=1)

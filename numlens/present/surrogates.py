@@ -8,11 +8,14 @@ from pydantic import Field
 
 from numlens import figures
 from numlens.comparison.conversion import CONVERSIONS, MOST_PAIRS, Conversion, conversion, least_pairs
+from numlens.comparison.decimals import EXAMPLES, Decimals, decimal_rows, weigh_decimals
 from numlens.comparison.spelling_study import PAIRS, SPELLINGS, SpellingStudy, spelling_study
+from numlens.comparison.study import STUDIES, Study
 from numlens.comparison.surrogates import LEAST_ROWS, METRICS, Surrogates, surrogates
 from numlens.errors import InputError
 from numlens.present.presenter import Code, Models, Presenter, call
-from numlens.present.studies import StudyOptions, study_origin
+from numlens.present.studies import StudyOptions, pair_table, study_origin
+from numlens.quantities.settings import DECIMALS
 from numlens.store.shelf import Saved, Shelf
 from numlens.views.view import Chart, Finding, Note, Part, Table, View
 
@@ -49,12 +52,20 @@ class SurrogatesOptions(StudyOptions):
     target: Literal["summed", "per-token"] = "summed"
     subset: Literal["all", "boundary"] = "all"
     length: bool = True
-    view: Literal["surrogates", "conversion", "spelling"] = "surrogates"
+    view: Literal["surrogates", "conversion", "spelling", "decimals"] = "surrogates"
     test: str | None = None  # the name of a saved conversion test or spelling study; by default the model's
     new: bool = False  # the form for another is open
     setting: str = "metric-length"
     n: int | None = Field(None, ge=2, le=MOST_PAIRS)
     seed: int = Field(0, ge=0, le=10**9)
+
+    @property
+    def saved(self) -> Saved[Study]:
+        if self.view != DECIMALS or self.study:
+            return super().saved
+        if not (offered := decimal_studies()):
+            raise InputError("There is no study of decimals yet. Run a new one.")
+        return self.nearest(offered)
 
     @property
     def saved_test(self) -> Saved[Any]:
@@ -64,6 +75,31 @@ class SurrogatesOptions(StudyOptions):
         if not (offered := shelf.list()):
             raise InputError(f"There is no {shelf.kind} yet. Run a new one.")
         return self.nearest(sorted(offered, key=lambda saved: saved.load().setting != self.setting))
+
+
+def decimal_studies() -> list[Saved[Study]]:
+    """Those that begin with such a pair, the largest first."""
+    found = [saved for saved in STUDIES.list() if len(decimal_rows(saved.load().rows.head(1)))]
+    return sorted(found, key=lambda saved: -saved.load().about.n)
+
+
+def decimals_view(found: Decimals) -> View:
+    kinds = "; ".join(f"{kind}, as in {example}" for kind, example in EXAMPLES.items())
+    parts: list[Part] = [study_origin(found.study), Finding(found.sentence)]
+    parts += [Chart("decimal-accuracy", figures.decimal_accuracy(found))]
+    if found.weights:
+        parts += [Chart("decimal-weights", figures.decimal_weights(found), found.weights_sentence)]
+    parts += [
+        Note(found.weights_sentence),
+        Note(
+            "The digits read a fraction as a whole number, so that .11 beats .9, and the length favours the longer "
+            f"fraction. The kinds of pair: {kinds}. n = {len(found.rows):,}."
+        ),
+        Table("decimal-accuracy", found.accuracy_table()),
+        *[Table("decimal-weights", found.weight_table())] * bool(found.weights),
+        pair_table("decimal-pairs", found.rows, found.study.about.made_for),
+    ]
+    return View("Decimals", parts)
 
 
 def fits_view(found: Surrogates, metric: str = "r2_lm", boundary: bool = False) -> View:
@@ -76,18 +112,22 @@ def fits_view(found: Surrogates, metric: str = "r2_lm", boundary: bool = False) 
     return View("Surrogates", [*parts, Table("surrogates", found.table(boundary))])
 
 
-def compute(options: SurrogatesOptions, models: Models) -> Surrogates | Conversion | SpellingStudy:
+def compute(options: SurrogatesOptions, models: Models) -> Surrogates | Decimals | Conversion | SpellingStudy:
     if options.view in TESTS:
         found: Conversion | SpellingStudy = options.saved_test.load()
         return found
+    if options.view == DECIMALS:
+        return weigh_decimals(options.saved.load())
     return surrogates(options.saved.load(), options.target, options.length)
 
 
-def view(options: SurrogatesOptions, found: Surrogates | Conversion | SpellingStudy) -> View:
-    if not isinstance(found, Surrogates):
+def view(options: SurrogatesOptions, found: Surrogates | Decimals | Conversion | SpellingStudy) -> View:
+    if not isinstance(found, Surrogates | Decimals):
         other = [] if options.test else options.stand_in(options.saved_test.card.model)
         return View(options.page, other) + found.view()
     other = [] if options.study else options.stand_in(options.saved.card.model)
+    if isinstance(found, Decimals):
+        return View(options.page, other) + found.view()
     origin = View(options.page, [*other, study_origin(options.saved.load())])
     return origin + found.view(metric=MEASURES[options.metric], boundary=options.subset == "boundary")
 
@@ -96,6 +136,8 @@ def script(options: SurrogatesOptions) -> list[str]:
     if test := TESTS.get(options.view):
         loading = call(f"numlens.{test.result.__name__}.load", options.test or options.saved_test.name)
         return [f"# numlens.{test.run.__name__} makes a new one.", f"result = {loading}", "view = result.view()"]
+    if options.view == DECIMALS:
+        return [options.loading, "result = numlens.weigh_decimals(study)", "view = result.view()"]
     shown = call("result.view", metric=MEASURES[options.metric], boundary=options.subset == "boundary")
     fitted = call("numlens.surrogates", Code("study"), options.target, length_control=options.length)
     return [options.loading, f"result = {fitted}", f"view = {shown}"]

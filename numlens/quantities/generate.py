@@ -6,13 +6,14 @@ import zlib
 from bisect import bisect
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, cast, get_args
 
 from numlens.errors import InputError
 from numlens.quantities import Pair, read_pair, read_unit
 from numlens.quantities.settings import LONG_NAMES, Setting, setting
+from numlens.quantities.variables import UNIT_CUES, fraction_logs
 
 Numerals = Literal["natural", "published"]
 Names = Literal["short", "long"]
@@ -21,7 +22,7 @@ Split = Literal["train", "validation", "test"]
 
 #: Inner edges of |Quantity Margin|: nine bins on each side of zero.
 MARGIN_EDGES = (0.2, 0.4, 0.6, 0.8, 1.0, 2.0, 3.0, 4.0)
-THIRDS = ("cues agree", "unit decides", "number decides")
+THIRDS = UNIT_CUES.thirds
 NATURAL_RANGE = (0.1, 1000.0)
 
 _PILOT = 20_000
@@ -67,34 +68,61 @@ class _Draw(NamedTuple):
     second: str
     number: float
     unit: float
+    third: str | None
+
+
+def _fraction(rng: random.Random, places: int) -> str:
+    return f"{rng.randrange(10 ** (places - 1)) * 10 + rng.randint(1, 9):0{places}d}"
+
+
+def _decimal_third(first: str, second: str) -> str | None:
+    r1, r2, u1, u2 = fraction_logs(first.partition(".")[2], second.partition(".")[2])
+    return third(r1 - r2, u1 - u2) if r1 != r2 and u1 != u2 else None
 
 
 def _decimals(rng: random.Random) -> tuple[str, str]:
     """One whole part and fractions of different lengths, as in 9.11 against 9.9."""
     whole = rng.randrange(100)
-    first, second = (
-        f"{whole}.{rng.randrange(10 ** (places - 1)) * 10 + rng.randint(1, 9):0{places}d}"
-        for places in rng.sample((1, 2, 3), 2)
-    )
+    first, second = (f"{whole}.{_fraction(rng, places)}" for places in rng.sample((1, 2, 3), 2))
     return first, second
+
+
+def _decimal_family(rng: random.Random) -> Iterator[tuple[str, str]]:
+    first, taken = _decimals(rng)[0], Counter[str | None]()
+    whole = first.partition(".")[0]
+    for second in dict.fromkeys(f"{whole}.{_fraction(rng, rng.randint(1, 3))}" for _ in range(200)):
+        taken[kind := _decimal_third(first, second)] += 1
+        if kind and taken[kind] <= 4:
+            yield first, second
+
+
+def family(chosen: Setting, names: Names, rng: random.Random) -> Iterator[tuple[str, str]]:
+    """About nine pairs that share their first quantity."""
+    if not chosen.units:
+        yield from _decimal_family(rng)
+        return
+    u1 = rng.choice(chosen.unit_pairs)[0]
+    first = written(numeral(rng), u1, names)
+    partners = [b for a, b in chosen.unit_pairs if a == u1]
+    for r2 in dict.fromkeys(numeral(rng) for _ in range(3)):
+        for u2 in rng.sample(partners, min(3, len(partners))):
+            yield first, written(r2, u2, names)
 
 
 def _draws(chosen: Setting, numerals: Numerals, names: Names, rng: random.Random) -> Iterator[_Draw]:
     size = {unit: math.log10(read_unit(unit).size) for unit in (*chosen.units, *chosen.others)} | {"": 0.0}
-    unit_pairs = chosen.unit_pairs
+    unit_pairs, decimals = chosen.unit_pairs, not chosen.units and numerals == "natural"
     while True:
         u1, u2 = rng.choice(unit_pairs)
-        if not chosen.units and numerals == "natural":
-            r1, r2 = _decimals(rng)
-        else:
-            r1, r2 = numeral(rng, numerals), numeral(rng, numerals)
+        r1, r2 = _decimals(rng) if decimals else (numeral(rng, numerals), numeral(rng, numerals))
         number, unit = math.log10(float(r1) / float(r2)), size[u1] - size[u2]
         if abs(number + unit) > 1e-9:
-            yield _Draw(written(r1, u1, names), written(r2, u2, names), number, unit)
+            kind = _decimal_third(r1, r2) if decimals else third(number, unit) if number else None
+            yield _Draw(written(r1, u1, names), written(r2, u2, names), number, unit, kind)
 
 
 _STRATA: dict[str, Callable[[_Draw], Hashable | None]] = {
-    "balanced": lambda d: (third(d.number, d.unit), d.number + d.unit > 0) if d.number else None,
+    "balanced": lambda d: (d.third, d.number + d.unit > 0) if d.third else None,
     "bins": lambda d: margin_bin(d.number + d.unit),
     "grid": lambda d: (math.floor(d.number), round(d.unit, 6)) if -6 <= d.number < 6 else None,
 }
@@ -131,6 +159,11 @@ class Recipe:
         for name, kind in (("sampling", Sampling), ("numerals", Numerals), ("names", Names)):
             if getattr(self, name) not in get_args(kind):
                 raise InputError(f"Unknown {name} {getattr(self, name)!r}. Choose from: {', '.join(get_args(kind))}.")
+
+    @property
+    def studied(self) -> "Recipe":
+        """Sampled so that the setting's variables come apart often enough to test probes and subspaces on."""
+        return replace(self, sampling=cast(Sampling, setting(self.setting).variables.studied))
 
     def stream(self) -> Iterator[Pair]:
         chosen = setting(self.setting)

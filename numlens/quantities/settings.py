@@ -6,8 +6,10 @@ from itertools import permutations, product
 
 from numlens.errors import InputError
 from numlens.quantities import read_unit
+from numlens.quantities.variables import DECIMAL_CUES, UNIT_CUES, Variables
 
 MAX_UNITS = 30
+DECIMALS = "decimals"
 
 LONG_NAMES = {
     **{"mm": "millimeters", "cm": "centimeters", "m": "meters", "km": "kilometers"},
@@ -26,6 +28,7 @@ class Setting:
     name: str
     units: tuple[str, ...]
     others: tuple[str, ...] = ()
+    variables: Variables = UNIT_CUES
 
     @property
     def unit_pairs(self) -> list[tuple[str, str]]:
@@ -48,7 +51,7 @@ SETTINGS = {
         Setting("time", ("ms", "s", "min", "h", "d")),
         Setting("volume", ("ml", "cl", "dl", "l")),
         Setting("data", ("B", "kB", "MB", "GB", "TB")),
-        Setting("decimals", ()),
+        Setting(DECIMALS, (), variables=DECIMAL_CUES),
     )
 }
 PUBLISHED = tuple(SETTINGS)[:5]
