@@ -1,11 +1,12 @@
 """Choose the device and dtype, and check that a model fits before loading it."""
 
 import time
+import warnings
 from functools import cache
 
 import torch
 
-from numlens.engine import onednn
+from numlens.engine import cuda, onednn
 from numlens.engine.identity import BYTES, memory_needed
 from numlens.errors import ModelError
 from numlens.store import memory, turns
@@ -13,15 +14,38 @@ from numlens.store import memory, turns
 _DTYPE_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 
+def devices() -> list[str]:
+    """The names that torch takes here."""
+    present = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count() * torch.cuda.is_available()))]
+    return present + ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
+
+
+def device_and_why(requested: str | None = None) -> tuple[str, str]:
+    """CUDA is the default where it works. A GPU that torch cannot use is refused if asked for, and else warned of."""
+    if requested not in (None, "auto"):
+        name = str(requested).lower()
+        if name not in devices():
+            fault = f" {fault}" if name.startswith("cuda") and (fault := cuda.fault()) else ""
+            raise ModelError(f"This machine has no device {requested!r}.{fault} Choose from: {', '.join(devices())}.")
+        if name.startswith("cuda") and (fault := cuda.fault(name)):
+            raise ModelError(fault)
+        return name, "It was asked for."
+    if fault := cuda.fault():
+        return "cpu", fault
+    if torch.cuda.is_available():
+        return "cuda", "torch finds a GPU, and has kernels for it."
+    apple = " Apple's GPU is used on request: --device mps." * torch.backends.mps.is_available()
+    return "cpu", f"No NVIDIA GPU is in sight.{apple}"
+
+
 def choose_device(requested: str | None = None) -> str:
-    if requested in (None, "auto"):
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    name = str(requested).lower()
-    present = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
-    present += ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
-    if name not in present:
-        raise ModelError(f"This machine has no device {requested!r}. Choose from: {', '.join(present)}.")
-    return name
+    """The device, with torch set up for it."""
+    device, why = device_and_why(requested)
+    if device.startswith("cuda"):
+        cuda.configure()
+    elif requested in (None, "auto") and cuda.fault():
+        warnings.warn(f"NumLens runs on the CPU. {why}", stacklevel=1)
+    return device
 
 
 def choose_dtype(device: str, requested: str | None = None) -> str:
@@ -58,6 +82,8 @@ def free_memory(device: str) -> float:
     if device.startswith("cuda"):
         unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + unused
+    if device == "mps":  # it shares the machine's memory, of which Metal grants a part
+        return min(memory.available(), torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
     return memory.available()
 
 

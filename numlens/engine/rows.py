@@ -1,17 +1,32 @@
-"""Work cut into rows of tokens, which get shorter after the device runs out of memory."""
+"""Work cut into rows of tokens, which are shorter for a while after the device runs out of memory."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from time import monotonic
 from typing import Concatenate, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
+from torch import Tensor
 
 from numlens.engine.model import SHORTEST_ROW, Model
 from numlens.engine.traces import Prefix, Trace
 from numlens.engine.tree import Tree
+from numlens.store import memory
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+#: Seconds that rows stay short. Where the shortage lasts, finding that out again costs a few failed passes.
+SHORT_FOR = 60
+_shortened: WeakKeyDictionary[Model, float] = WeakKeyDictionary()
+
+
+def row_length(model: Model) -> int:
+    """The model's `row_tokens`, fitted to the device again once a shortage is past."""
+    if monotonic() - _shortened.get(model, monotonic()) > SHORT_FOR and _shortened.pop(model, None):
+        model.row_tokens = model.fitting_row()
+    return model.row_tokens
 
 
 def shrinking(work: Callable[Concatenate[Model, P], T]) -> Callable[Concatenate[Model, P], T]:
@@ -19,15 +34,17 @@ def shrinking(work: Callable[Concatenate[Model, P], T]) -> Callable[Concatenate[
 
     @functools.wraps(work)
     def run(model: Model, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        length = row_length(model)  # its own count: work inside it, or on another thread, changes the model's too
         while True:
             try:
                 return work(model, *args, **kwargs)
-            except torch.OutOfMemoryError:
-                if model.row_tokens <= SHORTEST_ROW:
+            except (RuntimeError, MemoryError) as error:
+                if length <= SHORTEST_ROW or not memory.exhausted(error):
                     raise
             # Outside the handler, whose traceback holds the failed pass's tensors.
-            model.row_tokens //= 2
-            torch.cuda.empty_cache()
+            model.row_tokens = length = max(SHORTEST_ROW, length // 2)
+            _shortened[model] = monotonic()
+            memory.empty_device_cache()
 
     return run
 
@@ -36,6 +53,28 @@ def batches(model: Model, items: Sequence[T], tokens: int) -> Iterator[Sequence[
     """Items of at most so many tokens each, a row at a time."""
     step = max(1, model.row_tokens // tokens)
     return (items[start : start + step] for start in range(0, len(items), step))
+
+
+@shrinking
+def differentiate(
+    model: Model,
+    items: Sequence[T],
+    tokens: int,
+    values: Callable[[Sequence[T]], Tensor],
+    leaves: Sequence[Tensor],
+    total: Callable[[Tensor], Tensor] = torch.sum,
+) -> tuple[Tensor, list[Tensor]]:
+    """The `values` of all the items, and the gradients of their `total`, which must be a sum over them.
+
+    Each row is differentiated before the next is run, so that shorter rows do take less memory.
+    """
+    found, slopes = [], list[Tensor]()
+    for batch in batches(model, items, tokens):
+        with torch.enable_grad():
+            own = torch.autograd.grad(total(part := values(batch)), leaves, materialize_grads=True)
+        slopes = [so_far + more for so_far, more in zip(slopes, own, strict=True)] if slopes else list(own)
+        found.append(part.detach())
+    return torch.cat(found), slopes
 
 
 def run_in_rows(

@@ -6,6 +6,7 @@ from itertools import islice
 
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
+from numlens.engine.rows import row_length
 from numlens.engine.traces import Prefix, Trace, Variant
 from numlens.engine.tree import Tree
 from numlens.store import turns
@@ -13,7 +14,7 @@ from numlens.store import turns
 
 def _room(model: Model) -> int:
     """Half a row: a longer pass is hardly cheaper by the token, and its first visitor waits for all of it."""
-    return model.row_tokens // 2 if model.packed else 0
+    return row_length(model) // 2 if model.packed else 0
 
 
 def run(model: Model, prefix: Prefix, tree: Tree) -> Trace:

@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS
@@ -72,6 +73,16 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def _pause_backward_at(residual: Tensor) -> None:
+    """Have a job's backward pass give way between blocks too.
+
+    From here on this thread runs its own backward passes. Autograd has one thread for each GPU, and a job that
+    waited there would hold up the gradients of the visitors that it waits for.
+    """
+    torch.autograd.set_multithreading_enabled(False)
+    residual.register_hook(lambda _: turns.give_way())
+
+
 class BlockTap:
     """Around a block and any hooks that the user gives it, so that those are skipped with it and recorded with it."""
 
@@ -86,7 +97,10 @@ class BlockTap:
             residual = listener.leave(self.layer, hidden_states)
             return residual if self.extras is None else (residual, *[None] * self.extras)
         turns.give_way()
-        output = self.forward(listener.enter(self.layer, hidden_states), *args, **kwargs)
+        entering = listener.enter(self.layer, hidden_states)
+        if entering.requires_grad and turns.in_background():
+            _pause_backward_at(entering)
+        output = self.forward(entering, *args, **kwargs)
         if isinstance(output, Tensor):
             return listener.leave(self.layer, output)
         self.extras = len(output) - 1
@@ -121,10 +135,9 @@ def _head_tap(head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
     return _listener.get().unembed(head, normed)
 
 
-def install(network: Any) -> tuple[int, int, int]:
-    """Tap a network. Returns its layers, and the neurons and heads of a layer: 0 unless all layers have them."""
-    config = network.config.get_text_config()
-    depth, heads = config.num_hidden_layers, getattr(config, "num_attention_heads", 0)
+def stack(network: Any) -> nn.ModuleList:
+    """A network's blocks, tapped or not."""
+    depth = network.config.get_text_config().num_hidden_layers
     stacks = [
         module
         for name, module in network.named_modules()
@@ -132,8 +145,15 @@ def install(network: Any) -> tuple[int, int, int]:
     ]
     if not stacks:
         raise ModelError(f"{type(network).__name__} has no single stack of blocks. Choose another model.")
+    return stacks[0]
+
+
+def install(network: Any) -> tuple[int, int, int]:
+    """Tap a network. Returns its layers, and the neurons and heads of a layer: 0 unless all layers have them."""
+    config = network.config.get_text_config()
+    depth, heads = config.num_hidden_layers, getattr(config, "num_attention_heads", 0)
     widths = set()
-    for layer, block in enumerate(stacks[0]):
+    for layer, block in enumerate(stack(network)):
         block._call_impl = BlockTap(layer, block._call_impl)  # type: ignore[method-assign]
         parts: dict[str, Any] = dict(block.named_modules())
         if attention := next((parts[name] for name in _ATTENTION_OUTPUTS if name in parts), None):

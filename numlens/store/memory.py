@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+_EXHAUSTED = ("out of memory", "Invalid buffer size", "CUBLAS_STATUS_ALLOC_FAILED", "can't allocate memory")
+
 
 def available() -> int:
     """Bytes that this process can still take, also inside a container."""
@@ -28,5 +30,18 @@ def release() -> None:
     """After a model is let go. Its taps refer to each other, so only a collection frees it."""
     gc.collect()
     trim()
+    empty_device_cache()
+
+
+def empty_device_cache() -> None:
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()
+        if torch.backends.mps.is_available():
+            torch.mps.empty_cache()
+
+
+def exhausted(error: BaseException) -> bool:
+    """Whether memory ran out. Only CUDA's allocator has a type for that: MPS, cuBLAS and the CPU raise RuntimeError."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and any(words in str(error) for words in _EXHAUSTED)

@@ -52,6 +52,10 @@ def enter_background() -> None:
     _in_background.set(True)
 
 
+def in_background() -> bool:
+    return _in_background.get()
+
+
 def waiting() -> int:
     """How many live requests are in the line, with the one that is running."""
     return len(_line)

@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from numlens.engine.model import Model
+from numlens.engine.rows import differentiate
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
 from numlens.subspaces.interventions import Interventions
@@ -47,7 +49,21 @@ def loss(scores: Tensor) -> Tensor:
     return torch.nn.functional.softplus(-scores).mean()
 
 
-class _Descent:
+def loss_in_rows(
+    model: Model, scores: Callable[[Tensor, np.ndarray], Tensor], bases: Tensor, n: int, tokens: int
+) -> tuple[Tensor, Tensor]:
+    """The loss of `n` interventions that rerun so many tokens each, and their scores, which are asked for by number.
+
+    The loss has its gradient to `bases`, but holds on to no pass of the model.
+    """
+    leaf = bases.detach().requires_grad_()
+    found, (slope,) = differentiate(
+        model, range(n), tokens, lambda rows: scores(leaf, np.array(rows)), [leaf], lambda own: loss(own) * len(own) / n
+    )
+    return loss(found) + (slope * (bases - bases.detach())).sum(), found
+
+
+class Descent:
     """Adam, at a rate that falls to zero."""
 
     def __init__(self, objective: Objective, start: Tensor, steps: int, rate: float) -> None:
@@ -81,7 +97,7 @@ class _Descent:
 
 def solve(objective: Objective, start: Tensor, steps: int, rate: float) -> Tensor:
     """The trained bases, for an objective so cheap that nothing needs keeping on the way."""
-    descent = _Descent(objective, start, steps, rate)
+    descent = Descent(objective, start, steps, rate)
     descent.advance(range(steps))
     return descent.bases
 
@@ -90,7 +106,7 @@ def train(
     job: Job, objective: Objective, start: Tensor, steps: int, rate: float, watch: Watch | None = None
 ) -> tuple[Tensor, list[float]]:
     """The trained bases, and each step's accuracy before its update."""
-    descent, curve = _Descent(objective, start, steps, rate), []
+    descent, curve = Descent(objective, start, steps, rate), []
     for shard in job.shards(
         "Training subspaces", steps, _CPU_SHARD if start.is_cpu else _ACCELERATOR_SHARD, descent.advance
     ):

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from numlens.engine.generation import greedy
 from numlens.engine.model import Model
+from numlens.engine.rows import differentiate
 from numlens.errors import Cancelled, ModelError, NumLensError, StoredFileError
 from numlens.multiplication.strategies import adapters, checking, traces
 from numlens.multiplication.strategies.adapters import (
@@ -33,7 +34,7 @@ from numlens.multiplication.strategies.probe import Forced, forced, frame_of, to
 from numlens.multiplication.strategies.results import ADAPTER_STUDIES, BASE, NAMES, AdapterStudy, Reply, Trained, Worked
 from numlens.multiplication.strategies.traces import KINDS, trace
 from numlens.progress import Progress, silent
-from numlens.store import cache, files, jobs, turns
+from numlens.store import cache, files, jobs
 from numlens.store.files import Arrays
 
 #: A killed process loses at most this many steps. A cancelled one loses none.
@@ -107,11 +108,15 @@ class _Trainer:
 
     def step(self, batch: list[Forced], rate: float) -> None:
         self.optimizer.param_groups[0]["lr"] = rate
-        loss = torch.cat(token_losses(self.copy, batch)).mean()
-        if not loss.isfinite():
+        weights, longest = list(self.weights.values()), max(len(one.ids) for one in batch)
+        losses, slopes = differentiate(
+            self.copy, batch, longest, lambda part: torch.cat(token_losses(self.copy, part)), weights
+        )
+        if not (loss := losses.mean()).isfinite():
             raise ModelError("The training loss is no longer finite. Lower the learning rate, or use float32.")
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
+        for weight, slope in zip(weights, slopes, strict=True):
+            weight.grad = slope.contiguous() / len(losses)
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.losses.append(loss.item())
@@ -140,10 +145,6 @@ def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().cpu().numpy()
 
 
-def _pausing(gradient: Tensor) -> None:
-    turns.give_way()
-
-
 def train_adapter(model: Model, training: AdapterTraining, progress: Progress = silent) -> Adapter:
     """One pass over the traces with Adam, at a rate that falls linearly. The adapter is saved, and not trained twice.
 
@@ -159,8 +160,6 @@ def train_adapter(model: Model, training: AdapterTraining, progress: Progress = 
     with jobs.job("training", name, saves=True) as job:
         progress(stage, 0, steps)
         trainer, checkpoint = _Trainer(own_copy(model, "+training"), training), job.folder / "state.safetensors"
-        for weight in trainer.weights.values():  # the taps pause a forward pass, and these a backward one
-            weight.register_hook(_pausing)
         with suppress(StoredFileError):
             trainer.restore(checkpoint)
         for step in range(len(trainer.losses), steps):
