@@ -41,6 +41,7 @@ class Recorder(Listener):
 
     def leave(self, layer: int, residual: Tensor) -> Tensor:
         if layer in self.layers:
+            residual = self._edit("output", layer, residual)
             self.residuals[layer + 1] = residual[0]
         return residual
 

@@ -24,7 +24,7 @@ from numlens.store import turns
 #: The projection out of an MLP. Its input is the layer's neurons: TransformerLens's `mlp.hook_post`.
 MLP_OUTPUTS = ("mlp.down_proj", "mlp.c_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2")
 #: The projection out of an attention layer. Its input is the heads' outputs, side by side: `attn.hook_z`.
-_ATTENTION_OUTPUTS = (
+ATTENTION_OUTPUTS = (
     *("self_attn.o_proj", "self_attn.out_proj", "self_attn.dense", "self_attention.dense"),
     *("attn.c_proj", "attn.out_proj", "attention.dense"),
 )
@@ -156,7 +156,7 @@ def install(network: Any) -> tuple[int, int, int]:
     for layer, block in enumerate(stack(network)):
         block._call_impl = BlockTap(layer, block._call_impl)  # type: ignore[method-assign]
         parts: dict[str, Any] = dict(block.named_modules())
-        if attention := next((parts[name] for name in _ATTENTION_OUTPUTS if name in parts), None):
+        if attention := next((parts[name] for name in ATTENTION_OUTPUTS if name in parts), None):
             attention.forward = partial(_attention_tap, layer, attention.forward)
         else:
             heads = 0

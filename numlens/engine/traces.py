@@ -45,7 +45,7 @@ class Prefix:
 
 @dataclass(frozen=True)
 class Edit:
-    """Change one node's vector: the residual entering a block, that block's neurons, or its heads' outputs.
+    """Change one node's vector: the residual entering a block, its neurons, its heads' outputs, or its "output".
 
     At "attention", `change` only reads: it is given (heads, tokens that the node sees), and its result is ignored.
     """
@@ -53,7 +53,7 @@ class Edit:
     layer: int
     node: int
     change: Callable[[Tensor], Tensor]  # takes and gives float32
-    where: Literal["residual", "neurons", "heads", "attention"] = "residual"
+    where: Literal["residual", "neurons", "heads", "attention", "output"] = "residual"
 
 
 @dataclass
