@@ -47,10 +47,10 @@ class Sorting:
     training: int
     graded: int  # of the training blocks, those that also get a backward pass
     validation: int
-    neurons: tuple[int, ...]  # the sizes that a family may have
+    neurons: tuple[int, ...]  # the sizes that the number and unit families may have; the others have the first
 
 
-SORTINGS = {"quick": Sorting(24, 12, 0, (200,)), "standard": Sorting(60, 24, 8, (100, 250, 600))}
+SORTINGS = {"quick": Sorting(24, 12, 0, (200,)), "standard": Sorting(60, 24, 8, (250, 600, 2500))}
 
 
 def fit_families(
@@ -162,7 +162,7 @@ def _sizes(
     plan: Sorting, ranked: Sequence[np.ndarray], changes: Callable[[Sequence[np.ndarray]], np.ndarray]
 ) -> tuple[list[int], tuple[SizeTrial, ...]]:
     """The smallest size that nearly has the best merit: its cue's lost weight, less twice the other's change."""
-    sizes = [plan.neurons[len(plan.neurons) // 2]] * len(FAMILIES)
+    sizes = [plan.neurons[0]] * len(FAMILIES)
     if len(plan.neurons) == 1:
         return sizes, ()
     tried = [(cue, ranked[cue][:most]) for cue in (_NUMBER, _UNIT) for most in plan.neurons]
