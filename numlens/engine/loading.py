@@ -34,6 +34,7 @@ class Loaded:
     heads: int  # a layer; 0 where some block has no attention that can be tapped
     context: int  # the most tokens that the model takes
     compact: bool  # it computes in float32 on 16-bit weights
+    source_tokenizer: Any  # as transformers gives it
 
 
 @contextmanager
@@ -117,7 +118,9 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bo
     words = Tokenizer(tokenizer)
     passes = _checked_passes(name, network, dtype, layers, words.encode("Is 12 cm more than 3 m?")[0][:6])
     context = getattr(config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
-    return Loaded(network, words, passes, PlainPass(network, layers), layers, neurons, heads, context, compact)
+    return Loaded(
+        network, words, passes, PlainPass(network, layers), layers, neurons, heads, context, compact, tokenizer
+    )
 
 
 def _checked_passes(name: str, network: Any, dtype: str, layers: int, ids: list[int]) -> PlainPass:

@@ -172,6 +172,12 @@ class Model:
         """
         return self.read_weights().network
 
+    def bridge(self) -> Any:
+        """A new `TransformerBridge` on the same weights: its hooks are its own, and edits of its weights are shared."""
+        from numlens.engine.bridge import build
+
+        return build(self.name, self.read_weights())
+
     @property
     def tokenizer(self) -> Tokenizer:
         return self.read_weights().tokenizer

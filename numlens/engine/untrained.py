@@ -27,7 +27,7 @@ def _randomised(loaded: "Loaded", seed: int) -> "Loaded":
     generator, size = torch.Generator().manual_seed(seed), max(map(torch.numel, matrices)) * 5 // 4
     pool = torch.randn(size, generator=generator).mul_(spread)
     pools = {kind: pool.to(*kind) for kind in {(weight.device, weight.dtype) for weight in matrices}}
-    given: dict[int, Any] = {id(loaded.tokenizer): loaded.tokenizer}
+    given: dict[int, Any] = {id(kept): kept for kept in (loaded.tokenizer, loaded.source_tokenizer)}
     for weight in matrices:
         start = _ALIGNMENT * int(torch.randint((size - weight.numel()) // _ALIGNMENT + 1, (), generator=generator))
         window = pools[weight.device, weight.dtype][start : start + weight.numel()].view(weight.shape)

@@ -1,0 +1,40 @@
+"""A model's weights as a TransformerLens bridge."""
+
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import torch
+from transformer_lens.model_bridge import TransformerBridge
+
+from numlens.engine.aliases import Alias, WideAlias, second_tree
+from numlens.engine.loading import Loaded
+from numlens.errors import ModelError
+
+
+def build(name: str, loaded: Loaded) -> Any:
+    """TransformerLens replaces the modules and changes the tokenizer that it is given, so it gets its own."""
+    with torch.inference_mode(False):
+        network = second_tree(
+            loaded.network, lambda weight: (WideAlias if loaded.compact and weight.itemsize == 2 else Alias).of(weight)
+        )
+        network.config._attn_implementation = "eager"
+        try:
+            bridge = TransformerBridge.boot_transformers(
+                name, hf_model=network, tokenizer=deepcopy(loaded.source_tokenizer)
+            )
+        except (ValueError, AttributeError, NotImplementedError) as error:
+            raise ModelError(f"TransformerLens cannot wrap {name}: {str(error).strip().splitlines()[0]}") from error
+    # By default it puts a BOS before any text, where transformers, and so NumLens, may not.
+    bridge.cfg.default_prepend_bos = loaded.tokenizer.encode("a")[0][0] == loaded.source_tokenizer.bos_token_id
+    if loaded.compact:
+        bridge.process_weights = partial(_process_in_float32, bridge)
+    return bridge.requires_grad_(False)
+
+
+def _process_in_float32(bridge: Any, *args: Any, **kwargs: Any) -> None:
+    """Compatibility mode makes folded weights of its own, which would otherwise be rounded to 16 bits."""
+    for alias in bridge.parameters():
+        alias.weight = None
+        alias.data = alias.float()
+    TransformerBridge.process_weights(bridge, *args, **kwargs)
