@@ -10,6 +10,8 @@ from .comparison.behaviour import Stumper as Stumper
 from .comparison.behaviour import recorded_stump as recorded_stump
 from .comparison.conversion import Conversion as Conversion
 from .comparison.conversion import conversion as conversion
+from .comparison.decimals import Decimals as Decimals
+from .comparison.decimals import weigh_decimals as weigh_decimals
 from .comparison.parts import margin_parts as margin_parts
 from .comparison.prompts import Prompt as Prompt
 from .comparison.response import response_curve as response_curve

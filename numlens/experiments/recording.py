@@ -35,6 +35,7 @@ _RECORDERS = {
     "neurons": "experiments.atlases:record_comparison",
     "arithmetic": "experiments.atlases:record_arithmetic",
     "conversion": "comparison.recording:record",
+    "decimals": "experiments.decimals:record",
     "scales": "scales.recording:record",
     "multiplication": "multiplication.recording:record",
     "strategies": "multiplication.strategies.recording:record",
