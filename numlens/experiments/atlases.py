@@ -34,13 +34,17 @@ from numlens.neurons.pipeline import KNOCKED_OUT, promoted
 from numlens.neurons.rules import Rule
 from numlens.neurons.task import KnockoutPlan, NeuronTask, fixed_plan, require_neurons, rule_plan, top_plan
 from numlens.progress import Progress, silent
+from numlens.quantities.settings import DECIMALS
 from numlens.store import cache, files, jobs
 
 MOST_PROMPTS = 10_000
 INSPECTED = 60
 EXAMPLES = ("226-68=", "157+86=", "12*7=", "84/4=")
 
-_TASKS: dict[str, type[NeuronTask]] = {COMPARISON: ComparisonTask, **dict.fromkeys(SYMBOLS, ArithmeticTask)}
+_TASKS: dict[str, type[NeuronTask]] = {
+    **dict.fromkeys((COMPARISON, DECIMALS), ComparisonTask),
+    **dict.fromkeys(SYMBOLS, ArithmeticTask),
+}
 #: The sizes of the recorded catalogues, where they are not the standard one.
 _RECORDED_SIZES = {hub_name("smollm3"): {COMPARISON: "quick", **dict.fromkeys(SYMBOLS, "published")}}
 
