@@ -32,7 +32,8 @@ class Wanted:
 
     @classmethod
     def of(cls, model: Model) -> "Wanted":
-        source = str(model.checkpoint.folder.resolve()) if _is_folder(model.identity) else model.name
+        folder = model.checkpoint.adapter or model.checkpoint.folder
+        source = str(folder.resolve()) if _is_folder(model.identity) else model.name
         return cls(source, model.identity, _method(), model.compact_asked)
 
 

@@ -15,8 +15,11 @@ from numlens.engine import tiles
 _PRODUCTS = frozenset(("linear", "matmul", "__matmul__", "__rmatmul__", "mm", "mv", "bmm", "addmm", "dot", "einsum"))
 
 
-def second_tree(network: nn.Module, alias: Callable[[nn.Parameter], nn.Parameter]) -> Any:
-    """Without NumLens's taps and kernels. The user's own modules and hooks come along, as they are now."""
+def second_tree(network: nn.Module, alias: Callable[[nn.Parameter], nn.Parameter], unwrap: bool = False) -> Any:
+    """Without NumLens's taps and kernels. The user's own modules and hooks come along, as they are now.
+
+    With `unwrap`, the network is one whose modules a TransformerLens bridge has wrapped, and comes without those.
+    """
     made: dict[int, Any] = {}
     configs: dict[int, Any] = {}
 
@@ -26,13 +29,16 @@ def second_tree(network: nn.Module, alias: Callable[[nn.Parameter], nn.Parameter
         return made.get(id(thing))
 
     def rebuilt(module: nn.Module) -> nn.Module:
+        while unwrap and (inner := module._modules.get("_original_component")) is not None:
+            module = inner
         new = object.__new__(type(module))
         for name, value in vars(module).items():
             if isinstance(value, PreTrainedConfig):
                 vars(new)[name] = deepcopy(value, configs)
-            elif name not in ("forward", "_call_impl") or not _is_numlens(value):
+            elif name not in ("forward", "_call_impl") or not (unwrap or _is_numlens(value)):
                 vars(new)[name] = copy(value) if isinstance(value, dict | set) else value
         new._parameters.update({name: once(weight, alias) for name, weight in module._parameters.items()})
+        new._buffers.update({name: once(buffer, Tensor.detach) for name, buffer in module._buffers.items()})
         new._modules.update({name: once(child, rebuilt) for name, child in module._modules.items()})
         return new
 

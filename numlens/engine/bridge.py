@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from transformer_lens.model_bridge import TransformerBridge
 
+from numlens.engine import spreading
 from numlens.engine.aliases import Alias, WideAlias, second_tree
 from numlens.engine.loading import Loaded
 from numlens.errors import ModelError
@@ -18,6 +19,7 @@ def build(name: str, loaded: Loaded) -> Any:
         network = second_tree(
             loaded.network, lambda weight: (WideAlias if loaded.compact and weight.itemsize == 2 else Alias).of(weight)
         )
+        spreading.connect(network)
         network.config._attn_implementation = "eager"
         try:
             bridge = TransformerBridge.boot_transformers(

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from numlens.engine.hub import Checkpoint
 
-_HOOKS = ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks")
+HOOKS = ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks")
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Watch:
         self._checkpoint, self._stem = checkpoint, f"{network.base_model_prefix}."
         named = dict(network.named_modules())
         self._modules = list(named.values())
-        self._hooks = [getattr(module, f"_{kind}") for module in self._modules for kind in _HOOKS]
-        self._hooks += [getattr(nn.modules.module, f"_global_{kind}") for kind in _HOOKS]
+        self._hooks = [getattr(module, f"_{kind}") for module in self._modules for kind in HOOKS]
+        self._hooks += [getattr(nn.modules.module, f"_global_{kind}") for kind in HOOKS]
         self._held = [
             (name, held) for name, module in named.items() for held in (module._parameters, module._buffers) if held
         ]

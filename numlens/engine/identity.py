@@ -63,13 +63,26 @@ class Identity:
 
 
 def shipped(name: str) -> Shipped | None:
-    """What a short name stands for; None for any other name."""
-    return SHORT_NAMES.get(name.strip().lower())
+    """What a short name stands for, at any revision; None for any other name."""
+    return SHORT_NAMES.get(name.partition("@")[0].strip().lower())
+
+
+def short_name(name: str) -> str | None:
+    """A short name as it is written in links, with its revision; None for any other name."""
+    stem, at, revision = name.strip().partition("@")
+    return stem.strip().lower() + at + revision if shipped(name) else None
+
+
+def brief_name(name: str) -> str:
+    """Without its owner or parent folders."""
+    stem, at, revision = name.rstrip("/").partition("@") if name.count("/", 0, name.find("@")) < 2 else (name, "", "")
+    return stem.rstrip("/").rpartition("/")[2] + at + revision
 
 
 def hub_name(name: str) -> str:
     """The hub name behind a short name, and any other name as it is."""
-    return found.hub_name if (found := shipped(name)) else name.strip()
+    _, at, revision = name.strip().partition("@")
+    return found.hub_name + at + revision if (found := shipped(name)) else name.strip()
 
 
 def opening_model() -> tuple[str, str]:

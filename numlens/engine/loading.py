@@ -12,13 +12,14 @@ import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, modeling_utils
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
 
-from numlens.engine import hardware, onednn, readout, taps, tiles
+from numlens.engine import hardware, onednn, readout, spreading, taps, tiles
 from numlens.engine.hub import Checkpoint
 from numlens.engine.passes import PackedPass, PlainPass
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Edit, NotFinite, Variant, require_finite
 from numlens.engine.tree import Tree
 from numlens.errors import ModelError
+from numlens.store import memory
 
 _patching = threading.Lock()
 
@@ -38,18 +39,20 @@ class Loaded:
 
 
 @contextmanager
-def _unmapped_reads() -> Iterator[None]:
+def _direct_reads() -> Iterator[None]:
     """Have transformers read tensors one by one, as it does on Windows, and not map the file.
 
     A mapped file stays resident until the last tensor is converted: 3 GB more at the peak, for the default model.
+    Weights on several devices get no hooks of Accelerate's, which would leave activations on all of them.
     """
     with _patching:
-        mapping = modeling_utils.safe_open
+        mapping, dispatch = modeling_utils.safe_open, modeling_utils.accelerate_dispatch
+        modeling_utils.accelerate_dispatch = lambda *_, **__: None
         modeling_utils.safe_open = lambda *args, **kwargs: mapping(*args, **kwargs | {"backend": "pread"})
         try:
             yield
         finally:
-            modeling_utils.safe_open = mapping
+            modeling_utils.safe_open, modeling_utils.accelerate_dispatch = mapping, dispatch
 
 
 @contextmanager
@@ -59,27 +62,38 @@ def explained(name: str, device: str) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
         yield
-    except (MemoryError, torch.OutOfMemoryError) as error:
-        raise ModelError(f"Too little memory to load {name} on {device}. Choose a smaller model.") from error
     except ModelError:
         raise
     except Exception as error:  # transformers and safetensors raise many types for a bad checkpoint
+        if memory.exhausted(error):
+            raise ModelError(f"Too little memory to load {name} on {device}. Choose a smaller model.") from error
         raise ModelError(f"{name} cannot be loaded: {str(error).strip().splitlines()[0]}") from error
 
 
-def read_network(loader: Any, checkpoint: Checkpoint, device: str, dtype: str) -> tuple[Any, bool]:
-    """The frozen network on its device, and whether the checkpoint had all its weights."""
+def read_network(
+    loader: Any, checkpoint: Checkpoint, device: str, dtype: str, elsewhere: dict[str, str] | None = None
+) -> tuple[Any, bool]:
+    """The frozen network, and whether the checkpoint had all its weights.
+
+    Each tensor goes from its file to the device, or to the one that `elsewhere` gives its module.
+    """
     checkpoint.require_same_weights()
-    with _unmapped_reads():
+    places = {module: torch.device(place) for module, place in ({"": device} | (elsewhere or {})).items()}
+    with _direct_reads():
         network, report = loader.from_pretrained(
             str(checkpoint.folder),
             dtype=getattr(torch, dtype),
+            device_map=None if device == "cpu" and not elsewhere else places,
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
         )
-    network = network.to(device).eval().requires_grad_(False)
-    onednn.accelerate(network)
+    if checkpoint.adapter:
+        from numlens.engine.merging import with_adapter
+
+        network = with_adapter(checkpoint.name, network, checkpoint.adapter)
+    onednn.accelerate(network.eval().requires_grad_(False))
+    spreading.connect(network)
     return network, not report["missing_keys"]
 
 
@@ -97,30 +111,44 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bo
     held_in = _weights_dtype(checkpoint, device, dtype, compact)
     compact = held_in != dtype
     prepack = onednn.prepacks(device, dtype) and not compact
-    hardware.require_memory(name, checkpoint.parameters, device, held_in)
+    spare = spreading.spare_gpus(name, checkpoint.parameters, device, held_in)
     if prepack:
         hardware.require_memory(f"with NUMLENS_PREPACK=on, {name}", 2 * checkpoint.parameters, device, dtype)
     with explained(name, device):
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
-            raise ModelError(f"{name} is a {config.model_type} model, not a causal language model. Choose another.")
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        network, whole = read_network(AutoModelForCausalLM, checkpoint, device, held_in)
+        require_causal(name, config := AutoConfig.from_pretrained(folder, trust_remote_code=False))
+        own_words = checkpoint.adapter and (checkpoint.adapter / "tokenizer.json").exists()
+        tokenizer = AutoTokenizer.from_pretrained(checkpoint.adapter if own_words else folder, trust_remote_code=False)
+        elsewhere = spreading.placement(name, _skeleton(config), device, held_in, spare) if spare else None
+        network, whole = read_network(AutoModelForCausalLM, checkpoint, device, held_in, elsewhere)
     if not whole:
         raise ModelError(f"{name} lacks weights that a causal language model needs. Choose another model.")
+    if prepack:
+        onednn.accelerate(network, prepack=True)
+    return tapped(name, network, tokenizer, dtype, compact)
+
+
+def _skeleton(config: Any) -> Any:
+    with torch.device("meta"):
+        return AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+
+
+def require_causal(name: str, config: Any) -> None:
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
+        raise ModelError(f"{name} is a {config.model_type} model, not a causal language model. Choose another.")
+
+
+def tapped(name: str, network: Any, tokenizer: Any, dtype: str, compact: bool) -> Loaded:
+    """Make a frozen network NumLens's own, in place."""
     if not tokenizer.is_fast or len(tokenizer("12 cm", add_special_tokens=False)["input_ids"]) < 2:
         raise ModelError(f"{name} has no usable tokenizer. Save its tokenizer.json beside the weights.")
     if compact:
         tiles.widen(network)
-    if prepack:
-        onednn.accelerate(network, prepack=True)
     layers, neurons, heads = taps.install(network)
     words = Tokenizer(tokenizer)
     passes = _checked_passes(name, network, dtype, layers, words.encode("Is 12 cm more than 3 m?")[0][:6])
-    context = getattr(config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
-    return Loaded(
-        network, words, passes, PlainPass(network, layers), layers, neurons, heads, context, compact, tokenizer
-    )
+    context = getattr(network.config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
+    plain = PlainPass(network, layers)
+    return Loaded(network, words, passes, plain, layers, neurons, heads, context, compact, tokenizer)
 
 
 def _checked_passes(name: str, network: Any, dtype: str, layers: int, ids: list[int]) -> PlainPass:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
@@ -14,9 +15,9 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from numlens.engine import hardware, hub
+from numlens.engine import hardware, hub, spreading
 from numlens.engine.changes import Change, Watch
-from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity, hub_name, shipped
+from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity, hub_name, short_name
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Prefix
 from numlens.errors import ModelError
@@ -24,6 +25,7 @@ from numlens.progress import Progress, silent
 from numlens.store import cache, turns
 
 if TYPE_CHECKING:
+    from numlens.engine.borrowing import Borrowed
     from numlens.engine.loading import Loaded
     from numlens.engine.passes import PlainPass
 
@@ -101,7 +103,7 @@ class Model:
         """
         plain = self.plain_identity
         if (change := self._change) is None:
-            return plain
+            return replace(plain, revision=plain.revision + uuid4().hex) if cache.VOLATILE in plain.revision else plain
         revision, fingerprint = cache.VOLATILE + uuid4().hex, plain.fingerprint + cache.VOLATILE + change.mark[:8]
         return replace(plain, name=f"{plain.name} (changed)", revision=revision, fingerprint=fingerprint)
 
@@ -117,6 +119,11 @@ class Model:
     def changed(self) -> bool:
         """Whether `network` has hooks or edited weights."""
         return self._change is not None
+
+    @property
+    def volatile(self) -> bool:
+        """Whether the next pass may differ from the last, so that nothing may be kept."""
+        return self.changed
 
     @property
     def notes(self) -> list[str]:
@@ -158,11 +165,10 @@ class Model:
 
     def calling(self, name: str) -> "Model":
         """This model under its short name or its hub name. Both share the weights and the kept passes."""
-        short_name = name.strip().lower() if shipped(name) else None
-        if short_name not in self._twins:
-            self._twins[short_name] = copy(self)
-            self._twins[short_name].short_name = short_name
-        return self._twins[short_name]
+        if (short := short_name(name)) not in self._twins:
+            self._twins[short] = copy(self)
+            self._twins[short].short_name = short
+        return self._twins[short]
 
     @property
     def network(self) -> Any:
@@ -221,7 +227,7 @@ class Model:
 
     @cached_property
     def row_tokens(self) -> int:
-        """About how many tokens a pass takes. It is halved whenever the device runs out of memory."""
+        """About how many tokens a pass takes. It is shorter for a while after the device runs out of memory."""
         return self.fitting_row()
 
     def fitting_row(self) -> int:
@@ -255,13 +261,13 @@ class Model:
 
     def prefix(self, ids: Sequence[int]) -> Prefix:
         """A prefix with its keys and values, kept in memory for the last few prompts and on disk for all."""
-        if self.changed:
+        if self.volatile:
             return self.passes.prefix(ids)
         return _recent(self._memory.prefixes, 3, tuple(ids), lambda: self._stored_prefix(tuple(ids)))
 
     def keep(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep the last few live passes in memory, for as long as the model lives."""
-        return compute() if self.changed else _recent(self._memory.kept, self._passes_kept, key, compute)
+        return compute() if self.volatile else _recent(self._memory.kept, self._passes_kept, key, compute)
 
     def _stored_prefix(self, ids: tuple[int, ...]) -> Prefix:
         if not (self.packed and ids):
@@ -280,9 +286,32 @@ class Model:
         return Prefix(ids, {layer: (parts[f"{layer}.0"], parts[f"{layer}.1"]) for layer in range(self.layers)})
 
 
+class _InMemory(Model):
+    """Its weights are the user's, who can write to them unseen. So none of its results is cached."""
+
+    def __init__(self, borrowed: "Borrowed") -> None:
+        super().__init__(borrowed.checkpoint, borrowed.device, borrowed.dtype)
+        self._borrowed = borrowed
+
+    def read_weights(self) -> "Loaded":
+        with self._loading:
+            if self._memory.loaded is None:
+                self._memory.loaded, self._memory.watch = self._borrowed.read()
+            return self._memory.loaded
+
+    @property
+    def volatile(self) -> bool:
+        return True
+
+    def require_unchanged(self, work: str) -> None:
+        raise ModelError(f"{work} reads a model from disk. Save {self.name} with save_pretrained, and load that.")
+
+
 def load(
-    name: str = DEFAULT_MODEL,
+    name: str | PathLike[str] | torch.nn.Module = DEFAULT_MODEL,
     *,
+    revision: str | None = None,
+    tokenizer: Any = None,
     device: str | None = None,
     dtype: str | None = None,
     lazy: bool = False,
@@ -291,24 +320,40 @@ def load(
 ) -> Model:
     """Load a causal language model by short name, by hub name or from a folder, downloading it if need be.
 
-    A short name, such as "smollm3", also sets the prompt that is used wherever none is given. The device is CUDA
-    where there is one, and the dtype bfloat16 where the hardware has it. With `lazy`, the weights are read only when
-    a result is not in the cache. With `compact`, float32 on a CPU leaves weights that were published in 16 bits as
-    they are: the same results in half the memory. That is the default for short names, and where memory is short.
+    A short name, such as "smollm3", also sets the prompt that is used wherever none is given. A `revision`, or
+    "NAME@REVISION", is a branch, tag or commit. A PEFT adapter is merged into its base model. A `TransformerBridge`, or
+    a transformers model with its `tokenizer`, lends its weights where they are, and is otherwise left alone.
+
+    The device is CUDA where there is one, and the dtype bfloat16 where the hardware has it. With `lazy`, the weights
+    are read only when a result is not in the cache. With `compact`, float32 on a CPU leaves weights that were published
+    in 16 bits as they are: the same results in half the memory. That is the default for short names, and where memory
+    is short.
     """
+    if not isinstance(name, str | PathLike):
+        from numlens.engine.borrowing import Borrowed
+
+        if revision is not None:
+            raise ModelError("A model in memory has no revisions. Give its hub name, or leave out the revision.")
+        (held := _InMemory(Borrowed(name, tokenizer, device, dtype, compact))).read_weights()
+        return held
+    if tokenizer is not None:
+        raise ModelError("A model that is loaded by name brings its own tokenizer. Leave that out, or give a network.")
+    if revision is not None and "@" in str(name):
+        raise ModelError(f"{name} names its revision already. Give it once.")
+    called = str(name) if revision is None else f"{str(name).strip()}@{revision}"
     device = hardware.choose_device(device)
     dtype = hardware.choose_dtype(device, dtype)
-    short_name = str(name).strip().lower() if shipped(str(name)) else None
-    compact = True if compact is None and short_name else compact
-    checkpoint = hub.find(name := hub_name(str(name)))
+    compact = True if compact is None and short_name(called) else compact
+    checkpoint = hub.find(name := hub_name(called))
     if checkpoint is None:
-        if name in LISTED_MODELS:  # refuse before the download, not after it; all were published in 16 bits
+        # Refuse before the download, not after it. All the listed ones were published in 16 bits.
+        if billions := LISTED_MODELS.get(name.partition("@")[0]):
             least = "bfloat16" if device == "cpu" and compact is not False else dtype
-            hardware.require_memory(name, LISTED_MODELS[name] * 1e9, device, least)
+            spreading.spare_gpus(name, billions * 1e9, device, least)
         checkpoint = hub.fetch(name, progress)
     for note in checkpoint.notes:
         warnings.warn(note, stacklevel=2)
-    model = Model(checkpoint, device, dtype, progress, short_name, compact)
+    model = Model(checkpoint, device, dtype, progress, short_name(called), compact)
     if not lazy:
         model.read_weights()
     return model

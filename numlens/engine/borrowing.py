@@ -1,0 +1,131 @@
+"""A network or TransformerLens bridge that the user holds. NumLens taps a second tree over its weights."""
+
+import hashlib
+import shutil
+import tempfile
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+
+from numlens.engine import hardware, onednn
+from numlens.engine.aliases import second_tree
+from numlens.engine.changes import HOOKS, Watch
+from numlens.engine.hub import Checkpoint
+from numlens.engine.loading import Loaded, explained, require_causal, tapped
+from numlens.errors import ModelError
+from numlens.store import cache
+
+
+class Borrowed:
+    def __init__(self, given: Any, tokenizer: Any, device: str | None, dtype: str | None, compact: bool | None) -> None:
+        self._bridge = given if isinstance(given, nn.Module) and hasattr(given, "run_with_hooks") else None
+        self._network = given if self._bridge is None else getattr(given, "original_model", None)
+        self._tuned = hasattr(self._network, "active_peft_config")
+        plain = self._network.get_base_model() if self._tuned else self._network
+        if not isinstance(plain, PreTrainedModel):
+            raise ModelError(
+                "Give a model's name or folder, a transformers model with its tokenizer, or a TransformerBridge of "
+                f"one, not {type(given).__name__}."
+            )
+        self.name = name = f"{plain.name_or_path or type(plain).__name__} (in memory)"
+        require_causal(name, plain.config)
+        if plain.get_output_embeddings() is None:
+            raise ModelError(f"{name} has no language-model head. Load it with AutoModelForCausalLM.")
+        weights = list(plain.parameters())
+        if getattr(plain, "is_quantized", False) or {weight.device for weight in weights} != {weights[0].device}:
+            raise ModelError(f"{name} is quantised, or on several devices. Give numlens.load its name or folder.")
+        if tokenizer is None and self._bridge is not None:
+            tokenizer = _as_published(self._bridge.tokenizer)
+        if not isinstance(tokenizer, PreTrainedTokenizerBase):
+            raise ModelError(f"{name} needs its transformers tokenizer: numlens.load(network, tokenizer=tokenizer).")
+
+        # Norms in float32 beside narrower matrices are a compact model's.
+        own = next((weight for weight in weights if weight.ndim == 1), weights[0]).dtype
+        self.device = hardware.choose_device(device or str(weights[0].device).replace("mps:0", "mps"))
+        self.dtype = hardware.choose_dtype(self.device, dtype or str(own).removeprefix("torch."))
+        narrow = any(weight.itemsize == 2 for weight in weights)
+        self._compact = narrow and (self.device, self.dtype) == ("cpu", "float32") and compact is not False
+
+        folder = Path(tempfile.mkdtemp(prefix="numlens-"))  # all of a checkpoint but its weights
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with explained(name, self.device):
+            (folder / "config.json").write_text(plain.config.to_json_string())
+            tokenizer.save_pretrained(folder)
+            fingerprint = _fingerprint(weights)
+        count = sum(weight.numel() for weight in weights)
+        self.checkpoint = Checkpoint(name, folder, fingerprint[:12] + cache.VOLATILE, fingerprint, count)
+
+    def read(self) -> tuple[Loaded, Watch]:
+        """The network's own hooks count as changes. A bridge's stay with the bridge."""
+        with explained(self.name, self.device), torch.inference_mode(False):
+            network = second_tree(self._network, _frozen, unwrap=self._bridge is not None)
+            if self._tuned:
+                from numlens.engine.merging import merged
+
+                network = merged(self.name, network)
+            network = network.to(self.device).eval().requires_grad_(False)
+            for weight in () if self._compact else network.parameters():
+                weight.data = weight.data.to(getattr(torch, self.dtype))
+            onednn.accelerate(network)
+            network.config._attn_implementation = _tappable(network)
+            tables = [getattr(module, f"_{kind}") for module in network.modules() for kind in HOOKS]
+            hooks = [dict(table) for table in tables]
+            for table in tables:
+                table.clear()
+            tokenizer = AutoTokenizer.from_pretrained(self.checkpoint.folder, trust_remote_code=False)
+            loaded = tapped(self.name, network, tokenizer, self.dtype, self._compact)
+            watch = Watch(network, self.checkpoint)
+            if self._bridge is not None:
+                self._require_same_output(loaded)
+                return loaded, watch
+        for table, own in zip(tables, hooks, strict=True):
+            table.update(own)
+        return loaded, watch
+
+    @torch.no_grad()
+    def _require_same_output(self, loaded: Loaded) -> None:
+        bridge: Any = self._bridge
+        ids, training = torch.tensor([loaded.tokenizer.encode("Is 12 cm more than 3 m?")[0]]), bridge.training
+        try:
+            theirs = bridge.eval()(ids.to(bridge.cfg.device))
+        finally:
+            bridge.train(training)
+        ours = loaded.network(ids.to(self.device)).logits
+        exact = theirs.dtype == ours.dtype == torch.float32
+        theirs, ours = (logits.float().log_softmax(-1).cpu() for logits in (theirs, ours))
+        if (theirs - ours).abs().max() > (1e-3 if exact else 0.05) * theirs.abs().max():
+            raise ModelError(
+                "This bridge's output is not that of its transformers weights: it has hooks, or compatibility mode "
+                "has processed them. Call reset_hooks(), or boot it again without that mode."
+            )
+
+
+def _frozen(weight: nn.Parameter) -> nn.Parameter:
+    return nn.Parameter(weight.detach().as_subclass(Tensor), requires_grad=False)
+
+
+def _tappable(network: Any) -> str:
+    kind = str(network.config._attn_implementation).removeprefix("numlens_")
+    return kind if kind in ("sdpa", "eager") else "sdpa"
+
+
+def _as_published(tokenizer: Any) -> Any:
+    """TransformerLens has made it add a BOS, which the model may never have been given."""
+    with suppress(OSError, ValueError, AttributeError):
+        published = AutoTokenizer.from_pretrained(tokenizer.name_or_path, local_files_only=True)
+        if len(published) == len(tokenizer):
+            return published
+    return tokenizer
+
+
+def _fingerprint(weights: list[nn.Parameter]) -> str:
+    """Of every byte: a network in memory often differs from its checkpoint in a few weights alone."""
+    digest = hashlib.sha256()
+    for weight in weights:
+        digest.update(_frozen(weight).cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:16]

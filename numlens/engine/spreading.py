@@ -1,0 +1,76 @@
+"""A model that is too large for one GPU, over several.
+
+Only the blocks' weight matrices leave the first GPU. Each takes its input from there and hands its output back, so
+every activation, key and mask is on the model's own device, and no pass needs to know.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from numlens.engine import hardware
+from numlens.engine.identity import BYTES, WORKING_MEMORY, memory_needed
+from numlens.errors import ModelError
+
+#: The share of the first GPU that weights take, if the others hold the rest. Every pass needs its memory there.
+_HOME_SHARE = 0.75
+
+
+def spare_gpus(name: str, parameters: float, device: str, dtype: str) -> dict[str, float]:
+    """The bytes that each other GPU offers; none if the model fits its own. Raises if it does not fit at all.
+
+    "cuda" may spread, and "cuda:0" is that GPU alone.
+    """
+    if device != "cuda" or torch.cuda.device_count() < 2 or hardware.fits(parameters, device, dtype):
+        hardware.require_memory(name, parameters, device, dtype)
+        return {}
+    others = (f"cuda:{i}" for i in range(torch.cuda.device_count()) if i != torch.cuda.current_device())
+    spare = {gpu: room for gpu in others if (room := hardware.free_memory(gpu) - WORKING_MEMORY) > 0}
+    if (needed := memory_needed(parameters, dtype)) > (free := hardware.free_memory(device) + sum(spare.values())):
+        raise ModelError(
+            f"Too little memory: {name} needs about {needed / 1e9:.1f} GB in {dtype}, and the "
+            f"{torch.cuda.device_count()} GPUs have {free / 1e9:.1f} GB to spare. Choose a smaller model."
+        )
+    return spare
+
+
+def placement(name: str, skeleton: Any, device: str, dtype: str, spare: dict[str, float]) -> dict[str, str]:
+    """The modules that go to other GPUs, from the last block down. `skeleton` is the network without its values."""
+    stacks = tuple(f"{path}." for path, module in skeleton.named_modules() if isinstance(module, nn.ModuleList))
+    free, room, placed = hardware.free_memory(device), dict(spare), {}
+    at_home = sum(weight.numel() for weight in skeleton.parameters()) * BYTES[dtype]
+    for path, module in reversed(list(skeleton.named_modules())):
+        if at_home <= min(_HOME_SHARE * free, free - WORKING_MEMORY):
+            break
+        if path.startswith(stacks) and _is_matrix(module):
+            size = sum(weight.numel() for weight in module.parameters()) * BYTES[dtype]
+            if gpu := next((gpu for gpu, left in room.items() if left >= size), None):
+                placed[path], room[gpu], at_home = gpu, room[gpu] - size, at_home - size
+    if at_home + WORKING_MEMORY > free:
+        raise ModelError(
+            f"Too little memory: {at_home / 1e9:.1f} GB of {name} must stay on the first GPU, which has "
+            f"{free / 1e9:.1f} GB free. Close other programs or choose a smaller model."
+        )
+    return placed
+
+
+def _is_matrix(module: nn.Module) -> bool:
+    """A linear layer, or a table of experts."""
+    own = list(module.parameters(recurse=False))
+    return any(weight.ndim > 1 for weight in own) and len(own) == len(list(module.parameters()))
+
+
+def connect(network: Any) -> None:
+    """Let each module on another device be called as if it were on the network's own."""
+    for module in network.modules():
+        if _is_matrix(module) and (there := next(module.parameters()).device) != network.device:
+            module.forward = partial(_away, module.forward, there, network.device)
+
+
+def _away(forward: Callable[..., Any], there: torch.device, home: torch.device, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = tree_map_only(Tensor, lambda given: given.to(there), (args, kwargs))
+    return tree_map_only(Tensor, lambda found: found.to(home), forward(*args, **kwargs))
