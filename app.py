@@ -7,7 +7,9 @@ import streamlit as st
 
 from numlens.comparison.prompts import distinct_pair
 from numlens.present.compare import Asked, CompareOptions
+from numlens.present.editing import ONE_MODELS
 from numlens.present.panels import details
+from numlens.store.home import public
 from numlens.ui import interventions, panels, verdict
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import ready_model
@@ -27,9 +29,8 @@ def section(title: str) -> Iterator[None]:
 def main(state: State[CompareOptions]) -> None:
     with st.container(gap="xsmall", key="nl-first"):
         st.header("How does the model compare two quantities?", anchor=False)
-        a, b = verdict.type_pair(state, spellings=None)
-        # Neurons, heads and layers are one model's own.
-        name = choose_model(state, ablate=None, neuron=None, head=None, patch=None, subspaces=None, spellings=None)
+        a, b = verdict.type_pair(state, spellings=None, check=None)
+        name = choose_model(state, **dict.fromkeys([*ONE_MODELS, "neuron", "spellings", "check"]))
         with st.container():
             model = ready_model(name)
         choose_prompt(state)
@@ -57,6 +58,9 @@ def main(state: State[CompareOptions]) -> None:
         spelling_place = st.container()  # filled last: it is the slowest
         with section("Single neurons"):
             panels.neurons(state, asked, changed)
+        if model and not public():
+            with section("Your own vector"):
+                panels.own_vector(state, model, changed)
     else:
         with st.container(width=320):
             show(headline.only(Readings))
@@ -67,6 +71,9 @@ def main(state: State[CompareOptions]) -> None:
     if result:
         with spelling_place, section("The same question, spelled other ways"):
             panels.spelling(state, asked)
+        if model:
+            with section("A second opinion"):
+                panels.check(state, asked, changed)
 
 
 with frame(CompareOptions) as page_state:

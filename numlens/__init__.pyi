@@ -47,6 +47,8 @@ from .experiments.inventory import list_models as list_models
 from .experiments.preparation import prepare as prepare
 from .experiments.stumping import stump as stump
 from .experiments.sweeps import sweep as sweep
+from .experiments.vectors import Edit as Edit
+from .experiments.vectors import read_vector as read_vector
 from .multiplication.asking import Cascade as Cascade
 from .multiplication.asking import multiply as multiply
 from .multiplication.asking import multiply_own as multiply_own

@@ -5,6 +5,7 @@ import streamlit as st
 from numlens.comparison.behaviour import Behaviour
 from numlens.comparison.presets import PRESETS
 from numlens.present.behaviour import PRESENTER
+from numlens.present.editing import ONE_MODELS
 from numlens.store.home import public
 from numlens.ui import sweeps
 from numlens.ui.frame import frame
@@ -32,7 +33,7 @@ with frame(PRESENTER.options) as state:
         assert isinstance(found, Behaviour)
         show_behaviour(state, found, PRESENTER.view(options, found))
     else:
-        name, prompt = choose_model(state, study=None), choose_prompt(state)
+        name, prompt = choose_model(state, **dict.fromkeys(["study", *ONE_MODELS])), choose_prompt(state)
         with st.container():
             model = None if public() else ready_model(name)
         if options.view == "stump":
@@ -51,10 +52,13 @@ with frame(PRESENTER.options) as state:
             if options.view == "new sweep":
                 sweeps.choose_recipe(state)
                 if model:
-                    own_sweep = sweeps.offer(model, prompt, options.recipe, PRESETS[options.preset], then=open_study)
+                    sweeps.choose_edits(state, model, prompt)
+                    n = PRESETS[options.preset]
+                    own_sweep = sweeps.offer(model, prompt, options.recipe, n, then=open_study, editing=options)
             elif own := sweeps.own_pairs(state):
                 if model:
-                    own_sweep = sweeps.offer(model, prompt, own[0], title=own[1], then=open_study)
+                    sweeps.choose_edits(state, model, prompt)
+                    own_sweep = sweeps.offer(model, prompt, own[0], title=own[1], then=open_study, editing=options)
                 sweeps.unread_rows(own[0])
             with heading:
                 show(PRESENTER.view(options, None))

@@ -19,6 +19,7 @@ EXAMPLES = {
     "models": ({}, "larger.margin != smaller.margin"),
     "heuristics": ({}, "silenced.edited.margin != result.margin"),
     "quantities": ({}, "pair.first.reading == '110 centimetres = 1.1 m'"),
+    "own-tools": ({"14": "2", "n=72": "n=2"}, "steered.check().agrees and abs(margin - steered.edited.margin) < 1e-3"),
     "own-pairs": ({}, "len(table.pairs) == 2"),
     "subspaces": ({}, 'signs.name == "unit\'s sign first"'),
     "scales": ({}, "result.sentence"),

@@ -1,12 +1,12 @@
 """Commands about one pair or one neuron."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from numlens.cli import groups, options
+from numlens.cli.edits import AtlasFile, Source, with_edits
 from numlens.cli.explaining import print_explanation
 from numlens.cli.output import print_json, print_table
 from numlens.comparison.explanations import Flow, Heads, Heuristics
@@ -19,6 +19,7 @@ from numlens.quantities.summary import pair_summary, reading_lines
 if TYPE_CHECKING:
     from numlens.engine.model import Model
     from numlens.experiments.compare import Comparison
+    from numlens.experiments.edits import Edits
 
 First = Annotated[str, Argument(metavar="A", help='A quantity, such as "110 cm". Put -- before a negative one.')]
 Second = Annotated[str, Argument(metavar="B", help='Another, such as "1.2 m".')]
@@ -41,21 +42,6 @@ def truth(a: First, b: Second, json: options.Json = False) -> None:
         print_json(pair_summary(pair))
     else:
         _print_reading(pair)
-
-
-def _by_cue(values: list[str] | None, example: str) -> dict[str, str]:
-    parts = [value.partition("=") for value in values or ()]
-    found = {cue.strip().lower(): value for cue, equals, value in parts if equals}
-    if len(found) < len(parts):
-        raise InputError(f"Name each cue once, as in {example}.")
-    return found
-
-
-def _decades(text: str) -> float:
-    try:
-        return float(text.replace("−", "-"))
-    except ValueError:
-        raise InputError(f"A shift is a number of decades, as in --shift unit=2, not {text!r}.") from None
 
 
 def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> None:
@@ -106,33 +92,16 @@ def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> Non
     )
 
 
-@groups.with_model
+@with_edits
 def compare(
     prompt: Prompt,
+    edits: "Edits",
     model: "Model",
     a: First,
     b: Second,
-    shift: Annotated[
-        list[str] | None, Option(metavar="CUE=DECADES", help="Dial the number or unit cue, as in unit=2.")
-    ] = None,
-    remove: Annotated[list[str] | None, Option(metavar="CUE", help="Set a cue to its training mean.")] = None,
-    swap: Annotated[
-        list[str] | None, Option(metavar="CUE=PAIR", help='Copy a cue from a pair, as in "unit=5 km vs 3 mm".')
-    ] = None,
-    ablate: Annotated[list[str] | None, Option(metavar="LAYER.INDEX", help="Hold a neuron at its mean.")] = None,
-    repair: options.Repair = False,
-    silence: Annotated[
-        list[str] | None, Option(metavar="FAMILY", help="Hold the number, unit, both or other neurons at their means.")
-    ] = None,
-    patch: Annotated[
-        str | None, Option(metavar="LAYER.TOKEN", help="Patch in the source pair, as in 16.second-unit.")
-    ] = None,
-    head_off: Annotated[list[str] | None, Option(metavar="LAYER.INDEX", help="Switch an attention head off.")] = None,
-    source: Annotated[
-        str | None,
-        Option(metavar="PAIR", help='For --patch and --flow, as in "7 km vs 52 mm". By default one cue differs.'),
-    ] = None,
+    source: Source = None,
     control: Annotated[bool, Option("--control", help="Also run random edits of the same size.")] = False,
+    check: Annotated[bool, Option("--check", help="Run it again through TransformerLens, and compare.")] = False,
     neurons: Annotated[bool, Option(help="List the neurons that pushed the answer.")] = True,
     heuristics: Annotated[bool, Option("--heuristics", help="Show how hard each family of neurons pulls.")] = False,
     flow: Annotated[bool, Option("--flow", help="Estimate every patch, by layer and token.")] = False,
@@ -141,27 +110,16 @@ def compare(
         Literal["first", "second"] | None, Option(help="Sweep this numeral and find where the model flips.")
     ] = None,
     subspaces: options.SubspacesFile = None,
-    atlas: Annotated[Path | None, Option(help="A neuron atlas, in place of the prepared one.")] = None,
+    atlas: AtlasFile = None,
     json: options.Json = False,
 ) -> None:
     """Ask the model which quantity is larger, look inside, and edit."""
     from numlens.comparison.prompts import distinct_pair
     from numlens.comparison.sources import read_source
-    from numlens.experiments.edits import Edits, read_patch
 
-    if source is not None and patch is None and not flow:
+    if source is not None and edits.patch is None and not flow:
         raise InputError("A source pair is for --patch or --flow. Add one of them, or leave it out.")
     pair, donor = distinct_pair(a, b), None if source is None else read_source(source)
-    edits = Edits.checked(
-        {cue: _decades(text) for cue, text in _by_cue(shift, "--shift unit=2").items()},
-        [cue.strip().lower() for cue in remove or ()],
-        _by_cue(swap, '--swap "unit=5 km vs 3 mm"'),
-        ablate or (),
-        repair,
-        silence,
-        None if patch is None else (*read_patch(patch), donor),
-        head_off or (),
-    )
     from numlens.comparison.parts import margin_parts
     from numlens.comparison.response import response_curve
     from numlens.experiments.compare import Comparison
@@ -172,18 +130,20 @@ def compare(
     explained |= {
         name: getattr(result, name) for name, asked in (("heuristics", heuristics), ("heads", heads)) if asked
     }
+    checked = result.check() if check else None
     if json:
         extras: dict[str, Any] = {name: asdict(value) for name, value in (("parts", parts), ("curve", swept)) if value}
         extras |= {name: found.to_dict() for name, found in explained.items()}
+        extras |= {"check": checked.to_dict()} if checked else {}
         print_json(result.to_dict(neurons=neurons, control=control) | extras)
         return
     _print_comparison(result, neurons, control)
-    for extra in (parts, swept):
+    for extra in (parts, swept, checked):
         if extra:
             print(f"\n{extra.sentence}")
     for found in explained.values():
         print_explanation(found)
-    if flow and (cell := edits.patch) and result.edited and edits == Edits(patch=cell):
+    if flow and (cell := edits.patch) and result.edited and edits.keywords().keys() == {"patch"}:
         print(f"\n{result.flow(donor).checked(cell.layer, cell.token, result.edited.margin - result.margin)}")
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from numlens.cli import groups, options
+from numlens.cli.edits import AtlasFile, Source, with_edits
 from numlens.cli.output import note, print_json, print_table, progress_bars
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt
@@ -19,6 +20,7 @@ from numlens.quantities import generate
 if TYPE_CHECKING:
     from numlens.comparison.study import Study
     from numlens.engine.model import Model
+    from numlens.experiments.edits import Edits
     from numlens.quantities.tables import PairTable
 
 _STUDY = "A study's folder or file, or a name that `numlens studies` lists."
@@ -63,6 +65,8 @@ def _report(study: "Study", json: bool, /, **extras: str) -> None:
         print_json(behaviour.to_dict() | extras)
         return
     print(behaviour.sentence, study.about.made_for, f"Position bias: {behaviour.position_bias} nats.", sep="\n")
+    if behaviour.edit_sentence:
+        print(behaviour.edit_sentence)
     print_table(
         {"": name, "accuracy": at, "n": at.n} for name, at in (behaviour.accuracies | behaviour.contrasts).items()
     )
@@ -71,9 +75,10 @@ def _report(study: "Study", json: bool, /, **extras: str) -> None:
     print_table({"skipped row": row.row, "text": row.text, "cause": row.cause} for row in study.about.skipped)
 
 
-@groups.with_model
+@with_edits
 def sweep(
     prompt: Prompt,
+    edits: "Edits",
     model: "Model",
     setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
     pairs: Annotated[Path | None, Option(help="Your own table of pairs; - for standard input.")] = None,
@@ -92,11 +97,9 @@ def sweep(
         generate.Numerals, Option(help="Two significant digits, or the published three decimals.")
     ] = "natural",
     names: Annotated[generate.Names, Option(help="cm, or centimeters.")] = "short",
-    repair: options.Repair = False,
+    source: Source = None,
     subspaces: options.SubspacesFile = None,
-    silence: Annotated[
-        str | None, Option(help="Hold these neurons at their means: number, unit, both or other.")
-    ] = None,
+    atlas: AtlasFile = None,
     out: Annotated[Path | None, Option(help="Also write study.parquet and rows.csv into this folder.")] = None,
     again: options.Again = False,
     ray: options.Ray = None,
@@ -105,6 +108,8 @@ def sweep(
     """Run many pairs and save them as a study. Run it again to resume after an interruption."""
     if pairs and setting:
         raise InputError("Give either --setting or --pairs, not both.")
+    if source is not None and edits.patch is None:
+        raise InputError("A source pair is for --patch. Add it, or leave the pair out.")
     if question_template and not pairs:
         raise InputError("--question-template reads the questions in --pairs. The model's own template is --prompt.")
     from numlens.store import files, home
@@ -114,20 +119,12 @@ def sweep(
         if pairs and path.exists() and pairs.exists() and path.samefile(pairs):
             raise InputError(f"The results would replace your pairs in {path}. Choose another folder for --out.")
     recipe = generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
-    source = _read_table(pairs, question_template) if pairs else recipe
+    asked = _read_table(pairs, question_template) if pairs else recipe
     from numlens.experiments.sweeps import Sweep
 
     size = PRESETS[preset] if n is None and not pairs else n
-    planned = Sweep.of(
-        model,
-        source,
-        size,
-        prompt=prompt,
-        title=pairs.stem if pairs else None,
-        repair=repair,
-        subspaces=subspaces,
-        silence=silence,
-    )
+    title = pairs.stem if pairs else None
+    planned = Sweep.of(model, asked, size, prompt=prompt, title=title, edits=edits, subspaces=subspaces, atlas=atlas)
     if out:
         _check_out(home.made(out := out.expanduser()), _files(planned.run()) if planned.finished else {}, again)
     if not planned.finished:

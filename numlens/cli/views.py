@@ -23,6 +23,9 @@ def export(
     again: Annotated[
         bool, Option("--again", help="Replace a file of that name. By default it is kept beside.")
     ] = False,
+    transformer_lens: Annotated[
+        bool, Option("--transformer-lens", help="For Compare: a script whose passes TransformerLens runs.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a view as one HTML file or as a Python script. Without --out, print the script."""
@@ -42,7 +45,7 @@ def export(
         html = Talk.load(link).html()
     else:
         asked = Link.read(link).choosing(model=model) if model else Link.read(link)
-        found["script"] = script = view_script(asked)
+        found["script"] = script = view_script(asked, transformer_lens)
         if as_json or any(path.suffix.lower() != ".py" for path in paths):
             from numlens.present.registry import open_view
 

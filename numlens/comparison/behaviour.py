@@ -30,6 +30,7 @@ ANSWERERS = {
     "right_number": "larger numeral wins",
     "right_unit": "larger unit wins",
 }
+EDITED = ("edited", "control")
 
 
 def bin_label(index: int) -> str:
@@ -92,6 +93,15 @@ class Behaviour(Shown):
         """Nats in favour of whichever quantity is read first."""
         return mean(((self.study.rows["margin"] - self.study.rows["swapped_margin"]) / 2).to_numpy())
 
+    @cached_property
+    def edit_effects(self) -> dict[str, Estimate]:
+        """The mean change of the margin under the edit and under its control, in nats. Empty without an edit."""
+        rows = self.study.rows
+        moved = {n: (rows[f"{n}_margin"] - rows["margin"]).to_numpy() for n in EDITED if f"{n}_margin" in rows}
+        return {name: mean(at) for name, at in moved.items()} | {
+            f"{name}, absolute": mean(abs(at)) for name, at in moved.items()
+        }
+
     def by(self, *columns: str) -> pd.DataFrame:
         """Accuracy with its interval, greedy match and both baselines, for each value of some columns."""
         groups = self.rows.groupby(list(columns))
@@ -103,6 +113,11 @@ class Behaviour(Shown):
             greedy=("right_greedy", "mean"),
             number_baseline=("right_number", "mean"),
             unit_baseline=("right_unit", "mean"),
+            **{
+                n: (way, "mean")
+                for n, way in zip(EDITED, (self._edited, "right_control"), strict=True)
+                if way in self.rows
+            },
         )
         return table.reset_index()
 
@@ -182,8 +197,23 @@ class Behaviour(Shown):
                 f" With {self.study.about.edit} it is right on {edited.mean():.0%}, and "
                 f"{counted((self.rows['right'] & ~edited).sum(), 'right answer breaks', 'right answers break')}."
             )
+        if "right_control" in self.rows:
+            text += f" Random edits of the same size leave {self.rows['right_control'].mean():.0%} right."
         left_out = self.study.about.n - self.accuracy.n
         return text + f" Ties and pairs without a true answer, {left_out:,} in all, do not count." * bool(left_out)
+
+    @property
+    def edit_sentence(self) -> str:
+        """Empty without an edit."""
+        if not (effects := self.edit_effects):
+            return ""
+        text = (
+            f"With {self.study.about.edit}, a margin moves by {effects['edited, absolute'].value:.2f} nats on average, "
+            f"and towards the first quantity by {effects['edited']}."
+        )
+        if "control" in effects:
+            text += f" For the control, that is {effects['control, absolute'].value:.2f} and {effects['control']}."
+        return text
 
     def to_dict(self) -> dict[str, Any]:
         """What `numlens sweep --json` prints."""
@@ -198,6 +228,8 @@ class Behaviour(Shown):
             "accuracy": self.accuracy and self.accuracy.value,
             "accuracies": {name: asdict(value) for name, value in (self.accuracies | self.contrasts).items()},
             "position_bias": asdict(self.position_bias),
+            "edit": about.edit if self.edit_effects else None,
+            "edit_effects": {name: asdict(value) for name, value in self.edit_effects.items()},
             **{name: records(getattr(self, name)) for name in ("by_margin", "by_decider", "by_cues", "by_units")},
             "rows": records(self.study.rows),
             "skipped": [asdict(row) for row in about.skipped],

@@ -1,9 +1,13 @@
 """What a comparison gives, as plain data. Margins are in nats, and positive favours the first typed quantity."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
 
 from numlens.comparison.prompts import Prompt
+from numlens.comparison.provenance import Provenance
 from numlens.engine.identity import Identity
 from numlens.quantities import Pair
 from numlens.quantities.generate import natural_numeral
@@ -201,6 +205,45 @@ class Verdict:
 
 def _nats(size: float) -> str:
     return f"{size:.{2 + (size < 0.01)}f} nats"
+
+
+@dataclass(frozen=True)
+class CheckedMargin:
+    run: str  # "unedited" or "edited"
+    numlens: float
+    transformer_lens: float
+
+
+@dataclass(frozen=True)
+class Check(Shown):
+    """The typed order's margins, by NumLens and again by TransformerLens on whole sequences."""
+
+    shown_by = "panels:check_view"
+
+    made_for: Provenance
+    margins: list[CheckedMargin]
+
+    @property
+    def difference(self) -> float:
+        """The largest; NaN if any margin is."""
+        return float(np.max([abs(one.numlens - one.transformer_lens) for one in self.margins]))
+
+    @property
+    def agrees(self) -> bool:
+        return self.difference < self.made_for.model.noise
+
+    @property
+    def sentence(self) -> str:
+        model = self.made_for.model
+        both = [f"{one.transformer_lens:+z.4f} {one.run} (NumLens: {one.numlens:+z.4f})" for one in self.margins]
+        verb, side = ("agree", "inside") if self.agrees else ("disagree", "beyond")
+        return (
+            f"TransformerLens gives {' and '.join(both)}. They {verb}: the difference of {self.difference:.2g} nats "
+            f"is {side} the {model.noise:g} nats of noise in {model.dtype}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"margins": [asdict(one) for one in self.margins], "difference": self.difference, "agrees": self.agrees}
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.positions import Asked, positions
 from numlens.comparison.questions import ask, run
 from numlens.comparison.sources import Texts
+from numlens.engine.model import Model
+from numlens.engine.reading import require_layer
 from numlens.engine.traces import Edit
 from numlens.errors import InputError
 from numlens.quantities import read_pair
@@ -56,8 +58,7 @@ def _source(asked: Asked, texts: Texts) -> tuple[Tensor, list[str]]:
 
 
 def patch(asked: Asked, layer: int, token: str, source: Texts) -> Edit:
-    if not 0 <= layer < asked.model.layers:
-        raise InputError(f"There is no layer {layer}: this model has {asked.model.layers}, counted from 0.")
+    require_layer(asked.model, layer)
     residual = _source(asked, source)[0][list(TOKENS).index(token), layer]
     return Edit(layer, asked.nodes[token], lambda _: residual)
 
@@ -82,13 +83,16 @@ def _zeroed(index: int, heads: int, outputs: Tensor) -> Tensor:
     return changed
 
 
-def head_off(asked: Asked, layer: int, index: int) -> Edit:
-    """Zero one head's output at the decision token."""
-    model = asked.model
+def require_head(model: Model, layer: int, index: int) -> None:
     if not (0 <= layer < model.layers and 0 <= index < model.heads):
         has = f"{model.layers} layers of {model.heads} heads, each counted from 0" if model.heads else "none to switch"
         raise InputError(f"There is no head {layer}.{index}: this model has {has}.")
-    return Edit(layer, asked.placed.decision, partial(_zeroed, index, model.heads), "heads")
+
+
+def head_off(asked: Asked, layer: int, index: int) -> Edit:
+    """Zero one head's output at the decision token."""
+    require_head(asked.model, layer, index)
+    return Edit(layer, asked.placed.decision, partial(_zeroed, index, asked.model.heads), "heads")
 
 
 def _words(asked: Asked) -> tuple[list[str], np.ndarray]:

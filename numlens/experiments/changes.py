@@ -6,21 +6,29 @@ A kind is one function in `KINDS`. Given a `Draw`, it gives a random edit of the
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
 from numlens.comparison import routes
 from numlens.comparison.activations import at_site
 from numlens.comparison.positions import Asked
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.sources import default_source
+from numlens.engine import reading
+from numlens.engine.model import Model
 from numlens.engine.traces import Edit
 from numlens.experiments.edits import Edits
+from numlens.experiments.opening import prompt_position
 from numlens.neurons import attribution
-from numlens.neurons.atlas import Atlas, require_neuron
-from numlens.neurons.families import Families
+from numlens.neurons.atlas import Atlas, find_atlas, require_neuron
+from numlens.neurons.families import Families, require_families
 from numlens.neurons.silencing import silenced
 from numlens.quantities import read_pair
 from numlens.subspaces import repair
 from numlens.subspaces.editing import cue_edit, random_edit, subspace_node
+from numlens.subspaces.library import require_subspaces
 from numlens.subspaces.stored import Subspaces
 
 
@@ -32,9 +40,28 @@ class Fitted:
     atlas: Atlas | None = None
     families: Families | None = None
 
+    @classmethod
+    def needed(
+        cls,
+        edits: Edits,
+        made_for: Provenance,
+        subspaces: Subspaces | str | Path | None = None,
+        atlas: Atlas | str | Path | None = None,
+    ) -> "Fitted":
+        """The given files, or else the prepared ones."""
+        return cls(
+            require_subspaces(made_for, subspaces) if edits.uses_subspaces or subspaces is not None else None,
+            find_atlas(made_for, atlas) if edits.ablate else None,
+            require_families(made_for) if edits.silence else None,
+        )
+
     @property
     def digests(self) -> list[str | None]:
         return [one and one.digest for one in vars(self).values()]
+
+
+class InPrefix(Exception):
+    """An edit's token is among those that all questions share, of which a pass has only the keys and values."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +77,9 @@ def _length(asked: Asked, edit: Edit) -> float:
 
 
 def _patch(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
-    if (patch := edits.patch) is None or patch.source is None:
+    if (patch := edits.patch) is None:
         return []
-    edit = routes.patch(asked, patch.layer, patch.token, patch.source)
+    edit = routes.patch(asked, patch.layer, patch.token, patch.source or default_source(asked.pair))
     if draw is None:
         return [edit]
     direction = asked.model.tensor(draw.rng.standard_normal(asked.placed.trace.final.shape[1]))
@@ -107,6 +134,40 @@ def _heads(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> lis
     return [routes.head_off(asked, layer, others[layer].pop()) for layer, _ in edits.heads]
 
 
+def _written(span: slice, vector: Tensor, add: bool, values: Tensor) -> Tensor:
+    changed = values.clone()
+    changed[span] = values[span] + vector if add else vector
+    return changed
+
+
+def _as_far(change: Callable[[Tensor], Tensor], direction: Tensor, values: Tensor) -> Tensor:
+    return values + direction * ((change(values) - values).norm() / direction.norm())
+
+
+def _node(asked: Asked, token: str | int) -> int:
+    if isinstance(token, str):
+        return asked.nodes[token]
+    placed = asked.placed
+    if (at := prompt_position(token, len(placed.question.prompt_ids)) - len(placed.trace.prefix.ids)) < 0:
+        raise InPrefix
+    return placed.trace.tree.path(placed.decision)[at]
+
+
+def _own(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
+    """The control moves as far in a random direction: for one head or neuron, within a random one of its layer."""
+    model, found = asked.model, []
+    for own in edits.edits:
+        parts, size = reading.shape(model, place := own.place)
+        change = partial(_written, own.span(parts, size), model.tensor(own.vector.flatten()), own.mode == "add")
+        if draw:
+            direction = draw.rng.standard_normal((parts, size))
+            if own.index is not None:
+                direction[np.arange(parts) != draw.rng.integers(parts)] = 0
+            change = partial(_as_far, change, model.tensor(direction.flatten()))
+        found.append(Edit(place.layer, _node(asked, own.token), change, place.where))
+    return found
+
+
 #: Edits at one place act in this order.
 KINDS: tuple[Callable[[Asked, Edits, Fitted, Draw | None], list[Edit]], ...] = (
     _patch,
@@ -114,7 +175,20 @@ KINDS: tuple[Callable[[Asked, Edits, Fitted, Draw | None], list[Edit]], ...] = (
     _ablations,
     _silence,
     _heads,
+    _own,
 )
+
+
+def require_places(model: Model, edits: Edits) -> None:
+    """Refuse what this model does not have, before any pair is run."""
+    if edits.patch:
+        reading.require_layer(model, edits.patch.layer)
+    for neuron in edits.ablate:
+        require_neuron(*neuron, model.layers, model.neurons)
+    for head in edits.heads:
+        routes.require_head(model, *head)
+    for own in edits.edits:
+        own.span(*reading.shape(model, own.place))
 
 
 def changes(asked: Asked, edits: Edits, fitted: Fitted) -> list[Edit]:

@@ -1,30 +1,46 @@
 """`compare`: ask a model which of two quantities is larger, and look inside."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from torch import Tensor
+
 from numlens.comparison import routes
 from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import PLAIN_PASS, Control, LensRow, Neuron, Order, Outcome, Repair, Verdict
+from numlens.comparison.questions import ask
+from numlens.comparison.results import (
+    PLAIN_PASS,
+    Check,
+    CheckedMargin,
+    Control,
+    LensRow,
+    Neuron,
+    Order,
+    Outcome,
+    Repair,
+    Verdict,
+)
 from numlens.comparison.sources import default_source, read_source
 from numlens.engine.model import Model
 from numlens.errors import InputError, ModelError
+from numlens.experiments import opening
 from numlens.experiments.changes import Fitted
 from numlens.experiments.edits import Address, Edits
 from numlens.experiments.live import LivePair
+from numlens.experiments.vectors import Edit
 from numlens.neurons.atlas import Atlas, find_atlas
-from numlens.neurons.families import find_families, require_families
+from numlens.neurons.families import find_families
 from numlens.neurons.silencing import pulls
 from numlens.quantities import Pair, Truth
 from numlens.quantities.summary import pair_summary
 from numlens.store import cache
 from numlens.store.shown import Shown
-from numlens.subspaces.library import require_subspaces
 from numlens.subspaces.stored import Subspaces
 
 T = TypeVar("T")
@@ -51,11 +67,11 @@ class Comparison(Shown):
         self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
         # A hooked or edited network still uses the files that were fitted to the plain one.
         self.made_for, self._atlas = Provenance(model.plain_identity, prompt), atlas
-        wanted = edits.uses_subspaces or subspaces is not None
-        self._subspaces = require_subspaces(self.made_for, subspaces) if wanted else None
-        self._families = require_families(self.made_for) if edits.silence else None
         if atlas is not None:
             self._atlas = find_atlas(self.made_for, atlas)
+        #: The files that the edits use.
+        self.fitted = Fitted.needed(edits, self.made_for, subspaces, self._atlas)
+        self._subspaces = self.fitted.subspaces
         # Not cached properties: in Python 3.11 those share one lock, which would keep visitors out of the line.
         self._parts: dict[str, Any] = {}
         #: What answered, and what a reader should know of it. The network may change afterwards.
@@ -63,6 +79,8 @@ class Comparison(Shown):
         self.outcome = self._remembered("outcome", Outcome, LivePair.outcome)
         self.notes += [PLAIN_PASS] * (not self.outcome.packed and not model.changed)
         self.verdict = Verdict(self.computed_by.model, prompt, pair, self.outcome)
+        if edits.edits:  # a vector that does not fit is refused at once
+            self._under_edits("edited", Outcome, LivePair.edited)
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict.sentence}>"
@@ -134,11 +152,6 @@ class Comparison(Shown):
         return self._remembered("flow", Flow, lambda live: routes.flow(live.asked[0], texts, int(steps)), texts, steps)
 
     @property
-    def fitted(self) -> Fitted:
-        """The files that the edits use."""
-        return Fitted(self._subspaces, self.atlas if self.edits.ablate else None, self._families)
-
-    @property
     def edited(self) -> Outcome | None:
         """The outcome under the edits; None if there are none."""
         return self._under_edits("edited", Outcome, LivePair.edited)
@@ -154,6 +167,41 @@ class Comparison(Shown):
         if not (self.edits.repair and (subspaces := self._subspaces)):
             return None
         return self._remembered("repair", Repair, lambda live: live.repair(subspaces), subspaces.digest)
+
+    def activations(self, names: str | Iterable[str], *, edited: bool = False) -> opening.Activations:
+        """For each TransformerLens hook name, (tokens, width) over the typed order's prompt, with its `.tokens`."""
+        wanted = [names] if isinstance(names, str) else list(map(str, names))
+        edits = self.edits if edited else Edits()
+        with self._live() as live:
+            return opening.activations(live.asked[0], wanted, live.positioned(edits, self.fitted) if edits else [])
+
+    def hooks(self) -> opening.Hooks:
+        """The edits as `fwd_hooks` for `model.bridge()`, on whole sequences of the typed order such as `sequences`."""
+        with self._live() as live:
+            return opening.hooks(live.positioned(self.edits, self.fitted))
+
+    @property
+    def sequences(self) -> Tensor:
+        """(2, tokens): the typed order's prompt followed by each answer, padded on the right."""
+        return opening.sequences(self.model, ask(self.model, self.prompt, self.pair))
+
+    def margin_of(self, logits: Tensor) -> Tensor:
+        """The margin in the logits of `sequences`, from any implementation. Gradients flow through it."""
+        return opening.margin_of(self.model, ask(self.model, self.prompt, self.pair), logits)
+
+    def check(self) -> Check:
+        """The margins again, from TransformerLens on whole sequences. They are never taken from the cache on disk."""
+
+        def again() -> Check:
+            runs = [("unedited", self.margin, []), *([("edited", edited.margin, self.hooks())] if edited else [])]
+            with self.model.request(patient=True), opening.bridged(self.model) as bridge:
+                found = [self.margin_of(bridge.run_with_hooks(self.sequences, fwd_hooks=hooks)) for *_, hooks in runs]
+            margins = [CheckedMargin(run, own, float(its)) for (run, own, _), its in zip(runs, found, strict=True)]
+            return Check(self.computed_by, margins)
+
+        self._require_same_network()
+        edited, edits = self.edited, cache.key(self.edits.to_dict(), *self.fitted.digests)
+        return self.model.keep(("check", self.prompt, self.pair.first.text, self.pair.second.text, edits), again)
 
     @property
     def warnings(self) -> list[str]:
@@ -180,7 +228,7 @@ class Comparison(Shown):
         if neurons:
             found["neurons"] = [asdict(neuron) for neuron in self.neurons]
         if self.edited:
-            found["edited"] = {"edits": asdict(self.edits), **_outcome_dict(self.edited)}
+            found["edited"] = {"edits": self.edits.to_dict(), **_outcome_dict(self.edited)}
         if self.repair:
             found["repair"] = asdict(self.repair)
         if control and self.control:
@@ -192,15 +240,24 @@ class Comparison(Shown):
             return None
         edits, fitted = self.edits, self.fitted
         return self._remembered(
-            part, kind, lambda live: compute(live, edits, fitted, self.outcome), edits, *fitted.digests
+            part, kind, lambda live: compute(live, edits, fitted, self.outcome), edits.to_dict(), *fitted.digests
         )
+
+    def _require_same_network(self) -> Provenance:
+        if not (now := Provenance(self.model.identity, self.prompt)).matches(self.computed_by):
+            raise ModelError("The network's hooks or weights have changed since this comparison. Compare again.")
+        return now
+
+    @contextmanager
+    def _live(self) -> Iterator[LivePair]:
+        self._require_same_network()
+        with self.model.request(patient=True):
+            yield LivePair(self.model, self.prompt, self.pair)
 
     def _remembered(self, part: str, kind: type[T], compute: Callable[[LivePair], T], *inputs: object) -> T:
         if (own := cache.key(part, *inputs)) in self._parts:
             return self._parts[own]
-        now = Provenance(self.model.identity, self.prompt)
-        if not now.matches(self.computed_by):
-            raise ModelError("The network's hooks or weights have changed since this comparison. Compare again.")
+        now = self._require_same_network()
         texts = self.pair.first.text, self.pair.second.text
         key = cache.key(part, now, self.prompt.question(*texts), *texts, *inputs)
 
@@ -235,6 +292,7 @@ def compare(
     silence: str | Iterable[str] | None = None,
     patch: Sequence[Any] | None = None,
     heads: str | Iterable[Address] = (),
+    edits: Edit | Iterable[Edit] | None = (),
     subspaces: Subspaces | str | Path | None = None,
     atlas: Atlas | str | Path | None = None,
 ) -> Comparison:
@@ -250,7 +308,8 @@ def compare(
         silence: families of neurons to hold at their means: "number", "unit", "both" or "other".
         patch: (layer, named token, source pair). The source's residual there enters that block; None is `flow`'s.
         heads: attention heads, as "20.3" or (layer, index), to switch off at the decision token.
+        edits: your own vectors, each a `numlens.Edit`.
         subspaces, atlas: files to use in place of the prepared ones. Saved subspaces also go by name.
     """
-    edits = Edits.checked(shift, remove, swap, ablate, repair, silence, patch, heads)
-    return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), edits, subspaces, atlas)
+    every = Edits.checked(shift, remove, swap, ablate, repair, silence, patch, heads, edits)
+    return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), every, subspaces, atlas)

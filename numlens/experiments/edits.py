@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +11,7 @@ from numlens.comparison.explanations import read_family
 from numlens.comparison.named_tokens import TOKENS, read_token
 from numlens.comparison.sources import Texts, read_source
 from numlens.errors import InputError
+from numlens.experiments.vectors import Edit
 from numlens.prose import listed
 from numlens.subspaces.stored import CUES
 
@@ -43,6 +44,7 @@ class Edits:
     silence: tuple[str, ...] = ()  # families of neurons
     patch: Patch | None = None
     heads: tuple[tuple[int, int], ...] = ()  # (layer, index) of those switched off
+    edits: tuple[Edit, ...] = ()  # the user's own: last, in their order
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -62,7 +64,11 @@ class Edits:
         silence: str | Iterable[str] | None = None,
         patch: Patch | Sequence[Any] | None = None,
         heads: str | Iterable[Address] = (),
+        edits: Edit | Iterable[Edit] | None = (),
     ) -> "Edits":
+        own = tuple(_several(edits))
+        if not all(isinstance(edit, Edit) for edit in own):
+            raise InputError("Give `edits` a list of numlens.Edit(hook, token, add=vector).")
         shift, swap, remove = shift or {}, swap or {}, set(_several(remove))
         for cue in (*shift, *remove, *swap):
             if cue not in CUES:
@@ -83,11 +89,17 @@ class Edits:
             tuple(sorted(set(map(read_family, _several(silence))))),
             None if patch is None else _patch(astuple(patch) if isinstance(patch, Patch) else patch),
             tuple(sorted(set(map(read_head, _several(heads))))),
+            own,
         )
 
     def keywords(self) -> dict[str, Any]:
-        """The keyword arguments of `compare` that ask for these edits, as plain literals."""
-        return {name: value for name, value in zip(asdict(self), astuple(self), strict=True) if value}
+        """The keyword arguments of `compare` that ask for these edits. All but `edits` are plain literals."""
+        given = vars(self) | {"patch": self.patch and astuple(self.patch)}
+        return {name: value for name, value in given.items() if value}
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = {name: value for name, value in asdict(replace(self, edits=())).items() if name != "edits"}
+        return plain | ({"edits": [edit.to_dict() for edit in self.edits]} if self.edits else {})
 
     def __str__(self) -> str:
         parts = [
@@ -102,7 +114,7 @@ class Edits:
         if self.silence:
             names = [name if name in CUES else f"“{name}”" for name in self.silence]
             parts.append(f"the {listed(names)} {'family' if len(names) == 1 else 'families'} silenced")
-        return " and ".join(parts)
+        return " and ".join([*parts, *map(str, self.edits)])
 
 
 def _counted(addresses: Sequence[tuple[int, int]], noun: str, done: str) -> list[str]:

@@ -1,8 +1,9 @@
 """The passes behind one comparison. Nothing here is cached on disk; `compare` does that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,14 +13,15 @@ from numlens.comparison.gradients import slopes
 from numlens.comparison.named_tokens import SITE
 from numlens.comparison.positions import Asked
 from numlens.comparison.prompts import Prompt
-from numlens.comparison.questions import Placed, ask, run_live
+from numlens.comparison.questions import Placed, Question, ask, run_live
 from numlens.comparison.results import Control, LensRow, Neuron, Order, Outcome, Repair
 from numlens.comparison.scoring import edited_margins, greedy_side, score
 from numlens.engine import readout, sharing
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
 from numlens.engine.traces import Edit
-from numlens.experiments.changes import Fitted, changes, controls
+from numlens.experiments import opening
+from numlens.experiments.changes import Fitted, InPrefix, changes, controls
 from numlens.experiments.edits import Edits
 from numlens.neurons.atlas import UNEXPLAINED, Atlas
 from numlens.neurons.families import DRAWS
@@ -28,10 +30,21 @@ from numlens.subspaces import repair
 from numlens.subspaces.editing import subspace_node
 from numlens.subspaces.stored import Subspaces
 
+T = TypeVar("T")
+
 TOP_TOKENS = 5
 TOP_NEURONS = 10
 CONTROL_DRAWS = DRAWS
 _GREEDY_TOKENS = 12
+
+
+def run_whole(model: Model, questions: Sequence[Question]) -> list[Placed]:
+    """Without a prefix, so that every token can be edited."""
+    placed = run_live(model, [replace(question, site=0) for question in questions])  # a prefix ends before the site
+    return [
+        replace(one, question=question, site=one.trace.tree.path(one.decision)[question.site])
+        for one, question in zip(placed, questions, strict=True)
+    ]
 
 
 class LivePair:
@@ -39,27 +52,40 @@ class LivePair:
 
     def __init__(self, model: Model, prompt: Prompt, pair: Pair) -> None:
         self.model, self.prompt, self.pair = model, prompt, pair
+        self._run(run_live)
+
+    def _run(self, run: Callable[[Model, Sequence[Question]], list[Placed]]) -> None:
+        model, prompt, pair = self.model, self.prompt, self.pair
         self.orders = model.keep(
-            (prompt, pair.first.text, pair.second.text),
-            lambda: run_live(model, [ask(model, prompt, pair, swapped) for swapped in (False, True)]),
+            (prompt, pair.first.text, pair.second.text, run),
+            lambda: run(model, [ask(model, prompt, pair, swapped) for swapped in (False, True)]),
         )
         self.asked = [Asked(model, pair, placed, bool(order)) for order, placed in enumerate(self.orders)]
+
+    def _reaching(self, build: Callable[[], T]) -> T:
+        """Edits that reach into the shared prefix are built on a run from the first token."""
+        try:
+            return build()
+        except InPrefix:
+            self._run(run_whole)
+            return build()
 
     def outcome(self) -> Outcome:
         return self._outcome([placed.trace.rows(placed.reads) for placed in self.orders], [])
 
-    def changes(self, order: int, edits: Edits, fitted: Fitted) -> list[Edit]:
-        """The engine's edits of the typed order (0) or the swapped one (1)."""
-        return changes(self.asked[order], edits, fitted)
+    def positioned(self, edits: Edits, fitted: Fitted) -> opening.Positioned:
+        """The engine's edits of the typed order, for whole sequences."""
+        return self._reaching(lambda: opening.positioned(self.asked[0], changes(self.asked[0], edits, fitted)))
 
     def edited(self, edits: Edits, fitted: Fitted, before: Outcome) -> Outcome:
-        variants = [placed.under(self.changes(order, edits, fitted)) for order, placed in enumerate(self.orders)]
+        variants = self._reaching(lambda: [one.placed.under(changes(one, edits, fitted)) for one in self.asked])
         rows = sharing.rerun(self.model, variants)
         return self._outcome(rows, before.lens[: min(rows[0])])
 
     def control(self, edits: Edits, fitted: Fitted, before: Outcome) -> Control:
         """Random directions at the edit's L2 norm, and as many random neurons and heads of the same layers."""
-        typed, draws = self.orders[0], controls(self.asked[0], edits, fitted, CONTROL_DRAWS)
+        draws = self._reaching(lambda: controls(self.asked[0], edits, fitted, CONTROL_DRAWS))
+        typed = self.orders[0]
         rows = sharing.rerun(self.model, [typed.under(draw) for draw in draws])
         margins = score(self.model, [typed.question] * len(rows), [r[self.model.layers] for r in rows]).margins
         lens = self._lens_margins([typed] * len(rows), rows).mean(0).tolist()

@@ -1,42 +1,45 @@
 """Run many pairs, generated or the user's own, as a resumable job, and save them as a study."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from numlens.cluster.driver import Cluster, workers
-from numlens.comparison.explanations import FamilyName, read_family
+from numlens.comparison.positions import Asked
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import Placed, ask, count_tokens
-from numlens.comparison.scoring import NamedEdits, score_usable
+from numlens.comparison.scoring import edited_margins, score_usable
 from numlens.comparison.study import REPAIR, STUDIES, Study, StudyHeader, study_columns, study_name
 from numlens.comparison.table import scored_rows
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
-from numlens.errors import InputError
-from numlens.neurons.families import Families, require_families
-from numlens.neurons.silencing import silenced
+from numlens.engine.traces import Edit as EngineEdit
+from numlens.errors import InputError, NumLensError
+from numlens.experiments.changes import Fitted, InPrefix, changes, controls, require_places
+from numlens.experiments.edits import Address, Edits
+from numlens.experiments.live import CONTROL_DRAWS, run_whole
+from numlens.experiments.vectors import Edit
+from numlens.neurons.atlas import Atlas
 from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.tables import MAX_ROWS, PairTable, SkippedRow
 from numlens.store import cache, jobs
 from numlens.store.files import Arrays
-from numlens.subspaces import repair
-from numlens.subspaces.editing import subspace_node
-from numlens.subspaces.library import require_subspaces
 from numlens.subspaces.stored import Subspaces
 
 # Pairs between two writes, and between two chances to cancel.
 _CPU_SHARD, _ACCELERATOR_SHARD = 18, 576
+_EDITED_COST = 1.5  # the edit and its control each rerun one order, typically from a middle layer
 _REFUSED = cache.adapter(list[SkippedRow])
 
 #: A setting's name, a recipe, a table that was read, or pairs of texts.
@@ -58,13 +61,38 @@ def _listed(texts: Iterable[tuple[str, str]]) -> PairTable:
     return table
 
 
-def _repair(model: Model, subspaces: Subspaces, placed: Placed, pair: Pair) -> list[Edit]:
-    return [repair.edit(subspaces, placed.trace, subspace_node(model, subspaces, placed, pair))]
+def _changes(model: Model, edits: Edits, fitted: Fitted, placed: Placed, pair: Pair) -> list[EngineEdit]:
+    return changes(Asked(model, pair, placed), edits, fitted)
 
 
-def _score(model: Model, prompt: Prompt, edits: NamedEdits, batch: Sequence[tuple[int, Pair]]) -> Arrays:
+def _draw(pair: Pair) -> int:
+    """Which of `compare`'s random edits a pair gets, so that a study's control does not rest on one direction."""
+    return int(cache.digest(pair.first.text, pair.second.text), 16) % CONTROL_DRAWS
+
+
+def _control(model: Model, edits: Edits, fitted: Fitted, placed: Placed, pair: Pair) -> list[EngineEdit]:
+    return controls(Asked(model, pair, placed), edits, fitted, CONTROL_DRAWS)[_draw(pair)]
+
+
+def _scores(
+    model: Model, prompt: Prompt, edits: Edits, fitted: Fitted, pairs: Sequence[Pair]
+) -> tuple[Arrays, dict[int, NumLensError]]:
+    """Pairs share passes, unless an edit reaches into their common prefix: then each is run from its first token."""
+    kinds = {"edited": _changes, "control": _control} if edits else {}
+    with suppress(InPrefix):
+        return score_usable(model, prompt, pairs, {n: partial(kind, model, edits, fitted) for n, kind in kinds.items()})
+    scores, errors = score_usable(model, prompt, pairs)
+    margins = []
+    for pair in (pair for place, pair in enumerate(pairs) if place not in errors):
+        (placed,) = run_whole(model, [ask(model, prompt, pair)])
+        cases = [(placed, kind(model, edits, fitted, placed, pair)) for kind in kinds.values()]
+        margins.append(edited_margins(model, cases).tolist())
+    return scores | dict(zip(kinds, np.array(margins).T, strict=True)), errors
+
+
+def _score(model: Model, prompt: Prompt, edits: Edits, fitted: Fitted, batch: Sequence[tuple[int, Pair]]) -> Arrays:
     """A pair that cannot be scored is listed in `refused`, and the rest still run."""
-    scores, errors = score_usable(model, prompt, [pair for _, pair in batch], edits)
+    scores, errors = _scores(model, prompt, edits, fitted, [pair for _, pair in batch])
     refused = [
         SkippedRow(row, f"{pair.first.text} | {pair.second.text}", str(errors[place]))
         for place, (row, pair) in enumerate(batch)
@@ -72,6 +100,16 @@ def _score(model: Model, prompt: Prompt, edits: NamedEdits, batch: Sequence[tupl
     ]
     unaskable = np.array([isinstance(errors[place], InputError) for place in sorted(errors)], dtype=bool)
     return scores | {"refused": np.frombuffer(_REFUSED.dump_json(refused), np.uint8), "unaskable": unaskable}
+
+
+def _naming(edits: Edits, fitted: Fitted) -> tuple[str, list[object]]:
+    """What the edits add to a study's title, and to its digest. The repair or one family, alone, has a short form."""
+    digests: list[object] = [digest for digest in fitted.digests if digest]
+    if edits == Edits(repair=True):
+        return ", repaired", digests
+    if edits and edits == Edits(silence=edits.silence[:1]):
+        return f", {edits.silence[0]} silenced", [*digests, edits.silence[0]]
+    return (f", with {edits}", [*digests, edits.to_dict()]) if edits else ("", [])
 
 
 @dataclass(frozen=True)
@@ -83,8 +121,8 @@ class Sweep:
     source: Recipe | PairTable
     n: int
     title: str
-    repair_with: Subspaces | None = None
-    silence: tuple[Families, FamilyName] | None = None
+    edits: Edits
+    fitted: Fitted
 
     @classmethod
     def of(
@@ -95,15 +133,13 @@ class Sweep:
         *,
         prompt: Prompt | str | None = None,
         title: str | None = None,
-        repair: bool = False,
+        edits: Edits | None = None,
         subspaces: Subspaces | str | Path | None = None,
-        silence: str | None = None,
+        atlas: Atlas | str | Path | None = None,
     ) -> "Sweep":
-        family = None if silence is None else read_family(silence)
-        if family and repair:
-            raise InputError("A sweep has one edit. Choose the repair or a family to silence.")
-        if subspaces is not None and not repair:
-            raise InputError("A sweep uses subspaces only for the repair. Turn it on, or leave them out.")
+        edits = edits or Edits()
+        if subspaces is not None and not edits.uses_subspaces:
+            raise InputError("A sweep uses subspaces only for the repair or a cue's edit. Add one, or leave them out.")
         if not isinstance(source, Recipe | PairTable):
             source = Recipe(source) if isinstance(source, str) else _listed(source)
         if n is not None and not 1 <= n <= MAX_ROWS:
@@ -114,13 +150,8 @@ class Sweep:
             n, title = n or PRESETS["quick"], title or f"{source.setting}, {source.sampling}"
         title = title.encode(errors="replace").decode()  # a file's name need not be UTF-8
         prompt = as_prompt(prompt, model)
-        fitted_for = Provenance(model.plain_identity, prompt)
-        if family:
-            return cls(
-                model, prompt, source, n, f"{title}, {family} silenced", None, (require_families(fitted_for), family)
-            )
-        mending = require_subspaces(fitted_for, subspaces) if repair else None
-        return cls(model, prompt, source, n, title + ", repaired" * repair, mending)
+        fitted = Fitted.needed(edits, Provenance(model.plain_identity, prompt), subspaces, atlas)
+        return cls(model, prompt, source, n, title + _naming(edits, fitted)[0], edits, fitted)
 
     @cached_property
     def name(self) -> str:
@@ -131,8 +162,7 @@ class Sweep:
             if isinstance(source, Recipe)
             else ([(p.first.text, p.second.text) for p in source.pairs], source.rows, source.skipped)
         )
-        edit = [self.repair_with.digest] if self.repair_with else []
-        edit += [self.silence[0].digest, self.silence[1]] if self.silence else []
+        edit = _naming(self.edits, self.fitted)[1]
         return study_name(self.title, cache.digest(self.model.identity, self.prompt, pairs, self.n, *edit))
 
     @property
@@ -146,16 +176,19 @@ class Sweep:
 
     def expected_seconds(self) -> float:
         """From the tokens of a sample and this machine's measured rate of multiplication."""
+        require_places(self.model, self.edits)
         sample = [pair for _, pair in islice(self._numbered(), 18)]
         questions = [ask(self.model, self.prompt, pair, swapped) for pair in sample for swapped in (False, True)]
-        return self.model.seconds_for(count_tokens(self.model, questions) / len(sample) * self.n)
+        tokens = count_tokens(self.model, questions) * (_EDITED_COST if self.edits else 1)
+        return self.model.seconds_for(tokens / len(sample) * self.n)
 
     def run(self, progress: Progress = silent, ray: str | Cluster | None = None) -> Study:
         if self.finished:
             return Study.load(self.name)
+        require_places(self.model, self.edits)
         skipped, frames = list(self.source.skipped) if isinstance(self.source, PairTable) else [], []
         size = _CPU_SHARD if self.model.identity.device == "cpu" else _ACCELERATOR_SHARD
-        work = partial(_score, self.model, self.prompt, self._edits())
+        work = partial(_score, self.model, self.prompt, self.edits, self.fitted)
         with (
             workers(ray, self.model, progress) as cluster,
             jobs.job("sweep", self.name, progress=progress, workers=cluster, saves=True) as job,
@@ -170,7 +203,7 @@ class Sweep:
                     frames.append(scored_rows(list(kept.values()), scores).assign(row=list(kept)))
             if not frames:
                 raise InputError(skipped[-1].cause)
-            table = study_columns(pd.concat(frames, ignore_index=True))
+            table = study_columns(pd.concat(frames, join="inner", ignore_index=True))  # old shards have no control
             about = StudyHeader(
                 Provenance(self.model.identity, self.prompt),
                 self.title,
@@ -178,17 +211,11 @@ class Sweep:
                 date.today().isoformat(),
                 self.source if isinstance(self.source, Recipe) else None,
                 tuple(sorted(skipped, key=lambda row: row.row)),
-                f"the {self.silence[1]} family silenced" if self.silence else REPAIR,
+                REPAIR if self.edits in (Edits(), Edits(repair=True)) else str(self.edits),
             )
             study = Study(about, table)
             study.keep(self.name)
         return study
-
-    def _edits(self) -> NamedEdits:
-        if self.silence:
-            held = partial(silenced, self.model, self.silence[0], [self.silence[1]])
-            return {"edited": held, "control": partial(held, draw=0)}
-        return {"edited": partial(_repair, self.model, self.repair_with)} if self.repair_with else {}
 
     def _numbered(self) -> Iterator[tuple[int, Pair]]:
         if isinstance(self.source, Recipe):
@@ -203,19 +230,26 @@ def sweep(
     *,
     prompt: Prompt | str | None = None,
     title: str | None = None,
+    shift: Mapping[str, float] | None = None,
+    remove: str | Iterable[str] = (),
+    swap: Mapping[str, Sequence[str]] | None = None,
+    ablate: str | Iterable[Address] = (),
     repair: bool = False,
+    silence: str | Iterable[str] | None = None,
+    patch: Sequence[Any] | None = None,
+    heads: str | Iterable[Address] = (),
+    edits: Edit | Iterable[Edit] | None = (),
     subspaces: Subspaces | str | Path | None = None,
-    silence: str | None = None,
+    atlas: Atlas | str | Path | None = None,
     progress: Progress = silent,
     ray: str | Cluster | None = None,
 ) -> Study:
     """Run `n` pairs of a setting or `Recipe`, or a table of one's own, in both orders, and save the study.
 
-    With `repair`, or a family of neurons to `silence`, each row also has its `edited_margin`. Silencing as many random
-    neurons gives its `control_margin`. With `ray`, a cluster's address, its workers do the work.
+    It takes every edit that `compare` takes. Each row then also has the typed order's `edited_margin`, and the
+    `control_margin` of a random edit of the same size. With `ray`, a cluster's address, its workers do the work.
     Calling it again after an interruption resumes; calling it again afterwards reopens the saved study.
     """
-    planned = Sweep.of(
-        model, source, n, prompt=prompt, title=title, repair=repair, subspaces=subspaces, silence=silence
-    )
+    every = Edits.checked(shift, remove, swap, ablate, repair, silence, patch, heads, edits)
+    planned = Sweep.of(model, source, n, prompt=prompt, title=title, edits=every, subspaces=subspaces, atlas=atlas)
     return planned.run(progress, ray)

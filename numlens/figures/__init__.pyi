@@ -4,6 +4,7 @@ from .arithmetic import votes as votes
 from .behaviour import accuracy_by_decider as accuracy_by_decider
 from .behaviour import accuracy_by_margin as accuracy_by_margin
 from .behaviour import cue_grid as cue_grid
+from .behaviour import edit_effects as edit_effects
 from .behaviour import position_bias as position_bias
 from .behaviour import unit_grid as unit_grid
 from .comparison import activation_map as activation_map

@@ -27,8 +27,9 @@ def accuracy_by_margin(behaviour: Behaviour) -> go.Figure:
         "hovertext": _hover(table),
         "hoverinfo": "x+text",
     }
+    edited = [("edited", "edited", style.EDITED, "solid"), ("control", "control edit", style.CONTROL, "solid")]
     others = (
-        ("greedy", "greedy exact match", style.EDITED, "solid"),
+        *([line for line in edited if line[0] in table] or [("greedy", "greedy exact match", style.EDITED, "solid")]),
         ("number_baseline", "larger numeral wins", style.CONTROL, "dot"),
         ("unit_baseline", "larger unit wins", style.CONTROL, "dash"),
     )
@@ -160,3 +161,25 @@ def position_bias(behaviour: Behaviour) -> go.Figure:
     return style.figure(
         [points, diagonal], "margin in the other order (nats)", "margin in the typed order (nats)", showlegend=True
     )
+
+
+def edit_effects(behaviour: Behaviour) -> go.Figure:
+    """Each pair's margin under the edit and under its control. Where they do nothing, it lies on the diagonal."""
+    rows = behaviour.study.rows.head(3000)
+    pairs = [f"{style.plain(a)} or {style.plain(b)}" for a, b in zip(rows["first"], rows["second"], strict=True)]
+    ends = [rows["margin"].min(), rows["margin"].max()]
+    traces = [go.Scatter(x=ends, y=ends, mode="lines", line_color=style.MODEL, name="unedited", hoverinfo="skip")]
+    traces += [
+        go.Scatter(
+            x=rows["margin"],
+            y=rows[f"{name}_margin"],
+            name=name,
+            mode="markers",
+            marker={"color": colour, "symbol": symbol, "size": 6, "opacity": 0.7},
+            hovertext=pairs,
+            hoverinfo="text+y",
+        )
+        for name, colour, symbol in (("control", style.CONTROL, "x"), ("edited", style.EDITED, "circle"))
+        if f"{name}_margin" in rows
+    ]
+    return style.figure(traces, "unedited margin (nats)", "margin under the edit (nats)")

@@ -12,6 +12,7 @@ from numlens.comparison.behaviour import Behaviour, Stumped, bin_label, recorded
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.study import Study
+from numlens.present.editing import EditOptions
 from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
 from numlens.present.studies import StudyOptions, estimate_reading, pair_table, study_origin
 from numlens.prose import counted
@@ -30,7 +31,7 @@ _NO_UNIT_PICKED = "*"  # an empty text is the unit of a bare number
 behaviour_of = lru_cache(maxsize=8)(Behaviour)
 
 
-class BehaviourOptions(StudyOptions):
+class BehaviourOptions(StudyOptions, EditOptions):
     page = "Behaviour"
     view: Literal["results", "new sweep", "your own pairs", "stump"] = "results"
     margin_bin: float | None = None
@@ -87,6 +88,8 @@ def results_view(found: Behaviour, **picked: Any) -> View:
     if len(found.by_decider):
         parts.append(Chart("deciding-cue", figures.accuracy_by_decider(found)))
     parts.append(Readings("accuracies", [estimate_reading(n.capitalize(), at) for n, at in found.accuracies.items()]))
+    if found.edit_effects:
+        parts.append(Chart("edit-effects", figures.edit_effects(found), found.edit_sentence))
     parts += skipped_parts("skipped-rows", study.about.skipped)
     if len(found.by_margin):
         for name, draw in zip(PICKS, (figures.accuracy_by_margin, figures.cue_grid, figures.unit_grid), strict=True):
@@ -145,10 +148,13 @@ def script(options: BehaviourOptions) -> list[str]:
         run = call("numlens.stump", MODEL, options.recipe.setting, seed=options.seed, prompt=PROMPT)
     elif options.view == "new sweep":
         recipe = Code(call("numlens.Recipe", **asdict(options.recipe)))
-        run = call("numlens.sweep", MODEL, recipe, PRESETS[options.preset], prompt=PROMPT)
+        run = call(
+            "numlens.sweep", MODEL, recipe, PRESETS[options.preset], prompt=PROMPT, **options.written(patch=True)
+        )
     else:
         pairs = call("numlens.read_pairs_text", "110 cm vs 1.2 m\n5 kg vs 8 lb")
-        run = call("numlens.sweep", MODEL, Code(pairs), prompt=PROMPT) + "  # put your own pairs here"
+        run = call("numlens.sweep", MODEL, Code(pairs), prompt=PROMPT, **options.written(patch=True))
+        run += "  # put your own pairs here"
     opening = [f"model = {load_call(options.model)}", f"prompt = {prompt_call(options.asked)}"]
     return [*opening, f"result = {run}", "view = result.view()"]
 

@@ -7,114 +7,55 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
-
 import numlens
-from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, Texts, examples_of, find_example, was_chosen
+from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, examples_of, find_example, was_chosen
 from numlens.comparison.explanations import FamilyName
 from numlens.comparison.parts import StoredPair, stored_pair
 from numlens.comparison.prompts import Prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict
-from numlens.comparison.sources import read_source
 from numlens.comparison.spelling import Respelled
 from numlens.engine.identity import DEFAULT_MODEL, shipped
-from numlens.errors import InputError, StoredFileError
-from numlens.experiments.edits import Edits, read_head, read_neuron, read_patch
-from numlens.neurons.atlas import find_atlas, require_neuron
+from numlens.errors import StoredFileError
+from numlens.neurons.atlas import find_atlas
 from numlens.present import panels
-from numlens.present.options import PromptOptions
+from numlens.present.editing import STEERING, EditOptions
 from numlens.present.panels import Compared, curve_view, flow_view, heads_view, heuristics_view, panel
 from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
 from numlens.quantities import Pair
 from numlens.quantities.summary import reading_lines
-from numlens.subspaces.library import PREPARED, find_subspaces
-from numlens.subspaces.stored import CUES, Subspaces
+from numlens.subspaces.library import find_subspaces
+from numlens.subspaces.stored import Subspaces
+from numlens.views.links import Link
 from numlens.views.view import Chart, Finding, Note, Origin, View
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
     from numlens.experiments.compare import Comparison
 
-Mode = Literal["keep", "remove", "swap"]
-DIAL_REACH = 6.0
-#: The options that edit the subspaces, and all that edit the run.
-STEERING = ("number", "unit", "number_shift", "unit_shift", "repair")
-EDITING = (*STEERING, "ablate", "silence", "head")
 
-
-class CompareOptions(PromptOptions):
+class CompareOptions(EditOptions):
     page = "Compare"
     a: str = DEFAULT_PAIR[0]
     b: str = DEFAULT_PAIR[1]
-    number: Mode = "keep"
-    unit: Mode = "keep"
-    number_shift: float = Field(0.0, ge=-DIAL_REACH, le=DIAL_REACH)
-    unit_shift: float = Field(0.0, ge=-DIAL_REACH, le=DIAL_REACH)
-    from_a: str = "900 km"
-    from_b: str = "2 mm"
-    repair: bool = False
-    subspaces: str | None = None
     all_layers: bool = False
-    silence: FamilyName | None = None
     family: FamilyName | None = None
     rule: int = 1
-    source: str = ""  # "7 km vs 52 mm"
-    patch: str | None = None  # "16.second-unit"
-    head: tuple[str, ...] = ()
-    ablate: tuple[str, ...] = ()
     neuron: str | None = None
     spellings: bool = False
     curve: Literal["first", "second"] | None = None
+    check: bool = False
 
     @classmethod
     def spelled(cls, name: str, value: object) -> list[str]:
         """A chosen pair stands in the link even if it is the default, so that it goes along to other pages."""
-        if name == "subspaces" and value == PREPARED:
-            return []
         return [str(value)] if name in ("a", "b") else super().spelled(name, value)
 
-    def changes(self, *names: str) -> bool:
-        """Whether any of these options is not at its default."""
-        return any(self.spelled(name, getattr(self, name)) for name in names)
-
-    def edits(self, model: "Model | None" = None) -> tuple[Edits, list[str]]:
-        """The edits, without any neuron or head that cannot be meant, and a message for each of those."""
-        problems: list[str] = []
-
-        def existing(text: str) -> tuple[int, int]:
-            neuron = read_neuron(text)
-            if model:
-                require_neuron(*neuron, model.layers, model.neurons)
-            return neuron
-
-        def each(read: Callable[[str], tuple[int, int]], texts: tuple[str, ...]) -> list[tuple[int, int]]:
-            found = []
-            for text in texts:
-                try:
-                    found.append(read(text))
-                except InputError as error:
-                    problems.append(str(error))
-            return found
-
-        edits = Edits.checked(
-            {cue: decades for cue in CUES if (decades := getattr(self, f"{cue}_shift"))},
-            [cue for cue in CUES if getattr(self, cue) == "remove"],
-            {cue: (self.from_a, self.from_b) for cue in CUES if getattr(self, cue) == "swap"},
-            each(existing, self.ablate),
-            self.repair,
-            silence=self.silence or (),
-            heads=each(read_head, self.head),
-        )
-        return edits, problems
-
     @property
-    def source_pair(self) -> Texts | None:
-        return read_source(self.source) if self.source.strip() else None
-
-    @property
-    def patched(self) -> tuple[int, str, Texts | None] | None:
-        return (*read_patch(self.patch), self.source_pair) if self.patch else None
+    def sweep_link(self) -> Link:
+        """A new sweep of this model and prompt, under the edits that act together here."""
+        kept = {name: at for name, at in self.link.query.items() if name in EditOptions.model_fields.keys() - {"patch"}}
+        return Link("Behaviour", kept).choosing(view="new sweep")
 
 
 def reading_note(pair: Pair) -> Note:
@@ -236,6 +177,9 @@ class Asked:
         texts = self.options.a, self.options.b
         return curve_view(numlens.response_curve(self.model, *texts, self.options.curve, prompt=self.prompt))
 
+    def check(self, changed: "Comparison | None") -> View:
+        return (changed or self._compare()).check().view() if self.model and self.options.check else panel()
+
     def _compare(self, **edits: Any) -> "Comparison":
         assert self.model
         return numlens.compare(self.model, self.options.a, self.options.b, prompt=self.prompt, **edits)
@@ -254,32 +198,70 @@ def view(options: CompareOptions, asked: Asked) -> View:
     flow = asked.flow()  # first, since its backward pass serves the rest
     rest = asked.heuristics() + flow + asked.heads() + asked.curve()
     rest += respelled.view() if (respelled := asked.respelled()) else panel()
+    rest += asked.check(changed)
     shown = reading + _core_view(asked.result, changed, options.neuron, options.all_layers)
     return replace(shown, problems=problems) + panel(*(part for part in rest.parts if not isinstance(part, Origin)))
 
 
-def script(options: CompareOptions) -> list[str]:
-    asked, (edits, problems) = (MODEL, Code("a"), Code("b")), options.edits()
-    if problems:
-        raise InputError(problems[0])
-    subspaces = options.subspaces if edits.uses_subspaces else None
-    lines = [
+_ASKED = MODEL, Code("a"), Code("b")
+
+
+def _comparing(options: CompareOptions) -> list[str]:
+    return [
         f"model = {load_call(options.model)}",
         f"prompt = {prompt_call(options.asked)}",
         f"a, b = {options.a!r}, {options.b!r}\n",
-        f"result = {call('numlens.compare', *asked, prompt=PROMPT, subspaces=subspaces, **edits.keywords())}",
+        f"result = {call('numlens.compare', *_ASKED, prompt=PROMPT, **options.written(patch=False))}",
+    ]
+
+
+def script(options: CompareOptions) -> list[str]:
+    lines = [
+        *_comparing(options),
         f"flow = {call('result.flow', source=options.source_pair)}",
         f"view = {call('result.view', whole=True, neuron=options.neuron, all_layers=options.all_layers or None)}",
         f"view += {call('result.heuristics.view', family=options.family, rule=options.family and options.rule)}",
     ]
     if patch := options.patched:
-        lines.append(f"patched = {call('numlens.compare', *asked, prompt=PROMPT, patch=patch)}")
+        lines.append(f"patched = {call('numlens.compare', *_ASKED, prompt=PROMPT, patch=patch)}")
     lines += [f"view += flow.view({'patched=patched' if patch else ''})", "view += result.heads.view()"]
     if options.curve:
-        lines.append(f"view += {call('numlens.response_curve', *asked, options.curve, prompt=PROMPT)}.view()")
+        lines.append(f"view += {call('numlens.response_curve', *_ASKED, options.curve, prompt=PROMPT)}.view()")
     if options.spellings:
-        lines.append(f"view += {call('numlens.respell', *asked, prompt=PROMPT)}.view()")
-    return lines
+        lines.append(f"view += {call('numlens.respell', *_ASKED, prompt=PROMPT)}.view()")
+    return lines + ["view += result.check().view()"] * options.check
 
 
-PRESENTER = Presenter(CompareOptions, compute, view, script)
+_BRIDGED = """
+bridge = model.bridge()  # a TransformerBridge on the same weights
+tokens = result.sequences  # (2, positions): the prompt, followed by each answer
+logits, cache = bridge.run_with_cache(tokens, names_filter=lambda name: name.endswith("hook_resid_post"))
+margin = float(result.margin_of(logits))
+print(f"Margin: {margin:+.4f} nats (NumLens: {result.margin:+.4f})")
+
+# The logit lens, where the two answers first differ.
+part = int((tokens[0] != tokens[1]).nonzero()[0])
+lens = []
+for layer in range(bridge.cfg.n_layers):
+    residual = cache[f"blocks.{layer}.hook_resid_post"][:1, part - 1 : part]
+    first, second = bridge.unembed(bridge.ln_final(residual))[0, 0, tokens[:, part]].tolist()
+    lens.append(first - second)
+    print(f"Layer {layer}: {lens[-1]:+.2f}")
+"""
+_HOOKED = """hooks = {0}.hooks()  # a list of (hook name, function), which takes yours too
+{1}_margin = float(result.margin_of(bridge.run_with_hooks(tokens, fwd_hooks=hooks)))
+print(f"{2}: {{{1}_margin:+.4f}} nats (NumLens: {{{0}.edited.margin:+.4f}})")
+"""
+
+
+def bridge_script(options: CompareOptions) -> list[str]:
+    lines = [*_comparing(options), _BRIDGED]
+    if options.every_edit(patch=False):
+        lines.append(_HOOKED.format("result", "edited", "Edited"))
+    if patch := options.patched:
+        lines.append(f"patched = {call('numlens.compare', *_ASKED, prompt=PROMPT, patch=patch)}")
+        lines.append(_HOOKED.format("patched", "patched", "Patched"))
+    return [*lines[:-1], lines[-1].rstrip()]
+
+
+PRESENTER = Presenter(CompareOptions, compute, view, script, bridge_script)

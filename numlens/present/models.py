@@ -9,6 +9,7 @@ from numlens.comparison.spelling_study import SPELLINGS
 from numlens.comparison.study import STUDIES
 from numlens.errors import InputError
 from numlens.experiments.inventory import Inventory, gigabytes, list_models
+from numlens.experiments.vectors import VECTORS
 from numlens.multiplication.strategies.adapters import ADAPTERS
 from numlens.multiplication.strategies.preferences import PROBES
 from numlens.multiplication.strategies.results import ADAPTER_STUDIES
@@ -31,7 +32,7 @@ SHELVES: tuple[Shelf[Any], ...] = (
     *(SUBSPACES, PREPARED_SUBSPACES, *FINDINGS.values()),
     *(ATLASES, CATALOGUES, NEURON_FAMILIES, DISSOCIATIONS),
     *(PRODUCT_STUDIES, PROBES, ADAPTER_STUDIES, ADAPTERS),
-    TALKS,
+    *(VECTORS, TALKS),
 )
 
 

@@ -10,7 +10,7 @@ from numlens.comparison.examples import Example
 from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.parts import margin_parts
-from numlens.comparison.results import IMPROBABLE, Control, Curve, Outcome, Repair, Verdict, visible
+from numlens.comparison.results import IMPROBABLE, Check, Control, Curve, Outcome, Repair, Verdict, visible
 from numlens.errors import InputError
 from numlens.experiments.edits import read_neuron
 from numlens.neurons.atlas import Atlas
@@ -225,3 +225,12 @@ def parts_view(verdict: Verdict) -> View:
 
 def curve_view(curve: Curve) -> View:
     return panel(Finding(curve.sentence), Chart("response-curve", figures.response_curve(curve), curve.sentence))
+
+
+def check_view(check: Check) -> View:
+    readings = [
+        Reading(f"{by}, {one.run}", f"{margin:+z.4f}")
+        for one in check.margins
+        for by, margin in (("NumLens", one.numlens), ("TransformerLens", one.transformer_lens))
+    ]
+    return panel(Finding(check.sentence), Origin(f"{check.made_for}."), Readings("check", readings))

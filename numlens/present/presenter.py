@@ -60,6 +60,8 @@ class Presenter(Generic[Chosen, Result]):
     view: Callable[[Chosen, Result], View]
     #: Lines of Python that end by setting `view`, from the results' own `.view()`. It runs no model itself.
     script: Callable[[Chosen], list[str]]
+    #: Lines of Python that run the page's passes through TransformerLens and print the results, where it has such.
+    bridge_script: Callable[[Chosen], list[str]] | None = None
 
     def show(self, options: Chosen, models: Models) -> View:
         return replace(self.view(options, self.compute(options, models)), title=options.page, link=options.link)

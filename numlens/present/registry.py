@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from numlens.errors import InputError
 from numlens.present.presenter import Models, Presenter
 from numlens.views.links import Link
 from numlens.views.view import View
@@ -29,12 +30,20 @@ def open_view(link: Link | str, model: "Model | str | None" = None) -> View:
     return replace(presenter.show(presenter.options.read(link), models), link=link)
 
 
-def view_script(link: Link | str) -> str:
-    """A script that prints the view's results, and writes its figures as HTML files into the current folder."""
+def view_script(link: Link | str, transformer_lens: bool = False) -> str:
+    """A script that prints the view's results, and writes its figures as HTML files into the current folder.
+
+    With `transformer_lens`, a script for the Compare page that runs the passes there, to go on from.
+    """
     link = Link.read(link) if isinstance(link, str) else link
     presenter = presenter_of(link)
+    opening = f'"""The {link.page} page of NumLens."""\n\n# {link}\n\nimport numlens\n'
+    if transformer_lens:
+        if presenter.bridge_script is None:
+            raise InputError(f"The {link.page} page has no TransformerLens script. The Compare page has one.")
+        return "\n".join([opening, *presenter.bridge_script(presenter.options.read(link))]) + "\n"
     lines = [
-        f'"""The {link.page} page of NumLens."""\n\n# {link}\n\nimport numlens\n',
+        opening,
         *presenter.script(presenter.options.read(link)),
         "\nprint(view)",
         "figures = view.figures",

@@ -83,5 +83,6 @@ def linked_table(name: str, rows: pd.DataFrame, made_for: Provenance) -> Table:
 
 def pair_table(name: str, rows: pd.DataFrame, made_for: Provenance) -> Table:
     """A study's pairs, in the columns that a reader looks for."""
-    wanted = ("first", "second", "truth", "right", "margin", "edited_margin", "swapped_margin", "quantity_margin")
+    margins = ("margin", "edited_margin", "control_margin", "swapped_margin", "quantity_margin")
+    wanted = ("first", "second", "truth", "right", *margins)
     return linked_table(name, rows[[column for column in wanted if column in rows]], made_for)

@@ -1,7 +1,8 @@
 """The first screen of the Compare page, under the verdict: the subspace controls, and what the edits did."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import pandas as pd
 import streamlit as st
@@ -10,7 +11,8 @@ from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.present import panels
-from numlens.present.compare import DIAL_REACH, EDITING, STEERING, Asked, CompareOptions, Mode
+from numlens.present.compare import Asked, CompareOptions
+from numlens.present.editing import DIAL_REACH, EDITING, STEERING, Mode
 from numlens.progress import Progress, duration
 from numlens.store import cache, tasks
 from numlens.store.home import public
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from numlens.experiments.compare import Comparison
 
 
-def _cue_controls(state: State[CompareOptions], usable: bool) -> None:
+def cue_controls(state: State[Any], usable: bool, editing: Sequence[str] = EDITING) -> None:
     options = state.options
     for cue in CUES:
         row = st.container(horizontal=True)
@@ -47,8 +49,8 @@ def _cue_controls(state: State[CompareOptions], usable: bool) -> None:
     row = st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute")
     hint = "A probe reads the Quantity Margin from the model's activations, and an edit writes it into the subspaces."
     row.toggle("**Repair** the answer", help=hint, disabled=not usable, **state.bind("repair"))
-    reset = dict.fromkeys(EDITING)
-    row.button("Reset all edits", on_click=state.choose, kwargs=reset, disabled=not options.changes(*EDITING))
+    reset = dict.fromkeys(editing)
+    row.button("Reset all edits", on_click=state.choose, kwargs=reset, disabled=not options.changes(*editing))
     if "swap" in (options.number, options.unit):
         left, right = st.columns(2)
         left.text_input("Swap from: first", **state.bind("from_a"))
@@ -59,7 +61,7 @@ def controls(state: State[CompareOptions], asked: Asked, made_for: Provenance) -
     """The controls, then what they act on. Unusable ones keep their values."""
     options, (subspaces, problems) = state.options, asked.subspaces()
     with st.container(gap="xsmall"):
-        _cue_controls(state, usable=bool(asked.model and subspaces))
+        cue_controls(state, usable=bool(asked.model and subspaces))
         if subspaces and options.changes(*STEERING):
             unfitted = subspaces.repair_warning(asked.pair) if options.repair else None
             if warning := unfitted or subspaces.warning(asked.pair):

@@ -17,7 +17,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Neuron
 from numlens.comparison.sources import default_source
 from numlens.comparison.spelling import Respelled, spellings
-from numlens.errors import InputError
+from numlens.errors import InputError, NumLensError
 from numlens.experiments.edits import read_head, read_neuron
 from numlens.neurons.atlas import UNEXPLAINED, find_atlas
 from numlens.neurons.wording import reworded
@@ -27,7 +27,7 @@ from numlens.present.options import link_to
 from numlens.store import cache, tasks
 from numlens.store.export import to_csv
 from numlens.store.home import public
-from numlens.ui import work
+from numlens.ui import vectors, work
 from numlens.ui.frame import guarded
 from numlens.ui.state import State
 from numlens.ui.text import literal, show
@@ -289,3 +289,36 @@ def cues(state: State[CompareOptions], asked: Asked) -> None:
             _lead(view := asked.curve())
         show(view.only(Chart))
         st.caption("Runs one numeral through five decades, and marks where the model flips and where the truth does.")
+
+
+def own_vector(state: State[CompareOptions], model: "Model", changed: "Comparison | None") -> None:
+    left, right = st.columns([1.25, 1], gap="medium")
+    with left:
+        vectors.controls(state, model)
+    with right:
+        if changed and changed.edits.edits:
+            _effect(changed)
+        else:
+            st.caption(
+                "Add your own steering vector to a residual stream, a layer's neurons or its heads' outputs, or put "
+                "it in their place. The control moves them as far in random directions."
+            )
+        try:
+            state.options.own_edit(model)
+        except NumLensError as error:  # the first screen has it too, but is out of sight
+            st.warning(literal(str(error)))
+        if changed:
+            onward = state.options.sweep_link
+            st.page_link(FILES[onward.page], label="Run these edits on many pairs →", query_params=dict(onward.query))
+
+
+def check(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
+    st.caption("Runs this view again, with its edits as hooks, on whole sequences. Export has it as a script.")
+    if not state.options.check:
+        st.button("Check with TransformerLens", on_click=state.choose, kwargs={"check": True})
+        return
+    st.button("Stop checking", on_click=state.choose, kwargs={"check": None})
+    with st.spinner("Running TransformerLens…"):
+        view = asked.check(changed)
+    _lead(view)
+    show(view.only(Readings))

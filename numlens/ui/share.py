@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from numlens.errors import explain
-from numlens.present.registry import view_script
+from numlens.present.registry import presenter_of, view_script
 from numlens.ui import talk_keeping
 from numlens.ui.state import carried
 from numlens.ui.text import literal
@@ -51,3 +51,6 @@ def bar(view: View, owner: str | None) -> None:
         script = partial(view_script, view.link)
         row.download_button("Python script", script, f"{name}.py", "text/x-python", on_click="ignore")
         row.download_button("HTML file", view.html, f"{name}.html", "text/html", on_click="ignore")
+        if presenter_of(view.link).bridge_script:
+            script, file = partial(script, transformer_lens=True), f"{name}_transformer_lens.py"
+            row.download_button("TransformerLens script", script, file, "text/x-python", on_click="ignore")

@@ -68,6 +68,10 @@ def show_behaviour(state: State[Any], found: Behaviour, view: View) -> None:
             "Accuracies by the sign of the margin, with 95% intervals. A cue decides where it outweighs the other, "
             "which points the other way. The last two are baselines that use one cue and no model."
         )
+    if "edit-effects" in view:
+        st.subheader("What the edit does", anchor=False)
+        st.markdown(literal(found.edit_sentence))
+        show(view["edit-effects"])
     show(View(view.title, skipped_parts("skipped-rows", found.study.about.skipped)))
     if "margin-bins" in view:
         hint = "The Quantity Margin is the true difference in decades. Click a point or a cell to list its pairs."

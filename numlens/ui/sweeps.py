@@ -8,11 +8,13 @@ import streamlit as st
 
 import numlens
 from numlens.comparison.behaviour import Stumped
+from numlens.comparison.explanations import FAMILIES
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.spelling_study import saved_name
 from numlens.present.behaviour import skipped_parts
+from numlens.present.editing import EDITING, EditOptions
 from numlens.present.surrogates import TESTS
 from numlens.progress import Progress, duration
 from numlens.prose import counted
@@ -20,8 +22,10 @@ from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
 from numlens.quantities.settings import SETTINGS
 from numlens.quantities.tables import SUFFIXES, PairTable, read_pairs_file, read_pairs_text
 from numlens.store import cache, tasks
-from numlens.ui import work
-from numlens.ui.state import State
+from numlens.subspaces import library
+from numlens.ui import vectors, work
+from numlens.ui.interventions import cue_controls
+from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
 from numlens.views.view import View
 
@@ -56,6 +60,32 @@ def choose_recipe(state: State[Any]) -> None:
         with st.container(horizontal=True, gap="large"):
             radio("Numerals", "numerals", get_args(Numerals), ["4.7, 320", "4.712, 320.005"])
             radio("Unit names", "names", get_args(Names), ["cm", "centimeters"])
+
+
+def choose_edits(state: State[Any], model: "Model", prompt: Prompt) -> None:
+    """Every edit of the Compare page, for all the pairs of a sweep."""
+    options = state.options
+
+    def addresses(label: str, name: str, example: str) -> None:
+        chosen = list(dict.fromkeys(getattr(options, name)))
+        row.multiselect(label, chosen, accept_new_options=True, placeholder=example, **state.bind(name, chosen))
+
+    with st.expander("Edit the model on every pair"):
+        left, right = st.columns(2, gap="large")
+        with left:
+            offered = library.subspaces_for(Provenance(model.plain_identity, prompt))
+            cue_controls(state, bool(offered), (*EDITING, "patch"))
+            if len(offered) > 1 or options.subspaces:
+                pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED)
+            st.segmented_control("**Silence** a family", FAMILIES, **state.bind("silence"))
+        with right:
+            row = st.container(horizontal=True)
+            addresses("Ablate neurons", "ablate", "14.2031")
+            addresses("Switch heads off", "head", "20.3")
+            row = st.container(horizontal=True)
+            row.text_input("Patch", placeholder="16.second-unit", **state.bind("patch", options.patch or ""))
+            row.text_input("Patch from", placeholder="each pair, with one cue reversed", **state.bind("source"))
+            vectors.controls(state, model)
 
 
 def own_pairs(state: State[Any]) -> tuple[PairTable, str] | None:
@@ -100,18 +130,22 @@ def offer(
     n: int | None = None,
     title: str | None = None,
     then: Callable[[str], None] | None = None,
+    editing: EditOptions | None = None,
 ) -> str:
     """A sweep's button, progress or end, in one place. `then` opens the study of a name. Returns the task's key."""
     from numlens.experiments.sweeps import Sweep  # torch takes seconds to import
 
-    planned = Sweep.of(model, source, n, prompt=prompt, title=title)
+    edits = editing.every_edit(patch=True) if editing else None
+    subspaces = editing.subspaces if editing and edits and edits.uses_subspaces else None
+    planned = Sweep.of(model, source, n, prompt=prompt, title=title, edits=edits, subspaces=subspaces)
     if work.show(tasks.find(key := _KEY + planned.name)):
         st.caption("You can leave this page: the sweep goes on.")
     elif planned.finished:
         _finished("sweep", then and partial(then, planned.name))
     else:
         time = duration(planned.expected_seconds())
-        st.markdown(f"{counted(planned.n, 'pair')} in both orders should take **about {time}** here.")
+        under = literal(f", then with {edits} and with its control,") if edits else ""
+        st.markdown(f"{counted(planned.n, 'pair')} in both orders{under} should take **about {time}** here.")
         work.start_button("Resume" if planned.started else "Start", key, planned.run)
     return key
 

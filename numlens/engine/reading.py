@@ -1,0 +1,71 @@
+"""How wide a place is, and what a whole sequence holds there."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from numlens.engine import taps
+from numlens.engine.listeners import Recorder
+from numlens.engine.model import Model
+from numlens.engine.places import Place, Where
+from numlens.engine.traces import Edit
+from numlens.errors import InputError
+
+
+def require_layer(model: Model, layer: int) -> None:
+    if not 0 <= layer < model.layers:
+        raise InputError(f"There is no layer {layer}: this model has {model.layers}, counted from 0.")
+
+
+def shape(model: Model, place: Place) -> tuple[int, int]:
+    """One token's vector there as (parts, numbers in each). The parts are heads, or else single numbers."""
+    require_layer(model, place.layer)
+    if place.where in ("residual", "output"):
+        return model.network.config.get_text_config().hidden_size, 1
+    if not (parts := getattr(model, place.where)):
+        raise InputError(f"{model.name} has no {place.where} that NumLens can reach, so no {place}.")
+    if place.where == "neurons":
+        return parts, 1
+    modules = dict(taps.blocks(model.network)[place.layer].named_modules())
+    output = next(modules[name] for name in taps.ATTENTION_OUTPUTS if name in modules)
+    return parts, (output.in_features if isinstance(output, nn.Linear) else output.nx) // parts
+
+
+class _Reader(Recorder):
+    """Keeps each place as the next part of the network gets it: after any edit there."""
+
+    def __init__(self, places: Collection[Place], edits: Iterable[tuple[int, Edit]]) -> None:
+        super().__init__(range(max(place.layer for place in places) + 1), edits)
+        self.places = places
+        self.found: dict[Place, Tensor] = {}
+
+    def _kept(self, layer: int, where: Where, values: Tensor) -> Tensor:
+        if (place := Place(layer, where)) in self.places:
+            self.found[place] = values.detach().flatten(0, -2).clone()
+        return values
+
+    def enter(self, layer: int, residual: Tensor) -> Tensor:
+        return self._kept(layer, "residual", super().enter(layer, residual))
+
+    def leave(self, layer: int, residual: Tensor) -> Tensor:
+        return self._kept(layer, "output", super().leave(layer, residual))
+
+    def neurons(self, layer: int, activations: Tensor) -> Tensor:
+        return self._kept(layer, "neurons", super().neurons(layer, activations))
+
+    def heads(self, layer: int, outputs: Tensor) -> Tensor:
+        return self._kept(layer, "heads", super().heads(layer, outputs))
+
+
+def read(
+    model: Model, ids: Sequence[int], places: Collection[Place], edits: Iterable[tuple[int, Edit]] = ()
+) -> dict[Place, Tensor]:
+    """(tokens, width) at each place. Each edit comes with its position. Blocks above the last place are skipped."""
+    for place in places:
+        shape(model, place)
+    if not places:
+        return {}
+    with taps.listening(reader := _Reader(places, edits)):
+        model.network.base_model(input_ids=torch.tensor([ids], device=model.network.device), use_cache=False)
+    return reader.found
