@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from numlens.neurons.catalogue import CATALOGUES, COMPARISON, TASKS, Catalogue
+from numlens.neurons.catalogue import CATALOGUES, PAIRED, TASKS, Catalogue
 from numlens.neurons.dissociation import Dissociation
 from numlens.present.neurons import PRESENTER, NeuronsOptions, locate, sections
 from numlens.ui import catalogues
@@ -93,7 +93,7 @@ def main(state: Page) -> None:
     choose_model(state, **_ANEW)
     with st.container():
         model = ready_model(options.model)
-    if options.task == COMPARISON:
+    if options.task in PAIRED:
         choose_prompt(state)
     found = PRESENTER.compute(options, Served())
     catalogue, subject = found.catalogue, found.subject
@@ -101,6 +101,9 @@ def main(state: Page) -> None:
         if not found.built:
             catalogues.offer_build(state, model, subject, **_ANEW)
     model = model if found.own else None
+    if catalogue is None and not (subject and options.neuron.strip()):
+        show(sections(options, found)["head"])
+        return
     if catalogue is None:
         assert subject is not None
         _choose_neuron(state, None, None)

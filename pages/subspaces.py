@@ -1,5 +1,6 @@
 """The Subspaces page: where the decision is made, which causal account of it holds, and whether the model uses it."""
 
+from contextlib import suppress
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from numlens.present.subspaces import PRESENTER, STUDIES, VIEWS, SubspacesOption
 from numlens.store.home import public
 from numlens.subspaces import library
 from numlens.subspaces.findings import Rivals
-from numlens.subspaces.stored import CUES, Subspaces
+from numlens.subspaces.stored import Subspaces
 from numlens.ui import subspace_jobs
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import Served, ready_model
@@ -32,6 +33,9 @@ subspace for each. Four give the exact answer: the **two cues** (the numerals' r
 globals** (one size for each quantity), the **four primitives** (each numeral and unit), and the **number** cue **and
 two units**. The **rule of thumb** has no single scale: the larger unit wins, unless the other numeral is over 100 times
 as large. **Near ties** are swaps that leave the quantities within a factor of two.
+
+In **decimals**, a fraction is read as digits and a length: .11 is 11 hundredths. **Digits and length** together, and
+the **true difference**, give the exact answer. By **whole numbers** and by **longer wins**, 9.11 is above 9.9.
 
 - **No edit**, **random subspaces** and **DAS on shuffled labels** should stay near 0.5, the dotted line.
 - **Judged by true labels**, the shuffled training can score more. Its loss is lowest where the model is unsure, and a
@@ -64,7 +68,8 @@ def pick(state: State[SubspacesOptions], model: "Model | None") -> None:
     options = state.options
     row = st.container(horizontal=True, vertical_alignment="bottom")
     if options.view in ("where", "use"):
-        row.segmented_control("Cue", CUES, required=True, **state.bind("cue"))
+        with suppress(NumLensError):  # the page says why, and another can still be picked
+            row.segmented_control("Cue", options.cues, required=True, **state.bind("cue", options.shown_cue))
     if options.view not in STUDIES:
         offered = [options.prepared, *library.list_subspaces()]
         pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED, row)
@@ -84,7 +89,8 @@ def offer_uses(options: SubspacesOptions, found: Subspaces) -> None:
     label, edit = (
         ("Try it", {"repair": "true"}) if options.view == "repair" else ("Drive the dials", {"unit_shift": "2"})
     )
-    link = link_to("Compare", found.about.made_for, a="110 cm", b="1.2 m", subspaces=name, **edit)
+    a, b = ("110 cm", "1.2 m") if any(found.about.units) else ("9.11", "9.9")
+    link = link_to("Compare", found.about.made_for, a=a, b=b, subspaces=name, **edit)
     path = options.but(view="saved", subspaces=name).saved.path
     row = st.container(horizontal=True)
     row.link_button(f"{label} on Compare", f".{link}", type="primary")

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 neurons = Typer(help="Build, browse and knock out a task's heuristic neurons.", no_args_is_help=True)
 
 TaskName = Annotated[
-    Literal["comparison", "addition", "subtraction", "multiplication", "division"],
+    Literal["comparison", "decimals", "addition", "subtraction", "multiplication", "division"],
     Option(
         "--task",
         case_sensitive=False,
-        help="Comparing quantities, or an operator. The prompt's options apply to comparisons only.",
+        help="Comparing quantities or decimals, or an operator. The prompt's options apply to comparisons only.",
     ),
 ]
 Place = Annotated[Literal["units", "tens", "hundreds"] | None, Option(help="For arithmetic, one digit of the answer.")]
@@ -100,7 +100,7 @@ def list_neurons(
     from numlens.neurons.catalogue import Catalogue
     from numlens.store.export import records
 
-    if place and task == "comparison" and not atlas:
+    if place and task in ("comparison", "decimals") and not atlas:
         raise InputError("--place is a digit of an arithmetic answer. Leave it out, or choose an operator with --task.")
     found = Catalogue.load(atlas) if atlas else _stored(model, task, prompt)
     rows = found.select(_layers(layers), types or (), min_score, min_effect, place)

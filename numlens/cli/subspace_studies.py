@@ -11,7 +11,7 @@ from numlens.cli.output import print_json, print_table, progress_bars
 from numlens.cli.subspaces import Hypothesis, Planner, Tests, print_evaluations, subspaces, subspaces_of, with_plan
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import DEFAULT_MODEL
-from numlens.quantities.settings import PUBLISHED
+from numlens.quantities.settings import PUBLISHED, variables_in
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -22,9 +22,12 @@ __all__ = ["subspaces"]
 
 def _report(found: "Finding", json: bool, recorded: bool = False) -> None:
     from numlens.subspaces.findings import Maps, Rivals, Use
-    from numlens.subspaces.stored import CUES
 
-    sentence = " ".join(map(found.sentence, CUES)) if isinstance(found, Maps | Use) else found.sentence
+    sentence = (
+        " ".join(map(found.sentence, variables_in(found.setting).named))
+        if isinstance(found, Maps | Use)
+        else found.sentence
+    )
     if json:
         more: dict[str, object] = {"winner": found.winner, "caveat": found.caveat} if isinstance(found, Rivals) else {}
         more |= {"verdicts": {one.cue: one.verdict for one in found.cues}} if isinstance(found, Use) else {}
@@ -113,9 +116,9 @@ def rivals(
     json: options.Json = False,
 ) -> None:
     """Compare the hypotheses at equal total rank, near ties, and where their predictions differ."""
-    from numlens.subspaces.hypotheses import HYPOTHESES
+    from numlens.subspaces.hypotheses import hypotheses_of
 
-    plan = planner(model, prompt, HYPOTHESES, n, controls or n)
+    plan = planner(model, prompt, hypotheses_of(planner.draft.setting), n, controls or n)
     with options.cluster_progress() as progress:
         found = numlens.compare_rivals(
             model, plan, seeds=seeds, n=n, controls=controls, prompt=prompt, progress=progress, ray=ray

@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 subspaces = Typer(help="Train causal subspaces, test them, and compare rival hypotheses.", no_args_is_help=True)
 
 Hypothesis = Annotated[
-    str, Option(help="two-cues, two-globals, four-primitives, number-and-two-units or rule-of-thumb.")
+    str,
+    Option(
+        help="two-cues, two-globals, four-primitives, number-and-two-units or rule-of-thumb. For decimals: "
+        "digits-and-length (their two cues), true-difference, whole-numbers or longer-wins."
+    ),
 ]
 Mix = Annotated[Literal["balanced", "natural"], Option(help="Equal thirds over the cues, or as they come.")]
 Tests = Annotated[int, Option(help="How many held-out interventions.")]

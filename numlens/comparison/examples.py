@@ -1,6 +1,6 @@
 """The example pairs, with each shipped model's recorded results, so that a page has an answer at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from numlens.comparison.explanations import Flow, Heads, Heuristics
@@ -8,8 +8,10 @@ from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Neuron, Outcome, Verdict
 from numlens.comparison.spelling import Respelled
+from numlens.comparison.unlabelled import unlabelled_family, unlabelled_neurons
 from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL, SHORT_NAMES, hub_name
 from numlens.quantities import Pair, read_pair
+from numlens.quantities.variables import unitless
 from numlens.store import files, home
 
 Texts = tuple[str, str]
@@ -91,10 +93,18 @@ class Examples:
     examples: list[Example]
 
 
+def _as_shown(example: Example) -> Example:
+    if not unitless(example.verdict.pair):
+        return example
+    pulls = example.heuristics
+    pulls = pulls and replace(pulls, families=list(map(unlabelled_family, pulls.families)))
+    return replace(example, neurons=unlabelled_neurons(example.neurons), heuristics=pulls)
+
+
 @cache
 def recorded_examples(file: str = FILE) -> list[Example]:
     path = home.RECORDED / file
-    return files.load_json(path, "examples", Examples).examples if path.exists() else []
+    return list(map(_as_shown, files.load_json(path, "examples", Examples).examples)) if path.exists() else []
 
 
 def examples_of(model: str) -> list[Example]:

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from numlens.comparison.named_tokens import TOKENS
 from numlens.figures import style
 from numlens.intervals import Estimate
+from numlens.quantities.variables import VARIABLES
 from numlens.subspaces.findings import EDITS, CueUse, Heads, Maps, RandomWeights, Rivals, Scan, Transfer
 from numlens.subspaces.stored import Evaluation, RepairTest
 
@@ -68,7 +69,7 @@ def cue_use(found: CueUse) -> go.Figure:
     edits = {label: found.nats[name] for name, label in EDITS.items() if not name.startswith("random")}
     random = {label: found.nats[name] for name, label in EDITS.items() if name.startswith("random")}
     traces = [
-        dots("natural effect", {f"changing the {found.cue} cue": found.natural}, style.MODEL, "square"),
+        dots("natural effect", {f"changing the {VARIABLES[found.cue].noun}": found.natural}, style.MODEL, "square"),
         dots("edits", edits, style.EDITED, "circle"),
         dots("controls", random, style.CONTROL, "circle-open"),
     ]

@@ -13,6 +13,9 @@ from numlens.errors import InputError
 from numlens.neurons import packing, rules
 from numlens.neurons.wording import UNITS, one_unit, reworded
 from numlens.prose import counted
+from numlens.quantities import Pair
+from numlens.quantities.settings import DECIMALS
+from numlens.quantities.variables import decimal_logs, unitless
 from numlens.store import files
 from numlens.store.files import Arrays
 
@@ -25,6 +28,7 @@ LEVELS = 15  # an activation, or a cell of a map, takes four bits
 class Axis:
     name: str
     edges: tuple[float, ...]
+    unit: str = "decades"
 
     @property
     def labels(self) -> list[str]:
@@ -44,6 +48,12 @@ class AtlasHeader:
     columns: Axis
     counts: tuple[int, ...]  # prompts in each cell of a map, row by row
     unit_counts: tuple[tuple[int, ...], ...] = ()  # for each side, the prompts with each of `UNITS`; not in version 1
+    setting: str = ""  # of its pairs, where they have other variables than lengths and masses
+
+    @property
+    def pairs(self) -> str:
+        """What it was fitted on."""
+        return f"pairs of {self.setting}" if self.setting else "lengths and masses"
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,10 @@ class Atlas:
         """The one or two of a neuron's best rule, as they were fitted, whether or not it holds."""
         return [self.about.rules[rule] for rule in self._neuron(layer, index)["rules"] if rule != rules.NO_RULE]
 
+    def describes(self, pair: Pair) -> bool:
+        """Whether its labels and maps are about such pairs."""
+        return bool(decimal_logs(pair)) if self.about.setting == DECIMALS else not unitless(pair)
+
     def label(self, layer: int, index: int) -> Label:
         neuron = self._neuron(layer, index)
         score, coverage = float(neuron["score"]), float(neuron["coverage"])
@@ -153,14 +167,26 @@ ATLASES = fitted_shelf(
     "atlas",
     "safetensors",
     Atlas.load,
-    lambda atlas: atlas.about.made_for.card("neuron labels", counted(atlas.about.prompts, "pair")),
+    lambda atlas: atlas.about.made_for.card(
+        f"{atlas.about.setting} neuron labels".strip(), counted(atlas.about.prompts, "pair")
+    ),
 )
 
 
-def find_atlas(wanted: Provenance, given: Atlas | str | Path | None = None) -> Atlas | None:
+def atlas_name(made_for: Provenance, setting: str = "") -> str:
+    return made_for.name(f"atlas-{setting}" if setting else "atlas")
+
+
+def atlas_for(wanted: Provenance, pair: Pair, given: Atlas | str | Path | None = None) -> Atlas | None:
+    """As `find_atlas`, but a pair of decimals gets the atlas of decimals, if the model has one."""
+    own = find_atlas(wanted, setting=DECIMALS) if given is None and decimal_logs(pair) else None
+    return own or find_atlas(wanted, given)
+
+
+def find_atlas(wanted: Provenance, given: Atlas | str | Path | None = None, setting: str = "") -> Atlas | None:
     """The given one (a file or a saved name), checked against the model and prompt; else the prepared one."""
     if given is None:
-        return saved.load() if (saved := ATLASES.find(wanted.name("atlas"))) else None
+        return saved.load() if (saved := ATLASES.find(atlas_name(wanted, setting))) else None
     found = given if isinstance(given, Atlas) else ATLASES.load(given)
     found.about.made_for.require(wanted, "This atlas file" if found is given else Path(str(given)).name)
     return found

@@ -21,13 +21,16 @@ from numlens.neurons.findings import Findings
 from numlens.neurons.rules import WORDINGS, Rule
 from numlens.neurons.wording import SIDES, UNITS, reworded
 from numlens.prose import counted
+from numlens.quantities.settings import DECIMALS
 from numlens.store import files, home
 from numlens.store.files import Arrays
 from numlens.store.shelf import Card
 from numlens.store.shown import Shown
 
 COMPARISON = "comparison"
-TASKS = (COMPARISON, *operands.OPERATIONS)
+#: The tasks that ask a pair under a prompt, each with the setting of its atlas.
+PAIRED = {COMPARISON: "", DECIMALS: DECIMALS}
+TASKS = (*PAIRED, *operands.OPERATIONS)
 PLACES = ("units", "tens", "hundreds")
 TOP = 100  # the share with a rule is also given for this many neurons at the head of each place
 SHOWN = 5  # examples, and promoted tokens, of each neuron
@@ -62,7 +65,7 @@ class Subject(Shown):
     def __post_init__(self) -> None:
         if self.task not in TASKS:
             raise InputError(f"Unknown task {self.task[:40]!r}. Choose from: {', '.join(TASKS)}.")
-        object.__setattr__(self, "prompt", self.prompt or Prompt() if self.task == COMPARISON else None)
+        object.__setattr__(self, "prompt", self.prompt or Prompt() if self.task in PAIRED else None)
 
     def __str__(self) -> str:
         return str(Provenance(self.model, self.prompt)) if self.prompt else describe(self.model)
@@ -234,7 +237,7 @@ class Catalogue(Shown):
 
     def shown(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The columns that mean something for this task and tokenizer."""
-        digit, direct = ["digit", "given"] * self.by_digit, ["direct"] * (self.about.subject.task != COMPARISON)
+        digit, direct = ["digit", "given"] * self.by_digit, ["direct"] * (self.about.subject.task not in PAIRED)
         return rows[["neuron", "effect", "score", "label", *digit, "type", *direct, "chance"]]
 
     def profile(self, row: int) -> Profile:
@@ -306,7 +309,10 @@ def recorded_catalogue(task: str = COMPARISON, model: str = DEFAULT_MODEL) -> Ca
     shipped = [saved for saved in CATALOGUES.list() if saved.recorded and saved.card.title == f"{task} atlas"]
     by_model = {saved.card.model: saved for saved in shipped}
     if not (saved := by_model.get(hub_name(model)) or by_model.get(DEFAULT_MODEL)):
-        raise StoredFileError(f"No atlas for {task[:40]!r} ships with NumLens. The tasks are: {', '.join(TASKS)}.")
+        raise StoredFileError(
+            f"No atlas for {task[:40]!r} ships with NumLens. "
+            f"`numlens neurons build` makes one, for: {', '.join(TASKS)}."
+        )
     return saved.load()
 
 
@@ -315,7 +321,7 @@ def subject_of(name: str, task: str = COMPARISON, prompt: Prompt | None = None) 
     prompt = prompt or Prompt.suiting(name)
     if checkpoint := hub.find(name):
         return Subject(Identity(hub_name(name), checkpoint.revision, checkpoint.fingerprint, "", ""), task, prompt)
-    recorded = recorded_catalogue(task, name).about.subject.model
+    recorded = recorded_catalogue(COMPARISON if task in PAIRED else task, name).about.subject.model
     return Subject(recorded, task, prompt) if recorded.name == hub_name(name) else None
 
 

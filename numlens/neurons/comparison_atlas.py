@@ -1,23 +1,49 @@
 """Build the atlas for comparisons from a pool's activations at the site."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from numlens.comparison.activations import Pool, at_site, cue_array
+from numlens.comparison.activations import Pool, at_site, variable_array
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.model import Model
 from numlens.neurons import packing, rules
-from numlens.neurons.atlas import ATLASES, LEVELS, Atlas, AtlasHeader, Axis, quantised
-from numlens.neurons.comparison_rules import comparison_rules
+from numlens.neurons.atlas import ATLASES, LEVELS, Atlas, AtlasHeader, Axis, atlas_name, quantised
+from numlens.neurons.comparison_rules import comparison_rules, decimal_rules
 from numlens.neurons.wording import SIDES, UNITS, one_unit
+from numlens.quantities import Pair
+from numlens.quantities.settings import DECIMALS, variables_in
+from numlens.quantities.variables import DECIMAL_CUES, UNIT_CUES
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
 
-_UNIT = Axis("unit cue", (-9, -4.5, -2.5, -1.25, 0, 1.25, 2.5, 4.5, 9))
-_NUMBER = Axis("number cue", (-4, -3, -2, -1, 0, 1, 2, 3, 4))
+
+@dataclass(frozen=True)
+class _Scheme:
+    """The candidate rules for one set of variables, and the map: its columns are the first and its rows the second."""
+
+    setting: str
+    rules: Callable[[Sequence[Pair]], dict[str, np.ndarray]]
+    columns: Axis
+    rows: Axis
+
+
+_SCHEMES = {
+    UNIT_CUES: _Scheme(
+        "",
+        comparison_rules,
+        Axis("number cue", (-4, -3, -2, -1, 0, 1, 2, 3, 4)),
+        Axis("unit cue", (-9, -4.5, -2.5, -1.25, 0, 1.25, 2.5, 4.5, 9)),
+    ),
+    DECIMAL_CUES: _Scheme(
+        DECIMALS,
+        decimal_rules,
+        Axis("true difference", (-1, -0.6, -0.3, -0.1, 0, 0.1, 0.3, 0.6, 1), "first − second"),
+        Axis("whole-number cue", (-3, -2, -1, -0.5, 0, 0.5, 1, 2, 3)),
+    ),
+}
 _MANY_NEURONS = 200_000  # with more, the maps over the cues have 6 levels and not 16, which halves their size
 
 
@@ -31,7 +57,7 @@ def label_pool(job: Job, model: Model, prompt: Prompt, pool: Pool, again: bool =
     )
     made_for = Provenance(model.identity, prompt)
     atlas = build(job, made_for, pool, [shard["neurons"] for shard in shards])
-    with ATLASES.saving(made_for.name("atlas"), again) as path:
+    with ATLASES.saving(atlas_name(made_for, atlas.about.setting), again) as path:
         atlas.save(path)
     return atlas
 
@@ -57,12 +83,13 @@ def _unit_maps(values: np.ndarray, fitted: Arrays, texts: Sequence[str], units: 
 
 def build(job: Job, made_for: Provenance, pool: Pool, activations: Sequence[np.ndarray]) -> Atlas:
     """`activations` are the pool's, in shards of (pairs, layers, neurons)."""
-    candidates = comparison_rules(pool.pairs)
+    scheme = _SCHEMES[variables_in(pool.settings[0])]
+    candidates, rows, columns = scheme.rules(pool.pairs), scheme.rows, scheme.columns
     texts, satisfied = tuple(candidates), np.array(list(candidates.values()))
     held_out = pool.families % 25 >= 18  # whole families, and a cycle that meets every setting and spelling
-    number, unit = cue_array(pool.pairs).T
-    width = len(_NUMBER.edges) - 1
-    cells = np.arange((len(_UNIT.edges) - 1) * width)[:, None] == _UNIT.bins(unit) * width + _NUMBER.bins(number)
+    across, down, *_ = variable_array(pool.pairs).T
+    width = len(columns.edges) - 1
+    cells = np.arange((len(rows.edges) - 1) * width)[:, None] == rows.bins(down) * width + columns.bins(across)
     units = np.array([[[getattr(p, side).unit == one for p in pool.pairs] for one in UNITS] for side in SIDES])
     steps = 5 if activations[0][0].size > _MANY_NEURONS else LEVELS
 
@@ -73,6 +100,6 @@ def build(job: Job, made_for: Provenance, pool: Pool, activations: Sequence[np.n
         return {name: array[None] for name, array in (fitted | _unit_maps(values, fitted, texts, units)).items()}
 
     counts = tuple(cells.sum(1).tolist()), tuple(map(tuple, units.sum(2).tolist()))
-    about = AtlasHeader(made_for, texts, len(pool.pairs), int(held_out.sum()), _UNIT, _NUMBER, *counts)
+    about = AtlasHeader(made_for, texts, len(pool.pairs), int(held_out.sum()), rows, columns, *counts, scheme.setting)
     here = replace(job, workers=None)  # sending all the activations would take longer than the fit
     return Atlas(about, here.gather("Labelling neurons", activations[0].shape[1], 1, layer))

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from numlens.comparison.activations import cue_array
+from numlens.comparison.activations import cue_array, variable_array
+from numlens.prose import counted
 from numlens.quantities import Pair, Quantity
 from numlens.quantities.settings import IMPERIAL_LENGTH, IMPERIAL_MASS
 
@@ -57,6 +58,37 @@ def _quantity_rules(which: str, quantities: Sequence[Quantity]) -> Rules:
             if unit not in (*IMPERIAL_LENGTH, *IMPERIAL_MASS):
                 yield f"the {which} quantity is over 1 {unit}", own & (values > size)
                 yield f"the {which} quantity is under 1 {unit}", own & (values < size)
+
+
+def decimal_rules(pairs: Sequence[Pair]) -> dict[str, np.ndarray]:
+    """As `comparison_rules`, for pairs like 9.11 against 9.9."""
+    difference, digits, length = variable_array(pairs).T
+    found = {
+        "the whole-number cue misleads": digits * difference < 0,
+        "the whole-number cue is right": digits * difference > 0,
+        "the length cue misleads": length * difference < 0,
+        "the length cue is right": length * difference > 0,
+        "the numbers are within 0.1 of each other": abs(difference) < 0.1,
+    }
+    for which, sign in (("first", 1), ("second", -1)):
+        found[f"the {which} number is larger"] = sign * difference > 0
+        found[f"the {which} number is larger by over 0.3"] = sign * difference > 0.3
+        found[f"the {which} fraction is larger as a whole number"] = sign * digits > 0
+        found[f"the {which} fraction is over 10× the other as a whole number"] = sign * digits > 1
+        found[f"the {which} fraction is longer"] = sign * length > 0
+        wholes, _, fractions = np.array([getattr(pair, which).text.partition(".") for pair in pairs]).T
+        for places in (1, 2, 3):
+            found[f"the {which} fraction has {counted(places, 'digit')}"] = np.char.str_len(fractions) == places
+        for digit in "0123456789":
+            found[f"the {which} fraction starts with {digit}"] = np.char.startswith(fractions, digit)
+            found[f"the {which} fraction ends with {digit}"] = np.char.endswith(fractions, digit)
+        for tenths in "357":
+            found[f"the {which} fraction is 0.{tenths} or more"] = fractions >= tenths
+            found[f"the {which} fraction is under 0.{tenths}"] = fractions < tenths
+    for step in (10, 30, 60):
+        found[f"the whole part is {step} or more"] = wholes.astype(int) >= step
+        found[f"the whole part is under {step}"] = wholes.astype(int) < step
+    return found
 
 
 def comparison_rules(pairs: Sequence[Pair]) -> dict[str, np.ndarray]:

@@ -14,8 +14,8 @@ from numlens.engine import readout
 from numlens.engine.sequences import watched_neurons
 from numlens.errors import StoredFileError
 from numlens.neurons import rules
-from numlens.neurons.atlas import ATLASES, Atlas, find_atlas
-from numlens.neurons.catalogue import Catalogue, CatalogueSize
+from numlens.neurons.atlas import ATLASES, Atlas, atlas_name, find_atlas
+from numlens.neurons.catalogue import PAIRED, Catalogue, CatalogueSize
 from numlens.neurons.comparison_atlas import label_pool
 from numlens.neurons.decisions import Decision, Reading
 from numlens.neurons.rules import Rule
@@ -23,6 +23,7 @@ from numlens.neurons.task import KnockoutPlan, Labels, NeuronTask, Observed, rul
 from numlens.neurons.wording import rule_type
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
+from numlens.quantities.settings import ROTATION
 from numlens.store.jobs import Job
 
 
@@ -39,20 +40,30 @@ class ComparisonTask(NeuronTask):
         assert self.subject.prompt is not None
         return Provenance(self.model.identity, self.subject.prompt)
 
+    @property
+    def setting(self) -> str:
+        """Its atlas's. Empty for lengths and masses."""
+        return PAIRED[self.subject.task]
+
+    def _recipe(self, seed: int) -> Recipe:
+        return Recipe(self.setting or Recipe.setting, seed).studied
+
     def tokens_for(self, size: CatalogueSize) -> float:
-        labels = 0 if ATLASES.find(self.made_for.name("atlas")) else 25 * size.families
+        labels = 0 if ATLASES.find(atlas_name(self.made_for, self.setting)) else 25 * size.families
         return labels + 24 * size.prompts + 4 * size.patched * size.patching_prompts + 40 * size.tests
 
     def prepare(self, job_of: Callable[..., AbstractContextManager[Job]], size: CatalogueSize, seed: int) -> None:
-        if find_atlas(self.made_for) is None:
-            with job_of("labelling", self.made_for, size.families, seed) as job:
-                label_pool(job, self.model, self.made_for.prompt, draw_pool(size.families, seed))
+        if find_atlas(self.made_for, setting=self.setting) is None:
+            own = [self.setting] if self.setting else []
+            with job_of("labelling", self.made_for, size.families, seed, *own) as job:
+                label_pool(job, self.model, self.made_for.prompt, draw_pool(size.families, seed, own or ROTATION))
 
     @cached_property
     def atlas(self) -> Atlas:
-        if (atlas := find_atlas(self.made_for)) is None:
+        if (atlas := find_atlas(self.made_for, setting=self.setting)) is None:
             raise StoredFileError(
-                f"{self.model.name} has no neuron atlas for this prompt. Run `numlens neurons build`."
+                f"{self.model.name} has no neuron atlas for this prompt. "
+                f"Run `numlens neurons build --task {self.subject.task}`."
             )
         return atlas
 
@@ -79,10 +90,10 @@ class ComparisonTask(NeuronTask):
         return f"{prompt.first.text} vs {prompt.second.text}"
 
     def sample(self, n: int, seed: int) -> tuple[list[Pair], np.ndarray]:
-        return Recipe(seed=seed).pairs(n, "train"), np.zeros(n, dtype=bool)  # the atlas has its own held-out pairs
+        return self._recipe(seed).pairs(n, "train"), np.zeros(n, dtype=bool)  # the atlas has its own held-out pairs
 
     def tests(self, n: int, seed: int, rule: Rule | None = None) -> list[Pair]:
-        return Recipe(seed=seed).pairs(n, "test")
+        return self._recipe(seed).pairs(n, "test")
 
     def run(self, prompts: Sequence[Pair], ends: bool = False) -> Iterator[list[Decision]]:
         prompt = self.made_for.prompt

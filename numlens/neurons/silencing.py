@@ -13,10 +13,12 @@ from numlens.comparison.gradients import slopes
 from numlens.comparison.named_tokens import NEURON_TOKENS
 from numlens.comparison.positions import Asked, nodes
 from numlens.comparison.questions import Placed
+from numlens.comparison.unlabelled import unlabelled_family
 from numlens.engine.model import Model
 from numlens.engine.traces import Edit
 from numlens.neurons.families import Families, Held
 from numlens.quantities import Pair
+from numlens.quantities.variables import unitless
 
 
 def neuron_nodes(named: Mapping[str, int]) -> dict[int, str]:
@@ -66,7 +68,8 @@ def pulls(asked: Asked, families: Families) -> list[Family]:
             activation, mean, effect = figures[member]
             neuron = FamilyNeuron(layer, index, name, activation, mean, effect, families.label(member), score, coverage)
             grouped[FAMILIES[arrays["family"][member]]][families.rule(member)].append(neuron)
-    return [_family(name, by_rule) for name, by_rule in grouped.items()]
+    labelled = [_family(name, by_rule) for name, by_rule in grouped.items()]
+    return list(map(unlabelled_family, labelled)) if unitless(asked.pair) else labelled
 
 
 def _strength(part: FamilyNeuron | FamilyRule) -> float:

@@ -20,6 +20,13 @@ _SUBJECT = re.compile(r"the \w+ (?:numeral|unit|quantity) (?:is )?")
 
 #: A rule's type, by the first of these that its wording matches.
 _TYPES = {
+    "conflict": r"cue (misleads|is right)",
+    "true difference": r"number is larger|numbers are within",
+    "whole number": r"as a whole number",
+    "fraction length": r"fraction (is longer|has)",
+    "fraction digit": r"fraction (starts|ends)",
+    "fraction range": r"fraction",
+    "whole part": r"whole part",
     "cue sign": r"(numeral|unit) is larger|the cues",
     "margin sign": r"quantity is larger",
     "margin range": r"quantit\w+ .*×",

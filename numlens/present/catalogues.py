@@ -13,7 +13,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.engine.identity import LISTED_MODELS, SHORT_NAMES, hub_name
 from numlens.errors import ModelError
 from numlens.intervals import Estimate
-from numlens.neurons.catalogue import TOP, Catalogue, Subject, subject_of
+from numlens.neurons.catalogue import COMPARISON, TOP, Catalogue, Subject, subject_of
 from numlens.neurons.findings import Knockout
 from numlens.present.options import link_to
 from numlens.present.presenter import Models, call
@@ -60,7 +60,7 @@ def _link(page: str, subject: Subject) -> Link:
 
 
 def neuron_links(subject: Subject, neurons: pd.Series, digits: pd.Series | None = None) -> list[str]:
-    page = _link("Neurons", subject) if subject.prompt else _link("Neurons", subject).choosing(task=subject.task)
+    page = _link("Neurons", subject).choosing(**{} if subject.task == COMPARISON else {"task": subject.task})
     places = [{}] * len(neurons) if digits is None else [{"at": digit} for digit in digits]
     return [f".{page.choosing(neuron=neuron, **at)}" for neuron, at in zip(neurons, places, strict=True)]
 

@@ -1,6 +1,7 @@
 """The Neurons page: the neurons that a task depends on, their rules, and what happens without them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,12 +12,13 @@ from numlens import figures
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import visible
-from numlens.errors import InputError
+from numlens.errors import InputError, StoredFileError
 from numlens.experiments.edits import read_neuron
 from numlens.neurons.atlas import UNEXPLAINED, Atlas, find_atlas, require_neuron
 from numlens.neurons.catalogue import (
     CATALOGUES,
     COMPARISON,
+    PAIRED,
     PLACES,
     TASKS,
     Catalogue,
@@ -30,8 +32,9 @@ from numlens.neurons.dissociation import DISSOCIATIONS, Dissociation, find_disso
 from numlens.present import catalogues
 from numlens.present.catalogues import Sections, SizeName, joined
 from numlens.present.options import PromptOptions
-from numlens.present.presenter import Code, Models, Presenter, call, prompt_call
-from numlens.quantities import Pair
+from numlens.present.presenter import MODEL, Code, Models, Presenter, call, load_call, prompt_call
+from numlens.quantities import Cues, Pair
+from numlens.quantities.variables import values_of
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Table, View
 
 KNOCKS = ("this neuron", "its rule", "the top k")
@@ -75,7 +78,9 @@ class NeuronsOptions(PromptOptions):
 class FoundNeurons:
     subject: Subject | None  # of the sidebar's model
     built: bool  # whether that has a catalogue
-    catalogue: Catalogue | None  # the one shown; None for a link to one neuron of a model that has none
+    catalogue: (
+        Catalogue | None
+    )  # the one shown; None if the model has none, and none ships or the link is to one neuron
     dissociation: Dissociation | None
 
     @property
@@ -88,7 +93,10 @@ def map_view(atlas: Atlas, layer: int, index: int, pair: Pair | None = None, abo
     """A neuron's map: over units for a rule about one unit, and otherwise over the cues. A ring marks `pair`."""
     if found := find_unit_map(atlas, layer, index):
         return View(_TITLE, [Chart("activation-map", figures.unit_map(found, pair), about)])
-    figure = figures.activation_map(atlas.map(layer, index), pair.cues if pair else None)
+    ring = Cues(*list(values_of(pair).values())[:2]) if pair and pair.cues else None  # the map's two variables
+    over = atlas.map(layer, index)
+    titles = {f"{xy}axis_title": f"{on.name} ({on.unit})" for xy, on in (("x", over.columns), ("y", over.rows))}
+    figure = figures.activation_map(over, ring).update_layout(titles)
     over_cues = Chart("activation-map", figure, about)
     lacking = Note("This atlas has no map over units, so this one is over the cues. A newly fitted atlas has one.")
     return View(_TITLE, [over_cues, lacking] if atlas.unit_rule(layer, index) else [over_cues])
@@ -133,7 +141,7 @@ def locate(catalogue: Catalogue | None, neuron: str, at: str | None = None) -> t
 
 def _neuron_view(subject: Subject, catalogue: Catalogue | None, neuron: str, at: str | None) -> View:
     layer, index, row = locate(catalogue, neuron, at)
-    atlas = find_atlas(Provenance(subject.model, subject.prompt)) if subject.prompt else None
+    atlas = subject.prompt and find_atlas(Provenance(subject.model, subject.prompt), setting=PAIRED[subject.task])
     text, notes = "not among the kept neurons, so it has no rule", []
     if catalogue and row is not None:
         text, notes = catalogue.table["label"][row], [Note(_kept(catalogue, row))]
@@ -202,7 +210,7 @@ def dissociation_view(found: Dissociation, pairs: str | None = None) -> View:
 
 
 def compute(options: NeuronsOptions, models: Models) -> FoundNeurons:
-    prompt = options.asked if options.task == COMPARISON else None
+    prompt = options.asked if options.task in PAIRED else None
     subject = catalogues.sidebar_subject(options.model, options.task, prompt, models)
     shown = own = find_catalogue(subject) if subject else None
     if options.atlas:
@@ -210,14 +218,20 @@ def compute(options: NeuronsOptions, models: Models) -> FoundNeurons:
         if (task := shown.about.subject.task) != options.task:
             raise InputError(f"The atlas {options.atlas[:80]} is of {task}. Choose that task, or another atlas.")
     elif not own and not (subject and options.neuron.strip()):  # this model's neuron must not show another model's
-        shown = recorded_catalogue(options.task, options.model)
+        with suppress(StoredFileError):  # none ships for decimals
+            shown = recorded_catalogue(options.task, options.model)
     dissociation = None
-    if shown and (of := shown.about.subject).prompt:
+    if shown and (of := shown.about.subject).task == COMPARISON:
         dissociation = find_dissociation(options.model, prompt) or find_dissociation(of.model.name, of.prompt)
     return FoundNeurons(subject, own is not None, shown, dissociation)
 
 
 def sections(options: NeuronsOptions, found: FoundNeurons) -> Sections:
+    if found.catalogue is None and not (found.subject and options.neuron.strip()):
+        unbuilt = (
+            f"No atlas for {options.task} ships with NumLens. Build one, to see which variables the neurons follow."
+        )
+        return {"head": View(_TITLE, [Finding(unbuilt)])}
     if found.catalogue is None:
         assert found.subject is not None
         return {"neuron": neuron_view(found.subject, options.neuron)}
@@ -231,6 +245,9 @@ def _prompt_code(prompt: Prompt | None) -> Code | None:
 
 def script(options: NeuronsOptions) -> list[str]:
     found = compute(options, Models())
+    if found.catalogue is None and not (found.subject and options.neuron.strip()):
+        built = call("numlens.build_catalogue", MODEL, options.task, options.size, prompt=_prompt_code(options.asked))
+        return [f"model = {load_call(options.model)}", f"catalogue = {built}", "view = catalogue.view()"]
     if found.catalogue is None:
         prompt = _prompt_code(found.subject.prompt if found.subject else None)
         subject = call("numlens.subject_of", options.model, options.task, prompt=prompt)

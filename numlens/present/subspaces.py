@@ -13,18 +13,19 @@ from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.provenance import Provenance
 from numlens.engine import hub
 from numlens.engine.identity import DEFAULT_MODEL, hub_name
-from numlens.errors import ModelError, StoredFileError
+from numlens.errors import InputError, ModelError, StoredFileError
 from numlens.present.options import PromptOptions
 from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
 from numlens.prose import counted
-from numlens.quantities.settings import PUBLISHED, SETTINGS
+from numlens.quantities.settings import PUBLISHED, SETTINGS, variables_in
+from numlens.quantities.variables import VARIABLES
 from numlens.store import home
 from numlens.store.shelf import Saved
 from numlens.subspaces import findings, library
 from numlens.subspaces.findings import EDITS, Maps, RandomWeights, Rivals, Scan, Transfer, Use
-from numlens.subspaces.hypotheses import HYPOTHESES
+from numlens.subspaces.hypotheses import DECIMAL_HYPOTHESES, HYPOTHESES, hypotheses_of
 from numlens.subspaces.plan import ALL, Plan
-from numlens.subspaces.stored import CUES, Evaluation, Subspaces
+from numlens.subspaces.stored import Evaluation, Subspaces
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Reading, Readings, Table, View
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ STUDIES = {
     "random": "random_weights_control",
 }
 VIEWS = ("rivals", "where", "use", "layers", "transfer", "random", "repair", "train", "saved")
-UNITS = tuple(name for name, setting in SETTINGS.items() if setting.units)
+UNITS = tuple(SETTINGS)
 
 _IIA = (
     "IIA, interchange intervention accuracy, is how often the model gives the answer that a hypothesis predicts when "
@@ -53,9 +54,9 @@ class SubspacesOptions(PromptOptions):
     finding: str | None = None  # a saved one's name; by default the model's latest
     subspaces: str = library.PREPARED
     rival: str | None = None
-    cue: Literal[*CUES] = "unit"  # type: ignore[valid-type]
+    cue: Literal[*VARIABLES] = "unit"  # type: ignore[valid-type]
     # What a new training or study is to be.
-    hypothesis: Literal[*HYPOTHESES] = "two cues"  # type: ignore[valid-type]
+    hypothesis: Literal[*HYPOTHESES, *DECIMAL_HYPOTHESES] = "two cues"  # type: ignore[valid-type]
     controls: bool = True
     layer: int | None = Field(None, ge=1, le=1000)
     token: Literal[*TOKENS] = SITE  # type: ignore[valid-type]
@@ -70,6 +71,22 @@ class SubspacesOptions(PromptOptions):
     settings: tuple[Literal[*UNITS], ...] = PUBLISHED  # type: ignore[valid-type]
     map_units: Literal[*UNITS] = "metric-length"  # type: ignore[valid-type]
     patched: int = Field(16, ge=2, le=200)
+
+    @property
+    def declared(self) -> str:
+        """The link's hypothesis if the setting to be trained on has it, and else that setting's first."""
+        offered = hypotheses_of(Plan.setting if self.view == "transfer" else self.units)
+        return self.hypothesis if self.hypothesis in offered else next(iter(offered))
+
+    @property
+    def cues(self) -> list[str]:
+        """The variables of the result that the view shows."""
+        found = self.saved.load()
+        return list(variables_in((found.about if isinstance(found, Subspaces) else found).setting).named)
+
+    @property
+    def shown_cue(self) -> str:
+        return self.cue if self.cue in self.cues else self.cues[0]
 
     def plan_at(self, layer: int) -> Plan:
         return Plan(layer, self.token, self.rank, self.units, self.families, self.steps, self.seed)
@@ -155,19 +172,25 @@ def rivals_view(found: Rivals, rival: str | None = None) -> View:
     return _headed(found, found.sentence, facts, *parts, _table("rivals", found.rows()))
 
 
+def _require_cue(setting: str, cue: str) -> None:
+    if cue not in (named := variables_in(setting).named):
+        raise InputError(f"The setting {setting} has no variable {cue[:40]!r}. Choose from: {', '.join(named)}.")
+
+
 def maps_view(found: Maps, cue: str | None = None) -> View:
     """Without a cue, where each is used."""
-    facts = f"{found.setting}, {counted(found.whole[CUES[0]].n, 'patched pair')} a cue."
+    facts = f"{found.setting}, {counted(next(iter(found.whole.values())).n, 'patched pair')} a cue."
     if cue is None:
         charts = [Chart(f"{one}-patching", figures.decision_map(found, one, "patching")) for one in found.whole]
         return _headed(found, " ".join(map(found.sentence, found.whole)), facts, *charts, _table("maps", found.rows()))
+    _require_cue(found.setting, cue)
     parts: list[Part] = [
         Chart("probe-map", figures.decision_map(found, cue, "probe")),
         Chart("patching-map", figures.decision_map(found, cue, "patching")),
         Note(
             "Where it can be read: how well a linear probe predicts the cue from the residual entering that layer. "
-            "Where it is used: patching copies the whole residual from a pair that differs in this cue and has the "
-            f"other answer. Changing the cue in the prompt itself moves the answer by {found.whole[cue]} nats."
+            "Where it is used: patching copies the whole residual from a pair in which this cue alone favours the "
+            f"other side. Changing the cue in the prompt itself moves the answer by {found.whole[cue]} nats."
         ),
     ]
     if heads := found.heads:
@@ -205,7 +228,9 @@ def random_view(found: RandomWeights) -> View:
     return _headed(found, found.sentence, facts, chart, note, _table("random-weights", found.rows()))
 
 
-def use_view(found: Use, cue: str = "unit") -> View:
+def use_view(found: Use, cue: str | None = None) -> View:
+    """By default, of the unit cue or the length cue."""
+    _require_cue(found.setting, cue := cue or variables_in(found.setting).cues[1])
     parts: list[Part] = []
     for one in (one for one in found.cues if one.cue == cue):
         shares = [
@@ -237,7 +262,7 @@ def _repair_view(found: Subspaces) -> View:
     return _headed(found, tests[0].sentence, "Test pairs, in the typed order.", *parts)
 
 
-def subspaces_view(found: Subspaces, part: Literal["saved", "use", "repair"] = "saved", cue: str = "unit") -> View:
+def subspaces_view(found: Subspaces, part: Literal["saved", "use", "repair"] = "saved", cue: str | None = None) -> View:
     """Their IIA beside its controls; or whether the model uses them, for one `cue`; or their repair."""
     about, use = found.about, library.find_use(found)
     if part == "repair":
@@ -267,7 +292,7 @@ def _trained(options: SubspacesOptions, model: "Model | None") -> Subspaces | No
     from numlens.subspaces.fitting import trained_by
 
     plan, saved = options.plan(model), library.subspaces_for(Provenance(model.identity, options.asked))
-    return next((one.load() for one in saved if trained_by(one.load(), plan, options.hypothesis)), None)
+    return next((one.load() for one in saved if trained_by(one.load(), plan, options.declared)), None)
 
 
 def compute(options: SubspacesOptions, models: Models) -> Any:
@@ -275,10 +300,11 @@ def compute(options: SubspacesOptions, models: Models) -> Any:
 
 
 def _choices(options: SubspacesOptions) -> dict[str, Any]:
+    cue = options.shown_cue if options.view in ("where", "use") else None
     choices: dict[str, dict[str, Any]] = {
         "rivals": {"rival": options.rival},
-        "where": {"cue": options.cue},
-        "use": {"part": "use", "cue": options.cue},
+        "where": {"cue": cue},
+        "use": {"part": "use", "cue": cue},
         "repair": {"part": "repair"},
     }
     return choices.get(options.view, {})
@@ -286,9 +312,7 @@ def _choices(options: SubspacesOptions) -> dict[str, Any]:
 
 def view(options: SubspacesOptions, found: Any) -> View:
     if found is None:
-        return View(
-            options.page, [Finding(f"Train subspaces for “{options.hypothesis}”, and drive the model by them.")]
-        )
+        return View(options.page, [Finding(f"Train subspaces for “{options.declared}”, and drive the model by them.")])
     shown: View = found.view(**_choices(options))
     if options.view != "train" and not options.own([options.saved]):
         other = f"This result is not of the model and prompt in the sidebar ({hub_name(options.model)})."
@@ -302,7 +326,7 @@ def script(options: SubspacesOptions) -> list[str]:
         layer = options.layer or Code("numlens.usual_layer(model, prompt)")
         plan = call("numlens.Plan", **asdict(options.plan_at(1)) | {"layer": layer})
         named = {"controls": options.controls, "prompt": PROMPT}
-        trained = call("numlens.train_subspaces", MODEL, Code("plan"), options.hypothesis, **named)
+        trained = call("numlens.train_subspaces", MODEL, Code("plan"), options.declared, **named)
         loading = [f"model = {load_call(options.model)}", f"prompt = {prompt_call(options.asked)}"]
         return [*loading, f"plan = {plan}", f"result = {trained}", shown]
     if options.view in STUDIES:

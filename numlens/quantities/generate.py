@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Literal, NamedTuple, cast, get_args
+from typing import Literal, NamedTuple, get_args
 
 from numlens.errors import InputError
 from numlens.quantities import Pair, read_pair, read_unit
@@ -163,7 +163,7 @@ class Recipe:
     @property
     def studied(self) -> "Recipe":
         """Sampled so that the setting's variables come apart often enough to test probes and subspaces on."""
-        return replace(self, sampling=cast(Sampling, setting(self.setting).variables.studied))
+        return replace(self, sampling="balanced") if setting(self.setting).variables.rare_third else self
 
     def stream(self) -> Iterator[Pair]:
         chosen = setting(self.setting)

@@ -59,6 +59,11 @@ PUBLISHED = tuple(SETTINGS)[:5]
 ROTATION = (*PUBLISHED, "metric-length")
 
 
+def variables_in(name: str) -> Variables:
+    """Of the setting that a plan or a stored file names. Any list of units has the two cues."""
+    return SETTINGS[name].variables if name in SETTINGS else UNIT_CUES
+
+
 def setting(text: str) -> Setting:
     """A setting by name, or one made of a list of units such as "tsp, tbsp, cup"."""
     if (name := re.sub(r"[\s_]+", "-", text.strip().lower())) in SETTINGS:

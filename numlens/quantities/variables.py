@@ -36,7 +36,7 @@ class Variables:
     named: Mapping[str, Variable]
     cues: tuple[str, str]  # the one of the numerals alone, and the one of the units alone
     thirds: tuple[str, str, str]  # of a balanced set: numeral and unit agree, the unit decides, the numeral decides
-    studied: str  # the sampling of the pairs that probes and subspaces are tested on
+    rare_third: bool = False  # one is so rare that probes and subspaces are tested on balanced pairs
 
 
 UNIT_CUES = Variables(
@@ -46,9 +46,7 @@ UNIT_CUES = Variables(
     },
     ("number", "unit"),
     ("cues agree", "unit decides", "number decides"),
-    "natural",
 )
-#: Pairs in which only the length misleads, such as 9.05 against 9.9, are one in thirty as they come.
 DECIMAL_CUES = Variables(
     {
         "difference": Variable(
@@ -59,7 +57,7 @@ DECIMAL_CUES = Variables(
     },
     ("digits", "length"),
     ("length misleads", "digits and length mislead", "all agree"),
-    "balanced",
+    rare_third=True,  # pairs like 9.05 against 9.9 are one in thirty as they come
 )
 VARIABLES = {**UNIT_CUES.named, **DECIMAL_CUES.named}
 
@@ -80,8 +78,8 @@ def decimal_logs(pair: Pair) -> Logs | None:
     return fraction_logs(*found) if int(pair.first.value) == int(pair.second.value) else None
 
 
-def variables_of(pair: Pair) -> Variables:
-    return DECIMAL_CUES if decimal_logs(pair) else UNIT_CUES
+def unitless(pair: Pair) -> bool:
+    return not (pair.first.unit or pair.second.unit)
 
 
 def values_of(pair: Pair) -> dict[str, float]:

@@ -11,14 +11,15 @@ from numlens.engine.model import Model
 from numlens.errors import InputError
 from numlens.intervals import proportion
 from numlens.progress import Progress, silent
-from numlens.quantities.generate import THIRDS, Recipe
+from numlens.quantities.generate import Recipe
+from numlens.quantities.settings import variables_in
 from numlens.store import files
 from numlens.store.files import Arrays
 from numlens.subspaces import das, interventions
 from numlens.subspaces.hypotheses import Hypothesis, as_hypothesis
 from numlens.subspaces.interventions import Interventions, Mix
 from numlens.subspaces.lab import SPARE_PAIRS, Bases, Lab, Place, enough
-from numlens.subspaces.stored import CUES, Evaluation, Subspaces
+from numlens.subspaces.stored import Evaluation, Subspaces
 
 #: Interventions draw their bases and sources from as many pairs as there are interventions, within these limits.
 _FEWEST_PAIRS, _BLOCK = 30, 150
@@ -88,15 +89,17 @@ def judged(held: Bases, place: Place, bases: np.ndarray, drawn: Interventions, w
 
 
 def summary(recipe: Recipe, mix: Mix, drawn: Interventions, found: Arrays) -> Evaluation:
+    variables, (number, unit) = variables_in(recipe.setting), drawn.cues.T
+    cues = {cue: variables.named[cue].of((number, 0, unit, 0)) for cue in variables.cues}
     return Evaluation(
         recipe.setting,
         mix,
         recipe.seed,
         iia=proportion(found["learned"]),
-        thirds={THIRDS[i]: proportion(found["learned"][drawn.thirds == i]) for i in np.unique(drawn.thirds)},
+        thirds={variables.thirds[i]: proportion(found["learned"][drawn.thirds == i]) for i in np.unique(drawn.thirds)},
         random_iia=proportion(found["random"]),
         no_edit=proportion(found["none"]),
-        one_cue={cue: proportion((drawn.cues[:, i] > 0) == drawn.first_wins) for i, cue in enumerate(CUES)},
+        one_cue={cue: proportion((at > 0) == drawn.first_wins) for cue, at in cues.items()},
     )
 
 
@@ -104,7 +107,7 @@ def evaluate_in(
     lab: Lab, subspaces: Subspaces, hypothesis: Hypothesis, n: int, recipe: Recipe, mix: Mix, keep: bool = True
 ) -> Evaluation:
     place, drawn, parts = Place(subspaces.about.layer, subspaces.about.token), [], []
-    for held, size in blocks(lab, recipe, n, keep):
+    for held, size in blocks(lab, recipe.studied, n, keep):
         drawn.append(draw_among(held, hypothesis, size, mix))
         parts.append(judged(held, place, subspaces.bases, drawn[-1], whole=True))
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -126,9 +129,10 @@ def evaluate_subspaces(
 
     `hypothesis` is needed only for subspaces of your own one.
     """
-    declared = hypothesis or as_hypothesis(subspaces.about.hypothesis)
+    declared = hypothesis or as_hypothesis(subspaces.about.hypothesis, subspaces.about.setting)
     if declared.reads != subspaces.about.reads:
         raise InputError(f"These subspaces were trained for “{subspaces.about.hypothesis}”, whose variables differ.")
     if mix not in interventions.MIXES:
         raise InputError(f"Unknown mix {mix!r}. Choose from: {', '.join(interventions.MIXES)}.")
-    return evaluate_in(lab_for(model, subspaces, progress), subspaces, declared, n, Recipe(setting, seed), mix, False)
+    recipe = subspaces.about.recipe(setting, seed)
+    return evaluate_in(lab_for(model, subspaces, progress), subspaces, declared, n, recipe, mix, False)

@@ -8,6 +8,7 @@ from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.provenance import Provenance
 from numlens.intervals import Estimate
 from numlens.prose import counted, listed
+from numlens.quantities.variables import VARIABLES
 from numlens.store.shown import Shown
 from numlens.subspaces.plan import Plan
 from numlens.subspaces.stored import Evaluation
@@ -87,9 +88,10 @@ class Maps(Shown):
     def sentence(self, cue: str) -> str:
         cells = [cell for cell in self.cells if cell.cue == cue]
         read = [cell for cell in cells if cell.probe and cell.probe.value >= 0.8]
-        opening = f"A probe reads the {cue} cue (R² of 0.8 or more) at {len(read)} of {len(cells)} places"
+        noun = VARIABLES[cue].noun
+        opening = f"A probe reads the {noun} (R² of 0.8 or more) at {len(read)} of {len(cells)} places"
         if not read:
-            return f"No probe reads the {cue} cue with an R² of 0.8 or more, at any of {len(cells)} places."
+            return f"No probe reads the {noun} with an R² of 0.8 or more, at any of {len(cells)} places."
         if self.whole[cue].low <= 0:
             return f"{opening}, but changing that cue does not clearly move the model's answer."
         used = [cell for cell in read if cell.patching.low > 0 and cell.patching.value > self.whole[cue].value / 4]
@@ -317,7 +319,7 @@ class CueUse:
 
     @property
     def sentence(self) -> str:
-        subject = f"{self.cue} cue's subspace"
+        subject = f"{VARIABLES[self.cue].noun}'s subspace"
         opening = {
             "used": f"The {subject} is used",
             "partly used": f"The {subject} is used, but its edits mostly drive a path that the model leaves dormant",
@@ -364,7 +366,8 @@ class Use(Shown):
         ]
 
     def sentence(self, cue: str) -> str:
-        return next((one.sentence for one in self.cues if one.cue == cue), f"No subspace here holds the {cue} cue.")
+        lacking = f"No subspace here holds the {VARIABLES[cue].noun}."
+        return next((one.sentence for one in self.cues if one.cue == cue), lacking)
 
 
 Finding = Maps | Scan | Rivals | Transfer | RandomWeights | Use

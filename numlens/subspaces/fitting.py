@@ -133,7 +133,7 @@ def require_equal_shares(plan: Plan, hypothesis: Hypothesis) -> None:
 def require_study(plans: Iterable[Plan], hypotheses: Iterable[Hypothesis | str], *tests: int) -> None:
     """The checks that need no model."""
     for plan, hypothesis in product(plans, hypotheses):
-        require_equal_shares(plan, as_hypothesis(hypothesis))
+        require_equal_shares(plan, as_hypothesis(hypothesis, plan.setting))
     for n in tests:
         require_tests(n)
 

@@ -11,9 +11,11 @@ import numpy as np
 from numlens.comparison.table import describe_pairs
 from numlens.errors import InputError
 from numlens.quantities import Pair
+from numlens.quantities.settings import variables_in
+from numlens.quantities.variables import DECIMAL_CUES, UNIT_CUES, VARIABLES, decimal_logs
 from numlens.store import files
 
-#: The base-10 logs of the two numerals and of the two units' sizes.
+#: The base-10 logs of the two numerals and of the two units' sizes. In decimals, of the fractions' digits and places.
 PRIMITIVES = ("r1", "r2", "u1", "u2")
 
 Formula = Callable[..., np.ndarray]
@@ -22,7 +24,8 @@ Formula = Callable[..., np.ndarray]
 def primitives(pairs: Sequence[Pair]) -> np.ndarray:
     """(pairs, 4), in the order of `PRIMITIVES`."""
     columns = ["log_first_numeral", "log_second_numeral", "log_first_unit", "log_second_unit"]
-    return describe_pairs(pairs)[columns].to_numpy(copy=True)
+    logs = describe_pairs(pairs)[columns].to_numpy()
+    return np.array([decimal_logs(pair) or own for pair, own in zip(pairs, logs, strict=True)])
 
 
 def _arguments(formula: Formula) -> tuple[str, ...]:
@@ -74,11 +77,11 @@ class Hypothesis:
         return f"{self.name}/{self.reads}/{files.digest(computed)}"
 
 
-TWO_CUES = Hypothesis(
-    "two cues",
-    variables={"number": lambda r1, r2: r1 - r2, "unit": lambda u1, u2: u1 - u2},
-    answer=lambda number, unit: number + unit,
-)
+def _formulas(*names: str) -> dict[str, Formula]:
+    return {name: VARIABLES[name].formula for name in names}
+
+
+TWO_CUES = Hypothesis("two cues", _formulas("number", "unit"), lambda number, unit: number + unit)
 GLOBALS = Hypothesis(
     "two globals",
     variables={"first": lambda r1, u1: r1 + u1, "second": lambda r2, u2: r2 + u2},
@@ -108,6 +111,18 @@ RULE_OF_THUMB = Hypothesis(
 )
 HYPOTHESES = {one.name: one for one in (*EXACT, RULE_OF_THUMB)}
 
+#: The first two give the true answer. By the others, 9.11 is above 9.9.
+DECIMAL_HYPOTHESES = {
+    one.name: one
+    for one in (
+        Hypothesis("digits and length", _formulas("digits", "length"), lambda digits, length: digits - length),
+        Hypothesis("true difference", _formulas("difference"), lambda difference: difference),
+        Hypothesis("whole numbers", _formulas("digits"), lambda digits: digits),
+        Hypothesis("longer wins", _formulas("length"), lambda length: length),
+    )
+}
+_BY_VARIABLES = {UNIT_CUES: HYPOTHESES, DECIMAL_CUES: DECIMAL_HYPOTHESES}
+
 #: A control. The model can read this variable and has no use for it, so IIA here is DAS's own doing.
 UNRELATED = Hypothesis(
     "unrelated",
@@ -116,12 +131,20 @@ UNRELATED = Hypothesis(
 )
 
 
-def as_hypothesis(hypothesis: Hypothesis | str) -> Hypothesis:
+def hypotheses_of(setting: str) -> dict[str, Hypothesis]:
+    """The first is that of the setting's two cues."""
+    return _BY_VARIABLES[variables_in(setting)]
+
+
+def as_hypothesis(hypothesis: Hypothesis | str, setting: str = "metric-length") -> Hypothesis:
     if isinstance(hypothesis, Hypothesis):
         return hypothesis
-    if (name := re.sub(r"[\s_-]+", " ", hypothesis.strip().lower())) not in HYPOTHESES:
+    offered, name = hypotheses_of(setting), re.sub(r"[\s_-]+", " ", hypothesis.strip().lower())
+    if name == TWO_CUES.name:
+        return next(iter(offered.values()))
+    if name not in offered:
         raise InputError(
-            f"Unknown hypothesis {hypothesis[:60]!r}. Choose from: {', '.join(HYPOTHESES)}. "
+            f"Unknown hypothesis {hypothesis[:60]!r} for {setting}. Choose from: {', '.join(offered)}. "
             "One of your own is passed in Python, as a `Hypothesis`."
         )
-    return HYPOTHESES[name]
+    return offered[name]

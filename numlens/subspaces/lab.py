@@ -218,7 +218,7 @@ class Lab:
 
     def held_out(self, recipe: Recipe, split: Split, n: int) -> Bases:
         """`n` pairs of a split. Each may be a base and a source."""
-        return self.bases(_held_out_pairs(recipe, split, n), whole=split == "test")
+        return self.bases(_held_out_pairs(recipe.studied, split, n), whole=split == "test")
 
     def run(self, pairs: Sequence[Pair], whole: bool) -> list[Base]:
         """Run those that have not been run: to their decision or, with `whole`, through both answers."""

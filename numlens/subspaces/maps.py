@@ -6,7 +6,7 @@ from functools import cache as memo
 import numpy as np
 import torch
 
-from numlens.comparison.activations import cue_array
+from numlens.comparison.activations import variable_array
 from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.positions import nodes
 from numlens.comparison.prompts import Prompt, as_prompt
@@ -19,13 +19,13 @@ from numlens.intervals import mean
 from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
+from numlens.quantities.settings import variables_in
 from numlens.store import cache, jobs
 from numlens.store.files import Arrays
 from numlens.subspaces.findings import MapCell, Maps
 from numlens.subspaces.lab import Place
 from numlens.subspaces.library import keep_finding
 from numlens.subspaces.probes import fit_probe, r_squared
-from numlens.subspaces.stored import CUES
 from numlens.subspaces.twins import MAX_TWINS, Twin, draw_twins, run_twins, trace_heads
 
 MAX_PROBED = 5000
@@ -91,19 +91,19 @@ def map_decision(
         raise InputError(f"A map patches 2 to {MAX_TWINS} pairs a cue, and probes 30 to {MAX_PROBED:,} pairs.")
     recipe, asked = Recipe(setting, seed), as_prompt(prompt, model)
     made_for = Provenance(model.identity, asked)
-    inputs = (made_for, recipe, n, probed, sorted(set(layers)))
+    inputs, names = (made_for, recipe, n, probed, sorted(set(layers))), variables_in(recipe.setting).named
 
     def compute() -> Maps:
-        drawn = [twin for cue in CUES for twin in draw_twins(recipe, cue, n)]
+        drawn = [twin for cue in names for twin in draw_twins(recipe, cue, n)]
         stride = max(1, model.layers // 12)
-        mapped, pairs = sorted(set(layers or range(stride, model.layers, stride))), recipe.pairs(probed)
+        mapped, pairs = sorted(set(layers or range(stride, model.layers, stride))), recipe.studied.pairs(probed)
         if not 0 < mapped[0] <= mapped[-1] < model.layers:
             raise InputError(f"The layers must be from 1 to {model.layers - 1} for {model.name}.")
         twins = memo(lambda: run_twins(model, asked, drawn))
         with jobs.job("map", *inputs, progress=progress, saves=True) as job:
             effects = job.gather(
                 "Patching",
-                2 * n,
+                len(drawn),
                 4,
                 lambda at: {"effects": patching_effects(model, twins()[at.start : at.stop], mapped)},
             )["effects"]
@@ -115,13 +115,13 @@ def map_decision(
             )["residuals"]
             layer = deepest_effective(mapped, effects[:, :, list(TOKENS).index(SITE)].mean(0))
             heads = trace_heads(job, model, twins(), Place(layer, SITE), seed) if model.heads else None
-        cues, cut, cells = cue_array(pairs), probed * 3 // 4, []
+        cues, cut, cells = variable_array(pairs), probed * 3 // 4, []
         for row, column in np.ndindex(effects.shape[1:]):
             read = fit_probe(residuals[:cut, row, column], cues[:cut]).read(residuals[cut:, row, column])
-            for i, cue in enumerate(CUES):
+            for i, cue in enumerate(names):
                 patched, probe = mean(effects[i * n : (i + 1) * n, row, column]), r_squared(cues[cut:, i], read[:, i])
                 cells.append(MapCell(cue, mapped[row], list(TOKENS)[column], patched, probe))
-        whole = {cue: mean([twin.whole for twin in twins()[i * n : (i + 1) * n]]) for i, cue in enumerate(CUES)}
+        whole = {cue: mean([twin.whole for twin in twins()[i * n : (i + 1) * n]]) for i, cue in enumerate(names)}
         return Maps(made_for, recipe.setting, seed, cells, whole, heads)
 
     found = cache.remembered(cache.key("maps", *inputs), Maps, compute)

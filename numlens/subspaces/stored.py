@@ -12,13 +12,15 @@ from numlens.errors import InputError
 from numlens.intervals import Estimate
 from numlens.prose import counted, listed
 from numlens.quantities import Pair, read_unit
-from numlens.quantities.settings import setting
+from numlens.quantities.generate import Recipe
+from numlens.quantities.settings import setting, variables_in
+from numlens.quantities.variables import UNIT_CUES, VARIABLES
 from numlens.store import files
 from numlens.store.shown import Shown
 
-CUES = ("number", "unit")
+CUES = UNIT_CUES.cues
 #: The logs of numerals and of unit sizes that each cue is made of.
-CUE_PARTS: dict[str, tuple[str, ...]] = {"number": ("r1", "r2"), "unit": ("u1", "u2")}
+CUE_PARTS: dict[str, tuple[str, ...]] = {cue: VARIABLES[cue].reads for cue in CUES}
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,21 @@ class SubspacesHeader:
     repairs: tuple[RepairTest, ...] = ()
 
     @property
+    def tested_on(self) -> str:
+        """The usual setting for their tests."""
+        return Recipe.setting if variables_in(self.setting) is UNIT_CUES else self.setting
+
+    def recipe(self, setting: str, seed: int) -> Recipe:
+        """For a test of these subspaces, on pairs that have their variables."""
+        recipe = Recipe(setting, seed)
+        if variables_in(recipe.setting) is not variables_in(self.setting):
+            raise InputError(
+                f"These subspaces were trained on the setting {self.setting}, and {recipe.setting} has other "
+                f"variables. Test them on {self.tested_on}, or train others."
+            )
+        return recipe
+
+    @property
     def sentence(self) -> str:
         swapping = f"Swapping {', '.join(self.reads)} at layer {self.layer}"
         if not self.evaluations:
@@ -184,11 +201,11 @@ class Subspaces(Shown):
 
     def reading(self, cue: str) -> list[int]:
         """The subspaces of the variables that depend on this cue."""
-        return [i for i, reads in enumerate(self.about.reads.values()) if set(reads) & set(CUE_PARTS[cue])]
+        return [i for i, reads in enumerate(self.about.reads.values()) if set(reads) & set(VARIABLES[cue].reads)]
 
     def holding(self, cue: str) -> list[int]:
         """The subspaces of the variables that belong to this cue alone."""
-        found = [i for i, reads in enumerate(self.about.reads.values()) if set(reads) <= set(CUE_PARTS[cue])]
+        found = [i for i, reads in enumerate(self.about.reads.values()) if set(reads) <= set(VARIABLES[cue].reads)]
         if not found:
             raise InputError(
                 f"Under the hypothesis “{self.about.hypothesis}” no subspace holds the {cue} cue alone, so it cannot "

@@ -28,7 +28,7 @@ from numlens.subspaces import interventions
 from numlens.subspaces.evaluation import draw_among, hits, judged, summary
 from numlens.subspaces.findings import Dispute, RandomWeights, Rival, Rivals, Scan, ScanRun, Transfer
 from numlens.subspaces.fitting import learn, require_study, training_cell
-from numlens.subspaces.hypotheses import HYPOTHESES, UNRELATED, Hypothesis, as_hypothesis
+from numlens.subspaces.hypotheses import UNRELATED, Hypothesis, as_hypothesis, hypotheses_of
 from numlens.subspaces.interventions import Interventions
 from numlens.subspaces.lab import Bases, GridCell, Lab, Place
 from numlens.subspaces.library import keep_finding
@@ -92,7 +92,7 @@ def scan_subspaces(
     ray: str | Cluster | None = None,
 ) -> Scan:
     """Train the plan, and the plan at each other layer, token and rank. IIA is on `n` validation interventions."""
-    plans, declared = varied(plan, layers, tokens, ranks), as_hypothesis(hypothesis)
+    plans, declared = varied(plan, layers, tokens, ranks), as_hypothesis(hypothesis, plan.setting)
     require_study(plans, [declared], n)
     with _lab(model, prompt, plans, progress, ray) as lab:
         return keep_finding(scan_in(lab, plans, declared, n))
@@ -181,7 +181,7 @@ def rivals_in(
 def compare_rivals(
     model: Model,
     plan: Plan,
-    hypotheses: Iterable[Hypothesis | str] = tuple(HYPOTHESES),
+    hypotheses: Iterable[Hypothesis | str] | None = None,
     *,
     seeds: int = 3,
     n: int = 150,
@@ -193,9 +193,11 @@ def compare_rivals(
     """Train each hypothesis `seeds` times at the plan's total rank, and test it on `n` interventions of each mix.
 
     All are also tested near ties. Each one's first training is set beside every control, on `controls` interventions;
-    with 0, only beside those that need no further training.
+    with 0, only beside those that need no further training. Without `hypotheses`, all of the plan's setting take part.
     """
-    declared = [as_hypothesis(one) for one in hypotheses]
+    declared = [
+        as_hypothesis(one, plan.setting) for one in (hypotheses_of(plan.setting) if hypotheses is None else hypotheses)
+    ]
     if len({one.name for one in declared}) < max(2, len(declared)) or seeds < 1:
         raise InputError("A comparison needs two or more hypotheses with different names, and at least one seed.")
     require_study([plan], declared, n, controls or n)
@@ -232,7 +234,7 @@ def transfer_matrix(
     ray: str | Cluster | None = None,
 ) -> Transfer:
     """Train the plan on each setting, and test it on `n` balanced interventions of every one."""
-    names, declared = distinct_settings(settings), as_hypothesis(hypothesis)
+    names, declared = distinct_settings(settings), as_hypothesis(hypothesis, plan.setting)
     require_study([plan], [declared], n)
     with _lab(model, prompt, [plan], progress, ray) as lab:
         return keep_finding(transfer_in(lab, plan, names, declared, n))
@@ -261,4 +263,4 @@ def random_weights_control(
     """Train the plan on the model and on its architecture with random weights. Test both on `n` interventions."""
     require_study([plan], [hypothesis], n)
     with _lab(model, prompt, [plan], progress, None) as lab:
-        return keep_finding(random_weights_in(lab, plan, as_hypothesis(hypothesis), n))
+        return keep_finding(random_weights_in(lab, plan, as_hypothesis(hypothesis, plan.setting), n))

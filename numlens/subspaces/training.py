@@ -14,11 +14,12 @@ from numlens.errors import InputError
 from numlens.intervals import Estimate, proportion
 from numlens.progress import Progress, silent
 from numlens.quantities.generate import Recipe
+from numlens.quantities.settings import variables_in
 from numlens.subspaces import library
 from numlens.subspaces.das import Watch
 from numlens.subspaces.evaluation import draw_among, evaluate_in, hits, judged, summary
 from numlens.subspaces.fitting import Material, fit, learn, require_study
-from numlens.subspaces.hypotheses import TWO_CUES, UNRELATED, Hypothesis, as_hypothesis
+from numlens.subspaces.hypotheses import UNRELATED, Hypothesis, as_hypothesis
 from numlens.subspaces.interventions import MIXES
 from numlens.subspaces.lab import Bases, Lab, Place
 from numlens.subspaces.plan import Plan
@@ -58,10 +59,11 @@ def probe_subspaces(residuals: np.ndarray, values: np.ndarray, rank: int) -> dic
 def _decoding(
     material: Material, held: Bases, hypothesis: Hypothesis, bases: np.ndarray
 ) -> dict[str, dict[str, Estimate | None]]:
-    names = [*hypothesis.variables, *(cue for cue in TWO_CUES.variables if cue not in hypothesis.variables)]
-    columns = [[*hypothesis.variables, *TWO_CUES.variables].index(name) for name in names]
+    others = {k: v for k, v in variables_in(material.plan.setting).named.items() if k not in hypothesis.variables}
+    names = [*hypothesis.variables, *others]
     train, test = (
-        np.hstack([hypothesis.values(at), TWO_CUES.values(at)])[:, columns] for at in (material.logs, held.logs)
+        np.column_stack([hypothesis.values(at), *(other.of(at.T) for other in others.values())])
+        for at in (material.logs, held.logs)
     )
     seen = material.residuals.cpu().numpy()
     unseen = held.lab.remembered(
@@ -117,7 +119,7 @@ def train_subspaces(
     The full `controls` take two more trainings, and measure whether the model uses the subspaces (`find_use`).
     Calling it again after an interruption resumes.
     """
-    declared, recipe = as_hypothesis(hypothesis), Recipe(plan.tested_on)
+    declared, recipe = as_hypothesis(hypothesis, plan.setting), Recipe(plan.tested_on)
     require_study([plan], [declared], n)
     lab = Lab(model, as_prompt(prompt, model), [Place(plan.layer, plan.token)], progress)
     subspaces = fit(lab, plan, declared, watch)

@@ -1,14 +1,15 @@
-"""Activation patching between twins, which differ in one cue and in their answer, and the heads that carry a patch.
+"""Activation patching between twins, in which one variable favours opposite sides, and the heads that carry a patch.
 
 A patched run changes the heads' outputs at the later tokens. Each head is ranked by that change × gradient on
 some twins. On the others, the best heads' outputs alone are copied into the unpatched run.
 """
 
 import math
+import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import torch
@@ -24,6 +25,7 @@ from numlens.errors import InputError
 from numlens.intervals import mean
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.generate import Recipe, Split, natural_numeral, split_of
+from numlens.quantities.variables import DECIMAL_CUES, VARIABLES, fraction_logs, values_of
 from numlens.store.jobs import Job
 from numlens.subspaces.findings import Head, Heads
 from numlens.subspaces.lab import Base, Place
@@ -40,11 +42,44 @@ class NoTwins(InputError):
     """Among these units, one cue alone does not flip the answer."""
 
 
+def _respelled(fraction: str, cue: str) -> list[str]:
+    """Only the true difference needs another first digit, which is the one that decides between the answers."""
+    if cue == "difference":
+        return [digit + fraction[1:] for digit in "123456789"]
+    places = [len(fraction)] if cue == "digits" else (1, 2, 3)
+    others = (fraction[0] + "".join(rest) for n in places for rest in product("0123456789", repeat=n - 1))
+    return [other for other in others if not other.endswith("0")]
+
+
+def _decimal_twin(pair: Pair, cue: str) -> Pair | None:
+    """The pair with one fraction changed, so that this variable favours the other side and the other two do not."""
+
+    def signs(fractions: tuple[str, str]) -> list[int]:
+        logs = fraction_logs(*fractions)
+        return [(value > 0) - (value < 0) for value in (one.of(logs) for one in DECIMAL_CUES.named.values())]
+
+    (whole, _, a), b = pair.first.text.partition("."), pair.second.text.partition(".")[2]
+    wanted = [-sign if name == cue else sign for name, sign in zip(DECIMAL_CUES.named, signs((a, b)), strict=True)]
+    changed = [*product(_respelled(a, cue), [b]), *product([a], _respelled(b, cue))]
+    fitting = [two for two in changed if two[0][0] != two[1][0] and signs(two) == wanted]
+    if a[0] == b[0] or 0 in wanted or not fitting:
+        return None
+    return read_pair(*(f"{whole}.{fraction}" for fraction in random.Random(f"{whole}/{a}/{b}").choice(fitting)))
+
+
+def favoured(base: Pair, source: Pair) -> int:
+    """The side, 1 for the first, that the variable in which these twins differ favours in the source."""
+    before = values_of(base)
+    return next(1 if value > 0 else -1 for name, value in values_of(source).items() if value * before[name] < 0)
+
+
 def counterfactual(pair: Pair, cue: str) -> Pair | None:
     """The pair with its units, or its numerals' powers of ten, exchanged; None unless that flips the truth.
 
     The numerals keep their digits and begin with different ones, so both pairs are decided by the same digits.
     """
+    if cue in DECIMAL_CUES.named:
+        return _decimal_twin(pair, cue)
     (r1, _, u1), (r2, _, u2) = pair.first.text.partition(" "), pair.second.text.partition(" ")
     if r1[0] == r2[0] or "0" in (r1[0], r2[0]):
         return None
@@ -60,11 +95,13 @@ def counterfactual(pair: Pair, cue: str) -> Pair | None:
 @lru_cache(maxsize=8)
 def draw_twins(recipe: Recipe, cue: str, n: int, split: Split | None = None) -> list[tuple[Pair, Pair]]:
     """With a `split`, both pairs of each twin belong to it."""
-    pairs = islice(recipe.stream(), _SEARCHED * n * (20 if split else 1))
+    pairs = islice(recipe.studied.stream(), _SEARCHED * n * (20 if split else 1))
     candidates = ((pair, counterfactual(pair, cue)) for pair in pairs if split in (None, split_of(pair)))
     found = list(islice(((pair, other) for pair, other in candidates if other and split in (None, split_of(other))), n))
     if len(found) < n:
-        raise NoTwins(f"In {recipe.setting}, the {cue} cue alone hardly ever flips the answer. Choose other units.")
+        raise NoTwins(
+            f"In {recipe.setting}, the {VARIABLES[cue].noun} alone hardly ever flips the answer. Choose other units."
+        )
     return found
 
 
@@ -95,7 +132,7 @@ def run_twins(model: Model, prompt: Prompt, twins: list[tuple[Pair, Pair]]) -> l
     bases = [Base(one, nodes(model, one, pair)) for one, pair in zip(placed, pairs, strict=True)]
     scores, found = decisions(model, placed, [one.trace.final[[one.decision]] for one in placed]).tolist(), []
     for i in range(0, len(pairs), 2):
-        towards = prompt.sign * (1 if pairs[i + 1].truth == "first" else -1)
+        towards = prompt.sign * favoured(pairs[i], pairs[i + 1])
         found.append(Twin(bases[i], bases[i + 1], scores[i], towards, towards * (scores[i + 1] - scores[i])))
     return found
 

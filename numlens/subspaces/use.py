@@ -21,6 +21,8 @@ from numlens.intervals import mean, share
 from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
+from numlens.quantities.settings import variables_in
+from numlens.quantities.variables import VARIABLES
 from numlens.store import cache, jobs
 from numlens.store.files import Arrays
 from numlens.subspaces import das
@@ -30,7 +32,7 @@ from numlens.subspaces.findings import DIAL_DECADES, LEAST_NATS, CueUse, DialEff
 from numlens.subspaces.lab import Change, Lab, Place
 from numlens.subspaces.library import keep_finding
 from numlens.subspaces.stored import CUES, Subspaces
-from numlens.subspaces.twins import MAX_TWINS, draw_twins, replaced_by
+from numlens.subspaces.twins import MAX_TWINS, draw_twins, favoured, replaced_by
 
 TWINS = 20
 _SHARD = 10
@@ -40,7 +42,7 @@ def _effects(lab: Lab, subspaces: Subspaces, cue: str, twins: list[tuple[Pair, P
     """Each twin's effects, in nats towards its source's answer. Each twin has random subspaces of its own."""
     place, n = Place(subspaces.about.layer, subspaces.about.token), len(twins)
     held = lab.bases([base for base, _ in twins] + [source for _, source in twins])
-    towards = np.array([1 if source.truth == "first" else -1 for _, source in twins])
+    towards = np.array([favoured(*twin) for twin in twins])
     residuals, before = held.residuals(place), held.unedited().cpu().numpy()
     learned, centre = lab.model.tensor(subspaces.bases[subspaces.reading(cue)]), lab.model.tensor(subspaces.mean)
     variables, width, rank = learned.shape
@@ -62,10 +64,10 @@ def _effects(lab: Lab, subspaces: Subspaces, cue: str, twins: list[tuple[Pair, P
 
 def use_in(lab: Lab, subspaces: Subspaces, recipe: Recipe, n: int) -> Use:
     cues = []
-    for cue in filter(subspaces.reading, CUES):
+    for cue in filter(subspaces.reading, variables_in(recipe.setting).named):
         twins, parts = draw_twins(recipe, cue, n, "test"), []
         for at in range(0, n, _SHARD):
-            lab.progress(f"Removing and patching the {cue} cue", at, n)
+            lab.progress(f"Removing and patching the {VARIABLES[cue].noun}", at, n)
             compute = partial(_effects, lab, subspaces, cue, twins[at : at + _SHARD], recipe.seed + at)
             inputs = (subspaces.digest, subspaces.reading(cue), cue, recipe, at, min(n, at + _SHARD))
             parts.append(lab.remembered(compute, "use", *inputs))
@@ -106,7 +108,7 @@ def measure_use(
     """Remove and patch each cue's subspaces on `n` test twins a cue, and test the dials. Saves the result."""
     if not 2 <= n <= MAX_TWINS or dial_pairs < 2 or directions < 1:
         raise InputError(f"The test takes 2 to {MAX_TWINS} twins a cue, and 2 or more pairs for the dials.")
-    found = use_in(lab_for(model, subspaces, progress), subspaces, Recipe(setting, seed), n)
+    found = use_in(lab_for(model, subspaces, progress), subspaces, subspaces.about.recipe(setting, seed), n)
     dials = measure_dials(model, subspaces, dial_pairs, seed, setting=setting, directions=directions, progress=progress)
     return keep_finding(replace(found, dials=dials))
 
@@ -144,7 +146,7 @@ def measure_dials(
             change = prompt.sign * job.gather("Testing the dials", n, 1, changes)["change"].swapaxes(0, 1)
         return [
             DialEffect(cue, mean(at[:, 0]), mean(-at[:, 1]), mean(abs(at[:, :2]).mean(1)), mean(abs(at[:, 2:]).mean(1)))
-            for cue, at in zip(CUES, change, strict=True)
+            for cue, at in zip(variables_in(subspaces.about.setting).cues, change, strict=True)
         ]
 
     return cache.remembered(cache.key("dials", *inputs), list[DialEffect], compute)

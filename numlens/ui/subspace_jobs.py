@@ -15,7 +15,7 @@ from numlens.progress import duration
 from numlens.store import cache, tasks
 from numlens.store.home import public
 from numlens.subspaces import library
-from numlens.subspaces.hypotheses import HYPOTHESES
+from numlens.subspaces.hypotheses import hypotheses_of
 from numlens.subspaces.plan import ALL, Plan
 from numlens.ui import work
 from numlens.ui.state import State
@@ -41,7 +41,8 @@ def _key(options: SubspacesOptions, model: "Model") -> str:
 def _choose_plan(state: Choices, model: "Model") -> Plan:
     options, row = state.options, st.container(horizontal=True, vertical_alignment="bottom")
     if options.view != "rivals":
-        row.selectbox("Hypothesis", list(HYPOTHESES), width=220, **state.bind("hypothesis"))
+        offered = list(hypotheses_of(Plan.setting if options.view == "transfer" else options.units))
+        row.selectbox("Hypothesis", offered, width=220, **state.bind("hypothesis", options.declared))
     hint = "The residual entering this block. Left empty, it is that of the prepared subspaces."
     usual, last = str(library.usual_layer(model, options.asked)), model.layers - 1
     layer = state.bind("layer", options.layer and min(options.layer, last))
@@ -85,7 +86,7 @@ def _scan(state: Choices, model: "Model") -> Offer:
     for name, place in zip(offered, st.columns(3), strict=True):
         place.multiselect(f"Other {name}", offered[name], **state.bind(name, chosen[name]))
     runs = 1 + sum(map(len, chosen.values()))
-    study = partial(numlens.scan_subspaces, model, plan, hypothesis=options.hypothesis, prompt=options.asked, **chosen)
+    study = partial(numlens.scan_subspaces, model, plan, hypothesis=options.declared, prompt=options.asked, **chosen)
     return "Train them all", plan.seconds(model, runs, 120, runs), study
 
 
@@ -93,19 +94,20 @@ def _transfer(state: Choices, model: "Model") -> Offer:
     options, plan = state.options, _choose_plan(state, model)
     settings = list(dict.fromkeys(options.settings))
     st.multiselect("Settings", UNITS, **state.bind("settings", settings))
-    study = partial(numlens.transfer_matrix, model, plan, settings, hypothesis=options.hypothesis, prompt=options.asked)
+    study = partial(numlens.transfer_matrix, model, plan, settings, hypothesis=options.declared, prompt=options.asked)
     return "Train on each and test on all", len(settings) * plan.seconds(model, 1, 90, len(settings)), study
 
 
 def _random(state: Choices, model: "Model") -> Offer:
     options, plan = state.options, _choose_plan(state, model)
-    study = partial(numlens.random_weights_control, model, plan, hypothesis=options.hypothesis, prompt=options.asked)
+    study = partial(numlens.random_weights_control, model, plan, hypothesis=options.declared, prompt=options.asked)
     return "Train with both sets of weights", 2 * plan.seconds(model, 1, 90, 1), study
 
 
 def _use(state: Choices, model: "Model") -> Offer:
     subspaces = library.require_subspaces(Provenance(model.identity, state.options.asked), state.options.saved.load())
-    return "Remove, patch and dial them", model.seconds_for(3200), partial(numlens.measure_use, model, subspaces)
+    study = partial(numlens.measure_use, model, subspaces, setting=subspaces.about.tested_on)
+    return "Remove, patch and dial them", model.seconds_for(3200), study
 
 
 def _train(state: Choices, model: "Model") -> Offer:
@@ -115,7 +117,7 @@ def _train(state: Choices, model: "Model") -> Offer:
     def training(**reporting: Any) -> object:
         watch([])
         named: dict[str, Any] = {"controls": options.controls, "prompt": options.asked, "watch": watch}
-        return numlens.train_subspaces(model, plan, options.hypothesis, **named, **reporting)
+        return numlens.train_subspaces(model, plan, options.declared, **named, **reporting)
 
     return "Train", plan.seconds(model, 3, 60, 30) if options.controls else plan.seconds(model, 1, 60, 8), training
 

@@ -68,7 +68,7 @@ def test_a_recording_is_found_by_its_models_name(llama, tmp_path, fresh_home, mo
     default = recorded_solutions()
     shipped = shutil.copytree(home.RECORDED, tmp_path / "recorded", copy_function=os.symlink)
     *atlases, _ = record_arithmetic(llama, shipped)
-    assert [Catalogue.load(path).about.subject.task for path in atlases] == list(TASKS[1:])
+    assert [Catalogue.load(path).about.subject.task for path in atlases] == list(TASKS[2:])
     monkeypatch.setattr(home, "RECORDED", shipped)
     assert recorded_solutions(llama.name)[0] == solve(llama, "226-68=")
     assert recorded_catalogue("addition", llama.name).about.subject.model == llama.identity
@@ -77,7 +77,7 @@ def test_a_recording_is_found_by_its_models_name(llama, tmp_path, fresh_home, mo
 
 @pytest.mark.parametrize("name", SHORT_NAMES)
 def test_the_recorded_examples_carry_the_recorded_atlases_labels(name):
-    assert {solution.problem.operator.task for solution in recorded_solutions(name)} == set(TASKS[1:])
+    assert {solution.problem.operator.task for solution in recorded_solutions(name)} == set(TASKS[2:])
     for solution in recorded_solutions(name):
         catalogue = recorded_catalogue(solution.problem.operator.task, name)
         assert solution.model == catalogue.about.subject.model

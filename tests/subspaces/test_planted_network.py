@@ -1,6 +1,7 @@
 """The whole method, on networks whose variables and subspaces are known."""
 
 import zlib
+from dataclasses import replace
 from functools import cached_property
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from numlens import Cancelled, InputError, Plan
 from numlens.engine.identity import Identity
 from numlens.subspaces.evaluation import draw_among, hits
 from numlens.subspaces.fitting import learn
-from numlens.subspaces.hypotheses import EXACT, GLOBALS, RULE_OF_THUMB, TWO_CUES, primitives
+from numlens.subspaces.hypotheses import DECIMAL_HYPOTHESES, EXACT, GLOBALS, RULE_OF_THUMB, TWO_CUES, primitives
 from numlens.subspaces.lab import Bases, Lab, Place, Training
 from numlens.subspaces.stored import Subspaces
 from numlens.subspaces.studies import rivals_in, transfer_in
@@ -122,6 +123,24 @@ def test_the_planted_hypothesis_beats_its_rivals(truth, rivals):
     assert own.low > other.high
     assert found.best.near_ties.value == max(rival.near_ties.value for rival in found.rivals)
     assert found.best.controlled[0].random_iia.value == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "winner", "used"),
+    [
+        (lambda difference, digits: 30 * difference, "true difference", "difference"),
+        (lambda difference, digits: 6 * digits, "whole numbers", "digits"),
+    ],
+)
+def test_das_on_decimals_finds_the_variable_that_is_used_where_both_can_be_read(answer, winner, used):
+    held = DECIMAL_HYPOTHESES["true difference"].variables | DECIMAL_HYPOTHESES["whole numbers"].variables
+    lab, plan = PlantedLab(numlens.Hypothesis(winner, held, answer)), replace(PLAN, setting="decimals", rank=2, steps=0)
+    found = rivals_in(lab, plan, list(DECIMAL_HYPOTHESES.values())[1:], 1, 150, controls=0, near_ties=False)
+    assert found.winner == winner
+    assert found.best.balanced.value > 0.9
+    assert list(found.best.controlled[0].one_cue) == ["digits", "length"]
+    overlap = (AXES @ torch.tensor(learn(lab, plan, DECIMAL_HYPOTHESES[winner])["bases"][0])).norm(dim=1)
+    assert list(held)[overlap.argmax()] == used
 
 
 def test_both_kinds_of_hypothesis_score_alike_on_a_converter_on_its_own_scale_so_no_sentence_denies_conversion():
