@@ -19,7 +19,7 @@ from numlens.comparison.questions import Placed, ask, run_rows
 from numlens.comparison.scoring import decisions, edited_decisions, edited_margins, score_unedited
 from numlens.engine.identity import Identity
 from numlens.engine.model import Model
-from numlens.engine.rows import batches, shrinking
+from numlens.engine.rows import batches, differentiate, shrinking
 from numlens.engine.traces import Edit
 from numlens.errors import InputError
 from numlens.progress import Progress, silent
@@ -63,6 +63,11 @@ class Base:
 
     def residual(self, place: Place) -> Tensor:
         return self.placed.trace.residuals[place.layer][self.nodes[place.token]].float()
+
+    def reach(self, place: Place) -> int:
+        """How many tokens an edit at this place reruns, up to the decision."""
+        depths = self.placed.trace.tree.depths
+        return depths[self.placed.decision] - depths[self.nodes[place.token]] + 1
 
     def under(self, place: Place, change: Change) -> tuple[Placed, list[Edit]]:
         return self.placed, [Edit(place.layer, self.nodes[place.token], change)]
@@ -168,10 +173,14 @@ class Training:
             (base.placed, [Edit(p.layer, base.nodes[p.token], nudges[j, i].add) for j, p in enumerate(places)])
             for i, base in enumerate(bases)
         ]
-        scores = self.lab.prompt.sign * edited_decisions(self.lab.model, cases)
-        slopes = torch.autograd.grad(scores.sum(), nudges)[0].cpu().numpy()
+        longest = max(base.reach(place) for base in bases for place in places)
+        model, sign = self.lab.model, self.lab.prompt.sign
+        scores, (slopes,) = differentiate(
+            model, cases, longest, lambda own: sign * edited_decisions(model, own), [nudges]
+        )
         return {
-            p: {"scores": scores.detach().cpu().numpy(), "slopes": own} for p, own in zip(places, slopes, strict=True)
+            p: {"scores": scores.cpu().numpy(), "slopes": own.cpu().numpy()}
+            for p, own in zip(places, slopes, strict=True)
         }
 
 
