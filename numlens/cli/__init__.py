@@ -7,6 +7,8 @@ import typer
 from numlens.cli import (
     arithmetic,
     conversion,
+    decimals,
+    doctor,
     explaining,
     fitting,
     multiplication,
@@ -41,6 +43,7 @@ for command in (
     studies.sweep,
     studies.studies,
     studies.surrogates,
+    decimals.decimals,
     studies.stump,
     conversion.respell,
     conversion.conversion,
@@ -52,6 +55,7 @@ for command in (
     fitting.models,
     fitting.prepare,
     fitting.record,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(subspace_studies.subspaces, name="subspaces")

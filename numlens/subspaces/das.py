@@ -22,6 +22,7 @@ from numlens.subspaces.interventions import Interventions
 
 #: Steps between two writes of the matrix and its moments, and between two chances to cancel.
 _CPU_SHARD, _ACCELERATOR_SHARD = 2, 50
+BETAS = 0.9, 0.99
 _GRADIENT_AXES, _ACTIVATION_AXES = 64, 192
 
 #: Given the bases and a step: the loss, and the share of that step's interventions that were right.
@@ -69,7 +70,7 @@ class Descent:
     def __init__(self, objective: Objective, start: Tensor, steps: int, rate: float) -> None:
         self.objective, self.variables, self.steps, self.rate = objective, len(start), steps, rate
         self.matrix = torch.cat(list(start), dim=1).clone().requires_grad_()
-        self.optimiser = torch.optim.Adam([self.matrix], betas=(0.9, 0.99))
+        self.optimiser = torch.optim.Adam([self.matrix], betas=BETAS)
 
     @property
     def bases(self) -> Tensor:
