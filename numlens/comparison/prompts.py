@@ -1,12 +1,15 @@
-"""The question put to the model: a template, its terminator and its polarity."""
+"""The question put to the model: its template, worked examples and ending, as plain text or as a chat."""
 
 import re
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Literal
 
+from numlens.comparison.wording import SLOT, Solved, Wording, chat_wording, plain_wording
 from numlens.engine.identity import shipped
-from numlens.errors import InputError
+from numlens.errors import InputError, ModelError
 from numlens.quantities import Pair, read_pair
+from numlens.quantities.stated import read_example
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -29,6 +32,16 @@ TEMPLATES: dict[str, tuple[str, Polarity]] = {
     ),
 }
 
+#: The usual budget of reasoning, in tokens, and the largest.
+THINK_TOKENS, MAX_THINK_TOKENS = 100, 2000
+SYSTEM = "Be brief, and write plain text."
+#: Left to itself, a model that was tuned to reason spends its first hundred tokens on restating the question.
+OPENER = "I need both in the same unit. I know that"
+
+#: The first template, as a chat.
+_CHATS: dict[str, dict[str, Any]] = {"chat": {"chat": True}, "think": {"think": THINK_TOKENS}}
+NAMES = (*TEMPLATES, *_CHATS)
+
 #: First, second, and whether the first is larger. None is a length; seven are masses.
 _EXAMPLES = (
     ("3 kg", "40 g", True),
@@ -45,7 +58,8 @@ _EXAMPLES = (
     ("7.1 l", "820 ml", True),
 )
 
-_SLOT = re.compile(r"\{\s*q([12])\s*\}", re.IGNORECASE)
+#: Such a field enters no name of saved work while it is at its default.
+_LATER = {"later": True}
 
 
 @dataclass(frozen=True)
@@ -56,11 +70,18 @@ class Prompt:
     polarity: Polarity = "larger"
     examples: bool = True  # put worked examples, in the same template, before the question
     terminator: str | None = "\n"  # what ends an answer; None for any token that ends the quantity
+    #: In place of the usual ones: "Maus < Elefant", (first, second, "second"), or two quantities that can be read.
+    own_examples: Sequence[str | Sequence[str]] = field(default=(), metadata=_LATER)
+    #: Apply the model's chat template. What follows the template's last whole sentence begins the model's reply.
+    chat: bool = field(default=False, metadata=_LATER)
+    system: str = field(default=SYSTEM, metadata=_LATER)  # a chat's system turn; empty for the chat template's own
+    think: int = field(default=0, metadata=_LATER)  # the most tokens of reasoning before the answer, in a chat
+    opener: str = field(default=OPENER, metadata=_LATER)  # the words that the reasoning is made to begin with
 
     def __post_init__(self) -> None:
-        if len(self.template) > _MAX_CHARACTERS:
+        if len(self.template) + len(self.system) + len(self.opener) > _MAX_CHARACTERS:
             raise InputError(f"The template is too long: a prompt has at most {MAX_TOKENS:,} tokens. Shorten it.")
-        template = _SLOT.sub(r"{q\1}", self.template.replace("\r\n", "\n")).rstrip(" ")
+        template = SLOT.sub(r"{q\1}", self.template.replace("\r\n", "\n")).rstrip(" ")
         object.__setattr__(self, "template", template)
         if missing := [slot for slot in ("{q1}", "{q2}") if slot not in template]:
             raise InputError(
@@ -71,12 +92,27 @@ class Prompt:
             raise InputError(f"Unknown polarity {self.polarity!r}. A prompt asks for the larger or the smaller.")
         if self.terminator == "":
             raise InputError("The terminator is empty. Give the text that ends an answer, such as a line break.")
+        if isinstance(self.think, bool) or self.think not in range(MAX_THINK_TOKENS + 1):
+            raise InputError(f"A budget for thinking is from 0 to {MAX_THINK_TOKENS:,} tokens, not {self.think!r}.")
+        given = self.own_examples.splitlines() if isinstance(self.own_examples, str) else self.own_examples
+        own = tuple(read_example(one) for one in given if not isinstance(one, str) or one.strip())
+        chat = bool(self.chat or self.think)
+        vars(self).update(  # so that prompts which read alike are equal
+            own_examples=own,
+            examples=self.examples or bool(own),
+            chat=chat,
+            terminator=None if chat and self.terminator == "\n" else self.terminator,  # a turn ends on no line break
+            system=self.system.strip() if chat else SYSTEM,
+            think=int(self.think),
+            opener=self.opener.strip() if self.think else OPENER,
+        )
 
     @classmethod
-    def named(cls, name: str = "larger", examples: bool = True, terminator: str | None = "\n") -> "Prompt":
-        if name.lower() not in TEMPLATES:
-            raise InputError(f"Unknown prompt {name!r}. Choose from: {', '.join(TEMPLATES)}.")
-        return cls(*TEMPLATES[name.lower()], examples, terminator)
+    def named(cls, name: str = "larger", examples: bool = True, terminator: str | None = "\n", **more: Any) -> "Prompt":
+        """`more` sets other fields, as in `Prompt.named("think", think=400)`."""
+        if (known := name.lower()) not in NAMES:
+            raise InputError(f"Unknown prompt {name!r}. Choose from: {', '.join(NAMES)}.")
+        return cls(*TEMPLATES.get(known, TEMPLATES["larger"]), examples, terminator, **_CHATS.get(known, {}) | more)
 
     @classmethod
     def suiting(cls, model: str, name: str = "larger") -> "Prompt":
@@ -88,12 +124,31 @@ class Prompt:
     def name(self) -> str | None:
         """None for a user's own."""
         published = (name for name, own in TEMPLATES.items() if own == (self.template, self.polarity))
-        return next(published, None) if self.terminator in ("\n", None) else None
+        name = next(published, None) if self.terminator in ("\n", None) else None
+        return self.kind if self.chat and name == "larger" else name
+
+    @property
+    def kind(self) -> Literal["plain", "chat", "think"]:
+        return "think" if self.think else "chat" if self.chat else "plain"
+
+    @property
+    def additions(self) -> dict[str, Any]:
+        """The fields after `terminator` that are not at their defaults."""
+        later = (one for one in fields(self) if one.metadata)
+        return {one.name: getattr(self, one.name) for one in later if getattr(self, one.name) != one.default}
 
     @property
     def label(self) -> str:
-        ending = ", any ending" if self.terminator is None else ""
-        return f"{self.name or 'own template'}, {'with' if self.examples else 'no'} examples" + ending
+        name = self.name or "own template"
+        parts = {
+            name + " as a chat" * (self.chat and name != self.kind): True,
+            f"up to {self.think:,} tokens of reasoning": self.think,
+            "own examples" if self.own_examples else f"{'with' if self.examples else 'no'} examples": True,
+            "own system turn": self.system != SYSTEM,
+            "own opener": self.opener != OPENER,
+            "any ending": self.terminator is None and not self.chat,
+        }
+        return ", ".join(part for part, applies in parts.items() if applies)
 
     @property
     def sign(self) -> int:
@@ -102,28 +157,37 @@ class Prompt:
 
     @property
     def opening(self) -> str:
-        """The text before the first slot, which every question shares."""
-        return (self._worked() + _SLOT.split(self.template)[0]).rstrip(" ")
+        """The text before the first slot. Like `question` and `answer`, it is without any chat template."""
+        return self._plain.opening
 
     def question(self, q1: str, q2: str) -> tuple[str, int]:
         """The whole prompt, and the character after the quantity that comes last in it."""
-        text = self._worked() + self._filled(q1, q2)
-        return text, len(text) - len(_SLOT.split(self.template)[-1])
+        return self._plain.question(q1, q2)
 
     def answer(self, quantity: str) -> str:
-        return ("" if self.template[-1].isspace() else " ") + quantity + (self.terminator or "")
+        return self._plain.answer(quantity)
 
-    def _filled(self, q1: str, q2: str) -> str:
-        return _SLOT.sub(lambda slot: q1 if slot[1] == "1" else q2, self.template)
+    def wording(self, model: "Model") -> Wording:
+        """The text that this model reads."""
+        if not self.chat:
+            return self._plain
+        if not (tokenizer := model.tokenizer).chat_template:
+            raise ModelError(
+                f"{model.name} has no chat template, which this prompt needs. Choose a model that was tuned to chat, "
+                "or a plain prompt such as larger."
+            )
+        return chat_wording(tokenizer, self.template, self._solved, self.terminator, self.system, bool(self.think))
 
-    def _worked(self) -> str:
+    @property
+    def _plain(self) -> Wording:
+        return plain_wording(self.template, self._solved, self.terminator)
+
+    @property
+    def _solved(self) -> Solved:
         about_weight = re.search("heavier|lighter", self.template) is not None
-        lines = [
-            self._filled(q1, q2) + self.answer(q1 if first_is_larger == (self.sign > 0) else q2)
-            for q1, q2, first_is_larger in (_EXAMPLES if self.examples else ())
-            if q1.endswith("g") or not about_weight
-        ]
-        return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
+        usual = [one for one in _EXAMPLES if self.examples and (one[0].endswith("g") or not about_weight)]
+        examples = [(one[0], one[1], one[2] == "first") for one in self.own_examples] or usual
+        return tuple((q1, q2, q1 if first_is_larger == (self.sign > 0) else q2) for q1, q2, first_is_larger in examples)
 
 
 def as_prompt(prompt: Prompt | str | None, model: "Model") -> Prompt:

@@ -30,7 +30,8 @@ class Provenance:
         """A fitted file's name on its shelf: the same for any dtype or device, and for any copy of the weights."""
         prompt = self.prompt
         parts = (self.model.fingerprint, prompt.template, prompt.polarity, prompt.examples, prompt.terminator)
-        return f"{kind}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}"
+        named = (*parts, *prompt.additions.items())
+        return f"{kind}-{hashlib.sha256(repr(named).encode()).hexdigest()[:12]}"
 
     def file_name(self, kind: str) -> str:
         return f"{self.name(kind)}.{'json' if kind.startswith('findings') else 'safetensors'}"

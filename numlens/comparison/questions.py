@@ -43,12 +43,18 @@ def _ended(model: Model, ids: list[int], other: list[int]) -> list[int]:
     return [*ids, line_break if other[: len(ids) + 1] == [*ids, stop] else stop]
 
 
-def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False) -> Question:
-    typed = pair.first.text, pair.second.text
-    text, site_end = prompt.question(*(typed[::-1] if swapped else typed))
+def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought: str | None = None) -> Question:
+    """`thought` is the reasoning that the model wrote, under a prompt that thinks."""
+    typed, wording = (pair.first.text, pair.second.text), prompt.wording(model)
+    if prompt.think and thought is None:
+        raise InputError(
+            "This analysis reads a direct answer, and this prompt thinks first. Only a comparison and a sweep can "
+            "wait for that. Choose the chat prompt."
+        )
+    text, site_end = wording.question(*(typed[::-1] if swapped else typed), thought or "")
     # Prompt and answer are tokenized together, since a token may span the boundary.
-    whole = [text + prompt.answer(quantity) for quantity in typed]
-    (first, starts), (second, other_starts) = (model.tokenizer.encode(sequence) for sequence in whole)
+    whole = [text + wording.answer(quantity) for quantity in typed]
+    (first, starts), (second, other_starts) = (model.tokenizer.encode(sequence, prompt.chat) for sequence in whole)
     length = min(common_length(first, second), bisect_left(starts, len(text)))
     first_length, second_length = (
         bisect_left(at, len(sequence) - len(prompt.terminator or "")) - length
@@ -56,7 +62,7 @@ def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False) -> Ques
     )
     if prompt.terminator is None:
         first, second = _ended(model, first, second), _ended(model, second, first)
-    if length > MAX_TOKENS:
+    if length > MAX_TOKENS + prompt.think:
         raise InputError(f"The prompt has {length:,} tokens and the limit is {MAX_TOKENS:,}. Shorten the template.")
     if max(len(first), len(second)) > model.context:
         raise InputError(
@@ -89,7 +95,8 @@ class Placed:
         return Variant(self.trace, edits, self.reads if extent == "answers" else [self.decision])
 
 
-def _add(tree: Tree, question: Question, skip: int, extent: Extent) -> tuple[int, list[int]]:
+def add_question(tree: Tree, question: Question, skip: int, extent: Extent) -> tuple[int, list[int]]:
+    """Without its first `skip` tokens, which a prefix holds. Gives a `Placed`'s site and reads."""
     if extent == "site":
         return tree.add(question.prompt_ids[skip : question.site + 1])[-1], []
     path, shared = tree.add(question.prompt_ids[skip:]), question.shared
@@ -100,9 +107,10 @@ def _add(tree: Tree, question: Question, skip: int, extent: Extent) -> tuple[int
     return path[question.site - skip], reads
 
 
-def _opening(model: Model, questions: Sequence[Question]) -> tuple[list[int], int]:
+def shared_opening(model: Model, questions: Sequence[Question]) -> tuple[list[int], int]:
     """The tokens before the first slot, and how many of them all these questions begin with."""
-    opening = model.tokenizer.encode(questions[0].prompt.opening)[0]
+    prompt = questions[0].prompt
+    opening = model.tokenizer.encode(prompt.wording(model).opening, prompt.chat)[0]
     return opening, min(min(common_length(opening, q.prompt_ids), q.site) for q in questions)
 
 
@@ -110,9 +118,9 @@ def count_tokens(model: Model, questions: Sequence[Question]) -> int:
     """How many tokens running these questions takes."""
     if not model.packed:
         return sum(len(q.prompt_ids) + len(answer) for q in questions for answer in q.answer_ids)
-    tree, skip = Tree(), _opening(model, questions)[1]
+    tree, skip = Tree(), shared_opening(model, questions)[1]
     for question in questions:
-        _add(tree, question, skip, "answers")
+        add_question(tree, question, skip, "answers")
     return len(tree)
 
 
@@ -129,12 +137,12 @@ def run_rows(
     Questions that begin alike go into the same row. With `neurons`, a trace keeps those at its questions'
     sites, in the order of the row's keys.
     """
-    opening, skip = _opening(model, questions)
+    opening, skip = shared_opening(model, questions)
     rows = run_in_rows(
         model,
         model.prefix(opening).cut(skip),
         [question.prompt_ids for question in questions],
-        lambda tree, index: _add(tree, questions[index], skip, extent),
+        lambda tree, index: add_question(tree, questions[index], skip, extent),
         lambda nodes: nodes[:1] if neurons else (),
         stop,
     )
@@ -144,8 +152,8 @@ def run_rows(
 
 def run_live(model: Model, questions: Sequence[Question]) -> list[Placed]:
     """Run one visitor's few questions, in a pass that others who are waiting may share."""
-    tree, (opening, skip) = Tree(), _opening(model, questions)
-    nodes = [_add(tree, question, skip, "answers") for question in questions]
+    tree, (opening, skip) = Tree(), shared_opening(model, questions)
+    nodes = [add_question(tree, question, skip, "answers") for question in questions]
     trace = sharing.run(model, model.prefix(opening).cut(skip), tree)
     return [Placed(question, trace, *at) for question, at in zip(questions, nodes, strict=True)]
 

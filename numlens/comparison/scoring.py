@@ -43,6 +43,8 @@ def _endings(model: Model, questions: Sequence[Question], vocabulary: int) -> np
     """(answers, vocabulary): the tokens that end each answer. None does that goes on to the other: 9 before 9.9."""
     ends = np.zeros((len(questions), 2, vocabulary), dtype=bool)
     ends[:, :, model.tokenizer.endings()] = True
+    if questions[0].prompt.chat:
+        ends[:, :, model.tokenizer.turn_end()] = True
     for own, question in zip(ends, questions, strict=True):
         for side, length in enumerate(question.answer_lengths):
             if length == question.shared:
@@ -119,46 +121,73 @@ def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[in
     return -1
 
 
+def score_questions(model: Model, placed: Sequence[Placed]) -> Arrays:
+    """`logprobs` and `tokens` (n, answer), and `greedy` (n,)."""
+    scores, questions = score_unedited(model, placed), [one.question for one in placed]
+    greedy = [greedy_side(model, question, tops) for question, tops in zip(questions, scores.tops, strict=True)]
+    return {
+        "logprobs": scores.logprobs.cpu().numpy().astype(float),
+        "tokens": np.array([list(map(len, question.answer_ids)) for question in questions], dtype=np.int32),
+        "greedy": np.array(greedy, dtype=np.int8),
+    }
+
+
+def by_pair(scores: Arrays) -> Arrays:
+    """From one question a row to one pair a row, with an axis for its two orders."""
+    return {name: values.reshape(-1, 2, *values.shape[1:]) for name, values in scores.items()}
+
+
+def margins_of(model: Model, questions: Sequence[Question]) -> np.ndarray:
+    margins = np.zeros(len(questions))
+    for row in run_rows(model, questions):
+        margins[list(row)] = score_unedited(model, list(row.values())).margins.cpu().numpy()
+    return margins
+
+
 @shrinking
-def score_pairs(model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None) -> Arrays:
+def score_pairs(
+    model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None, thoughts: Sequence[str] = ()
+) -> Arrays:
     """Both orders of each pair, typed order first: `logprobs` and `tokens` (n, order, answer), `greedy` (n, order).
 
-    Under the name of each of `edits`, also (n,): the typed order's margin with them.
+    Under the name of each of `edits`, also (n,): the typed order's margin with them. A prompt that thinks needs the
+    `thoughts` of all the questions.
     """
-    questions = [ask(model, prompt, pair, swapped) for pair in pairs for swapped in (False, True)]
-    logprobs, greedy = np.zeros((len(questions), 2)), np.zeros(len(questions), dtype=np.int8)
-    edits = edits or {}
+    questions = [
+        ask(model, prompt, pairs[i // 2], bool(i % 2), thoughts[i] if thoughts else None) for i in range(2 * len(pairs))
+    ]
+    edits, scores, places = edits or {}, [], list[int]()
     edited = {name: np.zeros(len(pairs)) for name in edits}
     for row in run_rows(model, questions):
         typed = {i // 2: placed for i, placed in row.items() if i % 2 == 0}
         for name in edits if typed else ():
             cases = [(placed, edits[name](placed, pairs[i])) for i, placed in typed.items()]
             edited[name][list(typed)] = edited_margins(model, cases).cpu().numpy()
-        scores = score_unedited(model, list(row.values()))
-        logprobs[list(row)] = scores.logprobs.cpu().numpy()
-        greedy[list(row)] = [greedy_side(model, questions[i], tops) for i, tops in zip(row, scores.tops, strict=True)]
-    tokens = np.array([[len(answer) for answer in question.answer_ids] for question in questions], dtype=np.int32)
-    found: Arrays = {
-        "logprobs": logprobs.reshape(-1, 2, 2),
-        "tokens": tokens.reshape(-1, 2, 2),
-        "greedy": greedy.reshape(-1, 2),
-    }
-    return found | edited
+        scores.append(score_questions(model, list(row.values())))
+        places += row
+    order = np.argsort(places)
+    return by_pair({name: np.concatenate([one[name] for one in scores])[order] for name in scores[0]}) | edited
 
 
 def score_usable(
-    model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None
+    model: Model,
+    prompt: Prompt,
+    pairs: Sequence[Pair],
+    edits: NamedEdits | None = None,
+    by: Callable[..., Arrays] | None = None,
 ) -> tuple[Arrays, dict[int, NumLensError]]:
-    """As `score_pairs` for the pairs that can be scored, and by place in `pairs` why each other one cannot.
+    """As `score_pairs`, or `by` in its place, for the pairs that can be scored; and by place why each other cannot.
 
     A pair may be past the model's context, tokenize like its other half, or overflow. It is found by halving.
     """
     try:
-        return score_pairs(model, prompt, pairs, edits), {}
+        return (by or score_pairs)(model, prompt, pairs, edits), {}
     except (InputError, NotFinite) as error:
         if len(pairs) == 1:
             return {}, {0: error.with_traceback(None)}
     half = len(pairs) // 2
-    (first, early), (second, late) = (score_usable(model, prompt, part, edits) for part in (pairs[:half], pairs[half:]))
+    (first, early), (second, late) = (
+        score_usable(model, prompt, part, edits, by) for part in (pairs[:half], pairs[half:])
+    )
     scores = {name: np.concatenate([part[name] for part in (first, second) if part]) for name in first or second}
     return scores, early | {half + place: error for place, error in late.items()}

@@ -10,7 +10,9 @@ import pyarrow.parquet as pq
 
 from numlens.comparison.provenance import Provenance
 from numlens.prose import counted
+from numlens.quantities import Pair, read_pair
 from numlens.quantities.generate import Recipe
+from numlens.quantities.stated import stated_pair
 from numlens.quantities.tables import MAX_ROWS, SkippedRow
 from numlens.store import cache, files, home
 from numlens.store.shelf import Card, Shelf, slug
@@ -29,12 +31,18 @@ COLUMNS = {
     **dict.fromkeys(("first_tokens", "second_tokens"), "int64"),
     "greedy": "str",
 }
+_OPTIONAL = {
+    **dict.fromkeys(("edited_margin", "control_margin"), "float64"),  # under an edit, in the typed order
+    "own_truth": "bool",  # where the user stated it
+    # Under a prompt that thinks. The margins are a JSON list: before the model's first sentence, and after each.
+    **{"thought": "str", "cut_short": "bool", "sentence_margins": "str"},
+    **{"swapped_thought": "str", "swapped_cut_short": "bool"},
+}
 
 
 def study_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """A study under an edit also has `edited_margin`, of the typed order, and perhaps its control's."""
-    columns = COLUMNS | {name: "float64" for name in ("edited_margin", "control_margin") if name in table}
-    return table[list(columns)].astype(columns)
+    columns = COLUMNS | {name: kind for name, kind in _OPTIONAL.items() if name in table}
+    return table[list(columns)].fillna({"own_truth": False}).astype(columns)
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,12 @@ class Study(Shown):
     def digest(self) -> str:
         hashes = pd.util.hash_pandas_object(self.rows, index=False).to_numpy()
         return cache.digest(self.about.made_for, files.digest({"rows": hashes}))[:16]
+
+    @property
+    def pairs(self) -> list[Pair]:
+        """To run again, each with its truth where that is the user's own."""
+        rows = self.rows.reindex(columns=["first", "second", "truth", "own_truth"], fill_value=False).to_numpy()
+        return [stated_pair(a, b, truth) if own else read_pair(a, b) for a, b, truth, own in rows]
 
     def to_bytes(self) -> bytes:
         table = pa.Table.from_pandas(self.rows, preserve_index=False)

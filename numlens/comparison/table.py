@@ -1,12 +1,15 @@
 """Pairs and their scores as the rows of a study."""
 
+import json
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from numlens.comparison.thoughts import unpack
 from numlens.quantities import Pair
 from numlens.store.files import Arrays
 
@@ -26,7 +29,20 @@ def describe_pairs(pairs: Sequence[Pair]) -> pd.DataFrame:
             record[f"log_{side}_unit"] = _log(quantity.value / quantity.numeral) if pair.cues else math.nan
         number, unit = (pair.cues.number, pair.cues.unit) if pair.cues else (math.nan, math.nan)
         records.append({**record, "number_cue": number, "unit_cue": unit, "quantity_margin": number + unit})
-    return pd.DataFrame(records)
+    stated = [pair.stated for pair in pairs]
+    return pd.DataFrame(records).assign(**{"own_truth": stated} if any(stated) else {})
+
+
+def _thought_columns(packed: np.ndarray) -> dict[str, list[Any]]:
+    thoughts = unpack(packed)
+    typed, swapped = thoughts[::2], thoughts[1::2]
+    return {
+        "thought": [one.text for one in typed],
+        "cut_short": [one.cut_short for one in typed],
+        "sentence_margins": [json.dumps(one.margins) for one in typed],
+        "swapped_thought": [one.text for one in swapped],
+        "swapped_cut_short": [one.cut_short for one in swapped],
+    }
 
 
 def scored_rows(pairs: Sequence[Pair], scores: Arrays) -> pd.DataFrame:
@@ -42,4 +58,5 @@ def scored_rows(pairs: Sequence[Pair], scores: Arrays) -> pd.DataFrame:
         second_tokens=tokens[:, 1],
         greedy=np.array(["first", "second", "neither"])[scores["greedy"][:, 0]],
         **{f"{name}_margin": scores[name] for name in ("edited", "control") if name in scores},
+        **_thought_columns(scores["thoughts"]) if "thoughts" in scores else {},
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from numlens.engine import readout
 from numlens.engine.model import Model
 from numlens.engine.tokens import common_length
-from numlens.engine.traces import Prefix
+from numlens.engine.traces import Trace
 from numlens.engine.tree import Tree
 from numlens.errors import ModelError
 
@@ -52,19 +52,32 @@ def greedy(
             if drafts and drafts[i]:
                 tree.add(encode(prompts[i] + drafts[i])[0][len(ids[i]) :][:limit], tips[-1])
         with model.request():
-            replies += _row(model, prefix, tree, tips, limit, finished)
+            replies += map(model.tokenizer.decode, write(model, model.passes.run(prefix, tree), tips, limit, finished))
     return replies
 
 
-def _row(model: Model, prefix: Prefix, tree: Tree, tips: list[int], limit: int, finished: Finished | None) -> list[str]:
+def write(
+    model: Model,
+    trace: Trace,
+    tips: Sequence[int],
+    limit: int,
+    finished: Finished | None = None,
+    stops: Sequence[int] = (),
+    wrote: Callable[[int], None] | None = None,
+) -> list[list[int]]:
+    """The tokens after each of a trace's `tips`, which join its tree. `stops` end a reply as the end token does.
+
+    Before each pass, `wrote` is told how many tokens the longest reply has.
+    """
     named = model.network.generation_config.eos_token_id
-    ends = {model.tokenizer.end, *(named if isinstance(named, list) else [named])}
-    trace = model.passes.run(prefix, tree)
+    ends = {model.tokenizer.end, *stops, *(named if isinstance(named, list) else [named])}
     written: list[list[int]] = [[] for _ in tips]
     going = dict(enumerate(tips))
     while going:
         ready = [i for i, node in going.items() if node < len(trace.final)]
         if not ready:
+            if wrote:
+                wrote(max(map(len, written)))
             model.passes.grow(trace)
             continue
         logits = readout.logits(model.network, trace.final[[going[i] for i in ready]], [[0]] * len(ready))
@@ -73,5 +86,5 @@ def _row(model: Model, prefix: Prefix, tree: Tree, tips: list[int], limit: int, 
             if token not in ends:
                 written[i].append(token)
                 if len(written[i]) < limit and not (finished and finished(model.tokenizer.decode(written[i]))):
-                    (going[i],) = tree.add([token], node)
-    return [model.tokenizer.decode(tokens) for tokens in written]
+                    (going[i],) = trace.tree.add([token], node)
+    return written

@@ -3,9 +3,22 @@
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
+from numlens.errors import ModelError
+
 _ENDED = re.compile(r" ?m(\s|[.,;:!?)\]}](?!\w))")
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_REPLY = "\ue001"
+
+
+def dateless_template(tokenizer: Any) -> str:
+    """Its chat template, or nothing. A fixed date stands for today's, so that no result depends on the day."""
+    template = tokenizer.chat_template or ""
+    template = template.get("default", "") if isinstance(template, dict) else template
+    return _TODAY.sub(lambda call: repr(datetime(2025, 8, 1).strftime(call[2])), template)
 
 
 class Tokenizer:
@@ -14,26 +27,60 @@ class Tokenizer:
         self._lock = threading.Lock()
         self.end: int | None = tokenizer.eos_token_id
         self._endings: list[int] | None = None
+        self.chat_template = dateless_template(tokenizer)
 
-    def encode(self, text: str) -> tuple[list[int], list[int]]:
-        """Token ids, and the character at which each token starts. A BOS is added as transformers would."""
+    def encode(self, text: str, chat: bool = False) -> tuple[list[int], list[int]]:
+        """Token ids, and the character at which each token starts. A BOS is added as transformers would.
+
+        That is never for a `chat`, whose template writes one where it wants one.
+        """
         bos = self._tokenizer.bos_token
         with self._lock:
             encoded = self._tokenizer(
                 text,
-                add_special_tokens=not (bos and text.startswith(bos)),
+                add_special_tokens=not (chat or (bos and text.startswith(bos))),
                 return_offsets_mapping=True,
                 return_special_tokens_mask=True,
                 verbose=False,
             )
         ids, starts = encoded["input_ids"], [start for start, _ in encoded["offset_mapping"]]
-        if len(ids) > 1 and encoded["special_tokens_mask"][-1]:  # an appended EOS: the text goes on
+        if len(ids) > 1 and not chat and encoded["special_tokens_mask"][-1]:  # an appended EOS: the text goes on
             return ids[:-1], starts[:-1]
         return ids, starts
 
     def decode(self, ids: Sequence[int]) -> str:
         with self._lock:
             return str(self._tokenizer.decode(list(ids)))
+
+    def chat(self, messages: list[dict[str, str]], system: str = "", thinking: bool = False) -> str:
+        """The messages in the chat template, followed by the start of a reply if the user spoke last.
+
+        Where the template refuses or drops a system turn, `system` goes before the user's first words.
+        """
+        from jinja2 import TemplateError
+
+        def applied(said: list[dict[str, str]]) -> str:
+            fixed = {"tokenize": False, "enable_thinking": thinking, "chat_template": self.chat_template}
+            reply = said[-1]["role"] == "user"
+            return str(self._tokenizer.apply_chat_template(said, add_generation_prompt=reply, **fixed))
+
+        if system:
+            with suppress(TemplateError):
+                if (text := applied([{"role": "system", "content": system}, *messages])) != applied(messages):
+                    return text
+            messages = [{"role": "user", "content": f"{system}\n\n{messages[0]['content']}"}, *messages[1:]]
+        try:
+            text = applied(messages)
+        except (TemplateError, TypeError, ValueError) as error:
+            raise ModelError(f"The model's chat template fails ({str(error)[:200]}). Choose a plain prompt.") from error
+        if messages[-1]["content"] not in text:
+            raise ModelError("The model's chat template leaves out the question. Choose a plain prompt.")
+        return text
+
+    def turn_end(self) -> list[int]:
+        """The token with which the chat template ends the model's turn, if any. It need not be the end of a text."""
+        text = self.chat([{"role": "user", "content": "?"}, {"role": "assistant", "content": _REPLY}])
+        return self.encode(text.partition(_REPLY)[2].strip(), chat=True)[0][:1]
 
     def endings(self) -> list[int]:
         """The tokens that cannot go on with a quantity's last word: a space, a stop or bracket, or the end of text."""

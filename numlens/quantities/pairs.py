@@ -37,11 +37,16 @@ def read_pair(first: str, second: str) -> Pair:
     return Pair(a, b, truth, cues, tuple(dict.fromkeys(notes)))
 
 
-def _readings(field: str, text: str) -> list[Reading]:
+def check_length(field: str, text: str) -> str:
     if not text:
         raise InputError(f"The {field} quantity is empty. Write a number and a unit, such as 110 cm.")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The {field} quantity has {len(text)} characters. Shorten it to {MAX_CHARACTERS} at most.")
+    return text
+
+
+def _readings(field: str, text: str) -> list[Reading]:
+    check_length(field, text)
     try:
         return readings(text)
     except InputError as error:

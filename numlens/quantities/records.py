@@ -1,6 +1,6 @@
 """What reading gives. Every field is plain data, so that results can be cached and serialised."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
@@ -58,8 +58,10 @@ class Pair:
     cues: Cues | None
     notes: tuple[str, ...]
     """Notes quote the text and never name a position, so they hold in both orders."""
+    stated: bool = field(default=False, metadata={"later": True})
+    """Whether the truth is the user's own."""
 
     def swapped(self) -> "Pair":
         # Subtracting from zero keeps a zero cue from being shown as -0.0.
         cues = self.cues and Cues(0.0 - self.cues.number, 0.0 - self.cues.unit)
-        return Pair(self.second, self.first, _MIRRORED[self.truth], cues, self.notes)
+        return Pair(self.second, self.first, _MIRRORED[self.truth], cues, self.notes, self.stated)

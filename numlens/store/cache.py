@@ -7,6 +7,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,14 +35,29 @@ _NO_DAMAGE = (
 adapter: Callable[[Any], TypeAdapter] = lru_cache(maxsize=None)(TypeAdapter)
 
 
+def _named(value: Any) -> Any:
+    """Without any dataclass field that is marked `metadata={"later": True}` and is at its default.
+
+    So a field that is added later changes no name that was made without it.
+    """
+    if isinstance(value, list | tuple):
+        return [_named(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _named(item) for name, item in value.items()}
+    if not hasattr(type(value), "__dataclass_fields__"):
+        return value
+    found = ((one, getattr(value, one.name)) for one in fields(value))
+    return {one.name: _named(item) for one, item in found if not (one.metadata.get("later") and item == one.default)}
+
+
 def digest(*parts: object) -> str:
     """For the names of saved work, and for seeds: unlike a key, it is the same in every release."""
-    return hashlib.sha256(to_json([1, *parts])).hexdigest()
+    return hashlib.sha256(to_json(_named([1, *parts]))).hexdigest()
 
 
 def key(*parts: object) -> str:
     """A digest of everything that a result depends on: dataclasses, strings and numbers."""
-    data = to_json([METHOD_VERSION, *parts])
+    data = to_json(_named([METHOD_VERSION, *parts]))
     return hashlib.sha256(data).hexdigest() + VOLATILE * (VOLATILE.encode() in data)
 
 

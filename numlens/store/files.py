@@ -42,6 +42,7 @@ VERSIONS = {
     "families": 1,
     "conversion": 1,
     "spelling": 1,
+    "mending": 1,
 }
 
 

@@ -1,0 +1,76 @@
+"""Pairs whose truth the user states, so that their texts need not be quantities that can be read."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+
+from numlens.errors import InputError
+from numlens.quantities.pairs import check_length, read_pair
+from numlens.quantities.records import Pair, Quantity, Truth
+from numlens.quantities.spelling import tidy
+
+OVERRULED = "The truth is as you state it, and NumLens's own reading differs, so there are no cues."
+UNREAD = "The truth is as you state it. NumLens cannot compare these texts itself, so there are no cues."
+
+_WORDS: dict[Truth, tuple[str, ...]] = {
+    "first": ("first", "1", "a", "q1", "left", ">"),
+    "second": ("second", "2", "b", "q2", "right", "<"),
+    "tie": ("tie", "equal", "same", "="),
+    "none": ("none",),
+}
+_RELATION = re.compile(r"([<>])|\s(?:vs\.?|versus)\s", re.IGNORECASE)
+
+
+def _truth(first: str, second: str, said: str) -> Truth:
+    """The larger's own text, which may be "2" or "B", comes before all but the truths' own names."""
+    own: dict[str, Truth] = {first: "first", second: "second"}
+    own |= {truth: truth for truth in _WORDS}
+    folded = {text.casefold(): truth for text, truth in own.items()}
+    if found := own.get(said) or folded.get(said.casefold()):
+        return found
+    for truth, words in _WORDS.items():
+        if said.casefold().removesuffix(".0") in words:
+            return truth
+    what = f"“{said[:40]}” does not say" if said else "The truth is empty, and so does not say"
+    raise InputError(f"{what} which is larger. Write first, second, tie, or the larger's own text.")
+
+
+def stated_pair(first: str, second: str, truth: str) -> Pair:
+    """`truth` names the larger. The pair has cues only where NumLens reads the texts and agrees with it."""
+    first, second = check_length("first", tidy(first)), check_length("second", tidy(second))
+    if first == second:
+        raise InputError("Both quantities are the same text. Change one of them.")
+    stated = _truth(first, second, tidy(truth))
+    with suppress(InputError):
+        if (pair := read_pair(first, second)).truth == stated:
+            return replace(pair, stated=True)
+        if pair.truth != "none":
+            return replace(pair, truth=stated, cues=None, notes=(OVERRULED,), stated=True)
+    one, other = (Quantity(text, Fraction(0), "", "text", Fraction(0), text) for text in (first, second))
+    return Pair(one, other, stated, None, (UNREAD,), stated=True)
+
+
+def read_example(given: str | Sequence[str]) -> tuple[str, str, str]:
+    """A worked example as its two texts and the larger, "first" or "second"."""
+    parts = list(map(str, given)) if isinstance(given, list | tuple) else []
+    if isinstance(given, str) and len(split := _RELATION.split(given)) == 3:
+        parts = [split[0], split[2], *filter(None, [split[1]])]
+    try:
+        if len(parts) not in (2, 3):
+            raise InputError("It is no pair.")
+        pair = stated_pair(*parts) if len(parts) == 3 else read_pair(*parts)
+        if pair.truth not in ("first", "second"):
+            raise InputError("It has no larger side.")
+    except InputError as error:
+        raise InputError(
+            f"The worked example “{str(given).strip()[:60]}” cannot be used. {error} An example looks like 3 kg > 40 g."
+        ) from None
+    return pair.first.text, pair.second.text, pair.truth
+
+
+def example_line(example: Sequence[str]) -> str:
+    """As `read_example` reads it back."""
+    first, second, larger = example
+    return f"{first} {'>' if larger == 'first' else '<'} {second}"

@@ -1,0 +1,85 @@
+"""Thinking aloud, against transformers' own generation and whole sequences."""
+
+import pytest
+import torch
+from tiny import SMOL, plain_margin, untouched
+
+import numlens
+from numlens.comparison import mending, thinking
+from numlens.comparison.prompts import OPENER, Prompt
+from numlens.comparison.questions import ask
+from numlens.comparison.thoughts import sentence_ends
+from numlens.errors import Cancelled, InputError
+from numlens.quantities import read_pair
+
+A, B = "110 cm", "1.2 m"
+THINK = Prompt.named("think", examples=False, terminator=".", think=6)
+
+
+@pytest.mark.parametrize(("name", "budget"), [("qwen3", 6), ("mistral", 6), ("bloom", 3), (SMOL, 24)])
+def test_the_text_and_each_margin_are_those_of_whole_sequences(models, name, budget):
+    model, pair, prompt = models(name), read_pair(A, B), Prompt.named("think", False, ".", think=budget)
+    network, cases = untouched(model), [(pair, True), (read_pair("5 kg", "800 g"), False)]
+    thought = thinking.think(model, prompt, cases)[0][0]
+    begun = model.tokenizer.encode(prompt.wording(model).begun(B, A) + OPENER, chat=True)[0]
+    written = network.generate(torch.tensor([begun]), max_new_tokens=budget, do_sample=False)[0, len(begun) :].tolist()
+    assert (OPENER + model.tokenizer.decode(written)).startswith(thought.text)
+    assert len(thought.text) > len(OPENER)
+    assert thought.cut_short == (model.tokenizer.end not in written)
+    assert thought.steps[0].text == "I need both in the same unit."
+    for i, step in enumerate(thought.steps):
+        question = ask(model, prompt, pair, True, "".join(one.text for one in thought.steps[: i + 1]))
+        assert step.margin == pytest.approx(plain_margin(network, question), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("written", "cut_short", "expected"),
+    [
+        (" 1 m is 100 cm. So 1.2 m is 12", True, ["Go.", " Now 1 m is 100 cm."]),
+        (" 1.2 m is 1.", True, ["Go.", " Now 1.2 m is 1."]),
+        (":\n1. Convert\n\nIt is 120\n</think>", False, ["Go.", " Now:", "\n1. Convert", "\n\nIt is 120"]),
+    ],
+)
+def test_reasoning_is_cut_at_whole_sentences(written, cut_short, expected):
+    assert thinking._pieces("Go. Now", written, cut_short, True) == expected
+    assert thinking._pieces("Go. Now", written, cut_short, False) == ["Go.", "".join(expected[1:])]
+    assert sentence_ends("9.11 and 9.9") == []
+
+
+def test_thinking_reports_each_token_and_can_be_cancelled(models):
+    seen = []
+
+    def progress(stage, done, total):
+        seen.append((done, total))
+        if done == 3:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        thinking.think(models("qwen3"), THINK, [(read_pair(A, B), False)], progress)
+    assert seen == [(done, 6) for done in range(4)]
+
+
+def test_an_analysis_of_direct_answers_and_a_bad_budget_say_so(models):
+    with pytest.raises(InputError, match="this prompt thinks first"):
+        numlens.respell(models("qwen3"), A, B, prompt=THINK)
+    for budget in (-1, 10**6, 1.5, "many", True):
+        with pytest.raises(InputError, match="budget for thinking"):
+            Prompt(think=budget)
+
+
+def test_the_study_takes_wrong_pairs_and_controls_with_the_same_chat(models, fresh_home, tmp_path):
+    model = models("qwen3")
+    with pytest.raises(InputError, match="Run a sweep first"):
+        mending.mending(model, prompt=THINK)
+    numlens.sweep(model, n=12, prompt=Prompt(examples=False)).save(tmp_path)
+    found = mending.mending(model, [tmp_path], 4, prompt=THINK)
+    assert sorted(found.rows["truth"]) == ["first", "first", "second", "second"]
+    for one in found.trials:
+        direct = numlens.compare(model, one.first, one.second, prompt=Prompt(examples=False))
+        assert (direct.verdict.correct, direct.truth) == (False, one.truth)
+        assert direct.margin == pytest.approx(one.direct, abs=1e-3)
+    chat = numlens.compare(model, one.first, one.second, prompt=Prompt.named("chat", False, "."))
+    after = thinking.thinking_about(model, THINK, read_pair(one.first, one.second))
+    assert [one.chat, one.thought.margin] == pytest.approx([chat.margin, after.margins[-1]], abs=1e-3)
+    assert found.right["chat"].iloc[-1] == chat.verdict.correct
+    assert mending.MENDINGS.list()[-1].load() == found
