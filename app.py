@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
@@ -10,7 +11,7 @@ from numlens.present.compare import Asked, CompareOptions
 from numlens.present.editing import ONE_MODELS
 from numlens.present.panels import details
 from numlens.store.home import public
-from numlens.ui import interventions, panels, verdict
+from numlens.ui import interventions, panels, verdict, work
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
@@ -18,12 +19,25 @@ from numlens.ui.state import State
 from numlens.ui.text import show
 from numlens.views.view import Finding, Note, Origin, Readings
 
+if TYPE_CHECKING:
+    from numlens.experiments.compare import Comparison
+
 
 @contextmanager
 def section(title: str) -> Iterator[None]:
     with st.container(), guarded():
         st.subheader(title, anchor=False)
         yield
+
+
+def insides(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
+    heuristics_place = st.container()  # filled after the map, whose backward pass serves the other panels too
+    with section("Where the answer lives"):
+        panels.flow(state, asked)
+    with heuristics_place, section("The bag of heuristics"):
+        panels.heuristics(state, asked, changed)
+    with section("The heads that carry it"):
+        panels.heads(state, asked, changed)
 
 
 def main(state: State[CompareOptions]) -> None:
@@ -35,26 +49,25 @@ def main(state: State[CompareOptions]) -> None:
             model = ready_model(name)
         choose_prompt(state)
         verdict.reading(distinct_pair(a, b))
-        with st.container(), st.spinner("Asking the model…"):
-            asked = Asked.of(state.options, model)
+        with st.container(), st.spinner("Asking the model…"), work.progress_here() as progress:
+            asked = Asked.of(state.options, model, progress)
         headline = asked.headline()
         show(headline.only(Finding, Origin))
 
     # The verdict is on the screen by now. Each part below is computed where it is drawn.
-    if result := asked.result:
+    result, direct, changed = asked.result, not asked.prompt.think, None
+    if result:
         left, right = st.columns([1, 1.1], gap="medium")
         with left, guarded():
-            interventions.controls(state, asked, result.made_for)
+            if direct:
+                interventions.controls(state, asked, result.made_for)
+            else:
+                panels.thinking(asked)
         with right:
             changed = interventions.effects(state, asked, result)
         show(details(result.verdict, result.greedy))
-        heuristics_place = st.container()  # filled after the map, whose backward pass serves the other panels too
-        with section("Where the answer lives"):
-            panels.flow(state, asked)
-        with heuristics_place, section("The bag of heuristics"):
-            panels.heuristics(state, asked, changed)
-        with section("The heads that carry it"):
-            panels.heads(state, asked, changed)
+        if direct:
+            insides(state, asked, changed)
         spelling_place = st.container()  # filled last: it is the slowest
         with section("Single neurons"):
             panels.neurons(state, asked, changed)
@@ -65,15 +78,15 @@ def main(state: State[CompareOptions]) -> None:
         with st.container(width=320):
             show(headline.only(Readings))
         show(headline.only(Note))
-    if asked.verdict and asked.pair.cues:
+    if asked.verdict and asked.pair.cues and direct:
         with section("Number against unit"):
             panels.cues(state, asked)
-    if result:
+    if result and direct:
         with spelling_place, section("The same question, spelled other ways"):
             panels.spelling(state, asked)
-        if model:
-            with section("A second opinion"):
-                panels.check(state, asked, changed)
+    if result and model:
+        with section("A second opinion"):
+            panels.check(state, asked, changed)
 
 
 with frame(CompareOptions) as page_state:

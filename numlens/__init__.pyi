@@ -12,9 +12,12 @@ from .comparison.conversion import Conversion as Conversion
 from .comparison.conversion import conversion as conversion
 from .comparison.decimals import Decimals as Decimals
 from .comparison.decimals import weigh_decimals as weigh_decimals
+from .comparison.mending import find_mending as find_mending
+from .comparison.mending import mending as mending
 from .comparison.parts import margin_parts as margin_parts
 from .comparison.prompts import Prompt as Prompt
 from .comparison.response import response_curve as response_curve
+from .comparison.series import Series as Series
 from .comparison.spelling import Respelled as Respelled
 from .comparison.spelling import respell as respell
 from .comparison.spelling import spellings as spellings
@@ -40,6 +43,7 @@ from .experiments.atlases import build_atlas as build_atlas
 from .experiments.atlases import build_catalogue as build_catalogue
 from .experiments.atlases import inspect_neuron as inspect_neuron
 from .experiments.atlases import knock_out as knock_out
+from .experiments.checkup import doctor as doctor
 from .experiments.compare import Comparison as Comparison
 from .experiments.compare import compare as compare
 from .experiments.inventory import download_all as download_all
@@ -47,6 +51,7 @@ from .experiments.inventory import list_models as list_models
 from .experiments.preparation import prepare as prepare
 from .experiments.stumping import stump as stump
 from .experiments.sweeps import sweep as sweep
+from .experiments.sweeps import sweep_models as sweep_models
 from .experiments.vectors import Edit as Edit
 from .experiments.vectors import read_vector as read_vector
 from .multiplication.asking import Cascade as Cascade

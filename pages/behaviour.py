@@ -15,7 +15,7 @@ from numlens.ui.studies import pick_study, show_behaviour
 from numlens.ui.text import show
 
 with frame(PRESENTER.options) as state:
-    views = ["results", "stump"] if public() else ["results", "new sweep", "your own pairs", "stump"]
+    views = ["results", *["new sweep", "your own pairs"] * (not public()), "stump", "thinking"]
     options = state.options if state.options.view in views else state.options.but(view="results")
     top = st.container(horizontal=True, vertical_alignment="bottom")
     top.header("Where does the model fail?", anchor=False)
@@ -32,6 +32,10 @@ with frame(PRESENTER.options) as state:
         found = PRESENTER.compute(options, Served())
         assert isinstance(found, Behaviour)
         show_behaviour(state, found, PRESENTER.view(options, found))
+    elif options.view == "thinking":
+        choose_model(state, study=None)
+        show(PRESENTER.show(options, Served()))
+        st.caption("To run this study on a model of your choice: `numlens thinking --model NAME`.")
     else:
         name, prompt = choose_model(state, **dict.fromkeys(["study", *ONE_MODELS])), choose_prompt(state)
         with st.container():

@@ -2,10 +2,12 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 import numlens
 from numlens import cli
+from numlens.store.export import to_latex
 
 
 @pytest.fixture
@@ -185,3 +187,31 @@ def test_versus_and_models_give_what_python_does(ask, llama):
     recorded = ask("versus", "--studies", "metric-length", "metric-length-second-model", model=False)
     assert recorded["difference"]["n"] > 200
     assert ask("models", "--model", llama.name, model=False)["models"][0]["prepared"] == ["larger, with examples"]
+
+
+def test_own_questions_reach_the_model(ask, run, llama, tmp_path):
+    printed = ask("compare", "3 km", "20 m", "--think", 4, "--example", "Maus < Elefant", "--no-neurons")
+    prompt = numlens.Prompt(think=4, own_examples=["Maus < Elefant"])
+    assert printed["thinking"]["text"] == numlens.compare(llama, "3 km", "20 m", prompt=prompt).thinking.text
+    (tmp_path / "own.csv").write_text("first,second,truth\nMaus,Elefant,second\n")
+    assert ask("sweep", "--pairs", tmp_path / "own.csv", "--truth", "truth")["rows"][0]["truth"] == "second"
+    assert "Add --chat or --think" in run("compare", "3 km", "20 m", "--system", "Hello")[2]
+
+
+def test_thinking_and_series_give_what_python_gives(ask, llama, fresh_home):
+    name = ask("sweep", "--n", 9)["study"]
+    assert ask("thinking", name, "--n", 2, "--think", 3)["finding"] == numlens.find_mending(llama.name).sentence
+    printed = ask("series", llama.name, llama.name, "--pairs-of", name, "--dtype", "float32", model=False)
+    assert printed["finding"] == numlens.Series([numlens.Study.load(name)] * 2).sentence
+
+
+def test_tables_leave_as_latex_with_their_text_as_text(run, tmp_path):
+    assert run("export", "/surrogates?study=metric-length", "-o", tmp_path / "fits.tex")[0] == 0
+    assert (tmp_path / "fits.tex").read_text() == numlens.open_view("/surrogates?study=metric-length").latex()
+    rows = pd.DataFrame({"a_b": ["[$5 & 3%]", "\\input{x}\n\nend"], "margin": [-0.001, None], "link": "./"})
+    assert to_latex(rows).splitlines()[2:6] == [
+        r"a\_b & margin \\",
+        r"\midrule",
+        r"{}[\$5 \& 3\%] & 0.00 \\",
+        r"\textbackslash input\{x\} end &  \\",
+    ]

@@ -42,6 +42,11 @@ def prompt(
     polarity: options.Polarity = None,
     terminator: options.Terminator = None,
     any_ending: options.AnyEnding = False,
+    example: options.OwnExamples = None,
+    chat: options.Chat = False,
+    think: options.Think = None,
+    system: options.System = None,
+    opener: options.Opener = None,
     model: options.ModelName = DEFAULT_MODEL,
 ) -> Prompt:
     """What is left open is as it suits the model."""
@@ -49,7 +54,12 @@ def prompt(
         raise InputError("An answer ends with --terminator or has --any-ending. Leave out one.")
     usual = Prompt.suiting(model)
     terminator = usual.terminator if terminator is None and not any_ending else terminator
-    return options.read_prompt(prompt, usual.examples if examples is None else examples, polarity, terminator)
+    given = {"own_examples": example, "chat": chat or None, "think": think, "system": system, "opener": opener}
+    more = {name: value for name, value in given.items() if value is not None}
+    found = options.read_prompt(prompt, usual.examples if examples is None else examples, polarity, terminator, **more)
+    if (system is not None and not found.chat) or (opener is not None and not found.think):
+        raise InputError("--system is for a chat, and --opener for one that thinks. Add --chat or --think.")
+    return found
 
 
 class _Unopened:

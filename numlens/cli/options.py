@@ -4,12 +4,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from numlens.cluster import connection
-from numlens.comparison.prompts import TEMPLATES, Prompt
+from numlens.comparison.prompts import NAMES, THINK_TOKENS, Prompt
 from numlens.engine.identity import SHORT_NAMES
 from numlens.errors import InputError
 from numlens.progress import Progress
@@ -32,7 +32,9 @@ def _reachable(address: str | None) -> str | None:
     return None if address is None else connection.checked(address)
 
 
-ModelName = Annotated[str, Option("--model", help=f"A short name ({', '.join(SHORT_NAMES)}), a hub name or a folder.")]
+ModelName = Annotated[
+    str, Option("--model", help=f"A short name ({', '.join(SHORT_NAMES)}), a hub name, NAME@REVISION or a folder.")
+]
 Device = Annotated[str | None, Option(help="cpu, cuda or mps. By default CUDA where there is one.")]
 Dtype = Annotated[
     str | None, Option(help="float32, bfloat16 or float16. By default bfloat16 where the hardware has it.")
@@ -53,7 +55,7 @@ Repair = Annotated[
     bool, Option("--repair", help="Correct the answer from a probe of the activations, trained on true values.")
 ]
 PromptText = Annotated[
-    str, Option("--prompt", help=f"{', '.join(TEMPLATES)}, or your own template with the slots {{q1}} and {{q2}}.")
+    str, Option("--prompt", help=f"{', '.join(NAMES)}, or your own template with the slots {{q1}} and {{q2}}.")
 ]
 Examples = Annotated[
     bool | None, Option(help="Put worked examples before the question. On, unless a short name needs none.")
@@ -65,20 +67,34 @@ Terminator = Annotated[
     str | None, Option(help="What ends an answer; \\n is a line break. That, unless a short name takes any ending.")
 ]
 AnyEnding = Annotated[bool, Option("--any-ending", help="Score an answer with every token that ends the quantity.")]
+OwnExamples = Annotated[
+    list[str] | None, Option("--example", help="A worked example of your own, such as '3 kg > 40 g'. Repeat it.")
+]
+Chat = Annotated[bool, Option("--chat", help="Ask in the model's chat template.")]
+Think = Annotated[
+    int | None, Option(help=f"Reason for up to this many tokens first, in a chat. --prompt think gives {THINK_TOKENS}.")
+]
+System = Annotated[str | None, Option(help="A chat's system turn.")]
+Opener = Annotated[str | None, Option(help="The words that the reasoning is made to begin with.")]
 Again = Annotated[bool, Option("--again", help="Replace what is there.")]
 Preset = Literal["quick", "standard", "paper"]
 
 
 def read_prompt(
-    text: str, examples: bool, polarity: Literal["larger", "smaller"] | None, terminator: str | None
+    text: str, examples: bool, polarity: Literal["larger", "smaller"] | None, terminator: str | None, **more: Any
 ) -> Prompt:
+    """`more` sets the later fields of a `Prompt`."""
     if not any(sign in text.strip() for sign in " {"):
         named = Prompt.named(text.strip())
         if polarity not in (None, named.polarity):
             raise InputError(f"The prompt {text!r} asks for the {named.polarity}. Leave out --polarity.")
-        text, polarity = named.template, named.polarity
+        text, polarity, more = named.template, named.polarity, named.additions | more
     return Prompt(
-        text.replace("\\n", "\n"), polarity or "larger", examples, terminator and terminator.replace("\\n", "\n")
+        text.replace("\\n", "\n"),
+        polarity or "larger",
+        examples,
+        terminator and terminator.replace("\\n", "\n"),
+        **more,
     )
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from numlens.cli import groups, options
 from numlens.cli.edits import AtlasFile, Source, with_edits
 from numlens.cli.explaining import print_explanation
-from numlens.cli.output import print_json, print_table
+from numlens.cli.output import print_json, print_table, progress_bars
 from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import DEFAULT_MODEL
@@ -58,6 +58,9 @@ def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> Non
         *result.warnings,
         sep="\n",
     )
+    if result.thinking:
+        print(result.thinking.sentence)
+        print_table({"margin": step.margin, "after": step.text.strip()} for step in result.thinking.orders[0].steps)
     if edited:
         print(f"With {result.edits}, the margin is {edited.margin:+z.2f}.")
     if found := result.repair:
@@ -124,7 +127,8 @@ def compare(
     from numlens.comparison.response import response_curve
     from numlens.experiments.compare import Comparison
 
-    result = Comparison(model, pair, prompt, edits, subspaces, atlas)
+    with progress_bars() as progress:
+        result = Comparison(model, pair, prompt, edits, subspaces, atlas, progress)
     parts, swept = (margin_parts(result.verdict), response_curve(model, a, b, curve, prompt=prompt) if curve else None)
     explained: dict[str, Flow | Heuristics | Heads] = {"flow": result.flow(donor)} if flow else {}
     explained |= {

@@ -27,7 +27,7 @@ _STUDY = "A study's folder or file, or a name that `numlens studies` lists."
 _WRITTEN = ("study.parquet", "rows.csv")
 
 
-def _read_table(path: Path, template: str | None) -> "PairTable":
+def _read_table(path: Path, template: str | None, truth: str | None) -> "PairTable":
     from numlens.quantities.tables import MAX_BYTES, read_pairs_file
 
     try:
@@ -35,7 +35,7 @@ def _read_table(path: Path, template: str | None) -> "PairTable":
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    table = read_pairs_file(data, path.name, template=template)
+    table = read_pairs_file(data, path.name, template=template, truth=truth)
     for remark in table.notes:
         note(remark)
     return table
@@ -85,6 +85,10 @@ def sweep(
     question_template: Annotated[
         str | None, Option(help="How whole questions in --pairs are worded, with the slots {q1} and {q2}.")
     ] = None,
+    truth: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The column of --pairs that names the larger, in place of its reading."),
+    ] = None,
     n: Annotated[int | None, Option(help="How many pairs. It overrides the preset.")] = None,
     preset: Annotated[
         options.Preset, Option(help=", ".join(f"{name}: {n:,} pairs" for name, n in PRESETS.items()))
@@ -112,6 +116,8 @@ def sweep(
         raise InputError("A source pair is for --patch. Add it, or leave the pair out.")
     if question_template and not pairs:
         raise InputError("--question-template reads the questions in --pairs. The model's own template is --prompt.")
+    if truth and not pairs:
+        raise InputError("--truth names a column of --pairs. Add your table, or leave it out.")
     from numlens.store import files, home
 
     for name in _WRITTEN if out else ():
@@ -119,7 +125,7 @@ def sweep(
         if pairs and path.exists() and pairs.exists() and path.samefile(pairs):
             raise InputError(f"The results would replace your pairs in {path}. Choose another folder for --out.")
     recipe = generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
-    asked = _read_table(pairs, question_template) if pairs else recipe
+    asked = _read_table(pairs, question_template, truth) if pairs else recipe
     from numlens.experiments.sweeps import Sweep
 
     size = PRESETS[preset] if n is None and not pairs else n

@@ -1,13 +1,14 @@
-"""`numlens versus`."""
+"""`numlens versus` and `numlens series`."""
 
 from typing import Annotated
 
 from typer import Argument, Option
 
 from numlens.cli import groups, options
-from numlens.cli.output import print_json, print_table
+from numlens.cli.output import print_json, print_table, print_view, progress_bars
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL, shipped
+from numlens.errors import InputError
 
 
 @groups.with_prompt
@@ -50,7 +51,9 @@ def versus(
             prompt, examples=prompt.examples if other_examples is None else other_examples, terminator=ending
         )
         if other_prompt:
-            other = options.read_prompt(other_prompt, other.examples, other_polarity, ending)
+            other = options.read_prompt(
+                other_prompt, other.examples, other_polarity, ending, own_examples=prompt.own_examples
+            )
         names = model, other_model or (SECOND_MODEL if other == prompt else model)
         opened = {name: options.open_model(name, device, dtype) for name in dict.fromkeys(names)}
         found = numlens.versus(
@@ -64,3 +67,39 @@ def versus(
         if left_out := getattr(found, "left_out", ""):
             print(left_out)
         print_table(found.rows.to_dict("records"))
+
+
+def series(
+    names: Annotated[list[str], Argument(metavar="MODELS...", help="Names, NAME@REVISION or folders, in order.")],
+    studies: Annotated[bool, Option("--studies", help="They are studies of the same pairs. Needs no model.")] = False,
+    pairs_of: Annotated[str | None, Option(help="Run this study's pairs, in place of a setting's.")] = None,
+    setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
+    n: Annotated[int | None, Option(help="How many pairs.")] = None,
+    seed: options.Seed = 0,
+    prompt: options.PromptText = "larger",
+    examples: options.Examples = None,
+    polarity: options.Polarity = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    json: options.Json = False,
+) -> None:
+    """Follow accuracy and the two cues' weights along a list of models or checkpoints, loaded one at a time."""
+    import numlens
+
+    if pairs_of and setting:
+        raise InputError("Give either --setting or --pairs-of, not both.")
+    if studies:
+        found = numlens.Series([numlens.Study.load(name) for name in names])
+    else:
+        given = numlens.Study.load(pairs_of) if pairs_of else None
+        source = numlens.pairs_of(given) if given else numlens.Recipe(setting or "metric-length", seed, "balanced")
+        prompts = {name: groups.prompt(prompt, examples, polarity, model=name) for name in names}
+        size = given.about.n if given and n is None else n
+        with progress_bars() as progress:
+            found = numlens.sweep_models(
+                names, source, size, prompt=prompts.__getitem__, device=device, dtype=dtype, progress=progress
+            )
+    if json:
+        print_json(found.to_dict())
+    else:
+        print_view(found.view())

@@ -15,7 +15,7 @@ from numlens.views.links import Link
 def export(
     link: Annotated[str, Argument(help="A page's address, in quotes, such as '/?a=110+cm&b=1.2+m'; or a saved talk.")],
     out: Annotated[
-        list[Path] | None, Option("--out", "-o", help="A .html or .py file to write. Repeat it for both.")
+        list[Path] | None, Option("--out", "-o", help="A .html, .py or .tex file to write. Repeat it for more.")
     ] = None,
     model: Annotated[str | None, Option(help="A model's name or folder, in place of the link's.")] = None,
     device: options.Device = None,
@@ -28,19 +28,19 @@ def export(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write a view as one HTML file or as a Python script. Without --out, print the script."""
+    """Write a view as one HTML file, as a Python script, or as LaTeX tables. Without --out, print the script."""
     from numlens.present.registry import view_script
     from numlens.store import files
     from numlens.views.talks import Talk
 
     paths, talk = out or [], link.lower().endswith(".json") and "?" not in link
-    kinds = (".html", ".htm") if talk else (".html", ".htm", ".py")
+    kinds = (".html", ".htm") if talk else (".html", ".htm", ".py", ".tex")
     if (talk and not paths) or any(path.suffix.lower() not in kinds for path in paths):
-        raise InputError(f"Give --out a file that ends in .html{'' if talk else ' or .py'}.")
+        raise InputError(f"Give --out a file that ends in .html{'' if talk else ', .py or .tex'}.")
     targets = [files.require_new(path, again=True) for path in paths]
     os.environ.update({f"NUMLENS_{name}": value for name, value in (("DEVICE", device), ("DTYPE", dtype)) if value})
     found: dict[str, object] = {"files": [str(path) for path in paths]}
-    script = html = ""
+    script = html = tables = ""
     if talk:
         html = Talk.load(link).html()
     else:
@@ -54,8 +54,9 @@ def export(
             for message in view.problems:
                 note(message)
             html, found = view.html(), found | view.to_dict()
+            tables = view.latex() if any(path.suffix.lower() == ".tex" for path in paths) else ""
     for path in targets:
-        data = (script if path.suffix.lower() == ".py" else html).encode()
+        data = {".py": script, ".tex": tables}.get(path.suffix.lower(), html).encode()
         if aside := (files.write if again else files.write_keeping)(path, data):
             note(f"The earlier {path.name} is kept as {aside.name}.")
     if as_json:

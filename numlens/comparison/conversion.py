@@ -335,7 +335,7 @@ def second_prompt(prompt: Prompt) -> Prompt:
     """The same question in other words."""
     usual, preposed = ("larger", "preposed") if prompt.sign > 0 else ("smaller", "preposed-smaller")
     name = usual if prompt.template == TEMPLATES[preposed][0] else preposed
-    return Prompt.named(name, prompt.examples, prompt.terminator)
+    return Prompt.named(name, prompt.examples, prompt.terminator, **prompt.additions)
 
 
 def least_pairs(setting: str) -> int:

@@ -120,10 +120,11 @@ def _card(found: Mending) -> Card:
 MENDINGS = fitted_shelf("thinking study", "mending", "json", _read, _card)
 
 
-def recorded_mending(model: str = "smollm3") -> Mending | None:
-    """The study that ships for the model of this name, or else for another."""
-    found = [saved.load() for saved in MENDINGS.list() if saved.recorded]
-    return max(found, key=lambda one: one.made_for.model.name == hub_name(model), default=None)
+def find_mending(model: str = "smollm3") -> Mending:
+    """The largest study of thinking, saved or recorded, of the model of this name or else of another."""
+    if not (found := [saved.load() for saved in MENDINGS.list()]):
+        raise InputError("There is no study of thinking yet. `numlens thinking` makes one.")
+    return max(found, key=lambda one: (one.made_for.model.name == hub_name(model), len(one.trials)))
 
 
 def wrong_pairs(studies: Iterable[Study], n: int, seed: int = 0) -> list[tuple[Pair, float]]:

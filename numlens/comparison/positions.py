@@ -16,11 +16,11 @@ from numlens.quantities import Pair
 def positions(model: Model, question: Question, pair: Pair, swapped: bool = False) -> dict[str, int]:
     """Each named token's place in the prompt's tokens, followed by those that the answers share."""
     prompt, typed = question.prompt, (pair.first.text, pair.second.text)[:: -1 if swapped else 1]
-    text, second_end = prompt.question(*typed)
+    text, second_end = (wording := prompt.wording(model)).question(*typed)
     slots = re.findall(r"\{q([12])\}", prompt.template)
     first, second = (typed[int(slots[i]) - 1] for i in (0, -1))
-    first_start = text.index(first, len(prompt.opening))
-    starts, last = model.tokenizer.encode(text)[1], len(question.prompt_ids) - 1
+    first_start = text.index(first, len(wording.opening))
+    starts, last = model.tokenizer.encode(text, prompt.chat)[1], len(question.prompt_ids) - 1
     ends = (
         first_start + numeral_length(first),
         first_start + len(first),

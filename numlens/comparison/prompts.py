@@ -39,7 +39,7 @@ SYSTEM = "Be brief, and write plain text."
 OPENER = "I need both in the same unit. I know that"
 
 #: The first template, as a chat.
-_CHATS: dict[str, dict[str, Any]] = {"chat": {"chat": True}, "think": {"think": THINK_TOKENS}}
+_CHATS: dict[str, dict[str, Any]] = {"chat": {"chat": True}, "think": {"chat": True, "think": THINK_TOKENS}}
 NAMES = (*TEMPLATES, *_CHATS)
 
 #: First, second, and whether the first is larger. None is a length; seven are masses.
@@ -136,6 +136,12 @@ class Prompt:
         """The fields after `terminator` that are not at their defaults."""
         later = (one for one in fields(self) if one.metadata)
         return {one.name: getattr(self, one.name) for one in later if getattr(self, one.name) != one.default}
+
+    @property
+    def beyond_its_name(self) -> dict[str, Any]:
+        """The `additions` that its name does not imply."""
+        implied = _CHATS.get(self.name or "", {})
+        return {name: value for name, value in self.additions.items() if implied.get(name) != value}
 
     @property
     def label(self) -> str:

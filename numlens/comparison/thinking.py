@@ -121,34 +121,19 @@ def think(
     return thoughts, {name: np.concatenate([one[name] for one in scores]) for name in scores[0]}
 
 
-def _key(model: Model, prompt: Prompt, pair: Pair) -> str:
-    return cache.key("thinking", model.identity, prompt, pair.first.text, pair.second.text)
-
-
 def thinking_about(model: Model, prompt: Prompt, pair: Pair, progress: Progress = silent) -> Thinking | None:
     """Both orders' reasoning, through the cache. None for a prompt that does not think."""
     if not prompt.think:
         return None
 
     def compute() -> list[Thought]:
-        return think(model, prompt, [(pair, False), (pair, True)], progress)[0]
+        with model.request(patient=True):
+            return think(model, prompt, [(pair, False), (pair, True)], progress)[0]
 
-    key = _key(model, prompt, pair)
+    made_for, texts = Provenance(model.identity, prompt), (pair.first.text, pair.second.text)
+    key = cache.key("thinking", made_for, texts)
     typed, swapped = model.keep(key, lambda: cache.remembered(key, list[Thought], compute))
-    return Thinking(
-        Provenance(model.identity, prompt), (pair.first.text, pair.second.text), pair.truth, (typed, swapped)
-    )
-
-
-def has_thought(model: Model, prompt: Prompt, pair: Pair) -> bool:
-    """Whether the cache holds the reasoning about this pair."""
-    return cache.get(_key(model, prompt, pair)) is not None
-
-
-def both_orders(model: Model, prompt: Prompt, pair: Pair) -> list[Question]:
-    """The typed order's question and the other's, each after its reasoning if the prompt thinks."""
-    found = thinking_about(model, prompt, pair)
-    return [ask(model, prompt, pair, bool(order), found and found.orders[order].text) for order in (0, 1)]
+    return Thinking(made_for, texts, pair.truth, (typed, swapped))
 
 
 def score_after_thinking(

@@ -11,10 +11,10 @@ from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict
 from numlens.comparison.study import STUDIES, Study
+from numlens.engine.identity import brief_name
 from numlens.errors import InputError
 from numlens.intervals import Estimate, paired_difference, proportion
 from numlens.prose import counted
-from numlens.quantities import read_pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.tables import PairTable
 from numlens.store.export import records
@@ -33,7 +33,7 @@ class Judged(Protocol):
 
 def side_names(left: Provenance, right: Provenance) -> tuple[str, str]:
     """The shortest names that tell two sides apart."""
-    models = [side.model.name.rstrip("/").rpartition("/")[2] for side in (left, right)]
+    models = [brief_name(side.model.name) for side in (left, right)]
     prompts = [side.prompt.label for side in (left, right)]
     if prompts[0] == prompts[1]:
         names = models
@@ -204,8 +204,7 @@ def pairs_of(study: Study) -> Recipe | PairTable:
     """What to give `sweep`, with the study's `n`, to run the same pairs again under the same row numbers."""
     if study.about.recipe:
         return study.about.recipe
-    pairs = list(map(read_pair, study.rows["first"], study.rows["second"]))
-    return PairTable(pairs, study.rows["row"].tolist(), list(study.about.skipped), ())
+    return PairTable(study.pairs, study.rows["row"].tolist(), list(study.about.skipped), ())
 
 
 def counterpart(saved: Saved[Study], model: str, prompt: Prompt) -> Saved[Study] | None:
@@ -218,7 +217,7 @@ def counterpart(saved: Saved[Study], model: str, prompt: Prompt) -> Saved[Study]
             return False
         if about.recipe:
             return about.n == study.about.n or (other.recorded and saved.recorded)
-        return bool(found.rows[_PAIR].equals(study.rows[_PAIR]))
+        return bool(found.rows[[*_PAIR, "truth"]].equals(study.rows[[*_PAIR, "truth"]]))
 
     return min(
         filter(serves, [saved, *STUDIES.list()]), key=lambda one: one.load().about.n != study.about.n, default=None

@@ -92,7 +92,9 @@ def _repository(name: str) -> tuple[str, str | None]:
     except errors.HFValidationError:
         raise ModelError(f"{name!r} is neither a folder nor a hub name. A hub name looks like owner/model.") from None
     if at and not _REVISION.fullmatch(revision):
-        raise ModelError(f"{revision[:80]!r} is no revision. After the @, give a branch, tag or commit of {repository}.")
+        raise ModelError(
+            f"{revision[:80]!r} is no revision. After the @, give a branch, tag or commit of {repository}."
+        )
     return repository, revision or None
 
 

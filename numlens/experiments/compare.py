@@ -13,7 +13,7 @@ from numlens.comparison import routes
 from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import ask
+from numlens.comparison.questions import Question, ask
 from numlens.comparison.results import (
     PLAIN_PASS,
     Check,
@@ -27,6 +27,7 @@ from numlens.comparison.results import (
     Verdict,
 )
 from numlens.comparison.sources import default_source, read_source
+from numlens.comparison.thinking import thinking_about
 from numlens.engine.model import Model
 from numlens.errors import InputError, ModelError
 from numlens.experiments import opening
@@ -37,6 +38,7 @@ from numlens.experiments.vectors import Edit
 from numlens.neurons.atlas import Atlas, find_atlas
 from numlens.neurons.families import find_families
 from numlens.neurons.silencing import pulls
+from numlens.progress import Progress, silent
 from numlens.quantities import Pair, Truth
 from numlens.quantities.summary import pair_summary
 from numlens.store import cache
@@ -61,6 +63,7 @@ class Comparison(Shown):
         edits: Edits,
         subspaces: Subspaces | str | Path | None = None,
         atlas: Atlas | str | Path | None = None,
+        progress: Progress = silent,
     ) -> None:
         if edits.patch and edits.patch.source is None:
             edits = replace(edits, patch=replace(edits.patch, source=default_source(pair)))
@@ -76,6 +79,9 @@ class Comparison(Shown):
         self._parts: dict[str, Any] = {}
         #: What answered, and what a reader should know of it. The network may change afterwards.
         self.computed_by, self.notes = Provenance(model.identity, prompt), model.notes
+        #: What the model wrote before it answered; None unless the prompt thinks. Edits leave its text as it is.
+        self.thinking = thinking_about(model, prompt, pair, progress)
+        self._thoughts = [order.text for order in self.thinking.orders] if self.thinking else []
         self.outcome = self._remembered("outcome", Outcome, LivePair.outcome)
         self.notes += [PLAIN_PASS] * (not self.outcome.packed and not model.changed)
         self.verdict = Verdict(self.computed_by.model, prompt, pair, self.outcome)
@@ -183,11 +189,11 @@ class Comparison(Shown):
     @property
     def sequences(self) -> Tensor:
         """(2, tokens): the typed order's prompt followed by each answer, padded on the right."""
-        return opening.sequences(self.model, ask(self.model, self.prompt, self.pair))
+        return opening.sequences(self.model, self._question)
 
     def margin_of(self, logits: Tensor) -> Tensor:
         """The margin in the logits of `sequences`, from any implementation. Gradients flow through it."""
-        return opening.margin_of(self.model, ask(self.model, self.prompt, self.pair), logits)
+        return opening.margin_of(self.model, self._question, logits)
 
     def check(self) -> Check:
         """The margins again, from TransformerLens on whole sequences. They are never taken from the cache on disk."""
@@ -225,6 +231,8 @@ class Comparison(Shown):
             "warnings": self.warnings,
             **_outcome_dict(self.outcome),
         }
+        if self.thinking:
+            found["thinking"] = self.thinking.to_dict()
         if neurons:
             found["neurons"] = [asdict(neuron) for neuron in self.neurons]
         if self.edited:
@@ -234,6 +242,10 @@ class Comparison(Shown):
         if control and self.control:
             found["control"] = {"margin": self.control.margin, **asdict(self.control)}
         return found
+
+    @property
+    def _question(self) -> Question:
+        return ask(self.model, self.prompt, self.pair, False, *self._thoughts[:1])
 
     def _under_edits(self, part: str, kind: type[T], compute: Callable[..., T]) -> T | None:
         if not self.edits:
@@ -252,18 +264,18 @@ class Comparison(Shown):
     def _live(self) -> Iterator[LivePair]:
         self._require_same_network()
         with self.model.request(patient=True):
-            yield LivePair(self.model, self.prompt, self.pair)
+            yield LivePair(self.model, self.prompt, self.pair, self._thoughts)
 
     def _remembered(self, part: str, kind: type[T], compute: Callable[[LivePair], T], *inputs: object) -> T:
         if (own := cache.key(part, *inputs)) in self._parts:
             return self._parts[own]
         now = self._require_same_network()
         texts = self.pair.first.text, self.pair.second.text
-        key = cache.key(part, now, self.prompt.question(*texts), *texts, *inputs)
+        key = cache.key(part, now, self.prompt.question(*texts), *texts, *self._thoughts, *inputs)
 
         def live() -> T:
             with self.model.request(patient=part not in ("outcome", "edited")):
-                return compute(LivePair(self.model, self.prompt, self.pair))
+                return compute(LivePair(self.model, self.prompt, self.pair, self._thoughts))
 
         return self._parts.setdefault(own, cache.remembered(key, kind, live))
 
@@ -295,11 +307,12 @@ def compare(
     edits: Edit | Iterable[Edit] | None = (),
     subspaces: Subspaces | str | Path | None = None,
     atlas: Atlas | str | Path | None = None,
+    progress: Progress = silent,
 ) -> Comparison:
     """Compare two typed quantities, such as "110 cm" and "1.2 m".
 
     Args:
-        prompt: a `Prompt`, or the name of a published one.
+        prompt: a `Prompt`, or a name: a published prompt's, "chat" or "think".
         shift: decades to add to the "number" or "unit" cue; positive makes `a` look larger.
         remove: cues to set to their training mean.
         swap: for a cue, the pair to copy it from, as in `{"unit": ("5 km", "3 mm")}`.
@@ -310,6 +323,7 @@ def compare(
         heads: attention heads, as "20.3" or (layer, index), to switch off at the decision token.
         edits: your own vectors, each a `numlens.Edit`.
         subspaces, atlas: files to use in place of the prepared ones. Saved subspaces also go by name.
+        progress: told of each token of reasoning, under a prompt that thinks.
     """
     every = Edits.checked(shift, remove, swap, ablate, repair, silence, patch, heads, edits)
-    return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), every, subspaces, atlas)
+    return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), every, subspaces, atlas, progress)

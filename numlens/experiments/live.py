@@ -50,15 +50,16 @@ def run_whole(model: Model, questions: Sequence[Question]) -> list[Placed]:
 class LivePair:
     """Both orders of a pair, run once and kept, so that an edit reruns only what it reaches."""
 
-    def __init__(self, model: Model, prompt: Prompt, pair: Pair) -> None:
-        self.model, self.prompt, self.pair = model, prompt, pair
+    def __init__(self, model: Model, prompt: Prompt, pair: Pair, thoughts: Sequence[str] = ()) -> None:
+        """A prompt that thinks needs the `thoughts` of both orders."""
+        self.model, self.prompt, self.pair, self._thoughts = model, prompt, pair, thoughts or (None, None)
         self._run(run_live)
 
     def _run(self, run: Callable[[Model, Sequence[Question]], list[Placed]]) -> None:
         model, prompt, pair = self.model, self.prompt, self.pair
         self.orders = model.keep(
-            (prompt, pair.first.text, pair.second.text, run),
-            lambda: run(model, [ask(model, prompt, pair, swapped) for swapped in (False, True)]),
+            (prompt, pair.first.text, pair.second.text, *self._thoughts, run),
+            lambda: run(model, [ask(model, prompt, pair, bool(i), own) for i, own in enumerate(self._thoughts)]),
         )
         self.asked = [Asked(model, pair, placed, bool(order)) for order, placed in enumerate(self.orders)]
 

@@ -134,7 +134,7 @@ def margin_of(model: Model, question: Question, logits: Tensor) -> Tensor:
         logprobs = logits[side, start : start + len(answer)].float().log_softmax(1)
         last = {answer[-1]}
         if question.prompt.terminator is None:  # any ending, but none that goes on to the other answer
-            last = set(model.tokenizer.endings())
+            last = {*model.tokenizer.endings(), *(model.tokenizer.turn_end() if question.prompt.chat else ())}
             last -= {question.decision_tokens[1 - side]} if question.answer_lengths[side] == question.shared else set()
         totals.append(logprobs[range(len(answer) - 1), answer[:-1]].sum() + logprobs[-1, sorted(last)].logsumexp(0))
     return totals[0] - totals[1]

@@ -85,7 +85,7 @@ def expected_seconds(model: Model, prompt: Prompt, size: str = "standard") -> fl
 def read_examples(model: Model, prompt: Prompt, progress: Progress = silent) -> None:
     """Run the prompt's opening ahead of the first question. Its keys and values are kept on disk."""
     progress("Reading the prompt", 0, 1)
-    if len(opening := model.tokenizer.encode(prompt.opening)[0]) < model.context:
+    if len(opening := model.tokenizer.encode(prompt.wording(model).opening, prompt.chat)[0]) < model.context:
         model.prefix(opening)
 
 

@@ -35,6 +35,7 @@ _RECORDERS = {
     "neurons": "experiments.atlases:record_comparison",
     "arithmetic": "experiments.atlases:record_arithmetic",
     "conversion": "comparison.recording:record",
+    "thinking": "comparison.mending:record",
     "decimals": "experiments.decimals:record",
     "scales": "scales.recording:record",
     "multiplication": "multiplication.recording:record",
@@ -63,7 +64,7 @@ _USUAL = Shipment(
     replace(SIZES["standard"], sorting=None),
     None,
     {**dict.fromkeys(PUBLISHED, 216), "natural": 1000, "numerals": 216},
-    ("numerals", "tour"),
+    ("numerals", "thinking", "tour"),
 )
 _SHIPMENTS = {
     "smollm3": Shipment(
@@ -77,7 +78,7 @@ _SHIPMENTS = {
             labelled=240,
         ),
         16,
-        {**dict.fromkeys(PUBLISHED, 54), "metric-length": 216, "natural": 1000, "numerals": 54},
+        {**dict.fromkeys(PUBLISHED, 504), "metric-length": 1500, "natural": 1000, "numerals": 216},
         ("natural", "stump", "second", "scales", "multiplication", "strategies", "tour"),
     )
 }

@@ -1,6 +1,6 @@
 """Run many pairs, generated or the user's own, as a resumable job, and save them as a study."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -17,11 +17,13 @@ from numlens.comparison.positions import Asked
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import Placed, ask, count_tokens
+from numlens.comparison.questions import Placed, ask
 from numlens.comparison.scoring import edited_margins, score_usable
+from numlens.comparison.series import Series, require_length
 from numlens.comparison.study import REPAIR, STUDIES, Study, StudyHeader, study_columns, study_name
 from numlens.comparison.table import scored_rows
-from numlens.engine.model import Model
+from numlens.comparison.thinking import score_after_thinking, tokens_for
+from numlens.engine.model import Model, load
 from numlens.engine.traces import Edit as EngineEdit
 from numlens.errors import InputError, NumLensError
 from numlens.experiments.changes import Fitted, InPrefix, changes, controls, require_places
@@ -33,7 +35,7 @@ from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.tables import MAX_ROWS, PairTable, SkippedRow
-from numlens.store import cache, jobs
+from numlens.store import cache, jobs, memory
 from numlens.store.files import Arrays
 from numlens.subspaces.stored import Subspaces
 
@@ -80,7 +82,8 @@ def _scores(
     """Pairs share passes, unless an edit reaches into their common prefix: then each is run from its first token."""
     kinds = {"edited": _changes, "control": _control} if edits else {}
     with suppress(InPrefix):
-        return score_usable(model, prompt, pairs, {n: partial(kind, model, edits, fitted) for n, kind in kinds.items()})
+        named = {name: partial(kind, model, edits, fitted) for name, kind in kinds.items()}
+        return score_usable(model, prompt, pairs, named, score_after_thinking)
     scores, errors = score_usable(model, prompt, pairs)
     margins = []
     for pair in (pair for place, pair in enumerate(pairs) if place not in errors):
@@ -160,7 +163,11 @@ class Sweep:
         pairs = (
             source
             if isinstance(source, Recipe)
-            else ([(p.first.text, p.second.text) for p in source.pairs], source.rows, source.skipped)
+            else (
+                [(p.first.text, p.second.text, *[p.truth] * p.stated) for p in source.pairs],
+                source.rows,
+                source.skipped,
+            )
         )
         edit = _naming(self.edits, self.fitted)[1]
         return study_name(self.title, cache.digest(self.model.identity, self.prompt, pairs, self.n, *edit))
@@ -178,8 +185,7 @@ class Sweep:
         """From the tokens of a sample and this machine's measured rate of multiplication."""
         require_places(self.model, self.edits)
         sample = [pair for _, pair in islice(self._numbered(), 18)]
-        questions = [ask(self.model, self.prompt, pair, swapped) for pair in sample for swapped in (False, True)]
-        tokens = count_tokens(self.model, questions) * (_EDITED_COST if self.edits else 1)
+        tokens = tokens_for(self.model, self.prompt, sample) * (_EDITED_COST if self.edits else 1)
         return self.model.seconds_for(tokens / len(sample) * self.n)
 
     def run(self, progress: Progress = silent, ray: str | Cluster | None = None) -> Study:
@@ -253,3 +259,50 @@ def sweep(
     every = Edits.checked(shift, remove, swap, ablate, repair, silence, patch, heads, edits)
     planned = Sweep.of(model, source, n, prompt=prompt, title=title, edits=every, subspaces=subspaces, atlas=atlas)
     return planned.run(progress, ray)
+
+
+def sweep_in_turn(
+    sides: Sequence[tuple[Model | str | Path, Prompt | str | None]],
+    source: str | Recipe | PairTable,
+    n: int | None,
+    title: str | None,
+    progress: Progress,
+    **hardware: Any,
+) -> list[Study]:
+    """One sweep for each model and prompt. A model that is given by name is loaded for its turn alone."""
+    studies = []
+    for place, (given, prompt) in enumerate(sides, 1):
+
+        def own(stage: str, done: int, total: int, place: int = place) -> None:
+            progress(f"Model {place} of {len(sides)}: {stage}", done, total)
+
+        model = given if isinstance(given, Model) else load(given, lazy=True, progress=own, **hardware)
+        try:
+            studies.append(sweep(model, source, n, prompt=prompt, title=title, progress=own))
+        finally:
+            if model is not given:
+                model.drop_weights()
+                memory.release()
+    return studies
+
+
+def sweep_models(
+    models: Sequence[Model | str | Path],
+    source: Source = "metric-length",
+    n: int | None = None,
+    *,
+    prompt: Prompt | str | Callable[[str], Prompt] | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    progress: Progress = silent,
+) -> Series:
+    """Run the same pairs on a list of models or checkpoints, which are loaded one at a time.
+
+    `prompt` may be a function of a model's name. Each sweep is saved, so calling it again runs only what is missing.
+    """
+    require_length(1 if isinstance(models, str) else len(models))
+    pairs = source if isinstance(source, str | Recipe | PairTable) else _listed(source)
+    names = [one.called if isinstance(one, Model) else str(one) for one in models]
+    prompts = [prompt(name) if callable(prompt) else prompt for name in names]
+    sides = list(zip(models, prompts, strict=True))
+    return Series(sweep_in_turn(sides, pairs, n, None, progress, device=device, dtype=dtype))

@@ -54,6 +54,10 @@ from .subspaces import transfer as transfer
 from .surrogates import decimal_accuracy as decimal_accuracy
 from .surrogates import decimal_weights as decimal_weights
 from .surrogates import surrogate_fits as surrogate_fits
+from .thinking import margin_by_sentence as margin_by_sentence
+from .thinking import mended as mended
+from .versus import series_accuracy as series_accuracy
+from .versus import series_weights as series_weights
 from .versus import versus_accuracy as versus_accuracy
 from .versus import versus_lens as versus_lens
 from .versus import versus_margins as versus_margins

@@ -138,11 +138,7 @@ def double_dissociation(found: Dissociation, pairs: str | None = None) -> go.Fig
             go.Bar(
                 x=[f"the {row.cue} cue" for row in own],
                 y=[weight.value for weight in weights],
-                error_y={
-                    "array": [weight.high - weight.value for weight in weights],
-                    "arrayminus": [weight.value - weight.low for weight in weights],
-                    "color": style.CONTROL,
-                },
+                error_y=style.whiskers(weights),
                 name=f"{silenced} family" if silenced in CUES else silenced,
                 marker_color=_SILENCED.get(silenced, style.CONTROL),
                 marker_pattern_shape="/" if silenced.endswith("as unit") else "",

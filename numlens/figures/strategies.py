@@ -6,7 +6,6 @@ from typing import Any
 import plotly.graph_objects as go
 
 from numlens.figures import style
-from numlens.intervals import Estimate
 from numlens.multiplication.strategies.preferences import Probed, StrategyProbe
 from numlens.multiplication.strategies.results import BASE, NAMES, AdapterStudy
 from numlens.multiplication.strategies.traces import LABELS, OPENINGS, STRATEGIES, STYLE
@@ -18,11 +17,6 @@ _COLOURS = {
     "rounding": style.EDITED,
     STYLE: style.CONTROL,
 }
-
-
-def _whiskers(estimates: Sequence[Estimate]) -> dict[str, Any]:
-    above, below = [one.high - one.value for one in estimates], [one.value - one.low for one in estimates]
-    return {"array": above, "arrayminus": below, "color": style.CONTROL}
 
 
 def _bars(kinds: Sequence[str], values: Sequence[float], **options: Any) -> go.Bar:
@@ -45,7 +39,7 @@ def _named(drawn: go.Figure, kinds: Sequence[str]) -> go.Figure:
 def strategy_losses(found: StrategyProbe | Probed) -> go.Figure:
     """Each strategy's Δloss, with a dot for each of its openings."""
     if isinstance(found, StrategyProbe):
-        deltas, whiskers = found.by_wording, _whiskers(list(found.delta.values()))
+        deltas, whiskers = found.by_wording, style.whiskers(list(found.delta.values()))
     else:
         deltas, whiskers = found.delta, None
     dots = go.Scatter(
@@ -65,7 +59,7 @@ def strategy_losses(found: StrategyProbe | Probed) -> go.Figure:
 def step_contrasts(probe: StrategyProbe) -> go.Figure:
     """How often the correct step beats a perturbed one."""
     wins = list(probe.wins.values())
-    bars = _bars(STRATEGIES, [one.value for one in wins], error_y=_whiskers(wins))
+    bars = _bars(STRATEGIES, [one.value for one in wins], error_y=style.whiskers(wins))
     chance = go.Scatter(
         x=[-0.5, len(wins) - 0.5],
         y=[0.5, 0.5],
@@ -79,7 +73,7 @@ def step_contrasts(probe: StrategyProbe) -> go.Figure:
 
 def adapter_accuracy(study: AdapterStudy) -> go.Figure:
     found = [study.accuracy(kind) for kind in NAMES]
-    bars = _bars(list(NAMES), [one.value for one in found], error_y=_whiskers(found))
+    bars = _bars(list(NAMES), [one.value for one in found], error_y=style.whiskers(found))
     return _named(style.figure([bars], "", "accuracy on held-out products", yaxis_range=[0, 1.03]), list(NAMES))
 
 

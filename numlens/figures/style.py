@@ -1,9 +1,12 @@
 """Colours and layout that all figures share. The colours hold for colour-blind readers, on light and dark."""
 
 import html
+from collections.abc import Sequence
 from typing import Any
 
 import plotly.graph_objects as go
+
+from numlens.intervals import Estimate
 
 FIRST = "#2F86C9"
 SECOND = "#D97F00"
@@ -21,6 +24,12 @@ def plain(text: str, longest: int = 30) -> str:
 
 def side_colours(margins: list[float]) -> list[str]:
     return [FIRST if margin > 0 else SECOND for margin in margins]
+
+
+def whiskers(estimates: Sequence[Estimate]) -> dict[str, Any]:
+    """Error bars that span the intervals."""
+    above, below = [one.high - one.value for one in estimates], [one.value - one.low for one in estimates]
+    return {"array": above, "arrayminus": below, "color": CONTROL}
 
 
 def figure(traces: list[Any], x: str, y: str, height: int = 340, **layout: Any) -> go.Figure:

@@ -1,10 +1,12 @@
-"""Figures of two models or prompts side by side."""
+"""Figures of models or prompts side by side."""
 
 import numpy as np
 import plotly.graph_objects as go
 
+from numlens.comparison.series import CUE_COLUMNS, Series
 from numlens.comparison.versus import PairVersus, StudyVersus
 from numlens.figures import style
+from numlens.intervals import Estimate
 
 _COLOURS = (style.MODEL, style.EDITED)
 _LONGEST = 48
@@ -43,11 +45,7 @@ def versus_accuracy(found: StudyVersus) -> go.Figure:
             go.Bar(
                 x=[f"{subset}<br>n = {one.n:,}" for subset, one in zip(found.accuracies, own, strict=True)],
                 y=[one.value for one in own],
-                error_y={
-                    "array": [one.high - one.value for one in own],
-                    "arrayminus": [one.value - one.low for one in own],
-                    "color": style.CONTROL,
-                },
+                error_y=style.whiskers(own),
                 name=style.plain(name, _LONGEST),
                 marker_color=colour,
                 hovertemplate="%{y:.2f}<extra></extra>",
@@ -74,3 +72,37 @@ def versus_margins(found: StudyVersus) -> go.Figure:
     ]
     x, y = (f"{style.plain(name, 36)} (nats)" for name in found.names)
     return style.figure(traces, x, y, 380).update_xaxes(zeroline=True)
+
+
+def _along(found: Series, lines: dict[str, tuple[dict[int, Estimate], str]], y: str) -> go.Figure:
+    """`lines` has, by name, the estimates at each model's place and a colour."""
+    traces = [
+        go.Scatter(
+            x=list(points),
+            y=[one.value for one in points.values()],
+            error_y=style.whiskers(list(points.values())) | {"color": colour},
+            name=name,
+            mode="lines+markers",
+            line_color=colour,
+            hovertemplate="%{y:.2f}<extra></extra>",
+        )
+        for name, (points, colour) in lines.items()
+    ]
+    owners = {name.partition("@")[0] for name in found.names}
+    labels = [style.plain(name.partition("@")[2] or name if len(owners) == 1 else name) for name in found.names]
+    return style.figure(traces, "", y, 340).update_xaxes(tickvals=list(range(len(labels))), ticktext=labels)
+
+
+def series_accuracy(found: Series) -> go.Figure:
+    """Each model's accuracy, with its 95% interval."""
+    drawn = _along(found, {"accuracy": (dict(enumerate(found.accuracies)), style.MODEL)}, "accuracy (dotted: chance)")
+    return drawn.update_yaxes(range=[0, 1.02]).add_hline(0.5, line={"color": style.CONTROL, "dash": "dot"})
+
+
+def series_weights(found: Series) -> go.Figure:
+    """What a decade of each cue adds to each model's margin. Exact conversion weighs them alike."""
+    lines = {
+        f"{cue} cue": ({place: own[cue] for place, own in enumerate(found.weights) if cue in own}, colour)
+        for cue, colour in zip(CUE_COLUMNS, _COLOURS, strict=True)
+    }
+    return _along(found, lines, "nats a decade").update_yaxes(rangemode="tozero")

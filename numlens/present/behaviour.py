@@ -9,6 +9,7 @@ from pydantic import Field
 
 from numlens import figures
 from numlens.comparison.behaviour import Behaviour, Stumped, bin_label, recorded_stump
+from numlens.comparison.mending import Mending, find_mending
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.study import Study
@@ -33,7 +34,7 @@ behaviour_of = lru_cache(maxsize=8)(Behaviour)
 
 class BehaviourOptions(StudyOptions, EditOptions):
     page = "Behaviour"
-    view: Literal["results", "new sweep", "your own pairs", "stump"] = "results"
+    view: Literal["results", "new sweep", "your own pairs", "stump", "thinking"] = "results"
     margin_bin: float | None = None
     number_bin: float | None = None
     unit_bin: float | None = None
@@ -46,6 +47,7 @@ class BehaviourOptions(StudyOptions, EditOptions):
     numerals: Numerals = "natural"
     names: Names = "short"
     question_template: str = ""
+    truth_column: str = ""
     searched: bool = False  # show the model's own search for stumpers, once it has been made
 
     @property
@@ -114,8 +116,10 @@ def stump_view(found: Stumped) -> View:
     return View("Stump", [Finding(found.sentence), Origin(origin, found.recorded), *table])
 
 
-def compute(options: BehaviourOptions, models: Models) -> Behaviour | Stumped | None:
+def compute(options: BehaviourOptions, models: Models) -> Behaviour | Stumped | Mending | None:
     """None for the two forms, which have no result until their sweep is started."""
+    if options.view == "thinking":
+        return find_mending(options.model)
     if options.view != "stump":
         return behaviour_of(options.saved.load()) if options.view == "results" else None
     if options.searched and (model := models.language(options.model)):
@@ -126,12 +130,12 @@ def compute(options: BehaviourOptions, models: Models) -> Behaviour | Stumped | 
     return recorded_stump(options.model)
 
 
-def view(options: BehaviourOptions, found: Behaviour | Stumped | None) -> View:
+def view(options: BehaviourOptions, found: Behaviour | Stumped | Mending | None) -> View:
     if isinstance(found, Behaviour):
         other = [] if options.study else options.stand_in(found.study.about.made_for.model.name)
         return View(options.page, other) + found.view(**options.picked)
     if found:
-        return found.view() + View(options.page, options.stand_in(found.made_for.model.name) if found.recorded else [])
+        return found.view() + View(options.page, options.stand_in(found.made_for.model.name))
     pairs = "your own pairs"
     if options.view == "new sweep":
         pairs = f"{counted(PRESETS[options.preset], 'pair')} of {options.recipe.setting}"
@@ -141,6 +145,9 @@ def view(options: BehaviourOptions, found: Behaviour | Stumped | None) -> View:
 def script(options: BehaviourOptions) -> list[str]:
     if options.view == "results":
         return [options.loading, "result = numlens.Behaviour(study)", f"view = {call('result.view', **options.picked)}"]
+    if options.view == "thinking":
+        found = call("numlens.find_mending", options.model)
+        return [f"result = {found}  # numlens.mending makes a new one", "view = result.view()"]
     if options.view == "stump" and not options.searched:
         recorded = call("numlens.recorded_stump", options.model)
         return [f"result = {recorded}  # numlens.stump makes a new search", "view = result.view()"]

@@ -8,26 +8,26 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numlens
-from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, examples_of, find_example, was_chosen
+from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, find_example, was_chosen
 from numlens.comparison.explanations import FamilyName
 from numlens.comparison.parts import StoredPair, stored_pair
 from numlens.comparison.prompts import Prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict
 from numlens.comparison.spelling import Respelled
-from numlens.engine.identity import DEFAULT_MODEL, shipped
 from numlens.errors import StoredFileError
 from numlens.neurons.atlas import find_atlas
 from numlens.present import panels
 from numlens.present.editing import STEERING, EditOptions
 from numlens.present.panels import Compared, curve_view, flow_view, heads_view, heuristics_view, panel
 from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
+from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.summary import reading_lines
 from numlens.subspaces.library import find_subspaces
 from numlens.subspaces.stored import Subspaces
 from numlens.views.links import Link
-from numlens.views.view import Chart, Finding, Note, Origin, View
+from numlens.views.view import Chart, Finding, Note, Origin, Table, View
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -84,6 +84,8 @@ def _core_view(result: Compared, changed: "Comparison | None", neuron: str | Non
         view += panel(panels.edited_reading(verdict.outcome, edited), panels.control_reading(control))
         view += panel(Note(panels.edit_sentence(changed)), *(Note(text, True) for text in changed.warnings))
         view += panel(panels.repair_note(changed.repair)) if changed.repair else panel()
+    if not isinstance(result, Example) and result.thinking:
+        view += result.thinking.view().only(Chart, Note, Table)
     view += panel(panels.lens_chart(verdict, changed, control, all_layers), panels.details(verdict, result.greedy))
     view += panels.lens_details(verdict.outcome, edited)
     return view + panels.neuron_view(result, find_atlas(result.made_for), neuron) + panels.parts_view(verdict)
@@ -99,7 +101,8 @@ def comparison_view(
     chart = panels.lens_chart(result.verdict, changed, result.control, all_layers)
     control = result.control and f" Random edits of the same size move it by {result.control.change:.2f} on average."
     sentence = chart.about + control if control else result.verdict.sentence
-    return panel(Finding(sentence), *verdict_view(result).origins, Chart("lens", chart.figure))
+    shown = panel(Finding(sentence), *verdict_view(result).origins, Chart("lens", chart.figure))
+    return shown + result.thinking.view().only(Chart, Table) if result.thinking else shown
 
 
 @dataclass(frozen=True)
@@ -114,14 +117,13 @@ class Asked:
     stored: StoredPair | None
 
     @classmethod
-    def of(cls, options: CompareOptions, model: "Model | None") -> "Asked":
+    def of(cls, options: CompareOptions, model: "Model | None", progress: Progress = silent) -> "Asked":
         pair, prompt = distinct_pair(options.a, options.b), options.asked
         if model:
-            return cls(options, pair, prompt, model, numlens.compare(model, options.a, options.b, prompt=prompt), None)
+            result = numlens.compare(model, options.a, options.b, prompt=prompt, progress=progress)
+            return cls(options, pair, prompt, model, result, None)
         example = find_example(options.model, prompt, pair)
         stored = None if example else stored_pair(options.model, prompt, pair)
-        if not stored and shipped(options.model) and not examples_of(options.model):  # its origin names the model
-            example = find_example(DEFAULT_MODEL, Prompt.suiting(DEFAULT_MODEL), pair)
         return cls(options, pair, prompt, None, example, stored)
 
     @property
@@ -189,16 +191,20 @@ def compute(options: CompareOptions, models: Models) -> Asked:
     return Asked.of(options, models.language(options.model))
 
 
+def _direct_view(asked: Asked) -> View:
+    """The panels that ask further questions, for each of which a prompt that thinks would have to think again."""
+    flow = asked.flow()  # first, since its backward pass serves the rest
+    shown = asked.heuristics() + flow + asked.heads() + asked.curve()
+    return shown + respelled.view() if (respelled := asked.respelled()) else shown
+
+
 def view(options: CompareOptions, asked: Asked) -> View:
     reading = panel(reading_note(asked.pair))
     if asked.result is None:
         return reading + asked.headline() + (panels.parts_view(asked.verdict) if asked.verdict else panel())
     changed, problems = asked.changed()
     problems += asked.subspaces()[1]
-    flow = asked.flow()  # first, since its backward pass serves the rest
-    rest = asked.heuristics() + flow + asked.heads() + asked.curve()
-    rest += respelled.view() if (respelled := asked.respelled()) else panel()
-    rest += asked.check(changed)
+    rest = (panel() if asked.prompt.think else _direct_view(asked)) + asked.check(changed)
     shown = reading + _core_view(asked.result, changed, options.neuron, options.all_layers)
     return replace(shown, problems=problems) + panel(*(part for part in rest.parts if not isinstance(part, Origin)))
 
@@ -215,13 +221,8 @@ def _comparing(options: CompareOptions) -> list[str]:
     ]
 
 
-def script(options: CompareOptions) -> list[str]:
-    lines = [
-        *_comparing(options),
-        f"flow = {call('result.flow', source=options.source_pair)}",
-        f"view = {call('result.view', whole=True, neuron=options.neuron, all_layers=options.all_layers or None)}",
-        f"view += {call('result.heuristics.view', family=options.family, rule=options.family and options.rule)}",
-    ]
+def _direct_script(options: CompareOptions) -> list[str]:
+    lines = [f"view += {call('result.heuristics.view', family=options.family, rule=options.family and options.rule)}"]
     if patch := options.patched:
         lines.append(f"patched = {call('numlens.compare', *_ASKED, prompt=PROMPT, patch=patch)}")
     lines += [f"view += flow.view({'patched=patched' if patch else ''})", "view += result.heads.view()"]
@@ -229,7 +230,14 @@ def script(options: CompareOptions) -> list[str]:
         lines.append(f"view += {call('numlens.response_curve', *_ASKED, options.curve, prompt=PROMPT)}.view()")
     if options.spellings:
         lines.append(f"view += {call('numlens.respell', *_ASKED, prompt=PROMPT)}.view()")
-    return lines + ["view += result.check().view()"] * options.check
+    return lines
+
+
+def script(options: CompareOptions) -> list[str]:
+    lines = [f"view = {call('result.view', whole=True, neuron=options.neuron, all_layers=options.all_layers or None)}"]
+    if not options.asked.think:
+        lines = [f"flow = {call('result.flow', source=options.source_pair)}", *lines, *_direct_script(options)]
+    return [*_comparing(options), *lines, *["view += result.check().view()"] * options.check]
 
 
 _BRIDGED = """

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from numlens.comparison.conversion import CONVERSIONS
+from numlens.comparison.mending import MENDINGS
 from numlens.comparison.spelling_study import SPELLINGS
 from numlens.comparison.study import STUDIES
 from numlens.errors import InputError
@@ -28,7 +29,7 @@ from numlens.views.talks import TALKS
 from numlens.views.view import Finding, Table, View
 
 SHELVES: tuple[Shelf[Any], ...] = (
-    *(STUDIES, CONVERSIONS, SPELLINGS),
+    *(STUDIES, CONVERSIONS, SPELLINGS, MENDINGS),
     *(SUBSPACES, PREPARED_SUBSPACES, *FINDINGS.values()),
     *(ATLASES, CATALOGUES, NEURON_FAMILIES, DISSOCIATIONS),
     *(PRODUCT_STUDIES, PROBES, ADAPTER_STUDIES, ADAPTERS),

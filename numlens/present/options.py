@@ -2,18 +2,20 @@
 
 import os
 from functools import cache
-from typing import Any, ClassVar, Literal, Self, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from numlens.comparison.prompts import TEMPLATES, Polarity, Prompt
+from numlens.comparison.prompts import MAX_THINK_TOKENS, NAMES, OPENER, SYSTEM, Polarity, Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.identity import DEFAULT_MODEL, SHORT_NAMES, opening_model
 from numlens.errors import InputError
+from numlens.quantities.stated import example_line
 from numlens.views.links import Link
 
 OWN_TEMPLATE = "own template"
-PromptName = Literal[*TEMPLATES, OWN_TEMPLATE]  # type: ignore[valid-type]
+PromptName = Literal[*NAMES, OWN_TEMPLATE]  # type: ignore[valid-type]
+Budget = Annotated[int | None, Field(ge=0, le=MAX_THINK_TOKENS)]
 
 
 class Options(BaseModel):
@@ -113,10 +115,13 @@ def chosen_prompt(model: str, chosen: dict[str, Any]) -> Prompt:
     usual = Prompt.suiting(model)
     examples = usual.examples if chosen["examples"] is None else chosen["examples"]
     any_ending = usual.terminator is None if chosen["any_ending"] is None else chosen["any_ending"]
+    more = {name: chosen[name] for name in ("own_examples", "system", "opener")}
+    more |= {"chat": True} if chosen["chat"] else {}
+    more |= {} if chosen["think"] is None else {"think": chosen["think"]}
     if chosen["prompt"] != OWN_TEMPLATE:
-        return Prompt.named(chosen["prompt"], examples, None if any_ending else "\n")
+        return Prompt.named(chosen["prompt"], examples, None if any_ending else "\n", **more)
     terminator = None if any_ending else chosen["terminator"].replace("\\n", "\n")
-    return Prompt(chosen["template"], chosen["polarity"], examples, terminator)
+    return Prompt(chosen["template"], chosen["polarity"], examples, terminator, **more)
 
 
 class PromptOptions(ModelOptions):
@@ -128,6 +133,11 @@ class PromptOptions(ModelOptions):
     template: str = "max({q1}, {q2}) ="
     polarity: Polarity = "larger"
     terminator: str = "\\n"
+    own_examples: str = ""  # one a line
+    chat: bool = False
+    system: str = SYSTEM
+    think: Budget = None  # by default the named prompt's own
+    opener: str = OPENER
 
     @property
     def asked(self) -> Prompt:
@@ -139,15 +149,18 @@ def link_to(page: str, made_for: Provenance, **choices: str) -> Link:
     """A page under a result's model and prompt, by the model's short name where that says both."""
     prompt, name = made_for.prompt, made_for.model.name
     short = (one for one, its in SHORT_NAMES.items() if its.hub_name == name)
-    name = next((one for one in short if Prompt.suiting(one).terminator == prompt.terminator), name)
+    name = next((one for one in short if prompt.chat or Prompt.suiting(one).terminator == prompt.terminator), name)
     usual, query = Prompt.suiting(name), {"model": name}
     if prompt.examples != usual.examples:
         query["examples"] = str(prompt.examples).lower()
-    if prompt.terminator is None and usual.terminator:
+    if prompt.terminator is None and usual.terminator and not prompt.chat:
         query["any_ending"] = "true"
     if prompt.name != usual.name:
         query["prompt"] = prompt.name or OWN_TEMPLATE
     if prompt.name is None:
         query |= {"template": prompt.template, "polarity": prompt.polarity}
         query |= {"terminator": prompt.terminator.replace("\n", "\\n")} if prompt.terminator else {}
+    for key, value in prompt.beyond_its_name.items():
+        spelled = ["\n".join(map(example_line, value))] if key == "own_examples" else PromptOptions.spelled(key, value)
+        query[key] = spelled[0]
     return Link.to(page, **(query | choices))

@@ -91,7 +91,8 @@ def load_call(name: str) -> str:
 
 
 def prompt_call(prompt: Prompt) -> str:
-    ending = {} if prompt.terminator == "\n" else {"terminator": Code(repr(prompt.terminator))}
+    later = prompt.beyond_its_name | ({} if prompt.terminator == "\n" else {"terminator": prompt.terminator})
+    rest = {name: Code(repr(value)) for name, value in later.items()}  # so that None and "" are written too
     if prompt.name:
-        return call("numlens.Prompt.named", prompt.name, examples=prompt.examples, **ending)
-    return call("numlens.Prompt", prompt.template, polarity=prompt.polarity, examples=prompt.examples, **ending)
+        return call("numlens.Prompt.named", prompt.name, examples=prompt.examples, **rest)
+    return call("numlens.Prompt", prompt.template, polarity=prompt.polarity, examples=prompt.examples, **rest)

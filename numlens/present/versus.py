@@ -1,4 +1,4 @@
-"""The Side by side page: two models, or two prompts, on one pair or one study."""
+"""The Side by side page: two models or prompts on one pair or one study, and a study along a list of models."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -6,12 +6,13 @@ from typing import Any, Literal
 import numlens
 from numlens import figures
 from numlens.comparison.examples import find_example
-from numlens.comparison.prompts import Polarity, Prompt, distinct_pair
+from numlens.comparison.prompts import OPENER, SYSTEM, Polarity, Prompt, distinct_pair
+from numlens.comparison.series import Series, require_length
 from numlens.comparison.study import STUDIES, Study
 from numlens.comparison.versus import PairVersus, StudyVersus, counterpart
 from numlens.engine.identity import SECOND_MODEL, SHORT_NAMES, hub_name, shipped
-from numlens.present.options import PromptName, PromptOptions, chosen_prompt
-from numlens.present.presenter import Code, Models, Presenter, call, load_call, prompt_call
+from numlens.present.options import Budget, PromptName, PromptOptions, chosen_prompt
+from numlens.present.presenter import Code, Models, Presenter, call, hardware, load_call, prompt_call
 from numlens.store.shelf import Saved
 from numlens.views.links import Link
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Table, View
@@ -35,7 +36,8 @@ def usual_other(model: str) -> str:
 
 class VersusOptions(PromptOptions):
     page = TITLE
-    versus_view: Literal["one pair", "one study"] = "one pair"
+    versus_view: Literal["one pair", "one study", "many models"] = "one pair"
+    models: tuple[str, ...] = (SECOND_MODEL, "smollm2", "smollm3")
     a: str = "110 cm"
     b: str = "1.2 m"
     pairs_of: str | None = None  # a study's name; by default `study`
@@ -47,6 +49,11 @@ class VersusOptions(PromptOptions):
     other_template: str = PromptOptions().template
     other_polarity: Polarity = "larger"
     other_terminator: str = PromptOptions().terminator
+    other_own_examples: str = ""
+    other_chat: bool = False
+    other_system: str = SYSTEM
+    other_think: Budget = None
+    other_opener: str = OPENER
 
     @classmethod
     def _implied(cls, link: Link) -> dict[str, Any]:
@@ -54,7 +61,10 @@ class VersusOptions(PromptOptions):
         return left | {"other_model": link.text("other_model").strip() or usual_other(left["model"])}
 
     @property
-    def sides(self) -> tuple[Side, Side]:
+    def sides(self) -> tuple[Side, ...]:
+        if self.versus_view == "many models":
+            require_length(len(names := list(filter(None, map(str.strip, self.models)))))
+            return tuple(Side(name, chosen_prompt(name, dict(self))) for name in names)
         other = {name: getattr(self, f"other_{name}") for name in PromptOptions.model_fields}
         return Side(self.model, self.asked), Side(self.other_model, chosen_prompt(self.other_model, other))
 
@@ -106,12 +116,23 @@ def study_view(found: StudyVersus) -> View:
     return View(TITLE, [*_headline(found), *parts])
 
 
-def compute(options: VersusOptions, models: Models) -> PairVersus | StudyVersus | Lacking:
-    if options.versus_view == "one study":
-        left, right = studies = options.studies
-        if left and right:
-            return StudyVersus((left.load(), right.load()))
-        return Lacking(side := options.sides[studies.index(None)], f"{side} has not run these pairs yet.")
+def series_view(found: Series) -> View:
+    note = (
+        "Whiskers are 95% intervals. A weight is the slope of the margin, averaged over both orders, on that cue in a "
+        "fit to both. Exact conversion weighs them alike."
+    )
+    origins = [Origin(f"{study.about.made_for}.", study.recorded) for study in found.studies]
+    charts = [Chart("series-accuracy", figures.series_accuracy(found))]
+    charts += [Chart("series-weights", figures.series_weights(found))] * any(found.weights)
+    return View(TITLE, [Finding(found.sentence), *origins, *charts, Note(note), Table("series", found.rows)])
+
+
+def compute(options: VersusOptions, models: Models) -> PairVersus | StudyVersus | Series | Lacking:
+    if options.versus_view != "one pair":
+        if None in (saved := options.studies):
+            return Lacking(side := options.sides[saved.index(None)], f"{side} has not run these pairs yet.")
+        studies = [one.load() for one in saved if one]
+        return Series(studies) if options.versus_view == "many models" else StudyVersus((studies[0], studies[1]))
     pair, verdicts, recorded = distinct_pair(options.a, options.b), [], []
     for side in options.sides:
         if model := models.language(side.model):
@@ -124,11 +145,26 @@ def compute(options: VersusOptions, models: Models) -> PairVersus | StudyVersus 
     return PairVersus((verdicts[0], verdicts[1]), (recorded[0], recorded[1]))
 
 
-def view(options: VersusOptions, found: PairVersus | StudyVersus | Lacking) -> View:
+def view(options: VersusOptions, found: PairVersus | StudyVersus | Series | Lacking) -> View:
     return View(TITLE, [Note(found.sentence, warning=True)]) if isinstance(found, Lacking) else found.view()
 
 
+def _series_script(options: VersusOptions) -> list[str]:
+    if all(saved := options.studies):
+        loads = "".join(f"    {call('numlens.Study.load', one.name)},\n" for one in saved if one)
+        return [f"studies = [\n{loads}]  # numlens.sweep_models makes new ones", "result = numlens.Series(studies)"]
+    prompts = "".join(f"    {side.model!r}: {prompt_call(side.prompt)},\n" for side in options.sides)
+    given = Code("list(prompts)"), Code("numlens.pairs_of(study)"), Code("study.about.n")
+    return [
+        f"study = {call('numlens.Study.load', options.asked_study.name)}",
+        f"prompts = {{\n{prompts}}}",
+        f"result = {call('numlens.sweep_models', *given, prompt=Code('prompts.get'), **hardware())}",
+    ]
+
+
 def script(options: VersusOptions) -> list[str]:
+    if options.versus_view == "many models":
+        return [*_series_script(options), "view = result.view()"]
     one_study = options.versus_view == "one study"
     lines = [] if one_study else [f"a, b = {options.a!r}, {options.b!r}"]
     loaded = None

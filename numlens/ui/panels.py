@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -11,6 +10,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from numlens import figures
+from numlens.comparison.examples import Example
 from numlens.comparison.explanations import FAMILIES
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
@@ -25,14 +25,13 @@ from numlens.present import panels
 from numlens.present.compare import Asked, CompareOptions
 from numlens.present.options import link_to
 from numlens.store import cache, tasks
-from numlens.store.export import to_csv
 from numlens.store.home import public
 from numlens.ui import vectors, work
 from numlens.ui.frame import guarded
 from numlens.ui.state import State
-from numlens.ui.text import literal, show
+from numlens.ui.text import downloads, literal, show
 from numlens.views.links import FILES
-from numlens.views.view import Chart, Note, Reading, Readings, View
+from numlens.views.view import Chart, Note, Reading, Readings, Table, View
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -89,6 +88,22 @@ def _switches(
 
     st.session_state.update({key: name in held for name, key in keys.items()})
     return {name: {"key": key, "on_change": switched} for name, key in keys.items()}
+
+
+def thinking(asked: Asked) -> None:
+    """In the place of the subspace controls, which like the map and the families read direct answers."""
+    assert asked.result and not isinstance(asked.result, Example) and asked.result.thinking
+    view = (found := asked.result.thinking).view()
+    with st.container(height=190, gap="xxsmall", key="nl-reasoning"):
+        for step in filter(lambda step: step.text, found.orders[0].steps):
+            colour = "blue" if step.margin > 0 else "orange"
+            st.markdown(f":{colour}-badge[{panels.signed(step.margin)}] {literal(step.text.strip())}")
+    _lead(view)
+    show(view.only(Chart, Note))
+    with st.expander("Both orders' reasoning"):
+        show(view.only(Table))
+    link = link_to("Behaviour", found.made_for, view="thinking")
+    st.page_link(FILES[link.page], label="Does thinking mend wrong answers? →", query_params=link.query)
 
 
 def _offer_sorting(model: "Model", prompt: Prompt) -> None:
@@ -239,8 +254,7 @@ def _neuron_list(state: State[CompareOptions], found: Sequence[Neuron], shown: s
             effect.markdown(f"{neuron.effect:+z.2f}")
             bound = switches[neuron.name]
             switch.toggle(f"Ablate {neuron.name}", label_visibility="collapsed", disabled=not live, **bound)
-    rows = partial(to_csv, pd.DataFrame(map(asdict, found)))
-    st.download_button("Download CSV", rows, "neurons.csv", "text/csv", type="tertiary", on_click="ignore")
+    downloads(pd.DataFrame(map(asdict, found)), "neurons")
 
 
 def neurons(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:

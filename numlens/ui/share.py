@@ -9,7 +9,7 @@ from numlens.errors import explain
 from numlens.present.registry import presenter_of, view_script
 from numlens.ui import talk_keeping
 from numlens.ui.state import carried
-from numlens.ui.text import literal
+from numlens.ui.text import IMAGE_FORMAT, literal
 from numlens.views.links import FILES, Link
 from numlens.views.talks import Talk
 from numlens.views.view import View
@@ -54,3 +54,5 @@ def bar(view: View, owner: str | None) -> None:
         if presenter_of(view.link).bridge_script:
             script, file = partial(script, transformer_lens=True), f"{name}_transformer_lens.py"
             row.download_button("TransformerLens script", script, file, "text/x-python", on_click="ignore")
+        label = "The camera on a figure saves it as"
+        st.radio(label, ["PNG", "SVG"], horizontal=True, key=IMAGE_FORMAT, persist_state="session")

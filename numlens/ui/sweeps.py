@@ -1,6 +1,6 @@
 """Start and follow the jobs over many pairs: sweeps, searches for stumpers, spelling studies and conversion tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -13,9 +13,14 @@ from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.spelling_study import saved_name
+from numlens.comparison.study import Study
+from numlens.comparison.versus import pairs_of
+from numlens.engine.identity import hub_name
 from numlens.present.behaviour import skipped_parts
 from numlens.present.editing import EDITING, EditOptions
+from numlens.present.presenter import hardware
 from numlens.present.surrogates import TESTS
+from numlens.present.versus import Side
 from numlens.progress import Progress, duration
 from numlens.prose import counted
 from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
@@ -99,13 +104,15 @@ def own_pairs(state: State[Any]) -> tuple[PairTable, str] | None:
     hint = "For a table of whole questions: how they are worded. The model is still asked with its own prompt."
     example = "Which is larger, {q1} or {q2}?"
     template = right.text_input("Question template", placeholder=example, help=hint, **state.bind("question_template"))
+    hint = "The heading of a column that says first, second or tie. The two texts then need not be quantities."
+    truth = left.text_input("Column of truths", placeholder="none", help=hint, **state.bind("truth_column"))
     if not upload and not text.strip():
         return None
-    given = (upload.file_id if upload else text, template)
+    given = (upload.file_id if upload else text, template, truth)
     if st.session_state.get(key := state.key("read"), (None,))[0] != given:
         read = partial(read_pairs_file, upload.getvalue(), upload.name) if upload else partial(read_pairs_text, text)
         with st.spinner("Reading the pairs…"):
-            st.session_state[key] = (given, read(template=template))
+            st.session_state[key] = (given, read(template=template, truth=truth))
     found: PairTable = st.session_state[key][1]
     origin = f" from {upload.name}" + ", in place of the pasted ones" * bool(text.strip()) if upload else ""
     st.markdown(literal(" ".join([f"Read {counted(len(found.pairs), 'pair')}{origin}.", *found.notes])))
@@ -148,6 +155,20 @@ def offer(
         st.markdown(f"{counted(planned.n, 'pair')} in both orders{under} should take **about {time}** here.")
         work.start_button("Resume" if planned.started else "Start", key, planned.run)
     return key
+
+
+def offer_series(sides: Sequence[Side], study: Study, loaded: dict[str, Any]) -> None:
+    """Run a study's pairs on each side in turn. A model that the server has `loaded` is not read again."""
+
+    def run(progress: Progress) -> None:
+        from numlens.experiments.sweeps import sweep_in_turn  # torch takes seconds to import
+
+        given = [(loaded.get(hub_name(side.model), side.model), side.prompt) for side in sides]
+        sweep_in_turn(given, pairs_of(study), study.about.n, study.about.title, progress, **hardware())
+
+    if not work.show(tasks.find(key := "series:" + cache.key(study.digest, sides[-1]))):
+        st.caption("Each is downloaded if need be, loaded, asked and unloaded in turn. Starting again resumes.")
+        work.start_button(f"Run {counted(study.about.n, 'pair')} on {counted(len(sides), 'model')}", key, run)
 
 
 def other_sweeps(shown: str | None) -> None:

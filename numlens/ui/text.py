@@ -14,9 +14,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from numlens.store.export import to_csv
+from numlens.store.export import to_csv, to_latex
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
+#: Where the session keeps what a figure is saved as.
+IMAGE_FORMAT = "nl-image-format"
 _SHOWN_ROWS = 2000
 
 _view: ContextVar[View | None] = ContextVar("view", default=None)
@@ -77,9 +79,13 @@ def table(rows: pd.DataFrame, name: str, **options: Any) -> None:
         rows.head(_SHOWN_ROWS), hide_index=True, column_config=numbers | options.pop("column_config", {}), **options
     )
     label = "Download CSV" if len(rows) <= _SHOWN_ROWS else f"Download all {len(rows):,} rows as CSV"
-    st.download_button(
-        label, partial(to_csv, rows), f"{name}.csv", "text/csv", key=f"csv-{name}", type="tertiary", on_click="ignore"
-    )
+    downloads(rows, name, label)
+
+
+def downloads(rows: pd.DataFrame, name: str, label: str = "Download CSV") -> None:
+    button = partial(st.container(horizontal=True).download_button, type="tertiary", on_click="ignore")
+    button(label, partial(to_csv, rows), f"{name}.csv", "text/csv", key=f"csv-{name}")
+    button("LaTeX", partial(to_latex, rows), f"{name}.tex", "application/x-tex", key=f"tex-{name}")
 
 
 def chart(
@@ -98,10 +104,11 @@ def chart(
     `drawn_as` is a copy at another size, for this screen alone.
     """
     _note(Chart(name, figure, about, title), replaces)
+    kind = st.session_state.get(IMAGE_FORMAT, "PNG").lower()
     config = {
         "displaylogo": False,
         "modeBarButtons": [["toImage"]],
-        "toImageButtonOptions": {"filename": name, "scale": 3},
+        "toImageButtonOptions": {"filename": name, "format": kind, "scale": 3 if kind == "png" else 1},
     }
     return st.plotly_chart(drawn_as or figure, key=f"chart-{name}", config=config, **options)
 

@@ -1,6 +1,7 @@
 """Progress and cancel for work that runs in the background."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import streamlit as st
 
@@ -22,6 +23,18 @@ def _watch(task: Task, cancellable: bool, beside: Callable[[], None] | None) -> 
         st.button("Cancel", key=f"cancel-{task.key}", on_click=task.cancel, disabled=task.cancelling)
     if beside:
         beside()
+
+
+@contextmanager
+def progress_here() -> Iterator[Progress]:
+    """A bar for work that the page itself waits for. It takes no room before the first step, or after the last."""
+    place = st.empty()
+
+    def progress(stage: str, done: int, total: int) -> None:
+        place.progress(min(1.0, done / max(total, 1)), f"{literal(stage)}: {done:,} of {total:,}")
+
+    yield progress
+    place.empty()
 
 
 def start(key: str, job: Callable[[Progress], object]) -> None:

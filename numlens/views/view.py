@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from numlens.errors import InputError
 from numlens.store import files
-from numlens.store.export import records
+from numlens.store.export import records, to_latex
 from numlens.views import documents
 from numlens.views.links import Link
 
@@ -184,6 +185,12 @@ class View:
         link = f"<footer>The live view, in NumLens: <code>{escape(str(self.link))}</code></footer>" if self.link else ""
         body = f"<main><h1>{escape(self.title)}</h1>{problems}{''.join(map(part_html, self.parts))}{link}</main>"
         return documents.document(self.title, body, bool(self.figures))
+
+    def latex(self, name: str | None = None) -> str:
+        """One table, or all, each under a comment with its name. They need the booktabs package."""
+        if name is not None and name not in self.tables:
+            raise InputError(f"This view has no table {name[:40]!r}. It has: {', '.join(self.tables) or 'none'}.")
+        return "\n".join(f"% {own}\n{to_latex(rows)}" for own, rows in self.tables.items() if name in (None, own))
 
     def save(self, path: str | Path) -> Path:
         """Write `html()` to a file."""

@@ -1,7 +1,7 @@
 import runpy
 from urllib.parse import parse_qs, urlsplit
 
-from browsing import alert, enter, expect, metric, settle
+from browsing import alert, chart, enter, expect, metric, settle
 
 MARKUP = '5 <img src="x"></script> {q2} {0} """ \\'
 
@@ -55,3 +55,21 @@ def test_the_exports_hold_what_the_page_shows(page, app, tmp_path, monkeypatch):
     saved.reload()
     expect(saved.get_by_role("alert")).to_contain_text(MARKUP)
     assert saved.locator("img").count() == page.locator(".stMain img").count() == 0
+
+
+def test_a_figure_downloads_as_svg_and_a_table_as_latex(page, bare_app):
+    page.goto(f"{bare_app}/versus?versus_view=many+models")
+    settle(page)
+    page.get_by_role("button", name="Export").click()
+    page.get_by_test_id("stRadio").get_by_text("SVG").click()
+    page.keyboard.press("Escape")
+    page.get_by_text("Tables").click()
+    with page.expect_download() as table:
+        page.get_by_role("button", name="LaTeX").click()
+    assert "\\toprule" in table.value.path().read_text()
+    settle(page)
+    chart(page, "series-accuracy").hover()
+    with page.expect_download() as figure:
+        chart(page, "series-accuracy").locator(".modebar-btn").first.click()
+    assert figure.value.suggested_filename == "series-accuracy.svg"
+    assert figure.value.path().read_text().startswith("<svg")

@@ -1,16 +1,24 @@
 """Thinking aloud, against transformers' own generation and whole sequences."""
 
+import json
+
 import pytest
 import torch
+from presenting import assert_page_and_script_agree
 from tiny import SMOL, plain_margin, untouched
 
 import numlens
 from numlens.comparison import mending, thinking
 from numlens.comparison.prompts import OPENER, Prompt
+from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask
 from numlens.comparison.thoughts import sentence_ends
 from numlens.errors import Cancelled, InputError
+from numlens.present.compare import CompareOptions
+from numlens.present.options import link_to
+from numlens.present.presenter import prompt_call
 from numlens.quantities import read_pair
+from numlens.views.links import Link
 
 A, B = "110 cm", "1.2 m"
 THINK = Prompt.named("think", examples=False, terminator=".", think=6)
@@ -83,3 +91,40 @@ def test_the_study_takes_wrong_pairs_and_controls_with_the_same_chat(models, fre
     assert [one.chat, one.thought.margin] == pytest.approx([chat.margin, after.margins[-1]], abs=1e-3)
     assert found.right["chat"].iloc[-1] == chat.verdict.correct
     assert mending.MENDINGS.list()[-1].load() == found
+    assert found.sentence == assert_page_and_script_agree("/behaviour?view=thinking", model).sentence
+
+
+def test_a_comparison_and_a_sweep_answer_after_the_reasoning(models, fresh_home):
+    model = models("qwen3")
+    edit = numlens.Edit("blocks.2.hook_resid_pre", "decision", add=torch.ones(32))
+    result = numlens.compare(model, A, B, prompt=THINK, edits=edit)
+    typed, swapped = result.thinking.orders
+    assert [order.margin for order in result.orders] == pytest.approx([typed.margin, swapped.margin], abs=1e-3)
+    assert typed.text in model.tokenizer.decode(result.orders[0].prompt_ids)
+    assert result.to_dict()["thinking"]["text"] == typed.text
+    assert result.check().agrees
+    row = numlens.sweep(model, [(A, B)], prompt=THINK, edits=edit).rows.iloc[0]
+    assert (row["thought"], json.loads(row["sentence_margins"])) == (typed.text, pytest.approx(typed.margins, abs=1e-3))
+    assert [row["margin"], row["edited_margin"]] == pytest.approx([result.margin, result.edited.margin], abs=1e-3)
+
+
+@pytest.mark.parametrize("choices", ["prompt=think&think=5", "prompt=chat&own_examples=Maus+<+Elefant"])
+def test_the_page_and_its_script_ask_the_same_chat(models, choices, no_models):
+    view = assert_page_and_script_agree(f"/?a=3+km&b=20+m&examples=false&{choices}", models("qwen3"))
+    assert ("thinking" in view, "flow" in view) == ("think" in choices, "think" not in choices)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        Prompt.named("chat", False, system=""),
+        Prompt.named("think"),
+        Prompt.named("think", think=7, opener="So"),
+        Prompt.named("smaller", think=7),
+        Prompt("Was ist größer, {q1} oder {q2}?", own_examples=["Maus < Elefant", "3 kg vs 40 g"], chat=True),
+        Prompt(own_examples=["Maus < Elefant"]),
+    ],
+)
+def test_a_link_and_a_script_hold_the_whole_prompt(models, prompt):
+    link = link_to("Compare", Provenance(models("qwen3").identity, prompt))
+    assert CompareOptions.read(Link.read(str(link))).asked == prompt == eval(prompt_call(prompt))

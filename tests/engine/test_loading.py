@@ -3,8 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
@@ -16,16 +14,6 @@ from numlens import ModelError
 from numlens.engine import hardware, hub
 
 
-class NothingHere(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(404)
-        self.send_header("X-Error-Code", "RepoNotFound")
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    do_HEAD = do_GET
-
-
 def fetch_error(tmp_path, **environment):
     script = "from numlens.engine import hub\ntry: hub.fetch('nobody/nothing')\nexcept Exception as e: print(repr(e))"
     environment = {**os.environ, "HF_HOME": str(tmp_path), **environment}
@@ -34,11 +22,8 @@ def fetch_error(tmp_path, **environment):
     ).stdout
 
 
-def test_an_unknown_model_and_a_missing_network_are_told_apart(tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), NothingHere) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        unknown = fetch_error(tmp_path, HF_ENDPOINT=f"http://127.0.0.1:{server.server_port}", HF_HUB_OFFLINE="0")
-        server.shutdown()
+def test_an_unknown_model_and_a_missing_network_are_told_apart(tmp_path, empty_hub):
+    unknown = fetch_error(tmp_path, HF_ENDPOINT=empty_hub, HF_HUB_OFFLINE="0")
     assert unknown.startswith("ModelError('Unknown model")
     assert "the hub cannot be reached" in fetch_error(tmp_path, HF_HUB_OFFLINE="1")
 
@@ -96,14 +81,14 @@ def only_adapter(folder):
         (lambda folder: (folder / "model.safetensors").unlink(), "needs config.json and model.safetensors"),
         (lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"), "pickles.*save it again"),
         (with_adapter, "an adapter beside whole weights"),
-        (only_adapter, "only an adapter for owner/base.*merge_and_unload"),
+        (only_adapter, "an adapter for owner/base. Unknown model"),
         (lambda folder: (folder / "model.safetensors").write_text("<html>"), "damaged"),
         (truncate, "cannot be loaded"),
         (as_encoder, "not a causal language model"),
         (without_tokenizer, "tokenizer"),
     ],
 )
-def test_a_bad_folder_names_its_cause(tmp_path, spoil, cause):
+def test_a_bad_folder_names_its_cause(tmp_path, spoil, cause, empty_hub):
     spoil(folder := shutil.copytree(SMALL, tmp_path / "copy"))
     with pytest.raises(ModelError, match=cause):
         numlens.load(folder)

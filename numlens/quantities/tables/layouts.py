@@ -112,6 +112,18 @@ def find_layout(rows: list[Row]) -> Layout:
     return _inferred(rows)
 
 
+def stated_layout(rows: list[Row], header: int) -> Layout:
+    """For texts that need not be quantities, under the row of this number: the named columns, or the only two."""
+    index, row = next((index, row) for index, row in enumerate(rows) if row.number == header)
+    if sides := _named_sides(row):
+        return Layout(*sides, start=index + 1, width=len(row.cells), named=True)
+    columns = [column for column, cell in enumerate(row.cells) if cell and cell.casefold() not in _IDENTIFIERS]
+    if len(columns) != 2:
+        raise InputError("Beside a column of truths, name the two columns of the pair first and second.")
+    layout = Layout(Side(columns[0]), Side(columns[1]), index + 1, len(row.cells), named=True)
+    return layout.stating(*stated_by(*map(row.cell, columns)))
+
+
 def _holds_pair(row: Row, sides: tuple[Side, Side]) -> bool:
     one, other = (quantity_in(row.cell(side.column)) for side in sides)
     return bool(one and other and not (one.noun or other.noun))

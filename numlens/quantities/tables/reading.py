@@ -1,9 +1,10 @@
 """Rows to pairs. A row that cannot be used is listed with its cause, and the rest are kept."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from bs4 import UnicodeDammit
@@ -11,9 +12,11 @@ from bs4 import UnicodeDammit
 from numlens.errors import InputError
 from numlens.quantities.pairs import read_pair
 from numlens.quantities.records import Pair
+from numlens.quantities.spelling import tidy
+from numlens.quantities.stated import OVERRULED, stated_pair
 from numlens.quantities.tables import formats
 from numlens.quantities.tables.headings import unit_in
-from numlens.quantities.tables.layouts import Layout, find_layout
+from numlens.quantities.tables.layouts import Layout, find_layout, stated_layout
 from numlens.quantities.tables.questions import Template
 from numlens.quantities.tables.rows import (
     KEYS,
@@ -26,6 +29,7 @@ from numlens.quantities.tables.rows import (
     delimited_rows,
     split_at_versus,
     split_lines,
+    take_column,
 )
 from numlens.quantities.tables.totals import Totals
 
@@ -39,6 +43,8 @@ _DECIMAL_MARK = re.compile(r"([.,])(?:\d{1,2}|\d{4,})(?![.,]?\d)|(?<![\d.,])0([.
 _FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 _DITTO = re.compile(r"""-? ?(?:["“”„″〃]|''|,,) ?-?|ditto|do\.|idem""", re.IGNORECASE)
 
+_Read = Callable[[Row, str, str], Pair]
+
 
 @dataclass(frozen=True)
 class PairTable:
@@ -49,54 +55,63 @@ class PairTable:
     notes: tuple[str, ...]
 
 
-def read_pairs_text(text: str, *, template: str | None = None) -> PairTable:
+@dataclass(frozen=True)
+class _Told:
+    """What the user says of a table."""
+
+    template: Template | None
+    truth: str  # the heading of a column of true answers; empty for none
+
+    @classmethod
+    def of(cls, template: str | None, truth: str | None) -> "_Told":
+        return cls(Template(template) if template and template.strip() else None, tidy(truth or ""))
+
+
+def read_pairs_text(text: str, *, template: str | None = None, truth: str | None = None) -> PairTable:
     """Pasted cells, JSON, or lines such as "110 cm vs 1.2 m". `InputError` if too large or without a pair.
 
-    For a table of whole questions, `template` is their wording: "Which is larger, {q1} or {q2}?".
+    For a table of whole questions, `template` is their wording: "Which is larger, {q1} or {q2}?". `truth` is
+    the heading of a column that names the larger; the two texts then need not be quantities.
     """
     check_bytes(len(text))
-    text, questions = _FENCE.sub("", text.removeprefix("\ufeff")), _template(template)
+    text, told = _FENCE.sub("", text.removeprefix("\ufeff")), _Told.of(template, truth)
     if formats.looks_like_json(text):
-        return _from_sheets(formats.json_sheets(text), questions, "The table")
+        return _from_sheets(formats.json_sheets(text), told, "The table")
     lines, delimiters = split_lines(text)
-    delimiter = _best_delimiter(lines, delimiters, questions)
+    delimiter = _best_delimiter(lines, delimiters, told)
     rows = islice(delimited_rows(lines, delimiter), MAX_ROWS + MAX_HEADING_ROWS + 1)
-    return _usable(_table(list(rows), delimiter, questions))
+    return _usable(_table(list(rows), delimiter, told))
 
 
-def read_pairs_file(data: bytes, name: str, *, template: str | None = None) -> PairTable:
+def read_pairs_file(data: bytes, name: str, *, template: str | None = None, truth: str | None = None) -> PairTable:
     """A CSV, TSV, xlsx, JSON, JSONL or Parquet file. Its content tells which; `name` is for messages.
 
-    For a table of whole questions, `template` is their wording: "Which is larger, {q1} or {q2}?".
+    `template` and `truth` are as for `read_pairs_text`.
     """
     check_bytes(len(data))
     if data.startswith(_ZIP):
-        return _from_sheets(formats.workbook_sheets(data, name), _template(template), f"“{name}”")
+        return _from_sheets(formats.workbook_sheets(data, name), _Told.of(template, truth), f"“{name}”")
     if data.startswith(_PARQUET):
-        return _from_sheets([formats.parquet_sheet(data, name)], _template(template), f"“{name}”")
+        return _from_sheets([formats.parquet_sheet(data, name)], _Told.of(template, truth), f"“{name}”")
     if data.startswith(_OLD_OFFICE):
         raise InputError(f"“{name}” is an old xls workbook or has a password. Save it as plain xlsx or CSV.")
     # A fixed order, after any byte-order mark: statistical detectors garble short files with a ° or a µ.
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     try:
-        return read_pairs_text(text or "", template=template)
+        return read_pairs_text(text or "", template=template, truth=truth)
     except InputError:
         if text and "\0" in text:
             raise InputError(f"“{name}” is not a table. Save it as CSV (UTF-8), xlsx, JSON or Parquet.") from None
         raise
 
 
-def _template(text: str | None) -> Template | None:
-    return Template(text) if text and text.strip() else None
-
-
-def _from_sheets(sheets: Iterable[formats.Sheet], template: Template | None, name: str) -> PairTable:
+def _from_sheets(sheets: Iterable[formats.Sheet], told: _Told, name: str) -> PairTable:
     """The first that holds pairs."""
     failures = []
     for sheet in sheets:
         check_rows(len(sheet.rows), MAX_ROWS + MAX_HEADING_ROWS)
         try:
-            table = _usable(_table(sheet.rows, None, template))
+            table = _usable(_table(sheet.rows, None, told))
         except InputError as error:
             failures += [error] if sheet.rows else []
             continue
@@ -106,7 +121,7 @@ def _from_sheets(sheets: Iterable[formats.Sheet], template: Template | None, nam
     raise failures[0] if failures else InputError(f"{name} is empty. Put one pair in each row.")
 
 
-def _best_delimiter(lines: list[str], delimiters: tuple[str, ...], template: Template | None) -> str:
+def _best_delimiter(lines: list[str], delimiters: tuple[str, ...], told: _Told) -> str:
     """The likeliest delimiter that reads nearly as many of the first rows as any other."""
     scores = dict.fromkeys(delimiters, 0.0)
     for delimiter in delimiters:
@@ -114,29 +129,38 @@ def _best_delimiter(lines: list[str], delimiters: tuple[str, ...], template: Tem
         # Where none gives a pair, the one that splits rows gives the most telling message.
         scores[delimiter] = sum(len(split_at_versus(row).cells) > 1 for row in sample) / (10 * _SAMPLE_ROWS)
         with suppress(InputError):
-            scores[delimiter] += len(_table(sample, delimiter, template).pairs)
+            scores[delimiter] += len(_table(sample, delimiter, told).pairs)
     # A template finds its pairs with most delimiters, so only the splitting tells them apart.
-    enough = max(scores.values()) * (1 if template else 0.6)
+    enough = max(scores.values()) * (1 if told.template else 0.6)
     return next(delimiter for delimiter in delimiters if scores[delimiter] >= enough)
 
 
-def _table(rows: list[Row], delimiter: str | None, template: Template | None) -> PairTable:
+def _table(rows: list[Row], delimiter: str | None, told: _Told) -> PairTable:
     """Only text has a delimiter."""
     if not rows:
         raise InputError("The table is empty. Put one pair on each line, such as 110 cm, 1.2 m.")
     check_rows(len(rows), MAX_ROWS + MAX_HEADING_ROWS)
-    table = _from_questions(rows, delimiter, template) if template else _from_columns(rows, delimiter)
+    rows, truths = take_column(rows, told.truth) if told.truth else (rows, None)
+    read = partial(_pair, truths)
+    if told.template:
+        table = _from_questions(rows, delimiter, told.template, read)
+    else:
+        rows = [split_at_versus(row) for row in rows]
+        layout = find_layout(rows[:_SAMPLE_ROWS]) if truths is None else stated_layout(rows, min(truths))
+        table = _from_columns(rows, delimiter, layout, read)
     return replace(table, notes=table.notes + _pair_notes(table.pairs, table.rows))
 
 
-def _pair(first: str, second: str) -> Pair:
+def _pair(truths: dict[int, str] | None, row: Row, first: str, second: str) -> Pair:
+    if truths is not None:
+        return stated_pair(first, second, truths.get(row.number, ""))
     pair = read_pair(first, second)
     if first == second:
         raise InputError("Both quantities are the same text. Change one of them.")
     return pair
 
 
-def _from_questions(rows: list[Row], delimiter: str | None, template: Template) -> PairTable:
+def _from_questions(rows: list[Row], delimiter: str | None, template: Template, read: _Read) -> PairTable:
     table, above = PairTable([], [], [], ()), []
     for row in rows:
         if row.number == KEYS:
@@ -149,7 +173,7 @@ def _from_questions(rows: list[Row], delimiter: str | None, template: Template) 
         try:
             if texts is None:
                 raise InputError("It does not fit the question template. Write the template as the question is worded.")
-            table.pairs.append(_pair(*texts))
+            table.pairs.append(read(row, *texts))
             table.rows.append(row.number)
         except InputError as error:
             table.skipped.append(row.skipped(error))
@@ -157,9 +181,7 @@ def _from_questions(rows: list[Row], delimiter: str | None, template: Template) 
     return replace(table, notes=_notes({"Left out as a title or header": above}))
 
 
-def _from_columns(rows: list[Row], delimiter: str | None) -> PairTable:
-    rows = [split_at_versus(row) for row in rows]
-    layout = find_layout(rows[:_SAMPLE_ROWS])
+def _from_columns(rows: list[Row], delimiter: str | None, layout: Layout, read: _Read) -> PairTable:
     body = rows[layout.start :]
     check_rows(len(body))
     table, notes = PairTable([], [], [], ()), list(_layout_notes(layout, rows))
@@ -170,12 +192,13 @@ def _from_columns(rows: list[Row], delimiter: str | None) -> PairTable:
         try:
             row = _without_dittos(typed, above, layout)
             totals.check_label(row)
-            pair = _pair(layout.first.text(row), layout.second.text(row))
+            pair = read(row, layout.first.text(row), layout.second.text(row))
             if delimiter == ",":
                 _check_unsplit(row, pair, layout)
             if decimal_comma:
                 _check_unambiguous(row, layout)
-            totals.check_sum(row, pair)
+            if pair.cues or not pair.stated:
+                totals.check_sum(row, pair)
         except InputError as error:
             if changed := layout.below(row):
                 notes += _stated_notes(changed, f" below row {row.number}")
@@ -282,6 +305,9 @@ def _pair_notes(pairs: list[Pair], numbers: list[int]) -> tuple[str, ...]:
             grouped.append(number)
     found = {
         "A comma before three digits is read as separating thousands": grouped,
+        "The truth is as you state it, though NumLens reads the quantities otherwise": [
+            number for pair, number in zip(pairs, numbers, strict=True) if OVERRULED in pair.notes
+        ],
         "The two quantities cannot be compared, so there is no true answer": untrue,
     }
     return _notes(found)

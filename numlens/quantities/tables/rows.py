@@ -97,6 +97,26 @@ def split_at_versus(row: Row) -> Row:
     return Row(row.number, (*before, *_VERSUS.split(last, maxsplit=1)), row.stored_numbers)
 
 
+def take_column(rows: list[Row], heading: str) -> tuple[list[Row], dict[int, str]]:
+    """The rows without the column of this heading, and by row number its cells from the heading down."""
+    for start, row in enumerate(rows[:MAX_HEADING_ROWS]):
+        if heading.casefold() in (cells := [cell.casefold() for cell in row.cells]):
+            at = cells.index(heading.casefold())
+            rest = [
+                Row(
+                    one.number,
+                    one.cells[:at] + one.cells[at + 1 :] or ("",),
+                    tuple(column - (column > at) for column in one.stored_numbers if column != at),
+                )
+                for one in rows[start:]
+            ]
+            return rows[:start] + rest, {one.number: one.cell(at) for one in rows[start:]}
+    raise InputError(
+        f"No column is headed “{heading[:40]}”. Add a header row such as first, second, {heading[:40]}, or ask for no "
+        "column of truths."
+    )
+
+
 def _unprotected(cell: str) -> str:
     match = _PROTECTED.fullmatch(cell)
     return (match[1] or match[2]) if match else cell

@@ -1,0 +1,149 @@
+"""Every study on the stand-in device, against the CPU. `test_device.py` runs this in a process of its own."""
+
+import threading
+
+import numpy as np
+import pytest
+import torch
+from device import stand_in
+from multiplication.tiny_multimodal import save_hearing, save_seeing
+from tiny import SMALL
+
+import numlens
+from numlens.comparison.questions import ask, run
+from numlens.comparison.scoring import edited_margins
+from numlens.engine import hardware
+from numlens.engine.traces import Edit
+from numlens.experiments.preparation import Size
+from numlens.multiplication.problems import Problem
+from numlens.multiplication.stimuli import Sound, stimulus
+from numlens.multiplication.strategies.adapters import AdapterTraining
+from numlens.neurons.catalogue import CatalogueSize
+from numlens.neurons.dissociating import HeldOut
+from numlens.neurons.sorting import Sorting
+from numlens.store import tasks, turns
+
+PAIR, BARE = ("110 cm", "1.2 m"), numlens.Prompt(examples=False)
+PLAN = numlens.Plan(2, rank=2, families=20, steps=2)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def offered():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hardware, "devices", lambda: ["cpu", stand_in.NAME])
+        yield
+
+
+@pytest.fixture(scope="module")
+def both(offered, own_home):
+    """The model on the device and on the CPU. Both use what was fitted on the device."""
+    models = [numlens.load(SMALL, device=device, dtype="float32") for device in (stand_in.NAME, "cpu")]
+    numlens.prepare(models[0], BARE, Size(30, 2, {"metric-length": 6}, sorting=Sorting(9, 3, 0, (5,))), layer=2)
+    return models
+
+
+def test_the_device_refuses_what_cuda_does():
+    there = torch.ones(2, device=stand_in.NAME)
+    for slip in (lambda: there + torch.ones(2), there.numpy, lambda: there.normal_(generator=torch.Generator())):
+        with pytest.raises((RuntimeError, TypeError)):
+            slip()
+
+
+def edited(model, **edits):
+    result = numlens.compare(model, *PAIR, prompt=BARE, **edits)
+    return [result.margin, result.edited.margin, *result.control.margins]
+
+
+def panels(model):
+    result = numlens.compare(model, *PAIR, prompt=BARE)
+    effects = [one.effect for one in (*result.neurons, *result.heads, *result.heuristics.families)]
+    read = result.activations("blocks.1.hook_resid_post").at("blocks.1.hook_resid_post", "decision")
+    return [result.greedy, *effects, *result.flow().effects[1], *read.tolist()]
+
+
+STUDIES = {
+    "panels": panels,
+    "cues": lambda m: edited(m, shift={"unit": 2}, remove="number") + edited(m, swap={"unit": ("5 km", "3 mm")}),
+    "repair": lambda m: edited(m, repair=True),
+    "switches": lambda m: edited(m, ablate="1.3", silence="unit", heads="2.1", patch=(1, "second-unit", None)),
+    "own vector": lambda m: edited(m, edits=numlens.Edit("blocks.1.hook_resid_pre", 0, add=torch.ones(32))),
+    "curve": lambda m: numlens.response_curve(m, *PAIR, "first", prompt=BARE).margins,
+    "sweep": lambda m: list(numlens.sweep(m, n=4, prompt=BARE, shift={"unit": 2}).rows["edited_margin"]),
+    "spellings": lambda m: list(numlens.respell(m, *PAIR, prompt=BARE).rows["margin"]),
+    "conversion": lambda m: numlens.conversion(m, prompt=BARE).sentence,
+    "stump": lambda m: numlens.stump(m, n=3, prompt=BARE).sentence,
+    "dissociation": lambda m: [
+        row.weight.value for row in numlens.dissociate(m, prompt=BARE, size=HeldOut(2, 1, 1, 1)).weights
+    ],
+    "maps": lambda m: numlens.map_decision(m, 3, probed=24, layers=(2,), prompt=BARE).sentence,
+    "use": lambda m: numlens.measure_use(
+        m, numlens.compare(m, *PAIR, prompt=BARE, repair=True).fitted.subspaces, 3
+    ).sentence("unit"),
+    "rivals": lambda m: numlens.compare_rivals(m, PLAN, seeds=1, n=6, controls=0, prompt=BARE).sentence,
+    "random weights": lambda m: numlens.random_weights_control(m, PLAN, n=6, prompt=BARE).sentence,
+    "comparison atlas": lambda m: len(
+        numlens.build_atlas(m, size=CatalogueSize(40, 20, 4, 2, 4), prompt=BARE, again=True).table
+    ),
+    "arithmetic atlas": lambda m: len(
+        numlens.build_atlas(m, "addition", CatalogueSize(40, 20, 4, 2, 4), again=True).table
+    ),
+    "arithmetic": lambda m: numlens.solve(m, "12+7=").sentence,
+    "scales": lambda m: numlens.analyse_layers(m, numlens.make_scale(levels="a,b,c,d", topics="hotel,film")).sentence,
+    "product": lambda m: numlens.multiply(m, 47, 36).reply,
+    "strategy probe": lambda m: numlens.probe_product(m, 47, 36).sentence,
+    "adapter": lambda m: numlens.train_adapter(m, AdapterTraining("columnar", 0, 2, 2, 2, 1, 1e-3)).about.losses,
+}
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_gives_what_the_cpu_gives(both, name):
+    there, here = map(STUDIES[name], both)
+    assert there == pytest.approx(here, abs=2e-3)
+
+
+def test_a_model_thinks_as_on_the_cpu(models):
+    here = models("qwen3")
+    there = numlens.load(here.name, device=stand_in.NAME, dtype="float32")
+    first, second = (numlens.compare(m, *PAIR, prompt=numlens.Prompt(examples=False, think=4)) for m in (there, here))
+    assert (first.thinking.text, first.margin) == (second.thinking.text, pytest.approx(second.margin, abs=1e-3))
+
+
+@pytest.mark.parametrize(
+    ("save", "medium", "shown"),
+    [
+        (save_seeing, "image", stimulus(Problem(7, 8), "image", None)),
+        (save_hearing, "audio", Sound(np.sin(np.arange(8000, dtype=np.float32)), 16_000)),
+    ],
+)
+def test_a_model_sees_and_hears_as_on_the_cpu(tmp_path, save, medium, shown):
+    folder = save(tmp_path)
+    there, here = (numlens.load_multimodal(folder, medium, device=d, dtype="float32") for d in (stand_in.NAME, "cpu"))
+    assert numlens.multiply_own(there, shown).reply == numlens.multiply_own(here, shown).reply
+
+
+def test_the_doctor_passes_it():
+    assert numlens.doctor(device=stand_in.NAME, dtype="float32").passed
+
+
+def test_a_job_pauses_for_a_visitor_in_the_middle_of_a_backward_pass(both):
+    model, waiting, went_on = both[0], threading.Event(), threading.Event()
+    visitor_is_in, threads = threading.Event(), set()
+
+    def job(_):
+        (placed,) = run(model, [ask(model, BARE, numlens.read_pair(*PAIR))])
+        with torch.enable_grad():
+            push = model.tensor([0.0] * 32).requires_grad_()
+            margin = edited_margins(model, [(placed, [Edit(0, placed.site, push.add)])]).sum()
+            margin.register_hook(lambda _: (waiting.set(), visitor_is_in.wait(30), None)[-1])
+            push.register_hook(lambda _: (threads.add(threading.get_ident()), went_on.set())[-1])
+            threads.add(threading.get_ident())
+            margin.backward()
+
+    task = tasks.start("backward", job)
+    assert waiting.wait(30), task.error
+    with turns.turn():
+        visitor_is_in.set()
+        assert not went_on.wait(0.5)
+    task.wait()
+    assert went_on.is_set()
+    assert len(threads) == 1, "it would wait on the device's one thread, which visitors' gradients need too"
