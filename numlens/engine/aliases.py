@@ -36,7 +36,7 @@ def second_tree(network: nn.Module, alias: Callable[[nn.Parameter], nn.Parameter
             if isinstance(value, PreTrainedConfig):
                 vars(new)[name] = deepcopy(value, configs)
             elif name not in ("forward", "_call_impl") or not (unwrap or _is_numlens(value)):
-                vars(new)[name] = copy(value) if isinstance(value, dict | set) else value
+                vars(new)[name] = copy(value) if isinstance(value, dict | list | set) else value
         new._parameters.update({name: once(weight, alias) for name, weight in module._parameters.items()})
         new._buffers.update({name: once(buffer, Tensor.detach) for name, buffer in module._buffers.items()})
         new._modules.update({name: once(child, rebuilt) for name, child in module._modules.items()})

@@ -24,7 +24,7 @@ from numlens.neurons.sorting import Sorting
 from numlens.store import tasks, turns
 
 PAIR, BARE = ("110 cm", "1.2 m"), numlens.Prompt(examples=False)
-PLAN = numlens.Plan(2, rank=2, families=20, steps=2)
+PLAN = numlens.Plan(2, rank=12, families=20, steps=2)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -61,6 +61,12 @@ def panels(model):
     return [result.greedy, *effects, *result.flow().effects[1], *read.tolist()]
 
 
+def adapter(model):
+    trained = numlens.train_adapter(model, AdapterTraining("columnar", 0, 2, 2, 2, 1, 1e-3))
+    numlens.delete_saved(trained.name)  # or the other device would reopen it
+    return trained.about.losses
+
+
 STUDIES = {
     "panels": panels,
     "cues": lambda m: edited(m, shift={"unit": 2}, remove="number") + edited(m, swap={"unit": ("5 km", "3 mm")}),
@@ -71,16 +77,16 @@ STUDIES = {
     "sweep": lambda m: list(numlens.sweep(m, n=4, prompt=BARE, shift={"unit": 2}).rows["edited_margin"]),
     "spellings": lambda m: list(numlens.respell(m, *PAIR, prompt=BARE).rows["margin"]),
     "conversion": lambda m: numlens.conversion(m, prompt=BARE).sentence,
-    "stump": lambda m: numlens.stump(m, n=3, prompt=BARE).sentence,
+    "stump": lambda m: numlens.stump(m, tries=3, prompt=BARE).sentence,
     "dissociation": lambda m: [
         row.weight.value for row in numlens.dissociate(m, prompt=BARE, size=HeldOut(2, 1, 1, 1)).weights
     ],
-    "maps": lambda m: numlens.map_decision(m, 3, probed=24, layers=(2,), prompt=BARE).sentence,
+    "maps": lambda m: numlens.map_decision(m, 3, probed=30, layers=(2,), prompt=BARE).sentence,
     "use": lambda m: numlens.measure_use(
         m, numlens.compare(m, *PAIR, prompt=BARE, repair=True).fitted.subspaces, 3
     ).sentence("unit"),
-    "rivals": lambda m: numlens.compare_rivals(m, PLAN, seeds=1, n=6, controls=0, prompt=BARE).sentence,
-    "random weights": lambda m: numlens.random_weights_control(m, PLAN, n=6, prompt=BARE).sentence,
+    "rivals": lambda m: numlens.compare_rivals(m, PLAN, seeds=1, n=30, controls=0, prompt=BARE).sentence,
+    "random weights": lambda m: numlens.random_weights_control(m, PLAN, n=30, prompt=BARE).sentence,
     "comparison atlas": lambda m: len(
         numlens.build_atlas(m, size=CatalogueSize(40, 20, 4, 2, 4), prompt=BARE, again=True).table
     ),
@@ -91,7 +97,7 @@ STUDIES = {
     "scales": lambda m: numlens.analyse_layers(m, numlens.make_scale(levels="a,b,c,d", topics="hotel,film")).sentence,
     "product": lambda m: numlens.multiply(m, 47, 36).reply,
     "strategy probe": lambda m: numlens.probe_product(m, 47, 36).sentence,
-    "adapter": lambda m: numlens.train_adapter(m, AdapterTraining("columnar", 0, 2, 2, 2, 1, 1e-3)).about.losses,
+    "adapter": adapter,
 }
 
 
