@@ -49,10 +49,17 @@ def main(state: State[CompareOptions]) -> None:
             model = ready_model(name)
         choose_prompt(state)
         verdict.reading(distinct_pair(a, b))
-        with st.container(), st.spinner("Asking the model…"), work.progress_here() as progress:
-            asked = Asked.of(state.options, model, progress)
-        headline = asked.headline()
-        show(headline.only(Finding, Origin))
+        waiting, said = st.container(), st.empty()
+
+        def say(sentence: str) -> None:
+            with said:
+                show(Finding(sentence))
+
+        with waiting, st.spinner("Asking the model…"), work.progress_here() as progress:
+            asked = Asked.of(state.options, model, progress=progress, early=say)
+        if (headline := asked.headline()).sentence:
+            say(headline.sentence)
+        show(headline.only(Origin))
 
     # The verdict is on the screen by now. Each part below is computed where it is drawn.
     result, direct, changed = asked.result, not asked.prompt.think, None
@@ -64,7 +71,7 @@ def main(state: State[CompareOptions]) -> None:
             else:
                 panels.thinking(asked)
         with right:
-            changed = interventions.effects(state, asked, result)
+            changed = interventions.effects(state, asked)
         show(details(result.verdict, result.greedy))
         if direct:
             insides(state, asked, changed)

@@ -112,6 +112,9 @@ def compare(
     curve: Annotated[
         Literal["first", "second"] | None, Option(help="Sweep this numeral and find where the model flips.")
     ] = None,
+    dial_curve: Annotated[
+        Literal["number", "unit"] | None, Option(help="Run this cue's dial through all its positions.")
+    ] = None,
     subspaces: options.SubspacesFile = None,
     atlas: AtlasFile = None,
     json: options.Json = False,
@@ -134,15 +137,15 @@ def compare(
     explained |= {
         name: getattr(result, name) for name, asked in (("heuristics", heuristics), ("heads", heads)) if asked
     }
-    checked = result.check() if check else None
+    checked, dialled = result.check() if check else None, result.dial_curve(dial_curve) if dial_curve else None
     if json:
         extras: dict[str, Any] = {name: asdict(value) for name, value in (("parts", parts), ("curve", swept)) if value}
         extras |= {name: found.to_dict() for name, found in explained.items()}
-        extras |= {"check": checked.to_dict()} if checked else {}
+        extras |= {name: one.to_dict() for name, one in (("check", checked), ("dial_curve", dialled)) if one}
         print_json(result.to_dict(neurons=neurons, control=control) | extras)
         return
     _print_comparison(result, neurons, control)
-    for extra in (parts, swept, checked):
+    for extra in (parts, swept, checked, dialled):
         if extra:
             print(f"\n{extra.sentence}")
     for found in explained.values():

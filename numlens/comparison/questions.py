@@ -1,7 +1,7 @@
 """A pair in one order as tokens, and many such questions packed into rows."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -150,12 +150,25 @@ def run_rows(
         yield {index: Placed(questions[index], trace, *at) for index, at in nodes.items()}
 
 
-def run_live(model: Model, questions: Sequence[Question]) -> list[Placed]:
-    """Run one visitor's few questions, in a pass that others who are waiting may share."""
-    tree, (opening, skip) = Tree(), shared_opening(model, questions)
-    nodes = [add_question(tree, question, skip, "answers") for question in questions]
-    trace = sharing.run(model, model.prefix(opening).cut(skip), tree)
-    return [Placed(question, trace, *at) for question, at in zip(questions, nodes, strict=True)]
+def run_live(
+    model: Model, questions: Sequence[Question], first: Callable[[Placed], None] | None = None
+) -> list[Placed]:
+    """Run one visitor's few questions, in a pass that others who are waiting may share.
+
+    With `first`, the first question has a pass of its own, and is handed over before the others are run.
+    """
+    opening, skip = shared_opening(model, questions)
+
+    def together(own: Sequence[Question]) -> list[Placed]:
+        tree = Tree()
+        nodes = [add_question(tree, question, skip, "answers") for question in own]
+        trace = sharing.run(model, model.prefix(opening).cut(skip), tree)
+        return [Placed(question, trace, *at) for question, at in zip(own, nodes, strict=True)]
+
+    if first is None:
+        return together(questions)
+    first((placed := together(questions[:1]))[0])
+    return placed + together(questions[1:])
 
 
 def run(model: Model, questions: Sequence[Question], extent: Extent = "answers") -> list[Placed]:

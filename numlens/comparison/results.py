@@ -14,6 +14,8 @@ from numlens.quantities.generate import natural_numeral
 from numlens.store.shown import Shown
 
 PLAIN_PASS = "This architecture cannot be packed, so it runs whole sequences: the same results, more slowly."
+DIAL_REACH, DIAL_STEP = 6.0, 0.5
+DIAL_POSITIONS = [i * DIAL_STEP - DIAL_REACH for i in range(int(2 * DIAL_REACH / DIAL_STEP) + 1)]
 #: Two answers, or their two decision tokens, with less probability than this are not what the model would write.
 IMPROBABLE = 0.01
 
@@ -203,6 +205,11 @@ class Verdict:
         return said
 
 
+def first_verdict(model: Identity, prompt: Prompt, pair: Pair, typed: Order) -> str:
+    """The verdict's sentence as far as the typed order alone decides it."""
+    return Verdict(model, prompt, pair, Outcome((typed, typed), [], "", ("", ""), True)).sentence
+
+
 def _nats(size: float) -> str:
     return f"{size:.{2 + (size < 0.01)}f} nats"
 
@@ -265,3 +272,31 @@ class Curve(Shown):
         if not self.model_flips_at:
             return f"{truth}; the model never flips between {self.texts[0]} and {self.texts[-1]}."
         return f"{truth}; the model flips near {' and '.join(map(natural_numeral, self.model_flips_at))}."
+
+
+@dataclass(frozen=True)
+class DialCurve(Shown):
+    """The typed order's margin along one cue's dial, by decades."""
+
+    shown_by = "panels:dial_view"
+    made_for: Provenance
+    texts: tuple[str, str]
+    cue: str
+    margins: dict[float, float]
+    controls: dict[float, float]  # the mean under random edits of the same size
+
+    @property
+    def sentence(self) -> str:
+        low, high = min(self.margins), max(self.margins)
+        said = (
+            f"From {low:+g} to {high:+g} decades, the {self.cue} dial takes the margin from {self.margins[low]:+z.2f} "
+            f"to {self.margins[high]:+z.2f} nats."
+        )
+        if controls := self.controls.values():
+            said += f" Random edits of those sizes leave it between {min(controls):+z.2f} and {max(controls):+z.2f}."
+        return said
+
+    def to_dict(self) -> dict[str, Any]:
+        decades = sorted(self.margins)
+        rows = [{"decades": at, "margin": self.margins[at], "control": self.controls.get(at)} for at in decades]
+        return {"finding": self.sentence, "cue": self.cue, "rows": rows}

@@ -15,16 +15,19 @@ from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import Question, ask
 from numlens.comparison.results import (
+    DIAL_POSITIONS,
     PLAIN_PASS,
     Check,
     CheckedMargin,
     Control,
+    DialCurve,
     LensRow,
     Neuron,
     Order,
     Outcome,
     Repair,
     Verdict,
+    first_verdict,
 )
 from numlens.comparison.sources import default_source, read_source
 from numlens.comparison.thinking import thinking_about
@@ -64,6 +67,7 @@ class Comparison(Shown):
         subspaces: Subspaces | str | Path | None = None,
         atlas: Atlas | str | Path | None = None,
         progress: Progress = silent,
+        early: Callable[[str], None] | None = None,
     ) -> None:
         if edits.patch and edits.patch.source is None:
             edits = replace(edits, patch=replace(edits.patch, source=default_source(pair)))
@@ -82,7 +86,8 @@ class Comparison(Shown):
         #: What the model wrote before it answered; None unless the prompt thinks. Edits leave its text as it is.
         self.thinking = thinking_about(model, prompt, pair, progress)
         self._thoughts = [order.text for order in self.thinking.orders] if self.thinking else []
-        self.outcome = self._remembered("outcome", Outcome, LivePair.outcome)
+        first = early and (lambda typed: early(first_verdict(self.computed_by.model, prompt, pair, typed)))
+        self.outcome = self._remembered("outcome", Outcome, LivePair.outcome, first=first)
         self.notes += [PLAIN_PASS] * (not self.outcome.packed and not model.changed)
         self.verdict = Verdict(self.computed_by.model, prompt, pair, self.outcome)
         if edits.edits:  # a vector that does not fit is refused at once
@@ -173,6 +178,25 @@ class Comparison(Shown):
         if not (self.edits.repair and (subspaces := self._subspaces)):
             return None
         return self._remembered("repair", Repair, lambda live: live.repair(subspaces), subspaces.digest)
+
+    def dial_curve(self, cue: str, each: Callable[[DialCurve], None] | None = None) -> DialCurve:
+        """The margin and its control at every position of a cue's dial, under the other edits as they are.
+
+        Each is cached as that of `compare`. Margins come before controls, nearest first; `each` sees the curve grow.
+        """
+        found = DialCurve(self.computed_by, (self.pair.first.text, self.pair.second.text), cue, {}, {})
+        dialled = {}
+        for decades in sorted(DIAL_POSITIONS, key=lambda at: abs(at - self.edits.shift.get(cue, 0))):
+            shift = self.edits.shift | Edits.checked({cue: decades}).shift
+            edits = replace(self.edits, shift={name: shift[name] for name in sorted(shift) if shift[name]})
+            dialled[decades] = Comparison(self.model, self.pair, self.prompt, edits, self._subspaces, self._atlas)
+        for part in ("edited", "control"):
+            for decades, one in dialled.items():
+                margins = found.margins if part == "edited" else found.controls
+                margins[decades] = (getattr(one, part) or one).margin
+                if each:
+                    each(replace(found, margins=dict(found.margins), controls=dict(found.controls)))
+        return found
 
     def activations(self, names: str | Iterable[str], *, edited: bool = False) -> opening.Activations:
         """For each TransformerLens hook name, (tokens, width) over the typed order's prompt, with its `.tokens`."""
@@ -266,7 +290,14 @@ class Comparison(Shown):
         with self.model.request(patient=True):
             yield LivePair(self.model, self.prompt, self.pair, self._thoughts)
 
-    def _remembered(self, part: str, kind: type[T], compute: Callable[[LivePair], T], *inputs: object) -> T:
+    def _remembered(
+        self,
+        part: str,
+        kind: type[T],
+        compute: Callable[[LivePair], T],
+        *inputs: object,
+        first: Callable[[Order], None] | None = None,
+    ) -> T:
         if (own := cache.key(part, *inputs)) in self._parts:
             return self._parts[own]
         now = self._require_same_network()
@@ -275,7 +306,7 @@ class Comparison(Shown):
 
         def live() -> T:
             with self.model.request(patient=part not in ("outcome", "edited")):
-                return compute(LivePair(self.model, self.prompt, self.pair, self._thoughts))
+                return compute(LivePair(self.model, self.prompt, self.pair, self._thoughts, first))
 
         return self._parts.setdefault(own, cache.remembered(key, kind, live))
 
@@ -308,6 +339,7 @@ def compare(
     subspaces: Subspaces | str | Path | None = None,
     atlas: Atlas | str | Path | None = None,
     progress: Progress = silent,
+    early: Callable[[str], None] | None = None,
 ) -> Comparison:
     """Compare two typed quantities, such as "110 cm" and "1.2 m".
 
@@ -324,6 +356,9 @@ def compare(
         edits: your own vectors, each a `numlens.Edit`.
         subspaces, atlas: files to use in place of the prepared ones. Saved subspaces also go by name.
         progress: told of each token of reasoning, under a prompt that thinks.
+        early: given the typed order's verdict before the other order is run, where that is sooner.
     """
     every = Edits.checked(shift, remove, swap, ablate, repair, silence, patch, heads, edits)
-    return Comparison(model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), every, subspaces, atlas, progress)
+    return Comparison(
+        model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), every, subspaces, atlas, progress, early
+    )

@@ -26,6 +26,7 @@ from numlens.experiments.edits import Edits
 from numlens.neurons.atlas import UNEXPLAINED, Atlas
 from numlens.neurons.families import DRAWS
 from numlens.quantities import Pair
+from numlens.store import turns
 from numlens.subspaces import repair
 from numlens.subspaces.editing import subspace_node
 from numlens.subspaces.stored import Subspaces
@@ -50,16 +51,35 @@ def run_whole(model: Model, questions: Sequence[Question]) -> list[Placed]:
 class LivePair:
     """Both orders of a pair, run once and kept, so that an edit reruns only what it reaches."""
 
-    def __init__(self, model: Model, prompt: Prompt, pair: Pair, thoughts: Sequence[str] = ()) -> None:
-        """A prompt that thinks needs the `thoughts` of both orders."""
-        self.model, self.prompt, self.pair, self._thoughts = model, prompt, pair, thoughts or (None, None)
-        self._run(run_live)
+    def __init__(
+        self,
+        model: Model,
+        prompt: Prompt,
+        pair: Pair,
+        thoughts: Sequence[str] = (),
+        first: Callable[[Order], None] | None = None,
+    ) -> None:
+        """A prompt that thinks needs the `thoughts` of both orders.
 
-    def _run(self, run: Callable[[Model, Sequence[Question]], list[Placed]]) -> None:
+        `first` gets the typed order before the other is run, where that is sooner and keeps nobody else waiting: a GPU
+        takes as long for one order as for both.
+        """
+        self.model, self.prompt, self.pair, self._thoughts = model, prompt, pair, thoughts or (None, None)
+
+        def typed(placed: Placed) -> None:
+            assert first
+            first(*self._scored([placed.question], [placed.trace.final[placed.reads]]))
+
+        sooner = first and model.plain_identity.device == "cpu" and turns.waiting() <= 1
+        self._run(run_live, **{"first": typed} if sooner else {})
+
+    def _run(self, run: Callable[..., list[Placed]], **options: object) -> None:
         model, prompt, pair = self.model, self.prompt, self.pair
         self.orders = model.keep(
             (prompt, pair.first.text, pair.second.text, *self._thoughts, run),
-            lambda: run(model, [ask(model, prompt, pair, bool(i), own) for i, own in enumerate(self._thoughts)]),
+            lambda: run(
+                model, [ask(model, prompt, pair, bool(i), own) for i, own in enumerate(self._thoughts)], **options
+            ),
         )
         self.asked = [Asked(model, pair, placed, bool(order)) for order, placed in enumerate(self.orders)]
 
@@ -151,13 +171,16 @@ class LivePair:
         logits = readout.logits_of(self.model.network, residuals.flatten(0, 1), tokens)
         return (logits[:, 0] - logits[:, 1]).view(len(placed), -1)
 
+    def _scored(self, questions: Sequence[Question], rows: Sequence[Tensor]) -> list[Order]:
+        scores = score(self.model, questions, rows)
+        return [
+            Order(q.prompt_ids, q.answer_ids, (first, second), greedy_side(self.model, q, tops))
+            for q, (first, second), tops in zip(questions, scores.logprobs.tolist(), scores.tops, strict=True)
+        ]
+
     def _outcome(self, rows: Sequence[Rows], unchanged: list[LensRow]) -> Outcome:
         model, questions = self.model, [placed.question for placed in self.orders]
-        scores = score(model, questions, [order[model.layers] for order in rows])
-        typed, swapped = (
-            Order(q.prompt_ids, q.answer_ids, (first, second), greedy_side(model, q, tops))
-            for q, (first, second), tops in zip(questions, scores.logprobs.tolist(), scores.tops, strict=True)
-        )
+        typed, swapped = self._scored(questions, [order[model.layers] for order in rows])
         residuals = self._decision_rows(self.orders[0], rows[0])
         tokens = questions[0].decision_tokens
         chances = readout.logits(model.network, residuals, [tokens] * len(residuals)).softmax(1)

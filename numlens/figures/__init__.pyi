@@ -8,6 +8,7 @@ from .behaviour import edit_effects as edit_effects
 from .behaviour import position_bias as position_bias
 from .behaviour import unit_grid as unit_grid
 from .comparison import activation_map as activation_map
+from .comparison import dial_curve as dial_curve
 from .comparison import lens as lens
 from .comparison import margin_parts as margin_parts
 from .comparison import response_curve as response_curve

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from numlens.comparison.parts import Parts
-from numlens.comparison.results import IMPROBABLE, Control, Curve, LensRow, visible
+from numlens.comparison.results import DIAL_REACH, IMPROBABLE, Control, Curve, DialCurve, LensRow, visible
 from numlens.figures import style
 from numlens.neurons.atlas import ActivationMap
 from numlens.quantities import Cues
@@ -158,3 +158,26 @@ def response_curve(curve: Curve) -> go.Figure:
     ]
     drawn = style.figure([line, *marks], f"{curve.side} numeral", "margin (nats)", xaxis_type="log", xaxis_dtick=1)
     return style.name_sides(drawn, _SIDES)
+
+
+def dial_curve(found: DialCurve, at: float | None = None) -> go.Figure:
+    """The margin along a dial, beside its control's. `at` marks where the dial stands."""
+    traces = [
+        go.Scatter(
+            x=sorted(margins),
+            y=[margins[decades] for decades in sorted(margins)],
+            name=name,
+            mode="lines+markers",
+            line_color=colour,
+            hovertemplate="%{x:+g} decades: %{y:+.2f} nats<extra></extra>",
+        )
+        for name, margins, colour in (
+            (f"{found.cue} dial", found.margins, style.EDITED),
+            ("control", found.controls, style.CONTROL),
+        )
+    ]
+    reach = 1.4 * max(map(abs, [*found.margins.values(), *found.controls.values()])) + 1e-3
+    drawn = style.figure(traces, "decades", "margin (nats)", 260, yaxis_range=[-reach, reach], yaxis_zeroline=True)
+    if at is not None:
+        drawn.add_vline(at, line={"color": style.CONTROL, "dash": "dot"})
+    return style.name_sides(drawn.update_xaxes(range=[-DIAL_REACH - 0.3, DIAL_REACH + 0.3]), found.texts)

@@ -13,7 +13,7 @@ from numlens.comparison.explanations import FamilyName
 from numlens.comparison.parts import StoredPair, stored_pair
 from numlens.comparison.prompts import Prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import Verdict
+from numlens.comparison.results import DialCurve, Verdict
 from numlens.comparison.spelling import Respelled
 from numlens.errors import StoredFileError
 from numlens.neurons.atlas import find_atlas
@@ -21,7 +21,6 @@ from numlens.present import panels
 from numlens.present.editing import STEERING, EditOptions
 from numlens.present.panels import Compared, curve_view, flow_view, heads_view, heuristics_view, panel
 from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
-from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.summary import reading_lines
 from numlens.subspaces.library import find_subspaces
@@ -117,10 +116,11 @@ class Asked:
     stored: StoredPair | None
 
     @classmethod
-    def of(cls, options: CompareOptions, model: "Model | None", progress: Progress = silent) -> "Asked":
+    def of(cls, options: CompareOptions, model: "Model | None", **watching: Any) -> "Asked":
+        """`watching` has the callbacks of `compare`."""
         pair, prompt = distinct_pair(options.a, options.b), options.asked
         if model:
-            result = numlens.compare(model, options.a, options.b, prompt=prompt, progress=progress)
+            result = numlens.compare(model, options.a, options.b, prompt=prompt, **watching)
             return cls(options, pair, prompt, model, result, None)
         example = find_example(options.model, prompt, pair)
         stored = None if example else stored_pair(options.model, prompt, pair)
@@ -154,6 +154,9 @@ class Asked:
             options = options.but(**{name: CompareOptions.model_fields[name].default for name in STEERING})
         edits, problems = options.edits(self.model)
         return self._compare(subspaces=subspaces, **edits.keywords()) if edits else None, problems
+
+    def dial_curve(self, cue: str, each: Callable[[DialCurve], None]) -> DialCurve:
+        return (self.changed()[0] or self._compare(subspaces=self.subspaces()[0])).dial_curve(cue, each)
 
     def heuristics(self) -> View:
         found = self.result.heuristics if self.result else None

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from numlens.comparison.explanations import FamilyName
 from numlens.comparison.named_tokens import SITE
+from numlens.comparison.results import DIAL_REACH
 from numlens.comparison.sources import Texts, read_source
 from numlens.errors import InputError, NumLensError
 from numlens.experiments.edits import Edits, read_head, read_neuron, read_patch
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from numlens.engine.model import Model
 
 Mode = Literal["keep", "remove", "swap"]
-DIAL_REACH, SCALE_REACH = 6.0, 10.0
+SCALE_REACH = 10.0
 #: The options that edit the subspaces, and all that edit the run.
 STEERING = ("number", "unit", "number_shift", "unit_shift", "repair")
 EDITING = (*STEERING, "ablate", "silence", "head", "vector")
@@ -57,6 +58,10 @@ class EditOptions(PromptOptions):
     def changes(self, *names: str) -> bool:
         """Whether any of these options is not at its default."""
         return any(self.spelled(name, getattr(self, name)) for name in names)
+
+    @property
+    def swaps(self) -> bool:
+        return "swap" in (self.number, self.unit)
 
     def own_edit(self, model: "Model | None" = None) -> Edit | None:
         """None until a vector and its hook are chosen. With a model, one that does not fit it is refused."""

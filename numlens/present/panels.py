@@ -10,7 +10,7 @@ from numlens.comparison.examples import Example
 from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.parts import margin_parts
-from numlens.comparison.results import IMPROBABLE, Check, Control, Curve, Outcome, Repair, Verdict, visible
+from numlens.comparison.results import IMPROBABLE, Check, Control, Curve, DialCurve, Outcome, Repair, Verdict, visible
 from numlens.errors import InputError
 from numlens.experiments.edits import read_neuron
 from numlens.neurons.atlas import Atlas
@@ -225,6 +225,11 @@ def parts_view(verdict: Verdict) -> View:
 
 def curve_view(curve: Curve) -> View:
     return panel(Finding(curve.sentence), Chart("response-curve", figures.response_curve(curve), curve.sentence))
+
+
+def dial_view(found: DialCurve, at: float | None = None) -> View:
+    chart = Chart("dial-curve", figures.dial_curve(found, at), found.sentence)
+    return panel(Finding(found.sentence), Origin(f"{found.made_for}."), chart)
 
 
 def check_view(check: Check) -> View:

@@ -1,9 +1,10 @@
 """What every page starts with."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 from uuid import uuid4
 
 import streamlit as st
@@ -15,9 +16,11 @@ from numlens.present.presenter import Chosen
 from numlens.store.home import public
 from numlens.ui import share, talk_keeping
 from numlens.ui.state import State, carried, named_link
-from numlens.ui.text import collecting, literal, problem
+from numlens.ui.text import collected, collecting, literal, problem
 from numlens.views.links import NAVIGATION, Link
 from numlens.views.view import View
+
+T = TypeVar("T")
 
 #: Where the session keeps what its page showed last.
 VIEW = "nl-view"
@@ -25,6 +28,7 @@ VIEW = "nl-view"
 #: Where it keeps an event that is set once the page's script has ended.
 DRAWN = "nl-drawn"
 
+_SHARE = "share"
 _COLOURS = f":root {{ --nl-first: {style.FIRST}; --nl-second: {style.SECOND}; }}"
 _CSS = f"<style>{_COLOURS}{Path(__file__).with_name('page.css').read_text()}</style>"
 
@@ -45,6 +49,38 @@ def guarded() -> Iterator[None]:
             st.button("Try again", key=f"again-{uuid4()}")
 
 
+def apart(key: str, state: State[Chosen], draw: Callable[[State[Chosen]], T]) -> T | None:
+    """Draw a part of the page that `redraw` can draw again alone, from the link as it is then.
+
+    What it shows replaces what it showed before, in the page's view too. None if it fails.
+    """
+    page, shown = collected(), View("")
+    parts_at, problems_at = len(page.parts), len(page.problems)
+
+    @st.fragment(key=key)
+    def run() -> T | None:
+        found = None
+        with collecting(now := View("")), guarded():
+            found = draw(State(state.kind))
+        page.parts[parts_at : parts_at + len(shown.parts)] = shown.parts[:] = now.parts
+        page.problems[problems_at : problems_at + len(shown.problems)] = shown.problems[:] = now.problems
+        return found
+
+    return run()
+
+
+def redraw(page: View, *keys: str) -> None:
+    """For a callback: draw only these parts, and Pin and Export. A page that is not whole yet is run again."""
+    st.rerun([*keys, _SHARE] if keys and st.session_state.get(VIEW) is page else "app")
+
+
+@st.fragment(key=_SHARE)
+def _share(view: View, owner: str | None) -> None:
+    view.link = named_link(view.title)
+    with st.container(key="nl-share", horizontal=True):
+        share.bar(view, owner)
+
+
 def _navigation(options: Options, link: Link) -> None:
     st.markdown("## NumLens", anchors=False)
     for group, pages in NAVIGATION.items():
@@ -63,7 +99,7 @@ def frame(kind: type[Chosen]) -> Iterator[State[Chosen]]:
     state, link = State(kind), named_link(kind.page)
     with st.sidebar.container(key="nl-navigation", gap=None):
         _navigation(state.options, link)
-    bar, view = st.container(key="nl-share", horizontal=True), View(kind.page, link=link)
+    bar, view = st.container(key="nl-share-place"), View(kind.page, link=link)
     for fault in state.faults:
         st.toast(literal(f"{fault} The page shows its default."), duration="infinite")
     st.session_state[DRAWN] = drawn = threading.Event()
@@ -72,8 +108,8 @@ def frame(kind: type[Chosen]) -> Iterator[State[Chosen]]:
             yield state
     finally:
         drawn.set()
-    st.session_state[VIEW] = view
     with bar:
-        share.bar(view, owner := talk_owner())
+        _share(view, owner := talk_owner())
+    st.session_state[VIEW] = view
     if owner:
         talk_keeping.remember(owner)

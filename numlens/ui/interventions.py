@@ -1,6 +1,7 @@
 """The first screen of the Compare page, under the verdict: the subspace controls, and what the edits did."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -10,62 +11,80 @@ import streamlit as st
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
+from numlens.comparison.results import DIAL_REACH, DIAL_STEP
 from numlens.present import panels
 from numlens.present.compare import Asked, CompareOptions
-from numlens.present.editing import DIAL_REACH, EDITING, STEERING, Mode
+from numlens.present.editing import EDITING, STEERING, Mode
 from numlens.progress import Progress, duration
 from numlens.store import cache, tasks
 from numlens.store.home import public
 from numlens.subspaces import library
 from numlens.subspaces.stored import CUES, Subspaces
-from numlens.ui import work
-from numlens.ui.frame import guarded
+from numlens.ui import dials, work
+from numlens.ui.frame import apart, guarded, redraw
 from numlens.ui.state import State, pick_saved
-from numlens.ui.text import literal, problem, show, table
-from numlens.views.view import Note, Table
+from numlens.ui.text import collected, literal, problem, show, table
+from numlens.views.links import FILES
+from numlens.views.view import Note, Table, View
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
     from numlens.experiments.compare import Comparison
 
+#: The parts that an edit draws again.
+_EFFECTS, _CURVE = "effects", "under-controls"
 
-def cue_controls(state: State[Any], usable: bool, editing: Sequence[str] = EDITING) -> None:
+
+def cue_controls(
+    state: State[Any], usable: bool, editing: Sequence[str] = EDITING, then: Callable[[str], None] | None = None
+) -> None:
+    """`then` is told which option the user changed."""
     options = state.options
+
+    def bound(name: str) -> Any:
+        return state.bind(name, then=then and partial(then, name))
+
     for cue in CUES:
         row = st.container(horizontal=True)
         hint = "Remove sets the cue to its training mean. Swap copies it from another pair."
         label = f"**{cue.capitalize()} cue**"
-        row.segmented_control(label, get_args(Mode), required=True, help=hint, disabled=not usable, **state.bind(cue))
+        row.segmented_control(label, get_args(Mode), required=True, help=hint, disabled=not usable, **bound(cue))
         row.slider(
             f"{cue.capitalize()} dial (decades)",
             -DIAL_REACH,
             DIAL_REACH,
-            step=0.5,
+            step=DIAL_STEP,
             format="%+.1f",
             help="Positive makes the first quantity look larger by this many factors of ten.",
             disabled=not usable,
-            **state.bind(f"{cue}_shift"),
+            **bound(f"{cue}_shift"),
         )
     row = st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute")
     hint = "A probe reads the Quantity Margin from the model's activations, and an edit writes it into the subspaces."
-    row.toggle("**Repair** the answer", help=hint, disabled=not usable, **state.bind("repair"))
+    row.toggle("**Repair** the answer", help=hint, disabled=not usable, **bound("repair"))
     reset = dict.fromkeys(editing)
-    row.button("Reset all edits", on_click=state.choose, kwargs=reset, disabled=not options.changes(*editing))
-    if "swap" in (options.number, options.unit):
+    row.button("Reset all edits", on_click=state.choose, kwargs=reset)
+    if options.swaps:
         left, right = st.columns(2)
-        left.text_input("Swap from: first", **state.bind("from_a"))
-        right.text_input("Swap from: second", **state.bind("from_b"))
+        left.text_input("Swap from: first", **bound("from_a"))
+        right.text_input("Swap from: second", **bound("from_b"))
+
+
+def _edited(before: CompareOptions, page: View, name: str) -> None:
+    """Redraw the effects alone, unless the controls change with them or a panel further down shows them too."""
+    now = State(CompareOptions).options
+    if name.endswith("_shift"):
+        dials.touch(name.removesuffix("_shift"))
+    alone = now.swaps == before.swaps and not now.changes("ablate", "silence", "head", "vector", "check")
+    redraw(page, *(_EFFECTS, _CURVE) * alone)
 
 
 def controls(state: State[CompareOptions], asked: Asked, made_for: Provenance) -> None:
     """The controls, then what they act on. Unusable ones keep their values."""
     options, (subspaces, problems) = state.options, asked.subspaces()
     with st.container(gap="xsmall"):
-        cue_controls(state, usable=bool(asked.model and subspaces))
-        if subspaces and options.changes(*STEERING):
-            unfitted = subspaces.repair_warning(asked.pair) if options.repair else None
-            if warning := unfitted or subspaces.warning(asked.pair):
-                show(Note(warning, warning=True))
+        cue_controls(state, bool(asked.model and subspaces), then=partial(_edited, options, collected()))
+        apart(_CURVE, state, lambda now: _under_controls(replace(asked, options=now.options), subspaces))
     for message in problems:
         problem(message)
     offered = library.subspaces_for(made_for)
@@ -75,6 +94,15 @@ def controls(state: State[CompareOptions], asked: Asked, made_for: Provenance) -
         _about(subspaces)
     elif asked.model and not options.subspaces:
         offer_preparation(asked.model, asked.prompt)
+
+
+def _under_controls(asked: Asked, subspaces: Subspaces | None) -> None:
+    if subspaces and asked.options.changes(*STEERING):
+        unfitted = subspaces.repair_warning(asked.pair) if asked.options.repair else None
+        if warning := unfitted or subspaces.warning(asked.pair):
+            show(Note(warning, warning=True))
+    if subspaces:
+        dials.curve(asked)
 
 
 def _about(subspaces: Subspaces) -> None:
@@ -97,9 +125,15 @@ def _about(subspaces: Subspaces) -> None:
             table(pd.DataFrame(test.row() for test in about.repairs), "repair")
 
 
-def effects(state: State[CompareOptions], asked: Asked, result: panels.Compared) -> "Comparison | None":
+def effects(state: State[CompareOptions], asked: Asked) -> "Comparison | None":
     """The margin before and after the edits, and the lens. Each is drawn as it comes: the control is the slowest."""
-    verdict, all_layers, changed = result.verdict, state.options.all_layers, None
+    page = collected()
+    return apart(_EFFECTS, state, lambda now: _effects(now, replace(asked, options=now.options), page))
+
+
+def _effects(state: State[CompareOptions], asked: Asked, page: View) -> "Comparison | None":
+    assert asked.verdict
+    verdict, all_layers, changed = asked.verdict, state.options.all_layers, None
     with st.container(gap="xsmall"):
         before, after, control_place = st.columns([2.2, 1, 1], gap="medium")
         said, lens_place = st.container(gap="xsmall"), st.empty()
@@ -121,9 +155,12 @@ def effects(state: State[CompareOptions], asked: Asked, result: panels.Compared)
     details = panels.lens_details(verdict.outcome, changed.edited if changed else None)
     show(details.only(Note))
     if panels.folded_layers(verdict.outcome):
-        st.toggle("Show the layers that read nothing", **state.bind("all_layers"))
+        st.toggle("Show the layers that read nothing", **state.bind("all_layers", then=partial(redraw, page, _EFFECTS)))
     with st.expander("Top tokens by layer"):
         show(details.only(Table))
+    if changed and not public():
+        onward = state.options.sweep_link
+        st.page_link(FILES[onward.page], label="Run these edits on many pairs →", query_params=dict(onward.query))
     if changed and (control := changed.control):
         with control_place:
             show(panels.control_reading(control))

@@ -321,9 +321,6 @@ def own_vector(state: State[CompareOptions], model: "Model", changed: "Compariso
             state.options.own_edit(model)
         except NumLensError as error:  # the first screen has it too, but is out of sight
             st.warning(literal(str(error)))
-        if changed:
-            onward = state.options.sweep_link
-            st.page_link(FILES[onward.page], label="Run these edits on many pairs →", query_params=dict(onward.query))
 
 
 def check(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:

@@ -33,6 +33,13 @@ def collecting(view: View) -> Iterator[None]:
         _view.reset(token)
 
 
+def collected() -> View:
+    """The view that is being drawn."""
+    view = _view.get()
+    assert view
+    return view
+
+
 def _note(part: Part, replaces: str = "") -> None:
     if view := _view.get():
         names = [one.name if isinstance(one, Chart) else None for one in view.parts]

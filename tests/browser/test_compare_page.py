@@ -124,3 +124,22 @@ def test_the_keyboard_alone_types_a_pair_turns_a_dial_and_changes_page(page, app
     tab_to(page.get_by_role("link", name="Behaviour"), "Shift+Tab")
     page.keyboard.press("Enter")
     expect(page).to_have_title("Behaviour · NumLens")
+
+
+def test_a_dial_redraws_its_own_panel_and_then_has_its_curve(page, app, llama):
+    page.goto(f"{app}/?a=37+cm&b=2.9+m")
+    expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
+    settle(page)
+    page.evaluate(
+        """() => new MutationObserver(() => {
+            window.redrawn ||= !!document.querySelector(".st-key-chart-flow[data-stale=true]");
+        }).observe(document, {subtree: true, attributeFilter: ["data-stale"]})"""
+    )
+    page.get_by_role("slider", name="Unit dial").press("End")
+    edited = numlens.compare(llama, "37 cm", "2.9 m", shift={"unit": 6}).edited.margin
+    expect(metric(page, "Edited")).to_have_text(f"{edited:+z.2f}")
+    assert not page.evaluate("window.redrawn")
+    expect(page.get_by_text("From -6 to +6 decades, the unit dial")).to_contain_text(f"to {edited:+z.2f} nats")
+    enter(page, "First quantity", "38 cm")
+    expect(chart(page, "dial-curve")).to_have_count(0)
+    assert page.evaluate("window.redrawn")
