@@ -12,7 +12,7 @@ from numlens.comparison.examples import example_pairs, examples_of, recorded_exa
 from numlens.engine.identity import SECOND_MODEL, SHORT_NAMES, hub_name
 from numlens.neurons.atlas import find_atlas
 from numlens.neurons.families import find_families
-from numlens.quantities.settings import PUBLISHED
+from numlens.quantities.settings import DECIMALS, PUBLISHED
 from numlens.store.home import RECORDED
 from numlens.subspaces.library import require_subspaces
 
@@ -36,7 +36,9 @@ def test_the_recorded_files_stay_small():
 @pytest.mark.parametrize("name", [*SHORT_NAMES, SECOND_MODEL])
 def test_recorded_studies_hold_the_pairs_that_their_recipes_give_today(name, fresh_home):
     entries = [entry for entry in numlens.list_studies() if entry.about.made_for.model.name == hub_name(name)]
-    assert {entry.about.recipe.setting for entry in entries} == set(PUBLISHED if name in SHORT_NAMES else PUBLISHED[:1])
+    assert {entry.about.recipe.setting for entry in entries} == (
+        {*PUBLISHED, DECIMALS} if name in SHORT_NAMES else {PUBLISHED[0]}
+    )
     for entry in entries:
         rows, pairs = numlens.Study.load(entry.name).rows, entry.about.recipe.pairs(entry.about.n)
         assert entry.about.made_for.matches(examples_of(name)[0].made_for)

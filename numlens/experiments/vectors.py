@@ -75,16 +75,19 @@ def _read(path: Path) -> np.ndarray:
         raise StoredFileError(str(error)) from None
 
 
-VECTORS = Shelf("vector", "vectors", "{}.npy", _read, lambda vector: Card("", size=counted(vector.size, "number")))
+def _kept(path: Path) -> np.ndarray:
+    return files.load_arrays(path, "vector", str)[1]["vector"]
+
+
+VECTORS = Shelf("vector", "vectors", "{}.safetensors", _kept, lambda one: Card("", size=counted(one.size, "number")))
 
 
 def keep_vector(data: bytes, name: str) -> str:
     """Put an uploaded file on the shelf, and return its name there: the same for the same numbers."""
-    vector, stream = vector_from_bytes(data, name), io.BytesIO()
-    np.save(stream, vector)
+    vector = vector_from_bytes(data, name)
     kept = f"{slug(Path(name).stem, 'vector')}-{files.digest({'vector': vector})[:8]}"
     with VECTORS.saving(kept) as path:
-        files.write(path, stream.getvalue())
+        files.save_arrays(path, "vector", kept, {"vector": vector})
     return kept
 
 

@@ -43,6 +43,7 @@ VERSIONS = {
     "conversion": 1,
     "spelling": 1,
     "mending": 1,
+    "vector": 1,
 }
 
 

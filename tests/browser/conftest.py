@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
@@ -62,7 +61,7 @@ def serving(folder, *options, **environment):
     with subprocess.Popen(command, cwd=folder, env={**os.environ, "NUMLENS_DEBUG": "1", **environment}) as server:
         try:
             for _ in range(600):
-                with suppress(OSError), urllib.request.urlopen(f"http://localhost:{port}/_stcore/health"):
+                with suppress(OSError), socket.create_connection(("localhost", port)):
                     break
                 assert server.poll() is None
                 time.sleep(0.1)

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from browsing import expect, finding
 
 import numlens
 from benchmarks.visitors import own_link, visit, wait_for_model
@@ -37,3 +38,12 @@ def test_thirty_visitors_each_see_their_own_result(serve, llama, no_cache):
         else:
             assert "Edited" not in seen.metrics
         assert not [alert for alert in seen.alerts if "busy" in alert or "failed" in alert]
+
+
+def test_the_app_works_under_a_sub_path(page, serve, tmp_path):
+    app = serve("--public", STREAMLIT_SERVER_BASE_URL_PATH="lens", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path))
+    page.goto(f"{app}/lens/")
+    page.get_by_role("link", name="Behaviour").click()
+    expect(finding(page)).to_contain_text("is right on")
+    page.get_by_role("button", name="Export").click()
+    expect(page.get_by_test_id("stCode")).to_contain_text(f"{app}/lens/behaviour")
