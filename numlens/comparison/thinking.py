@@ -106,7 +106,7 @@ def think(
     """
     size = max(2, min(_ROW_TOKENS, 11 * model.row_tokens) // (prompt.think + _QUESTION_TOKENS))
     rows = [cases[start : start + size] for start in range(0, len(cases), size)]
-    thoughts, scores = [], []
+    thoughts, scores = list[Thought](), []
 
     def wrote(before: int, tokens: int) -> None:
         progress("Thinking, in tokens", before * prompt.think + tokens, len(rows) * prompt.think)

@@ -90,7 +90,8 @@ class Alias(Tensor):
             if isinstance(found, Alias):
                 return found
             own = args[0] if args and isinstance(args[0], Alias) else None
-            return found.as_subclass(cls) if own is not None and torch._C._is_alias_of(found, own) else cls._new(found)
+            is_view = own is not None and torch._C._is_alias_of(found, own)  # type: ignore[attr-defined]
+            return found.as_subclass(cls) if is_view else cls._new(found)
 
         with torch._C.DisableTorchFunctionSubclass():
             return tree_map_only(Tensor, kept, cls._call(func, args, kwargs or {}))

@@ -89,7 +89,7 @@ def fault(device: str = "cuda") -> str | None:
 def configure() -> None:
     """Keep torch from compiling as it runs. Both settings hold for the whole process."""
     # A batched product of inner size 1, as in DAS's backward pass, would go to Triton, which needs a C compiler.
-    if torch.backends.python_native.triton.enabled:
-        torch.backends.python_native.triton.enabled = False
+    if (triton := torch.backends.python_native.triton).enabled:  # type: ignore[attr-defined]
+        triton.enabled = False
     # cuDNN's attention, the first choice on an H100, builds a plan for each new shape, and most rows have one.
     torch.backends.cuda.enable_cudnn_sdp(False)

@@ -25,8 +25,8 @@ def device_and_why(requested: str | None = None) -> tuple[str, str]:
     if requested not in (None, "auto"):
         name = str(requested).lower()
         if name not in devices():
-            fault = f" {fault}" if name.startswith("cuda") and (fault := cuda.fault()) else ""
-            raise ModelError(f"This machine has no device {requested!r}.{fault} Choose from: {', '.join(devices())}.")
+            why = f" {fault}" if name.startswith("cuda") and (fault := cuda.fault()) else ""
+            raise ModelError(f"This machine has no device {requested!r}.{why} Choose from: {', '.join(devices())}.")
         if name.startswith("cuda") and (fault := cuda.fault(name)):
             raise ModelError(fault)
         return name, "It was asked for."

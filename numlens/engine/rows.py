@@ -24,7 +24,8 @@ _shortened: WeakKeyDictionary[Model, float] = WeakKeyDictionary()
 
 def row_length(model: Model) -> int:
     """The model's `row_tokens`, fitted to the device again once a shortage is past."""
-    if monotonic() - _shortened.get(model, monotonic()) > SHORT_FOR and _shortened.pop(model, None):
+    if monotonic() - _shortened.get(model, monotonic()) > SHORT_FOR:
+        _shortened.pop(model, None)
         model.row_tokens = model.fitting_row()
     return model.row_tokens
 

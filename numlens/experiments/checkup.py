@@ -105,7 +105,7 @@ def _failed(name: str, tolerance: float, error: Exception) -> Check:
 
 def _run(model: Model, progress: Progress) -> tuple[list[Check], dict[str, float]]:
     """Whatever the device raises is a finding."""
-    checks, timings, tolerance = [], {}, TOLERANCES[model.identity.dtype]
+    checks, timings, tolerance = list[Check](), dict[str, float](), TOLERANCES[model.identity.dtype]
     reference = Reference(model.checkpoint)
     try:
         trial = Trial(model, reference)

@@ -86,7 +86,7 @@ class Comparison(Shown):
         #: What the model wrote before it answered; None unless the prompt thinks. Edits leave its text as it is.
         self.thinking = thinking_about(model, prompt, pair, progress)
         self._thoughts = [order.text for order in self.thinking.orders] if self.thinking else []
-        first = early and (lambda typed: early(first_verdict(self.computed_by.model, prompt, pair, typed)))
+        first = (lambda typed: early(first_verdict(self.computed_by.model, prompt, pair, typed))) if early else None
         self.outcome = self._remembered("outcome", Outcome, LivePair.outcome, first=first)
         self.notes += [PLAIN_PASS] * (not self.outcome.packed and not model.changed)
         self.verdict = Verdict(self.computed_by.model, prompt, pair, self.outcome)

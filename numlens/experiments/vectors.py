@@ -62,7 +62,7 @@ def vector_from_bytes(data: bytes, name: str) -> np.ndarray:
         raise InputError(f"{name} {cause}. {_SAVE}") from None
     if len(found) != 1:
         raise InputError(f"{name} holds {counted(len(found), 'tensor')}. Save the one vector alone.")
-    return as_vector(*found.values(), name)
+    return as_vector(found.popitem()[1], name)
 
 
 def _read(path: Path) -> np.ndarray:

@@ -26,7 +26,7 @@ def shown_name(name: str) -> str:
 
 
 def choose_model(
-    state: State[Any], place: DeltaGenerator = st.sidebar, label: str = "Model", side: str = "", **reset: Any
+    state: State[Any], place: DeltaGenerator = st.sidebar, label: str = "Model", side: str = "", /, **reset: Any
 ) -> str:
     """`side` goes before each name in the link. A new model starts from the prompt that suits it."""
     name, names = getattr(state.options, f"{side}model"), offered_models()
