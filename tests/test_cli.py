@@ -108,7 +108,7 @@ def test_fitting_commands(ask, tmp_path):
     written = ask("record", "--only", "examples", "--only", "mixed-mass", "--preset", "quick", "--out", tmp_path)[
         "files"
     ]
-    assert numlens.Study.load(written[1]).about.recipe.setting == "mixed-mass"
+    assert numlens.Study.load(written[-1]).about.recipe.setting == "mixed-mass"
 
 
 @pytest.mark.parametrize(

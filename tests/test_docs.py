@@ -60,7 +60,7 @@ def test_each_command_parses(page, monkeypatch):
     monkeypatch.setattr("numlens.cluster.connection.checked", str)  # it would try the example's address
     for line in re.findall(r"^(?:\.venv/bin/)?numlens (.*)", "".join(blocks(page, "sh")), re.M):
         command, words = typer.main.get_command(cli.app), shlex.split(line, comments=True)
-        while hasattr(command, "commands"):
+        while hasattr(command, "commands") and words:
             command = command.commands[words.pop(0)]
         assert command.make_context("numlens", words).params, line
 

@@ -26,7 +26,8 @@ def test_a_short_name_ships_with_all_that_compare_needs(name, fresh_home):
     assert {test.setting for test in require_subspaces(made_for).about.evaluations} >= {"metric-length", "metric-mass"}
     assert numlens.find_dissociation(name, made_for.prompt).families == find_families(made_for).digest
     atlas = find_atlas(made_for)
-    assert all(atlas.label(n.layer, n.index).text == n.label for example in examples for n in example.neurons)
+    described = [example for example in examples if atlas.describes(example.verdict.pair)]
+    assert {atlas.label(n.layer, n.index).text == n.label for example in described for n in example.neurons} == {True}
 
 
 def test_the_recorded_files_stay_small():

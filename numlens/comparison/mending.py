@@ -5,7 +5,7 @@ over the same chat without thinking.
 """
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from itertools import chain, islice, zip_longest
@@ -144,10 +144,11 @@ def wrong_pairs(studies: Iterable[Study], n: int, seed: int = 0) -> list[tuple[P
     random.Random(seed).shuffle(found)
     found.sort(key=lambda one: one[0])
     picked: dict[frozenset[str], tuple[Pair, float]] = {}
-    sides = [
-        (order for _, order in found if order[2] == side and frozenset(order[:2]) not in picked)
-        for side in ("first", "second")
-    ]
+
+    def unpicked(larger: str) -> Iterator[tuple[str, str, str, float]]:
+        return (order for _, order in found if order[2] == larger and frozenset(order[:2]) not in picked)
+
+    sides = unpicked("first"), unpicked("second")
     for a, b, truth, margin in islice(filter(None, chain.from_iterable(zip_longest(*sides))), 2 * n):
         picked.setdefault(frozenset((a, b)), (stated_pair(a, b, truth), margin))
     return list(picked.values())[:n]

@@ -31,6 +31,7 @@ from numlens.comparison.results import (
 )
 from numlens.comparison.sources import default_source, read_source
 from numlens.comparison.thinking import thinking_about
+from numlens.comparison.unlabelled import unlabelled_neurons
 from numlens.engine.model import Model
 from numlens.errors import InputError, ModelError
 from numlens.experiments import opening
@@ -38,7 +39,7 @@ from numlens.experiments.changes import Fitted
 from numlens.experiments.edits import Address, Edits
 from numlens.experiments.live import LivePair
 from numlens.experiments.vectors import Edit
-from numlens.neurons.atlas import Atlas, find_atlas
+from numlens.neurons.atlas import Atlas, atlas_for, find_atlas
 from numlens.neurons.families import find_families
 from numlens.neurons.silencing import pulls
 from numlens.progress import Progress, silent
@@ -128,10 +129,12 @@ class Comparison(Shown):
     @property
     def neurons(self) -> list[Neuron]:
         """The neurons that pushed the unedited answer most."""
-        atlas = self.atlas
-        return self._remembered(
-            "neurons", list[Neuron], lambda live: live.neurons(atlas, self.margin), atlas and atlas.digest
+        means, labels = self.atlas, atlas_for(self.made_for, self.pair, self._atlas)
+        digests = [atlas and atlas.digest for atlas in (means, labels)]
+        found = self._remembered(
+            "neurons", list[Neuron], lambda live: live.neurons(means, labels, self.margin), digests
         )
+        return unlabelled_neurons(found) if labels and not labels.describes(self.pair) else found
 
     @property
     def heuristics(self) -> Heuristics:

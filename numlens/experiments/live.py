@@ -123,20 +123,20 @@ class LivePair:
             read, embedded, *edited_margins(self.model, [(typed, [Edit(layer, node, c)]) for c in steps]).tolist()
         )
 
-    def neurons(self, atlas: Atlas | None, margin: float) -> list[Neuron]:
+    def neurons(self, means: Atlas | None, labels: Atlas | None, margin: float) -> list[Neuron]:
         """Those at the site that push hardest towards the answer that the model prefers."""
         if not (model := self.model).neurons:
             return []
         here, _ = slopes(self.asked[0])
         activations = here.activations[SITE]
-        baselines = model.tensor(atlas.means.astype(np.float32)) if atlas else torch.zeros_like(activations)
+        baselines = model.tensor(means.means.astype(np.float32)) if means else torch.zeros_like(activations)
         effects = (activations - baselines) * here.neurons[SITE]
         top = (effects if margin >= 0 else -effects).flatten().topk(TOP_NEURONS).indices
         figures = torch.stack([values.flatten()[top] for values in (activations, baselines, effects)], 1).tolist()
         found = []
         for place, (activation, baseline, effect) in zip(top.tolist(), figures, strict=True):
             at = divmod(int(place), model.neurons)
-            label = atlas.label(*at) if atlas else None
+            label = labels.label(*at) if labels else None
             text, fit, chance = (label.text, label.score, label.coverage) if label else (UNEXPLAINED, None, None)
             found.append(Neuron(*at, activation, baseline, effect, text, fit, chance))
         return found

@@ -16,7 +16,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import DialCurve, Verdict
 from numlens.comparison.spelling import Respelled
 from numlens.errors import StoredFileError
-from numlens.neurons.atlas import find_atlas
+from numlens.neurons.atlas import atlas_for
 from numlens.present import panels
 from numlens.present.editing import STEERING, EditOptions
 from numlens.present.panels import Compared, curve_view, flow_view, heads_view, heuristics_view, panel
@@ -87,7 +87,9 @@ def _core_view(result: Compared, changed: "Comparison | None", neuron: str | Non
         view += result.thinking.view().only(Chart, Note, Table)
     view += panel(panels.lens_chart(verdict, changed, control, all_layers), panels.details(verdict, result.greedy))
     view += panels.lens_details(verdict.outcome, edited)
-    return view + panels.neuron_view(result, find_atlas(result.made_for), neuron) + panels.parts_view(verdict)
+    return (
+        view + panels.neuron_view(result, atlas_for(result.made_for, verdict.pair), neuron) + panels.parts_view(verdict)
+    )
 
 
 def comparison_view(

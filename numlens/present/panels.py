@@ -198,12 +198,12 @@ def heads_view(found: Heads) -> View:
 
 def neuron_view(result: Compared, atlas: Atlas | None, neuron: str | None = None) -> View:
     """The map of one neuron, by default the one that pushes hardest."""
-    if not (atlas and result.neurons):
+    if not (atlas and result.neurons and atlas.describes(result.verdict.pair)):
         return panel()
     layer, index = read_neuron(neuron or result.neurons[0].name)
     about = f"Neuron {layer}.{index}: {atlas.label(layer, index).text}"
     note = (
-        f"Recorded over {atlas.about.prompts:,} lengths and masses. A label's score is the share of the neuron's "
+        f"Recorded over {atlas.about.prompts:,} {atlas.about.pairs}. A label's score is the share of the neuron's "
         f"strongest activations that satisfy it, on {atlas.about.held_out:,} held-out pairs. It must close half the "
         "gap from chance to 1."
     )

@@ -58,7 +58,7 @@ class Pair:
     cues: Cues | None
     notes: tuple[str, ...]
     """Notes quote the text and never name a position, so they hold in both orders."""
-    stated: bool = field(default=False, metadata={"later": True})
+    stated: bool = field(default=False, repr=False, metadata={"later": True})
     """Whether the truth is the user's own."""
 
     def swapped(self) -> "Pair":

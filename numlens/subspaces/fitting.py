@@ -104,13 +104,12 @@ class Objectives:
 
     def real(self, subspaces: Tensor, step: int, size: int = BATCH) -> tuple[Tensor, float]:
         batch, many = self.batch(step, size), self._sample(8 * _TANGENT_BATCH, 2, step)
-        kept = (self.bases.kept[row] for row in np.searchsorted(self.material.base_rows, batch.bases))
         loss, scores = das.loss_in_rows(
             self.material.lab.model,
             lambda leaf, rows: _right(self.scores(leaf, batch[rows]), batch[rows]),
             subspaces,
             len(batch),
-            max(base.reach(self.material.place) for base in kept),
+            self.bases.reach(self.material.place, np.searchsorted(self.material.base_rows, batch.bases)),
         )
         steadier = self._on_tangent(subspaces, many) - self._on_tangent(subspaces, batch)
         return loss + steadier, (scores > 0).float().mean().item()

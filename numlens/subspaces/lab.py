@@ -97,6 +97,10 @@ class Bases:
         parts = [score_unedited(model, placed[at : at + 32]).margins for at in range(0, len(placed), 32)]
         return self.lab.prompt.sign * torch.cat(parts)
 
+    def reach(self, place: Place, rows: Iterable[int]) -> int:
+        """The most tokens that an edit of one of these reruns."""
+        return max(self.kept[row].reach(place) for row in rows)
+
     def edited(self, place: Place, rows: Iterable[int], changes: Iterable[Change], whole: bool = False) -> Tensor:
         """The logit differences at the decision token or, with `whole`, the margins."""
         cases = [self.kept[row].under(place, change) for row, change in zip(rows, changes, strict=True)]

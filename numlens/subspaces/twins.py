@@ -68,7 +68,9 @@ def _decimal_twin(pair: Pair, cue: str) -> Pair | None:
 
 
 def favoured(base: Pair, source: Pair) -> int:
-    """The side, 1 for the first, that the variable in which these twins differ favours in the source."""
+    """The side, 1 for the first, that the source's answer favours or, with the same answer, its changed variable."""
+    if base.truth != source.truth:
+        return 1 if source.truth == "first" else -1
     before = values_of(base)
     return next(1 if value > 0 else -1 for name, value in values_of(source).items() if value * before[name] < 0)
 

@@ -17,9 +17,10 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Neuron
 from numlens.comparison.sources import default_source
 from numlens.comparison.spelling import Respelled, spellings
+from numlens.comparison.unlabelled import UNLABELLED
 from numlens.errors import InputError, NumLensError
 from numlens.experiments.edits import read_head, read_neuron
-from numlens.neurons.atlas import UNEXPLAINED, find_atlas
+from numlens.neurons.atlas import UNEXPLAINED, atlas_for
 from numlens.neurons.wording import reworded
 from numlens.present import panels
 from numlens.present.compare import Asked, CompareOptions
@@ -229,7 +230,7 @@ def spelling(state: State[CompareOptions], asked: Asked) -> None:
 
 def _scores(neuron: Neuron) -> str:
     if neuron.score is None:
-        return "no labels fitted yet"
+        return "those at hand were fitted on other pairs" if neuron.label == UNLABELLED else "no labels fitted yet"
     which = "best rule" if neuron.label == UNEXPLAINED else "held-out score"
     return f"{which} {neuron.score:.2f}, chance {neuron.coverage:.2f}"
 
@@ -263,7 +264,8 @@ def neurons(state: State[CompareOptions], asked: Asked, changed: "Comparison | N
     if not result.neurons:
         st.info("This architecture has no dense MLP in each layer, so it has no neurons to list.")
         return
-    atlas, shown = find_atlas(result.made_for), _plain_name(read_neuron, state.options.neuron or result.neurons[0].name)
+    atlas = atlas_for(result.made_for, asked.pair)
+    shown = _plain_name(read_neuron, state.options.neuron or result.neurons[0].name)
     st.caption(
         "The MLP neurons that pushed hardest towards the model's answer, at the second quantity's last token. The "
         "effect is a first-order estimate in nats of margin; the switch measures it. "
@@ -287,6 +289,7 @@ def neurons(state: State[CompareOptions], asked: Asked, changed: "Comparison | N
             st.markdown(f"**Neuron {shown}**: {literal(atlas.label(*read_neuron(shown)).text)}")
             show(view)
             link = link_to("Neurons", result.made_for, a=state.options.a, b=state.options.b, neuron=shown)
+            link = link.choosing(task=atlas.about.setting) if atlas.about.setting else link
             st.page_link(FILES[link.page], label=f"Open {shown} on the Neurons page →", query_params=link.query)
 
 

@@ -125,7 +125,7 @@ def test_maps_subspaces_and_an_atlas_of_decimals_reach_their_pages(llama, fresh_
         numlens.train_subspaces(llama, plan, "two globals")
 
     assert "Build one" in numlens.open_view("/neurons?task=decimals", llama).sentence
-    catalogue = numlens.build_catalogue(llama, "decimals", CatalogueSize(6, 8, 3, 2, 4, families=20))
+    catalogue = numlens.build_catalogue(llama, "decimals", CatalogueSize(24, 8, 3, 2, 4, families=20))
     assert find_atlas(Provenance(llama.identity, numlens.Prompt())) is None
     view = numlens.open_view("/neurons?task=decimals", llama)
     assert view.sentence == catalogue.sentence

@@ -101,16 +101,16 @@ def test_own_vectors_equal_plain_hooks_and_activations_equal_an_untouched_bridge
     ids=lambda edits: "+".join(edits),
 )
 def test_every_kind_of_edit_gives_one_margin_in_compare_in_the_bridge_and_in_a_sweep(llama, edits):
-    result = numlens.compare(llama, *PAIR, **edits)
-    assert abs(result.edited.margin - result.margin) > 3e-3
+    result, close = numlens.compare(llama, *PAIR, **edits), 1e-4
+    assert abs(result.edited.margin - result.margin) > 3 * close
     check = result.check()
     assert [one.transformer_lens for one in check.margins] == pytest.approx(
-        [result.margin, result.edited.margin], abs=1e-3
+        [result.margin, result.edited.margin], abs=close
     )
     assert check.agrees
     row = numlens.sweep(llama, [("3 km", "20 m"), PAIR], **edits).rows.iloc[1]
-    assert (row.margin, row.edited_margin) == pytest.approx((result.margin, result.edited.margin), abs=1e-3)
-    assert min(abs(row.control_margin - margin) for margin in result.control.margins) < 1e-3
+    assert (row.margin, row.edited_margin) == pytest.approx((result.margin, result.edited.margin), abs=close)
+    assert min(abs(row.control_margin - margin) for margin in result.control.margins) < close
 
 
 def test_the_check_scores_any_ending_and_says_when_the_margins_differ(llama):

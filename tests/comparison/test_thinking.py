@@ -79,7 +79,7 @@ def test_the_study_takes_wrong_pairs_and_controls_with_the_same_chat(models, fre
     model = models("qwen3")
     with pytest.raises(InputError, match="Run a sweep first"):
         mending.mending(model, prompt=THINK)
-    numlens.sweep(model, n=12, prompt=Prompt(examples=False)).save(tmp_path)
+    numlens.sweep(model, n=18, prompt=Prompt(examples=False)).save(tmp_path)
     found = mending.mending(model, [tmp_path], 4, prompt=THINK)
     assert sorted(found.rows["truth"]) == ["first", "first", "second", "second"]
     for one in found.trials:

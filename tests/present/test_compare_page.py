@@ -4,7 +4,6 @@ import pytest
 from presenting import assert_page_and_script_agree, drawn, run_page
 
 import numlens
-from numlens.comparison import examples
 from numlens.comparison.examples import CHOSEN, chosen_errors, example_pairs, examples_of, recorded_examples
 from numlens.engine.identity import SHORT_NAMES
 from numlens.experiments.compare import Comparison
@@ -109,10 +108,9 @@ def test_examples_answer_without_the_model_and_the_chosen_ones_say_so(no_models,
     assert not drawn(app).problems
 
 
-def test_a_shipped_model_without_examples_shows_anothers_under_its_name(no_models, monkeypatch):
-    monkeypatch.setitem(examples._SUFFIXES, SHORT_NAMES["smollm3"].hub_name, "-absent")
-    for link in ("/?model=smollm3", "/tour?model=smollm3"):
-        assert str(numlens.open_view(link).origins[0]).startswith(f"Recorded result from {numlens.DEFAULT_MODEL}")
+def test_a_tour_of_a_model_without_examples_shows_anothers_under_its_name(no_models):
+    origin = numlens.open_view("/tour?model=Qwen/Qwen3-4B-Base").origins[0]
+    assert str(origin).startswith(f"Recorded result from {numlens.DEFAULT_MODEL}")
 
 
 def test_a_link_starts_no_download(no_models):

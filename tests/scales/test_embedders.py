@@ -97,7 +97,7 @@ def test_a_language_model_on_the_hub_is_refused_before_its_weights_are_downloade
         return tmp_path
 
     monkeypatch.setattr(hub, "snapshot_download", download)
-    monkeypatch.setattr(hub, "hf_hub_download", lambda name, file: tmp_path / file)
+    monkeypatch.setattr(hub, "hf_hub_download", lambda name, file, **_: tmp_path / file)
     with pytest.raises(ModelError, match="is no sentence embedder"):
         load_embedder("nobody/language-model")
     assert asked == ["config.json", "modules.json"]

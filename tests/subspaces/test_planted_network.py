@@ -2,8 +2,9 @@
 
 import zlib
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -43,7 +44,7 @@ class PlantedLab(Lab):
     def __init__(self, truth, progress=lambda *report: None, through=1.0, dormant=0.0):
         self.through, self.dormant = through, dormant
         identity = Identity(truth.name, "r", f"{truth.name} {through} {dormant}", "float32", "cpu")
-        model = SimpleNamespace(identity=identity, layers=2, tensor=lambda x: torch.as_tensor(x, dtype=torch.float32))
+        model = Mock(identity=identity, layers=2, row_tokens=384, tensor=partial(torch.as_tensor, dtype=torch.float32))
         super().__init__(model, numlens.Prompt(), [Place(1, PLAN.token)], progress)
         self.truth, self.passes = truth, 0
         self.training = lambda setting, families: PlantedTraining(self, setting, families)
@@ -73,6 +74,9 @@ class PlantedBases(Bases):
 
     def unedited(self, whole=False):
         return self.lab.answer(self.residuals(None), self.logs)
+
+    def reach(self, place, rows):
+        return 1
 
     def edited(self, place, rows, changes, whole=False):
         self.lab.passes += 1

@@ -87,7 +87,7 @@ def test_typed_text_survives_the_link_and_enters_the_script_only_as_a_literal():
             script = numlens.view_script(link(page, text))
             assert shape(script) == plain
             literals = [node.value for node in ast.walk(ast.parse(script)) if isinstance(node, ast.Constant)]
-            assert text in literals or page in ("Behaviour", "Surrogates", "Subspaces", "Talk")  # saved work
+            assert text in literals or page in ("Behaviour", "Surrogates", "Subspaces", "Neurons", "Talk")  # saved work
 
 
 def test_the_command_keeps_a_file_that_it_would_replace(no_models, tmp_path):
@@ -108,7 +108,10 @@ def test_the_command_writes_the_page_and_the_script(no_models, tmp_path):
     assert len(page.select("figure")) == len(found["figures"]) > 1
     assert paths[1].read_text() == found["script"] == CliRunner().invoke(app, ["export", link]).stdout
 
-    for arguments, cause in ((["/?a=<b>", "-o", str(paths[0])], "“<b>”"), ([link, "-o", "view.pdf"], ".html or .py")):
+    for arguments, cause in (
+        (["/?a=<b>", "-o", str(paths[0])], "“<b>”"),
+        ([link, "-o", "view.pdf"], ".html, .py or .tex"),
+    ):
         refusal = CliRunner().invoke(app, ["export", *arguments]).exception
         assert isinstance(refusal, numlens.InputError)
         assert cause in str(refusal)
