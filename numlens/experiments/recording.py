@@ -78,7 +78,7 @@ _SHIPMENTS = {
             labelled=240,
         ),
         16,
-        {**dict.fromkeys(PUBLISHED, 216), "metric-length": 504, "natural": 1000, "numerals": 108},
+        {**dict.fromkeys(PUBLISHED, 216), "metric-length": 432, "natural": 1000, "numerals": 108},
         ("natural", "stump", "second", "scales", "multiplication", "strategies", "tour"),
     )
 }
