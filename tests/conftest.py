@@ -3,6 +3,18 @@ from functools import cache
 
 import pytest
 
+from numlens.store.memory import collect_seldom
+
+collect_seldom()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays in one process. So do all the browser's, which share its servers, and start first as the longest."""
+    items.sort(key=lambda item: item.path.parent.name != "browser")
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("browser" if item.path.parent.name == "browser" else item.path.stem))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_home(tmp_path_factory):

@@ -42,6 +42,7 @@ def test_every_row_is_timed_and_every_peer_agrees(llama, tmp_path):
     assert targets == {
         *((library, ratio) for library in ("TransformerLens", "nnsight") for ratio in (15, 1.5)),
         *{"the floor": 2, "a new pair": 0.4, "the multiply rate": 0.8, "the engine": 250}.items(),
+        ("0.65 of a whole pair", 150),
         *{"lm-evaluation-harness": 10, "pyvene": 20, "": 8.5}.items(),
     }
     for row in report["rows"]:

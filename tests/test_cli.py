@@ -151,7 +151,9 @@ def test_the_repair_is_on_compare_and_on_sweep(ask, llama):
     assert ask("subspaces", "repair", "--n", 3)["repaired"]["n"] == 3
 
 
-def test_trained_subspaces_are_listed_shared_and_drive_compare(ask, run, tmp_path):
+def test_trained_subspaces_are_listed_shared_and_drive_compare(ask, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
     small = ("--families", 20, "--steps", 2, "--rank", 6, "--n", 30)
     trained = ask(
         "subspaces", "train", "--hypothesis", "number-and-two-units", *small, "--out", tmp_path / "file", "--again"

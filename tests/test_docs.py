@@ -6,6 +6,8 @@ import shlex
 import pytest
 import typer
 from manual import PAGES, blocks, run_example
+from multiplication.tiny_multimodal import save_seeing
+from tiny import SMALL
 
 import numlens
 from numlens import cli
@@ -32,7 +34,10 @@ EXAMPLES = {
         },
         "len(rows)",
     ),
-    "multiplication": ({"n=40": "n=2", "whisper-base": "whisper-tiny"}, "len(study.runs) == 2"),
+    "multiplication": (
+        {"n=40": "n=2", "whisper-base": "whisper-tiny", '"HuggingFaceTB/SmolVLM-256M-Instruct"': 'save_seeing("tiny")'},
+        "len(study.runs) == 2",
+    ),
     "strategies": (
         {"n=40": "n=2", '"quick"': "Plan(traces=2, tests=2, rank=2)"},
         "len(study.adapters) == 8",
@@ -47,12 +52,16 @@ def test_no_example_is_left_out():
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_the_python_example_runs(page, llama, monkeypatch, tmp_path):
-    monkeypatch.setattr(numlens, "load", lambda *name, **options: llama)
+def test_the_python_example_runs(page, llama, models, monkeypatch, tmp_path):
+    model = models(SMALL) if page == "strategies" else llama  # its probe and adapters write long texts
+    monkeypatch.setattr(numlens, "load", lambda *name, **options: model)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pairs.csv").write_text("first,second\n1 m,2 cm\n")
     smaller, afterwards = EXAMPLES[page]
-    assert eval(afterwards, run_example(page, smaller, numlens=numlens, model=llama, Size=Size, Plan=Plan))
+    assert eval(
+        afterwards,
+        run_example(page, smaller, numlens=numlens, model=llama, Size=Size, Plan=Plan, save_seeing=save_seeing),
+    )
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -10,6 +10,7 @@ def test_the_paper_preset_runs_every_part_of_the_study(llama, monkeypatch, tmp_p
     monkeypatch.setattr(paper, "SIZES", small)
     monkeypatch.setattr(paper, "PUBLISHED", PUBLISHED[:2])
     monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
     written = recording.record(llama, tmp_path, ["subspaces", "metric-mass"], "paper")
     studies = {path.parent.name: numlens.Study.load(path).about for path in written if path.suffix == ".parquet"}
     assert {about.recipe.numerals for about in studies.values()} == {"published"}

@@ -25,6 +25,7 @@ from numlens.cli import (
     views,
 )
 from numlens.errors import NumLensError, explain
+from numlens.store import memory
 
 app = typer.Typer(
     help="A microscope for how language models handle numbers.",
@@ -69,6 +70,7 @@ app.add_typer(saved.saved, name="saved")
 
 
 def main() -> None:
+    memory.collect_seldom()
     try:
         app(prog_name="numlens")
     except Exception as error:

@@ -9,7 +9,7 @@ import numlens
 from numlens import figures
 from numlens.engine import hub
 from numlens.engine.identity import Identity, describe, hub_name
-from numlens.errors import InputError
+from numlens.errors import InputError, ModelError
 from numlens.multiplication import defaults
 from numlens.multiplication.problems import Problem, read_operand
 from numlens.multiplication.products import short
@@ -90,7 +90,9 @@ class StrategyOptions(ModelOptions):
         return self.name_of(role) + f" ({role})" * (self.name_of(role) != USUAL[role])
 
     def is_here(self, role: str) -> bool:
-        return bool(hub.find(self.model)) if role == "text" else defaults.is_here(self.name_of(role))
+        with suppress(ModelError):  # loading it says what is wrong with the name
+            return bool(hub.find(self.model)) if role == "text" else defaults.is_here(self.name_of(role))
+        return False
 
     def load(self, role: Any, progress: Progress) -> Any:
         """The model that sees, hears or speaks."""

@@ -26,6 +26,11 @@ def trim() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def collect_seldom() -> None:
+    """At Python's own pace, importing torch or reading a tokenizer spends much of its time on finding no garbage."""
+    gc.set_threshold(50_000, 10, 10)
+
+
 def release() -> None:
     """After a model is let go. Its taps refer to each other, so only a collection frees it."""
     gc.collect()

@@ -55,4 +55,4 @@ def bar(view: View, owner: str | None) -> None:
             script, file = partial(script, transformer_lens=True), f"{name}_transformer_lens.py"
             row.download_button("TransformerLens script", script, file, "text/x-python", on_click="ignore")
         label = "The camera on a figure saves it as"
-        st.radio(label, ["PNG", "SVG"], horizontal=True, key=IMAGE_FORMAT, persist_state="session")
+        st.radio(label, ["PNG", "SVG"], horizontal=True, key=IMAGE_FORMAT, persist_state="session", on_change=st.rerun)

@@ -51,6 +51,13 @@ class State(Generic[Chosen]):
             st.session_state[key] = value
         return {"key": key, "on_change": partial(self._changed, name, reset, then)}
 
+    def insist(self, name: str, **reset: Any) -> Any:
+        """As `bind`, for a list whose code the browser may load only after later runs: it would then report its first
+        entry as the user's choice, unless each run sends the value."""
+        bound = self.bind(name, **reset)
+        st.session_state[bound["key"]] = self._shown[name]
+        return bound
+
     def key(self, name: str) -> str:
         return f"{Link(self.kind.page).name}-{name}"
 

@@ -139,4 +139,4 @@ def test_bare_numbers_get_no_labels_of_lengths(llama):
         rules = [rule for family in result.heuristics.families for rule in family.rules]
         for labelled in (result.neurons, rules):
             assert {one.label == UNLABELLED for one in labelled} == {bare}
-        assert ("activation-map" in result.view()) != bare
+        assert ("activation-map" in result.view(whole=True)) != bare

@@ -25,7 +25,7 @@ def test_a_first_verdict_comes_after_one_order_and_changes_no_result(llama, no_c
     assert found == pytest.approx(figures(numlens.compare(llama, *pair, **edits)), abs=1e-4)
 
 
-def test_after_its_curve_no_position_of_a_dial_takes_a_pass(llama, fresh_home):
+def test_after_its_curve_no_position_of_a_dial_takes_a_pass(llama):
     pair, grown = ("31 cm", "4.7 km"), []
     curve = numlens.compare(llama, *pair, shift={"number": 1, "unit": 2}).dial_curve("unit", grown.append)
     assert sorted(curve.margins) == sorted(curve.controls) == DIAL_POSITIONS

@@ -31,6 +31,9 @@ PLAN = numlens.Plan(2, rank=12, families=20, steps=2)
 def offered():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hardware, "devices", lambda: ["cpu", stand_in.NAME])
+        patch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 3)  # every operation there goes through Python
+        patch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
+        patch.setattr("numlens.experiments.checkup._RUNS", 1)
         yield
 
 
@@ -76,16 +79,18 @@ STUDIES = {
     "curve": lambda m: numlens.response_curve(m, *PAIR, "first", prompt=BARE).margins,
     "sweep": lambda m: list(numlens.sweep(m, n=4, prompt=BARE, shift={"unit": 2}).rows["edited_margin"]),
     "spellings": lambda m: list(numlens.respell(m, *PAIR, prompt=BARE).rows["margin"]),
-    "conversion": lambda m: numlens.conversion(m, prompt=BARE).sentence,
-    "stump": lambda m: numlens.stump(m, tries=3, prompt=BARE).sentence,
+    "spelling study": lambda m: numlens.spelling_study(m, n=2, prompt=BARE).sentence,  # the conversion test's scorer
+    "stump": lambda m: numlens.stump(m, tries=3, prompt=BARE, study=numlens.sweep(m, n=24, prompt=BARE)).sentence,
     "dissociation": lambda m: [
         row.weight.value for row in numlens.dissociate(m, prompt=BARE, size=HeldOut(2, 1, 1, 1)).weights
     ],
-    "maps": lambda m: numlens.map_decision(m, 3, probed=30, layers=(2,), prompt=BARE).sentence,
+    "maps": lambda m: numlens.map_decision(m, 3, probed=30, layers=(2,), prompt=BARE).sentence("unit"),
     "use": lambda m: numlens.measure_use(
         m, numlens.compare(m, *PAIR, prompt=BARE, repair=True).fitted.subspaces, 3
     ).sentence("unit"),
-    "rivals": lambda m: numlens.compare_rivals(m, PLAN, seeds=1, n=30, controls=0, prompt=BARE).sentence,
+    "rivals": lambda m: (
+        numlens.compare_rivals(m, PLAN, ["two cues", "two globals"], seeds=1, n=30, controls=0, prompt=BARE).sentence
+    ),
     "random weights": lambda m: numlens.random_weights_control(m, PLAN, n=30, prompt=BARE).sentence,
     "comparison atlas": lambda m: len(
         numlens.build_atlas(m, size=CatalogueSize(40, 20, 4, 2, 4), prompt=BARE, again=True).table

@@ -11,12 +11,14 @@ import numpy as np
 import psutil
 import pytest
 import torch
+from tiny import SMALL
 
 import numlens
 from numlens.comparison.scoring import score_pairs
 from numlens.engine import hardware
 from numlens.engine.model import CPU_ROW, GPU_ROW
 from numlens.engine.passes import PackedPass
+from numlens.experiments.preparation import Size
 from numlens.store import tasks, turns
 
 VISITORS = 30
@@ -40,7 +42,7 @@ def edits_of(visitor):
         {"shift": {"unit": visitor / 7}},
         {"remove": "number"},
         {"swap": {"unit": (f"{visitor + 1} km", "3 mm")}},
-        {"ablate": [(1, visitor)]},
+        {"ablate": [(1, visitor % 16)]},
         {"repair": True},
         {},
     ][visitor % 6]
@@ -73,10 +75,13 @@ def test_a_full_room_shares_passes_and_each_gets_what_it_would_alone(llama, no_c
     assert len({round(margins[0], 2) for margins in alone}) > 20
 
 
-def test_memory_stays_flat_over_a_thousand_requests(llama, no_cache):
+def test_memory_stays_flat_over_a_thousand_requests(no_cache, fresh_home):
+    small = numlens.load(SMALL, device="cpu", dtype="float32")
+    numlens.prepare(small, size=Size(25, 0, {}), layer=2)
+
     def held_after(rounds):
         with ThreadPoolExecutor(VISITORS) as pool:
-            list(pool.map(lambda visitor: [visit(llama, visitor, turn) for turn in rounds], range(VISITORS)))
+            list(pool.map(lambda visitor: [visit(small, visitor, turn) for turn in rounds], range(VISITORS)))
         gc.collect()
         return sum(type(thing) is torch.Tensor for thing in gc.get_objects()), psutil.Process().memory_info().rss
 

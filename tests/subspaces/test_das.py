@@ -18,6 +18,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask
 from numlens.engine.untrained import with_random_weights
 from numlens.experiments.preparation import Size
+from numlens.neurons.sorting import Sorting
 from numlens.store import files
 from numlens.subspaces import das, library, repair
 from numlens.subspaces.editing import random_edit
@@ -256,7 +257,7 @@ def test_a_file_with_only_the_required_parts_opens_and_dials_but_cannot_repair(l
 
 def test_prepare_finds_a_layer_on_a_model_that_cannot_be_packed_and_then_does_nothing(models, fresh_home):
     model, prompt = models("bloom"), numlens.Prompt.named("smaller", examples=False)
-    first = numlens.prepare(model, prompt, Size(families=25, steps=2, tests={}))
+    first = numlens.prepare(model, prompt, Size(families=25, steps=2, tests={}, sorting=Sorting(9, 3, 0, (5,))))
     assert 0 < first.subspaces.about.layer < model.layers
     again = numlens.prepare(model, prompt, progress=lambda *report: pytest.fail("fitted again"))
     assert (again.subspaces.digest, again.atlas.digest) == (first.subspaces.digest, first.atlas.digest)

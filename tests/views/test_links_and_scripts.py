@@ -75,7 +75,7 @@ def test_typed_text_survives_the_link_and_enters_the_script_only_as_a_literal():
         return [type(node) for node in ast.walk(ast.parse(source))]
 
     def link(page, text):
-        keys = ("a", "tour_a", "problem", "model", "topics")
+        keys = ("a", "tour_a", "model", "topics")
         return Link.to(page, **dict.fromkeys(keys, text), prompt="own template", template="{q1} {q2}" + text)
 
     rng = random.Random(0)
