@@ -177,10 +177,10 @@ class Conversion(Shown):
 
     @property
     def evidence(self) -> list[str]:
-        """What speaks against any single scale."""
+        """What speaks against any single scale. The exact one is such a scale, and on few pairs may predict better."""
         found = {
             "two separate cues predict its margins better than one number for each quantity does": (
-                self.gain("two cues", "own scale").low > _MISFIT
+                min(self.gain("two cues", scale).low for scale in ("own scale", "exact")) > _MISFIT
             ),
             f"{self.circles} of {len(self.triangles)} aimed triangles go in a circle": self.circle_p < 0.01,
             f"{self.firm_circles} triangles of its tournaments go in a circle, far beyond the noise": (

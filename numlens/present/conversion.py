@@ -57,8 +57,9 @@ def conversion_view(found: Conversion) -> View:
     )
     circles += " The strongest is shown." if found.circles else " The nearest to one is shown."
     gains = (
-        f"R² of the two cues less the own scale's: {found.gain('two cues', 'own scale')}. The own scale's less exact "
-        f"conversion's: {found.gain('own scale', 'exact')}."
+        f"The two cues gain an R² of {found.gain('two cues', 'own scale')} over the own scale, and "
+        f"{found.gain('two cues', 'exact')} over exact conversion. The own scale gains "
+        f"{found.gain('own scale', 'exact')} over that."
     )
     return View(
         "Conversion",

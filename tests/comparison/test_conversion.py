@@ -142,3 +142,13 @@ def test_variance_is_split_into_value_and_spelling(unit_weight, changes):
     spelling = (1 - unit_weight) * 2 * np.var([-3, -2, 0, 3])
     assert found["spelling_share"].value == pytest.approx(spelling / (spelling + values), abs=1e-9)
     assert (found["answer_changes"].value, found["right_same_unit"].value) == (changes, 1)
+
+
+def test_cues_that_beat_only_an_overfitted_own_scale_are_no_evidence():
+    (found,) = (
+        one.load()
+        for one in CONVERSIONS.list()
+        if one.recorded and "SmolLM3" in one.card.model and "mass" in one.card.title
+    )
+    assert found.gain("two cues", "exact").low < 0 < found.gain("two cues", "own scale").low
+    assert found.verdict == "cannot tell"

@@ -218,6 +218,7 @@ class Tour:
             notice = subspaces.repair_warning(verdict.pair) or notice
         else:
             found = next(one for one in recorded_edits(self._recorded).repairs if one.texts == texts)
+            notice = notice or subspaces.warning(verdict.pair) or ""
         cues, repair = verdict.pair.cues, found.repair
         truth = f" (in truth {signed(cues.margin)})" if cues else ""
         sentence = (
