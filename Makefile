@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: run setup test lint bench
+.PHONY: run setup test test-all lint bench
 
 run: $(READY)
 	@$(BIN)/numlens prepare --model $(or $(MODEL),"$$($(BIN)/numlens models --opening)") || echo "Opening the app on its recorded results."
@@ -18,10 +18,11 @@ $(READY): requirements.txt pyproject.toml
 	touch $@
 
 # glibc would hand each freed tensor back to the system, and fault it in again.
-test: export MALLOC_MMAP_THRESHOLD_ = 33554432
-test: export MALLOC_TRIM_THRESHOLD_ = 268435456
-test: $(READY)
-	OMP_NUM_THREADS=1 TOKENIZERS_PARALLELISM=false $(BIN)/python -m pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
+test test-all: export MALLOC_MMAP_THRESHOLD_ = 33554432
+test test-all: export MALLOC_TRIM_THRESHOLD_ = 268435456
+test: WHICH = -m "not slow"
+test test-all: $(READY)
+	OMP_NUM_THREADS=1 TOKENIZERS_PARALLELISM=false $(BIN)/python -m pytest -n 2 --dist loadgroup --no-loadscope-reorder $(WHICH) $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

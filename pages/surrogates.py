@@ -34,7 +34,7 @@ five-fold cross-validation. For `r1 u1` against `r2 u2`, with logs to base 10:
 - **two cues**: log r1 − log r2 (number), and the same for the units' sizes (unit)
 - **Quantity Margin**: their sum, the true difference
 - **primitives**: the four logs apart
-- **globals**: each quantity's own log size, as a converting model would hold it
+- **globals**: each quantity's own log size
 - **converted values**: both quantities in the smaller of the two units
 
 Each comes as it is, as **signs** alone, and **thresholded** at every whole decade.

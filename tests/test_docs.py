@@ -51,7 +51,9 @@ def test_no_example_is_left_out():
     assert {page for page in PAGES if blocks(page, "python")} == EXAMPLES.keys() | ELSEWHERE
 
 
-@pytest.mark.parametrize("page", EXAMPLES)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.slow] * (page == "strategies")) for page in EXAMPLES]
+)
 def test_the_python_example_runs(page, llama, models, monkeypatch, tmp_path):
     model = models(SMALL) if page == "strategies" else llama  # its probe and adapters write long texts
     monkeypatch.setattr(numlens, "load", lambda *name, **options: model)

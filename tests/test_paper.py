@@ -1,3 +1,5 @@
+import pytest
+
 import numlens
 from numlens.experiments import paper, recording
 from numlens.quantities.settings import PUBLISHED
@@ -5,6 +7,7 @@ from numlens.store import files
 from numlens.subspaces.findings import Rivals, Scan, kind_of
 
 
+@pytest.mark.slow
 def test_the_paper_preset_runs_every_part_of_the_study(llama, monkeypatch, tmp_path):
     small = paper.Sizes(18, 4, families=20, steps=1, other_ranks=(4, 2048), tests=30, seeds=1, twins=2)
     monkeypatch.setattr(paper, "SIZES", small)

@@ -24,7 +24,7 @@ from numlens.store import cache
 class Borrowed:
     def __init__(self, given: Any, tokenizer: Any, device: str | None, dtype: str | None, compact: bool | None) -> None:
         self._bridge = given if isinstance(given, nn.Module) and hasattr(given, "run_with_hooks") else None
-        self._network: Any = given if self._bridge is None else getattr(given, "original_model", None)
+        self._network: Any = given if self._bridge is None else getattr(given, "original_model", given)
         self._tuned = hasattr(self._network, "active_peft_config")
         plain = self._network.get_base_model() if self._tuned else self._network
         if not isinstance(plain, PreTrainedModel):

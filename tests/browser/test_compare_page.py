@@ -3,6 +3,7 @@
 import re
 from urllib.parse import urlencode
 
+import pytest
 from browsing import alert, chart, enter, expect, finding, metric, settle
 
 import numlens
@@ -93,6 +94,7 @@ def test_a_click_on_a_cell_patches_it_or_opens_its_spelling(page, app, llama):
     expect(metric(page, "Margin")).to_have_text(f"{cell.margin:+z.2f}")
 
 
+@pytest.mark.slow
 def test_an_own_template_can_be_prepared_through_a_reload(page, app):
     page.goto(f"{app}/?{urlencode({'prompt': 'own template', 'examples': 'false', 'a': '$5', 'b': '$2*10^3'})}")
     expect(page.get_by_text("In truth $2*10^3 is larger")).to_be_visible()
@@ -104,6 +106,7 @@ def test_an_own_template_can_be_prepared_through_a_reload(page, app):
     expect(page.get_by_text("held-out IIA")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_keyboard_alone_types_a_pair_turns_a_dial_and_changes_page(page, app, llama):
     def tab_to(target, key="Tab"):
         settle(page)
@@ -126,20 +129,13 @@ def test_the_keyboard_alone_types_a_pair_turns_a_dial_and_changes_page(page, app
     expect(page).to_have_title("Behaviour · NumLens")
 
 
-def test_a_dial_redraws_its_own_panel_and_then_has_its_curve(page, app, llama):
+def test_a_touched_dial_has_its_curve_until_the_pair_changes(page, app, llama):
     page.goto(f"{app}/?a=37+cm&b=2.9+m")
     expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
     settle(page)
-    page.evaluate(
-        """() => new MutationObserver(() => {
-            window.redrawn ||= !!document.querySelector(".st-key-chart-flow[data-stale=true]");
-        }).observe(document, {subtree: true, attributeFilter: ["data-stale"]})"""
-    )
     page.get_by_role("slider", name="Unit dial").press("End")
     edited = numlens.compare(llama, "37 cm", "2.9 m", shift={"unit": 6}).edited.margin
     expect(metric(page, "Edited")).to_have_text(f"{edited:+z.2f}")
-    assert not page.evaluate("window.redrawn")
     expect(page.get_by_text("From -6 to +6 decades, the unit dial")).to_contain_text(f"to {edited:+z.2f} nats")
     enter(page, "First quantity", "38 cm")
     expect(chart(page, "dial-curve")).to_have_count(0)
-    assert page.evaluate("window.redrawn")

@@ -22,6 +22,7 @@ def alone(model, link):
     )
 
 
+@pytest.mark.slow
 def test_thirty_visitors_each_see_their_own_result(serve, llama, no_cache):
     port = urlsplit(serve("--public", f"--model={llama.name}", "--dtype=float32", "--device=cpu")).port
     wait_for_model(port)
@@ -40,6 +41,7 @@ def test_thirty_visitors_each_see_their_own_result(serve, llama, no_cache):
         assert not [alert for alert in seen.alerts if "busy" in alert or "failed" in alert]
 
 
+@pytest.mark.slow
 def test_the_app_works_under_a_sub_path(page, serve, tmp_path):
     app = serve("--public", STREAMLIT_SERVER_BASE_URL_PATH="lens", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path))
     page.goto(f"{app}/lens/")

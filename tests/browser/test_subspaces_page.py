@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from browsing import alert, chart, expect, finding, metric, settle
 
 import numlens
@@ -8,6 +9,7 @@ from numlens.subspaces import library
 from numlens.views.links import Link
 
 
+@pytest.mark.slow
 def test_a_training_is_cancelled_resumed_and_then_drives_compare(page, app, llama):
     page.goto(
         f"{app}/subspaces?view=train&hypothesis=two+globals&token=decision&rank=8&families=20&steps=200&controls=false"

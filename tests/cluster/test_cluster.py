@@ -101,6 +101,7 @@ def test_an_atlas_equals_a_local_one(task, size, cluster, llama, move, monkeypat
     assert [one.row() for one in spread.findings.knockouts] == [one.row() for one in local.findings.knockouts]
 
 
+@pytest.mark.slow
 def test_grids_equal_local_ones_and_either_resumes_the_other(cluster, llama, move, monkeypatch):
     plan, tests = numlens.Plan(2, rank=4, families=20, steps=2), {"n": 30}
     own = numlens.Hypothesis("own", TWO_CUES.variables, lambda number, unit: number + 2 * unit)

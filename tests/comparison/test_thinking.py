@@ -24,7 +24,9 @@ A, B = "110 cm", "1.2 m"
 THINK = Prompt.named("think", examples=False, terminator=".", think=6)
 
 
-@pytest.mark.parametrize(("name", "budget"), [("qwen3", 6), ("mistral", 6), ("bloom", 3), (SMOL, 24)])
+@pytest.mark.parametrize(
+    ("name", "budget"), [("qwen3", 6), ("mistral", 6), ("bloom", 3), pytest.param(SMOL, 24, marks=pytest.mark.slow)]
+)
 def test_the_text_and_each_margin_are_those_of_whole_sequences(models, name, budget):
     model, pair, prompt = models(name), read_pair(A, B), Prompt.named("think", False, ".", think=budget)
     network, cases = untouched(model), [(pair, True), (read_pair("5 kg", "800 g"), False)]

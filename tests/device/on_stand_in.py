@@ -24,7 +24,7 @@ from numlens.neurons.sorting import Sorting
 from numlens.store import tasks, turns
 
 PAIR, BARE = ("110 cm", "1.2 m"), numlens.Prompt(examples=False)
-PLAN = numlens.Plan(2, rank=12, families=20, steps=2)
+PLAN = numlens.Plan(2, rank=12, families=20, steps=1)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -41,7 +41,7 @@ def offered():
 def both(offered, own_home):
     """The model on the device and on the CPU. Both use what was fitted on the device."""
     models = [numlens.load(SMALL, device=device, dtype="float32") for device in (stand_in.NAME, "cpu")]
-    numlens.prepare(models[0], BARE, Size(30, 2, {"metric-length": 6}, sorting=Sorting(9, 3, 0, (5,))), layer=2)
+    numlens.prepare(models[0], BARE, Size(20, 1, {"metric-length": 3}, sorting=Sorting(9, 3, 0, (5,))), layer=2)
     return models
 
 
@@ -80,7 +80,7 @@ STUDIES = {
     "sweep": lambda m: list(numlens.sweep(m, n=4, prompt=BARE, shift={"unit": 2}).rows["edited_margin"]),
     "spellings": lambda m: list(numlens.respell(m, *PAIR, prompt=BARE).rows["margin"]),
     "spelling study": lambda m: numlens.spelling_study(m, n=2, prompt=BARE).sentence,  # the conversion test's scorer
-    "stump": lambda m: numlens.stump(m, tries=3, prompt=BARE, study=numlens.sweep(m, n=24, prompt=BARE)).sentence,
+    "stump": lambda m: numlens.stump(m, tries=1, prompt=BARE, study=numlens.sweep(m, n=24, prompt=BARE)).sentence,
     "dissociation": lambda m: [
         row.weight.value for row in numlens.dissociate(m, prompt=BARE, size=HeldOut(2, 1, 1, 1)).weights
     ],

@@ -63,6 +63,7 @@ def passes(monkeypatch):
 
 
 def test_a_full_room_shares_passes_and_each_gets_what_it_would_alone(llama, no_cache, passes):
+    llama._memory.kept.clear()
     alone = [visit(llama, visitor) for visitor in range(VISITORS)]
     separate = len(passes)
     llama._memory.kept.clear()
@@ -75,6 +76,7 @@ def test_a_full_room_shares_passes_and_each_gets_what_it_would_alone(llama, no_c
     assert len({round(margins[0], 2) for margins in alone}) > 20
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_over_a_thousand_requests(no_cache, fresh_home):
     small = numlens.load(SMALL, device="cpu", dtype="float32")
     numlens.prepare(small, size=Size(25, 0, {}), layer=2)

@@ -86,6 +86,7 @@ def test_a_model_that_lacks_the_modality_is_named(models, seeing, hearing):
         numlens.study_products([(seeing, "text"), (seeing, "audio")])
 
 
+@pytest.mark.slow
 def test_a_real_image_model_reads_a_picture_that_is_worded_unlike_ours(tmp_path):
     render("7 x 8 = ?").save(tmp_path / "sum.png")
     printed = ask("multiply", "--file", tmp_path / "sum.png")

@@ -96,7 +96,8 @@ def test_examples_answer_without_the_model_and_the_chosen_ones_say_so(no_models,
         verdict, chosen = example.verdict, example.texts in chosen_errors(model)
         assert (view.sentence, view.origins[0].recorded) == (verdict.sentence, True)
         insides = {"tug-of-war", "flow", "heads"} if example.heuristics else set()
-        assert {"lens", "activation-map", *insides} <= set(view.figures)
+        assert {"lens", *insides} <= set(view.figures)
+        assert ("activation-map" in view) == bool(verdict.pair.first.unit)
         assert (CHOSEN in view.origins[0].facts) == chosen
         if chosen:
             assert verdict.correct is False
@@ -151,3 +152,13 @@ def test_the_lens_folds_away_only_layers_that_read_nothing():
     assert list(folded.data[0].y) == [row.margin for row in lens[start:]]
     assert f"0 to {start - 1} read nothing" in folded.layout.xaxis.title.text
     assert len(panels.lens_chart(verdict, all_layers=True).figure.data[0].y) == len(lens)
+
+
+def test_an_edit_draws_only_its_own_panel_again(llama, no_models, monkeypatch):
+    app, maps = run_page("/?a=41+cm&b=3+m", llama), []
+    before = drawn(app).figures.keys()
+    monkeypatch.setattr("numlens.ui.panels.flow", lambda *given: maps.append(given))
+    view = drawn(app.toggle("compare-repair").set_value(True).run())
+    edited = numlens.compare(llama, "41 cm", "3 m", repair=True).edited.margin
+    assert (maps, view["edited"].readings[0].value) == ([], f"{edited:+z.2f}")
+    assert (view.link.text("repair"), view.figures.keys() ^ before) == ("true", {"lens", "lens-control"})

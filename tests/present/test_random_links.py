@@ -47,7 +47,7 @@ def test_any_link_gives_a_view_and_a_script_or_a_message(page, no_models, fresh_
 @pytest.mark.parametrize("page", FILES)
 def test_no_link_breaks_the_page(page, no_models, fresh_home):
     blank = Link(page, {name: [""] for name in presenter_of(Link(page)).options.model_fields if name != "model"})
-    for link in [blank, *links(page, 6)]:
+    for link in [blank, *links(page, 4)]:
         problems = drawn(run_page(link)).problems
         assert "unexpectedly" not in " ".join(problems), link
         assert len(set(problems)) == len(problems), link

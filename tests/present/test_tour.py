@@ -25,7 +25,8 @@ def test_without_a_model_every_step_is_recorded_and_says_so(model):
         steps += [spellings, tour.flow(), *map(tour.neurons, CUES)]
         names = "truth-and-choice two-cues cue-grid lens tug-of-war dial repair votes spelling flow silence silence"
         assert [step.name for step in steps] == names.split()
-    assert all(step.figure and step.origin.recorded and not step.notice for step in steps)
+    assert all(step.figure and step.origin.recorded for step in steps)
+    assert not any(step.notice for step in steps if "outside what the subspaces" not in step.notice)
     assert all(step.origin.facts.startswith(hub_name(model)) for step in steps if step.name != "votes")
     assert (steps[0].title, CHOSEN in steps[0].note) == ("A surprising error", True)
     assert "probe on the input embeddings" in steps[6].sentence

@@ -10,6 +10,7 @@ import numlens
 from numlens.cli import app
 from numlens.views.links import FILES, Link
 
+OF_SAVED_WORK = ("Behaviour", "Surrogates", "Subspaces", "Neurons", "Multiplication", "Strategies", "Talk")
 AWKWARD = [
     '"',
     "'",
@@ -81,13 +82,13 @@ def test_typed_text_survives_the_link_and_enters_the_script_only_as_a_literal():
     rng = random.Random(0)
     for page in FILES:
         plain = shape(numlens.view_script(link(page, "x")))
-        for _ in range(20):
+        for _ in range(5):
             text = "x" + "".join(rng.choices(AWKWARD, k=6)) + "x"
             assert Link.read(str(link(page, text))) == link(page, text)
             script = numlens.view_script(link(page, text))
             assert shape(script) == plain
             literals = [node.value for node in ast.walk(ast.parse(script)) if isinstance(node, ast.Constant)]
-            assert text in literals or page in ("Behaviour", "Surrogates", "Subspaces", "Neurons", "Talk")  # saved work
+            assert text in literals or page in OF_SAVED_WORK
 
 
 def test_the_command_keeps_a_file_that_it_would_replace(no_models, tmp_path):

@@ -2,6 +2,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 import numlens
@@ -15,6 +16,7 @@ from numlens.store.shown import Shown
 NOTEBOOK = Path(__file__).parents[2] / "examples" / "one-pair.ipynb"
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_and_shows_figures(llama, tmp_path):
     notebook = nbformat.read(NOTEBOOK, 4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
