@@ -158,6 +158,7 @@ def test_an_edit_draws_only_its_own_panel_again(llama, no_models, monkeypatch):
     app, maps = run_page("/?a=41+cm&b=3+m", llama), []
     before = drawn(app).figures.keys()
     monkeypatch.setattr("numlens.ui.panels.flow", lambda *given: maps.append(given))
+    monkeypatch.setattr("streamlit.page_link", lambda *_, **__: None)  # the test runner forgets the pages between runs
     view = drawn(app.toggle("compare-repair").set_value(True).run())
     edited = numlens.compare(llama, "41 cm", "3 m", repair=True).edited.margin
     assert (maps, view["edited"].readings[0].value) == ([], f"{edited:+z.2f}")
