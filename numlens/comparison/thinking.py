@@ -137,7 +137,7 @@ def thinking_about(model: Model, prompt: Prompt, pair: Pair, progress: Progress 
 
 
 def score_after_thinking(
-    model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None, progress: Progress = silent
+    model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None
 ) -> Arrays:
     """As `score_pairs`, for any prompt. `thoughts` holds each order's reasoning, packed.
 
@@ -145,7 +145,7 @@ def score_after_thinking(
     """
     if not prompt.think:
         return score_pairs(model, prompt, pairs, edits)
-    thoughts, scores = think(model, prompt, [(pair, swapped) for pair in pairs for swapped in (False, True)], progress)
+    thoughts, scores = think(model, prompt, [(pair, swapped) for pair in pairs for swapped in (False, True)])
     texts = [thought.text for thought in thoughts]
     found = score_pairs(model, prompt, pairs, edits, texts) if edits else by_pair(scores)
     return found | {"thoughts": pack(thoughts)}

@@ -227,8 +227,8 @@ def curve_view(curve: Curve) -> View:
     return panel(Finding(curve.sentence), Chart("response-curve", figures.response_curve(curve), curve.sentence))
 
 
-def dial_view(found: DialCurve, at: float | None = None) -> View:
-    chart = Chart("dial-curve", figures.dial_curve(found, at), found.sentence)
+def dial_view(found: DialCurve) -> View:
+    chart = Chart("dial-curve", figures.dial_curve(found), found.sentence)
     return panel(Finding(found.sentence), Origin(f"{found.made_for}."), chart)
 
 
