@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from numlens.comparison.prompts import MAX_TOKENS, Prompt
@@ -169,6 +169,19 @@ def run_live(
         return together(questions)
     first((placed := together(questions[:1]))[0])
     return placed + together(questions[1:])
+
+
+class InPrefix(Exception):
+    """An edit's token is among those that all questions share, of which a pass has only the keys and values."""
+
+
+def run_whole(model: Model, questions: Sequence[Question]) -> list[Placed]:
+    """Without a prefix, so that every token can be edited."""
+    placed = run_live(model, [replace(question, site=0) for question in questions])  # a prefix ends before the site
+    return [
+        replace(one, question=question, site=one.trace.tree.path(one.decision)[question.site])
+        for one, question in zip(placed, questions, strict=True)
+    ]
 
 
 def run(model: Model, questions: Sequence[Question], extent: Extent = "answers") -> list[Placed]:

@@ -1,6 +1,7 @@
 """From a pass's last residuals to the log-probabilities of the two answers."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from numlens.comparison.prompts import Prompt
-from numlens.comparison.questions import Placed, Question, ask, run_rows
+from numlens.comparison.questions import InPrefix, Placed, Question, ask, run_rows, run_whole
 from numlens.engine import readout
 from numlens.engine.model import Model
 from numlens.engine.rows import batches, shrinking
@@ -144,6 +145,17 @@ def margins_of(model: Model, questions: Sequence[Question]) -> np.ndarray:
     return margins
 
 
+def _margins_under(model: Model, edits: NamedEdits, cases: Sequence[tuple[Placed, Pair]]) -> Tensor:
+    """(edits, cases). They share passes, unless an edit reaches into their prefix: then each is run from its start."""
+
+    def under(*own: tuple[Placed, Pair]) -> Tensor:
+        return torch.stack([edited_margins(model, [(one[0], kind(*one)) for one in own]) for kind in edits.values()])
+
+    with suppress(InPrefix):
+        return under(*cases)
+    return torch.cat([under((run_whole(model, [placed.question])[0], pair)) for placed, pair in cases], 1)
+
+
 @shrinking
 def score_pairs(
     model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None, thoughts: Sequence[str] = ()
@@ -157,16 +169,16 @@ def score_pairs(
         ask(model, prompt, pairs[i // 2], bool(i % 2), thoughts[i] if thoughts else None) for i in range(2 * len(pairs))
     ]
     edits, scores, places = edits or {}, [], list[int]()
-    edited = {name: np.zeros(len(pairs)) for name in edits}
+    edited = np.zeros((len(edits), len(pairs)))
     for row in run_rows(model, questions):
-        typed = {i // 2: placed for i, placed in row.items() if i % 2 == 0}
-        for name in edits if typed else ():
-            cases = [(placed, edits[name](placed, pairs[i])) for i, placed in typed.items()]
-            edited[name][list(typed)] = edited_margins(model, cases).cpu().numpy()
+        typed = {i // 2: (placed, pairs[i // 2]) for i, placed in row.items() if i % 2 == 0}
+        if edits and typed:
+            edited[:, list(typed)] = _margins_under(model, edits, list(typed.values())).cpu().numpy()
         scores.append(score_questions(model, list(row.values())))
         places += row
     order = np.argsort(places)
-    return by_pair({name: np.concatenate([one[name] for one in scores])[order] for name in scores[0]}) | edited
+    unedited = by_pair({name: np.concatenate([one[name] for one in scores])[order] for name in scores[0]})
+    return unedited | dict(zip(edits, edited, strict=True))
 
 
 def score_usable(

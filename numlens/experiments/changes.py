@@ -15,6 +15,7 @@ from numlens.comparison import routes
 from numlens.comparison.activations import at_site
 from numlens.comparison.positions import Asked
 from numlens.comparison.provenance import Provenance
+from numlens.comparison.questions import InPrefix
 from numlens.comparison.sources import default_source
 from numlens.engine import reading
 from numlens.engine.model import Model
@@ -58,10 +59,6 @@ class Fitted:
     @property
     def digests(self) -> list[str | None]:
         return [one and one.digest for one in vars(self).values()]
-
-
-class InPrefix(Exception):
-    """An edit's token is among those that all questions share, of which a pass has only the keys and values."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from numlens.comparison.gradients import slopes
 from numlens.comparison.named_tokens import SITE
 from numlens.comparison.positions import Asked
 from numlens.comparison.prompts import Prompt
-from numlens.comparison.questions import Placed, Question, ask, run_live
+from numlens.comparison.questions import InPrefix, Placed, Question, ask, run_live, run_whole
 from numlens.comparison.results import Control, LensRow, Neuron, Order, Outcome, Repair
 from numlens.comparison.scoring import edited_margins, greedy_side, score
 from numlens.engine import readout, sharing
@@ -21,7 +21,7 @@ from numlens.engine.model import Model
 from numlens.engine.passes import Rows
 from numlens.engine.traces import Edit
 from numlens.experiments import opening
-from numlens.experiments.changes import Fitted, InPrefix, changes, controls
+from numlens.experiments.changes import Fitted, changes, controls
 from numlens.experiments.edits import Edits
 from numlens.neurons.atlas import UNEXPLAINED, Atlas
 from numlens.neurons.families import DRAWS
@@ -37,15 +37,6 @@ TOP_TOKENS = 5
 TOP_NEURONS = 10
 CONTROL_DRAWS = DRAWS
 _GREEDY_TOKENS = 12
-
-
-def run_whole(model: Model, questions: Sequence[Question]) -> list[Placed]:
-    """Without a prefix, so that every token can be edited."""
-    placed = run_live(model, [replace(question, site=0) for question in questions])  # a prefix ends before the site
-    return [
-        replace(one, question=question, site=one.trace.tree.path(one.decision)[question.site])
-        for one, question in zip(placed, questions, strict=True)
-    ]
 
 
 class LivePair:

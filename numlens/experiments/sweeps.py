@@ -1,7 +1,6 @@
 """Run many pairs, generated or the user's own, as a resumable job, and save them as a study."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
@@ -17,18 +16,18 @@ from numlens.comparison.positions import Asked
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import Placed, ask
-from numlens.comparison.scoring import edited_margins, score_usable
+from numlens.comparison.questions import Placed
+from numlens.comparison.scoring import score_usable
 from numlens.comparison.series import Series, require_length
 from numlens.comparison.study import REPAIR, STUDIES, Study, StudyHeader, study_columns, study_name
 from numlens.comparison.table import scored_rows
 from numlens.comparison.thinking import score_after_thinking, tokens_for
 from numlens.engine.model import Model, load
 from numlens.engine.traces import Edit as EngineEdit
-from numlens.errors import InputError, NumLensError
-from numlens.experiments.changes import Fitted, InPrefix, changes, controls, require_places
+from numlens.errors import InputError
+from numlens.experiments.changes import Fitted, changes, controls, require_places
 from numlens.experiments.edits import Address, Edits
-from numlens.experiments.live import CONTROL_DRAWS, run_whole
+from numlens.experiments.live import CONTROL_DRAWS
 from numlens.experiments.vectors import Edit
 from numlens.neurons.atlas import Atlas
 from numlens.progress import Progress, silent
@@ -76,26 +75,11 @@ def _control(model: Model, edits: Edits, fitted: Fitted, placed: Placed, pair: P
     return controls(Asked(model, pair, placed), edits, fitted, CONTROL_DRAWS)[_draw(pair)]
 
 
-def _scores(
-    model: Model, prompt: Prompt, edits: Edits, fitted: Fitted, pairs: Sequence[Pair]
-) -> tuple[Arrays, dict[int, NumLensError]]:
-    """Pairs share passes, unless an edit reaches into their common prefix: then each is run from its first token."""
-    kinds = {"edited": _changes, "control": _control} if edits else {}
-    with suppress(InPrefix):
-        named = {name: partial(kind, model, edits, fitted) for name, kind in kinds.items()}
-        return score_usable(model, prompt, pairs, named, score_after_thinking)
-    scores, errors = score_usable(model, prompt, pairs)
-    margins = []
-    for pair in (pair for place, pair in enumerate(pairs) if place not in errors):
-        (placed,) = run_whole(model, [ask(model, prompt, pair)])
-        cases = [(placed, kind(model, edits, fitted, placed, pair)) for kind in kinds.values()]
-        margins.append(edited_margins(model, cases).tolist())
-    return scores | dict(zip(kinds, np.array(margins).T, strict=True)), errors
-
-
 def _score(model: Model, prompt: Prompt, edits: Edits, fitted: Fitted, batch: Sequence[tuple[int, Pair]]) -> Arrays:
     """A pair that cannot be scored is listed in `refused`, and the rest still run."""
-    scores, errors = _scores(model, prompt, edits, fitted, [pair for _, pair in batch])
+    kinds = {"edited": _changes, "control": _control} if edits else {}
+    named = {name: partial(kind, model, edits, fitted) for name, kind in kinds.items()}
+    scores, errors = score_usable(model, prompt, [pair for _, pair in batch], named, score_after_thinking)
     refused = [
         SkippedRow(row, f"{pair.first.text} | {pair.second.text}", str(errors[place]))
         for place, (row, pair) in enumerate(batch)

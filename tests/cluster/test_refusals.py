@@ -16,7 +16,6 @@ from numlens.cluster import connection, driver
 from numlens.cluster.connection import ClusterError
 from numlens.cluster.worker import Wanted, Worker
 from numlens.comparison import scoring
-from numlens.experiments import sweeps
 
 
 @pytest.fixture
@@ -109,8 +108,7 @@ def test_own_pairs_are_tokenized_once_and_a_shard_remembers_those_that_it_refuse
             raise numlens.Cancelled
 
     asked, ask = [], scoring.ask
-    for module in (scoring, sweeps):
-        monkeypatch.setattr(module, "ask", lambda *args: asked.append(args) or ask(*args))
+    monkeypatch.setattr(scoring, "ask", lambda *args: asked.append(args) or ask(*args))
     good, prompt = [("2 m", "3 m"), ("5 kg", "3 g")], numlens.Prompt(terminator="0")
     numlens.sweep(llama, good, prompt=prompt)
     assert len(asked) == 2 * len(good)

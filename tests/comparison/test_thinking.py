@@ -96,6 +96,14 @@ def test_the_study_takes_wrong_pairs_and_controls_with_the_same_chat(models, fre
     assert found.sentence == assert_page_and_script_agree("/behaviour?view=thinking", model).sentence
 
 
+def test_a_sweep_that_thinks_takes_an_edit_among_the_tokens_that_all_pairs_share(models, fresh_home):
+    asked = {"prompt": THINK, "edits": numlens.Edit("blocks.0.mlp.hook_post", 1, replace=50, index=7)}
+    result = numlens.compare(models("qwen3"), A, B, **asked)
+    assert abs(result.edited.margin - result.margin) > 3e-4
+    row = numlens.sweep(models("qwen3"), [("3 km", "20 m"), (A, B)], **asked).rows.iloc[1]
+    assert row.edited_margin == pytest.approx(result.edited.margin, abs=1e-4)
+
+
 def test_a_comparison_and_a_sweep_answer_after_the_reasoning(models, fresh_home):
     model = models("qwen3")
     edit = numlens.Edit("blocks.2.hook_resid_pre", "decision", add=torch.ones(32))
