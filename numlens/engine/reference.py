@@ -42,7 +42,12 @@ class Reference:
                 attn_implementation="eager",
                 use_safetensors=True,
                 trust_remote_code=False,
-            ).requires_grad_(False)
+            )
+            if checkpoint.adapter:  # beside the weights, where NumLens merges it into them
+                from peft import PeftModel
+
+                self.network = PeftModel.from_pretrained(self.network, checkpoint.adapter, torch_device="cpu").model
+        self.network.requires_grad_(False)
 
     def logprobs(self, ids: Sequence[int], layer: int, position: int, change: Callable[[Tensor], Tensor]) -> Tensor:
         """(tokens, vocabulary), with one token's residual changed as it enters a block."""

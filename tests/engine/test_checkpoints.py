@@ -91,6 +91,12 @@ def test_an_adapter_folder_is_merged_and_is_another_model_than_its_base(tmp_path
     assert numlens.compare(adapted, "3 km", "20 m", ablate="1.3").edited
 
 
+def test_the_doctor_checks_an_adapter_against_the_adapted_network(tmp_path, monkeypatch):
+    monkeypatch.setattr("numlens.experiments.checkup._RUNS", 1)
+    tuned().save_pretrained(tmp_path)
+    assert numlens.doctor(str(tmp_path), **FLOAT32).passed
+
+
 def test_an_adapter_of_the_prompt_is_refused(tmp_path):
     get_peft_model(network(), PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)).save_pretrained(tmp_path)
     with pytest.raises(ModelError, match="adds learned tokens"):
