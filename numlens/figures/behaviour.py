@@ -44,7 +44,6 @@ def accuracy_by_margin(behaviour: Behaviour) -> go.Figure:
         )
         for column, name, colour, dash in others
     ]
-    bars = {"array": table["high"] - table["accuracy"], "arrayminus": table["accuracy"] - table["low"], "thickness": 1}
     traces.insert(
         0,
         go.Scatter(
@@ -52,7 +51,7 @@ def accuracy_by_margin(behaviour: Behaviour) -> go.Figure:
             y=table["accuracy"],
             name="model (95% interval)",
             mode="lines+markers",
-            error_y=bars,
+            error_y=style.spanning(table["accuracy"], table["low"], table["high"]) | {"color": style.MODEL},
             line_color=style.MODEL,
             marker_size=11,
             unselected_marker_opacity=0.7,
@@ -78,12 +77,7 @@ def accuracy_by_decider(behaviour: Behaviour) -> go.Figure:
             y=own["accuracy"],
             name=name,
             marker_color=colour,
-            error_y={
-                "array": own["high"] - own["accuracy"],
-                "arrayminus": own["accuracy"] - own["low"],
-                "color": style.CONTROL,
-                "thickness": 1.2,
-            },
+            error_y=style.spanning(own["accuracy"], own["low"], own["high"]),
             hovertemplate="%{y:.2f}",
         )
         for (name, own), colour in zip(behaviour.by_decider.groupby("answer", sort=False), colours, strict=False)

@@ -96,7 +96,7 @@ def rival_fits(result: Conversion) -> go.Figure:
         text=[f"{fit.value:z.2f}" for fit in fits.values()],
         textposition="top center",
         marker={"size": 13, "color": [style.CONTROL, style.MODEL, style.EDITED]},
-        error_x={"array": [fit.high - fit.value for fit in fits.values()], "color": style.CONTROL, "thickness": 1.2},
+        error_x=style.whiskers(fits.values()),
         hovertemplate="%{y}: %{x:.3f}<extra></extra>",
     )
     drawn = style.figure([points], "R² on held-out numerals (95% interval)", "", 300, showlegend=False)

@@ -122,12 +122,7 @@ def knockouts(found: Sequence[Knockout]) -> go.Figure:
             y=[e and e.value for e in estimates],
             name=name,
             marker_color=colour,
-            error_y={
-                "array": [e and e.high - e.value for e in estimates],
-                "arrayminus": [e and e.value - e.low for e in estimates],
-                "thickness": 1.5,
-                "color": "#666",
-            },
+            error_y=style.whiskers(estimates) | {"color": "#666"},
             hovertemplate="%{y:.0%}",
         )
         for (name, colour), estimates in bars.items()

@@ -28,8 +28,7 @@ def _ticks(labels: Sequence[str], longest: int = 18, most: int = 26) -> dict[str
 
 
 def _errors(table: pd.DataFrame, column: str) -> dict[str, Any]:
-    value, low, high = (table[column + end].astype(float) for end in ("", "_low", "_high"))
-    return {"array": high - value, "arrayminus": value - low, "color": style.CONTROL, "thickness": 1.2}
+    return style.spanning(*(table[column + end] for end in ("", "_low", "_high")))
 
 
 def scale_matrix(result: Layout) -> go.Figure:

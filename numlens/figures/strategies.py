@@ -39,7 +39,7 @@ def _named(drawn: go.Figure, kinds: Sequence[str]) -> go.Figure:
 def strategy_losses(found: StrategyProbe | Probed) -> go.Figure:
     """Each strategy's Δloss, with a dot for each of its openings."""
     if isinstance(found, StrategyProbe):
-        deltas, whiskers = found.by_wording, style.whiskers(list(found.delta.values()))
+        deltas, whiskers = found.by_wording, style.whiskers(found.delta.values())
     else:
         deltas, whiskers = found.delta, None
     dots = go.Scatter(

@@ -1,10 +1,12 @@
 """Colours and layout that all figures share. The colours hold for colour-blind readers, on light and dark."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 
 from numlens.intervals import Estimate
 
@@ -26,10 +28,16 @@ def side_colours(margins: list[float]) -> list[str]:
     return [FIRST if margin > 0 else SECOND for margin in margins]
 
 
-def whiskers(estimates: Sequence[Estimate]) -> dict[str, Any]:
+def spanning(values: ArrayLike, lows: ArrayLike, highs: ArrayLike) -> dict[str, Any]:
+    """Error bars from each low to its high."""
+    value, low, high = np.array([values, lows, highs], dtype=float)
+    return {"array": (high - value).tolist(), "arrayminus": (value - low).tolist(), "color": CONTROL, "thickness": 1.2}
+
+
+def whiskers(estimates: Iterable[Estimate | None]) -> dict[str, Any]:
     """Error bars that span the intervals."""
-    above, below = [one.high - one.value for one in estimates], [one.value - one.low for one in estimates]
-    return {"array": above, "arrayminus": below, "color": CONTROL}
+    ends = [(one.value, one.low, one.high) if one else (np.nan,) * 3 for one in estimates]
+    return spanning(*np.reshape(ends, (-1, 3)).T)
 
 
 def figure(traces: list[Any], x: str, y: str, height: int = 340, **layout: Any) -> go.Figure:

@@ -19,7 +19,7 @@ _IIA_RANGE = [0, 1.02]
 
 
 def _intervals(estimates: Sequence[Estimate]) -> dict[str, Any]:
-    return style.whiskers(estimates) | {"color": None, "thickness": 1.2, "width": 0}
+    return style.whiskers(estimates) | {"color": None, "width": 0}
 
 
 def dots(name: str, estimates: dict[str, Estimate], colour: str, symbol: str) -> go.Scatter:

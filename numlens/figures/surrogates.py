@@ -21,12 +21,7 @@ def surrogate_fits(result: Surrogates, metric: str = "r2_lm", boundary: bool = F
             "size": 11,
             "color": [style.CONTROL if name == "Quantity Margin" else style.MODEL for name in table["features"]],
         },
-        error_x={
-            "array": table[f"{metric}_high"] - value,
-            "arrayminus": value - table[f"{metric}_low"],
-            "color": style.CONTROL,
-            "thickness": 1.2,
-        },
+        error_x=style.spanning(value, table[f"{metric}_low"], table[f"{metric}_high"]),
         hovertemplate="%{y}: %{x:.3f}<extra></extra>",
     )
     drawn = style.figure([points], f"{METRICS[metric]} (95% interval)", "", 480, showlegend=False)

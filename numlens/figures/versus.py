@@ -80,7 +80,7 @@ def _along(found: Series, lines: dict[str, tuple[dict[int, Estimate], str]], y: 
         go.Scatter(
             x=list(points),
             y=[one.value for one in points.values()],
-            error_y=style.whiskers(list(points.values())) | {"color": colour},
+            error_y=style.whiskers(points.values()) | {"color": colour},
             name=name,
             mode="lines+markers",
             line_color=colour,
