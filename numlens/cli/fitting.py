@@ -77,8 +77,8 @@ def record(
     only: Annotated[
         list[str] | None,
         Option(
-            help="fitted, families, subspaces, examples, natural, stump, a published setting, numerals, second, "
-            "neurons, arithmetic, conversion, scales, multiplication or strategies."
+            help="fitted, families, subspaces, examples, tour, natural, stump, a published setting, numerals, second, "
+            "neurons, arithmetic, conversion, thinking, decimals, scales, multiplication or strategies."
         ),
     ] = None,
     preset: Annotated[

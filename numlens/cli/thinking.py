@@ -8,6 +8,7 @@ from typer import Argument, Option
 import numlens
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_view, progress_bars
+from numlens.comparison.presets import THINKING_PAIRS
 from numlens.comparison.prompts import THINK_TOKENS, Prompt
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def thinking(
     prompt: Prompt,
     model: "Model",
     studies: Annotated[list[str] | None, Argument(help="Take wrong pairs from these. By default from all.")] = None,
-    n: Annotated[int, Option(min=1, help="The most pairs to think about.")] = 60,
+    n: Annotated[int, Option(min=1, help="The most pairs to think about.")] = THINKING_PAIRS,
     seed: options.Seed = 0,
     saved: Annotated[bool, Option("--saved", help="Reopen the largest saved or recorded one. Needs no model.")] = False,
     json: options.Json = False,

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from numlens.comparison.presets import THINKING_PAIRS
 from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance, fitted_shelf
 from numlens.comparison.study import FILE, STUDIES, Study
@@ -34,7 +35,6 @@ from numlens.store.shown import Shown
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
-PAIRS = 60
 _SHARD = 30
 #: Ways of answering, by the column of `Mending.rows` that holds their margin.
 WAYS = {"chat": "the chat without thinking", "opener": "the opener alone", "thinking": "after thinking"}
@@ -164,7 +164,7 @@ def _direct(model: "Model", studies: Iterable[Study]) -> list[Study]:
 def mending(
     model: "Model",
     studies: Sequence[Study | str | Path] | None = None,
-    n: int = PAIRS,
+    n: int = THINKING_PAIRS,
     *,
     prompt: Prompt | str = "think",
     seed: int = 0,
