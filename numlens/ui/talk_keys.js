@@ -8,23 +8,28 @@
   const USES_ARROWS = "input, [role=slider], [role=radio], [role=radiogroup], [role=listbox], [role=dialog]";
   const PATIENCE = 3000;
   const place = () => document.querySelector(".nl-place")?.dataset;
-  const press = (name) => document.querySelector(`.st-key-nl-${name} button`)?.click();
+  const button = (name) => document.querySelector(`.st-key-nl-${name} button:enabled`);
+  const within = (step) => Math.min(Math.max(step, 1), Number(place().of));
 
-  // A press waits for the one before it to arrive, or else the server would merge the two.
-  const waiting = [];
+  // Keys move the step that is wanted, and the page follows one click at a time, since the server would merge two.
+  // A click that does not arrive is made again.
+  let wanted = null;
   let left = null;
   let since = 0;
-  const advance = () => {
-    while (waiting.length) {
-      const now = place();
-      if (now && now.at === left && Date.now() - since < PATIENCE) return void setTimeout(advance, 25);
-      const by = waiting.shift();
-      const to = Number(now?.at) + by;
-      if (to >= 1 && to <= Number(now.of)) {
-        [left, since] = [now.at, Date.now()];
-        press(by > 0 ? "next" : "back");
-      }
+  const follow = () => {
+    const at = place()?.at;
+    if ((at && at !== left) || Date.now() - since > PATIENCE) {
+      if (!at || within(wanted) === Number(at)) return void (wanted = left = null);
+      const onward = button(within(wanted) > Number(at) ? "next" : "back");
+      if (onward) [left, since] = [at, Date.now()];
+      onward?.click();
     }
+    setTimeout(follow, 25);
+  };
+  const move = (by) => {
+    const following = wanted !== null;
+    wanted = within((wanted ?? Number(place().at)) + by);
+    if (!following) follow();
   };
 
   const onKey = (event) => {
@@ -39,9 +44,9 @@
     if (by) {
       event.preventDefault();
       event.stopPropagation(); // a slider would take the clicker's keys too
-      if (!event.repeat && waiting.push(by) === 1) advance();
+      if (!event.repeat) move(by);
     } else if (event.key === "Escape") {
-      press("leave");
+      button("leave")?.click();
     } else if (event.key === "f") {
       document.fullscreenElement ? document.exitFullscreen() : document.documentElement.requestFullscreen();
     }

@@ -42,3 +42,8 @@ def test_the_tour_is_live_and_keys_move_it_except_while_typing(page, app, llama)
     expect(page.get_by_test_id("stSidebar")).to_be_visible()
     page.keyboard.press("PageUp")
     expect(place).to_have_text("5 of 9")
+
+    page.evaluate("addEventListener('click', (event) => event.stopPropagation(), {capture: true, once: true})")
+    page.keyboard.press("PageUp")  # its click is lost
+    page.keyboard.press("PageUp")
+    expect(place).to_have_text("3 of 9")
