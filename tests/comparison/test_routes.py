@@ -108,7 +108,7 @@ def test_heads_equal_plain_hooks_and_plain_attention(models, name):
 
     def scaled(factor):
         scale = torch.ones(model.heads).index_fill(0, torch.tensor(top.index), factor).repeat_interleave(8)
-        return margin_with(network, output, question, row, scale.mul)
+        return margin_with(network.double(), output, question, row, scale.mul)
 
     off = numlens.compare(model, *PAIR, heads=[f"L{top.layer}.H{top.index}"])
     assert off.edited.margin == pytest.approx(scaled(0), abs=1e-3)

@@ -166,7 +166,7 @@ def test_a_familys_effect_is_the_slope_of_silencing_it(tiny):
                     activations[at[neuron.token], neuron.index] += share * (neuron.baseline - neuron.activation)
             return activations
 
-        return plain_margin(hooked(model, question, result.pair, change), question)
+        return plain_margin(hooked(model, question, result.pair, change).double(), question)  # the step is tiny
 
     assert result.heuristics["unit"].size == families.sizes["unit"]
     assert result.heuristics["unit"].effect == pytest.approx((towards_means(-0.01) - towards_means(0.01)) / 0.02, 0.02)
