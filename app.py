@@ -12,7 +12,7 @@ from numlens.present.editing import ONE_MODELS
 from numlens.present.panels import details
 from numlens.store.home import public
 from numlens.ui import interventions, panels, verdict, work
-from numlens.ui.frame import frame, guarded
+from numlens.ui.frame import frame, guarded, let_draw
 from numlens.ui.models import ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import State
@@ -60,6 +60,7 @@ def main(state: State[CompareOptions]) -> None:
         if (headline := asked.headline()).sentence:
             say(headline.sentence)
         show(headline.only(Origin))
+    let_draw()
 
     # The verdict is on the screen by now. Each part below is computed where it is drawn.
     result, direct, changed = asked.result, not asked.prompt.think, None

@@ -2,12 +2,16 @@
 
 import os
 import sys
+import threading
+import time
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from numlens.cli import options
+from numlens.quantities import read_pair
 from numlens.store.turns import QUEUE
 
 
@@ -15,6 +19,16 @@ def site() -> Path:
     """The folder with app.py and pages/: inside the installed package, or the checkout around it."""
     package = Path(__file__).parent.parent
     return package / "site" if (package / "site").is_dir() else package.parent
+
+
+def _warm_up() -> None:
+    """What the first page needs longest for, while the browser starts and fetches its own code."""
+    from streamlit import runtime
+
+    while not runtime.exists() or runtime.get_instance().state is runtime.RuntimeState.INITIAL:
+        time.sleep(0.02)  # any sooner, and the server would start that much later
+    import_module("pandas")
+    read_pair("1 m", "2 m")  # builds the table of units
 
 
 def app(
@@ -54,4 +68,5 @@ def app(
 
     # Streamlit reads .streamlit/config.toml from beside the script.
     sys.argv = ["streamlit", "run", str(site() / "app.py"), *flags]
+    threading.Thread(target=_warm_up, daemon=True).start()
     cli.main()

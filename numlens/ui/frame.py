@@ -1,6 +1,7 @@
 """What every page starts with."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,6 +48,14 @@ def guarded() -> Iterator[None]:
         problem(explain(error))
         if isinstance(error, Busy):  # Enter on an unchanged field would do nothing
             st.button("Try again", key=f"again-{uuid4()}")
+
+
+def let_draw() -> None:
+    """Pause after what the user waits for. A browser paints nothing while more keeps coming.
+
+    On a first visit it has its own code to fetch and compile as well.
+    """
+    time.sleep(0.15 if VIEW in st.session_state else 0.5)
 
 
 def apart(key: str, state: State[Chosen], draw: Callable[[State[Chosen]], T]) -> T | None:

@@ -21,7 +21,7 @@ from numlens.store.home import public
 from numlens.subspaces import library
 from numlens.subspaces.stored import CUES, Subspaces
 from numlens.ui import dials, work
-from numlens.ui.frame import apart, guarded, redraw
+from numlens.ui.frame import apart, guarded, let_draw, redraw
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import collected, literal, problem, show, table
 from numlens.views.links import FILES
@@ -146,6 +146,7 @@ def _effects(state: State[CompareOptions], asked: Asked, page: View) -> "Compari
             with after:
                 show(panels.edited_reading(verdict.outcome, found.edited))
             st.markdown(literal(panels.edit_sentence(found)))
+            let_draw()
         else:
             st.caption(panels.MARGIN)
         for message in problems:
