@@ -130,7 +130,8 @@ def rows(session: Session) -> Iterator[Row]:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
         with serving(session.opened, log) as port:
             page, seconds = _visit(browser, url := f"http://localhost:{port}")
-            yield Row("First paint of a verdict", seconds, "a new server's first visitor, while the model loads")
+            who = "a new server's first visitor, while the model loads"
+            yield Row("First paint of a verdict", seconds, who, value=seconds, unit="s", target=("at most", 2))
             _enter(page, warm_up)
             margins, firsts, waits, wholes = zip(*(_enter(page, text) for text in typed), strict=True)
             touches, ahead = _dials(page, typed) if dialled else ([], [])

@@ -75,7 +75,7 @@ def cached(session: Session) -> Iterator[Row]:
         seconds, best = min((times[way], way) for way in ways if way.startswith(f"{name}/"))
         size = f"median of {session.rounds}; {best.partition('/')[2]}"
         row = partial(Row, NEW_PAIR, ours, size, name, seconds, seconds / ours, disagreement=differences[best])
-        yield row() if fast else row(target=("at least", 1.5))
+        yield row() if fast else row(target=("at least", 1.8))
 
 
 def alone(session: Session) -> Iterator[Row]:
@@ -92,7 +92,7 @@ def alone(session: Session) -> Iterator[Row]:
     new, toggle, neurons, multiplying, tokens = map(median, zip(*rounds, strict=True))
     least = max(multiplying, reading := floor.read_seconds(model))
     parts = f"{tokens:.0f} tokens at {floor.multiply_rate(model) / 1e9:,.0f} GFLOP/s; one read takes {reading:.2g} s"
-    yield Row(NEW_PAIR, new, f"{size}; {parts}", "the floor", least, new / least, "×", ("at most", 2))
+    yield Row(NEW_PAIR, new, f"{size}; {parts}", "the floor", least, new / least, "×", ("at most", 1.5))
     edit = f"{size}; a dial at layer {session.subspaces.about.layer} of {model.layers}, both orders"
     yield Row("A toggled edit", toggle, edit, "a new pair", new, toggle / new, "share", ("at most", 0.4))
     yield Row("The neurons panel", neurons, size, "a new pair", new, neurons / new, "share")

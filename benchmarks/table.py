@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 _BOUNDS = {"at least": operator.ge, "at most": operator.le}
-_UNITS = {"×": "{:.2f}×", "share": "{:.2f}", "%": "{:.0%}", "ms": "{:+,.0f} ms", "GB": "{:.2f} GB"}
+_UNITS = {"×": "{:.2f}×", "share": "{:.2f}", "%": "{:.0%}", "ms": "{:+,.0f} ms", "s": "{:.2f} s", "GB": "{:.2f} GB"}
 _COLUMNS = ("Work", "NumLens", "Against", "Result", "Target", "Met", "Margins differ by", "Size")
 
 
@@ -24,7 +24,7 @@ class Row:
     against: str = ""
     against_seconds: float | None = None
     value: float | None = None
-    unit: Literal["×", "share", "%", "ms", "GB"] = "×"
+    unit: Literal["×", "share", "%", "ms", "s", "GB"] = "×"
     target: tuple[Literal["at least", "at most"], float] | None = None
     disagreement: float | None = None  # the largest between the peer's margins and NumLens's, in nats
 

@@ -40,9 +40,9 @@ def test_every_row_is_timed_and_every_peer_agrees(llama, tmp_path):
     assert list(dict.fromkeys(row["rows"] for row in report["rows"])) == list(bench.ROWS)
     targets = {(row["against"].partition(",")[0], row["target"][1]) for row in report["rows"] if row["target"]}
     assert targets == {
-        *((library, ratio) for library in ("TransformerLens", "nnsight") for ratio in (15, 1.5)),
-        *{"the floor": 2, "a new pair": 0.4, "the multiply rate": 0.8, "the engine": 250}.items(),
-        ("0.65 of a whole pair", 150),
+        *((library, ratio) for library in ("TransformerLens", "nnsight") for ratio in (15, 1.8)),
+        *{"the floor": 1.5, "a new pair": 0.4, "the multiply rate": 0.8, "the engine": 250}.items(),
+        *{"0.65 of a whole pair": 150, "": 2}.items(),
         *{"lm-evaluation-harness": 10, "pyvene": 20, "": 8.5}.items(),
     }
     for row in report["rows"]:
