@@ -215,8 +215,10 @@ def mending(
 
 
 def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
-    """On pairs of the model's recorded sweeps, or of those that have just been recorded in `out`."""
+    """On the natural numerals of the model's recorded sweeps, or of those that have just been recorded in `out`."""
     paths = {path.parent.name: path for root in (home.RECORDED, out) for path in root.glob(f"studies/*/{FILE}")}
-    found = mending(model, _direct(model, map(Study.load, paths.values())), progress=progress)
+    studies = _direct(model, map(Study.load, paths.values()))
+    natural = [study for study in studies if not study.about.recipe or study.about.recipe.numerals == "natural"]
+    found = mending(model, natural, progress=progress)
     files.write(path := out / f"{found.made_for.name('mending')}.json", files.to_json("mending", found))
     return [path]
