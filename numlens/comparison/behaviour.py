@@ -1,7 +1,8 @@
 """Where a model is right and wrong: a study's accuracies beside the one-cue baselines, and pairs that stump it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.study import REPAIR, Study
 from numlens.engine.identity import DEFAULT_MODEL, hub_name
+from numlens.errors import InputError
 from numlens.intervals import Estimate, mean, proportion
 from numlens.prose import counted, listed
 from numlens.quantities.generate import MARGIN_EDGES, THIRDS, margin_bin, third
@@ -268,3 +270,12 @@ def recorded_stump(model: str = DEFAULT_MODEL) -> Stumped:
     """The search that ships for the model of this name, or else for another."""
     found = [files.load_json(path, "stump", Stumped) for path in sorted(home.RECORDED.glob("*stump.json"))]
     return replace(max(found, key=lambda one: one.made_for.model.name == hub_name(model)), recorded=True)
+
+
+def shared_rows(studies: Sequence[Study]) -> list[pd.DataFrame]:
+    """Each study's judged rows for the pairs that all have, in the first one's order. A repeat matches a repeat."""
+    pair, tables = ["first", "second"], [Behaviour(study).rows for study in studies]
+    tables = [rows.set_index([*pair, rows.groupby(pair).cumcount()], drop=False) for rows in tables]
+    if (shared := reduce(pd.Index.intersection, (rows.index for rows in tables))).empty:
+        raise InputError("These studies share no pair with a larger side. Run the same pairs for each.")
+    return [rows.loc[shared].reset_index(drop=True) for rows in tables]

@@ -9,6 +9,7 @@ from numlens.comparison.wording import SLOT, Solved, Wording, chat_wording, plai
 from numlens.engine.identity import shipped
 from numlens.errors import InputError, ModelError
 from numlens.quantities import Pair, read_pair
+from numlens.quantities.pairs import distinct
 from numlens.quantities.stated import read_example
 
 if TYPE_CHECKING:
@@ -205,10 +206,4 @@ def as_prompt(prompt: Prompt | str | None, model: "Model") -> Prompt:
 
 def distinct_pair(first: str, second: str) -> Pair:
     """Read a pair that a model can be asked about."""
-    pair = read_pair(first, second)
-    if pair.first.text == pair.second.text:
-        raise InputError(
-            f"Both quantities are “{pair.first.text}”, so the model's two answers would be the same text. "
-            "Change one of them."
-        )
-    return pair
+    return distinct(read_pair(first, second))

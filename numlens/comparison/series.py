@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from numlens.comparison.behaviour import Behaviour
+from numlens.comparison.behaviour import shared_rows
 from numlens.comparison.study import Study
 from numlens.engine.identity import brief_name
 from numlens.errors import InputError
@@ -52,12 +52,7 @@ class Series(Shown):
 
     @cached_property
     def _shared(self) -> list[pd.DataFrame]:
-        tables = [Behaviour(study).rows for study in self.studies]
-        pair = ["first", "second"]
-        tables = [rows.set_index([*pair, rows.groupby(pair).cumcount()]) for rows in tables]
-        if (shared := reduce(pd.Index.intersection, (rows.index for rows in tables))).empty:
-            raise InputError("These studies share no pair with a larger side. Run the same pairs for all.")
-        return [rows.loc[shared] for rows in tables]
+        return shared_rows(self.studies)
 
     @cached_property
     def accuracies(self) -> list[Estimate]:

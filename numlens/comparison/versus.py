@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from numlens.comparison.behaviour import Behaviour
+from numlens.comparison.behaviour import shared_rows
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict
@@ -117,18 +117,11 @@ class StudyVersus(Shown):
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """Each side's margin is signed so that positive calls the first quantity the larger. Rows are the left's."""
-        left, right = (
-            Behaviour(study)
-            .rows.assign(repeat=lambda rows: rows.groupby(_PAIR).cumcount())
-            .assign(margin=lambda rows, sign=study.about.made_for.prompt.sign: sign * rows["margin"])
-            .rename(columns={"margin": f"{side}_margin", "right": f"{side}_correct"})
-            for side, study in zip(("left", "right"), self.studies, strict=True)
-        )
-        key = [*_PAIR, "repeat"]
-        shared = left[["row", *key, "truth", "cues", "quantity_margin", "left_margin", "left_correct"]]
-        shared = shared.merge(right[[*key, "right_margin", "right_correct"]], on=key).drop(columns="repeat")
-        if shared.empty:
-            raise InputError("These studies share no pair with a larger side. Run the same pairs for both.")
+        tables = shared_rows(self.studies)
+        shared = tables[0][["row", *_PAIR, "truth", "cues", "quantity_margin"]].copy()
+        for side, study, rows in zip(("left", "right"), self.studies, tables, strict=True):
+            shared[f"{side}_margin"] = study.about.made_for.prompt.sign * rows["margin"]
+            shared[f"{side}_correct"] = rows["right"]
         return shared
 
     @property

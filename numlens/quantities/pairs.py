@@ -37,6 +37,15 @@ def read_pair(first: str, second: str) -> Pair:
     return Pair(a, b, truth, cues, tuple(dict.fromkeys(notes)))
 
 
+def distinct(pair: Pair) -> Pair:
+    """The pair, if a model can be asked about it."""
+    if (text := pair.first.text) == pair.second.text:
+        raise InputError(
+            f"Both quantities are “{text}”, so the model's two answers would be the same text. Change one of them."
+        )
+    return pair
+
+
 def check_length(field: str, text: str) -> str:
     if not text:
         raise InputError(f"The {field} quantity is empty. Write a number and a unit, such as 110 cm.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from numlens.errors import InputError
-from numlens.quantities.pairs import check_length, read_pair
+from numlens.quantities.pairs import check_length, distinct, read_pair
 from numlens.quantities.records import Pair, Quantity, Truth
 from numlens.quantities.spelling import tidy
 
@@ -40,16 +40,15 @@ def _truth(first: str, second: str, said: str) -> Truth:
 def stated_pair(first: str, second: str, truth: str) -> Pair:
     """`truth` names the larger. The pair has cues only where NumLens reads the texts and agrees with it."""
     first, second = check_length("first", tidy(first)), check_length("second", tidy(second))
-    if first == second:
-        raise InputError("Both quantities are the same text. Change one of them.")
+    one, other = (Quantity(text, Fraction(0), "", "text", Fraction(0), text) for text in (first, second))
+    unread = distinct(Pair(one, other, "none", None, (UNREAD,), stated=True))
     stated = _truth(first, second, tidy(truth))
     with suppress(InputError):
         if (pair := read_pair(first, second)).truth == stated:
             return replace(pair, stated=True)
         if pair.truth != "none":
             return replace(pair, truth=stated, cues=None, notes=(OVERRULED,), stated=True)
-    one, other = (Quantity(text, Fraction(0), "", "text", Fraction(0), text) for text in (first, second))
-    return Pair(one, other, stated, None, (UNREAD,), stated=True)
+    return replace(unread, truth=stated)
 
 
 def read_example(given: str | Sequence[str]) -> tuple[str, str, str]:

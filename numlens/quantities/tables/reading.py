@@ -10,7 +10,7 @@ from itertools import islice
 from bs4 import UnicodeDammit
 
 from numlens.errors import InputError
-from numlens.quantities.pairs import read_pair
+from numlens.quantities.pairs import distinct, read_pair
 from numlens.quantities.records import Pair
 from numlens.quantities.spelling import tidy
 from numlens.quantities.stated import OVERRULED, stated_pair
@@ -154,10 +154,7 @@ def _table(rows: list[Row], delimiter: str | None, told: _Told) -> PairTable:
 def _pair(truths: dict[int, str] | None, row: Row, first: str, second: str) -> Pair:
     if truths is not None:
         return stated_pair(first, second, truths.get(row.number, ""))
-    pair = read_pair(first, second)
-    if first == second:
-        raise InputError("Both quantities are the same text. Change one of them.")
-    return pair
+    return distinct(read_pair(first, second))
 
 
 def _from_questions(rows: list[Row], delimiter: str | None, template: Template, read: _Read) -> PairTable:
