@@ -11,6 +11,7 @@ import numlens
 from numlens.comparison.examples import example_pairs, examples_of, recorded_examples
 from numlens.engine.identity import SECOND_MODEL, SHORT_NAMES, hub_name
 from numlens.neurons.atlas import find_atlas
+from numlens.neurons.catalogue import recorded_catalogue
 from numlens.neurons.families import find_families
 from numlens.quantities.settings import DECIMALS, PUBLISHED
 from numlens.store.home import RECORDED
@@ -28,6 +29,16 @@ def test_a_short_name_ships_with_all_that_compare_needs(name, fresh_home):
     atlas = find_atlas(made_for)
     described = [example for example in examples if atlas.describes(example.verdict.pair)]
     assert {atlas.label(n.layer, n.index).text == n.label for example in described for n in example.neurons} == {True}
+
+
+@pytest.mark.parametrize("name", SHORT_NAMES)
+@pytest.mark.parametrize("problem", ["157+86=", "226-68=", "12*7=", "84/4="])
+def test_arithmetic_opens_on_a_short_names_own_recordings(name, problem, fresh_home):
+    solution = numlens.recorded_solution(problem, name)
+    about = recorded_catalogue(solution.problem.operator.task, name).about
+    assert solution.model.name == about.subject.model.name == hub_name(name)
+    assert all(step.from_atlas for step in solution.steps)
+    assert about.size.published == (name == "smollm3") and about.findings.faithfulness
 
 
 def test_the_recorded_files_stay_small():
