@@ -9,6 +9,7 @@ import pytest
 
 import numlens
 from numlens.comparison.examples import example_pairs, examples_of, recorded_examples
+from numlens.comparison.study import STUDIES
 from numlens.engine.identity import SECOND_MODEL, SHORT_NAMES, hub_name
 from numlens.neurons.atlas import find_atlas
 from numlens.neurons.catalogue import recorded_catalogue
@@ -57,6 +58,11 @@ def test_recorded_studies_hold_the_pairs_that_their_recipes_give_today(name, fre
         assert rows[["first", "second", "truth"]].to_numpy().tolist() == [
             [p.first.text, p.second.text, p.truth] for p in pairs
         ]
+
+
+def test_a_picker_tells_the_published_numerals_from_the_natural_ones(fresh_home):
+    marked = [saved.name for saved in STUDIES.list() if "numerals" in saved.label]
+    assert marked == ["smollm3-metric-length-published-numerals"]
 
 
 def test_the_wheel_carries_the_app_and_runs_outside_the_checkout(tmp_path):

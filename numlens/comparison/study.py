@@ -115,7 +115,9 @@ def _read(path: Path) -> Study:
 
 
 def _card(study: Study) -> Card:
-    return study.about.made_for.card(study.about.title, counted(study.about.n, "pair"), study.about.created)
+    about = study.about
+    size = [counted(about.n, "pair"), *(about.recipe.departures if about.recipe else ())]
+    return about.made_for.card(about.title, ", ".join(size), about.created)
 
 
 STUDIES = Shelf("study", "studies", f"{{}}/{FILE}", _read, _card)

@@ -161,6 +161,11 @@ class Recipe:
                 raise InputError(f"Unknown {name} {getattr(self, name)!r}. Choose from: {', '.join(get_args(kind))}.")
 
     @property
+    def departures(self) -> list[str]:
+        """How its quantities are written, where that is not the usual way."""
+        return [f"{way} {of}" for of in ("numerals", "names") if (way := getattr(self, of)) != getattr(Recipe, of)]
+
+    @property
     def studied(self) -> "Recipe":
         """Sampled so that the setting's variables come apart often enough to test probes and subspaces on."""
         return replace(self, sampling="balanced") if setting(self.setting).variables.rare_third else self
