@@ -12,14 +12,15 @@ if TYPE_CHECKING:
     from numlens.engine.model import Model
 
 SETTINGS = ("metric-length", "metric-mass")
-_TESTED_PAIRS = {"smollm3": 210}
+#: Pairs and seed. Seed 0 of this model was seen while the verdict's rule was being settled, so it is not used.
+_TESTED = {"smollm3": (1500, 1)}
 
 
 def record(model: "Model", out: Path, progress: Progress, settings: tuple[str, ...] = SETTINGS) -> list[Path]:
-    written, tested = [], _TESTED_PAIRS.get(model.called, MODEL_PAIRS)
+    written, tested = [], _TESTED.get(model.called, (MODEL_PAIRS, 0))
     for setting in settings:
-        for kind, run, n in (("conversion", conversion, tested), ("spelling", spelling_study, PAIRS)):
-            found = run(model, setting, n, progress=progress)
+        for kind, run, n, seed in (("conversion", conversion, *tested), ("spelling", spelling_study, PAIRS, 0)):
+            found = run(model, setting, n, seed, progress=progress)
             assert found.made_for
             written.append(out / f"{saved_name(kind, found.made_for, setting, n, found.seed)}.json")
             files.write(written[-1], files.to_json(kind, found))

@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -145,10 +146,7 @@ def test_variance_is_split_into_value_and_spelling(unit_weight, changes):
 
 
 def test_cues_that_beat_only_an_overfitted_own_scale_are_no_evidence():
-    (found,) = (
-        one.load()
-        for one in CONVERSIONS.list()
-        if one.recorded and "SmolLM3" in one.card.model and "mass" in one.card.title
-    )
+    """On 210 masses of SmolLM3-3B, at seed 0."""
+    found = CONVERSIONS.load(Path(__file__).with_name("overfitted_scale.json"))
     assert found.gain("two cues", "exact").low < 0 < found.gain("two cues", "own scale").low
     assert found.verdict == "cannot tell"
