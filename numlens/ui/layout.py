@@ -1,12 +1,12 @@
 """A long view on a page: in its own order, with figures two abreast and most tables folded away."""
 
 from collections.abc import Collection, Mapping
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import streamlit as st
 
 from numlens.ui.text import literal, show
-from numlens.views.view import Chart, Table, View, label
+from numlens.views.view import Chart, Note, Table, View, label
 
 #: By a figure's or table's name: its heading, and how to read it.
 Guides = Mapping[str, tuple[str, str]]
@@ -29,7 +29,11 @@ def draw(view: View, guides: Guides, open_tables: Collection[str] = ()) -> None:
     """A table that has a figure's name leaves the guide to the figure."""
     folded = [part for part in view.parts if isinstance(part, Table) and part.name not in open_tables]
     own = {name: guide for name, guide in guides.items() if name not in view.figures}
-    for _, group in groupby((part for part in view.parts if part not in folded), lambda p: type(p) is Chart):
+    notices = list(takewhile(lambda part: isinstance(part, Note), view.parts))
+    with st.container():  # one slot however many there are, so that a new finding takes the old one's place
+        show(View(view.title, notices))
+    rest = (part for part in view.parts[len(notices) :] if part not in folded)
+    for _, group in groupby(rest, lambda part: type(part) is Chart):
         for i, part in enumerate(parts := list(group)):
             if isinstance(part, Chart):
                 if i % 2 == 0:
