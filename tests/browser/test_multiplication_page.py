@@ -9,6 +9,12 @@ import numlens
 from numlens.multiplication.problems import generate
 from numlens.multiplication.products import MODALITIES
 
+COUNT_FINDINGS = """() => {
+    window.mostFindings = 0;
+    const count = () => { mostFindings = Math.max(mostFindings, document.querySelectorAll(".nl-finding").length) };
+    new MutationObserver(count).observe(document.body, {childList: true, subtree: true});
+}"""
+
 
 def click(page, name):
     settle(page)
@@ -32,13 +38,15 @@ def test_a_new_study_ends_where_it_began_and_the_data_set_downloads(page, app):
     link = {"multiplication_view": "many products", "products_new": "true", "products_n": 3, "forms": "numerals"}
     page.goto(f"{app}/multiplication?{urlencode(link)}")
     expect(chart(page, "load-curves-0")).to_contain_text("speech (cascade)")
+    page.evaluate(COUNT_FINDINGS)
     click(page, "Run the study")
     expect(page.get_by_role("button", name="It is done: show it")).to_be_in_viewport()
     slot = page.get_by_test_id("stElementContainer").filter(has=finding(page)).element_handle()
     click(page, "It is done: show it")
     expect(page).to_have_url(re.compile("products=n3-seed0"))
     expect(finding(page)).to_contain_text("gets 0% right")
-    # In another slot, the new result would stand beside the old one until the page is whole.
+    assert page.evaluate("mostFindings") == 1  # the new result took the old one's place
+    # The count sees two findings only if the browser paints between them. The slot tells at any speed.
     assert slot.evaluate("slot => slot.isConnected && slot.textContent.includes('gets 0% right')")
     click(page, "Make the data set")
     with page.expect_download() as download:
