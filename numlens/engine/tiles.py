@@ -1,7 +1,7 @@
 """float32 arithmetic on weights that stay in the 16 bits that they were published in.
 
-A weight is widened a tile at a time, into one buffer that fits the processor's cache. Widening loses nothing, so the
-results are those of float32 weights, for half the memory.
+Widening loses nothing, so the results are those of float32 weights, for half the memory. Where `kernel` does not serve,
+a weight is widened a tile at a time, into one buffer that fits the processor's cache, for a library to multiply.
 """
 
 import threading
@@ -14,22 +14,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from numlens.engine import onednn
+from numlens.engine import kernel, onednn
 from numlens.store import turns
 
 #: Weights in a tile. With few rows of input the widening dominates, and with many the product does.
 _SMALL_TILE, _LARGE_TILE, _MANY_ROWS = 2**20, 2**22, 192
-#: MKL multiplies a tile where it lies, without first copying it, by up to 48 columns in whole vectors of 16.
-_COLUMNS, _LANES = 48, 16
-#: Its tiles are smaller: each thread's share should stay in that core's own cache.
-_TILE_A_THREAD = 2**18
 
 _own = threading.local()
 
 
-def _widened(weight: Tensor, size: int, fewest: int = 128) -> Iterator[tuple[slice, Tensor]]:
+def _widened(weight: Tensor, size: int) -> Iterator[tuple[slice, Tensor]]:
     """Bands of a weight's rows in float32, each in the place of the last: the thread's buffer, which is kept."""
-    band = max(fewest, size // weight.shape[1] // 32 * 32)
+    band = max(128, size // weight.shape[1] // 32 * 32)
     if len(getattr(_own, "buffer", ())) < (needed := band * weight.shape[1]):
         with torch.inference_mode(False):
             _own.buffer = torch.empty(needed, dtype=torch.float32)
@@ -37,17 +33,6 @@ def _widened(weight: Tensor, size: int, fewest: int = 128) -> Iterator[tuple[sli
     buffer = buffer.view(band, -1) if weight.stride(1) == 1 else buffer.view(-1, band).t()
     for start, tile in zip(count(0, band), weight.split(band)):
         yield slice(start, start + band), buffer.copy_(tile) if len(tile) == band else tile.float()
-
-
-def _few_rows(rows: Tensor, weight: Tensor) -> Tensor:
-    """As (weight @ rows.T).T: the side that a kernel copies into its own layout is then the small one."""
-    padded = nn.functional.pad(rows, (0, 0, 0, -len(rows) % _LANES))
-    columns = [part.t().contiguous() for part in padded.split(_COLUMNS)]
-    found = [rows.new_empty(len(weight), part.shape[1]) for part in columns]
-    for band, tile in _widened(weight, _TILE_A_THREAD * torch.get_num_threads(), fewest=64):
-        for part, into in zip(columns, found, strict=True):
-            torch.mm(tile, part, out=into[band])
-    return torch.cat([part.t() for part in found])[: len(rows)]
 
 
 def _transposed(rows: Tensor, weight: Tensor, size: int) -> Tensor:
@@ -63,10 +48,10 @@ def product(rows: Tensor, weight: Tensor) -> Tensor:
     """`rows @ weight.T` in float32, for a 16-bit weight on the CPU that may be a transposed view."""
     flat = rows.reshape(-1, rows.shape[-1]).float().contiguous()
     size = _LARGE_TILE if len(flat) >= _MANY_ROWS else _SMALL_TILE
-    if onednn.torch_keeps_up() and weight.stride(1) != 1:
+    if kernel.serves(weight):
+        found = kernel.product(flat, weight)
+    elif onednn.torch_keeps_up() and weight.stride(1) != 1:
         found = _transposed(flat, weight.t(), size)
-    elif onednn.torch_keeps_up() and len(flat) < _MANY_ROWS:
-        found = _few_rows(flat, weight)
     else:
         multiply = onednn.product if onednn.available() else nn.functional.linear
         found = torch.cat([multiply(flat, tile, None) for _, tile in _widened(weight, size)], 1)

@@ -1,0 +1,179 @@
+"""The machine code behind `kernel.product`, written as LLVM's instructions and compiled in this process."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import product
+from typing import Any
+
+from llvmlite import binding, ir
+
+_INT, _WORD, _FLOAT, _POINTER = ir.IntType(64), ir.IntType(32), ir.FloatType(), ir.PointerType()
+#: Weights in a cache line; vectors of rows in a tile; inputs that are multiplied for each line fetched ahead.
+_LINE, _VECTORS, _UNROLLED = 32, 3, 4
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a compiled kernel is made for."""
+
+    lanes: int  # floats in a vector
+    bfloat: bool  # or else float16
+    transposed: bool  # the weight lies input by input, as it does in a backward pass
+    band: int  # outputs in a block
+    depth: int  # inputs in a block
+
+    @property
+    def outputs(self) -> int:
+        """In a tile. With `_VECTORS`, its sums fill three quarters of the registers."""
+        return self.lanes // 2
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """A block's runs of adjacent weights: how many, and how long."""
+        return (self.depth, self.band) if self.transposed else (self.band, self.depth)
+
+
+class _Writer:
+    """Writes the function that each thread runs. Its one argument points at the numbers that `kernel` lists."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape, self.module, self.vector = shape, ir.Module(), ir.VectorType(_FLOAT, shape.lanes)
+        function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [_POINTER]), "work")
+        self.code = code = ir.IRBuilder(function.append_basic_block())
+        self.fma = self._declare(f"llvm.fma.v{shape.lanes}f32", self.vector, *[self.vector] * 3)
+        self.prefetch = self._declare("llvm.prefetch.p0", ir.VoidType(), _POINTER, _WORD, _WORD, _WORD)
+        self.claimed = function.args[0]
+        given = [code.load(self._at(self.claimed, _INT, i), typ=_INT) for i in range(1, 8)]
+        self.weight, self.rows, self.found = (code.inttoptr(address, _POINTER) for address in given[:3])
+        self.outputs, self.inputs, self.stride, self.vectors = given[3:]
+        self.widened = code.alloca(_FLOAT, shape.band * shape.depth)
+        self.widened.align = 64
+        self.sums = {at: code.alloca(self.vector) for at in product(range(shape.outputs), range(_VECTORS))}
+        self._bands()
+
+    def _declare(self, name: str, returns: Any, *takes: Any) -> Any:
+        return ir.Function(self.module, ir.FunctionType(returns, takes), name)
+
+    def _sum(self, *terms: Any) -> Any:
+        """Of integers and of tuples, which are products."""
+        products = (term if isinstance(term, tuple) else (term,) for term in terms)
+        values = ([_INT(one) if isinstance(one, int) else one for one in factors] for factors in products)
+        return reduce(self.code.add, [reduce(self.code.mul, factors) for factors in values])
+
+    def _at(self, start: Any, kind: Any, *terms: Any) -> Any:
+        address = self.code.gep(start, [self._sum(*terms)], source_etype=kind)
+        address.type = _POINTER
+        return address
+
+    @contextmanager
+    def _loop(self, stop: Any, step: int = 1) -> Iterator[Any]:
+        """From 0. The body runs at least once."""
+        code, before = self.code, self.code.block
+        code.branch(body := code.append_basic_block())
+        code.position_at_end(body)
+        index = code.phi(_INT)
+        index.add_incoming(_INT(0), before)
+        yield index
+        index.add_incoming(following := code.add(index, _INT(step)), code.block)
+        code.cbranch(code.icmp_signed("<", following, self._sum(stop)), body, after := code.append_basic_block())
+        code.position_at_end(after)
+
+    def _bands(self) -> None:
+        code, shape = self.code, self.shape
+        code.branch(claim := code.append_basic_block())
+        code.position_at_end(claim)
+        band = code.atomic_rmw("add", self.claimed, _INT(shape.band), "monotonic")
+        with code.if_then(code.icmp_signed(">=", band, self.outputs)):
+            code.ret_void()
+        with self._loop(self.inputs, shape.depth) as start:
+            self._widen(self._block(band, start))
+            ahead = self._block(band, self._sum(start, shape.depth))  # past the end, a prefetch does nothing
+            with self._loop(self.vectors, _VECTORS) as first:
+                left = code.sub(self.vectors, first)
+                for count in range(1, _VECTORS + 1):
+                    with code.if_then(code.icmp_signed("==" if count < _VECTORS else ">=", left, _INT(count))):
+                        self._tiles(band, start, first, count, ahead)
+        code.branch(claim)
+
+    def _block(self, band: Any, start: Any) -> Any:
+        across, along = (start, band) if self.shape.transposed else (band, start)
+        return self._at(self.weight, ir.HalfType(), (across, self.stride), along)
+
+    def _widen(self, block: Any) -> None:
+        code, lanes, (runs, length) = self.code, self.shape.lanes, self.shape.block
+        halves, words = ir.VectorType(ir.IntType(16), lanes), ir.VectorType(_WORD, lanes)
+        with self._loop(runs) as run:
+            for along in range(0, length, lanes):
+                bits = code.load(self._at(block, ir.HalfType(), (run, self.stride), along), typ=halves, align=2)
+                if self.shape.bfloat:  # the upper half of a float32
+                    wide = code.bitcast(code.shl(code.zext(bits, words), words([16] * lanes)), self.vector)
+                else:
+                    wide = code.fpext(code.bitcast(bits, ir.VectorType(ir.HalfType(), lanes)), self.vector)
+                code.store(wide, self._at(self.widened, _FLOAT, (run, length), along))
+
+    def _tiles(self, band: Any, start: Any, first: Any, count: int, ahead: Any) -> None:
+        """Add the widened block times `count` vectors of rows to the band's outputs."""
+        code, shape, sums = self.code, self.shape, {at: one for at, one in self.sums.items() if at[1] < count}
+        with self._loop(shape.band, shape.outputs) as tile:
+            for total in sums.values():
+                code.store(self.vector(None), total)
+            with self._loop(shape.depth, _UNROLLED) as step:
+                self._fetch(ahead, code.udiv(self._sum((tile, shape.depth), (step, shape.outputs)), _INT(_LINE)))
+                for further in range(_UNROLLED):
+                    self._multiply(tile, self._sum(step, further), start, first, count)
+            for (output, vector), total in sums.items():
+                at = self._at(self.found, self.vector, (self._sum(first, vector), self.outputs), band, tile, output)
+                so_far = code.load(at, typ=self.vector, align=4)
+                so_far = code.select(code.icmp_signed("==", start, _INT(0)), self.vector(None), so_far)
+                code.store(code.fadd(so_far, code.load(total)), at, align=4)
+
+    def _fetch(self, block: Any, line: Any) -> None:
+        code, lines = self.code, _INT(self.shape.block[1] // _LINE)
+        at = self._at(block, ir.HalfType(), (code.udiv(line, lines), self.stride), (code.urem(line, lines), _LINE))
+        code.call(self.prefetch, [at, _WORD(0), _WORD(2), _WORD(1)])  # data, for reading, into the second level
+
+    def _multiply(self, tile: Any, step: Any, start: Any, first: Any, count: int) -> None:
+        """One input: each of the tile's weights times each vector of rows."""
+        code, shape = self.code, self.shape
+        places = (
+            self._at(self.rows, self.vector, (self._sum(first, i), self.inputs), start, step) for i in range(count)
+        )
+        rows = [code.load(at, typ=self.vector, align=4) for at in places]
+        for output in range(shape.outputs):
+            own = self._sum(tile, output)
+            run, along = (step, own) if shape.transposed else (own, step)
+            weight = code.load(self._at(self.widened, _FLOAT, (run, shape.block[1]), along), typ=_FLOAT)
+            single = code.insert_element(self.vector(None), weight, _WORD(0))
+            spread = code.shuffle_vector(single, single, ir.VectorType(_WORD, shape.lanes)(None))
+            for i, vector in enumerate(rows):
+                total = self.sums[output, i]
+                code.store(code.call(self.fma, [spread, vector, code.load(total)]), total)
+
+
+@cache
+def compiled(shape: Shape) -> tuple[int, Any]:
+    """The function's address, and the engine that keeps it there."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    processor = {16: "skylake-avx512", 8: "haswell"}[shape.lanes]
+    machine = binding.Target.from_default_triple().create_target_machine(processor, "-prefer-256-bit", jit=True)
+    module = binding.parse_assembly(str(_Writer(shape).module))
+    module.verify()
+    tuning = binding.create_pipeline_tuning_options(speed_level=1)
+    tuning.loop_unrolling = False
+    passes = binding.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    engine = binding.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return engine.get_function_address("work"), engine
+
+
+def permitted() -> bool:
+    """A hardened system may forbid a process to run code that it wrote."""
+    try:
+        binding.check_jit_execution()
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,60 @@
+"""The compiled product, against torch's in float64."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from numlens.engine import kernel, tiles
+
+pytestmark = pytest.mark.skipif(not kernel.lanes(), reason="no kernel for this system")
+
+
+def drawn(*shape, dtype=torch.float32):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape))).to(dtype)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("dtype", "inputs"), [(torch.bfloat16, 384), (torch.float16, 192)])
+@pytest.mark.parametrize("lanes", [8, 16])
+def test_it_equals_a_plain_product_for_any_number_of_rows(lanes, dtype, inputs, transposed, monkeypatch):
+    if lanes > kernel.lanes():
+        pytest.skip("no AVX-512")
+    monkeypatch.setattr(kernel, "lanes", lambda: lanes)
+    # A window on a larger matrix, at an odd address: the weight's stride is not its width.
+    weight = drawn(400, 401, dtype=dtype)
+    weight = (weight.t() if transposed else weight)[3 : 3 + 320, 1 : 1 + inputs]
+    for count in [*range(2 * 48 + 2), 200]:
+        rows = drawn(count, inputs)
+        expected = (rows.double() @ weight.double().T).float()
+        torch.testing.assert_close(kernel.product(rows, weight), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_every_finite_weight_is_widened_exactly(dtype):
+    weight = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype).nan_to_num(0, 0, 0).view(-1, 128)
+    assert torch.equal(kernel.product(torch.eye(128), weight), weight.float().T)
+
+
+def test_an_overflow_stays_in_its_row():
+    rows, weight = drawn(3, 128), drawn(64, 128, dtype=torch.bfloat16)
+    rows[1, 5] = torch.inf
+    assert kernel.product(rows, weight).isfinite().all(1).tolist() == [True, False, True]
+
+
+def test_a_row_gets_the_same_bits_alone_in_company_and_on_any_threads(monkeypatch):
+    rows, weight = drawn(70, 256), drawn(1024, 256, dtype=torch.bfloat16)
+    together = kernel.product(rows, weight)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    with ThreadPoolExecutor(4) as visitors:
+        alone = list(visitors.map(lambda row: kernel.product(row[None], weight), rows))
+    assert torch.equal(torch.cat(alone), together)
+
+
+def test_what_it_would_misread_goes_to_the_tiles_or_is_refused():
+    rows, weight = drawn(5, 128), drawn(130, 256, dtype=torch.bfloat16)
+    for odd in (weight[:, :128], weight[:64, ::2]):
+        assert not kernel.serves(odd)
+        torch.testing.assert_close(tiles.product(rows, odd), rows @ odd.float().T, atol=1e-4, rtol=0)
+    with pytest.raises(RuntimeError, match="cannot be multiplied"):
+        tiles.product(rows, weight[:64])
