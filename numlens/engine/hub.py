@@ -48,6 +48,11 @@ class Checkpoint:
     base: "Checkpoint | None" = None
 
     @property
+    def local(self) -> bool:
+        """Whether it is a folder of the user's, and no download."""
+        return _folder(self.name) is not None
+
+    @property
     def size(self) -> int:
         """Bytes on disk."""
         return sum(file.stat().st_size for file in (self.adapter or self.folder).glob("*.*"))

@@ -2,13 +2,15 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from safetensors import safe_open
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, modeling_utils
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
 
@@ -112,7 +114,9 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bo
     compact = held_in != dtype
     prepack = onednn.prepacks(device, dtype) and not compact
     spare = spreading.spare_gpus(name, checkpoint.parameters, device, held_in)
-    if prepack:
+    # A folder may be saved into while its model is open. A download's files never change.
+    in_file = checkpoint.stored_in == dtype and not (checkpoint.adapter or checkpoint.local)
+    if prepack and not in_file:
         hardware.require_memory(f"with NUMLENS_PREPACK=on, {name}", 2 * checkpoint.parameters, device, dtype)
     with explained(name, device):
         require_causal(name, config := AutoConfig.from_pretrained(folder, trust_remote_code=False))
@@ -123,8 +127,23 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bo
     if not whole:
         raise ModelError(f"{name} lacks weights that a causal language model needs. Choose another model.")
     if prepack:
+        _leave_in_files(network, checkpoint.files if in_file else ())
         onednn.accelerate(network, prepack=True)
     return tapped(name, network, tokenizer, dtype, compact)
+
+
+def _leave_in_files(network: Any, files: Sequence[Path]) -> None:
+    """Swap linear weights for private maps of their files, which the system can drop and read again.
+
+    Beside packed weights, only gradients read them. An edit copies the pages that it writes to.
+    """
+    linear = {module.weight for module in network.modules() if type(module) is torch.nn.Linear}
+    weights = {name: weight for name, weight in network.named_parameters(remove_duplicate=False) if weight in linear}
+    for file in files:
+        with safe_open(file, "pt") as stored:
+            for name in weights.keys() & stored.keys():
+                if torch.equal(mapped := stored.get_tensor(name), weights[name]):  # transformers may have converted it
+                    weights[name].data = mapped
 
 
 def _skeleton(config: Any) -> Any:

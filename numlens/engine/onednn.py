@@ -1,7 +1,7 @@
 """float32 linear layers through oneDNN, which on x86 is up to twice as fast as torch's default at our sizes.
 
 The op is private and gives no gradient, so the backward is written here. It needs the weights in their plain
-layout, so pre-packing them, which spares each pass a reordering, takes a second copy and is done on request only.
+layout. Pre-packing spares each pass a reordering; `loading` then leaves the plain ones in their file where it can.
 """
 
 import os
@@ -58,14 +58,26 @@ class _FrozenLinear(torch.autograd.Function):
         return product(gradients[0], ctx.weight.t(), None), None, None, None
 
 
-def _linear(layer: nn.Linear, packed: Tensor | None, of: tuple[Tensor, int], rows: Tensor) -> Tensor:
-    """`of` is the weight that was packed, and its count of writes then: the user may have changed it since."""
+class _Packed:
+    """A weight in oneDNN's layout, for as long as the user leaves it unchanged."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self.values = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+        self._weight, self._writes = weight, weight._version
+
+    def stands_for(self, weight: Tensor) -> bool:
+        return weight is self._weight and weight._version == self._writes
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> None:
+        """A copy of a network, which may be given other weights, multiplies by its own."""
+
+
+def _linear(layer: nn.Linear, packed: _Packed | None, rows: Tensor) -> Tensor:
     weight, bias = layer.weight, layer.bias
     if weight.requires_grad or (bias is not None and bias.requires_grad):
         return nn.functional.linear(rows, weight, bias)
-    if packed is None or weight is not of[0] or weight._version != of[1]:
-        packed = weight
-    return _FrozenLinear.apply(rows, weight, packed, bias) if rows.requires_grad else product(rows, packed, bias)
+    fastest = packed.values if packed and packed.stands_for(weight) else weight
+    return _FrozenLinear.apply(rows, weight, fastest, bias) if rows.requires_grad else product(rows, fastest, bias)
 
 
 def accelerate(network: nn.Module, prepack: bool = False) -> None:
@@ -76,5 +88,4 @@ def accelerate(network: nn.Module, prepack: bool = False) -> None:
             and (weight := module.weight).is_cpu
             and (prepack or weight.dtype == torch.float32)
         ):
-            packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS) if prepack else None
-            module.forward = partial(_linear, module, packed, (weight, weight._version))  # type: ignore[method-assign]
+            module.forward = partial(_linear, module, _Packed(weight) if prepack else None)  # type: ignore[method-assign]

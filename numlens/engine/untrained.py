@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from numlens.engine import onednn
 from numlens.engine.model import Model
-from numlens.errors import ModelError
 from numlens.store import cache
 
 if TYPE_CHECKING:
@@ -51,6 +49,4 @@ class _Untrained(Model):
 
 def with_random_weights(model: Model, seed: int = 0) -> Model:
     """The same architecture and tokenizer, with every weight matrix drawn as it is before training."""
-    if onednn.prepacks(model.identity.device, model.identity.dtype):
-        raise ModelError("Pre-packed weights cannot be replaced by random ones. Unset NUMLENS_PREPACK.")
     return _Untrained(model, seed)

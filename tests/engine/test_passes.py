@@ -1,5 +1,8 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from tiny import GPT2, SMOL, plain_margin
@@ -11,6 +14,7 @@ from numlens.engine import hardware, onednn
 from numlens.engine.identity import memory_needed
 from numlens.engine.traces import Edit
 from numlens.engine.tree import Tree
+from numlens.engine.untrained import with_random_weights
 
 pytestmark = pytest.mark.usefixtures("no_cache")
 
@@ -62,14 +66,14 @@ def test_onednn_linear_equals_torch_forwards_and_backwards(prepack):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_prepacked_weights_give_the_same_results_and_need_twice_the_memory(llama, monkeypatch, dtype):
+def test_a_prepacked_folder_gives_the_same_results_and_needs_twice_the_memory(llama, monkeypatch, dtype):
     plain = numlens.compare(numlens.load(llama.name, dtype=dtype, device="cpu"), "8 km", "20 m")
     monkeypatch.setenv("NUMLENS_PREPACK", "on")
     if not onednn.prepacks("cpu", dtype):
         pytest.skip(f"oneDNN has no {dtype} on this processor")
     model = numlens.load(llama.name, dtype=dtype, device="cpu")
     layer = model.network.model.layers[0].mlp.up_proj
-    assert layer.forward.args[1].is_mkldnn
+    assert layer.forward.args[1].values.is_mkldnn
     found = numlens.compare(model, "8 km", "20 m")
     expected = pytest.approx([plain.margin, *(row.margin for row in plain.lens)], abs=model.identity.noise / 10)
     assert [found.margin, *(row.margin for row in found.lens)] == expected
@@ -78,6 +82,51 @@ def test_prepacked_weights_give_the_same_results_and_need_twice_the_memory(llama
     monkeypatch.setattr(hardware, "free_memory", lambda _: memory_needed(1.5 * model.checkpoint.parameters, dtype))
     with pytest.raises(numlens.NumLensError, match="Too little memory: with NUMLENS_PREPACK=on"):
         numlens.load(llama.name, dtype=dtype, device="cpu")
+
+
+def _in_a_file(tensor):
+    """By the system's own list of this process's memory."""
+    for region in psutil.Process().memory_maps(grouped=False):
+        start, end = (int(address, 16) for address in region.addr.split("-"))
+        if start <= tensor.data_ptr() < end:
+            return Path(region.path).is_file()
+    raise LookupError
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's memory maps")
+def test_a_prepacked_download_holds_the_packed_copy_alone(monkeypatch):
+    def run(model):
+        rows = torch.randn(3, 576, generator=torch.Generator().manual_seed(0)).bfloat16().requires_grad_()
+        found = model.network.model.layers[3].mlp(rows)
+        return found, *torch.autograd.grad(found, rows, found.detach())
+
+    plain = numlens.load(SMOL, dtype="bfloat16", device="cpu")
+    monkeypatch.setenv("NUMLENS_PREPACK", "on")
+    if not onednn.prepacks("cpu", "bfloat16"):
+        pytest.skip("oneDNN has no bfloat16 on this processor")
+    room = memory_needed(1.1 * plain.checkpoint.parameters, "bfloat16")
+    monkeypatch.setattr(hardware, "free_memory", lambda _: room)
+    model = numlens.load(SMOL, dtype="bfloat16", device="cpu")
+    up, ordinary = (one.network.model.layers[3].mlp.up_proj for one in (model, plain))
+    assert up.forward.args[1].stands_for(up.weight)
+    assert [_in_a_file(layer.weight) for layer in (up, model.network.lm_head, ordinary)] == [True, True, False]
+    for ours, theirs in zip(run(model), run(plain), strict=True):
+        assert (ours - theirs).norm() < 0.02 * theirs.norm()
+
+    up.weight.zero_()
+    assert model.changed and not run(model)[0].any()
+    up.weight.copy_(ordinary.weight)
+    assert not model.changed  # which compares it with the file: the edit never reached that
+
+
+def test_random_weights_are_not_multiplied_as_the_packed_trained_ones(llama, monkeypatch):
+    def untrained_margin():
+        model = numlens.load(llama.name, dtype="float32", device="cpu")
+        return numlens.compare(with_random_weights(model), "8 km", "20 m").margin
+
+    expected = untrained_margin()
+    monkeypatch.setenv("NUMLENS_PREPACK", "on")
+    assert untrained_margin() == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_prefix_read_from_disk_gives_the_same_margin(llama, fresh_home, monkeypatch):
