@@ -18,6 +18,8 @@ from torch import Tensor, nn
 
 #: Outputs in a band, and the most inputs in a block. Both sides of a weight must be multiples of the first.
 _BAND, _DEPTH = 64, 128
+#: In one call: their totals for a band lie on each thread's stack.
+_MOST_ROWS = 384
 _compiling = threading.Lock()
 
 
@@ -49,18 +51,19 @@ def product(rows: Tensor, weight: Tensor) -> Tensor:
     """`rows @ weight.T`, for a float32 matrix and a weight that the kernel `serves`, which may be a transposed view."""
     from numlens.engine.kernel_code import Shape, compiled
 
-    (outputs, inputs), width = weight.shape, lanes()
+    outputs, inputs = weight.shape
     if not (serves(weight) and rows.is_cpu and rows.dtype == torch.float32 and rows.shape[1:] == (inputs,)):
         raise RuntimeError(f"{rows.dtype} {tuple(rows.shape)} cannot be multiplied by {outputs} × {inputs} weights")
-    shape = Shape(width, weight.dtype == torch.bfloat16, weight.stride(1) != 1, _BAND, gcd(inputs, _DEPTH))
-    # Rows lie across a vector's lanes, so that one weight multiplies many.
-    across = nn.functional.pad(rows, (0, 0, 0, -len(rows) % width)).unflatten(0, (-1, width)).mT.contiguous()
-    found = rows.new_empty(len(across), outputs, width)
-    if len(rows):
-        with _compiling:
-            work, _ = compiled(shape)
-        addresses = (tensor.data_ptr() for tensor in (weight, across, found))
-        stride = weight.stride(int(shape.transposed))
-        given = (ctypes.c_int64 * 8)(0, *addresses, outputs, inputs, stride, len(across))
+    shape = Shape(lanes(), weight.dtype == torch.bfloat16, weight.stride(1) != 1, _BAND, gcd(inputs, _DEPTH))
+    with _compiling:
+        work, _ = compiled(shape)
+    padded = nn.functional.pad(rows, (0, 0, 0, -len(rows) % shape.rows)).contiguous()
+    # Rows lie across a vector's lanes, two inputs of each, so that one pair of weights multiplies many.
+    across = padded.view(torch.int64).unflatten(0, (-1, shape.rows)).mT.contiguous()
+    found, stride = rows.new_empty(len(padded), outputs), weight.stride(int(shape.transposed))
+    for start in range(0, len(padded), _MOST_ROWS):
+        vectors = across[start // shape.rows : (start + _MOST_ROWS) // shape.rows]
+        addresses = (tensor.data_ptr() for tensor in (weight, vectors, found[start]))
+        given = (ctypes.c_int64 * 8)(0, *addresses, outputs, inputs, stride, len(vectors))
         _team()(work, given, torch.get_num_threads(), 0)
-    return found.mT.flatten(0, 1)[: len(rows)].contiguous()
+    return found[: len(rows)]

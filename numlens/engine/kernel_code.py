@@ -9,7 +9,8 @@ from typing import Any
 
 from llvmlite import binding, ir
 
-_INT, _WORD, _FLOAT, _POINTER = ir.IntType(64), ir.IntType(32), ir.FloatType(), ir.PointerType()
+_INT, _WORD, _HALF = ir.IntType(64), ir.IntType(32), ir.IntType(16)
+_FLOAT, _POINTER = ir.FloatType(), ir.PointerType()
 #: Weights in a cache line; vectors of rows in a tile; inputs that are multiplied for each line fetched ahead.
 _LINE, _VECTORS, _UNROLLED = 32, 3, 4
 
@@ -23,6 +24,11 @@ class Shape:
     transposed: bool  # the weight lies input by input, as it does in a backward pass
     band: int  # outputs in a block
     depth: int  # inputs in a block
+
+    @property
+    def rows(self) -> int:
+        """In a vector, each with two successive inputs. With one, twice as many rows of padding would be multiplied."""
+        return self.lanes // 2
 
     @property
     def outputs(self) -> int:
@@ -49,7 +55,8 @@ class _Writer:
         self.weight, self.rows, self.found = (code.inttoptr(address, _POINTER) for address in given[:3])
         self.outputs, self.inputs, self.stride, self.vectors = given[3:]
         self.widened = code.alloca(_FLOAT, shape.band * shape.depth)
-        self.widened.align = 64
+        self.totals = code.alloca(self.vector, self._sum((self.vectors, shape.band)))
+        self.widened.align, self.totals.type = 64, _POINTER
         self.sums = {at: code.alloca(self.vector) for at in product(range(shape.outputs), range(_VECTORS))}
         self._bands()
 
@@ -87,6 +94,8 @@ class _Writer:
         band = code.atomic_rmw("add", self.claimed, _INT(shape.band), "monotonic")
         with code.if_then(code.icmp_signed(">=", band, self.outputs)):
             code.ret_void()
+        with self._loop((self.vectors, shape.band)) as at:
+            code.store(self.vector(None), self._at(self.totals, self.vector, at))
         with self._loop(self.inputs, shape.depth) as start:
             self._widen(self._block(band, start))
             ahead = self._block(band, self._sum(start, shape.depth))  # past the end, a prefetch does nothing
@@ -94,62 +103,76 @@ class _Writer:
                 left = code.sub(self.vectors, first)
                 for count in range(1, _VECTORS + 1):
                     with code.if_then(code.icmp_signed("==" if count < _VECTORS else ">=", left, _INT(count))):
-                        self._tiles(band, start, first, count, ahead)
+                        self._tiles(start, first, count, ahead)
+        self._hand_over(band)
         code.branch(claim)
 
     def _block(self, band: Any, start: Any) -> Any:
         across, along = (start, band) if self.shape.transposed else (band, start)
-        return self._at(self.weight, ir.HalfType(), (across, self.stride), along)
+        return self._at(self.weight, _HALF, (across, self.stride), along)
 
     def _widen(self, block: Any) -> None:
-        code, lanes, (runs, length) = self.code, self.shape.lanes, self.shape.block
-        halves, words = ir.VectorType(ir.IntType(16), lanes), ir.VectorType(_WORD, lanes)
-        with self._loop(runs) as run:
-            for along in range(0, length, lanes):
-                bits = code.load(self._at(block, ir.HalfType(), (run, self.stride), along), typ=halves, align=2)
-                if self.shape.bfloat:  # the upper half of a float32
-                    wide = code.bitcast(code.shl(code.zext(bits, words), words([16] * lanes)), self.vector)
+        """Into `widened`, where an output's weights for two successive inputs are adjacent."""
+        code, shape, (runs, length) = self.code, self.shape, self.shape.block
+        joined = 2 if shape.transposed else 1  # runs that are read together, and interleaved
+        taken, words = shape.lanes // joined, ir.VectorType(_WORD, shape.lanes)
+        order = words([i // joined + i % joined * taken for i in range(shape.lanes)])
+        with self._loop(runs, joined) as run:
+            for along in range(0, length, taken):
+                places = (self._at(block, _HALF, (self._sum(run, i), self.stride), along) for i in range(joined))
+                parts = [code.load(at, typ=ir.VectorType(_HALF, taken), align=2) for at in places]
+                bits = code.shuffle_vector(parts[0], parts[-1], order)
+                if shape.bfloat:  # the upper half of a float32
+                    wide = code.bitcast(code.shl(code.zext(bits, words), words([16] * shape.lanes)), self.vector)
                 else:
-                    wide = code.fpext(code.bitcast(bits, ir.VectorType(ir.HalfType(), lanes)), self.vector)
-                code.store(wide, self._at(self.widened, _FLOAT, (run, length), along))
+                    wide = code.fpext(code.bitcast(bits, ir.VectorType(ir.HalfType(), shape.lanes)), self.vector)
+                code.store(wide, self._at(self.widened, _FLOAT, (run, length), along * joined))
 
-    def _tiles(self, band: Any, start: Any, first: Any, count: int, ahead: Any) -> None:
-        """Add the widened block times `count` vectors of rows to the band's outputs."""
+    def _tiles(self, start: Any, first: Any, count: int, ahead: Any) -> None:
+        """Add the widened block times `count` vectors of rows to the band's totals."""
         code, shape, sums = self.code, self.shape, {at: one for at, one in self.sums.items() if at[1] < count}
         with self._loop(shape.band, shape.outputs) as tile:
             for total in sums.values():
                 code.store(self.vector(None), total)
             with self._loop(shape.depth, _UNROLLED) as step:
                 self._fetch(ahead, code.udiv(self._sum((tile, shape.depth), (step, shape.outputs)), _INT(_LINE)))
-                for further in range(_UNROLLED):
+                for further in range(0, _UNROLLED, 2):
                     self._multiply(tile, self._sum(step, further), start, first, count)
             for (output, vector), total in sums.items():
-                at = self._at(self.found, self.vector, (self._sum(first, vector), self.outputs), band, tile, output)
-                so_far = code.load(at, typ=self.vector, align=4)
-                so_far = code.select(code.icmp_signed("==", start, _INT(0)), self.vector(None), so_far)
-                code.store(code.fadd(so_far, code.load(total)), at, align=4)
+                at = self._at(self.totals, self.vector, (self._sum(first, vector), shape.band), tile, output)
+                code.store(code.fadd(code.load(at, typ=self.vector), code.load(total)), at)
 
     def _fetch(self, block: Any, line: Any) -> None:
         code, lines = self.code, _INT(self.shape.block[1] // _LINE)
-        at = self._at(block, ir.HalfType(), (code.udiv(line, lines), self.stride), (code.urem(line, lines), _LINE))
+        at = self._at(block, _HALF, (code.udiv(line, lines), self.stride), (code.urem(line, lines), _LINE))
         code.call(self.prefetch, [at, _WORD(0), _WORD(2), _WORD(1)])  # data, for reading, into the second level
 
     def _multiply(self, tile: Any, step: Any, start: Any, first: Any, count: int) -> None:
-        """One input: each of the tile's weights times each vector of rows."""
+        """Two inputs: each of the tile's pairs of weights times each vector of rows."""
         code, shape = self.code, self.shape
-        places = (
-            self._at(self.rows, self.vector, (self._sum(first, i), self.inputs), start, step) for i in range(count)
-        )
-        rows = [code.load(at, typ=self.vector, align=4) for at in places]
+        inputs = (self._sum((self._sum(first, i), self.inputs), start, step) for i in range(count))
+        rows = [code.load(self._at(self.rows, _FLOAT, (at, shape.rows)), typ=self.vector, align=4) for at in inputs]
+        pairs = ir.VectorType(ir.DoubleType(), shape.rows)  # 64 bits are spread over a vector as they are loaded
         for output in range(shape.outputs):
             own = self._sum(tile, output)
-            run, along = (step, own) if shape.transposed else (own, step)
-            weight = code.load(self._at(self.widened, _FLOAT, (run, shape.block[1]), along), typ=_FLOAT)
-            single = code.insert_element(self.vector(None), weight, _WORD(0))
-            spread = code.shuffle_vector(single, single, ir.VectorType(_WORD, shape.lanes)(None))
+            place = ((step, shape.band), (own, 2)) if shape.transposed else ((own, shape.depth), step)
+            pair = code.load(self._at(self.widened, _FLOAT, *place), typ=ir.DoubleType())
+            single = code.insert_element(pairs(None), pair, _WORD(0))
+            spread = code.bitcast(
+                code.shuffle_vector(single, single, ir.VectorType(_WORD, shape.rows)(None)), self.vector
+            )
             for i, vector in enumerate(rows):
                 total = self.sums[output, i]
                 code.store(code.call(self.fma, [spread, vector, code.load(total)]), total)
+
+    def _hand_over(self, band: Any) -> None:
+        """Add each row's two lanes, and write the band's outputs row by row."""
+        code, shape = self.code, self.shape
+        with self._loop(self.vectors) as vector, self._loop(shape.rows) as row, self._loop(shape.band) as output:
+            lane = self._sum((vector, shape.band, shape.lanes), (output, shape.lanes), (row, 2))
+            even, odd = (code.load(self._at(self.totals, _FLOAT, lane, i), typ=_FLOAT) for i in range(2))
+            own = self._sum((vector, shape.rows), row)
+            code.store(code.fadd(even, odd), self._at(self.found, _FLOAT, (own, self.outputs), band, output))
 
 
 @cache

@@ -24,7 +24,7 @@ def test_it_equals_a_plain_product_for_any_number_of_rows(lanes, dtype, inputs, 
     # A window on a larger matrix, at an odd address: the weight's stride is not its width.
     weight = drawn(400, 401, dtype=dtype)
     weight = (weight.t() if transposed else weight)[3 : 3 + 320, 1 : 1 + inputs]
-    for count in [*range(2 * 48 + 2), 200]:
+    for count in [*range(2 * 24 + 2), 384, 385, 800]:
         rows = drawn(count, inputs)
         expected = (rows.double() @ weight.double().T).float()
         torch.testing.assert_close(kernel.product(rows, weight), expected, atol=1e-4, rtol=0)
