@@ -67,7 +67,7 @@ def main(
     """Print a Markdown table, a row as it finishes. Exits 1 if a row fails or a peer's margins differ from ours."""
     chosen, stdout = _chosen(only), sys.stdout
     try:
-        opened = options.open_model(hub_name(model) if profile or _WITH_PEERS & {*chosen} else model, device, dtype)
+        opened = options.open_model(hub_name(model) if _WITH_PEERS & {*chosen} else model, device, dtype)
     except NumLensError as error:
         raise typer.BadParameter(str(error)) from None
     session = Session(opened, rounds, slow_rounds, sweep_pairs, harness_pairs, das_batch)

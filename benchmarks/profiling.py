@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
+from unittest import mock
 
-from torch.profiler import profile
+from torch import Tensor
+from torch.profiler import profile, record_function
 
 import numlens
 from benchmarks import das
 from benchmarks.pair import dialled
 from benchmarks.session import Session, texts, timed
+from numlens.engine import tiles
 from numlens.engine.model import Model
 
 PARTS = ("Linear layers", "Attention", "Head", "The rest")
@@ -30,7 +33,9 @@ def _costs(events: Iterable[Any], model: Model) -> Iterator[tuple[str, float]]:
         shapes = (
             {frozenset(shape) for shape in event.input_shapes if len(shape) == 2} if event.name in _PRODUCTS else set()
         )
-        if "scaled_dot_product" in event.name:
+        if event.name in PARTS:
+            yield event.name, seconds
+        elif "scaled_dot_product" in event.name:
             yield "Attention", seconds
         elif shapes & layers:
             yield "Head" if head in shapes else "Linear layers", seconds
@@ -39,7 +44,14 @@ def _costs(events: Iterable[Any], model: Model) -> Iterator[tuple[str, float]]:
 
 
 def split(model: Model, name: str, work: Callable[[], object]) -> Split:
-    with profile(record_shapes=True) as profiler:
+    product, head = tiles.product, model.network.get_output_embeddings().weight
+
+    def named(rows: Tensor, weight: Tensor) -> Tensor:
+        """The profiler does not see into the kernel for 16-bit weights."""
+        with record_function("Head" if weight.data_ptr() == head.data_ptr() else "Linear layers"):
+            return product(rows, weight)
+
+    with mock.patch.object(tiles, "product", named), profile(record_shapes=True) as profiler:
         seconds, _ = timed(work)
     parts = dict.fromkeys(PARTS, 0.0)
     for part, cost in _costs(profiler.events(), model):

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 import torch
 import typer
-from tiny import SMALL
+from tiny import SMALL, SMOL
 
+import numlens
 from benchmarks import __main__ as bench
 from benchmarks import floor, gpu, peers, profiling
 from benchmarks.session import PROMPT, Disagreement, Session
@@ -107,6 +108,13 @@ def test_the_profile_finds_each_part_where_it_is(llama, no_cache, fresh_home):
     assert len(found) == 5
     assert found.pop("A DAS step")["Head"] == 0  # it reads two rows of the head, not all
     assert all(seconds > 0 for parts in found.values() for seconds in parts.values())
+
+
+def test_the_profile_sees_products_by_16_bit_weights(no_cache):
+    model = numlens.load(SMOL, device="cpu", dtype="float32", compact=True)
+    bare = numlens.Prompt(examples=False)
+    _, seconds, parts = profiling.split(model, "A pair", lambda: numlens.compare(model, "3 km", "20 m", prompt=bare))
+    assert all(0 < parts[name] < seconds for name in profiling.PARTS)
 
 
 def test_the_gpus_benchmark_has_qwen3_4bs_shape_and_runs_shrunken_on_a_cpu(capsys):
