@@ -13,6 +13,7 @@ from numlens.progress import Progress
 from numlens.store import cache, tasks
 from numlens.store.home import public
 from numlens.store.tasks import Task
+from numlens.ui.frame import stop_repeating
 from numlens.ui.text import chart, collecting, literal
 from numlens.views.view import View
 
@@ -69,14 +70,15 @@ def curve(asked: Asked) -> None:
 
 @st.fragment(run_every=2.0)
 def _watch(ahead: _Ahead, at: float) -> None:
-    if not (ahead.task and ahead.task.running):
-        st.rerun()  # which ends the watching
-    _draw(ahead, at)
+    if not _draw(ahead, at):
+        stop_repeating()
 
 
-def _draw(ahead: _Ahead, at: float) -> None:
-    assert ahead.task
+def _draw(ahead: _Ahead, at: float) -> bool:
+    """Returns whether more is to come."""
+    running = bool(ahead.task and ahead.task.running)
     if found := ahead.so_far:
         with collecting(View("")):  # it is no part of what the link stands for
             chart(figures.dial_curve(found, at), "dial-curve")
-        st.caption(literal(found.sentence + " More positions are on their way." * ahead.task.running))
+        st.caption(literal(found.sentence + " More positions are on their way." * running))
+    return running

@@ -28,9 +28,6 @@ def test_the_exports_hold_what_the_page_shows(page, app, tmp_path, monkeypatch):
     expect(page.get_by_text("Read as 6")).to_be_visible()
     page.get_by_role("slider", name="Number dial").press("End")
     expect(page.get_by_text("dialled by +6 decades").first).to_be_visible()
-    # The page runs again when the dial's curve is whole, which withdraws a download that is clicked just then.
-    curve = page.get_by_text("From -6 to +6 decades, the number dial")
-    expect(curve.filter(has_not_text="More positions are on their way")).to_be_visible()
     link, script, html = export(page, tmp_path)
     assert link.startswith(f"{app}/?")
     assert parse_qs(urlsplit(link).query) == parse_qs(urlsplit(page.url).query)
