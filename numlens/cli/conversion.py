@@ -68,7 +68,9 @@ def conversion(
     prompt: Prompt,
     model: "Model",
     setting: options.Setting = "metric-length",
-    n: Annotated[int | None, Option(help="How many pairs. By default 150, or 1,500 with --scorer.")] = None,
+    n: Annotated[
+        int | None, Option(help="How many pairs. By default 150 or, if that is more, 20 a unit; 1,500 with --scorer.")
+    ] = None,
     seed: options.Seed = 0,
     scorer: Annotated[
         str | None, Option(metavar="FILE.py:NAME", help="Test this function from two texts to a margin, not a model.")
