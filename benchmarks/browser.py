@@ -33,8 +33,8 @@ addEventListener("keydown", () => { window.entered = performance.now(); }, true)
 let last = "";
 new MutationObserver(() => {
     const now = {
-        finding: text(".nl-finding"),
-        live: text("[data-testid=stMain]").includes("Computed by"),
+        finding: text(".nl-finding") || text(".stText"),
+        live: text(".st-key-nl-first").includes("Computed by"),
         margin: text("[data-testid=stMetricValue]"),
         edited: [...document.querySelectorAll("[data-testid=stMetric]")]
             .find((metric) => metric.textContent.startsWith("Edited"))?.textContent ?? "",

@@ -29,6 +29,7 @@ def _warm_up() -> None:
         time.sleep(0.02)  # any sooner, and the server would start that much later
     import_module("pandas")
     read_pair("1 m", "2 m")  # builds the table of units
+    import_module("numlens.present.compare")
 
 
 def app(

@@ -5,7 +5,7 @@ Each is also noted in the page's `View`, from which exports and slides are built
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -69,10 +69,12 @@ def finding(sentence: str) -> None:
     if (view := _view.get()) and view.parts and isinstance(view.parts[-1], Finding):
         view.parts.pop()  # a first answer, drawn over
     _note(Finding(sentence))
-    # Not `st.html`: on a first visit its code is loaded late, and it is drawn only once the page has stopped changing.
+    # On a first visit a browser can draw HTML only seconds later. Until then, page.css shows the plain text.
+    both = st.container(gap=None)
+    both.text(sentence)
     # As entities, no character is read as markup or as Markdown.
     entities = "".join(f"&#{ord(character)};" for character in sentence)
-    st.markdown(f'<div class="nl-finding" role="status">{entities}</div>', unsafe_allow_html=True)
+    both.markdown(f'<div class="nl-finding" role="status">{entities}</div>', unsafe_allow_html=True)
 
 
 def table(rows: pd.DataFrame, name: str, **options: Any) -> None:
@@ -124,10 +126,7 @@ def show(shown: View | Part, **options: Any) -> Any:
     """Draw a whole view in its order, or one part. `options` go to that part's `chart` or `table`."""
     match shown:
         case View():
-            for message in shown.problems:
-                problem(message)
-            for part in shown.parts:
-                show(part)
+            _whole(shown)
         case Finding():
             finding(shown.sentence)
         case Origin():
@@ -142,6 +141,18 @@ def show(shown: View | Part, **options: Any) -> Any:
         case Table():
             table(shown.rows, shown.name, **options)
     return None
+
+
+def _whole(view: View) -> None:
+    """All that stands above a finding shares one slot, so that a new finding takes the old one's place."""
+    at = next((i for i, part in enumerate(view.parts) if isinstance(part, Finding)), None)
+    with nullcontext() if at is None else st.container():
+        for message in view.problems:
+            problem(message)
+        for part in view.parts[:at]:
+            show(part)
+    for part in () if at is None else view.parts[at:]:
+        show(part)
 
 
 def _readings(shown: Readings) -> None:

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from browsing import alert, chart, expect, finding, settle
 
 import numlens
@@ -33,6 +34,33 @@ def test_recorded_studies_open_without_a_model_and_clicks_list_pairs(page, bare_
     expect(chart(page, "surrogates")).to_be_visible()
     page.get_by_test_id("stMain").get_by_role("link", name="Side by side").click()
     expect(page).to_have_url(re.compile("pairs_of=metric-length-natural"))
+
+
+@pytest.mark.parametrize("name", ["behaviour", "surrogates"])
+def test_a_finding_keeps_its_slot_when_the_notice_above_it_goes(page, bare_app, name):
+    page.goto(f"{bare_app}/{name}?model=nobody/unstudied")
+    expect(notice := page.get_by_text("so this is another model's")).to_be_visible()
+    settle(page)
+    slot = page.get_by_test_id("stElementContainer").filter(has=finding(page)).element_handle()
+    page.get_by_role("combobox", name="Study").click()
+    page.get_by_role("option").nth(1).click()
+    expect(notice).to_have_count(0)
+    settle(page)
+    # In another slot, the new finding would stand beside the old one until the page is whole.
+    assert slot.evaluate("slot => slot.isConnected && slot.querySelector('.nl-finding') !== null")
+
+
+def test_the_finding_is_shown_once_and_before_the_code_for_html_has_come(page, bare_app):
+    held = []
+    page.route("**/rehype-raw*", lambda route: held.append(route))
+    page.goto(f"{bare_app}/behaviour?model=smollm2")
+    sentence = numlens.Behaviour(numlens.Study.load("metric-length-natural")).sentence
+    expect(plain := page.get_by_test_id("stText")).to_be_visible()
+    settle(page)
+    assert (plain.inner_text(), finding(page).count()) == (sentence, 0)
+    page.unroute("**/rehype-raw*")  # which lets the held request go on
+    expect(finding(page)).to_have_text(sentence)
+    expect(plain).to_be_hidden()
 
 
 def test_a_long_sweep_survives_a_reload_and_can_be_cancelled(page, app):
