@@ -91,7 +91,9 @@ def stop_repeating() -> None:
     Streamlit's own way is to run the page again, which withdraws any download that is clicked meanwhile.
     """
     if context := get_script_run_ctx():
-        context.enqueue(ForwardMsg(stop_auto_rerun={"fragment_ids": [str(ThreadState.get().fragment_id)]}))
+        message = ForwardMsg()
+        message.stop_auto_rerun.fragment_ids.append(str(ThreadState.get().fragment_id))
+        context.enqueue(message)
 
 
 @st.fragment(key=_SHARE)

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 import pytest
 from browsing import alert, chart, enter, expect, finding, metric, settle
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import numlens
 
@@ -129,30 +130,34 @@ def test_the_keyboard_alone_types_a_pair_turns_a_dial_and_changes_page(page, app
     expect(page).to_have_title("Behaviour · NumLens")
 
 
-#: The browser's requests for a run, and whether the first screen went stale, as it does when the whole page runs.
-COUNT_RUNS = """() => {
-    window.runs = {asked: 0, whole: false};
-    const send = WebSocket.prototype.send;
-    WebSocket.prototype.send = function (data) { runs.asked++; send.call(this, data) };
-    const field = document.querySelector(".st-key-compare-a");
-    new MutationObserver(() => { runs.whole = true }).observe(field, {attributeFilter: ["data-stale"]});
-}"""
+def note_runs(page):
+    """A list that gains, for each run of the script, whether it is of the whole page."""
+    runs = []
+
+    def received(data):
+        if (message := ForwardMsg.FromString(data)).HasField("new_session"):
+            runs.append(not message.new_session.fragment_ids_this_run)
+
+    page.on("websocket", lambda socket: socket.on("framereceived", received))
+    return runs
 
 
 def test_a_touched_dial_has_its_curve_until_the_pair_changes(page, app, llama):
+    runs = note_runs(page)
     page.goto(f"{app}/?a=37+cm&b=2.9+m")
     expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
     settle(page)
-    page.evaluate(COUNT_RUNS)
+    runs.clear()
     page.get_by_role("slider", name="Unit dial").press("End")
     edited = numlens.compare(llama, "37 cm", "2.9 m", shift={"unit": 6}).edited.margin
     expect(metric(page, "Edited")).to_have_text(f"{edited:+z.2f}")
     expect(page.get_by_text("From -6 to +6 decades, the unit dial")).to_contain_text(f"to {edited:+z.2f} nats")
     expect(page.get_by_text("More positions are on their way")).to_have_count(0)
     settle(page)
-    asked = page.evaluate("runs.asked")
+    page.wait_for_timeout(1000)  # a request may be on its way
+    count = len(runs)
     page.wait_for_timeout(2500)  # longer than the watcher's interval
     # A run of the whole page would withdraw a download that is clicked just then.
-    assert page.evaluate("runs") == {"asked": asked, "whole": False}
+    assert runs == [False] * count
     enter(page, "First quantity", "38 cm")
     expect(chart(page, "dial-curve")).to_have_count(0)
