@@ -130,24 +130,24 @@ def test_the_keyboard_alone_types_a_pair_turns_a_dial_and_changes_page(page, app
     expect(page).to_have_title("Behaviour · NumLens")
 
 
-def note_runs(page):
-    """A list that gains, for each run of the script, whether it is of the whole page."""
-    runs = []
+def note_messages(page):
+    """A list that gains the kind of each message from the server."""
+    kinds = []
 
     def received(data):
-        if (message := ForwardMsg.FromString(data)).HasField("new_session"):
-            runs.append(not message.new_session.fragment_ids_this_run)
+        kinds.append(ForwardMsg.FromString(data).WhichOneof("type"))
 
     page.on("websocket", lambda socket: socket.on("framereceived", received))
-    return runs
+    return kinds
 
 
 def test_a_touched_dial_has_its_curve_until_the_pair_changes(page, app, llama):
-    runs = note_runs(page)
+    sent, whole_run = note_messages(page), "page_config_changed"
     page.goto(f"{app}/?a=37+cm&b=2.9+m")
     expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
     settle(page)
-    runs.clear()
+    assert whole_run in sent
+    sent.clear()
     page.get_by_role("slider", name="Unit dial").press("End")
     edited = numlens.compare(llama, "37 cm", "2.9 m", shift={"unit": 6}).edited.margin
     expect(metric(page, "Edited")).to_have_text(f"{edited:+z.2f}")
@@ -155,9 +155,9 @@ def test_a_touched_dial_has_its_curve_until_the_pair_changes(page, app, llama):
     expect(page.get_by_text("More positions are on their way")).to_have_count(0)
     settle(page)
     page.wait_for_timeout(1000)  # a request may be on its way
-    count = len(runs)
+    count = sent.count("delta")
     page.wait_for_timeout(2500)  # longer than the watcher's interval
     # A run of the whole page would withdraw a download that is clicked just then.
-    assert runs == [False] * count
+    assert (sent.count("delta"), whole_run in sent) == (count, False)
     enter(page, "First quantity", "38 cm")
     expect(chart(page, "dial-curve")).to_have_count(0)
