@@ -9,6 +9,7 @@ from typing import Any, Generic
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, get_script_run_ctx
 
 from numlens.present.options import PromptOptions, served_model
 from numlens.present.presenter import Chosen
@@ -31,6 +32,15 @@ def named_link(page: str) -> Link:
 def carried(link: Link) -> dict[str, str]:
     """The choices that go along to the next page."""
     return {key: link.text(key) for key in ("a", "b", "study", *PromptOptions.model_fields) if key in link.query}
+
+
+def _echo() -> bool:
+    """Whether a callback answers no act of the user's, which would have run the page or the widget's own part.
+
+    A timer's request carries the link and every widget's value too. If it crossed the answer to a click, they are old.
+    """
+    running = (context := get_script_run_ctx()) and context.fragment_ids_this_run
+    return bool(running and ThreadState.get().fragment_id not in running)
 
 
 class State(Generic[Chosen]):
@@ -63,6 +73,8 @@ class State(Generic[Chosen]):
 
     def choose(self, **choices: Any) -> None:
         """Change the link, in one step of the browser's history. For callbacks. None is an option's default."""
+        if _echo():
+            return
         # With quick clicks the browser's link lags behind its widgets, which are therefore written along.
         now = {name: st.session_state.get(self.key(name), shown) for name, shown in self._shown.items()}
         choices = {name: value for name, value in now.items() if value != self._shown[name]} | choices
@@ -74,6 +86,9 @@ class State(Generic[Chosen]):
         st.query_params.from_dict({name: values for name, values in query.items() if values})
 
     def _changed(self, name: str, reset: dict[str, Any], then: Callable[[], None] | None) -> None:
+        if _echo():
+            st.session_state[self.key(name)] = self._shown[name]
+            return
         self.choose(**{name: st.session_state[self.key(name)]} | reset)
         if then:
             then()

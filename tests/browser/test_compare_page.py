@@ -1,10 +1,11 @@
 """What only a browser shows of Compare. tests/present/test_compare_page.py checks its content."""
 
 import re
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
 from browsing import alert, chart, enter, expect, finding, metric, settle
+from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import numlens
@@ -161,3 +162,57 @@ def test_a_touched_dial_has_its_curve_until_the_pair_changes(page, app, llama):
     assert (sent.count("delta"), whole_run in sent) == (count, False)
     enter(page, "First quantity", "38 cm")
     expect(chart(page, "dial-curve")).to_have_count(0)
+
+
+class CrossingTimer:
+    """Once armed, the last timer fires just as the page starts to run, when the browser has heard nothing new."""
+
+    def __init__(self, page):
+        self.armed, self.timer, self.request = False, None, None
+        page.route_web_socket(re.compile("stream"), self._connect)
+
+    def _connect(self, browser):
+        self.browser, self.server = browser, browser.connect_to_server()
+        browser.on_message(self._asked)
+        self.server.on_message(self._answered)
+
+    def _asked(self, data):
+        if (message := BackMsg.FromString(data)).HasField("rerun_script"):
+            self.request = message
+        self.server.send(data)
+
+    def _answered(self, data):
+        message = ForwardMsg.FromString(data)
+        self.timer = message.auto_rerun.fragment_id or self.timer
+        if self.armed and message.HasField("page_config_changed"):
+            self.armed, tick = False, self.request.rerun_script
+            tick.fragment_id, tick.is_auto_rerun = self.timer, True
+            for clicked in [widget for widget in tick.widget_states.widgets if widget.trigger_value]:
+                tick.widget_states.widgets.remove(clicked)
+            self.server.send(self.request.SerializeToString())
+        self.browser.send(data)
+
+
+@pytest.mark.parametrize("reset", [False, True], ids=["a new pair", "a reset"])
+def test_a_timer_that_crosses_a_change_does_not_undo_it(page, app, reset):
+    crossing = CrossingTimer(page)
+    page.goto(f"{app}/?a={41 + reset}+cm&b=2.7+m")
+    expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
+    settle(page)
+    page.get_by_role("slider", name="Unit dial").press("End")
+    expect(page.get_by_text("Random edits of those sizes")).to_be_visible()
+    expect(page.get_by_text("More positions are on their way")).to_have_count(0)
+    settle(page)
+    crossing.armed = True
+    if reset:
+        page.get_by_role("button", name="Reset all edits").click()
+        expect(metric(page, "Edited")).to_have_count(0)
+    else:
+        before = finding(page).inner_text()
+        enter(page, "Second quantity", "950 mm")
+        expect(finding(page)).not_to_have_text(before)
+    settle(page)
+    page.wait_for_timeout(1000)  # the timer's run follows the page's
+    query = parse_qs(urlsplit(page.url).query)
+    assert not crossing.armed
+    assert (query["b"], "unit_shift" in query) == (["2.7 m" if reset else "950 mm"], not reset)
