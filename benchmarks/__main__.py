@@ -33,7 +33,7 @@ ROWS: dict[str, Callable[[Session], Iterator[table.Row]]] = {
     "sweep": sweep.rows,
     "das": das.rows,
 }
-#: Peers know neither tiles nor any ending. In a run with these rows, a short name is only its hub name.
+#: Peers need ordinary weights and one terminator. With these rows, a short name is only its hub name.
 _WITH_PEERS = {"cached", "documented", "sweep", "das"}
 _PEERS = ("transformer-lens", "nnsight", "lm-eval", "pyvene")
 
