@@ -67,7 +67,7 @@ def test_pin_reorder_save_open_and_play_without_a_model(page, bare_app, tmp_path
     live.value.close()
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Remove all").click()
-    expect(page.get_by_text("Nothing is pinned yet.")).to_be_visible()
+    expect(finding(page)).to_have_text("Nothing is pinned yet.")
 
     page.goto((tmp_path / "saved.html").as_uri())
     page.keyboard.press("PageDown")
