@@ -40,7 +40,7 @@ def choose_model(
         format_func=shown_name,
         accept_new_options=not public(),
         help=f"{hint} A short name brings the prompt that suits its model. The Models page has their sizes.",
-        **state.insist(f"{side}model", **reset),
+        **state.bind(f"{side}model", **reset),
     )
     why = "" if side or "model" in st.query_params else served_model(current_link(state.kind.page))[1]
     place.caption(literal(f"{hub_name(name)}{'. ' * bool(why)}{why}"))
@@ -54,7 +54,7 @@ def choose_prompt(state: State[Any], place: DeltaGenerator = st.sidebar, side: s
     named = Prompt.named("larger" if chosen["prompt"] == OWN_TEMPLATE else chosen["prompt"])
     plain: dict[str, Any] = dict.fromkeys((f"{side}chat", f"{side}think"))
     with place:
-        st.selectbox("Prompt", [*NAMES, OWN_TEMPLATE], **state.insist(f"{side}prompt", **plain))
+        st.selectbox("Prompt", [*NAMES, OWN_TEMPLATE], **state.bind(f"{side}prompt", **plain))
         hint = "Put solved comparisons of masses, volumes and times before the question. Small models need them."
         st.toggle("Worked examples", help=hint, **state.bind(f"{side}examples", usual.examples))
         if chosen["prompt"] == OWN_TEMPLATE or not shipped(chosen["model"]) or chosen["any_ending"] is not None:

@@ -10,6 +10,7 @@ from typing import Any, Generic
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, get_script_run_ctx
+from streamlit.runtime.state.common import user_key_from_element_id
 
 from numlens.present.options import PromptOptions, served_model
 from numlens.present.presenter import Chosen
@@ -43,11 +44,18 @@ def _echo() -> bool:
     return bool(running and ThreadState.get().fragment_id not in running)
 
 
+def _reported() -> set[str | None]:
+    """The keys of the widgets that the browser had when it asked for this run."""
+    context = get_script_run_ctx()
+    return {user_key_from_element_id(one.id) for one in context.session_state.get_widget_states()} if context else set()
+
+
 class State(Generic[Chosen]):
     def __init__(self, kind: type[Chosen]) -> None:
         self.kind = kind
         self.options, self.faults = kind.usable(current_link(kind.page))
         self._shown: dict[str, Any] = {}
+        self._present = _reported()
 
     def bind(self, name: str, shown: Any = _UNSET, then: Callable[[], None] | None = None, **reset: Any) -> Any:
         """The arguments that tie a widget to an option. Give the widget no default of its own.
@@ -57,16 +65,11 @@ class State(Generic[Chosen]):
         """
         value = getattr(self.options, name) if shown is _UNSET else shown
         self._shown[name] = value = list(value) if isinstance(value, tuple) and shown is _UNSET else value
-        if st.session_state.get(key := self.key(name), _UNSET) != value:  # or text that is being typed would be lost
+        # A widget whose code loads late would start at its default, and report that as a choice, unless each run
+        # sends the value. Once it is there, sending it again would lose text that is being typed.
+        if (key := self.key(name)) not in self._present or st.session_state.get(key, _UNSET) != value:
             st.session_state[key] = value
         return {"key": key, "on_change": partial(self._changed, name, reset, then)}
-
-    def insist(self, name: str, **reset: Any) -> Any:
-        """As `bind`, for a list whose code the browser may load only after later runs: it would then report its first
-        entry as the user's choice, unless each run sends the value."""
-        bound = self.bind(name, **reset)
-        st.session_state[bound["key"]] = self._shown[name]
-        return bound
 
     def key(self, name: str) -> str:
         return f"{Link(self.kind.page).name}-{name}"

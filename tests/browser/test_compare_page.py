@@ -131,6 +131,26 @@ def test_the_keyboard_alone_types_a_pair_turns_a_dial_and_changes_page(page, app
     expect(page).to_have_title("Behaviour · NumLens")
 
 
+def test_widgets_whose_code_comes_after_a_second_run_keep_the_links_values(page, app):
+    held, late = [], re.compile(r"/(Multiselect|Selectbox|Slider|ButtonGroup)\.")
+    page.route(late, lambda route: held.append(route))
+    page.goto(f"{app}/?ablate=1.3&unit_shift=2&number=remove&prompt=smaller")
+    expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
+    page.get_by_role("button", name="0.3 km vs 850 m").click()
+    expect(page.get_by_text("and 850 metres")).to_be_visible()
+    settle(page)
+    assert held
+    page.unroute(late)  # which lets the held requests go on
+    expect(page.get_by_role("slider", name="Unit dial")).to_be_visible()
+    expect(page.get_by_test_id("stMultiSelect")).to_be_visible()
+    enter(page, "First quantity", "7 m")
+    expect(page.get_by_text("Read as 7")).to_be_visible()
+    settle(page)
+    query = parse_qs(urlsplit(page.url).query)
+    kept = [query.get(name) for name in ("ablate", "number", "prompt")]
+    assert (kept, float(query["unit_shift"][0])) == ([["1.3"], ["remove"], ["smaller"]], 2)
+
+
 def note_messages(page):
     """A list that gains the kind of each message from the server."""
     kinds = []
