@@ -127,7 +127,8 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bo
     if not whole:
         raise ModelError(f"{name} lacks weights that a causal language model needs. Choose another model.")
     if prepack:
-        _leave_in_files(network, checkpoint.files if in_file else ())
+        if in_file:
+            _leave_in_files(network, checkpoint.files)
         onednn.accelerate(network, prepack=True)
     return tapped(name, network, tokenizer, dtype, compact)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
@@ -145,13 +146,14 @@ def show(shown: View | Part, **options: Any) -> Any:
 
 def _whole(view: View) -> None:
     """All that stands above a finding shares one slot, so that a new finding takes the old one's place."""
-    at = next((i for i, part in enumerate(view.parts) if isinstance(part, Finding)), None)
-    with nullcontext() if at is None else st.container():
+    above = list(takewhile(lambda part: not isinstance(part, Finding), view.parts))
+    rest = view.parts[len(above) :]
+    with st.container() if rest else nullcontext():
         for message in view.problems:
             problem(message)
-        for part in view.parts[:at]:
+        for part in above:
             show(part)
-    for part in () if at is None else view.parts[at:]:
+    for part in rest:
         show(part)
 
 
