@@ -83,12 +83,13 @@ def _enter(page: Any, text: str) -> tuple[float, float, float, float]:
     field = page.get_by_role("textbox", name="Second quantity")
     field.fill(text)
     time.sleep(0.5)  # typing is over before Enter
+    before = page.evaluate("seen.at(-1).finding")
     field.press("Enter")
     page.wait_for_function(_ANSWERED, polling=500, timeout=_PATIENCE)
     entered, seen = page.evaluate("[entered, seen.filter((state) => state.at > entered)]")
     last = seen[-1]
     shown = next(state for state in seen if (state["finding"], state["margin"]) == (last["finding"], last["margin"]))
-    first = next(state for state in seen if f" {text}" in state["finding"])
+    first = next(state for state in seen if state["finding"] not in ("", before))  # it may not name the quantity
     return float(last["margin"]), *((state["at"] - entered) / 1000 for state in (first, shown, last))  # type: ignore[return-value]
 
 
