@@ -10,7 +10,7 @@ from tiny import SMALL
 from typer.testing import CliRunner
 
 from numlens import cli
-from numlens.engine import hub, listeners, loading, readout
+from numlens.engine import downloads, listeners, loading, readout
 from numlens.experiments import checkup
 from numlens.subspaces import das
 
@@ -21,7 +21,7 @@ def one_timed_run(monkeypatch):
 
 
 def test_it_passes_without_a_download_and_leaves_nothing_behind(fresh_home, monkeypatch):
-    monkeypatch.delattr(hub, "fetch")
+    monkeypatch.delattr(downloads, "fetch")
     result = CliRunner().invoke(cli.app, ["doctor", "--json", "--device", "cpu", "--dtype", "fp32"])
     found = json.loads(result.stdout)
     assert (result.exit_code, found["device"], found["dtype"], found["passed"]) == (0, "cpu", "float32", True)

@@ -15,7 +15,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from numlens.engine import hardware, hub, spreading
+from numlens.engine import downloads, hardware, hub, spreading
 from numlens.engine.changes import Change, Watch
 from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity, hub_name, short_name
 from numlens.engine.tokens import Tokenizer
@@ -350,7 +350,7 @@ def load(
         if billions := LISTED_MODELS.get(name.partition("@")[0]):
             least = "bfloat16" if device == "cpu" and compact is not False else dtype
             spreading.spare_gpus(name, billions * 1e9, device, least)
-        checkpoint = hub.fetch(name, progress)
+        checkpoint = downloads.fetch(name, progress)
     for note in checkpoint.notes:
         warnings.warn(note, stacklevel=2)
     model = Model(checkpoint, device, dtype, progress, short_name(called), compact)

@@ -8,7 +8,7 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoProcessor
 
-from numlens.engine import hardware, hub
+from numlens.engine import downloads, hardware, hub
 from numlens.engine.identity import Identity
 from numlens.engine.loading import explained, read_network
 from numlens.errors import ModelError
@@ -36,10 +36,10 @@ def load_pretrained(
     dtype = hardware.choose_dtype(device, dtype)
     transformers.logging.set_verbosity_error()
     try:
-        loader = kind(AutoConfig.from_pretrained(hub.fetch_config(name), trust_remote_code=False))
+        loader = kind(AutoConfig.from_pretrained(downloads.fetch_config(name), trust_remote_code=False))
     except (OSError, ValueError) as error:
         raise ModelError(f"{name} has no configuration that transformers knows. Choose another model.") from error
-    checkpoint = hub.fetch(name, progress, chat=True)
+    checkpoint = downloads.fetch(name, progress, chat=True)
     hardware.require_memory(name, checkpoint.parameters, device, dtype)
     progress(f"Loading {name}", 0, 1)
     with explained(name, device):

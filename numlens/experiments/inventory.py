@@ -11,7 +11,7 @@ from huggingface_hub import CacheNotFound, scan_cache_dir
 
 from numlens.comparison.prompts import TEMPLATES, Prompt
 from numlens.comparison.provenance import Provenance
-from numlens.engine import hub
+from numlens.engine import downloads, hub
 from numlens.engine.identity import (
     DEFAULT_MODEL,
     LISTED_MODELS,
@@ -114,7 +114,7 @@ def download(model: Stocked, progress: Progress = silent) -> None:
     if model.kind == "media":
         defaults.fetch(model.name, progress)
     else:
-        hub.fetch(model.name, progress, embedder=model.kind == "embedder")
+        downloads.fetch(model.name, progress, embedder=model.kind == "embedder")
 
 
 def for_offline() -> list[Stocked]:

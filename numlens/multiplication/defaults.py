@@ -30,19 +30,19 @@ def is_here(name: str) -> bool:
 
 def fetch(name: str, progress: Progress = silent) -> None:
     """Download a model or the voice, unless it is here."""
-    from numlens.engine import hub
+    from numlens.engine import downloads
 
     if name == VOICE:
-        hub.fetch_files(VOICE, VOICE_FILES, progress)
+        downloads.fetch_files(VOICE, VOICE_FILES, progress)
     else:
-        hub.fetch(name, progress, chat=True)
+        downloads.fetch(name, progress, chat=True)
 
 
 def transcribes(name: str) -> bool:
     """Whether this is a Whisper model, which needs a language model after it. May download its configuration."""
-    from numlens.engine import hub
+    from numlens.engine import downloads
 
     try:
-        return bool(json.loads((hub.fetch_config(name) / "config.json").read_bytes())["model_type"] == "whisper")
+        return bool(json.loads((downloads.fetch_config(name) / "config.json").read_bytes())["model_type"] == "whisper")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{name} has no configuration that transformers knows. Choose another model.") from error

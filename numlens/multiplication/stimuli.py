@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import soundfile
 from PIL import Image, ImageDraw, ImageFont
 
-from numlens.engine import hub
+from numlens.engine import downloads
 from numlens.errors import InputError
 from numlens.multiplication.defaults import VOICE, VOICE_FILES
 from numlens.multiplication.problems import Problem, ProductSet
@@ -130,7 +130,7 @@ def load_voice(progress: Progress = silent) -> Voice:
     """The voice, downloaded first if need be."""
     import onnxruntime
 
-    folder = hub.fetch_files(VOICE, VOICE_FILES, progress)
+    folder = downloads.fetch_files(VOICE, VOICE_FILES, progress)
     network, settings = (folder / path for path in VOICE_FILES)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2  # it is small, and more would spin against torch's

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from numlens.engine import hub
+from numlens.engine import downloads, hub
 from numlens.errors import InputError, ModelError
 from numlens.progress import Progress, silent
 from numlens.scales.catalogue import Scale
@@ -162,7 +162,7 @@ def load_embedder(
     """
     if is_hosted(name := str(name)):
         return HostedEmbedder(name, prefix or "")
-    return LocalEmbedder(hub.fetch(name, progress, embedder=True), device, dtype, prefix)
+    return LocalEmbedder(downloads.fetch(name, progress, embedder=True), device, dtype, prefix)
 
 
 def measure_each(

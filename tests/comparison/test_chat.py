@@ -11,7 +11,7 @@ import numlens
 from numlens.comparison.prompts import SYSTEM, Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.wording import chat_wording
-from numlens.engine import hub
+from numlens.engine import downloads
 from numlens.engine.identity import SHORT_NAMES
 from numlens.engine.tokens import Tokenizer
 from numlens.errors import InputError, ModelError
@@ -24,7 +24,7 @@ OWN = ["Maus < Elefant", ("Berg", "Haus", "first"), "3 kg vs 40 g"]
 @pytest.fixture(scope="module")
 def smollm3():
     files = ["tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
-    return Tokenizer(AutoTokenizer.from_pretrained(hub.fetch_files(SHORT_NAMES["smollm3"].hub_name, files)))
+    return Tokenizer(AutoTokenizer.from_pretrained(downloads.fetch_files(SHORT_NAMES["smollm3"].hub_name, files)))
 
 
 def with_template(folder, template):

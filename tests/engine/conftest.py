@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from numlens.engine import hub
+from numlens.engine import downloads, hub
 
 
 class NothingHere(BaseHTTPRequestHandler):
@@ -24,8 +24,14 @@ def empty_hub(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), NothingHere) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        for name in ("snapshot_download", "hf_hub_download"):
-            monkeypatch.setattr(hub, name, partial(getattr(hub, name), endpoint=address, cache_dir=tmp_path / "hub"))
+        for module, name in (
+            (hub, "snapshot_download"),
+            (downloads, "snapshot_download"),
+            (downloads, "hf_hub_download"),
+        ):
+            monkeypatch.setattr(
+                module, name, partial(getattr(module, name), endpoint=address, cache_dir=tmp_path / "hub")
+            )
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         yield address
         server.shutdown()

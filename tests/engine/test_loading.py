@@ -11,11 +11,13 @@ from transformers import AutoModelForCausalLM
 
 import numlens
 from numlens import ModelError
-from numlens.engine import hardware, hub
+from numlens.engine import downloads, hardware, hub
 
 
 def fetch_error(tmp_path, **environment):
-    script = "from numlens.engine import hub\ntry: hub.fetch('nobody/nothing')\nexcept Exception as e: print(repr(e))"
+    script = (
+        "from numlens.engine.downloads import fetch\ntry: fetch('nobody/nothing')\nexcept Exception as e: print([e])"
+    )
     environment = {**os.environ, "HF_HOME": str(tmp_path), **environment}
     return subprocess.run(
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120
@@ -24,7 +26,7 @@ def fetch_error(tmp_path, **environment):
 
 def test_an_unknown_model_and_a_missing_network_are_told_apart(tmp_path, empty_hub):
     unknown = fetch_error(tmp_path, HF_ENDPOINT=empty_hub, HF_HUB_OFFLINE="0")
-    assert unknown.startswith("ModelError('Unknown model")
+    assert unknown.startswith("[ModelError('Unknown model")
     assert "the hub cannot be reached" in fetch_error(tmp_path, HF_HUB_OFFLINE="1")
 
 
@@ -39,7 +41,7 @@ def test_bad_names(name, cause):
 def test_too_little_memory_is_refused_before_any_download(monkeypatch):
     monkeypatch.setattr(hardware, "free_memory", lambda device: 8e9)
     monkeypatch.setattr(hub, "find", lambda name: None)
-    monkeypatch.setattr(hub, "fetch", lambda *args: pytest.fail("downloaded"))
+    monkeypatch.setattr(downloads, "fetch", lambda *args: pytest.fail("downloaded"))
     for compact, needed in ((False, "34.3"), (None, "17.9")):
         with pytest.raises(ModelError, match=f"Too little memory: Qwen/Qwen3-8B-Base needs about {needed} GB.*8.0 GB"):
             numlens.load("Qwen/Qwen3-8B-Base", device="cpu", dtype="float32", compact=compact)

@@ -14,7 +14,7 @@ from sentence_transformers import SentenceTransformer
 from tiny import untouched
 
 from numlens import DEFAULT_MODEL, Cancelled, InputError, ModelError
-from numlens.engine import hub
+from numlens.engine import downloads
 from numlens.scales import stored
 from numlens.scales.analysis import analyse, analyse_layers, analyse_scale
 from numlens.scales.catalogue import SCALES
@@ -96,8 +96,8 @@ def test_a_language_model_on_the_hub_is_refused_before_its_weights_are_downloade
         asked.extend(() if local_files_only else allow_patterns)
         return tmp_path
 
-    monkeypatch.setattr(hub, "snapshot_download", download)
-    monkeypatch.setattr(hub, "hf_hub_download", lambda name, file, **_: tmp_path / file)
+    monkeypatch.setattr(downloads, "snapshot_download", download)
+    monkeypatch.setattr(downloads, "hf_hub_download", lambda name, file, **_: tmp_path / file)
     with pytest.raises(ModelError, match="is no sentence embedder"):
         load_embedder("nobody/language-model")
     assert asked == ["config.json", "modules.json"]
@@ -106,7 +106,9 @@ def test_a_language_model_on_the_hub_is_refused_before_its_weights_are_downloade
 def test_a_download_reports_progress_after_a_model_has_turned_the_bars_off():
     transformers.logging.disable_progress_bar()
     reports = []
-    hub._reporting("m", lambda *report: reports.append(report[1:]))(total=5e6, unit="B", desc="", name="x").update(2e6)
+    downloads._reporting("m", lambda *report: reports.append(report[1:]))(
+        total=5e6, unit="B", desc="", name="x"
+    ).update(2e6)
     assert reports == [(2, 5)]
 
 

@@ -44,7 +44,7 @@ def test_a_model_without_a_recording_shows_anothers_and_says_so(no_models):
 
 
 def test_ones_own_scale_is_embedded_on_a_click_whatever_other_names_are_mistyped(models, no_cache, monkeypatch):
-    monkeypatch.setattr("numlens.engine.hub._download", lambda name, *_, **__: raise_unknown(name))
+    monkeypatch.setattr("numlens.engine.downloads._download", lambda name, *_, **__: raise_unknown(name))
     own = {"levels": "poor, fair, good", "frames": "It is {x}."}
     names = ["nobody/unknown", "no name", models("llama").name, MINI]
     link = Link(
