@@ -94,7 +94,7 @@ def year_tokens(model: Model) -> tuple[list[int], list[tuple[int, int]]]:
 def _read(model: Model, endings: list[int], decisions: Sequence[Decision], rows: Tensor) -> Reading:
     """A decision's `tokens` are the later years."""
     signs = model.tensor([[-1] * (100 - len(d.tokens)) + [1] * len(d.tokens) for d in decisions])
-    lead = (readout.logits(model.network, rows, [endings] * len(rows)).softmax(1)[:, endings] * signs).sum(1)
+    lead = (readout.logits(model.tapped, rows, [endings] * len(rows)).softmax(1)[:, endings] * signs).sum(1)
     return Reading(lead, lead > 0, lead)
 
 
@@ -108,7 +108,7 @@ def _shard(model: Model, endings: list[int], prompts: Sequence[tuple[str, int, i
         Decision(i, 0, run.trace, run.last, run.last, endings[prompts[i // 2][2] + 1 :], run.neurons[0])
         for i, run in sorted(runs.items())
     ]
-    real, counterfactual, writes = both[0::2], both[1::2], Writes(model.network)
+    real, counterfactual, writes = both[0::2], both[1::2], Writes(model.tapped)
     read, final = partial(_read, model, endings), final_rows(real)
     lead = read(real, final).lead
     own, other = (torch.stack([decision.neurons for decision in group]) for group in (real, counterfactual))

@@ -35,7 +35,7 @@ def _greedy(model: Model, trace: Trace, prompt: Sequence[int], most: int) -> str
     for _ in range(min(most, model.context - len(prompt))):
         if node >= len(trace.final):
             model.passes.grow(trace)
-        ids.append(int(readout.logits(model.network, trace.final[[node]], [[0]]).argmax()))
+        ids.append(int(readout.logits(model.tapped, trace.final[[node]], [[0]]).argmax()))
         if ids[-1] == model.tokenizer.end:
             return text.strip()
         text = model.tokenizer.decode(ids).lstrip(" ")
@@ -78,7 +78,7 @@ class _Solver:
     def _step(self, trace: Trace, node: int, neurons: Tensor, decision: tuple[int, int, str]) -> Step:
         (place, token, before), model, decode = decision, self.model, self.model.tokenizer.decode
         residuals = torch.stack([trace.residuals[layer + 1][node] for layer in range(model.layers)])
-        chances = readout.logits(model.network, residuals, [[token]] * len(residuals)).softmax(1)
+        chances = readout.logits(model.tapped, residuals, [[token]] * len(residuals)).softmax(1)
         lens = [
             LensRow(layer, float(at[token]), decode([int(at.argmax())]), float(at.max()))
             for layer, at in enumerate(chances)

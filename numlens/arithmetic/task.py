@@ -77,7 +77,7 @@ class ArithmeticTask(NeuronTask):
             stops = dict.fromkeys(row, True)
             if ends:
                 last = torch.stack([run.trace.final[run.last] for run in row.values()])
-                after = readout.logits(model.network, last, [[0]] * len(last)).argmax(1).tolist()
+                after = readout.logits(model.tapped, last, [[0]] * len(last)).argmax(1).tolist()
                 stops = {i: not _GOES_ON.match(model.tokenizer.decode([t])) for i, t in zip(row, after, strict=True)}
             yield [
                 Decision(i, place, run.trace, node, node, [token], neurons, stops[i])
@@ -94,7 +94,7 @@ class ArithmeticTask(NeuronTask):
         published method, which is for whole numbers, takes it so: the right logit over the largest.
         """
         tokens = torch.tensor([decision.tokens for decision in decisions], device=rows.device)
-        logits = readout.logits(self.model.network, rows, tokens)
+        logits = readout.logits(self.model.tapped, rows, tokens)
         numbers = logits[:, self.vocabulary]
         lead = logits.gather(1, tokens)[:, 0] - numbers.mean(1)
         right = (logits.argmax(1) == tokens[:, 0]) & torch.tensor([d.ends for d in decisions], device=rows.device)

@@ -63,7 +63,7 @@ def score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -
         for side, at in enumerate(places[-1]):
             tokens[at, side], counted[i, at, side] = question.answer_ids[side], 1
         start += len(rows[i])
-    logits = readout.logits(model.network, torch.cat(list(rows)), tokens)
+    logits = readout.logits(model.tapped, torch.cat(list(rows)), tokens)
     chosen = logits.gather(1, torch.as_tensor(tokens, device=logits.device))
     top = logits.argmax(1).cpu().numpy()
     tops = [(top[first].tolist(), top[second].tolist()) for first, second in places]
@@ -99,7 +99,7 @@ def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]])
 
 def decisions(model: Model, placed: Sequence[Placed], rows: Sequence[Tensor]) -> Tensor:
     """The logit difference at each decision token. `rows` holds each one's last residual, (1, width)."""
-    logits = readout.logits_of(model.network, torch.cat(list(rows)), [p.question.decision_tokens for p in placed])
+    logits = readout.logits_of(model.tapped, torch.cat(list(rows)), [p.question.decision_tokens for p in placed])
     return logits[:, 0] - logits[:, 1]
 
 

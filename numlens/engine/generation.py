@@ -69,7 +69,7 @@ def write(
 
     Before each pass, `wrote` is told how many tokens the longest reply has.
     """
-    named = model.network.generation_config.eos_token_id
+    named = model.tapped.generation_config.eos_token_id
     ends = {model.tokenizer.end, *stops, *(named if isinstance(named, list) else [named])}
     written: list[list[int]] = [[] for _ in tips]
     going = dict(enumerate(tips))
@@ -80,7 +80,7 @@ def write(
                 wrote(max(map(len, written)))
             model.passes.grow(trace)
             continue
-        logits = readout.logits(model.network, trace.final[[going[i] for i in ready]], [[0]] * len(ready))
+        logits = readout.logits(model.tapped, trace.final[[going[i] for i in ready]], [[0]] * len(ready))
         for i, token in zip(ready, logits.argmax(1).tolist(), strict=True):
             node = going.pop(i)
             if token not in ends:

@@ -171,6 +171,11 @@ class Model:
         return self._twins[short]
 
     @property
+    def tapped(self) -> Any:
+        """The transformers model, for NumLens's own code, which never changes it. Users take `network`."""
+        return self.read_weights().network
+
+    @property
     def network(self) -> Any:
         """The transformers model. Called directly, it behaves as if NumLens had never touched it.
 
@@ -234,7 +239,7 @@ class Model:
         """On a GPU, the row that takes half the free memory when its gradient is needed too."""
         if not (device := self.plain_identity.device).startswith("cuda"):
             return CPU_ROW
-        vocabulary, width = (table := self.network.get_input_embeddings().weight).shape
+        vocabulary, width = (table := self.tapped.get_input_embeddings().weight).shape
         kept = self.layers * (12 * width + 3 * (self.neurons or 4 * width)) * table.element_size()
         a_token = kept + 3 * 4 * vocabulary  # logits, a copy and their gradient, in float32
         return int(min(GPU_ROW, max(SHORTEST_ROW, hardware.free_memory(device) / 2 / a_token)))
@@ -242,7 +247,7 @@ class Model:
     @cached_property
     def _passes_kept(self) -> int:
         """One for each visitor in a full line, or as many as a tenth of the free memory holds."""
-        table = self.network.get_input_embeddings().weight
+        table = self.tapped.get_input_embeddings().weight
         one = _LIVE_TOKENS * self.layers * 3 * table.shape[1] * table.element_size()  # residuals, keys and values
         return int(min(turns.QUEUE, max(6, hardware.free_memory(self.plain_identity.device) / 10 / one)))
 
@@ -257,7 +262,7 @@ class Model:
 
     def embeddings(self, ids: Any) -> Tensor:
         """The input embeddings of tokens, in float32. No block is run."""
-        return self.network.get_input_embeddings()(torch.as_tensor(ids, device=self.plain_identity.device)).float()
+        return self.tapped.get_input_embeddings()(torch.as_tensor(ids, device=self.plain_identity.device)).float()
 
     def prefix(self, ids: Sequence[int]) -> Prefix:
         """A prefix with its keys and values, kept in memory for the last few prompts and on disk for all."""

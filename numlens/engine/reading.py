@@ -22,12 +22,12 @@ def shape(model: Model, place: Place) -> tuple[int, int]:
     """One token's vector there as (parts, numbers in each). The parts are heads, or else single numbers."""
     require_layer(model, place.layer)
     if place.where in ("residual", "output"):
-        return model.network.config.get_text_config().hidden_size, 1
+        return model.tapped.config.get_text_config().hidden_size, 1
     if not (parts := getattr(model, place.where)):
         raise InputError(f"{model.name} has no {place.where} that NumLens can reach, so no {place}.")
     if place.where == "neurons":
         return parts, 1
-    modules = dict(taps.blocks(model.network)[place.layer].named_modules())
+    modules = dict(taps.blocks(model.tapped)[place.layer].named_modules())
     output = next(modules[name] for name in taps.ATTENTION_OUTPUTS if name in modules)
     return parts, (output.in_features if isinstance(output, nn.Linear) else output.nx) // parts
 
@@ -67,5 +67,5 @@ def read(
     if not places:
         return {}
     with taps.listening(reader := _Reader(places, edits)):
-        model.network.base_model(input_ids=torch.tensor([ids], device=model.network.device), use_cache=False)
+        model.tapped.base_model(input_ids=torch.tensor([ids], device=model.tapped.device), use_cache=False)
     return reader.found

@@ -141,7 +141,7 @@ class LivePair:
         for _ in range(min(_GREEDY_TOKENS, room)):
             if node >= len(trace.final):
                 model.passes.grow(trace)
-            token = int(readout.logits(model.network, trace.final[[node]], [[0]]).argmax())
+            token = int(readout.logits(model.tapped, trace.final[[node]], [[0]]).argmax())
             if token == model.tokenizer.end:
                 return text
             ids.append(token)
@@ -159,7 +159,7 @@ class LivePair:
         """(questions, layers that were run)."""
         residuals = torch.stack([self._decision_rows(*own) for own in zip(placed, rows, strict=True)])
         tokens = np.repeat([one.question.decision_tokens for one in placed], residuals.shape[1], axis=0)
-        logits = readout.logits_of(self.model.network, residuals.flatten(0, 1), tokens)
+        logits = readout.logits_of(self.model.tapped, residuals.flatten(0, 1), tokens)
         return (logits[:, 0] - logits[:, 1]).view(len(placed), -1)
 
     def _scored(self, questions: Sequence[Question], rows: Sequence[Tensor]) -> list[Order]:
@@ -174,7 +174,7 @@ class LivePair:
         typed, swapped = self._scored(questions, [order[model.layers] for order in rows])
         residuals = self._decision_rows(self.orders[0], rows[0])
         tokens = questions[0].decision_tokens
-        chances = readout.logits(model.network, residuals, [tokens] * len(residuals)).softmax(1)
+        chances = readout.logits(model.tapped, residuals, [tokens] * len(residuals)).softmax(1)
         margins = self._lens_margins(self.orders, rows).tolist()
         likeliest = (part.tolist() for part in (*chances.topk(TOP_TOKENS), chances[:, tokens].sum(1)))
         decode, lens = model.tokenizer.decode, list(unchanged)

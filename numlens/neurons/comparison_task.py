@@ -107,7 +107,7 @@ class ComparisonTask(NeuronTask):
             yield decisions
 
     def read(self, decisions: Sequence[Decision], rows: Tensor) -> Reading:
-        logits = readout.logits_of(self.model.network, rows, [decision.tokens for decision in decisions])
+        logits = readout.logits_of(self.model.tapped, rows, [decision.tokens for decision in decisions])
         lead = logits[:, 0] - logits[:, 1]
         return Reading(lead, lead > 0, lead)
 

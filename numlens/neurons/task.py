@@ -69,7 +69,7 @@ class NeuronTask(ABC):
 
     @cached_property
     def writes(self) -> Writes:
-        return Writes(self.model.network)
+        return Writes(self.model.tapped)
 
     @property
     @abstractmethod

@@ -111,7 +111,7 @@ def token_losses(model: Model, sequences: Sequence[Forced], prefix: Prefix | Non
     nodes = [node for one in sequences for node in tree.add(one.ids[skip:-1])[one.start - 1 - skip :]]
     targets = [token for one in sequences for token in one.ids[one.start :]]
     rows = model.passes.run(prefix.cut(skip), tree).final[nodes]
-    logits = readout.logits(model.network, rows, [[token] for token in targets])
+    logits = readout.logits(model.tapped, rows, [[token] for token in targets])
     losses = torch.nn.functional.cross_entropy(logits, torch.tensor(targets, device=logits.device), reduction="none")
     return list(losses.split([len(one.ids) - one.start for one in sequences]))
 
