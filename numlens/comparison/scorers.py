@@ -19,6 +19,12 @@ Scorer = Callable[[str, str], float]
 Texts = Sequence[tuple[str, str]]
 
 
+def require_model(model: "Model") -> "Model":
+    if isinstance(model, str):
+        raise InputError(f"Give a model, not its name: numlens.load({model[:60]!r}) gives the model.")
+    return model
+
+
 def _finite(margins: np.ndarray, texts: Texts) -> np.ndarray:
     if not (fine := np.isfinite(margins).all(1)).all():
         first, second = texts[int(fine.argmin())]

@@ -44,6 +44,8 @@ VERSIONS = {
     "spelling": 1,
     "mending": 1,
     "vector": 1,
+    "tipping": 1,
+    "confounds": 1,
 }
 
 

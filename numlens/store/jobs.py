@@ -73,6 +73,15 @@ class Job:
         parts = list(self.shards(stage, total, size, work))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
+    def results(self, stage: str, total: int, result_type: type[T], work: Callable[[int], T]) -> list[T]:
+        """The results of `work` for each of `total` items. They are plain data, and each is a shard of its own."""
+        adapter = cache.adapter(result_type)
+
+        def as_arrays(span: range) -> Arrays:
+            return {"json": np.frombuffer(adapter.dump_json(work(span.start)), np.uint8)}
+
+        return [adapter.validate_json(shard["json"].tobytes()) for shard in self.shards(stage, total, 1, as_arrays)]
+
     def _stage(
         self, stage: str, total: int, size: int, cut: Callable[[], Iterator[T]], work: Callable[[T], Arrays]
     ) -> Iterator[tuple[T, Arrays]]:

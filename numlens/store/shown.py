@@ -8,13 +8,14 @@ if TYPE_CHECKING:
 
 
 class Shown:
-    """A result that shows itself in a notebook. `shown_by` names its view function in `numlens.present`."""
+    """A result that shows itself in a notebook. `shown_by` names its view function."""
 
-    shown_by: ClassVar[str]  # such as "surrogates:fits_view"
+    shown_by: ClassVar[str]  # in full, or inside `numlens.present` as in "surrogates:fits_view"
 
     def view(self, **choices: Any) -> "View":
         """Its sentence, its model, its figures and its tables, as its page shows them with these choices."""
-        view: View = resolve_name(f"numlens.present.{self.shown_by}")(self, **choices)
+        name = self.shown_by if self.shown_by.startswith("numlens.") else f"numlens.present.{self.shown_by}"
+        view: View = resolve_name(name)(self, **choices)
         return view
 
     def _ipython_display_(self) -> None:
