@@ -57,7 +57,7 @@ def _branched(model: Model, trace: Trace, questions: Sequence[Question]) -> list
 
 
 def _row(
-    model: Model, prompt: Prompt, cases: Sequence[Case], by_sentence: bool, wrote: Callable[[int], None]
+    model: Model, prompt: Prompt, cases: Sequence[Case], by_sentence: bool, wrote: Callable[[list[list[int]]], None]
 ) -> list[tuple[Thought, Placed]]:
     tokenizer, wording = model.tokenizer, prompt.wording(model)
     bare = [ask(model, prompt, *case, thought=prompt.opener) for case in cases]
@@ -75,11 +75,7 @@ def _row(
     written = generation.write(
         model, trace, tips, prompt.think, lambda text: THOUGHT_OVER in text, tokenizer.turn_end(), wrote
     )
-    # After the prompt's last tokens, since some tokenizers drop the space that a text begins with.
-    replies = [
-        tokenizer.decode([*ids[-4:], *own])[len(tokenizer.decode(ids[-4:])) :]
-        for ids, own in zip(begun, written, strict=True)
-    ]
+    replies = [generation.continuation(model, ids, own) for ids, own in zip(begun, written, strict=True)]
     cut = [len(own) == prompt.think and THOUGHT_OVER not in text for own, text in zip(written, replies, strict=True)]
     pieces = [_pieces(prompt.opener, text, short, by_sentence) for text, short in zip(replies, cut, strict=True)]
     questions = [
@@ -108,16 +104,17 @@ def think(
     rows = [cases[start : start + size] for start in range(0, len(cases), size)]
     thoughts, scores = list[Thought](), []
 
-    def wrote(before: int, tokens: int) -> None:
+    def wrote(before: int, written: Sequence[Sequence[int]] = ()) -> None:
+        tokens = max(map(len, written), default=0)
         progress("Thinking, in tokens", before * prompt.think + tokens, len(rows) * prompt.think)
 
     for before, row in enumerate(rows):
-        wrote(before, 0)
+        wrote(before)
         own, placed = zip(*_row(model, prompt, row, by_sentence, partial(wrote, before)), strict=True)
         thoughts += own
         scores.append(score_questions(model, placed))
         del placed  # with its keys and values, before the next row's are made
-    wrote(len(rows), 0)
+    wrote(len(rows))
     return thoughts, {name: np.concatenate([one[name] for one in scores]) for name in scores[0]}
 
 

@@ -23,6 +23,11 @@ _QUESTION_END = re.compile(r"[.?!](?=\s|$)|[。？！\n]")
 _PLACE = "\ue000"  # holds the question's place in a chat; of private use, so that no template has it
 
 
+def is_pasted_chat(template: str) -> bool:
+    """Whether a template holds a chat's own markers."""
+    return _USER.search(SLOT.split(template)[0]) is not None
+
+
 def _filled(template: str, q1: str, q2: str) -> str:
     return SLOT.sub(lambda slot: q1 if slot[1] == "1" else q2, template)
 

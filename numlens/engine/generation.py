@@ -56,6 +56,12 @@ def greedy(
     return replies
 
 
+def continuation(model: Model, prompt_ids: Sequence[int], written: Sequence[int]) -> str:
+    """Decoded after the prompt's last tokens, since some tokenizers drop the space that a text begins with."""
+    decode = model.tokenizer.decode
+    return decode([*prompt_ids[-4:], *written])[len(decode(prompt_ids[-4:])) :]
+
+
 def write(
     model: Model,
     trace: Trace,
@@ -63,11 +69,11 @@ def write(
     limit: int,
     finished: Finished | None = None,
     stops: Sequence[int] = (),
-    wrote: Callable[[int], None] | None = None,
+    wrote: Callable[[list[list[int]]], None] | None = None,
 ) -> list[list[int]]:
     """The tokens after each of a trace's `tips`, which join its tree. `stops` end a reply as the end token does.
 
-    Before each pass, `wrote` is told how many tokens the longest reply has.
+    Before each pass, `wrote` is shown the tokens so far.
     """
     named = model.tapped.generation_config.eos_token_id
     ends = {model.tokenizer.end, *stops, *(named if isinstance(named, list) else [named])}
@@ -77,7 +83,7 @@ def write(
         ready = [i for i, node in going.items() if node < len(trace.final)]
         if not ready:
             if wrote:
-                wrote(max(map(len, written)))
+                wrote(written)
             model.passes.grow(trace)
             continue
         logits = readout.logits(model.tapped, trace.final[[going[i] for i in ready]], [[0]] * len(ready))

@@ -29,10 +29,18 @@ class PlainPass:
     def prefix(self, ids: Sequence[int]) -> Prefix:
         return Prefix(tuple(ids))
 
-    def run(self, prefix: Prefix, tree: Tree, *, stop: int | None = None, watch: Sequence[int] = ()) -> Trace:
+    def run(
+        self,
+        prefix: Prefix,
+        tree: Tree,
+        *,
+        stop: int | None = None,
+        watch: Sequence[int] = (),
+        edits: Sequence[Edit] = (),
+    ) -> Trace:
         """Run the blocks below `stop` (all by default), and keep the neurons at the `watch` nodes."""
-        trace = Trace(prefix, tree)
-        trace.residuals, trace.neurons = self._sequences(trace, (), range(len(tree)), stop, watch)
+        trace = Trace(prefix, tree, edits=edits)
+        trace.residuals, trace.neurons = self._sequences(trace, edits, range(len(tree)), stop, watch)
         return trace
 
     def run_each(self, prefix: Prefix, trees: Sequence[Tree]) -> list[Trace]:
@@ -41,7 +49,7 @@ class PlainPass:
 
     def grow(self, trace: Trace) -> None:
         """Bring a trace up to date with nodes added to its tree."""
-        trace.residuals = self.run(trace.prefix, trace.tree).residuals
+        trace.residuals = self.run(trace.prefix, trace.tree, edits=trace.edits).residuals
 
     def rerun(self, variants: Sequence[Variant]) -> list[Rows]:
         """Run variants that share a prefix. Gradients flow to whatever their edits depend on."""
@@ -82,11 +90,19 @@ class PackedPass(PlainPass):
         tree.add(ids)
         return Prefix(tuple(ids), self.run(Prefix(), tree).memory if ids else {})
 
-    def run(self, prefix: Prefix, tree: Tree, *, stop: int | None = None, watch: Sequence[int] = ()) -> Trace:
-        trace = Trace(prefix, tree)
-        done = self._forward(
-            Packed(prefix, [Segment(trace, (), range(len(tree)))], range(stop or self.depth), (), watch)
-        )
+    def run(
+        self,
+        prefix: Prefix,
+        tree: Tree,
+        *,
+        stop: int | None = None,
+        watch: Sequence[int] = (),
+        edits: Sequence[Edit] = (),
+    ) -> Trace:
+        trace = Trace(prefix, tree, edits=edits)
+        segments = [Segment(trace, (), range(len(tree)))]
+        by_row = [(edit.node, edit) for edit in edits]
+        done = self._forward(Packed(prefix, segments, range(stop or self.depth), by_row, watch))
         trace.residuals, trace.memory, trace.neurons = done.residuals, done.memory, done.activations
         return trace
 

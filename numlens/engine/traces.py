@@ -58,7 +58,7 @@ class Edit:
 
 @dataclass
 class Trace:
-    """An unedited pass, with all that a later one needs to start in the middle."""
+    """A pass, with all that a later one needs to start in the middle."""
 
     prefix: Prefix
     tree: Tree
@@ -67,6 +67,8 @@ class Trace:
     memory: Memory = field(default_factory=dict)
     #: By layer, (watched nodes, neurons).
     neurons: dict[int, Tensor] = field(default_factory=dict)
+    #: What it was run under. A trace with edits can grow, but is not rerun under others.
+    edits: Sequence[Edit] = ()
 
     @property
     def final(self) -> Tensor:

@@ -32,6 +32,10 @@ class Tree:
             path.append(after)
         return path
 
+    def start_apart(self) -> None:
+        """Sequences that are added from now on share no node with the earlier ones, so each can have its own edits."""
+        self._nodes = {key: node for key, node in self._nodes.items() if key[0] != ROOT}
+
     def path(self, node: int) -> list[int]:
         """The nodes from the root down to this one."""
         path = []
