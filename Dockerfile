@@ -1,6 +1,9 @@
 # docker build -t numlens .
 # docker run -p 127.0.0.1:8501:8501 -v numlens:/data numlens        (add --gpus all for CUDA)
 #
+# The server is public, since it listens on every address of the container. Open the owner's link that it prints
+# (`docker logs` shows it again) to download models, start jobs and see saved work.
+#
 # PyPI's torch for Linux brings its own CUDA libraries and also runs on a CPU, so one image serves both.
 FROM python:3.11-slim
 

@@ -1,4 +1,7 @@
-"""Long work in a thread of its own, so that it outlives the page that started it."""
+"""Long work in a thread of its own, so that it outlives the page that started it.
+
+A task has the rights of whoever started it. The owner and the visitors see none of each other's, unless it is shared.
+"""
 
 import threading
 import time
@@ -7,9 +10,11 @@ from typing import Any
 
 from numlens.errors import Cancelled, explain
 from numlens.progress import Progress
-from numlens.store import turns
+from numlens.store import home, turns
 
-_tasks: dict[str, "Task"] = {}
+#: By who sees them, and by key.
+_tasks: dict[tuple[str, str], "Task"] = {}
+_EVERYONE = "everyone"
 _lock = threading.Lock()
 
 
@@ -22,6 +27,7 @@ class Task:
         self.cancelling = False
         self.seconds_left: float | None = None
         self._marks: list[tuple[float, int]] = []
+        self._for_owner = not home.public()
         self._thread = threading.Thread(target=self._run, args=(work,), name=key, daemon=True)
         self._thread.start()
 
@@ -49,26 +55,36 @@ class Task:
     def _run(self, work: Callable[[Progress], Any]) -> None:
         turns.enter_background()
         try:
-            self.result = work(self._report)
+            with home.acting_as(owner=self._for_owner):
+                self.result = work(self._report)
         except Exception as error:
             self.error = explain(error)
 
 
-def start(key: str, work: Callable[[Progress], Any]) -> Task:
-    """Start the work, unless a task with this key is running already."""
+def _caller() -> str:
+    return "visitors" if home.public() else "owner"
+
+
+def start(key: str, work: Callable[[Progress], Any], shared: bool = False) -> Task:
+    """Start the work, unless a task with this key is running already. Everyone sees a `shared` one, and its result."""
     with _lock:
-        if key not in _tasks or not _tasks[key].running:
-            _tasks[key] = Task(key, work)
-        return _tasks[key]
+        task = find(key)
+        if task is None or not task.running:
+            forget(key)
+            task = Task(key, work)
+            _tasks[_EVERYONE if shared else _caller(), key] = task
+        return task
 
 
 def find(key: str) -> Task | None:
-    return _tasks.get(key)
+    return _tasks.get((_EVERYONE, key)) or _tasks.get((_caller(), key))
 
 
 def beginning_with(prefix: str) -> list[Task]:
-    return [task for key, task in list(_tasks.items()) if key.startswith(prefix)]
+    visible = (_EVERYONE, _caller())
+    return [task for (seen_by, key), task in list(_tasks.items()) if seen_by in visible and key.startswith(prefix)]
 
 
 def forget(key: str) -> None:
-    _tasks.pop(key, None)
+    for seen_by in (_EVERYONE, _caller()):
+        _tasks.pop((seen_by, key), None)

@@ -16,8 +16,8 @@ from numlens.errors import Busy, explain
 from numlens.figures import style
 from numlens.present.options import Options
 from numlens.present.presenter import Chosen
-from numlens.store.home import public
-from numlens.ui import share, talk_keeping
+from numlens.store.home import open_to_visitors, public
+from numlens.ui import access, share, talk_keeping
 from numlens.ui.state import State, carried, named_link
 from numlens.ui.text import collected, collecting, literal, problem
 from numlens.views.links import NAVIGATION, Link
@@ -32,6 +32,10 @@ VIEW = "nl-view"
 DRAWN = "nl-drawn"
 
 _SHARE = "share"
+_VISITOR_HINT = (
+    "Visitors cannot download models, start jobs or see saved work. If this server is yours, open the owner's link "
+    "that it printed when it started."
+)
 _COLOURS = f":root {{ --nl-first: {style.FIRST}; --nl-second: {style.SECOND}; }}"
 _CSS = f"<style>{_COLOURS}{Path(__file__).with_name('page.css').read_text()}</style>"
 
@@ -118,9 +122,13 @@ def frame(kind: type[Chosen]) -> Iterator[State[Chosen]]:
     """Navigation, then the page, then Pin and Export for all that it drew. A failure inside is one message."""
     st.set_page_config(page_title=f"{kind.page} · NumLens", layout="wide", initial_sidebar_state=260)
     st.html(_CSS)
+    if not access.is_loopback(st.get_option("server.address") or "localhost"):
+        open_to_visitors()  # `numlens app` has done so already, but `streamlit run` has not
     state, link = State(kind), named_link(kind.page)
     with st.sidebar.container(key="nl-navigation", gap=None):
         _navigation(state.options, link)
+    if public():
+        st.sidebar.caption("You are a visitor here.", help=_VISITOR_HINT)
     bar, view = st.container(key="nl-share-place"), View(kind.page, link=link)
     for fault in state.faults:
         st.toast(literal(f"{fault} The page shows its default."), duration="infinite")

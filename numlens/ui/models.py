@@ -1,4 +1,4 @@
-"""Get a model loaded without holding up the page. All visitors share the loaded models."""
+"""Get a model loaded without holding up the page. Visitors share those that the server offers, and see no other."""
 
 import sys
 import threading
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 KEY = "model:"
 
+_loading = threading.Lock()
+
 
 def _load(name: str, progress: Progress) -> "Model":
     from numlens.experiments.preparation import read_examples
@@ -37,19 +39,23 @@ def _load(name: str, progress: Progress) -> "Model":
     return model
 
 
+def _is_offered(name: str) -> bool:
+    return name in DOWNLOADS or name in map(hub_name, offered_models())
+
+
 def start_in_turn(key: str, name: str, load: Callable[[Progress], Any]) -> None:
-    """After earlier loads: two threads cannot both import transformers first, nor both count on the free memory."""
-    earlier = [task for task in tasks.beginning_with(KEY) if task.running]
+    """One load at a time: two threads cannot both import transformers first, nor both count on the free memory."""
 
     def work(progress: Progress) -> Any:
-        while earlier:
+        while not _loading.acquire(timeout=0.5):
             progress(f"Waiting to load {name}", 0, 1)
-            earlier[-1].wait(0.5)
-            earlier[:] = [task for task in earlier if task.running]
-        progress(f"Loading {name}", 0, 1)
-        return load(progress)
+        try:
+            progress(f"Loading {name}", 0, 1)
+            return load(progress)
+        finally:
+            _loading.release()
 
-    tasks.start(key, work)
+    tasks.start(key, work, shared=_is_offered(key.removeprefix(KEY)))
 
 
 def start_loading(name: str) -> None:
@@ -98,7 +104,7 @@ def ready_model(called: str) -> "Model | None":
     """The model if it is loaded. Otherwise say what is happening; only a click starts a download."""
     name = hub_name(called)
     with guarded():
-        if public() and name not in map(hub_name, offered_models()):
+        if public() and not _is_offered(name):
             raise ModelError(f"This server does not offer {name[:80]}. Choose a listed model.")
         if role := DOWNLOADS.get(name):
             raise ModelError(f"{name} {role}, and is no causal language model. Choose another.")

@@ -51,9 +51,10 @@ def themed(plain: Mapping[str, Any]) -> go.Figure:
     return go.Figure(plain).update_layout(template="plotly_white")
 
 
-def plot(figure: go.Figure) -> str:
+def plot(figure: go.Figure, place: int) -> str:
+    """`place` tells it from the page's other figures. With Plotly's random ids, no two exports would be the same."""
     config = {"displaylogo": False, "modeBarButtons": [["toImage"]]}
-    return str(figure.to_html(config=config, include_plotlyjs=False, full_html=False))
+    return str(figure.to_html(config=config, include_plotlyjs=False, full_html=False, div_id=f"figure-{place}"))
 
 
 def table(title: str, rows: pd.DataFrame) -> str:

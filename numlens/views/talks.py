@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -14,7 +15,7 @@ from numlens.prose import counted
 from numlens.store import cache, files
 from numlens.store.shelf import Card, Shelf
 from numlens.store.shown import Shown
-from numlens.views import documents
+from numlens.views import documents, folders
 from numlens.views.links import Link
 from numlens.views.view import Finding, Origin, Panel, View, part_html
 
@@ -44,13 +45,19 @@ class Slide:
         figure = panel.chart.to_plain() if panel.chart else None
         return cls(name, panel.sentence, panel.origins, str(view.link) if view.link else None, figure, uuid4().hex)
 
-    def html(self) -> str:
-        plot = (
-            self.figure and f'<div class="figure">{documents.plot(style.enlarged(documents.themed(self.figure)))}</div>'
-        )
-        return (
-            f"<section>{part_html(Finding(self.sentence))}{plot or ''}{''.join(map(part_html, self.origins))}</section>"
-        )
+    @property
+    def paths(self) -> set[str]:
+        """The full paths that it names."""
+        paths = folders.paths_in([self.sentence, *map(str, self.origins)])
+        if self.link:
+            paths |= folders.paths_among(chain.from_iterable(Link.read(self.link).query.values()))
+        return paths
+
+    def html(self, place: int) -> str:
+        plot = ""
+        if self.figure:
+            plot = f'<div class="figure">{documents.plot(style.enlarged(documents.themed(self.figure)), place)}</div>'
+        return f"<section>{part_html(Finding(self.sentence))}{plot}{''.join(map(part_html, self.origins))}</section>"
 
     def check(self) -> None:
         """Raise `ValueError` or `TypeError` unless it can be shown, and shown without a request."""
@@ -129,8 +136,10 @@ class Talk(Shown):
         return Talk(before.title if self.title == after.title else self.title, tuple(slides))
 
     def html(self) -> str:
-        """One page that plays in any browser, without NumLens or a network."""
-        body = "".join(slide.html() for slide in self.slides) + documents.SLIDE_KEYS
+        """One page that plays in any browser, without NumLens or a network. Models' folders lose their paths."""
+        slides = "".join(slide.html(place) for place, slide in enumerate(self.slides))
+        paths = {path for slide in self.slides for path in slide.paths}
+        body = folders.without_paths(slides, paths) + documents.SLIDE_KEYS
         return documents.document(self.title, body, any(slide.figure for slide in self.slides))
 
     def to_bytes(self) -> bytes:
@@ -157,9 +166,12 @@ class Talk(Shown):
         return cls(talk.title, tuple(replace(slide, key=key) for slide, key in zip(talk.slides, keys, strict=True)))
 
     def save(self, path: str | Path) -> Path:
-        """As `html()` if the name ends in .html; otherwise as the file that `load` and the Talk page open."""
-        path = Path(path).expanduser()
-        files.write(path, self.html().encode() if path.suffix.lower() in (".html", ".htm") else self.to_bytes())
+        """As `html()` if the name ends in .html; otherwise as the file that `load` and the Talk page open.
+
+        Another file of that name is kept, as NAME-earlier-1 and so on.
+        """
+        path = files.require_new(Path(path), again=True)
+        files.write_keeping(path, self.html().encode() if path.suffix.lower() in (".html", ".htm") else self.to_bytes())
         return path
 
     @classmethod

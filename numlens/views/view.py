@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import plotly.graph_objects as go
 from numlens.errors import InputError
 from numlens.store import files
 from numlens.store.export import records, to_latex
-from numlens.views import documents
+from numlens.views import documents, folders
 from numlens.views.links import Link
 
 
@@ -105,11 +106,11 @@ def label(name: str) -> str:
     return name.replace("-", " ").capitalize()
 
 
-def part_html(part: Part) -> str:
+def part_html(part: Part, place: int = 0) -> str:
     if isinstance(part, Table):
         return documents.table(label(part.name), part.rows.drop(columns="link", errors="ignore"))  # those need the app
     if isinstance(part, Chart):
-        caption, plot = escape(part.about or part.label), documents.plot(documents.themed(part.to_plain()))
+        caption, plot = escape(part.about or part.label), documents.plot(documents.themed(part.to_plain()), place)
         return f"<figure><figcaption>{caption}</figcaption>{plot}</figure>"
     return f'<p class="{type(part).__name__.lower()}">{escape(str(part))}</p>'
 
@@ -180,11 +181,22 @@ class View:
         return panels
 
     def html(self) -> str:
-        """One page that needs no network."""
+        """One page that needs no network, and holds no full path of a model's folder."""
         problems = "".join(f'<p role="alert">{escape(message)}</p>' for message in self.problems)
         link = f"<footer>The live view, in NumLens: <code>{escape(str(self.link))}</code></footer>" if self.link else ""
-        body = f"<main><h1>{escape(self.title)}</h1>{problems}{''.join(map(part_html, self.parts))}{link}</main>"
-        return documents.document(self.title, body, bool(self.figures))
+        parts = "".join(part_html(part, place) for place, part in enumerate(self.parts))
+        body = f"<main><h1>{escape(self.title)}</h1>{problems}{parts}{link}</main>"
+        return documents.document(self.title, folders.without_paths(body, self._paths()), bool(self.figures))
+
+    def _paths(self) -> set[str]:
+        sentences = [str(part) for part in self.parts if isinstance(part, Finding | Origin | Note)]
+        paths = folders.paths_in(sentences + self.problems)
+        if self.link:
+            paths |= folders.paths_among(chain.from_iterable(self.link.query.values()))
+        for rows in self.tables.values():
+            shown = rows.head(documents.MOST_ROWS).select_dtypes(exclude="number")
+            paths |= folders.paths_among(shown.to_numpy().flat)
+        return paths
 
     def latex(self, name: str | None = None) -> str:
         """One table, or all, each under a comment with its name. They need the booktabs package."""
@@ -193,8 +205,9 @@ class View:
         return "\n".join(f"% {own}\n{to_latex(rows)}" for own, rows in self.tables.items() if name in (None, own))
 
     def save(self, path: str | Path) -> Path:
-        """Write `html()` to a file."""
-        files.write(path := Path(path).expanduser(), self.html().encode())
+        """Write `html()` to a file. Another file of that name is kept, as NAME-earlier-1 and so on."""
+        path = files.require_new(Path(path), again=True)
+        files.write_keeping(path, self.html().encode())
         return path
 
     def to_dict(self) -> dict[str, Any]:

@@ -54,11 +54,16 @@ def page(profile):
 
 @contextmanager
 def serving(folder, *options, **environment):
+    """What the server prints goes to `folder / "printed.txt"`."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "numlens", "app", "--no-browser", f"--port={port}", *options]
-    with subprocess.Popen(command, cwd=folder, env={**os.environ, "NUMLENS_DEBUG": "1", **environment}) as server:
+    environment = {**os.environ, "NUMLENS_DEBUG": "1", **environment}
+    with (
+        (folder / "printed.txt").open("w") as printed,
+        subprocess.Popen(command, cwd=folder, env=environment, stdout=printed) as server,
+    ):
         try:
             for _ in range(600):
                 with suppress(OSError), socket.create_connection(("localhost", port)):

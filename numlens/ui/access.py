@@ -1,0 +1,117 @@
+"""Who may use the server, and with which rights.
+
+A private server answers this machine alone. On a public one everybody is a visitor, but for the browsers that have
+opened the owner's link.
+"""
+
+import hashlib
+import ipaddress
+import secrets
+from collections.abc import Mapping
+from urllib.parse import quote, urlencode, urlsplit
+
+import streamlit as st
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from numlens.store import home
+
+#: The key of the owner's link. No page has an option of this name.
+OWNER_KEY = "owner"
+
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+_NOT_LOCAL = (
+    "This NumLens server answers only at localhost. To reach it by another name or through a proxy, start it with "
+    "`numlens app --public`, and open the owner's link that it prints."
+)
+_WRONG_LINK = (
+    "This is not the owner's link. The server prints a new one each time it starts. "
+    f"To come in as a visitor, leave out ?{OWNER_KEY}=… from the address."
+)
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a name or an address can only mean this machine. No name is looked up: DNS is anybody's to answer."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().removesuffix(".").rpartition(".")[2] == "localhost"
+
+
+def _is_local(connection: HTTPConnection) -> bool:
+    if any(header in connection.headers for header in _PROXY_HEADERS):
+        return False
+    try:
+        return is_loopback(urlsplit(f"//{connection.headers.get('host', '')}").hostname or "")
+    except ValueError:
+        return False
+
+
+class LocalOnly:
+    """A private server's middleware. Any site can point a name of its own at 127.0.0.1, and the Host shows that."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or _is_local(HTTPConnection(scope)):
+            await self.app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await WebSocketClose()(scope, receive, send)
+        else:
+            await PlainTextResponse(_NOT_LOCAL, status_code=403)(scope, receive, send)
+
+
+class OwnerSecret:
+    """What the owner's link carries, and then a cookie. It lasts as long as the server."""
+
+    def __init__(self) -> None:
+        self.value = secrets.token_hex(24)
+        # A browser shares cookies between ports, so each server needs a name of its own.
+        self.cookie = f"numlens_owner_{hashlib.sha256(self.value.encode()).hexdigest()[:8]}"
+
+    def matches(self, given: str) -> bool:
+        return secrets.compare_digest(given.encode(errors="replace"), self.value.encode())
+
+    def is_among(self, cookies: Mapping[str, str]) -> bool:
+        return self.matches(cookies.get(self.cookie, ""))
+
+    def is_in_session(self) -> bool:
+        """Whether this thread runs a page, a part of one or a callback for a browser that has the cookie."""
+        return get_script_run_ctx(suppress_warning=True) is not None and self.is_among(st.context.cookies)
+
+
+class OwnerLink:
+    """A public server's middleware. It trades the link for the cookie, so that no page's address holds the secret."""
+
+    def __init__(self, app: ASGIApp, secret: OwnerSecret) -> None:
+        self.app = app
+        self.secret = secret
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self.app(scope, receive, send)
+            return
+        connection = HTTPConnection(scope)
+        if scope["type"] == "http" and OWNER_KEY in connection.query_params:
+            await self._admit(connection)(scope, receive, send)
+            return
+        # For what Streamlit runs outside any page, such as the making of a download.
+        with home.acting_as(owner=self.secret.is_among(connection.cookies)):
+            await self.app(scope, receive, send)
+
+    def _admit(self, connection: HTTPConnection) -> Response:
+        if not self.secret.matches(connection.query_params[OWNER_KEY]):
+            return PlainTextResponse(_WRONG_LINK, status_code=403)
+        # A relative address is right behind any proxy, and cannot lead to another site.
+        address = "./" + quote(connection.scope["path"].rpartition("/")[2])
+        choices = [(key, value) for key, value in connection.query_params.multi_items() if key != OWNER_KEY]
+        if choices:
+            address += "?" + urlencode(choices)
+        response = RedirectResponse(address, status_code=303)
+        encrypted = connection.scope["scheme"] == "https"
+        response.set_cookie(self.secret.cookie, self.secret.value, secure=encrypted, httponly=True, samesite="strict")
+        return response
