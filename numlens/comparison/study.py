@@ -34,6 +34,7 @@ COLUMNS = {
 _OPTIONAL = {
     **dict.fromkeys(("edited_margin", "control_margin"), "float64"),  # under an edit, in the typed order
     "own_truth": "bool",  # where the user stated it
+    **dict.fromkeys(("group", "decimal", "notes"), "str"),  # how a pair of the user's own table was read
     # Under a prompt that thinks. The margins are a JSON list: before the model's first sentence, and after each.
     **{"thought": "str", "cut_short": "bool", "sentence_margins": "str"},
     **{"swapped_thought": "str", "swapped_cut_short": "bool"},
@@ -71,8 +72,11 @@ class Study(Shown):
     @property
     def pairs(self) -> list[Pair]:
         """To run again, each with its truth where that is the user's own."""
-        rows = self.rows.reindex(columns=["first", "second", "truth", "own_truth"], fill_value=False).to_numpy()
-        return [stated_pair(a, b, truth) if own else read_pair(a, b) for a, b, truth, own in rows]
+        rows = self.rows.assign(own_truth=self.rows.get("own_truth", False), decimal=self.rows.get("decimal", "."))
+        return [
+            stated_pair(a, b, truth, decimal) if stated else read_pair(a, b, decimal=decimal)
+            for a, b, truth, stated, decimal in rows[["first", "second", "truth", "own_truth", "decimal"]].to_numpy()
+        ]
 
     def to_bytes(self) -> bytes:
         table = pa.Table.from_pandas(self.rows, preserve_index=False)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from numlens.comparison.thoughts import unpack
 from numlens.quantities import Pair
+from numlens.quantities.tables import PairTable
 from numlens.store.files import Arrays
 
 
@@ -31,6 +32,18 @@ def describe_pairs(pairs: Sequence[Pair]) -> pd.DataFrame:
         records.append({**record, "number_cue": number, "unit_cue": unit, "quantity_margin": number + unit})
     stated = [pair.stated for pair in pairs]
     return pd.DataFrame(records).assign(**{"own_truth": stated} if any(stated) else {})
+
+
+def with_reading(rows: pd.DataFrame, table: PairTable) -> pd.DataFrame:
+    """A study's rows with how the user's table was read, in those columns that have something to say."""
+    columns = {}
+    if table.groups:
+        columns["group"] = table.groups
+    if any(pair.decimal != "." for pair in table.pairs):
+        columns["decimal"] = [pair.decimal for pair in table.pairs]
+    if any(pair.notes for pair in table.pairs):
+        columns["notes"] = [" ".join(pair.notes) for pair in table.pairs]
+    return rows.join(pd.DataFrame(columns, index=table.rows), on="row")
 
 
 def _thought_columns(packed: np.ndarray) -> dict[str, list[Any]]:

@@ -20,7 +20,7 @@ from numlens.comparison.questions import Placed
 from numlens.comparison.scoring import score_usable
 from numlens.comparison.series import Series, require_length
 from numlens.comparison.study import REPAIR, STUDIES, Study, StudyHeader, study_columns, study_name
-from numlens.comparison.table import scored_rows
+from numlens.comparison.table import scored_rows, with_reading
 from numlens.comparison.thinking import score_after_thinking, tokens_for
 from numlens.engine.model import Model, load
 from numlens.engine.traces import Edit as EngineEdit
@@ -99,6 +99,16 @@ def _naming(edits: Edits, fitted: Fitted) -> tuple[str, list[object]]:
     return (f", with {edits}", [*digests, edits.to_dict()]) if edits else ("", [])
 
 
+def _read_otherwise(table: PairTable, name: str) -> bool:
+    """Whether the texts alone do not name this table's study: by its decimal mark, or by a saved one's truths."""
+    if any(pair.decimal != "." for pair in table.pairs):
+        return True
+    if (saved := STUDIES.find(name)) is None:
+        return False
+    truths = {row: pair.truth for row, pair in zip(table.rows, table.pairs, strict=True)}
+    return any(truths.get(row) != truth for row, truth in saved.load().rows[["row", "truth"]].to_numpy())
+
+
 @dataclass(frozen=True)
 class Sweep:
     """A sweep that has not been run yet."""
@@ -154,7 +164,10 @@ class Sweep:
             )
         )
         edit = _naming(self.edits, self.fitted)[1]
-        return study_name(self.title, cache.digest(self.model.identity, self.prompt, pairs, self.n, *edit))
+        digest = cache.digest(self.model.identity, self.prompt, pairs, self.n, *edit)
+        if isinstance(source, PairTable) and _read_otherwise(source, study_name(self.title, digest)):
+            digest = cache.digest(digest, [(pair.truth, pair.decimal) for pair in source.pairs])
+        return study_name(self.title, digest)
 
     @property
     def finished(self) -> bool:
@@ -194,6 +207,8 @@ class Sweep:
             if not frames:
                 raise InputError(skipped[-1].cause)
             table = study_columns(pd.concat(frames, join="inner", ignore_index=True))  # old shards have no control
+            if isinstance(self.source, PairTable):
+                table = study_columns(with_reading(table, self.source))
             about = StudyHeader(
                 Provenance(self.model.identity, self.prompt),
                 self.title,

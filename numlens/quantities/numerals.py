@@ -25,6 +25,8 @@ _SPACED_DECIMALS = re.compile(r"(\d+)\.((?:\d{3} )+\d{1,3})(?!\d)")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*(?:\.(?![.,]))?|[.,]\d+")
 # Western groups of three, or Indian groups of two before the last three.
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}")
+#: A numeral such as 1,250 or 1.250, whose value depends on which mark is the decimal one.
+TWO_VALUED = re.compile(r"(?<![\d.,])(?<!\d[ '_])([1-9]\d{0,2})([.,])(\d{3})(?![.,]?\d)")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,34 @@ def read_digits(text: str) -> Numeral | None:
         note = f"“10{match[1]}” is read as 10 to the power {int(match[1])}."
         return Numeral(value * _power(Fraction(10), int(match[1])), rest[match.end() :], (*notes, note))
     return numeral
+
+
+def decimal_mark(text: str) -> str:
+    """The decimal mark that a text's first numeral shows: a comma for 1,5 and 1.250.000. Empty if it shows none."""
+    match = _DIGITS.search(text)
+    digits = match[0].removesuffix(".") if match else ""
+    marks = re.findall("[.,]", digits)
+    if not marks or TWO_VALUED.fullmatch(digits):
+        return ""
+    if marks.count(marks[-1]) == 1:
+        return marks[-1]
+    if _GROUPED.fullmatch(digits):
+        return "," if marks[-1] == "." else "."
+    return ""
+
+
+def settle_decimal_comma(text: str) -> tuple[str, list[str]]:
+    """A text of a table with decimal commas, rewritten so that its numerals have one value; and a note on each."""
+    notes = []
+
+    def rewrite(match: re.Match[str]) -> str:
+        whole, mark, tail = match.groups()
+        value = f"{whole}.{tail}" if mark == "," else whole + tail
+        notes.append(f"“{match[0]}” is read as {value}, since its table's decimal mark is a comma.")
+        # With a fourth decimal, it cannot pass for thousands.
+        return value + "0" if mark == "," else value
+
+    return TWO_VALUED.sub(rewrite, text), notes
 
 
 def _fraction(whole: str | None, numerator: str, denominator: str) -> Fraction:

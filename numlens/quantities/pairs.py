@@ -1,13 +1,14 @@
 """Two typed quantities to their truth and cues."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
 from numlens.errors import InputError
 from numlens.quantities.decimals import decimal_text
 from numlens.quantities.lexicon import closest, same_noun
-from numlens.quantities.numerals import check_range
+from numlens.quantities.numerals import TWO_VALUED, check_range, settle_decimal_comma
 from numlens.quantities.readings import Reading, readings
 from numlens.quantities.records import Cues, Pair, Quantity, Truth
 from numlens.quantities.spelling import tidy
@@ -16,10 +17,15 @@ from numlens.quantities.units import Measure
 MAX_CHARACTERS = 200
 
 
-def read_pair(first: str, second: str) -> Pair:
-    """Read both quantities, each in the light of the other. `InputError` names the one at fault."""
+def read_pair(first: str, second: str, *, decimal: str = ".") -> Pair:
+    """Read both quantities, each in the light of the other. `InputError` names the one at fault.
+
+    With `decimal=","`, 12.000 is twelve thousand and 1,250 is one and a quarter.
+    """
+    if decimal not in (".", ","):
+        raise InputError(f"The decimal mark is a point or a comma, not “{str(decimal)[:20]}”.")
     first, second = tidy(first), tidy(second)
-    one, other = _agreeing(_readings("first", first), _readings("second", second))
+    one, other = _agreeing(_readings("first", first, decimal), _readings("second", second, decimal))
     a, b = _quantity("first", first, one), _quantity("second", second, other)
     notes = [*one.notes, *one.measure.notes, *other.notes, *other.measure.notes]
     truth: Truth = "none"
@@ -34,7 +40,8 @@ def read_pair(first: str, second: str) -> Pair:
             notes.append("The log cues do not apply: zero and negative numbers have no logarithm.")
         else:
             cues = Cues(_decades(a.numeral / b.numeral), _decades(one.measure.root_size / other.measure.root_size))
-    return Pair(a, b, truth, cues, tuple(dict.fromkeys(notes)))
+    has_two_values = TWO_VALUED.search(first) or TWO_VALUED.search(second)
+    return Pair(a, b, truth, cues, tuple(dict.fromkeys(notes)), decimal=decimal if has_two_values else ".")
 
 
 def distinct(pair: Pair) -> Pair:
@@ -54,10 +61,13 @@ def check_length(field: str, text: str) -> str:
     return text
 
 
-def _readings(field: str, text: str) -> list[Reading]:
+def _readings(field: str, text: str, decimal: str) -> list[Reading]:
     check_length(field, text)
+    settled, notes = settle_decimal_comma(text) if decimal == "," else (text, [])
     try:
-        return readings(text)
+        if not notes:
+            return readings(text)
+        return [replace(reading, notes=(*notes, *reading.notes)) for reading in readings(settled)]
     except InputError as error:
         raise _naming(field, text, error) from None
 

@@ -60,8 +60,10 @@ class Pair:
     """Notes quote the text and never name a position, so they hold in both orders."""
     stated: bool = field(default=False, repr=False, metadata={"later": True})
     """Whether the truth is the user's own."""
+    decimal: str = field(default=".", repr=False, metadata={"later": True})
+    """A comma where the pair's table writes decimal commas, and that decided a numeral such as `12.000`."""
 
     def swapped(self) -> "Pair":
         # Subtracting from zero keeps a zero cue from being shown as -0.0.
         cues = self.cues and Cues(0.0 - self.cues.number, 0.0 - self.cues.unit)
-        return Pair(self.second, self.first, _MIRRORED[self.truth], cues, self.notes, self.stated)
+        return Pair(self.second, self.first, _MIRRORED[self.truth], cues, self.notes, self.stated, self.decimal)

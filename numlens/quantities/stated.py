@@ -37,14 +37,14 @@ def _truth(first: str, second: str, said: str) -> Truth:
     raise InputError(f"{what} which is larger. Write first, second, tie, or the larger's own text.")
 
 
-def stated_pair(first: str, second: str, truth: str) -> Pair:
+def stated_pair(first: str, second: str, truth: str, decimal: str = ".") -> Pair:
     """`truth` names the larger. The pair has cues only where NumLens reads the texts and agrees with it."""
     first, second = check_length("first", tidy(first)), check_length("second", tidy(second))
     one, other = (Quantity(text, Fraction(0), "", "text", Fraction(0), text) for text in (first, second))
     unread = distinct(Pair(one, other, "none", None, (UNREAD,), stated=True))
     stated = _truth(first, second, tidy(truth))
     with suppress(InputError):
-        if (pair := read_pair(first, second)).truth == stated:
+        if (pair := read_pair(first, second, decimal=decimal)).truth == stated:
             return replace(pair, stated=True)
         if pair.truth != "none":
             return replace(pair, truth=stated, cues=None, notes=(OVERRULED,), stated=True)

@@ -1,11 +1,14 @@
 """Tables with a column that says which is larger."""
 
 import json
+from dataclasses import replace
+from fractions import Fraction
 
 import pytest
 
 import numlens
 from numlens import InputError, read_pairs_text
+from numlens.quantities.tables import PairTable
 
 WANTED = [("Maus", "Elefant", "second"), ("Wal", "Hund", "first")]
 
@@ -58,3 +61,20 @@ def test_a_study_is_scored_by_it_and_keeps_it(llama, fresh_home):
     studies = [numlens.sweep(llama, read(f"first,second,truth\nMaus,Elefant,{larger}")[1]) for larger in (1, 2)]
     assert sorted(numlens.Behaviour(study).accuracy.value for study in studies) == [0, 1]
     assert [numlens.pairs_of(study).pairs[0].truth for study in studies] == ["first", "second"]
+
+
+def test_a_study_keeps_the_notes_and_the_decimal_mark_of_its_pairs(llama, fresh_home):
+    def study(decimal):
+        pairs = [numlens.read_pair("12.000 g", "3 kg", decimal=decimal), numlens.read_pair("1 ton", "950 kg")]
+        return numlens.sweep(llama, PairTable(pairs, [2, 3], [], ()))
+
+    point, comma = study("."), study(",")
+    assert (point.rows["truth"][0], comma.rows["truth"][0]) == ("second", "first")
+    assert [pair.first.value for pair in study(",").pairs] == [12, Fraction("907.18474")]
+    assert "tonne" in comma.rows["notes"][1]
+
+
+def test_a_saved_study_with_other_truths_is_not_reopened(llama, fresh_home):
+    pair = numlens.read_pair("3 kg", "40 g")
+    numlens.sweep(llama, PairTable([replace(pair, truth="second")], [1], [], ()))
+    assert numlens.sweep(llama, PairTable([pair], [1], [], ())).rows["truth"].tolist() == ["first"]

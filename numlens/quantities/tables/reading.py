@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
@@ -53,6 +53,8 @@ class PairTable:
     """Each pair's row number, as a spreadsheet shows it. In JSON and Parquet, its record's; in JSONL, its line's."""
     skipped: list[SkippedRow]
     notes: tuple[str, ...]
+    groups: list[str] = field(default_factory=list)
+    """Each pair's sheet or list, where the pairs come from several."""
 
 
 @dataclass(frozen=True)
