@@ -20,13 +20,12 @@ from uuid import uuid4
 import filelock
 
 from numlens.errors import InputError, StoredFileError
-from numlens.store import files, home
+from numlens.store import files, home, titles
 
 T = TypeVar("T")
 
 LONGEST_NAME = 120  # bytes
 _EARLIER = "-earlier-"
-_TITLES = "titles.json"
 
 
 @dataclass(frozen=True)
@@ -91,12 +90,6 @@ def _stamp(path: Path) -> object:
     with suppress(OSError):  # reading it will say why
         return (found := path.stat()).st_mtime_ns, found.st_size, found.st_ino
     return None
-
-
-def _titles() -> dict[str, str]:
-    with suppress(StoredFileError):
-        return files.load_json(home.root() / _TITLES, "titles", dict[str, str])
-    return {}
 
 
 @dataclass(frozen=True)
@@ -181,7 +174,7 @@ class Shelf(Generic[T]):
     def set_aside(self, name: str) -> None:
         """Free a name for new work. The user's work that has it, if any, stays listed as earlier."""
         if self.path(name).exists():
-            with _lock():
+            with self._changing(name, "set aside"):
                 self._set_aside(name)
 
     def _set_aside(self, name: str) -> None:
@@ -193,13 +186,26 @@ class Shelf(Generic[T]):
         """Give the user's work a title, by which it is listed and found. Its name, and so its links, stay."""
         if not title.strip() or not title.isprintable() or len(title) > LONGEST_NAME:
             raise InputError(f"A title is 1 to {LONGEST_NAME} printable characters.")
-        with _lock():
+        with self._changing(name, "renamed"):
             self._retitle(self._own(name), title.strip())
 
     def delete(self, name: str) -> None:
-        with _lock():
+        with self._changing(name, "deleted"):
             self._remove(self.path(own := self._own(name)))
             self._retitle(own, None)
+
+    @contextmanager
+    def _changing(self, name: str, how: str) -> Iterator[None]:
+        if home.public():
+            raise InputError("Visitors cannot change saved work.")
+        try:
+            with _lock():
+                yield
+        except OSError as error:
+            raise StoredFileError(
+                f"The {self.kind} {name[:80]!r} cannot be {how}: {error.strerror}. "
+                f"Check that you may write to {home.root()}."
+            ) from error
 
     def _own(self, name: str) -> str:
         """Also a damaged file's, which is not listed."""
@@ -223,14 +229,18 @@ class Shelf(Generic[T]):
         card = _described(self, path, _stamp(path))
         if not recorded:
             earlier = " (earlier)" if _EARLIER in name else ""
-            card = replace(card, title=_titles().get(f"{self.folder}/{name}", card.title) + earlier)
+            card = replace(card, title=titles.read().get(f"{self.folder}/{name}", card.title) + earlier)
         return Saved(self, name, path, recorded, card)
 
     def _retitle(self, name: str, title: str | None) -> str | None:
         """Returns the title that it had."""
-        titles, key = _titles(), f"{self.folder}/{name}"
-        if (before := titles.pop(key, None)) != title:
-            files.write(home.root() / _TITLES, files.to_json("titles", titles | ({key: title} if title else {})))
+        key = f"{self.folder}/{name}"
+        given = titles.read()
+        before = given.pop(key, None)
+        if title:
+            given[key] = title
+        if before != title:
+            titles.write(given)
         return before
 
     def _whole(self, path: Path) -> Path:

@@ -1,7 +1,12 @@
+import errno
+import os
+import random
+
+import filelock
 import pytest
 
 from numlens import InputError, StoredFileError
-from numlens.store import files
+from numlens.store import files, titles
 from numlens.store.shelf import Card, Shelf
 
 
@@ -58,6 +63,42 @@ def test_a_title_finds_the_work_and_stays_with_it(shelf):
     assert {saved.card.title for saved in shelf.list()} == {"two", "Für den Vortrag (earlier)"}
 
 
+def test_a_rename_after_damage_to_the_titles_keeps_the_others(shelf, fresh_home):
+    for name in ("a", "b", "c"):
+        keep(shelf, name, name)
+    shelf.rename("a", 'Für "Dienstag" \\ km/h')
+    shelf.rename("b", "Second")
+    damaged = (fresh_home / "titles.json").read_bytes()[:-3]
+    (fresh_home / "titles.json").write_bytes(damaged)
+    shelf.rename("c", "Third")
+    assert [saved.card.title for saved in shelf.list()] == ['Für "Dienstag" \\ km/h', "Second", "Third"]
+    assert (fresh_home / "titles-earlier-1.json").read_bytes() == damaged
+
+
+def test_a_damaged_byte_costs_at_most_one_title(fresh_home):
+    given = {f"notes/{number}": f"Title {number}: é" for number in range(6)}
+    titles.write(given)
+    whole, generator = (fresh_home / "titles.json").read_bytes(), random.Random(0)
+    for place in range(len(whole)):
+        (fresh_home / "titles.json").write_bytes(whole[:place] + generator.randbytes(1) + whole[place + 1 :])
+        assert len(given.items() & titles.read().items()) >= len(given) - 1, place
+
+
+@pytest.mark.parametrize(("owner", "calls"), [(filelock.FileLock, ["acquire"]), (os, ["unlink", "replace", "rename"])])
+def test_a_read_only_home_says_so_and_keeps_the_work(shelf, monkeypatch, owner, calls):
+    def refuse(*_, **__):  # root could write whatever the folder's mode
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    keep(shelf, "mine", "one")
+    with monkeypatch.context() as patch:
+        for call in calls:
+            patch.setattr(owner, call, refuse)
+        for change in (shelf.delete, shelf.set_aside, lambda name: shelf.rename(name, "New")):
+            with pytest.raises(StoredFileError, match="Read-only file system"):
+                change("mine")
+    assert contents(shelf) == {"mine": "one"}
+
+
 @pytest.mark.parametrize("name", ["", " ", "../up", "a/b", ".hidden", "x" * 300, "é" * 100, "bad\udcff", "a\0b"])
 def test_a_name_that_cannot_be_is_refused_and_finds_nothing(shelf, name):
     with pytest.raises(InputError):
@@ -74,3 +115,6 @@ def test_visitors_see_none_of_the_hosts_work(shelf, monkeypatch):
     for where in ("mine", shelf.path("mine")):
         with pytest.raises(StoredFileError, match="There is no note"):
             shelf.load(where)
+    for change in (shelf.delete, lambda name: shelf.rename(name, "Theirs")):
+        with pytest.raises(InputError, match="Visitors cannot"):
+            change("mine")
