@@ -20,7 +20,7 @@ from uuid import uuid4
 import filelock
 
 from numlens.errors import InputError, StoredFileError
-from numlens.store import files, home, titles
+from numlens.store import home, titles
 
 T = TypeVar("T")
 
