@@ -18,7 +18,7 @@ from benchmarks import browser, das, pair, profiling, startup, sweep, table, wei
 from benchmarks.session import Session, hardware_line, scratch_home
 from numlens.cli import options
 from numlens.cli.output import note
-from numlens.engine.identity import DEFAULT_MODEL, hub_name
+from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import NumLensError
 
 #: In the order that they run: peak memory is read before any peer is imported.
@@ -33,7 +33,7 @@ ROWS: dict[str, Callable[[Session], Iterator[table.Row]]] = {
     "sweep": sweep.rows,
     "das": das.rows,
 }
-#: Peers need ordinary weights and one terminator. With these rows, a short name is only its hub name.
+#: Peers need ordinary weights and one terminator. With these rows, every model also gets worked examples.
 _WITH_PEERS = {"cached", "documented", "sweep", "das"}
 _PEERS = ("transformer-lens", "nnsight", "lm-eval", "pyvene")
 
@@ -67,10 +67,13 @@ def main(
     """Print a Markdown table, a row as it finishes. Exits 1 if a row fails or a peer's margins differ from ours."""
     chosen, stdout = _chosen(only), sys.stdout
     try:
-        opened = options.open_model(hub_name(model) if _WITH_PEERS & {*chosen} else model, device, dtype)
+        opened = options.open_model(model, device, dtype)
     except NumLensError as error:
         raise typer.BadParameter(str(error)) from None
-    session = Session(opened, rounds, slow_rounds, sweep_pairs, harness_pairs, das_batch)
+    with_peers = bool(_WITH_PEERS & {*chosen})
+    if with_peers:
+        opened.compact_asked = False
+    session = Session(opened, rounds, slow_rounds, sweep_pairs, harness_pairs, das_batch, with_peers)
     report: dict[str, Any] = {"hardware": f"{hardware_line(opened)} {_peer_versions()}"}
     report |= {"rows": [], "profile": [], "failed": {}}
 

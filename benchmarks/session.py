@@ -32,7 +32,7 @@ from numlens.subspaces.library import find_subspaces, usual_layer
 T = TypeVar("T")
 
 #: For the peers, which score one terminator.
-PROMPT = numlens.Prompt()
+PROMPT = numlens.Prompt(examples=True, terminator="\n")
 FEWEST_FAMILIES = 20
 
 
@@ -83,16 +83,17 @@ class Session:
     sweep_pairs: int = 72
     harness_pairs: int = 2
     das_batch: int = 2
+    with_peers: bool = False
     _stream: Iterator[Pair] = field(default_factory=lambda: numlens.Recipe(seed=7).stream())
 
     @property
     def prompt(self) -> numlens.Prompt:
-        return numlens.Prompt.suiting(self.opened.called)
+        return PROMPT if self.with_peers else numlens.Prompt.suiting(self.opened.called)
 
     @cached_property
     def model(self) -> Model:
         """Loaded, with the examples' keys and values computed."""
-        numlens.compare(self.opened, *texts(self.fresh(1)[0]))
+        numlens.compare(self.opened, *texts(self.fresh(1)[0]), prompt=self.prompt)
         return self.opened
 
     @cached_property

@@ -22,6 +22,28 @@ def own_home(tmp_path_factory):
     os.environ["NUMLENS_HOME"] = str(tmp_path_factory.mktemp("home"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_shipped_weights():
+    """No test finds or downloads a shipped model, which is what a call or a link means that names none."""
+    from numlens.engine import downloads, hub
+    from numlens.engine.identity import DEFAULT_MODEL, SMALLER_MODEL, hub_name
+
+    find, fetch = hub.find, downloads.fetch
+
+    def find_small(name, **options):
+        return None if hub_name(name) in (DEFAULT_MODEL, SMALLER_MODEL) else find(name, **options)
+
+    def fetch_small(name, *progress, **options):
+        if hub_name(name) in (DEFAULT_MODEL, SMALLER_MODEL):
+            pytest.fail(f"This test would download {hub_name(name)}. Name a tiny model.")
+        return fetch(name, *progress, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hub, "find", find_small)
+        patch.setattr(downloads, "fetch", fetch_small)
+        yield
+
+
 @pytest.fixture
 def fresh_home(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "home"))
@@ -69,3 +91,4 @@ def no_models(monkeypatch):
     for lookup in ("find", "find_files"):
         monkeypatch.setattr(hub, lookup, lambda *_, **__: None)
     monkeypatch.setattr(tasks, "_tasks", {})
+    monkeypatch.setattr("numlens.ui.state._opening", lambda: ("smollm3", ""))  # however much memory is free

@@ -10,7 +10,7 @@ import numpy as np
 
 from numlens.arithmetic.problems import Problem
 from numlens.arithmetic.reading import read_answer, read_problem
-from numlens.engine.identity import DEFAULT_MODEL, Identity, hub_name
+from numlens.engine.identity import DEFAULT_MODEL, SMALLER_MODEL, Identity, hub_name
 from numlens.neurons.atlas import UNEXPLAINED
 from numlens.neurons.operands import LARGEST_OPERAND, LARGEST_RESULT
 from numlens.store import files, home
@@ -195,7 +195,7 @@ class Solutions:
 
 
 def solutions_file(model: Identity) -> str:
-    return "arithmetic.json" if model.name == DEFAULT_MODEL else f"arithmetic-{model.fingerprint[:12]}.json"
+    return "arithmetic.json" if model.name == SMALLER_MODEL else f"arithmetic-{model.fingerprint[:12]}.json"
 
 
 @cache

@@ -100,7 +100,7 @@ def record(
 
     parts = recording.known_parts(only or ())
     loaded = options.open_model(model, device, dtype)
-    out = out or (RECORDED if (model == DEFAULT_MODEL or shipped(model)) and preset != "paper" else Path("recorded"))
+    out = out or (RECORDED if shipped(model) and preset != "paper" else Path("recorded"))
     with progress_bars() as progress:
         written = [str(path) for path in recording.record(loaded, out, parts, preset, progress)]
     if json:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from numlens.cli import options
-from numlens.comparison.prompts import Prompt
+from numlens.comparison.prompts import AUTO, Prompt
 from numlens.engine.identity import DEFAULT_MODEL, hub_name
 from numlens.errors import InputError
 
@@ -47,16 +47,15 @@ def prompt(
     think: options.Think = None,
     system: options.System = None,
     opener: options.Opener = None,
-    model: options.ModelName = DEFAULT_MODEL,
 ) -> Prompt:
-    """What is left open is as it suits the model."""
+    """What the flags leave open stays so, until the model's weights are known."""
     if any_ending and terminator is not None:
         raise InputError("An answer ends with --terminator or has --any-ending. Leave out one.")
-    usual = Prompt.suiting(model)
-    terminator = usual.terminator if terminator is None and not any_ending else terminator
+    if terminator is None and not any_ending:
+        terminator = AUTO
     given = {"own_examples": example, "chat": chat or None, "think": think, "system": system, "opener": opener}
     more = {name: value for name, value in given.items() if value is not None}
-    found = options.read_prompt(prompt, usual.examples if examples is None else examples, polarity, terminator, **more)
+    found = options.read_prompt(prompt, examples, polarity, terminator, **more)
     if (system is not None and not found.chat) or (opener is not None and not found.think):
         raise InputError("--system is for a chat, and --opener for one that thinks. Add --chat or --think.")
     return found

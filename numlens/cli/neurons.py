@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from numlens.cli import groups, options
 from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.comparison import advice
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
@@ -33,7 +34,8 @@ def _stored(model: str, task: str, prompt: Prompt) -> "Catalogue":
     from numlens.neurons.catalogue import require_catalogue, subject_of
 
     if (subject := subject_of(model, task, prompt)) is None:
-        raise InputError(f"{model[:80]} is not on this machine. Run `numlens neurons build` with it first.")
+        building = advice.building_atlas(task, model[:200], prompt)
+        raise InputError(f"{model[:80]} is not on this machine. Run {building} first.")
     return require_catalogue(subject)
 
 

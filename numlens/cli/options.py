@@ -11,7 +11,6 @@ from typer import Option
 from numlens.cluster import connection
 from numlens.comparison.prompts import NAMES, THINK_TOKENS, Prompt
 from numlens.engine.identity import SHORT_NAMES
-from numlens.errors import InputError
 from numlens.progress import Progress
 from numlens.quantities.settings import SETTINGS
 
@@ -57,14 +56,12 @@ Repair = Annotated[
 PromptText = Annotated[
     str, Option("--prompt", help=f"{', '.join(NAMES)}, or your own template with the slots {{q1}} and {{q2}}.")
 ]
-Examples = Annotated[
-    bool | None, Option(help="Put worked examples before the question. On, unless a short name needs none.")
-]
+Examples = Annotated[bool | None, Option(help="Put worked examples before the question. On, except for SmolLM3-3B.")]
 Polarity = Annotated[
     Literal["larger", "smaller"] | None, Option(help="What your own template asks for. By default, larger.")
 ]
 Terminator = Annotated[
-    str | None, Option(help="What ends an answer; \\n is a line break. That, unless a short name takes any ending.")
+    str | None, Option(help="What ends an answer; \\n is a line break. By default that, and any ending for SmolLM3-3B.")
 ]
 AnyEnding = Annotated[bool, Option("--any-ending", help="Score an answer with every token that ends the quantity.")]
 OwnExamples = Annotated[
@@ -81,21 +78,11 @@ Preset = Literal["quick", "standard", "paper"]
 
 
 def read_prompt(
-    text: str, examples: bool, polarity: Literal["larger", "smaller"] | None, terminator: str | None, **more: Any
+    text: str, examples: bool | None, polarity: Literal["larger", "smaller"] | None, terminator: str | None, **more: Any
 ) -> Prompt:
-    """`more` sets the later fields of a `Prompt`."""
-    if not any(sign in text.strip() for sign in " {"):
-        named = Prompt.named(text.strip())
-        if polarity not in (None, named.polarity):
-            raise InputError(f"The prompt {text!r} asks for the {named.polarity}. Leave out --polarity.")
-        text, polarity, more = named.template, named.polarity, named.additions | more
-    return Prompt(
-        text.replace("\\n", "\n"),
-        polarity or "larger",
-        examples,
-        terminator and terminator.replace("\\n", "\n"),
-        **more,
-    )
+    """As `Prompt.read`, where a line break is typed as a backslash and an n."""
+    terminator = terminator and terminator.replace("\\n", "\n")
+    return Prompt.read(text.replace("\\n", "\n"), polarity, examples=examples, terminator=terminator, **more)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from numlens.cli import groups, options
 from numlens.cli.edits import AtlasFile, Source, with_edits
 from numlens.cli.explaining import print_explanation
 from numlens.cli.output import print_json, print_table, progress_bars
+from numlens.comparison import advice
 from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import DEFAULT_MODEL
@@ -167,9 +168,10 @@ def neuron(
     from numlens.neurons.atlas import find_atlas
 
     at = read_neuron(name)
-    atlas = find_atlas(Provenance(options.open_model(model, None, None).identity, prompt))
+    made_for = Provenance(options.open_model(model, None, None).identity, prompt)
+    atlas = find_atlas(made_for)
     if atlas is None:
-        raise InputError(f"{model} has no neuron atlas for this prompt. Run `numlens prepare` to fit one.")
+        raise InputError(f"{model} has no neuron atlas for this prompt. Run {advice.preparing(made_for)} to fit one.")
     label, found = atlas.label(*at), atlas.map(*at)
     if json:
         print_json(

@@ -7,7 +7,7 @@ from typer import Option
 
 from numlens.cli import options
 from numlens.cli.output import note, print_json, print_view, progress_bars
-from numlens.engine.identity import DEFAULT_MODEL
+from numlens.engine.identity import DEFAULT_MODEL, SMALLER_MODEL
 from numlens.errors import InputError, ModelError
 from numlens.scales.catalogue import RATINGS
 
@@ -53,7 +53,10 @@ def scales(
     from numlens.scales.stored import require
 
     layers, every = layers or layer is not None, (scale or "").strip().lower() == "all"
-    usual = [DEFAULT_MODEL] if layers else LISTED_EMBEDDERS if recorded else [DEFAULT_EMBEDDER]
+    if recorded:
+        usual = [SMALLER_MODEL] if layers else list(LISTED_EMBEDDERS)  # no other model's layers ship
+    else:
+        usual = [DEFAULT_MODEL if layers else DEFAULT_EMBEDDER]
     names = list(dict.fromkeys(name.strip() for name in model or usual))
     if layers and (every or len(names) > 1 or prefix):
         raise InputError("--layers takes one scale and one language model, and no prefix.")

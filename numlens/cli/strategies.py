@@ -139,7 +139,7 @@ def ask(
 def recorded(json: options.Json = False) -> None:
     """Print the recorded probes and adapter study. Needs no model."""
     probes, study = numlens.recorded_probes(), numlens.recorded_adapter_study()
-    note("Recorded results. `numlens record --only strategies --dtype float32` makes them again.")
+    note("Recorded results. `numlens record --model smollm2 --only strategies --dtype float32` makes them again.")
     if json:
         print_json({"probes": [one.to_dict() for one in probes], "adapters": study.to_dict()})
         return

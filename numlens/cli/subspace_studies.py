@@ -10,7 +10,6 @@ from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_table, progress_bars
 from numlens.cli.subspaces import Hypothesis, Planner, Tests, print_evaluations, subspaces, subspaces_of, with_plan
 from numlens.comparison.prompts import Prompt
-from numlens.engine.identity import DEFAULT_MODEL
 from numlens.quantities.settings import PUBLISHED, variables_in
 
 if TYPE_CHECKING:
@@ -190,7 +189,7 @@ def use(
 @subspaces.command()
 def recorded(
     study: Annotated[str, Argument(help="maps, scan, rivals, transfer, random or use.")],
-    model: options.ModelName = DEFAULT_MODEL,
+    model: Annotated[str | None, Option(help="A short or hub name. By default smollm3, if it has this study.")] = None,
     json: options.Json = False,
 ) -> None:
     """Show a study that ships for a model. Needs no weights."""

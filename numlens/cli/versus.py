@@ -40,21 +40,14 @@ def versus(
         found = numlens.versus(numlens.Study.load(a), numlens.Study.load(b))
     else:
         distinct_pair(a, b)
-        ending = prompt.terminator
         if shipped(model) and other_model is other_prompt is other_examples is None:
             other_model = usual_other(model)
-        if other_model and (shipped(other_model) or shipped(model)):  # each short name brings its own prompt
-            usual, own = Prompt.suiting(other_model), Prompt.suiting(model)
-            ending = usual.terminator if ending == own.terminator else ending
-            other_examples = usual.examples if other_examples is None else other_examples
-        other = replace(
-            prompt, examples=prompt.examples if other_examples is None else other_examples, terminator=ending
-        )
+        other = prompt if other_examples is None else replace(prompt, examples=other_examples)
         if other_prompt:
             other = options.read_prompt(
-                other_prompt, other.examples, other_polarity, ending, own_examples=prompt.own_examples
+                other_prompt, other.examples, other_polarity, prompt.terminator, own_examples=prompt.own_examples
             )
-        names = model, other_model or (SECOND_MODEL if other == prompt else model)
+        names = model, other_model or (SECOND_MODEL if other.settled(model) == prompt.settled(model) else model)
         opened = {name: options.open_model(name, device, dtype) for name in dict.fromkeys(names)}
         found = numlens.versus(
             numlens.compare(opened[names[0]], a, b, prompt=prompt),
@@ -93,11 +86,11 @@ def series(
     else:
         given = numlens.Study.load(pairs_of) if pairs_of else None
         source = numlens.pairs_of(given) if given else numlens.Recipe(setting or "metric-length", seed, "balanced")
-        prompts = {name: groups.prompt(prompt, examples, polarity, model=name) for name in names}
+        asked = groups.prompt(prompt, examples, polarity)
         size = given.about.n if given and n is None else n
         with progress_bars() as progress:
             found = numlens.sweep_models(
-                names, source, size, prompt=prompts.__getitem__, device=device, dtype=dtype, progress=progress
+                names, source, size, prompt=asked, device=device, dtype=dtype, progress=progress
             )
     if json:
         print_json(found.to_dict())

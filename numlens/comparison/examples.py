@@ -9,7 +9,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Neuron, Outcome, Verdict
 from numlens.comparison.spelling import Respelled
 from numlens.comparison.unlabelled import unlabelled_family, unlabelled_neurons
-from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL, SHORT_NAMES, hub_name
+from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL, SMALLER_MODEL, hub_name
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.variables import unitless
 from numlens.store import files, home
@@ -30,11 +30,10 @@ FILE, SECOND_FILE = "examples.json", "examples-second.json"
 
 CHOSEN = "This pair was chosen because the model gets it wrong in both orders."
 
-LARGE = SHORT_NAMES["smollm3"].hub_name
-_SUFFIXES = {SECOND_MODEL: "-second", LARGE: "-smollm3"}
+_SUFFIXES = {SECOND_MODEL: "-second", DEFAULT_MODEL: "-smollm3"}
 _CHOSEN: dict[str, tuple[Texts, ...]] = {
-    DEFAULT_MODEL: (("900 cm", "2 m"),),
-    LARGE: (("4500 g", "3 kg"),),
+    SMALLER_MODEL: (("900 cm", "2 m"),),
+    DEFAULT_MODEL: (("4500 g", "3 kg"),),
 }
 
 
@@ -51,9 +50,9 @@ def was_chosen(verdict: Verdict) -> bool:
 
 def fixed_pairs(model: str) -> tuple[Texts, ...]:
     """The example pairs that no screening decides."""
-    if hub_name(model) != LARGE:
+    if hub_name(model) != DEFAULT_MODEL:
         return EXAMPLES
-    return (DEFAULT_PAIR, *_CHOSEN[LARGE], ("900 cm", "2 m"), ("6 ft 9 in", "2 m"), ("9.11", "9.9"))
+    return (DEFAULT_PAIR, *_CHOSEN[DEFAULT_MODEL], ("900 cm", "2 m"), ("6 ft 9 in", "2 m"), ("9.11", "9.9"))
 
 
 def example_pairs(model: str) -> tuple[Texts, ...]:
@@ -109,8 +108,8 @@ def recorded_examples(file: str = FILE) -> list[Example]:
 
 def examples_of(model: str) -> list[Example]:
     """Those that were recorded on the model with this short name or hub name; with no name, on the default one."""
-    examples = recorded_examples(recorded_file("examples", model))
-    return [one for one in examples if one.made_for.model.name == (hub_name(model) or DEFAULT_MODEL)]
+    name = hub_name(model) or DEFAULT_MODEL
+    return [one for one in recorded_examples(recorded_file("examples", name)) if one.made_for.model.name == name]
 
 
 def find_example(model: str, prompt: Prompt, pair: Pair) -> Example | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
+from numlens.comparison import advice
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import visible
@@ -122,7 +123,7 @@ class Heuristics(Shown):
 def unfitted(made_for: Provenance) -> str:
     return (
         f"{made_for.model.name} has no families of neurons for this prompt ({made_for.prompt.label}). "
-        "Run `numlens prepare` to fit them."
+        f"Run {advice.preparing(made_for)} to fit them."
     )
 
 

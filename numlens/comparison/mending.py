@@ -20,7 +20,7 @@ from numlens.comparison.prompts import Prompt, as_prompt
 from numlens.comparison.provenance import Provenance, fitted_shelf
 from numlens.comparison.study import FILE, STUDIES, Study
 from numlens.comparison.thoughts import Thought, pack, unpack
-from numlens.engine.identity import hub_name
+from numlens.engine.identity import DEFAULT_MODEL, hub_name
 from numlens.errors import InputError
 from numlens.intervals import Estimate, paired_difference, proportion
 from numlens.progress import Progress, silent
@@ -120,7 +120,7 @@ def _card(found: Mending) -> Card:
 MENDINGS = fitted_shelf("thinking study", "mending", "json", _read, _card)
 
 
-def find_mending(model: str = "smollm3") -> Mending:
+def find_mending(model: str = DEFAULT_MODEL) -> Mending:
     """The largest study of thinking, saved or recorded, of the model of this name or else of another."""
     if not (found := [saved.load() for saved in MENDINGS.list()]):
         raise InputError("There is no study of thinking yet. `numlens thinking` makes one.")

@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from numlens.comparison.wording import SLOT, Solved, Wording, chat_wording, plain_wording
-from numlens.engine.identity import shipped
+from numlens.engine.identity import IN_MEMORY, Identity, Shipped, shipped, shipped_weights
 from numlens.errors import InputError, ModelError
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.pairs import distinct
 from numlens.quantities.stated import read_example
+from numlens.store import home
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
 Polarity = Literal["larger", "smaller"]
 
+#: A terminator that is left to the model: any ending for SmolLM3-3B, and otherwise a line break.
+AUTO = "auto"
 MAX_TOKENS = 2000
 _MAX_CHARACTERS = 40_000
 
@@ -61,16 +65,35 @@ _EXAMPLES = (
 
 #: Such a field enters no name of saved work while it is at its default.
 _LATER = {"later": True}
+_ANY_OTHER = Shipped("", examples=True, terminator="\n")
+
+
+def _shipped_as(model: Identity | str) -> Shipped | None:
+    """The shipped model that this is, by any name: its own, that of a copy on this machine, or in memory."""
+    if isinstance(model, Identity) and not model.name.endswith(IN_MEMORY):
+        return shipped(model.name) or shipped_weights(model.fingerprint)
+    name = model if isinstance(model, str) else model.name.removesuffix(IN_MEMORY)
+    if shipped(name) or home.public():  # a visitor's link must not make the server look into a folder
+        return shipped(name)
+    from numlens.engine import hub  # the hub's client is slow to import
+
+    checkpoint = None
+    with suppress(ModelError):  # loading it says why
+        checkpoint = hub.find(name)
+    return shipped_weights(checkpoint.fingerprint) if checkpoint else None
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """`template` holds the slots {q1} and {q2}; every other brace in it is plain text."""
+    """`template` holds the slots {q1} and {q2}; every other brace in it is plain text.
+
+    `examples` and `terminator` are by default left to the model. A result's prompt has them as they were used.
+    """
 
     template: str = TEMPLATES["larger"][0]
     polarity: Polarity = "larger"
-    examples: bool = True  # put worked examples, in the same template, before the question
-    terminator: str | None = "\n"  # what ends an answer; None for any token that ends the quantity
+    examples: bool | None = None  # put worked examples, in the same template, before the question
+    terminator: str | None = AUTO  # what ends an answer; None for any token that ends the quantity
     #: In place of the usual ones: "Maus < Elefant", (first, second, "second"), or two quantities that can be read.
     own_examples: Sequence[str | Sequence[str]] = field(default=(), metadata=_LATER)
     #: Apply the model's chat template. What follows the template's last whole sentence begins the model's reply.
@@ -100,32 +123,59 @@ class Prompt:
         chat = bool(self.chat or self.think)
         vars(self).update(  # so that prompts which read alike are equal
             own_examples=own,
-            examples=self.examples or bool(own),
+            examples=True if own else self.examples,
             chat=chat,
-            terminator=None if chat and self.terminator == "\n" else self.terminator,  # a turn ends on no line break
+            # A turn ends on no line break.
+            terminator=None if chat and self.terminator in ("\n", AUTO) else self.terminator,
             system=self.system.strip() if chat else SYSTEM,
             think=int(self.think),
             opener=self.opener.strip() if self.think else OPENER,
         )
 
     @classmethod
-    def named(cls, name: str = "larger", examples: bool = True, terminator: str | None = "\n", **more: Any) -> "Prompt":
+    def named(
+        cls, name: str = "larger", examples: bool | None = None, terminator: str | None = AUTO, **more: Any
+    ) -> "Prompt":
         """`more` sets other fields, as in `Prompt.named("think", think=400)`."""
         if (known := name.lower()) not in NAMES:
-            raise InputError(f"Unknown prompt {name!r}. Choose from: {', '.join(NAMES)}.")
+            raise InputError(
+                f"Unknown prompt {name[:80]!r}. Choose from: {', '.join(NAMES)}, or give a template with the slots "
+                "{q1} and {q2}."
+            )
         return cls(*TEMPLATES.get(known, TEMPLATES["larger"]), examples, terminator, **_CHATS.get(known, {}) | more)
 
     @classmethod
+    def read(cls, text: str, polarity: Polarity | None = None, **more: Any) -> "Prompt":
+        """From a published prompt's name, or from a template. `more` sets the other fields."""
+        name = text.strip()
+        if " " in name or "{" in name:
+            return cls(text, polarity or "larger", **more)
+        named = cls.named(name, **more)
+        if polarity not in (None, named.polarity):
+            raise InputError(f"The prompt {name!r} asks for the {named.polarity}. Leave out the polarity.")
+        return named
+
+    @classmethod
     def suiting(cls, model: str, name: str = "larger") -> "Prompt":
-        """A published prompt as a short name asks it. Any other model gets worked examples and a line break."""
-        found = shipped(model)
-        return cls.named(name, found.examples, found.terminator) if found else cls.named(name)
+        """A published prompt or a template, as the model of this name is asked it."""
+        return cls.read(name).settled(model)
+
+    def settled(self, model: Identity | str) -> "Prompt":
+        """With what was left open filled in. A model that does not ship gets worked examples and a line break."""
+        if self.examples is not None and self.terminator != AUTO:
+            return self
+        usual = _shipped_as(model) or _ANY_OTHER
+        return replace(
+            self,
+            examples=usual.examples if self.examples is None else self.examples,
+            terminator=usual.terminator if self.terminator == AUTO else self.terminator,
+        )
 
     @property
     def name(self) -> str | None:
         """None for a user's own."""
         published = (name for name, own in TEMPLATES.items() if own == (self.template, self.polarity))
-        name = next(published, None) if self.terminator in ("\n", None) else None
+        name = next(published, None) if self.terminator in ("\n", None, AUTO) else None
         return self.kind if self.chat and name == "larger" else name
 
     @property
@@ -148,9 +198,11 @@ class Prompt:
     def label(self) -> str:
         name = self.name or "own template"
         parts = {
-            name + " as a chat" * (self.chat and name != self.kind): True,
+            f"{name} as a chat" if self.chat and name != self.kind else name: True,
             f"up to {self.think:,} tokens of reasoning": self.think,
-            "own examples" if self.own_examples else f"{'with' if self.examples else 'no'} examples": True,
+            "own examples": self.own_examples,
+            "with examples": self.examples and not self.own_examples,
+            "no examples": self.examples is False,
             "own system turn": self.system != SYSTEM,
             "own opener": self.opener != OPENER,
             "any ending": self.terminator is None and not self.chat,
@@ -176,32 +228,34 @@ class Prompt:
 
     def wording(self, model: "Model") -> Wording:
         """The text that this model reads."""
-        if not self.chat:
-            return self._plain
+        prompt = self.settled(model.plain_identity)
+        if not prompt.chat:
+            return prompt._plain
         if not (tokenizer := model.tokenizer).chat_template:
             raise ModelError(
                 f"{model.name} has no chat template, which this prompt needs. Choose a model that was tuned to chat, "
                 "or a plain prompt such as larger."
             )
-        return chat_wording(tokenizer, self.template, self._solved, self.terminator, self.system, bool(self.think))
+        return chat_wording(tokenizer, self.template, prompt._solved, prompt.terminator, self.system, bool(self.think))
 
     @property
     def _plain(self) -> Wording:
-        return plain_wording(self.template, self._solved, self.terminator)
+        """What is left open is as for a model that does not ship."""
+        return plain_wording(self.template, self._solved, "\n" if self.terminator == AUTO else self.terminator)
 
     @property
     def _solved(self) -> Solved:
         about_weight = re.search("heavier|lighter", self.template) is not None
-        usual = [one for one in _EXAMPLES if self.examples and (one[0].endswith("g") or not about_weight)]
+        usual = [one for one in _EXAMPLES if self.examples is not False and (one[0].endswith("g") or not about_weight)]
         examples = [(one[0], one[1], one[2] == "first") for one in self.own_examples] or usual
         return tuple((q1, q2, q1 if first_is_larger == (self.sign > 0) else q2) for q1, q2, first_is_larger in examples)
 
 
 def as_prompt(prompt: Prompt | str | None, model: "Model") -> Prompt:
-    """A prompt, a published one's name, or None for the one that suits the model."""
-    return (
-        prompt if isinstance(prompt, Prompt) else Prompt.suiting(model.called, "larger" if prompt is None else prompt)
-    )
+    """A prompt, a published one's name, a template, or None for the usual question: as this model is asked it."""
+    if not isinstance(prompt, Prompt):
+        prompt = Prompt.read("larger" if prompt is None else str(prompt))
+    return prompt.settled(model.plain_identity)
 
 
 def distinct_pair(first: str, second: str) -> Pair:

@@ -1,11 +1,13 @@
 """Fitted files belong to one model and one prompt: where they are kept, and the check that they fit."""
 
 import hashlib
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from numlens.comparison import advice
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import Identity, describe
 from numlens.errors import StoredFileError
@@ -19,6 +21,9 @@ T = TypeVar("T")
 class Provenance:
     model: Identity
     prompt: Prompt
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "prompt", self.prompt.settled(self.model))
 
     def __str__(self) -> str:
         return f"{describe(self.model)}; prompt: {self.prompt.label}"
@@ -51,11 +56,15 @@ class Provenance:
         if self.model.fingerprint != wanted.model.fingerprint:
             raise StoredFileError(
                 f"{what} was made for {self.model.name} (weights {self.model.fingerprint}), not for "
-                f"{wanted.model.name} (weights {wanted.model.fingerprint}). Run `numlens prepare` for this model."
+                f"{wanted.model.name} (weights {wanted.model.fingerprint}). "
+                f"Run {advice.preparing(wanted)} for this model."
             )
         if self.prompt != wanted.prompt:
+            flags = shlex.join(advice.prompt_flags(self.prompt, self.model))
+            asking = f"`{flags}`" if flags else "the model's usual one"
             raise StoredFileError(
-                f"{what} was made for another prompt ({self.prompt.label}). Run `numlens prepare` for this one."
+                f"{what} was made for another prompt ({self.prompt.label}). Ask with that, which is {asking}, or run "
+                f"{advice.preparing(wanted)} for this one."
             )
 
 

@@ -45,6 +45,7 @@ def _ended(model: Model, ids: list[int], other: list[int]) -> list[int]:
 
 def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought: str | None = None) -> Question:
     """`thought` is the reasoning that the model wrote, under a prompt that thinks."""
+    prompt = prompt.settled(model.plain_identity)
     typed, wording = (pair.first.text, pair.second.text), prompt.wording(model)
     if prompt.think and thought is None:
         raise InputError(

@@ -16,6 +16,7 @@ from numlens.engine import hardware, onednn
 from numlens.engine.aliases import second_tree
 from numlens.engine.changes import HOOKS, Watch
 from numlens.engine.hub import Checkpoint
+from numlens.engine.identity import IN_MEMORY
 from numlens.engine.loading import Loaded, explained, require_causal, tapped
 from numlens.errors import ModelError
 from numlens.store import cache
@@ -32,7 +33,7 @@ class Borrowed:
                 "Give a model's name or folder, a transformers model with its tokenizer, or a TransformerBridge of "
                 f"one, not {type(given).__name__}."
             )
-        self.name = name = f"{plain.name_or_path or type(plain).__name__} (in memory)"
+        self.name = name = f"{plain.name_or_path or type(plain).__name__}{IN_MEMORY}"
         require_causal(name, plain.config)
         if plain.get_output_embeddings() is None:
             raise ModelError(f"{name} has no language-model head. Load it with AutoModelForCausalLM.")

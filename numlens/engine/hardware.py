@@ -7,7 +7,7 @@ from functools import cache
 import torch
 
 from numlens.engine import cuda, onednn
-from numlens.engine.identity import BYTES, memory_needed
+from numlens.engine.identity import BYTES, memory_needed, smaller_choice
 from numlens.errors import ModelError
 from numlens.store import memory, turns
 
@@ -97,5 +97,5 @@ def require_memory(name: str, parameters: float, device: str, dtype: str) -> Non
         halved = ", use --dtype bfloat16 (half the size)" if dtype == "float32" else ""
         raise ModelError(
             f"Too little memory: {name} needs about {needed / 1e9:.1f} GB in {dtype}, and {device} has "
-            f"{free / 1e9:.1f} GB free. Close other programs{halved} or choose a smaller model."
+            f"{free / 1e9:.1f} GB free. Close other programs{halved} or choose {smaller_choice(name)}."
         )

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from numlens.store import memory
 
 #: What a call, command or link means that names no model.
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
+#: The other model that ships, for a machine on which the default one does not fit.
+SMALLER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 #: Small enough to load beside the default one.
 SECOND_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 #: The model of the published greater-than check.
 YEARS_MODEL = "openai-community/gpt2"
+#: Ends the name of a network that the user has lent.
+IN_MEMORY = " (in memory)"
 
 
 @dataclass(frozen=True)
@@ -19,12 +23,13 @@ class Shipped:
     hub_name: str
     examples: bool  # whether it needs worked examples
     terminator: str | None  # None for any token that ends a quantity
+    fingerprint: str = ""  # by which a copy under another name is known
 
 
 #: By short name, in the order in which the app tries them.
 SHORT_NAMES = {
-    "smollm3": Shipped("HuggingFaceTB/SmolLM3-3B", examples=False, terminator=None),
-    "smollm2": Shipped(DEFAULT_MODEL, examples=True, terminator="\n"),
+    "smollm3": Shipped(DEFAULT_MODEL, examples=False, terminator=None, fingerprint="91f105c79c56307f"),
+    "smollm2": Shipped(SMALLER_MODEL, examples=True, terminator="\n", fingerprint="a032e2c7aadf0816"),
 }
 
 #: The most bytes that the app takes on the first of them, with every panel open.
@@ -32,8 +37,8 @@ OPENING_MEMORY = 8.5e9
 
 #: Billions of parameters, from each model's card.
 LISTED_MODELS = {
-    SHORT_NAMES["smollm3"].hub_name: 3.08,
-    DEFAULT_MODEL: 1.71,
+    DEFAULT_MODEL: 3.08,
+    SMALLER_MODEL: 1.71,
     SECOND_MODEL: 0.36,
     "Qwen/Qwen3-4B-Base": 4.0,
     "Qwen/Qwen3-8B-Base": 8.2,
@@ -63,14 +68,26 @@ class Identity:
 
 
 def shipped(name: str) -> Shipped | None:
-    """What a short name stands for, at any revision; None for any other name."""
-    return SHORT_NAMES.get(name.partition("@")[0].strip().lower())
+    """What a short name or its hub name stands for, at any revision; None for any other name."""
+    short = short_name(name)
+    return SHORT_NAMES[short.partition("@")[0]] if short else None
+
+
+def shipped_weights(fingerprint: str) -> Shipped | None:
+    """The shipped model with these weights, whatever a hook or an edit has since added to their fingerprint."""
+    for model in SHORT_NAMES.values():
+        if model.fingerprint and fingerprint.startswith(model.fingerprint):
+            return model
+    return None
 
 
 def short_name(name: str) -> str | None:
-    """A short name as it is written in links, with its revision; None for any other name."""
+    """A shipped model's short name as it is written in links, with its revision; None for any other model."""
     stem, at, revision = name.strip().partition("@")
-    return stem.strip().lower() + at + revision if shipped(name) else None
+    for short, model in SHORT_NAMES.items():
+        if stem.strip().lower() == short or stem.strip() == model.hub_name:
+            return short + at + revision
+    return None
 
 
 def brief_name(name: str) -> str:
@@ -91,6 +108,13 @@ def opening_model() -> tuple[str, str]:
     if (free := memory.available()) >= OPENING_MEMORY:
         return best, ""
     return smaller, f"Opened on {smaller}: {best} needs {OPENING_MEMORY / 1e9:g} GB, and {free / 1e9:.1f} GB are free."
+
+
+def smaller_choice(name: str) -> str:
+    """What a message offers in place of a model that does not fit."""
+    if hub_name(name).partition("@")[0] == DEFAULT_MODEL:
+        return 'the smaller model that ships: --model smollm2, or numlens.load("smollm2") in Python'
+    return "a smaller model"
 
 
 def describe(model: Identity) -> str:

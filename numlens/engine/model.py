@@ -4,7 +4,6 @@ import threading
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -71,14 +70,14 @@ class Model:
         device: str,
         dtype: str,
         progress: Progress = silent,
-        short_name: str | None = None,
         compact: bool | None = None,
     ) -> None:
-        self.checkpoint, self.short_name, self.compact_asked = checkpoint, short_name, compact
+        self.checkpoint = checkpoint
+        self.compact_asked = compact
         #: That of the model as it is on disk, whatever has been done to its network.
         self.plain_identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
         self._progress = progress
-        self._memory, self._twins = _Memory(), {short_name: self}
+        self._memory = _Memory()
         self._loading = threading.Lock()
 
     def __repr__(self) -> str:
@@ -160,15 +159,8 @@ class Model:
 
     @property
     def called(self) -> str:
-        """The name that it was loaded by, and that links and scripts give it: a short name also chooses the prompt."""
-        return self.short_name or self.name
-
-    def calling(self, name: str) -> "Model":
-        """This model under its short name or its hub name. Both share the weights and the kept passes."""
-        if (short := short_name(name)) not in self._twins:
-            self._twins[short] = copy(self)
-            self._twins[short].short_name = short
-        return self._twins[short]
+        """The name that links and scripts give it: its short name, if it has one."""
+        return short_name(self.name) or self.name
 
     @property
     def tapped(self) -> Any:
@@ -325,14 +317,14 @@ def load(
 ) -> Model:
     """Load a causal language model by short name, by hub name or from a folder, downloading it if need be.
 
-    A short name, such as "smollm3", also sets the prompt that is used wherever none is given. A `revision`, or
+    The default is SmolLM3-3B, whose short name is "smollm3"; "smollm2" needs less memory. A `revision`, or
     "NAME@REVISION", is a branch, tag or commit. A PEFT adapter is merged into its base model. A `TransformerBridge`, or
     a transformers model with its `tokenizer`, lends its weights where they are, and is otherwise left alone.
 
     The device is CUDA where there is one, and the dtype bfloat16 where the hardware has it. With `lazy`, the weights
     are read only when a result is not in the cache. With `compact`, float32 on a CPU leaves weights that were published
-    in 16 bits as they are: the same results in half the memory. That is the default for short names, and where memory
-    is short.
+    in 16 bits as they are: the same results in half the memory. That is the default for the shipped models, and where
+    memory is short.
     """
     if not isinstance(name, str | PathLike):
         from numlens.engine.borrowing import Borrowed
@@ -358,7 +350,7 @@ def load(
         checkpoint = downloads.fetch(name, progress)
     for note in checkpoint.notes:
         warnings.warn(note, stacklevel=2)
-    model = Model(checkpoint, device, dtype, progress, short_name(called), compact)
+    model = Model(checkpoint, device, dtype, progress, compact)
     if not lazy:
         model.read_weights()
     return model

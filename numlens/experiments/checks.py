@@ -29,7 +29,7 @@ class Trial:
 
     def __init__(self, model: Model, reference: Reference) -> None:
         self.model, self.reference, self.layer = model, reference, model.layers // 2
-        prompt = Prompt(examples=False)
+        prompt = Prompt(examples=False, terminator="\n")
         self.questions = [ask(model, prompt, read_pair(*pair), swapped) for pair in _PAIRS for swapped in (False, True)]
         self.residuals = torch.stack([self._residual(question) for question in self.questions])
         self.unedited = self._margins(self.questions, [torch.clone] * len(self.questions))

@@ -72,6 +72,7 @@ class Comparison(Shown):
     ) -> None:
         if edits.patch and edits.patch.source is None:
             edits = replace(edits, patch=replace(edits.patch, source=default_source(pair)))
+        prompt = as_prompt(prompt, model)
         self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
         # A hooked or edited network still uses the files that were fitted to the plain one.
         self.made_for, self._atlas = Provenance(model.plain_identity, prompt), atlas
@@ -347,7 +348,7 @@ def compare(
     """Compare two typed quantities, such as "110 cm" and "1.2 m".
 
     Args:
-        prompt: a `Prompt`, or a name: a published prompt's, "chat" or "think".
+        prompt: a `Prompt`, a template, or a name: a published prompt's, "chat" or "think".
         shift: decades to add to the "number" or "unit" cue; positive makes `a` look larger.
         remove: cues to set to their training mean.
         swap: for a cue, the pair to copy it from, as in `{"unit": ("5 km", "3 mm")}`.

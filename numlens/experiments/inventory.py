@@ -16,7 +16,7 @@ from numlens.engine.identity import (
     DEFAULT_MODEL,
     LISTED_MODELS,
     SECOND_MODEL,
-    SHORT_NAMES,
+    SMALLER_MODEL,
     YEARS_MODEL,
     Identity,
     hub_name,
@@ -31,8 +31,8 @@ from numlens.store.shown import Shown
 Kind = Literal["language", "embedder", "media"]
 
 _ROLES = {
-    SHORT_NAMES["smollm3"].hub_name: "smollm3, which the app opens on",
-    DEFAULT_MODEL: "smollm2, for less memory and where no model is named",
+    DEFAULT_MODEL: "smollm3, the default",
+    SMALLER_MODEL: "smollm2, for less memory",
     SECOND_MODEL: "adapters",
     YEARS_MODEL: "the greater-than check",
 }

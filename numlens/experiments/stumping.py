@@ -89,7 +89,8 @@ def stump(
     """The guide is `study`, or else the largest saved one of this setting; without any, a small sweep runs first."""
     if not 1 <= tries <= MAX_TRIES:
         raise InputError(f"Try from 1 to {MAX_TRIES} pairs, not {tries:,}.")
-    asked, name = as_prompt(prompt, model), Recipe(setting).setting
+    name = Recipe(setting).setting
+    asked = as_prompt(prompt, model)
     made_for = Provenance(model.identity, asked)
     guide = study or _guide(made_for, name) or sweep(model, name, _LEAST_GUIDE, prompt=asked, progress=progress)
     guide.about.made_for.require(made_for, "This study")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from numlens import intervals
+from numlens.comparison import advice
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance, fitted_shelf
 from numlens.engine import hub
@@ -65,7 +66,8 @@ class Subject(Shown):
     def __post_init__(self) -> None:
         if self.task not in TASKS:
             raise InputError(f"Unknown task {self.task[:40]!r}. Choose from: {', '.join(TASKS)}.")
-        object.__setattr__(self, "prompt", self.prompt or Prompt() if self.task in PAIRED else None)
+        prompt = (self.prompt or Prompt()).settled(self.model) if self.task in PAIRED else None
+        object.__setattr__(self, "prompt", prompt)
 
     def __str__(self) -> str:
         return str(Provenance(self.model, self.prompt)) if self.prompt else describe(self.model)
@@ -299,7 +301,7 @@ def require_catalogue(subject: Subject) -> Catalogue:
         has = "a damaged" if CATALOGUES.path(subject.name).exists() else "no"
         raise StoredFileError(
             f"{subject.model.name} has {has} atlas for {subject.task}{' with this prompt' * bool(subject.prompt)}. "
-            f"Run `numlens neurons build --task {subject.task}` with the same model to make one."
+            f"Run {advice.building_atlas(subject.task, subject.model, subject.prompt)} to make one."
         )
     return found
 
@@ -318,7 +320,6 @@ def recorded_catalogue(task: str = COMPARISON, model: str = DEFAULT_MODEL) -> Ca
 
 def subject_of(name: str, task: str = COMPARISON, prompt: Prompt | None = None) -> Subject | None:
     """For finding a model's files by its name, without torch. None if it is neither here nor a recorded one."""
-    prompt = prompt or Prompt.suiting(name)
     if checkpoint := hub.find(name):
         return Subject(Identity(hub_name(name), checkpoint.revision, checkpoint.fingerprint, "", ""), task, prompt)
     recorded = recorded_catalogue(COMPARISON if task in PAIRED else task, name).about.subject.model

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from numlens.comparison import advice
 from numlens.comparison.activations import draw_pool
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, run_rows
@@ -63,7 +64,7 @@ class ComparisonTask(NeuronTask):
         if (atlas := find_atlas(self.made_for, setting=self.setting)) is None:
             raise StoredFileError(
                 f"{self.model.name} has no neuron atlas for this prompt. "
-                f"Run `numlens neurons build --task {self.subject.task}`."
+                f"Run {advice.building_atlas(self.subject.task, self.made_for.model, self.made_for.prompt)}."
             )
         return atlas
 

@@ -106,7 +106,7 @@ DISSOCIATIONS = fitted_shelf(
 
 def find_dissociation(model: str, prompt: Prompt | None = None) -> Dissociation | None:
     """The user's own or else the recorded one, by the model's short or hub name. It needs no weights."""
-    wanted = hub_name(model), prompt or Prompt.suiting(model)
+    wanted = hub_name(model), (prompt or Prompt()).settled(model)
     for saved in reversed(DISSOCIATIONS.list()):
         if ((found := saved.load()).made_for.model.name, found.made_for.prompt) == wanted:
             return found

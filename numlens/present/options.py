@@ -1,14 +1,13 @@
 """A page's options are typed, and are its link: every choice is read from the link and written back to it."""
 
 import os
-from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from numlens.comparison.prompts import MAX_THINK_TOKENS, NAMES, OPENER, SYSTEM, Polarity, Prompt
 from numlens.comparison.provenance import Provenance
-from numlens.engine.identity import DEFAULT_MODEL, SHORT_NAMES, opening_model
+from numlens.engine.identity import DEFAULT_MODEL, short_name
 from numlens.errors import InputError
 from numlens.quantities.stated import example_line
 from numlens.views.links import Link
@@ -83,23 +82,6 @@ class Options(BaseModel):
         return self.model_validate(dict(self) | choices)
 
 
-@cache
-def _opening() -> tuple[str, str]:
-    """Decided once, before any model takes the memory that it is decided by."""
-    return opening_model()
-
-
-def served_model(link: Link) -> tuple[str, str]:
-    """The model of a link that names none, and why, where that needs saying.
-
-    It is the one that the app was started with. Otherwise a link without choices opens the best that fits, and one
-    with choices means the default model.
-    """
-    if served := os.environ.get("NUMLENS_MODEL"):
-        return served, ""
-    return (DEFAULT_MODEL, "") if link.query else _opening()
-
-
 class ModelOptions(Options):
     """Of a page with a language model in its sidebar. Every link that it writes names the model."""
 
@@ -107,7 +89,7 @@ class ModelOptions(Options):
 
     @classmethod
     def _implied(cls, link: Link) -> dict[str, Any]:
-        return {"model": link.text("model").strip() or served_model(link)[0]}
+        return {"model": link.text("model").strip() or os.environ.get("NUMLENS_MODEL") or short_name(DEFAULT_MODEL)}
 
 
 def chosen_prompt(model: str, chosen: dict[str, Any]) -> Prompt:
@@ -146,15 +128,16 @@ class PromptOptions(ModelOptions):
 
 
 def link_to(page: str, made_for: Provenance, **choices: str) -> Link:
-    """A page under a result's model and prompt, by the model's short name where that says both."""
-    prompt, name = made_for.prompt, made_for.model.name
-    short = (one for one, its in SHORT_NAMES.items() if its.hub_name == name)
-    name = next((one for one in short if prompt.chat or Prompt.suiting(one).terminator == prompt.terminator), name)
-    usual, query = Prompt.suiting(name), {"model": name}
+    """A page under a result's model and prompt."""
+    prompt = made_for.prompt
+    usual = Prompt().settled(made_for.model)
+    query = {"model": short_name(made_for.model.name) or made_for.model.name}
     if prompt.examples != usual.examples:
         query["examples"] = str(prompt.examples).lower()
     if prompt.terminator is None and usual.terminator and not prompt.chat:
         query["any_ending"] = "true"
+    if prompt.terminator and usual.terminator is None:
+        query["any_ending"] = "false"
     if prompt.name != usual.name:
         query["prompt"] = prompt.name or OWN_TEMPLATE
     if prompt.name is None:

@@ -49,8 +49,7 @@ class Models:
         return self._loaded.get(key)
 
     def language(self, name: str) -> "Model | None":
-        found = self.get(hub_name(name), lambda: hub.find(name), lambda progress: load_language_model(name, progress))
-        return found and found.calling(name)
+        return self.get(hub_name(name), lambda: hub.find(name), lambda progress: load_language_model(name, progress))
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,8 @@ def load_call(name: str) -> str:
 
 
 def prompt_call(prompt: Prompt) -> str:
-    later = prompt.beyond_its_name | ({} if prompt.terminator == "\n" else {"terminator": prompt.terminator})
+    """With its examples and its ending written out, so that the script says all that the model is asked."""
+    later = {"terminator": prompt.terminator} | prompt.beyond_its_name
     rest = {name: Code(repr(value)) for name, value in later.items()}  # so that None and "" are written too
     if prompt.name:
         return call("numlens.Prompt.named", prompt.name, examples=prompt.examples, **rest)

@@ -30,7 +30,7 @@ class Side:
 
 
 def usual_other(model: str) -> str:
-    """The other shipped model for a short name, and otherwise one that is small enough to load beside any."""
+    """The other shipped model for a shipped one, and otherwise one that is small enough to load beside any."""
     return next(name for name, one in SHORT_NAMES.items() if one != shipped(model)) if shipped(model) else SECOND_MODEL
 
 

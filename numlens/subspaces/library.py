@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from numlens.comparison import advice
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance, fitted_shelf
-from numlens.engine.identity import DEFAULT_MODEL, hub_name
+from numlens.engine.identity import DEFAULT_MODEL, SMALLER_MODEL, hub_name
 from numlens.errors import InputError, StoredFileError
 from numlens.prose import counted
 from numlens.store import files
@@ -123,7 +124,8 @@ def prepared_of(model: str) -> Subspaces:
         made_for = saved.load().about.made_for
         if (made_for.model.name, made_for.prompt) == (hub_name(model), Prompt.suiting(model)):
             return require_subspaces(made_for)
-    raise StoredFileError(f"{hub_name(model)[:80]} has no prepared subspaces. Run `numlens prepare` with this model.")
+    preparing = advice.command("prepare", model[:200])
+    raise StoredFileError(f"{hub_name(model)[:80]} has no prepared subspaces for its usual prompt. Run {preparing}.")
 
 
 def subspaces_for(made_for: Provenance) -> list[Saved[Subspaces]]:
@@ -152,7 +154,7 @@ def require_subspaces(wanted: Provenance, given: Subspaces | str | Path | None =
     if (found := find_subspaces(wanted, given)) is None:
         raise StoredFileError(
             f"{wanted.model.name} has no subspaces for this prompt ({wanted.prompt.label}), or their file is damaged. "
-            "Run `numlens prepare` with the same model and prompt to fit them."
+            f"Run {advice.preparing(wanted)} to fit them."
         )
     return found
 
@@ -198,9 +200,14 @@ def load_finding(study: str, where: str | Path) -> Any:
     return findings_of(study).load(where)
 
 
-def recorded_finding(study: str, model: str = DEFAULT_MODEL) -> Any:
-    """The "maps", "scan", "rivals", "transfer", "random" or "use" that ships for a model."""
+def recorded_finding(study: str, model: str | None = None) -> Any:
+    """The "maps", "scan", "rivals", "transfer", "random" or "use" that ships for a model.
+
+    Without a name, it is the default model's, unless the study was recorded on the smaller one alone.
+    """
     recorded = {saved.card.model: saved for saved in findings_of(study).list() if saved.recorded}
+    if model is None:
+        model = DEFAULT_MODEL if DEFAULT_MODEL in recorded else SMALLER_MODEL
     if hub_name(model) not in recorded:
         others = f" It is recorded for {', '.join(recorded)}." * bool(recorded)
         raise StoredFileError(f"The study {study} is not recorded for {hub_name(model)}.{others}")

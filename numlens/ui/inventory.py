@@ -7,7 +7,7 @@ import psutil
 import streamlit as st
 
 from numlens.comparison.prompts import Prompt
-from numlens.engine.identity import BYTES, SHORT_NAMES, memory_needed
+from numlens.engine.identity import BYTES, memory_needed, shipped
 from numlens.experiments import inventory
 from numlens.experiments.inventory import Stocked, gigabytes
 from numlens.prose import counted
@@ -19,7 +19,6 @@ from numlens.ui.frame import guarded
 from numlens.ui.text import literal
 
 _ALL = "download:all"
-_SHORT = {one.hub_name: name for name, one in SHORT_NAMES.items()}
 _ROWS = 100
 
 
@@ -70,18 +69,18 @@ def _actions(model: Stocked) -> None:
     if name in models.loaded():
         st.button("Unload", key=f"unload-{name}", on_click=models.unload, args=(name,))
     elif model.kind == "language" and model.disk:
-        st.button("Load", key=f"load-{name}", on_click=models.start_loading, args=(_SHORT.get(name, name),))
+        st.button("Load", key=f"load-{name}", on_click=models.start_loading, args=(name,))
     elif not model.disk:
         job = (f"download:{name}", partial(inventory.download, model))
         st.button("Download", key=f"download-{name}", on_click=work.start, args=job)
 
 
 def _model_row(model: Stocked) -> None:
-    prompt = Prompt.suiting(_SHORT.get(model.name, model.name))
+    prompt = Prompt.suiting(model.name)
     with st.container(border=True, key=f"model-{model.name}", gap="xsmall"):
         about, state, actions = st.columns([6, 5, 1.6], vertical_alignment="center")
         needs = f" Needs {memory_needed(model.parameters, 'bfloat16') / 1e9:.0f} GB." if model.parameters else ""
-        role = f"{model.role if model.name in _SHORT else model.role.capitalize()}.{needs}"
+        role = f"{model.role if shipped(model.name) else model.role.capitalize()}.{needs}"
         about.markdown(f"**{literal(model.name)}**  \n:gray[:small[{role}]]")
         state.markdown(_state(model))
         busy = work.show(tasks.find(f"download:{model.name}")) or work.show(tasks.find(models.KEY + model.name), False)

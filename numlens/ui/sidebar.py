@@ -7,10 +7,10 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from numlens.comparison.prompts import MAX_THINK_TOKENS, NAMES, Prompt
-from numlens.engine.identity import LISTED_MODELS, SHORT_NAMES, brief_name, hub_name, shipped
-from numlens.present.options import OWN_TEMPLATE, PromptOptions, chosen_prompt, served_model
+from numlens.engine.identity import LISTED_MODELS, SHORT_NAMES, brief_name, hub_name
+from numlens.present.options import OWN_TEMPLATE, PromptOptions, chosen_prompt
 from numlens.store.home import public
-from numlens.ui.state import State, current_link
+from numlens.ui.state import State, served_model
 from numlens.ui.text import literal
 
 
@@ -39,10 +39,10 @@ def choose_model(
         list(dict.fromkeys([*names, name])),
         format_func=shown_name,
         accept_new_options=not public(),
-        help=f"{hint} A short name brings the prompt that suits its model. The Models page has their sizes.",
+        help=f"{hint} The Models page has their sizes.",
         **state.bind(f"{side}model", **reset),
     )
-    why = "" if side or "model" in st.query_params else served_model(current_link(state.kind.page))[1]
+    why = "" if side or "model" in st.query_params else served_model()[1]
     place.caption(literal(f"{hub_name(name)}{'. ' * bool(why)}{why}"))
     return str(name)
 
@@ -57,9 +57,8 @@ def choose_prompt(state: State[Any], place: DeltaGenerator = st.sidebar, side: s
         st.selectbox("Prompt", [*NAMES, OWN_TEMPLATE], **state.bind(f"{side}prompt", **plain))
         hint = "Put solved comparisons of masses, volumes and times before the question. Small models need them."
         st.toggle("Worked examples", help=hint, **state.bind(f"{side}examples", usual.examples))
-        if chosen["prompt"] == OWN_TEMPLATE or not shipped(chosen["model"]) or chosen["any_ending"] is not None:
-            hint = "Score an answer with every token that ends the quantity, such as a full stop, not with one ending."
-            st.toggle("Any ending", help=hint, **state.bind(f"{side}any_ending", usual.terminator is None))
+        hint = "Score an answer with every token that ends the quantity, such as a full stop, not with one ending."
+        st.toggle("Any ending", help=hint, **state.bind(f"{side}any_ending", usual.terminator is None))
         if chosen["prompt"] != OWN_TEMPLATE:
             st.caption(literal(named.template))
         else:

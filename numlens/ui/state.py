@@ -3,8 +3,9 @@
 So a page that is merely drawn adds nothing to the browser's history, and no page sees another's widgets.
 """
 
+import os
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic
 
 import streamlit as st
@@ -12,7 +13,8 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, get_script_run_ctx
 from streamlit.runtime.state.common import user_key_from_element_id
 
-from numlens.present.options import PromptOptions, served_model
+from numlens.engine.identity import opening_model
+from numlens.present.options import PromptOptions
 from numlens.present.presenter import Chosen
 from numlens.store.shelf import Saved
 from numlens.views.links import Link
@@ -20,14 +22,26 @@ from numlens.views.links import Link
 _UNSET: Any = object()
 
 
-def current_link(page: str) -> Link:
-    return Link(page, {key: st.query_params.get_all(key) for key in st.query_params})
+@cache
+def _opening() -> tuple[str, str]:
+    """Decided once, before any model takes the memory that it is decided by."""
+    return opening_model()
+
+
+def served_model() -> tuple[str, str]:
+    """The model of a link that names none, and why, where that needs saying.
+
+    It is the one that the app was started with. Otherwise it is the default one or, if that does not fit, the smaller.
+    """
+    if served := os.environ.get("NUMLENS_MODEL"):
+        return served, ""
+    return _opening()
 
 
 def named_link(page: str) -> Link:
-    """The page's link with its model, since one that gains choices and names no model means another."""
-    link = current_link(page)
-    return link.choosing(model=link.text("model").strip() or served_model(link)[0])
+    """The page's link with its model, since one that names none may mean another on another machine."""
+    link = Link(page, {key: st.query_params.get_all(key) for key in st.query_params})
+    return link.choosing(model=link.text("model").strip() or served_model()[0])
 
 
 def carried(link: Link) -> dict[str, str]:
@@ -53,7 +67,7 @@ def _reported() -> set[str | None]:
 class State(Generic[Chosen]):
     def __init__(self, kind: type[Chosen]) -> None:
         self.kind = kind
-        self.options, self.faults = kind.usable(current_link(kind.page))
+        self.options, self.faults = kind.usable(named_link(kind.page))
         self._shown: dict[str, Any] = {}
         self._present = _reported()
 

@@ -85,18 +85,6 @@ def test_weights_stay_in_16_bits_where_they_would_not_fit_widened(monkeypatch):
         compact(compact=False)
 
 
-def test_a_short_name_is_a_model_with_its_prompt(monkeypatch):
-    monkeypatch.setitem(identity.SHORT_NAMES, "smollm3", identity.Shipped(SMALL, examples=False, terminator=None))
-    model = numlens.load(" SmolLM3 ", device="cpu", dtype="float32", lazy=True)
-    whole = model.calling(SMALL)
-    assert (model.name, model.called, whole.called, whole.calling("smollm3")) == (SMALL, "smollm3", SMALL, model)
-    assert (whole.network, whole.identity, whole.compact) == (model.network, model.identity, True)
-    prompts = [numlens.compare(one, "3 km", "20 m").prompt for one in (model, whole)]
-    assert prompts == [ANY_ENDING, numlens.Prompt()]
-    assert numlens.compare(model, "3 km", "20 m", prompt="smaller").prompt.terminator is None
-    assert (identity.hub_name("smollm2"), numlens.Prompt.suiting("smollm2")) == (numlens.DEFAULT_MODEL, prompts[1])
-
-
 @pytest.mark.parametrize(("free", "name"), [(9e9, "smollm3"), (6e9, "smollm2")])
 def test_the_app_opens_on_the_best_model_that_fits(free, name, monkeypatch):
     monkeypatch.setattr(identity.memory, "available", lambda: free)

@@ -13,6 +13,9 @@ from numlens.views.links import Link
 
 LINKS = [line for line in (surface.HERE / "links.txt").read_text().splitlines() if not line.startswith("#")]
 
+#: Defaults that have changed on purpose. CHANGELOG.md has the upgrade step of each.
+NEW_DEFAULTS = {"load": ["name"], "Prompt": ["terminator"]}
+
 
 def broken_calls(old, new):
     """The parameters that an old call can no longer give, or leave out, with the same meaning."""
@@ -50,7 +53,7 @@ def test_public_names_and_their_parameters(frozen):
             faults[name] = "is gone"
         elif old is not None and (broken := broken_calls(old, surface.parameters(attrgetter(name)(numlens)))):
             faults[name] = broken
-    assert not faults
+    assert faults == NEW_DEFAULTS
 
 
 def test_commands_and_their_flags(frozen):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 
 import numlens
+from numlens.comparison import advice
 from numlens.comparison.behaviour import Behaviour
 from numlens.comparison.examples import CHOSEN, Example, Texts, examples_of, was_chosen
 from numlens.comparison.parts import margin_parts, studies_of
@@ -16,7 +17,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict, visible
 from numlens.comparison.spelling import CAVEAT, Respelled, spellings
 from numlens.comparison.study import STUDIES, list_studies
-from numlens.engine.identity import SECOND_MODEL, hub_name
+from numlens.engine.identity import DEFAULT_MODEL, shipped
 from numlens.errors import InputError
 from numlens.experiments.edits import Edits
 from numlens.experiments.tour_recording import DECADES, Repaired, Steered, recorded_edits, tour_pairs
@@ -89,7 +90,7 @@ class Tour:
     def __init__(self, model: "Model | str | None" = None, a: str | None = None, b: str | None = None) -> None:
         self.model = None if isinstance(model, str) else model
         name = model if isinstance(model, str) else model.name if model else ""
-        self._recorded = name if examples_of(name) and hub_name(name) != SECOND_MODEL else ""  # it has no edits
+        self._recorded = name if shipped(name) and examples_of(name) else DEFAULT_MODEL
         first, second = tour_pairs(name if self.model else self._recorded)[0]
         self.texts = _texts(distinct_pair(first if a is None else a, second if b is None else b))
         self._compared: Compared | None = None
@@ -270,7 +271,7 @@ class Tour:
         sentence = f"Neuron {top.name} pushes hardest towards {_favoured(self._verdict.pair, margin)}. {rule}"
         note = (
             f"To first order these {len(neurons)} give {signed(sum(one.effect for one in neurons))} nats, and the "
-            f"margin is {signed(margin)}. numlens prepare sorts the neurons into families."
+            f"margin is {signed(margin)}. {advice.preparing(self._result.made_for)} sorts the neurons into families."
         )
         return Step("pushers", title, sentence, note, figures.pushers(neurons), *self._source)
 
@@ -312,5 +313,6 @@ class Tour:
         verdict, origin, notice = self._toured
         if self.model:
             shown = " against ".join(texts_of(verdict))
-            notice = f"The running model has no subspaces, so this is the recorded {shown}. numlens prepare fits them."
+            preparing = advice.preparing(self._result.made_for)
+            notice = f"The running model has no subspaces, so this is the recorded {shown}. {preparing} fits them."
         return verdict, origin, notice
