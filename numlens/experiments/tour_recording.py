@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from numlens.comparison.examples import (
     DEFAULT_PAIR,
-    LARGE,
     Example,
     Examples,
     Texts,
@@ -20,6 +19,7 @@ from numlens.comparison.examples import (
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Repair
 from numlens.comparison.spelling import respell
+from numlens.engine.identity import DEFAULT_MODEL
 from numlens.progress import Progress, silent
 from numlens.store import files, home
 from numlens.subspaces.library import find_subspaces
@@ -34,7 +34,7 @@ DECADES = (-6, -4, -2, 2, 4, 6)
 TOUR_PAIR = ("900 cm", "2 m")
 #: Round pairs whose cues conflict, among which a model's further errors are sought.
 CANDIDATES = {
-    LARGE: (
+    DEFAULT_MODEL: (
         *(("900 mm", "0.5 m"), ("800 cm", "5 m"), ("850 cm", "7 m"), ("90 mm", "7 cm")),
         *(("7500 m", "3 km"), ("4500 m", "3 km"), ("1500 m", "1.2 km"), ("0.35 km", "820 m")),
         *(("950 g", "0.8 kg"), ("2500 g", "2 kg"), ("8000 mg", "5 g"), ("0.3 km", "850 m")),

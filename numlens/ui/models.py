@@ -114,7 +114,7 @@ def ready_model(called: str) -> "Model | None":
         if task and task.result:
             identity = task.result.identity
             st.sidebar.caption(f"It is running on **{identity.device}** in **{identity.dtype}**.")
-            return task.result.calling(called)
+            return task.result
         if work.show(task, cancellable=bool(task and task.stage.startswith("Downloading")) and not public()):
             return None
         row = st.container(horizontal=True, vertical_alignment="center")

@@ -87,9 +87,8 @@ def app(browser, llama, tmp_path_factory):
 def bare_app(browser, tmp_path_factory):
     """On a machine with no model and no network."""
     folder = tmp_path_factory.mktemp("bare")
-    with serving(
-        folder, HF_HUB_OFFLINE="1", HF_HOME=str(folder), HF_HUB_CACHE=str(folder), NUMLENS_HOME=str(folder)
-    ) as url:
+    empty = dict.fromkeys(("HF_HOME", "HF_HUB_CACHE", "NUMLENS_HOME"), str(folder))
+    with serving(folder, "--model=smollm3", HF_HUB_OFFLINE="1", **empty) as url:  # however much memory is free
         yield url
 
 

@@ -23,7 +23,7 @@ def upload(page, path):
 
 def test_pin_reorder_save_open_and_play_without_a_model(page, bare_app, tmp_path):
     page.set_viewport_size({"width": 1280, "height": 720})
-    compared = pin(page, f"{bare_app}/tour?step=4&tour_a=5+kg&tour_b=8+lb", "Lens", 1)
+    compared = pin(page, f"{bare_app}/tour?step=4&tour_a=4500+g&tour_b=3+kg", "Lens", 1)
     page.get_by_role("button", name="The finding alone").click()
     expect(page.get_by_text("Pinned as slide 2.")).to_be_visible()
     studied = pin(page, f"{bare_app}/subspaces?view=transfer", "Transfer", 3)
@@ -63,7 +63,7 @@ def test_pin_reorder_save_open_and_play_without_a_model(page, bare_app, tmp_path
     expect(page.get_by_text(f"Recorded result from {numlens.DEFAULT_MODEL}")).to_be_in_viewport(ratio=1)
     with page.expect_popup() as live:
         page.get_by_role("link", name="Live view").click()
-    expect(live.value.get_by_role("textbox", name="First quantity")).to_have_value("5 kg")
+    expect(live.value.get_by_role("textbox", name="First quantity")).to_have_value("4500 g")
     live.value.close()
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Remove all").click()

@@ -132,7 +132,7 @@ def test_new_fields_enter_names_only_when_they_are_used(models):
         examples: bool = True
         terminator: str = "\n"
 
-    assert cache.digest([Prompt()]) == cache.digest([Released()])
+    assert cache.digest([Prompt.suiting("smollm2")]) == cache.digest([Released()])
     chat, think = Prompt.named("chat"), Prompt.named("think")
     prompts = [Prompt(terminator=None), chat, replace(chat, system=""), think, replace(think, think=7)]
     prompts += [replace(think, opener=""), Prompt(own_examples=OWN), Prompt()]

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
-from numlens.engine.identity import DEFAULT_MODEL, Identity
+from numlens.engine.identity import SMALLER_MODEL, Identity
 from numlens.errors import InputError, StoredFileError
 from numlens.figures.multiplication import failure_kinds, load_curves
 from numlens.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER
@@ -220,7 +220,7 @@ def test_the_recorded_study_and_examples_hold_todays_problems_in_every_modality(
     assert (study.recipe, len(problems)) == (recording.RECIPE, 200)
     assert [run.source.modality for run in study.runs] == [*MODALITIES, "text", "words"]
     assert all([product.problem for product in run.products] == problems for run in study.runs)
-    assert {name for run in study.runs for name in run.source.names} == {DEFAULT_MODEL, IMAGE_MODEL, TRANSCRIBER}
+    assert {name for run in study.runs for name in run.source.names} == {SMALLER_MODEL, IMAGE_MODEL, TRANSCRIBER}
     assert study.runs[0].fits["load"].half
     assert not {read_operands(line) for line in asking.EXAMPLES.splitlines()} & {(one.a, one.b) for one in problems}
     found = [(product.problem.a, product.problem.b, product.source.modality) for product in recorded_products()]

@@ -8,6 +8,7 @@ from tiny import SMOL, plain_logits, untouched
 from transformers import AutoTokenizer
 
 import numlens
+from numlens.engine.identity import SMALLER_MODEL
 from numlens.engine.multimodal import Chat
 from numlens.errors import Cancelled, ModelError
 from numlens.multiplication.defaults import IMAGE_MODEL
@@ -120,7 +121,7 @@ def test_a_cancelled_probe_resumes_and_is_saved(models, fresh_home, no_cache, mo
 def test_the_recorded_probes_are_of_the_default_models_on_todays_problems():
     probes = numlens.recorded_probes()
     assert [(one.model.name, one.modality) for one in probes] == [
-        (numlens.DEFAULT_MODEL, "text"),
+        (SMALLER_MODEL, "text"),
         (IMAGE_MODEL, "text"),
         (IMAGE_MODEL, "image"),
     ]

@@ -15,7 +15,7 @@ def test_page_and_script_agree(choices, no_models):
 def test_a_change_is_written_to_the_link_with_the_model(no_models):
     app = run_page("/surrogates?study=metric-length")
     app.toggle("surrogates-length").set_value(False).run()
-    assert drawn(app).link.query == {"study": ["metric-length"], "model": [numlens.DEFAULT_MODEL], "length": ["false"]}
+    assert drawn(app).link.query == {"study": ["metric-length"], "model": ["smollm3"], "length": ["false"]}
 
 
 @pytest.mark.parametrize("page", ["surrogates", "behaviour"])

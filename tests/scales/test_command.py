@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import numlens
 from numlens import cli
+from numlens.engine.identity import SMALLER_MODEL
 from numlens.scales import recording, stored
 from numlens.scales.analysis import analyse_scale
 from numlens.scales.catalogue import SCALES
@@ -48,7 +49,7 @@ def test_recorded_rankings_and_layers():
     assert [row["linearity"] for row in ranking] == sorted((row["linearity"] for row in ranking), reverse=True)
     assert len(ask("--recorded", "--scale", "scores")["ranking"]) == len(LISTED_EMBEDDERS)
     found = ask("--recorded", "--layer", "3", "--model", "smollm2")
-    assert (found["layer"], len(found["layers"]), found["model"]["name"]) == (3, 24, numlens.DEFAULT_MODEL)
+    assert (found["layer"], len(found["layers"]), found["model"]["name"]) == (3, 24, SMALLER_MODEL)
     with pytest.raises(numlens.InputError, match="is recorded"):
         run("--recorded", "--scale", "x/7")
 

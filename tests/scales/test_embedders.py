@@ -13,8 +13,9 @@ from planted_scales import MINI, Planted, plain_matrices
 from sentence_transformers import SentenceTransformer
 from tiny import untouched
 
-from numlens import DEFAULT_MODEL, Cancelled, InputError, ModelError
+from numlens import Cancelled, InputError, ModelError
 from numlens.engine import downloads
+from numlens.engine.identity import SMALLER_MODEL
 from numlens.scales import stored
 from numlens.scales.analysis import analyse, analyse_layers, analyse_scale
 from numlens.scales.catalogue import SCALES
@@ -57,7 +58,7 @@ def test_the_recorded_results_are_of_todays_sentences_and_this_model(direct):
     for name in LISTED_EMBEDDERS:
         assert all(analyse(stored.recorded(name, scale)).score.n == 30 for scale in SCALES.values())
     by_layer = [
-        found.scale for found in stored.shipped() if found.source.layered and found.source.name == DEFAULT_MODEL
+        found.scale for found in stored.shipped() if found.source.layered and found.source.name == SMALLER_MODEL
     ]
     assert by_layer == [SCALES[name].thinned() for name in BY_LAYER]
     words = stored.recorded(MINI, SCALES["words"])
