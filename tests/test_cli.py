@@ -7,6 +7,7 @@ import pytest
 
 import numlens
 from numlens import cli
+from numlens.engine.identity import SMALLER_MODEL
 from numlens.store.export import to_latex
 
 
@@ -180,7 +181,8 @@ def test_trained_subspaces_are_listed_shared_and_drive_compare(ask, run, tmp_pat
 @pytest.mark.parametrize("study", ["maps", "scan", "rivals", "transfer"])
 def test_recorded_subspace_studies_need_no_model(ask, study):
     printed = ask("subspaces", "recorded", study, model=False)
-    assert (printed["recorded"], printed["made_for"]["model"]["name"]) == (True, numlens.DEFAULT_MODEL)
+    model = SMALLER_MODEL if study == "transfer" else numlens.DEFAULT_MODEL
+    assert (printed["recorded"], printed["made_for"]["model"]["name"]) == (True, model)
 
 
 def test_versus_and_models_give_what_python_does(ask, llama):

@@ -92,7 +92,7 @@ class RecordedEdits:
 
 
 @cache
-def recorded_edits(model: str = "") -> RecordedEdits:
+def recorded_edits(model: str = DEFAULT_MODEL) -> RecordedEdits:
     return files.load_json(home.RECORDED / recorded_file("tour", model), "tour", RecordedEdits)
 
 

@@ -8,8 +8,8 @@ from numlens.neurons.catalogue import recorded_catalogue
 
 
 def test_two_clicks_on_another_models_table_open_the_second_neuron(page, app, llama):
-    page.goto(f"{app}/neurons?task=subtraction&type=modulo&score=0.9&layers=18&layers=23&digit=units")
-    rows = recorded_catalogue("subtraction").select((18, 23), ["modulo"], 0.9, place="units")
+    page.goto(f"{app}/neurons?task=subtraction&type=range&score=0.5&layers=18&layers=35")
+    rows = recorded_catalogue("subtraction").select((18, 35), ["range"], 0.5)
     expect(page.get_by_role("button", name="Build the atlas")).to_be_visible()
     for row in (1, 2):
         settle(page)

@@ -136,5 +136,6 @@ def test_the_page_and_its_script_ask_the_same_chat(models, choices, no_models):
     ],
 )
 def test_a_link_and_a_script_hold_the_whole_prompt(models, prompt):
-    link = link_to("Compare", Provenance(models("qwen3").identity, prompt))
-    assert CompareOptions.read(Link.read(str(link))).asked == prompt == eval(prompt_call(prompt))
+    made_for = Provenance(models("qwen3").identity, prompt)
+    asked = CompareOptions.read(Link.read(str(link_to("Compare", made_for)))).asked
+    assert asked == made_for.prompt == eval(prompt_call(asked))

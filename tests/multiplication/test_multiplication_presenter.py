@@ -34,7 +34,7 @@ def short_replies(monkeypatch):
     ids=lambda value: str(value)[-20:],
 )
 def test_each_view_and_its_script_show_the_recorded_results(no_models, chosen, figures, says):
-    view = assert_page_and_script_agree(chosen)
+    view = assert_page_and_script_agree(chosen.choosing(model="smollm2"))
     assert (len(view.figures), says in view.sentence) == (figures, True)
     assert view.origins and all(origin.recorded for origin in view.origins)
     assert "has no result" not in str(view)

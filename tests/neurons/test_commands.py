@@ -72,7 +72,7 @@ def test_a_recording_is_found_by_its_models_name(llama, tmp_path, fresh_home, mo
     monkeypatch.setattr(home, "RECORDED", shipped)
     assert recorded_solutions(llama.name)[0] == solve(llama, "226-68=")
     assert recorded_catalogue("addition", llama.name).about.subject.model == llama.identity
-    assert recorded_solutions("smollm2") == recorded_solutions("no/recording") == default
+    assert recorded_solutions("smollm3") == recorded_solutions("no/recording") == default
 
 
 @pytest.mark.parametrize("name", SHORT_NAMES)

@@ -24,8 +24,8 @@ def click(app, label, job):
 
 
 def test_a_filtered_recorded_atlas_agrees_with_its_script(no_models):
-    link = "/neurons?task=subtraction&type=modulo&score=0.9&layers=18&layers=23&digit=units"
-    view, catalogue = assert_page_and_script_agree(link), recorded_catalogue("subtraction")
+    link = "/neurons?model=smollm2&task=subtraction&type=modulo&score=0.9&layers=18&layers=23&digit=units"
+    view, catalogue = assert_page_and_script_agree(link), recorded_catalogue("subtraction", "smollm2")
     rows = catalogue.select((18, 23), ["modulo"], 0.9, place="units")
     assert (view.sentence, view.origins[0].recorded) == (catalogue.sentence, True)
     assert list(view.tables["neurons"]["neuron"]) == list(rows["neuron"])
@@ -69,11 +69,12 @@ def test_choices_that_an_atlas_lacks_give_its_default_view(no_models):
 
 
 def test_a_step_that_the_answer_lacks_is_the_telling_one(no_models):
-    solution = recorded_solutions()[0]
-    assert assert_page_and_script_agree("/arithmetic?step=9")["votes"].about == solution.telling_step.sentence
-    view = numlens.open_view("/arithmetic?problem=226+−+68&step=2")
+    solution = recorded_solutions("smollm2")[0]
+    view = assert_page_and_script_agree("/arithmetic?model=smollm2&step=9")
+    assert view["votes"].about == solution.telling_step.sentence
+    view = numlens.open_view("/arithmetic?model=smollm2&problem=226+−+68&step=2")
     assert view["votes"].about == solution.steps[1].sentence
-    assert view["boosts"].about == recorded_catalogue("subtraction").findings.failures.sentence
+    assert view["boosts"].about == recorded_catalogue("subtraction", "smollm2").findings.failures.sentence
 
 
 def test_a_problem_is_chosen_or_typed(no_models):

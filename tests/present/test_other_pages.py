@@ -27,11 +27,11 @@ def test_two_studies_side_by_side_agree_with_their_script(no_models):
     [
         ("model=smollm3", "smollm2"),
         ("model=smollm2", "smollm3"),
-        ("a=5+m", SECOND_MODEL),
-        ("versus_view=", SECOND_MODEL),
+        ("model=owner/name", SECOND_MODEL),
+        ("versus_view=", "smollm2"),
     ],
 )
-def test_a_shipped_model_stands_beside_the_other_and_old_links_keep_their_sides(query, other):
+def test_a_shipped_model_stands_beside_the_other(query, other):
     options = VersusOptions.read(Link.read(f"/versus?{query}"))
     assert (options.other_model, options.versus_view) == (other, "one pair")
     assert [side.prompt for side in options.sides] == [numlens.Prompt.suiting(n) for n in (options.model, other)]

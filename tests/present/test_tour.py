@@ -34,7 +34,7 @@ def test_without_a_model_every_step_is_recorded_and_says_so(model):
 
 
 def test_no_model_means_the_default_one():
-    assert numlens.Tour().error().sentence.endswith("it is wrong. In truth 900 cm is 4.5 times as large.")
+    assert numlens.Tour().error().sentence.endswith("it is wrong. In truth 4500 g is 1.5 times as large.")
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_no_model_means_the_default_one():
     ],
 )
 def test_a_link_gives_the_tours_pair_or_else_compares(query, pair):
-    options = TourOptions.read(Link.read(f"/tour?{query}"))
+    options = TourOptions.read(Link.read(f"/tour?model=smollm2&{query}"))
     assert (options.a, options.b, options.other) == (*pair, "arithmetic")
     assert TourOptions.read(options.link) == options
 
@@ -66,7 +66,7 @@ def test_page_and_script_agree(llama, query):
 
 
 def test_feet_against_metres_get_the_same_few_cells():
-    step = numlens.Tour(None, "6 ft 9 in", "2 m").frequency()
+    step = numlens.Tour("smollm2", "6 ft 9 in", "2 m").frequency()
     assert "mixed-length" in step.origin.facts
     assert step.figure.data[0].z.shape == (8, 8)
     rows = numlens.Behaviour(numlens.Study.load("mixed-length")).rows
@@ -75,13 +75,13 @@ def test_feet_against_metres_get_the_same_few_cells():
 
 
 def test_a_repair_that_breaks_the_pair_says_so(monkeypatch):
-    edits = recorded_edits()
+    edits = recorded_edits("smollm2")
     broken = replace(edits, repairs=[replace(one, margin=2.0) for one in edits.repairs])
     monkeypatch.setattr(story, "recorded_edits", lambda _: broken)
-    step = numlens.Tour(None, "110 cm", "1.2 m").repair()
+    step = numlens.Tour("smollm2", "110 cm", "1.2 m").repair()
     assert "now picks 110 cm, wrongly" in step.sentence
     assert "Here it breaks a right answer." in step.note
-    assert "breaks" not in numlens.Tour().repair().note
+    assert "breaks" not in numlens.Tour("smollm2").repair().note
 
 
 def test_the_sentences_follow_a_pair_that_the_model_gets_right():
@@ -96,10 +96,10 @@ def test_the_sentences_follow_a_pair_that_the_model_gets_right():
 
 
 def test_what_is_not_recorded_is_never_passed_off_as_the_typed_pair():
-    *steps, _, spellings = numlens.Tour(None, "7 km", "3 m").steps()
+    *steps, _, spellings = numlens.Tour("smollm2", "7 km", "3 m").steps()
     for step in (*steps, spellings):
         assert step.notice == "Your pair needs the model, so this is 900 cm against 2 m."
-    partly = numlens.Tour(None, "5 kg", "8 lb")
+    partly = numlens.Tour("smollm2", "5 kg", "8 lb")
     assert (bool(partly.lens().notice), bool(partly.dial().notice)) == (False, True)
     assert "needs the model" in partly.other("arithmetic", "1+1").notice
     with pytest.raises(numlens.InputError, match="recorded dials stand at"):

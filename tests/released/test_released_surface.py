@@ -81,6 +81,8 @@ def test_json_keys(command, frozen, released_home, small_atlases):
     if command.startswith("subspaces train"):  # slow, and prints what it saved
         (file,) = (name for name in frozen["contents"] if name.startswith("subspaces/"))
         asked = f"subspaces saved home/{file}"
+    if command.startswith("subspaces recorded"):  # of the release's default model
+        asked += " --model smollm2"
     assert set(frozen["keys"][command]) - set(surface.printed_keys(asked, released_home)) == set()
 
 

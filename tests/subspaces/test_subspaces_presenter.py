@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import numlens
 from numlens import cli
+from numlens.engine.identity import SMALLER_MODEL
 from numlens.store import tasks
 from numlens.subspaces import library, recording
 from numlens.views.view import Note
@@ -33,10 +34,10 @@ def warned(view):
     ],
 )
 def test_each_view_opens_on_its_recorded_result_without_a_model(no_models, fresh_home, query, figure):
-    view = assert_page_and_script_agree(f"/subspaces?{query}")
+    view = assert_page_and_script_agree(f"/subspaces?model=smollm2&{query}")
     assert figure in view.figures
     assert view.origins[0].recorded
-    assert numlens.DEFAULT_MODEL in view.origins[0].facts
+    assert SMALLER_MODEL in view.origins[0].facts
     assert not warned(view)
 
 

@@ -16,7 +16,7 @@ from numlens.comparison.prompts import distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict, visible
 from numlens.comparison.spelling import CAVEAT, Respelled, spellings
-from numlens.comparison.study import STUDIES, list_studies
+from numlens.comparison.study import STUDIES
 from numlens.engine.identity import DEFAULT_MODEL, shipped
 from numlens.errors import InputError
 from numlens.experiments.edits import Edits
@@ -128,7 +128,8 @@ class Tour:
         """How often the model errs, in its largest study that has this pair's units."""
         pair, parts = self._verdict.pair, margin_parts(self._verdict)
         own = studies_of(self._result.made_for)
-        entry = next((one for one in own if parts and one.name == parts.study), (own or list_studies())[0])
+        offered = own or studies_of(self._example(self.texts).made_for)
+        entry = next((one for one in own if parts and one.name == parts.study), offered[0])
         behaviour, notice = Behaviour(STUDIES.open(entry.path)), self._source[1]
         if not own and self.model:
             notice = "The running model has no study. Run a sweep on the Behaviour page."
