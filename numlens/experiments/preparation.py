@@ -74,7 +74,7 @@ class Prepared:
 
 
 def expected_seconds(model: Model, prompt: Prompt, size: str = "standard") -> float:
-    """A rough figure, from how many whole questions' worth of tokens each stage takes on the default model."""
+    """A rough figure, from how many whole questions' worth of tokens each stage takes on SmolLM2-1.7B."""
     plan = SIZES[size]
     tests = sum(plan.tests.values()) + sum(n for *_, n in plan.repairs)
     sorting = 6 * plan.sorting.training if plan.sorting else 0

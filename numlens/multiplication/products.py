@@ -256,7 +256,7 @@ def recorded_products() -> list[Product]:
 
 
 def recorded_product(a: int, b: int, modality: Modality = "text") -> Product:
-    """What `multiply` gave for one of the page's examples, with the default models. It needs no model."""
+    """What `multiply` gave for one of the page's examples, on the model that it names. It needs no model."""
     for product in recorded_products():
         if (product.problem, product.source.modality) == (Problem(a, b), modality):
             return product
