@@ -1,15 +1,22 @@
 """Commands that a message advises. Each names the user's model and prompt, so that it can be pasted as it stands."""
 
 import shlex
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from numlens.comparison.prompts import Prompt
 from numlens.engine.identity import Identity, short_name
 from numlens.quantities.stated import example_line
 from numlens.store.cache import VOLATILE
 
-if TYPE_CHECKING:
-    from numlens.comparison.provenance import Provenance
+
+class MadeFor(Protocol):
+    """A model and a prompt, as a `Provenance` has them."""
+
+    @property
+    def model(self) -> Identity: ...
+
+    @property
+    def prompt(self) -> Prompt: ...
 
 
 def _escaped(text: str) -> str:
@@ -56,7 +63,7 @@ def command(words: str, model: Identity | str, prompt: Prompt | None = None) -> 
     return f"`numlens {words} {shlex.join(flags)}`"
 
 
-def preparing(made_for: "Provenance") -> str:
+def preparing(made_for: MadeFor) -> str:
     """What to run for this model's and prompt's subspaces, labels and families."""
     if _only_in_python(made_for.model):
         return "`numlens.prepare(model, prompt)`"
