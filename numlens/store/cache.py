@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import sqlite3
 import zlib
 from collections.abc import Callable
@@ -30,6 +29,12 @@ VOLATILE = "#changed-"
 _NO_DAMAGE = (
     *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL),
     *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL),
+)
+_HEX = "[0-9a-f]"
+#: The database with SQLite's files beside it, and the large values.
+_OWN_FILES = (
+    *(diskcache.core.DBNAME + suffix for suffix in ("", "-wal", "-shm", "-journal")),
+    f"{_HEX * 2}/{_HEX * 2}/{_HEX * 28}.val",
 )
 
 adapter: Callable[[Any], TypeAdapter] = lru_cache(maxsize=None)(TypeAdapter)
@@ -66,6 +71,14 @@ def _open(folder: Path) -> diskcache.Cache:
     return diskcache.Cache(folder, size_limit=LIMIT, eviction_policy="least-recently-stored")
 
 
+def _discard(folder: Path) -> None:
+    """Only what diskcache has written. NUMLENS_HOME may be a folder that had a cache/ of the user's before."""
+    for pattern in _OWN_FILES:
+        for file in folder.glob(pattern):
+            with suppress(OSError):
+                file.unlink()
+
+
 def _using(key: str, action: Callable[[diskcache.Cache], T]) -> T | None:
     """The cache is dispensable: a damaged one is made anew, and one that cannot be written is gone without."""
     if os.environ.get("NUMLENS_CACHE") == "off" or key.endswith(VOLATILE):
@@ -81,7 +94,7 @@ def _using(key: str, action: Callable[[diskcache.Cache], T]) -> T | None:
             ):
                 break
             _open.cache_clear()
-            shutil.rmtree(folder, ignore_errors=True)
+            _discard(folder)
     return None
 
 

@@ -58,6 +58,22 @@ def test_a_damaged_cache_is_made_anew(spoil, fresh_home, monkeypatch):
     assert margin() == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_damaged_cache_takes_its_own_files_with_it_and_no_others(fresh_home):
+    folder = fresh_home / "cache"
+    cache.put("large", bytes(10**6))
+    (value,) = folder.rglob("*.val")
+    users = [folder / "notes.txt", folder / "cache.db.backup", folder / "ab/cd/scores.val", value.with_name("mine")]
+    for file in users:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("the user's")
+    cache._open(folder).close()
+    (folder / "cache.db").write_bytes(b"no database" * 999)
+    cache.put("new", b"kept")
+    assert cache.get("new") == b"kept"
+    assert not value.exists()
+    assert [file.read_text() for file in users] == ["the user's"] * len(users)
+
+
 @pytest.mark.parametrize("pragma", ["query_only = 1", "max_page_count = 1"])
 def test_a_read_only_or_full_cache_keeps_what_it_has(pragma, fresh_home):
     cache.put("old", b"kept")
