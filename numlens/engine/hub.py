@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, snapshot_download
+from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 from huggingface_hub.utils import validate_repo_id
 
 from numlens.engine.identity import hub_name
@@ -30,6 +30,7 @@ EMBEDDER_FILES: dict[str, Any] = {
     "ignore_patterns": ["[!0-9]*/*"],
 }
 _SINGLE, _INDEX, ADAPTER_CONFIG = "model.safetensors", "model.safetensors.index.json", "adapter_config.json"
+_VOCABULARIES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
 _REVISION = re.compile(r"(?!.*\.\.)\w[\w.+/-]{0,199}")
 
 
@@ -129,13 +130,24 @@ def locate(name: str, embedder: bool, chat: bool) -> tuple[Path, str] | None:
         folder = Path(snapshot_download(repository, revision=revision, local_files_only=True, **wanted))
     except OSError:
         return None
-    if not is_complete(folder):
+    if not is_complete(folder) or _lacks_tokenizer(repository, folder):
         return None
     if embedder:
         require_modules(name, folder)
         if not any(folder.glob("[0-9]_*/config.json")):  # as left by a try at loading it as a language model
             return None
     return folder, folder.name
+
+
+def _lacks_tokenizer(repository: str, snapshot: Path) -> bool:
+    """Another program may have cached the weights alone, as `AutoModel.from_pretrained` does."""
+    if is_adapter(snapshot) or any(any(snapshot.glob(pattern)) for pattern in _VOCABULARIES):
+        return False
+    try:
+        get_cached_repo_tree(repository, revision=snapshot.name)
+    except errors.CachedRepoTreeNotFoundError:
+        return True
+    return False  # the client has held the snapshot against this listing, so the hub has no tokenizer either
 
 
 def find_files(name: str, paths: Sequence[str]) -> Path | None:

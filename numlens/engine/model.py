@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
@@ -304,6 +305,15 @@ class _InMemory(Model):
         raise ModelError(f"{work} reads a model from disk. Save {self.name} with save_pretrained, and load that.")
 
 
+def _require_causal(name: str, folder: Path) -> None:
+    from transformers import AutoConfig
+
+    from numlens.engine import loading
+
+    with loading.explained(name, "cpu"):
+        loading.require_causal(name, AutoConfig.from_pretrained(folder, trust_remote_code=False))
+
+
 def load(
     name: str | PathLike[str] | torch.nn.Module = DEFAULT_MODEL,
     *,
@@ -347,7 +357,7 @@ def load(
         if billions := LISTED_MODELS.get(name.partition("@")[0]):
             least = "bfloat16" if device == "cpu" and compact is not False else dtype
             spreading.spare_gpus(name, billions * 1e9, device, least)
-        checkpoint = downloads.fetch(name, progress)
+        checkpoint = downloads.fetch(name, progress, check=_require_causal)
     for note in checkpoint.notes:
         warnings.warn(note, stacklevel=2)
     model = Model(checkpoint, device, dtype, progress, compact)

@@ -1,37 +1,29 @@
 import threading
-from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from huggingface_hub import constants
-
-from numlens.engine import downloads, hub
-
-
-class NothingHere(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(404)
-        self.send_header("X-Error-Code", "RepoNotFound")
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    do_HEAD = do_GET
+from mock_hub import MockHub
 
 
 @pytest.fixture
-def empty_hub(monkeypatch, tmp_path):
-    """The address of a hub that has nothing, which is the one that NumLens asks. Its cache is `tmp_path / "hub"`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), NothingHere) as server:
+def mock_hub(monkeypatch, tmp_path):
+    """The hub that NumLens asks, with Xet switched on. It starts empty, and its cache is `tmp_path / "hub"`."""
+    with MockHub() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        for module, name in (
-            (hub, "snapshot_download"),
-            (downloads, "snapshot_download"),
-            (downloads, "hf_hub_download"),
-        ):
-            monkeypatch.setattr(
-                module, name, partial(getattr(module, name), endpoint=address, cache_dir=tmp_path / "hub")
-            )
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.address)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        yield address
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setenv("HF_TOKEN", "hf_mock")
+        yield server
+        server.go_on.set()
         server.shutdown()
+
+
+@pytest.fixture
+def empty_hub(mock_hub):
+    """The address of a hub that has nothing."""
+    return mock_hub.address

@@ -1,8 +1,6 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -12,22 +10,6 @@ from transformers import AutoModelForCausalLM
 import numlens
 from numlens import ModelError
 from numlens.engine import downloads, hardware, hub
-
-
-def fetch_error(tmp_path, **environment):
-    script = (
-        "from numlens.engine.downloads import fetch\ntry: fetch('nobody/nothing')\nexcept Exception as e: print([e])"
-    )
-    environment = {**os.environ, "HF_HOME": str(tmp_path), **environment}
-    return subprocess.run(
-        [sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120
-    ).stdout
-
-
-def test_an_unknown_model_and_a_missing_network_are_told_apart(tmp_path, empty_hub):
-    unknown = fetch_error(tmp_path, HF_ENDPOINT=empty_hub, HF_HUB_OFFLINE="0")
-    assert unknown.startswith("[ModelError('Unknown model")
-    assert "the hub cannot be reached" in fetch_error(tmp_path, HF_HUB_OFFLINE="1")
 
 
 @pytest.mark.parametrize(

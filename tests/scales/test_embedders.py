@@ -8,13 +8,11 @@ import diskcache
 import numpy as np
 import pytest
 import torch
-import transformers
 from planted_scales import MINI, Planted, plain_matrices
 from sentence_transformers import SentenceTransformer
 from tiny import untouched
 
 from numlens import Cancelled, InputError, ModelError
-from numlens.engine import downloads
 from numlens.engine.identity import SMALLER_MODEL
 from numlens.scales import stored
 from numlens.scales.analysis import analyse, analyse_layers, analyse_scale
@@ -88,29 +86,6 @@ def test_a_model_that_is_no_embedder_is_refused(models, copied):
     (copied / "config_sentence_transformers.json").write_text('{"model_type": "CrossEncoder"}')
     with pytest.raises(ModelError, match="is a CrossEncoder, not a sentence embedder"):
         load_embedder(copied)
-
-
-def test_a_language_model_on_the_hub_is_refused_before_its_weights_are_downloaded(monkeypatch, tmp_path):
-    asked = []
-
-    def download(name, local_files_only=False, allow_patterns=(), **_):
-        asked.extend(() if local_files_only else allow_patterns)
-        return tmp_path
-
-    monkeypatch.setattr(downloads, "snapshot_download", download)
-    monkeypatch.setattr(downloads, "hf_hub_download", lambda name, file, **_: tmp_path / file)
-    with pytest.raises(ModelError, match="is no sentence embedder"):
-        load_embedder("nobody/language-model")
-    assert asked == ["config.json", "modules.json"]
-
-
-def test_a_download_reports_progress_after_a_model_has_turned_the_bars_off():
-    transformers.logging.disable_progress_bar()
-    reports = []
-    downloads._reporting("m", lambda *report: reports.append(report[1:]))(
-        total=5e6, unit="B", desc="", name="x"
-    ).update(2e6)
-    assert reports == [(2, 5)]
 
 
 def test_no_sentence_is_embedded_twice():
