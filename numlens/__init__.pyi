@@ -91,6 +91,8 @@ from .present.registry import view_script as view_script
 from .present.story.steps import Tour as Tour
 from .quantities import read_pair as read_pair
 from .quantities.generate import Recipe as Recipe
+from .quantities.tables import AmbiguousTable as AmbiguousTable
+from .quantities.tables import PairTable as PairTable
 from .quantities.tables import read_pairs_file as read_pairs_file
 from .quantities.tables import read_pairs_text as read_pairs_text
 from .scales.analysis import Ranking as Ranking

@@ -7,7 +7,7 @@ from numlens.comparison.presets import PRESETS
 from numlens.present.behaviour import PRESENTER
 from numlens.present.editing import ONE_MODELS
 from numlens.store.home import public
-from numlens.ui import sweeps
+from numlens.ui import sweeps, tables
 from numlens.ui.frame import frame
 from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
@@ -59,11 +59,9 @@ with frame(PRESENTER.options) as state:
                     sweeps.choose_edits(state, model, prompt)
                     n = PRESETS[options.preset]
                     own_sweep = sweeps.offer(model, prompt, options.recipe, n, then=open_study, editing=options)
-            elif own := sweeps.own_pairs(state):
-                if model:
-                    sweeps.choose_edits(state, model, prompt)
-                    own_sweep = sweeps.offer(model, prompt, own[0], title=own[1], then=open_study, editing=options)
-                sweeps.unread_rows(own[0])
+            elif (own := tables.own_pairs(state)) and model:
+                sweeps.choose_edits(state, model, prompt)
+                own_sweep = sweeps.offer(model, prompt, own[0], title=own[1], then=open_study, editing=options)
             with heading:
                 show(PRESENTER.view(options, None))
     if not public():

@@ -92,6 +92,20 @@ def test_a_benchmarks_questions_are_read_with_their_template(ask, tmp_path):
     assert (row["first"], row["second"]) == ("3 m", "20 cm")
 
 
+def test_a_table_is_previewed_and_its_questions_name_flags(ask, run, llama, tmp_path):
+    (file := tmp_path / "animals.csv").write_text(text := "id,first,second,label\n7,ant,dog,1\n8,whale,cat,0\n")
+    for command in (("pairs", file), ("sweep", "--pairs", file)):
+        code, _, message = run(*command, "--truth", "label")
+        assert (code, "Give --labels 0,1 or --labels 1,0." in message) == (2, True)
+    flags = ("--truth", "label", "--labels", "0,1")
+    table = numlens.read_pairs_text(text, truth="label", labels="0,1")
+    assert ask("pairs", file, *flags, model=False)["pairs"] == table.records()
+    _, printed, remarks = run("sweep", "--pairs", file, *flags, "--model", llama.name, "--json")
+    assert [row["truth"] for row in json.loads(printed)["rows"]] == ["second", "first"]
+    assert remarks.index("left out: “id”") < remarks.index("Starting")
+    assert "--columns says how to read" in run("sweep", "--columns", "1,2")[2]
+
+
 def test_respell_and_conversion_give_what_python_gives(ask, llama, tmp_path):
     assert ask("respell", "5 ft", "2 yd")["rows"] == numlens.respell(llama, "5 ft", "2 yd").to_dict()["rows"]
     study = ask("respell", "--setting", "m, km", "--n", 2)

@@ -1,13 +1,12 @@
 """Commands about many pairs."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from numlens.cli import groups, options
+from numlens.cli import groups, options, tables
 from numlens.cli.edits import AtlasFile, Source, with_edits
 from numlens.cli.output import note, print_json, print_table, progress_bars
 from numlens.comparison.presets import PRESETS
@@ -21,24 +20,10 @@ if TYPE_CHECKING:
     from numlens.comparison.study import Study
     from numlens.engine.model import Model
     from numlens.experiments.edits import Edits
-    from numlens.quantities.tables import PairTable
+    from numlens.quantities.tables import TableOptions
 
 _STUDY = "A study's folder or file, or a name that `numlens studies` lists."
 _WRITTEN = ("study.parquet", "rows.csv")
-
-
-def _read_table(path: Path, template: str | None, truth: str | None) -> "PairTable":
-    from numlens.quantities.tables import MAX_BYTES, read_pairs_file
-
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    table = read_pairs_file(data, path.name, template=template, truth=truth)
-    for remark in table.notes:
-        note(remark)
-    return table
 
 
 def _files(study: "Study") -> dict[str, bytes]:
@@ -75,20 +60,15 @@ def _report(study: "Study", json: bool, /, **extras: str) -> None:
     print_table({"skipped row": row.row, "text": row.text, "cause": row.cause} for row in study.about.skipped)
 
 
+@tables.with_table_options
 @with_edits
 def sweep(
+    reading: "TableOptions",
     prompt: Prompt,
     edits: "Edits",
     model: "Model",
     setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
     pairs: Annotated[Path | None, Option(help="Your own table of pairs; - for standard input.")] = None,
-    question_template: Annotated[
-        str | None, Option(help="How whole questions in --pairs are worded, with the slots {q1} and {q2}.")
-    ] = None,
-    truth: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="The column of --pairs that names the larger, in place of its reading."),
-    ] = None,
     n: Annotated[int | None, Option(help="How many pairs. It overrides the preset.")] = None,
     preset: Annotated[
         options.Preset, Option(help=", ".join(f"{name}: {n:,} pairs" for name, n in PRESETS.items()))
@@ -114,10 +94,8 @@ def sweep(
         raise InputError("Give either --setting or --pairs, not both.")
     if source is not None and edits.patch is None:
         raise InputError("A source pair is for --patch. Add it, or leave the pair out.")
-    if question_template and not pairs:
-        raise InputError("--question-template reads the questions in --pairs. The model's own template is --prompt.")
-    if truth and not pairs:
-        raise InputError("--truth names a column of --pairs. Add your table, or leave it out.")
+    if not pairs:
+        tables.check_unused(reading)
     from numlens.store import files, home
 
     for name in _WRITTEN if out else ():
@@ -125,7 +103,10 @@ def sweep(
         if pairs and path.exists() and pairs.exists() and path.samefile(pairs):
             raise InputError(f"The results would replace your pairs in {path}. Choose another folder for --out.")
     recipe = generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
-    asked = _read_table(pairs, question_template, truth) if pairs else recipe
+    table = tables.read_table(pairs, reading) if pairs else None
+    if table:
+        note(table.preview() + "\n")
+    asked = table or recipe
     from numlens.experiments.sweeps import Sweep
 
     size = PRESETS[preset] if n is None and not pairs else n

@@ -16,9 +16,9 @@ from numlens.comparison.study import Study
 from numlens.present.editing import EditOptions
 from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
 from numlens.present.studies import StudyOptions, estimate_reading, pair_table, study_origin
+from numlens.present.tables import ReadingOptions, skipped_parts
 from numlens.prose import counted
 from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
-from numlens.quantities.tables import SkippedRow
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
 #: For each clickable figure, the columns that its points carry. A link holds their values under the same names.
@@ -32,7 +32,7 @@ _NO_UNIT_PICKED = "*"  # an empty text is the unit of a bare number
 behaviour_of = lru_cache(maxsize=8)(Behaviour)
 
 
-class BehaviourOptions(StudyOptions, EditOptions):
+class BehaviourOptions(StudyOptions, EditOptions, ReadingOptions):
     page = "Behaviour"
     view: Literal["results", "new sweep", "your own pairs", "stump", "thinking"] = "results"
     margin_bin: float | None = None
@@ -46,8 +46,6 @@ class BehaviourOptions(StudyOptions, EditOptions):
     sampling: Sampling = "bins"
     numerals: Numerals = "natural"
     names: Names = "short"
-    question_template: str = ""
-    truth_column: str = ""
     searched: bool = False  # show the model's own search for stumpers, once it has been made
 
     @property
@@ -58,11 +56,6 @@ class BehaviourOptions(StudyOptions, EditOptions):
     @property
     def recipe(self) -> Recipe:
         return Recipe(self.setting or "metric-length", self.seed, self.sampling, self.numerals, self.names)
-
-
-def skipped_parts(name: str, skipped: list[SkippedRow] | tuple[SkippedRow, ...]) -> list[Part]:
-    note = Note(f"{counted(len(skipped), 'row')} could not be used. The rest are not affected.", warning=True)
-    return [note, Table(name, pd.DataFrame(map(asdict, skipped)))] if skipped else []
 
 
 def picked_parts(found: Behaviour, name: str, picked: dict[str, Any]) -> list[Part]:
@@ -159,7 +152,7 @@ def script(options: BehaviourOptions) -> list[str]:
             "numlens.sweep", MODEL, recipe, PRESETS[options.preset], prompt=PROMPT, **options.written(patch=True)
         )
     else:
-        pairs = call("numlens.read_pairs_text", "110 cm vs 1.2 m\n5 kg vs 8 lb")
+        pairs = call("numlens.read_pairs_text", "110 cm vs 1.2 m\n5 kg vs 8 lb", **options.reading)
         run = call("numlens.sweep", MODEL, Code(pairs), prompt=PROMPT, **options.written(patch=True))
         run += "  # put your own pairs here"
     opening = [f"model = {load_call(options.model)}", f"prompt = {prompt_call(options.asked)}"]

@@ -6,7 +6,7 @@ from typing import Literal
 
 Truth = Literal["first", "second", "tie", "none"]
 
-_MIRRORED: dict[Truth, Truth] = {"first": "second", "second": "first", "tie": "tie", "none": "none"}
+MIRRORED: dict[Truth, Truth] = {"first": "second", "second": "first", "tie": "tie", "none": "none"}
 
 
 @dataclass(frozen=True)
@@ -66,4 +66,4 @@ class Pair:
     def swapped(self) -> "Pair":
         # Subtracting from zero keeps a zero cue from being shown as -0.0.
         cues = self.cues and Cues(0.0 - self.cues.number, 0.0 - self.cues.unit)
-        return Pair(self.second, self.first, _MIRRORED[self.truth], cues, self.notes, self.stated, self.decimal)
+        return Pair(self.second, self.first, MIRRORED[self.truth], cues, self.notes, self.stated, self.decimal)

@@ -23,7 +23,7 @@ _WORDS: dict[Truth, tuple[str, ...]] = {
 _RELATION = re.compile(r"([<>])|\s(?:vs\.?|versus)\s", re.IGNORECASE)
 
 
-def _truth(first: str, second: str, said: str) -> Truth:
+def named_side(first: str, second: str, said: str) -> Truth:
     """The larger's own text, which may be "2" or "B", comes before all but the truths' own names."""
     own: dict[str, Truth] = {first: "first", second: "second"}
     own |= {truth: truth for truth in _WORDS}
@@ -42,7 +42,7 @@ def stated_pair(first: str, second: str, truth: str, decimal: str = ".") -> Pair
     first, second = check_length("first", tidy(first)), check_length("second", tidy(second))
     one, other = (Quantity(text, Fraction(0), "", "text", Fraction(0), text) for text in (first, second))
     unread = distinct(Pair(one, other, "none", None, (UNREAD,), stated=True))
-    stated = _truth(first, second, tidy(truth))
+    stated = named_side(first, second, tidy(truth))
     with suppress(InputError):
         if (pair := read_pair(first, second, decimal=decimal)).truth == stated:
             return replace(pair, stated=True)

@@ -9,7 +9,8 @@ import streamlit as st
 from numlens.comparison.behaviour import Behaviour
 from numlens.comparison.study import STUDIES, Study
 from numlens.errors import NumLensError
-from numlens.present.behaviour import PICKS, picked_parts, skipped_parts
+from numlens.present.behaviour import PICKS, picked_parts
+from numlens.present.tables import skipped_parts
 from numlens.store.home import public
 from numlens.ui.frame import guarded
 from numlens.ui.sidebar import choose_model

@@ -16,7 +16,6 @@ from numlens.comparison.spelling_study import saved_name
 from numlens.comparison.study import Study
 from numlens.comparison.versus import pairs_of
 from numlens.engine.identity import hub_name
-from numlens.present.behaviour import skipped_parts
 from numlens.present.editing import EDITING, EditOptions
 from numlens.present.presenter import hardware
 from numlens.present.surrogates import TESTS
@@ -25,14 +24,12 @@ from numlens.progress import Progress, duration
 from numlens.prose import counted
 from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
 from numlens.quantities.settings import SETTINGS
-from numlens.quantities.tables import SUFFIXES, PairTable, read_pairs_file, read_pairs_text
 from numlens.store import cache, tasks
 from numlens.subspaces import library
 from numlens.ui import vectors, work
 from numlens.ui.interventions import cue_controls
 from numlens.ui.state import State, pick_saved
-from numlens.ui.text import literal, show
-from numlens.views.view import View
+from numlens.ui.text import literal
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -91,36 +88,6 @@ def choose_edits(state: State[Any], model: "Model", prompt: Prompt) -> None:
             row.text_input("Patch", placeholder="16.second-unit", **state.bind("patch", options.patch or ""))
             row.text_input("Patch from", placeholder="each pair, with one cue reversed", **state.bind("source"))
             vectors.controls(state, model)
-
-
-def own_pairs(state: State[Any]) -> tuple[PairTable, str] | None:
-    """The pairs that were uploaded or pasted, and a title for them."""
-    left, right = st.columns(2, gap="large")
-    example = "110 cm vs 1.2 m\n5 kg vs 8 lb"
-    text = left.text_area(
-        "Paste pairs, one a line", placeholder=example, height=150, key=state.key("pasted"), persist_state="session"
-    )
-    upload = right.file_uploader("Or upload a table, of up to 100,000 rows", SUFFIXES, key=state.key("table"))
-    hint = "For a table of whole questions: how they are worded. The model is still asked with its own prompt."
-    example = "Which is larger, {q1} or {q2}?"
-    template = right.text_input("Question template", placeholder=example, help=hint, **state.bind("question_template"))
-    hint = "The heading of a column that says first, second or tie. The two texts then need not be quantities."
-    truth = left.text_input("Column of truths", placeholder="none", help=hint, **state.bind("truth_column"))
-    if not upload and not text.strip():
-        return None
-    given = (upload.file_id if upload else text, template, truth)
-    if st.session_state.get(key := state.key("read"), (None,))[0] != given:
-        read = partial(read_pairs_file, upload.getvalue(), upload.name) if upload else partial(read_pairs_text, text)
-        with st.spinner("Reading the pairs…"):
-            st.session_state[key] = (given, read(template=template, truth=truth))
-    found: PairTable = st.session_state[key][1]
-    origin = f" from {upload.name}" + ", in place of the pasted ones" * bool(text.strip()) if upload else ""
-    st.markdown(literal(" ".join([f"Read {counted(len(found.pairs), 'pair')}{origin}.", *found.notes])))
-    return found, st.text_input("Title", upload.name.rpartition(".")[0] if upload else "pasted pairs", max_chars=60)
-
-
-def unread_rows(table: PairTable) -> None:
-    show(View("Unread rows", skipped_parts("unread-rows", table.skipped)))
 
 
 def _finished(what: str, then: Callable[[], None] | None) -> None:

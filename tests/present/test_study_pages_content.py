@@ -58,6 +58,19 @@ def click(app, label, task=None):
         app.run()
 
 
+def test_a_table_with_two_readings_is_asked_about_before_it_can_run(llama, no_models):
+    app = run_page("/behaviour?view=your+own+pairs&truth_column=label", llama)
+    app.text_area("behaviour-pasted").set_value("id,first,second,label\n7,ant,dog,1\n8,whale,cat,0\n9,cow,,0").run()
+    assert "Start" not in [button.label for button in app.button]
+    click(app, "0\\,1")
+    view = drawn(app)
+    assert (view.link.text("labels"), view.tables["first-pairs"]["truth"].tolist()) == ("0,1", ["second", "first"])
+    assert ("left out: “id”" in str(view), view.tables["unread-rows"]["row"].tolist()) == (True, [4])
+    assert "Start" in [button.label for button in app.button]
+    app.selectbox("behaviour-truth_names").set_value("smaller").run()
+    assert drawn(app).tables["first-pairs"]["truth"].tolist() == ["first", "second"]
+
+
 def test_a_sweep_is_started_and_shown(llama, fresh_home, no_models):
     link = "/behaviour?view=new+sweep&setting=time&prompt=smaller&examples=false&seed=5"
     app = run_page(link, llama)

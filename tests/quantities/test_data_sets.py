@@ -93,11 +93,6 @@ def test_bad_lines_and_values_are_listed_and_the_rest_kept():
     assert "not valid JSON" in table.skipped[0].cause
 
 
-def test_a_note_names_the_split_that_was_read():
-    table = read_pairs_text(json.dumps({"train": RECORDS, "test": RECORDS[:1]}))
-    assert (texts(table), table.notes[0]) == (PAIRS, "The pairs come from “train”.")
-
-
 def test_whole_questions_need_a_template():
     asked = [f"Which is larger, {a} or {b}?" for a, b in PAIRS]
     records = [{"messages": [{"role": "user", "content": each}], "answer": "5 m", "label": 1} for each in asked]
@@ -114,7 +109,7 @@ def test_whole_questions_need_a_template():
         (b"{}", "is empty"),
         (json.dumps(RECORDS, indent=1).encode()[:-9], "not valid JSON.*line"),
         (b"[" * 100_000, "nested too deeply"),
-        (b'[{"options": ["1 m", "2 m", "3 m"]}]', "More than two columns"),
+        (b'[{"options": ["1 m", "2 m", "3 m"]}]', "more than two options"),
         (b"// mine\n" + json.dumps(RECORDS, indent=1).encode(), "not valid JSON.*line 1"),
         (b"PAR1 cut short", "damaged"),
         (stored(pa.table({"a": range(MAX_ROWS + 1), "b": range(MAX_ROWS + 1)})), "100,000 rows"),

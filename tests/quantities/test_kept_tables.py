@@ -68,9 +68,9 @@ def test_a_ditto_mark_repeats_the_cell_above():
 
 
 def test_a_ditto_among_lengths_could_be_inches():
-    table = read_pairs_text('n1,u1,n2,u2\n1,kg,2,g\n3,",4,"\n5,cm,6,m\n7,",8,m')
+    table = read_pairs_text('n1,u1,n2,u2\n1,kg,2,g\n3,"""",4,〃\n5,cm,6,m\n7,",8,m\n9,"""",8,m')
     assert texts(table) == [("1 kg", "2 g"), ("3 kg", "4 g"), ("5 cm", "6 m")]
-    assert "inches or centimetres" in table.skipped[0].cause
+    assert ["mean inches" in row.cause for row in table.skipped] == [True, True]
 
 
 HEADINGS = {
@@ -268,6 +268,11 @@ def test_a_question_that_does_not_fit_is_listed():
     )
     assert (table.rows, skipped(table)) == ([3], [2, 4])
     assert "does not fit the question template" in table.skipped[0].cause
+
+
+def test_a_template_that_fits_no_question_says_so():
+    with pytest.raises(InputError, match="does not fit the question template"):
+        read_pairs_text("Is 1 m more than 2 m?", template=LARGER)
 
 
 @pytest.mark.parametrize(("template", "cause"), [("{q1} or", "needs both"), ("{q1} {q2}", "words between")])

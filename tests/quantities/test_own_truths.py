@@ -50,7 +50,7 @@ def test_it_counts_only_on_request_and_a_disagreement_is_listed():
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("first,second\n1 m,2 m", "No column is headed “truth”"), ("p,q,r,truth\nA,B,C,first", "name the two columns")],
+    [("first,second\n1 m,2 m", "No column is headed “truth”"), ("p,q,r,truth\nA,B,C,first", "Which two columns")],
 )
 def test_a_table_without_the_columns_says_so(text, cause):
     with pytest.raises(InputError, match=cause):

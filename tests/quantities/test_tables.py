@@ -116,15 +116,9 @@ def test_a_bad_first_row_is_not_taken_for_a_header():
     assert [each.row for each in table.skipped] == [1]
 
 
-def test_three_digits_among_decimal_commas_are_not_guessed():
-    table = read_pairs_text("1,5 m;2,25 m\n1,250 m;2 m\n1.250 m;2 m\n1.250,5 m;0,125 m")
-    assert table.rows == [1, 4]
-    assert all("ambiguous" in each.cause for each in table.skipped)
-
-
 def test_notes_say_what_was_assumed():
     notes = " ".join(read_pairs_text("My pairs\nid;size;other\n1;4,500 kg;5 kg\n2;5 kg;3 m").notes)
-    for expected in ("columns 2 and 3", "header: rows 1, 2", "thousands: row 3", "no true answer: row 4"):
+    for expected in ("columns 2 and 3", "header: rows 1, 2", "would be 4.5: row 3", "no true answer: row 4"):
         assert expected in notes
 
 

@@ -50,10 +50,14 @@ def test_numbers_beside_unit_columns():
         (0.07, "0%", "7%"),
         (110, '0 "cm"', "110 cm"),
         (110, r"0\ \c\m", "110 cm"),
-        (5, '"$"#,##0.00_);[Red]("$"#,##0.00)', "$5"),
-        (5, "#,##0.00\\ [$€-407]", "€5"),
+        (5, '"$"#,##0.00_);[Red]("$"#,##0.00)', "$5.00"),
+        (5, "#,##0.00\\ [$€-407]", "€5.00"),
         (1500, '0.0,"km"', "1.5 km"),
         (1234.56, "#,##0", "1234.56"),
+        (9.1, "0.00", "9.10"),
+        (9.104, "0.00", "9.104"),
+        (0.5, "0.0%", "50.0%"),
+        (1500, "0.00E+00", "1.50E+03"),
     ],
 )
 def test_a_unit_in_the_number_format_is_kept(value, pattern, text):
@@ -64,8 +68,7 @@ def test_a_unit_in_the_number_format_is_kept(value, pattern, text):
 
 def test_a_stored_number_is_not_ambiguous():
     table = read(workbook_of(["first", "second"], ["1,5", "2,5"], [1.125, 2], ["4.500", 2]))
-    assert "4500 for the whole number, or 4,50 for" in table.skipped[0].cause
-    assert texts(table) == [("1,5", "2,5"), ("1.125", "2")]
+    assert [pair.first.value for pair in table.pairs] == [1.5, 1.125, 4500]
 
 
 def test_dates_and_booleans_are_not_numbers():
@@ -73,15 +76,17 @@ def test_dates_and_booleans_are_not_numbers():
     assert (table.rows, [each.row for each in table.skipped]) == ([4], [2, 3])
 
 
-def test_the_first_visible_sheet_with_pairs_is_read():
+def test_every_visible_sheet_with_pairs_is_read():
     workbook = workbook_of(["Read me"])
     hidden = workbook.create_sheet("Old")
     hidden.append(["1 m", "2 m"])
     hidden.sheet_state = "hidden"
     workbook.create_sheet("Data").append(["3 m", "4 m"])
+    workbook.create_sheet("More").append(["5 kg", "6 g"])
     table = read(workbook)
-    assert texts(table) == [("3 m", "4 m")]
-    assert "“Data”" in table.notes[0]
+    assert (texts(table), table.rows, table.groups) == ([("3 m", "4 m"), ("5 kg", "6 g")], [1, 2], ["Data", "More"])
+    assert "Left out: “Old”. It is hidden." in " ".join(table.notes)
+    assert texts(read_pairs_file(saved(workbook), "pairs.xlsx", groups="old")) == [("1 m", "2 m")]
 
 
 def test_an_empty_workbook():

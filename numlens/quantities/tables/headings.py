@@ -11,9 +11,13 @@ from numlens.quantities.pairs import MAX_CHARACTERS
 from numlens.quantities.spelling import simplify
 from numlens.quantities.units import Measure, find_measure
 
-_SIDES = dict.fromkeys(("first", "1st", "1", "a", "left", "x"), 0) | dict.fromkeys(
-    ("second", "2nd", "2", "b", "right", "y"), 1
-)
+_SIDES = {
+    **dict.fromkeys(("first", "1st", "1", "a", "left", "x"), 0),
+    **dict.fromkeys(("second", "2nd", "2", "b", "right", "y"), 1),
+    # Further options, among which the user has to choose two.
+    **dict.fromkeys(("third", "3", "c"), 2),
+    **dict.fromkeys(("fourth", "4", "d"), 3),
+}
 # In order of preference: a download may hold both "first" and "first_value".
 AMOUNTS = (
     *("", "quantity", "quantities", "q", "qty", "text", "option", "options", "choice", "choices"),
@@ -34,6 +38,10 @@ _MULTIPLIER = re.compile(
     r"(?:(?<![a-z])[x×*] ?)?(?<![\d.,^-])(?:10\^\(?(-?\d\d?)\)?|1e([+-]?\d\d?)|(?:1|'|(?=000))((?:[,.' ]?0){2,12}))"
     r"(?!\d)(?:'?s\b)?",
     re.IGNORECASE,
+)
+# A heading may begin with a year or an ordinal, and may number its column 1 or 2. Any other number makes a value.
+_VALUE = re.compile(
+    r"^[-+<>≤≥~∼≈$€£ ]*(?!(?:19|20)\d\d\b\D*$|1st|2nd|000)\.?\d|[ ~<>](?![12] |(?:19|20)\d\d )[\d.,]+ \S+$"
 )
 _WORD = re.compile(r"[^\W\d_]+\.?")
 
@@ -82,6 +90,12 @@ def unit_in(cell: str) -> Measure | None:
 def is_known_unit(cell: str) -> bool:
     measure = unit_in(cell)
     return bool(measure and measure.symbol and not measure.noun)
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is meant as a quantity, even if it cannot be read as one: "5-10 kg", "up to 3 m"."""
+    name, stated = _bracketed(cell[:MAX_CHARACTERS])
+    return not stated and bool(_VALUE.search(name))
 
 
 @lru_cache(maxsize=4096)

@@ -1,19 +1,21 @@
-"""Which columns hold the two quantities: by the header where it says so, or else by the cells."""
+"""Which columns hold the two quantities: as the user or the header says, or else by the cells."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from numlens.errors import InputError
 from numlens.quantities.number_words import scale_of
 from numlens.quantities.readings import readings
 from numlens.quantities.spelling import simplify
+from numlens.quantities.tables.choices import AmbiguousTable, Choices
 from numlens.quantities.tables.headings import (
     AMOUNTS,
     Stated,
     heading,
     is_known_unit,
+    is_value,
     settled,
     stated_by,
     stated_by_title,
@@ -21,13 +23,17 @@ from numlens.quantities.tables.headings import (
     words_of,
 )
 from numlens.quantities.tables.questions import asks_about_numbers, needs_template
-from numlens.quantities.tables.rows import KEYS, MAX_HEADING_ROWS, Row, quantity_in
+from numlens.quantities.tables.rows import KEYS, MAX_COLUMNS, MAX_HEADING_ROWS, Group, Row, quantity_in
 
 _IDENTIFIERS = ("id", "no", "no.", "nr", "#", "row", "index", "idx", "pair")
 _QUESTIONS = {"question", "prompt", "query", "problem"}
 _VERDICTS = {"answer", "label", "truth", "gold", "correct", "target", "output", "prediction", "solution"}
 _ANSWERS = {"first", "second", "tie", "none", "a", "b"}
-_NO_COLUMNS = "No two columns of quantities were found. Put one pair on each line, such as 110 cm, 1.2 m."
+_NO_COLUMNS = (
+    "No two columns of quantities were found. Put one pair on each line, such as 110 cm, 1.2 m, or give a question "
+    "template."
+)
+NO_HEADER = Row(KEYS, ())
 _NUMBER = re.compile(r"(\D*\d(?:[-+.,'/^×xeE* ]*\d)*)\.?(.*)")
 
 
@@ -41,7 +47,7 @@ class Side:
 
     def text(self, row: Row) -> str:
         cell = row.cell(self.column)
-        unit = (row.cell(self.unit_column) if self.unit_column is not None else "") or self.stated.unit
+        unit = row.cell(self.unit_column) or self.stated.unit
         if not cell or not (unit or self.stated):
             return cell
         own, stated = quantity_in(cell), unit_in(unit)
@@ -73,9 +79,10 @@ class Layout:
     second: Side
     start: int
     """The index of the first row below the title and header."""
+    header: Row
     width: int
     named: bool
-    """Whether a header named the columns."""
+    """Whether the user or a header named the columns."""
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -87,9 +94,9 @@ class Layout:
     def below(self, row: Row) -> "Layout | None":
         """The layout under a further header, a row of units, or a title with a unit. None for any other row."""
         cells = [row.cell(side.column) for side in self.sides]
-        if any(map(quantity_in, cells)):
+        if any(map(is_value, cells)) or any(map(quantity_in, cells)):
             return None
-        sides = _named_sides(row)
+        sides = named_sides(row)
         if sides and not (all(cells) and {side.column for side in sides}.isdisjoint(s.column for s in self.sides)):
             return replace(self, first=sides[0], second=sides[1], width=len(row.cells))
         filled = [cell for cell in row.cells if cell]
@@ -101,27 +108,139 @@ class Layout:
         return self.stating(*kept) if one or other else None
 
 
-def find_layout(rows: list[Row]) -> Layout:
-    """`rows` are the table's first. `InputError` where the quantities' columns cannot be told."""
+def find_header(rows: list[Row], choices: Choices) -> int | None:
+    """The header's index, where the user or its own words tell it: -1 for no header, and None if it is still open."""
+    if rows[0].number == KEYS or choices.header == 0:
+        return 0 if rows[0].number == KEYS else -1
+    if choices.header:
+        numbers = [row.number for row in rows[:MAX_HEADING_ROWS]]
+        if choices.header not in numbers:
+            raise InputError(f"Row {choices.header} is empty or too far down to be the header. Choose another row.")
+        return numbers.index(choices.header)
+    names = [name for name in (choices.truth, *choices.columns) if name and not _is_column_number(name)]
     for index, row in enumerate(rows[:MAX_HEADING_ROWS]):
-        if sides := _named_sides(row):
+        if names and names[0].casefold() in map(str.casefold, row.cells):
+            return index
+        if not names and (sides := named_sides(row)):
             # Pairs above it belong to a table of their own, and this is a second header.
-            if any(_holds_pair(each, sides) for each in rows[:index]):
-                return _inferred(rows[:index])
-            return Layout(*sides, start=index + 1, width=len(row.cells), named=True)
-    return _inferred(rows)
+            return None if any(_holds_pair(above, sides) for above in rows[:index]) else index
+    if names:
+        raise InputError(f"No column is headed “{names[0][:40]}”. Add a header row, or give the column's number.")
+    return None
 
 
-def stated_layout(rows: list[Row], header: int) -> Layout:
-    """For texts that need not be quantities, under the row of this number: the named columns, or the only two."""
-    index, row = next((index, row) for index, row in enumerate(rows) if row.number == header)
-    if sides := _named_sides(row):
-        return Layout(*sides, start=index + 1, width=len(row.cells), named=True)
-    columns = [column for column, cell in enumerate(row.cells) if cell and cell.casefold() not in _IDENTIFIERS]
-    if len(columns) != 2:
-        raise InputError("Beside a column of truths, name the two columns of the pair first and second.")
-    layout = Layout(Side(columns[0]), Side(columns[1]), index + 1, len(row.cells), named=True)
-    return layout.stating(*stated_by(*map(row.cell, columns)))
+def find_column(header: Row, name: str) -> int:
+    """By its heading, or else by its number from 1."""
+    headings = [cell.casefold() for cell in header.cells]
+    if name.casefold() in headings:
+        return headings.index(name.casefold())
+    if _is_column_number(name):
+        return int(name) - 1
+    raise InputError(f"No column is headed “{name[:40]}”. The header has: {', '.join(header.cells)[:200]}.")
+
+
+def _is_column_number(name: str) -> bool:
+    return bool(re.fullmatch("[1-9][0-9]{0,2}", name)) and int(name) <= MAX_COLUMNS
+
+
+def column_name(header: Row, column: int) -> str:
+    return f"“{header.cell(column)[:40]}”" if header.cell(column) else f"column {column + 1}"
+
+
+def find_layout(rows: list[Row], at: int | None, choices: Choices) -> Layout:
+    """`rows` are the table's first, without any column of truths, and `at` is as `find_header` gives it."""
+    if at is None and choices.truth:
+        at = -1
+    header = rows[at] if at is not None and at >= 0 else NO_HEADER
+    if choices.columns:
+        return _chosen(rows, at, [find_column(header, name) for name in choices.columns])
+    if at is not None and (sides := named_sides(header)):
+        _check_no_more_options(header, sides, rows[at + 1 :])
+        return Layout(*sides, at + 1, header, len(header.cells), named=True)
+    if at is None or not choices.truth:
+        return _inferred(rows, at)
+    # Beside a column of truths, the texts need not be quantities, so the cells cannot tell their columns.
+    cells = (header if at >= 0 else rows[0]).cells
+    columns = [column for column, cell in enumerate(cells) if cell and cell.casefold() not in _IDENTIFIERS]
+    question = question_column(header, rows[at + 1 :])
+    columns = [column for column in columns if column != question]
+    if question is not None and len(columns) < 2:
+        raise template_needed(header, rows[at + 1 :], question)
+    if len(columns) < 2:
+        raise InputError(_NO_COLUMNS)
+    if len(columns) > 2:
+        raise _which_columns("No header names the two columns of the pair first and second.", header, columns)
+    return _chosen(rows, at, columns)
+
+
+def side_by_side(group: Group) -> list[Group]:
+    """A group for each time that the header names the pair's columns, as in first,second,,first,second."""
+    header = next(filter(named_sides, group.rows[:MAX_HEADING_ROWS]), NO_HEADER)
+    if (sides := named_sides(header)) is None:
+        return [group]
+    names = [words_of(re.split(r"[(\[]", cell)[0]) for cell in header.cells]
+    left, right = sorted(side.column for side in sides)
+    starts = [0]
+    for column in range(right + 1, len(names)):
+        if names[column] == names[left] and names[right] in names[column:]:
+            gap = max((index for index in range(starts[-1] + 1, column) if not header.cells[index]), default=0)
+            # Without a gap, each block has as many columns before its pair as the first has.
+            starts.append(gap + 1 if gap > starts[-1] + right - left else column - left)
+    if len(starts) == 1:
+        return [group]
+    blocks: list[Group] = []
+    for start, end in pairwise([*starts, MAX_COLUMNS]):
+        rows = (replace(row, cells=("",) * start + row.cells[start:end]) for row in group.rows)
+        name = "/".join(filter(None, [group.name, f"block {len(blocks) + 1}"]))
+        blocks.append(replace(group, rows=[row for row in rows if any(row.cells)], name=name))
+    return blocks
+
+
+def _which_columns(cause: str, header: Row, columns: list[int]) -> AmbiguousTable:
+    def name(column: int) -> str:
+        cell = header.cell(column)
+        usable = cell and "," not in cell and '"' not in cell and find_column(header, cell) == column
+        return cell if usable else str(column + 1)
+
+    answers = (f"{name(one)},{name(other)}" for one, other in combinations(columns[:4], 2))
+    return AmbiguousTable(f"{cause} Which two columns hold the pair?", "columns", answers)
+
+
+def _check_no_more_options(header: Row, sides: tuple[Side, Side], body: list[Row]) -> None:
+    """A and B are no pair where the header goes on with C, and C holds what they hold."""
+    first = sides[0].column
+    further = [
+        column
+        for column, cell in enumerate(header.cells)
+        if (named := heading(cell)) and (named.side or 0) > 1 and _is_sibling(cell, header.cell(first))
+    ]
+    filled = [(row.cell(first), row.cell(column)) for row in body for column in further if row.cell(column)]
+    if any(bool(quantity_in(one)) == bool(quantity_in(other)) for one, other in filled):
+        columns = [first, sides[1].column, *further]
+        raise _which_columns("The table has more than two options, and NumLens compares two.", header, columns)
+
+
+def _is_sibling(cell: str, first: str) -> bool:
+    """As "C" is of "A", "option 3" of "option 1" and "third" of "first"; but not "c" of "first"."""
+    series = ({"a", "c", "d"}, {"1", "3", "4"}, {"first", "third", "fourth"})
+    words, first_words = (set(words_of(re.split(r"[(\[]", text)[0])) for text in (cell, first))
+    return any(words ^ first_words <= each for each in series)
+
+
+def _chosen(rows: list[Row], at: int | None, columns: list[int]) -> Layout:
+    if columns[0] == columns[1]:
+        raise InputError("The pair's two columns are the same one. Choose two.")
+    start = _first_values(rows, columns) if at is None else at + 1
+    header, body = rows[start - 1] if start else NO_HEADER, rows[start:]
+    units = _unit_headings(header)
+    sides = {side.column: side for side in _sides(sorted(columns), _bare(columns, body), body)}
+    for column in columns:
+        named = heading(header.cell(column))
+        own = [unit for unit, side in units.items() if side == (named and named.side)]
+        if len(own) == 1 or list(units.values()) == [None]:
+            sides[column] = Side(column, (own or list(units))[0])
+    layout = Layout(sides[columns[0]], sides[columns[1]], start, header, _width(header, body), named=True)
+    return layout.stating(*stated_by(*map(header.cell, columns)))
 
 
 def _holds_pair(row: Row, sides: tuple[Side, Side]) -> bool:
@@ -129,7 +248,7 @@ def _holds_pair(row: Row, sides: tuple[Side, Side]) -> bool:
     return bool(one and other and not (one.noun or other.noun))
 
 
-def _named_sides(row: Row) -> tuple[Side, Side] | None:
+def named_sides(row: Row) -> tuple[Side, Side] | None:
     headings = {column: found for column, cell in enumerate(row.cells) if (found := heading(cell))}
     columns = []
     for side in (0, 1):
@@ -146,10 +265,16 @@ def _named_sides(row: Row) -> tuple[Side, Side] | None:
     others = [cell for column, cell in enumerate(row.cells) if column not in headings]
     if row.number != KEYS and sum(bool(quantity_in(cell)) for cell in others) > 1:
         return None
-    units = {column: found.side for column, found in headings.items() if found.role == "unit"}
+    units = _unit_headings(row)
     stated = settled(*(headings[column].stated for column in columns))
     first, second = (Side(columns[side], _unit_column(side, columns, units), stated[side]) for side in (0, 1))
     return first, second
+
+
+def _unit_headings(header: Row) -> dict[int, int | None]:
+    """The columns of units, each with the side that its heading names."""
+    headings = enumerate(map(heading, header.cells))
+    return {column: named.side for column, named in headings if named and named.role == "unit"}
 
 
 def _unit_column(side: int, columns: list[int], units: dict[int, int | None]) -> int | None:
@@ -160,32 +285,51 @@ def _unit_column(side: int, columns: list[int], units: dict[int, int | None]) ->
     return shared[sorted(columns).index(columns[side])] if shared else None
 
 
-def _inferred(rows: list[Row]) -> Layout:
-    measures = [
-        {column: found for column, cell in enumerate(row.cells) if row.number != KEYS and (found := quantity_in(cell))}
-        for row in rows
-    ]
-    counts = Counter(column for found in measures for column in found)
+def _inferred(rows: list[Row], at: int | None) -> Layout:
+    below = rows if at is None else rows[at + 1 :]
+    if not below:
+        raise InputError(_NO_COLUMNS)
+    counts = Counter(column for row in below for column, cell in enumerate(row.cells) if quantity_in(cell))
     columns = sorted(column for column, count in counts.items() if 2 * count > max(counts.values()))
     filled = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
     if len(columns) < 2:
         # With few rows, one bad cell can hide a column. It is reported with its row.
         columns = filled if len(filled) == 2 else sorted(counts)
-    starts = (index for index, found in enumerate(measures) if any(column in found for column in columns))
-    start = next(starts, min(1, len(rows) - 1))
-    header, body = rows[start - 1] if start else Row(KEYS, (), ()), rows[start:]
-    with_units = Counter(column for found in measures for column, each in found.items() if each.symbol)
-    bare = [column for column in columns if 2 * with_units[column] < counts[column]]
-    columns = _without_extras(columns, bare, header, body, _question_column(header, body))
+    start = _first_values(rows, columns) if at is None else at + 1
+    header, body = rows[start - 1] if start else NO_HEADER, rows[start:]
+    bare = _bare(columns, body)
+    columns = _without_extras(columns, bare, header, body, question_column(header, body))
     if len(columns) < 2 or not counts:
         raise InputError(_NO_COLUMNS)
-    width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    layout = Layout(*_sides(columns, bare, body), start, width, named=False)
+    layout = Layout(*_sides(columns, bare, body), start, header, _width(NO_HEADER, body), named=False)
     return layout.stating(*stated_by(*(header.cell(column) for column in columns)))
 
 
-def _question_column(header: Row, body: list[Row]) -> int | None:
-    for column in range(max(len(row.cells) for row in body)):
+def _first_values(rows: list[Row], columns: list[int]) -> int:
+    """The index of the first row of data. A row of values that cannot be read is data too, and no header."""
+    for index, row in enumerate(rows):
+        cells = [row.cell(column) for column in columns]
+        if any(map(quantity_in, cells)) or (len(cells) > 1 and all(map(is_value, cells))):
+            return index
+    return min(1, len(rows) - 1)
+
+
+def _width(header: Row, body: list[Row]) -> int:
+    return Counter(len(row.cells) for row in body).most_common(1)[0][0] if body else len(header.cells)
+
+
+def _bare(columns: list[int], body: list[Row]) -> list[int]:
+    """The columns most of whose quantities have no unit."""
+    bare = []
+    for column in columns:
+        measures = [measure for row in body if (measure := quantity_in(row.cell(column)))]
+        if 2 * sum(bool(measure.symbol) for measure in measures) < len(measures):
+            bare.append(column)
+    return bare
+
+
+def question_column(header: Row, body: list[Row]) -> int | None:
+    for column in range(max((len(row.cells) for row in body), default=0)):
         cells = [row.cell(column) for row in body]
         named = _QUESTIONS.intersection(words_of(header.cell(column)))
         asks = [cell for cell in cells if asks_about_numbers(cell) or (named and " " in cell and not quantity_in(cell))]
@@ -207,17 +351,17 @@ def _without_extras(
     if len(columns) > 2 and [column in bare for column in columns] == [False] * 2 + [True] * (len(columns) - 2):
         columns = columns[:2]
     if question is not None and not _are_options(columns, question, body):
-        name = header.cell(question)
-        asked = next(row.cell(question) for row in body if row.cell(question))
-        raise needs_template(
-            f"The column “{name[:40]}”" if name and not asks_about_numbers(name) else "The table", asked
-        )
+        raise template_needed(header, body, question)
     if len(columns) > 2:
-        raise InputError(
-            "More than two columns hold numbers. Add a header row that names two of them first and second,"
-            " and put quotes around any quantity with a comma in it."
-        )
+        cause = "More than two columns hold numbers, or a quantity with a comma in it lacks its quotes."
+        raise _which_columns(cause, header, columns)
     return columns
+
+
+def template_needed(header: Row, body: list[Row], question: int) -> InputError:
+    name = header.cell(question)
+    asked = next(row.cell(question) for row in body if row.cell(question))
+    return needs_template(f"The column “{name[:40]}”" if name and not asks_about_numbers(name) else "The table", asked)
 
 
 def _are_options(columns: list[int], question: int, body: list[Row]) -> bool:

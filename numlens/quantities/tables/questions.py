@@ -1,7 +1,6 @@
 """Whole questions, as benchmarks publish them: finding them in a table, and cutting the pair out with a template."""
 
 import re
-from collections.abc import Iterable
 
 from numlens.errors import InputError
 from numlens.quantities.pairs import MAX_CHARACTERS
@@ -30,18 +29,19 @@ class Template:
         if len(fields) > _MAX_FIELDS:
             raise InputError(f"The question template has more than {_MAX_FIELDS} fields. Keep the part with the pair.")
         # Text before the question is passed over, so that worked examples above it are not taken for it.
-        pattern = r"(?:.*\W)?" * bool(wordings[0]) + _flexible(wordings[0])
+        pattern = r"(?:.*\W)?" if wordings[0] else ""
+        pattern += "(?P<start>)" + _flexible(wordings[0])
         for index, (field, wording) in enumerate(zip(fields, wordings[1:], strict=True)):
             pattern += _slot(field, seen=field in fields[:index]) + _flexible(wording)
         # A last full stop could be the one in "5 fl. oz.", so only other endings may have more text after them.
         self._pattern = re.compile(pattern + ".*" * bool(wordings[-1].strip(" .,")), re.IGNORECASE)
 
-    def pair_in(self, texts: Iterable[str]) -> tuple[str, str] | None:
-        """The quantities of the first text that fits."""
-        for text in texts:
-            if match := self._pattern.fullmatch(text[-_LONGEST_QUESTION:]):
-                return match["q1"].strip(), match["q2"].strip()
-        return None
+    def cut(self, text: str) -> tuple[str, str, str] | None:
+        """The two quantities of a text that fits, and its question without any worked examples before it."""
+        match = self._pattern.fullmatch(text[-_LONGEST_QUESTION:])
+        if match is None:
+            return None
+        return match["q1"].strip(), match["q2"].strip(), match.string[match.start("start") :]
 
 
 def _flexible(wording: str) -> str:
