@@ -10,7 +10,7 @@ from tiny import SMALL
 from typer.testing import CliRunner
 
 from numlens import cli
-from numlens.engine import downloads, listeners, loading, readout
+from numlens.engine import downloads, kernel, listeners, loading, readout
 from numlens.experiments import checkup
 from numlens.subspaces import das
 
@@ -25,8 +25,9 @@ def test_it_passes_without_a_download_and_leaves_nothing_behind(fresh_home, monk
     result = CliRunner().invoke(cli.app, ["doctor", "--json", "--device", "cpu", "--dtype", "fp32"])
     found = json.loads(result.stdout)
     assert (result.exit_code, found["device"], found["dtype"], found["passed"]) == (0, "cpu", "float32", True)
-    assert [check["name"] for check in found["checks"]] == ["margin", "edit", "gradient", "das_step"]
-    assert all(found["timings"][check["name"]] > 0 for check in found["checks"])
+    timed = ["margin", "edit", "gradient", "das_step"]
+    assert [check["name"] for check in found["checks"]] == ([*timed, "kernel"] if kernel.lanes() else timed)
+    assert all(found["timings"][name] > 0 for name in timed)
     assert not (fresh_home / "cache").exists()
 
 

@@ -51,12 +51,14 @@ class _Writer:
         self.fma = self._declare(f"llvm.fma.v{shape.lanes}f32", self.vector, *[self.vector] * 3)
         self.prefetch = self._declare("llvm.prefetch.p0", ir.VoidType(), _POINTER, _WORD, _WORD, _WORD)
         self.claimed = function.args[0]
-        given = [code.load(self._at(self.claimed, _INT, i), typ=_INT) for i in range(1, 8)]
+        given = [code.load(self._at(self.claimed, _INT, i), typ=_INT) for i in range(1, 9)]
         self.weight, self.rows, self.found = (code.inttoptr(address, _POINTER) for address in given[:3])
-        self.outputs, self.inputs, self.stride, self.vectors = given[3:]
-        self.widened = code.alloca(_FLOAT, shape.band * shape.depth)
-        self.totals = code.alloca(self.vector, self._sum((self.vectors, shape.band)))
-        self.widened.align, self.totals.type = 64, _POINTER
+        self.outputs, self.inputs, self.stride, self.vectors = given[3:7]
+        # Each thread takes the next part of the scratch space. Its stack may be too small for that.
+        thread = code.atomic_rmw("add", self._at(self.claimed, _INT, 9), _INT(1), "monotonic")
+        floats = self._sum(shape.band * shape.depth, (self.vectors, shape.band * shape.lanes))
+        self.widened = self._at(code.inttoptr(given[7], _POINTER), _FLOAT, (thread, floats))
+        self.totals = self._at(self.widened, _FLOAT, shape.band * shape.depth)
         self.sums = {at: code.alloca(self.vector) for at in product(range(shape.outputs), range(_VECTORS))}
         self._bands()
 

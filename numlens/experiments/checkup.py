@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from numlens.engine import cuda, hardware
+from numlens.engine import cuda, hardware, kernel
 from numlens.engine.model import Model, load
 from numlens.engine.reference import Reference, save_small_model
 from numlens.experiments.checks import CHECKS, Trial
@@ -147,6 +147,9 @@ def doctor(
         opened.identity = replace(opened.identity, revision=cache.VOLATILE)  # a cached pass would hide a fault
         checks, timings = _run(opened, progress)
         opened.drop_weights()
+    if device == "cpu" and kernel.lanes():
+        error = kernel.worst_error()
+        checks.append(Check("kernel", error <= kernel.TOLERANCE, error, kernel.TOLERANCE))
     name = "a random Llama" if model is None else _public(opened.name)
     about = f"{name}, {opened.checkpoint.parameters:,} parameters"
     return Checkup(device, why, opened.identity.dtype, about, system, checks, timings)

@@ -2,22 +2,47 @@
 
 import ctypes
 import gc
+import os
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 _EXHAUSTED = ("out of memory", "Invalid buffer size", "CUBLAS_STATUS_ALLOC_FAILED", "can't allocate memory")
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def available() -> int:
-    """Bytes that this process can still take, also inside a container."""
+    """Bytes that this process can still take, also inside a container or a Slurm job."""
     free = psutil.virtual_memory().available
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (limit := container.read_text().strip()).isdigit():
-        free = min(free, int(limit) - psutil.Process().memory_info().rss)
-    return int(free)
+    if limits := [*_cgroup_limits(), *_slurm_limit()]:
+        free = min(free, min(limits) - psutil.Process().memory_info().rss)
+    return max(0, int(free))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of this process's control group and of each one above it, in version 2 and in version 1."""
+    groups = {"": "/", "memory": "/"}
+    with suppress(OSError, ValueError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            groups |= dict.fromkeys(controllers.split(","), path)
+    for controller, file in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        group = Path(groups[controller].lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no such group, or "max"
+                yield int((_CGROUPS / controller / folder / file).read_text())
+
+
+def _slurm_limit() -> Iterator[int]:
+    """Some clusters enforce it by watching the job, without a control group. Slurm counts in MiB, and 0 is all."""
+    with suppress(ValueError):
+        per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * int(os.environ.get("SLURM_CPUS_ON_NODE", 0))
+        if granted := int(os.environ.get("SLURM_MEM_PER_NODE", 0)) or per_cpu:
+            yield granted * 2**20
 
 
 def trim() -> None:

@@ -1,10 +1,16 @@
 """The compiled product, against torch's in float64."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 import torch
+from tiny import SMALL
 
+import numlens
 from numlens.engine import kernel, tiles
 
 pytestmark = pytest.mark.skipif(not kernel.lanes(), reason="no kernel for this system")
@@ -58,3 +64,23 @@ def test_what_it_would_misread_goes_to_the_tiles_or_is_refused():
         torch.testing.assert_close(tiles.product(rows, odd), rows @ odd.float().T, atol=1e-4, rtol=0)
     with pytest.raises(RuntimeError, match="cannot be multiplied"):
         tiles.product(rows, weight[:64])
+
+
+def test_it_runs_on_threads_with_small_stacks():
+    script = (
+        "import torch; from numlens.engine import kernel; torch.set_num_threads(3)\n"
+        "print(kernel.product(torch.ones(384, 256), torch.ones(4096, 256).bfloat16()).unique().tolist())"
+    )
+    environment = {**os.environ, "OMP_STACKSIZE": "64K"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).strip() == "[256.0]"
+
+
+def test_a_kernel_that_is_wrong_on_this_processor_is_not_used_and_fails_the_doctor(monkeypatch):
+    multiply = kernel._multiply
+    monkeypatch.setattr(kernel, "_multiply", lambda rows, weight: multiply(rows, weight).roll(1, 0))
+    monkeypatch.setattr(kernel, "_trusted", cache(kernel._trusted.__wrapped__))
+    monkeypatch.setattr("numlens.experiments.checkup.CHECKS", {})
+    rows, weight = drawn(5, 128), drawn(64, 128, dtype=torch.bfloat16)
+    with pytest.warns(UserWarning, match="a slower one is used"):
+        torch.testing.assert_close(tiles.product(rows, weight), rows @ weight.float().T, atol=1e-4, rtol=0)
+    assert str(numlens.doctor(SMALL, device="cpu", dtype="float32")).endswith("Failed: kernel.")
