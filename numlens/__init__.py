@@ -7,6 +7,19 @@
 The public names are listed in `__init__.pyi`. Each is imported on first use, so `import numlens` loads no torch.
 """
 
+import os
+from types import FunctionType
+
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from numlens.store import modes
+
+# Kernels from the hub are code that nobody here has checked. transformers reads this once, as it is imported.
+os.environ.setdefault("USE_HUB_KERNELS", "NO")
+
+_import_name, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    value = _import_name(name)
+    return modes.shielded(value) if isinstance(value, FunctionType) else value

@@ -36,11 +36,46 @@ ARCHITECTURES = {
 #: ALiBi ignores position ids, and a block that takes an earlier one's keys and values cannot be resumed at.
 UNPACKED = ("bloom", "gemma4_text")
 
+_HYBRID = {"linear_key_head_dim": 8, "linear_value_head_dim": 8, "linear_num_key_heads": 2, "linear_num_value_heads": 4}
+_EXPERTS = {"num_experts_per_tok": 2, "moe_intermediate_size": 16, "shared_expert_intermediate_size": 16}
+#: Each of these is tested for what sets it apart.
+LESS_USUAL = {
+    "qwen2_moe": {
+        **_GATED,
+        **_WINDOW,
+        **_EXPERTS,
+        "use_sliding_window": True,
+        "num_experts": 4,
+        "mlp_only_layers": [0, 2],
+    },
+    "llama4_text": {**_GATED, "intermediate_size_mlp": 48, "num_local_experts": 2, "no_rope_layer_interval": 2},
+    "qwen3_5_text": {**_GATED, **_HYBRID, "layer_types": ["linear_attention", "full_attention"] * 2},
+    "lfm2": {**_GATED, "block_auto_adjust_ff_dim": False, "layer_types": ["conv", "full_attention"] * 2},
+    "gemma3n_text": {
+        **_GATED,
+        **_WINDOW,
+        "intermediate_size": [48, 32, 48, 40],
+        "num_kv_shared_layers": 0,
+        "hidden_size_per_layer_input": 4,
+        "laurel_rank": 4,
+        "activation_sparsity_pattern": [0.0] * 4,
+    },
+    "granite": {**_GATED, "residual_multiplier": 0.22, "logits_scaling": 8.0},
+    "cohere": {**_GATED, "logit_scale": 0.125},
+}
 
-def save_tiny(architecture, folder, seed=0, dtype=torch.float32):
-    tokenizer = AutoTokenizer.from_pretrained(SMOL)
+
+def save_small(architecture, folder, **settings):
+    """As `save_tiny`, with the vocabulary of `SMALL`."""
+    return save_tiny(architecture, folder, words=SMALL, **settings)
+
+
+def save_tiny(architecture, folder, seed=0, dtype=torch.float32, words=SMOL, **settings):
+    tokenizer = AutoTokenizer.from_pretrained(words)
     ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
-    config = AutoConfig.for_model(architecture, **(_SHAPE | ARCHITECTURES[architecture] | ids))
+    config = AutoConfig.for_model(
+        architecture, **(_SHAPE | (ARCHITECTURES | LESS_USUAL)[architecture] | ids | settings)
+    )
     torch.manual_seed(seed)
     AutoModelForCausalLM.from_config(config).to(dtype).save_pretrained(folder)
     tokenizer.save_pretrained(folder)

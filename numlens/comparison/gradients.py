@@ -49,6 +49,11 @@ class Probe:
         """(nodes, layers, width)."""
         return torch.stack([torch.stack([self._values[layer, node] for layer in self.layers]) for node in nodes])
 
+    def products(self, node: int) -> dict[int, Tensor]:
+        """Values times their gradients, in each layer that has this place. Its width may differ between layers."""
+        reached = [layer for layer in self.layers if (layer, node) in self._values]
+        return {layer: self._values[layer, node] * _slope(self.nudges[layer, node]) for layer in reached}
+
     def slopes(self, nodes: Iterable[int]) -> Tensor:
         """(nodes, layers, width), after a backward pass."""
         return torch.stack([torch.stack([_slope(self.nudges[at, node]) for at in self.layers]) for node in nodes])
@@ -89,9 +94,9 @@ def slopes(asked: Asked, states: Sequence[Tensor] = ()) -> tuple[Slopes, list[Te
         attention: dict[int, Tensor] = {}
         looks = [Edit(layer, decision, partial(attention.setdefault, layer), "attention") for layer in heads.layers]
         others.extend(_rerun(asked, states, [residuals, neurons, heads], looks))
-        pushes = torch.zeros(model.layers, 0)
-        if model.heads:
-            pushes = (heads.values([decision]) * heads.slopes([decision])).view(model.layers, model.heads, -1).sum(2)
+        pushes = model.tensor(torch.zeros(model.layers, model.heads))
+        for layer, products in heads.products(decision).items():
+            pushes[layer] = products.view(model.heads, -1).sum(1)
         return Slopes(
             residuals.slopes(named.values()),
             {name: neurons.values([node])[0] for name, node in at.items()},

@@ -87,6 +87,10 @@ def require_head(model: Model, layer: int, index: int) -> None:
     if not (0 <= layer < model.layers and 0 <= index < model.heads):
         has = f"{model.layers} layers of {model.heads} heads, each counted from 0" if model.heads else "none to switch"
         raise InputError(f"There is no head {layer}.{index}: this model has {has}.")
+    attending = [at for at, heads in enumerate(model.read_weights().layout.heads) if heads]
+    if layer not in attending:
+        listed = ", ".join(map(str, attending))
+        raise InputError(f"There is no head {layer}.{index}: this model has attention only in layers {listed}.")
 
 
 def head_off(asked: Asked, layer: int, index: int) -> Edit:
@@ -110,8 +114,11 @@ def _words(asked: Asked) -> tuple[list[str], np.ndarray]:
 def heads(asked: Asked) -> Heads:
     (found, _), (words, word_of) = slopes(asked), _words(asked)
     strongest = []
-    for place in found.heads.abs().flatten().argsort(descending=True)[:TOP_HEADS].tolist():
-        layer, index = divmod(place, asked.model.heads)
+    counts = asked.model.read_weights().layout.heads
+    by_effect = found.heads.abs().flatten().argsort(descending=True).tolist()
+    ranked = [divmod(place, asked.model.heads) for place in by_effect]
+    present = [(layer, index) for layer, index in ranked if counts[layer]]
+    for layer, index in present[:TOP_HEADS]:
         attention = []
         if layer in found.attention:
             shares = found.attention[layer][index].cpu().numpy()  # of the last tokens alone, under a sliding window

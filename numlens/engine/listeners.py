@@ -101,7 +101,7 @@ class Packed(Recorder):
         offset = len(prefix.ids)
         self.positions = [offset + s.trace.tree.depths[node] for s in segments for node in s.live]
         settled = [offset + s.trace.tree.depths[node] for s in segments for node in s.settled]
-        self.distance = np.subtract.outer(self.positions, [*range(offset), *settled, *self.positions])
+        self._key_positions = [*range(offset), *settled, *self.positions]
         sees = [
             np.hsplit(s.trace.tree.visibility([*s.settled, *s.live])[len(s.settled) :], [len(s.settled)])
             for s in segments
@@ -111,14 +111,28 @@ class Packed(Recorder):
         )
         #: The rows that end a sequence. Whatever overflows before them, and matters, reaches them.
         self.leaves = np.flatnonzero(self.visible[:, offset + len(settled) :].sum(0) == 1)
-        self.masks: dict[int | None, Tensor] = {}
+        self._masks: list[Tensor] = []
 
     def enter(self, layer: int, residual: Tensor) -> Tensor:
         if layer == self.layers.start > 0:
             residual = torch.cat([s.trace.residuals[layer][self._index(s.live, residual)] for s in self.segments])[None]
         return super().enter(layer, residual)
 
-    def attend(self, key: Tensor, value: Tensor, mask: Any, window: int | None) -> tuple[Tensor, Tensor, Any]:
+    def mask(self, build: Callable[..., Any], **arguments: Any) -> Tensor:
+        """The tree's mask, cut by the architecture's own rule on positions, such as a sliding window or chunks."""
+        device = arguments["device"]
+        queries = torch.tensor(self.positions, device=device)[:, None]
+        keys = torch.tensor(self._key_positions, device=device)[None]
+        first = queries.new_zeros(1, 1)  # the batch's only row, and its first head
+        allowed = arguments["mask_function"](first, first, queries, keys) & torch.from_numpy(self.visible).to(device)
+        self._masks.append(
+            torch.zeros_like(allowed, dtype=arguments["dtype"]).masked_fill(~allowed, -torch.inf)[None, None]
+        )
+        return self._masks[-1]
+
+    def attend(self, key: Tensor, value: Tensor, mask: Any) -> tuple[Tensor, Tensor, Any]:
+        if not any(mask is made for made in self._masks):
+            raise ValueError("This architecture makes an attention mask of its own, so it cannot be packed.")
         self.memory[self.layer] = key, value
         parts = [self.prefix.memory[self.layer]] if self.prefix.ids else []
         for segment in self.segments:
@@ -126,8 +140,4 @@ class Packed(Recorder):
                 (keys, values), nodes = segment.trace.memory[self.layer], self._index(segment.settled, key)
                 parts.append((keys.index_select(2, nodes), values.index_select(2, nodes)))
         key, value = (torch.cat(column, dim=2) for column in zip(*parts, (key, value), strict=True))
-        if window not in self.masks:
-            visible = self.visible if window is None else self.visible & (self.distance < window)
-            hidden = torch.from_numpy(~visible).to(key.device)[None, None]
-            self.masks[window] = torch.zeros_like(hidden, dtype=key.dtype).masked_fill(hidden, -torch.inf)
-        return key, value, self.masks[window]
+        return key, value, mask.to(key.dtype)

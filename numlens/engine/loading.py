@@ -1,8 +1,9 @@
 """Read a checkpoint into a frozen, tapped network, and check that the fast pass is right for it."""
 
+import re
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import torch
 import transformers
 from safetensors import safe_open
+from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, modeling_utils
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
 
@@ -22,8 +24,18 @@ from numlens.engine.traces import Edit, NotFinite, Variant, require_finite
 from numlens.engine.tree import Tree
 from numlens.errors import ModelError
 from numlens.store import memory
+from numlens.store.modes import plain_torch
 
 _patching = threading.Lock()
+#: Weights that play no part in the logits of a text: other senses, and heads for values or for tokens further ahead.
+_BESIDE_THE_TEXT = re.compile(
+    r"vision|visual|audio|multi_?modal|mm_projector|(^|\.)(mtp|v_head|value_head)[._]|inv_freq"
+)
+_PROBE = "Is 12 cm more than 3 m?"
+#: The tokens of the packed pass's second check. The shipped architectures, which the tests cover, are spared it.
+_LONG_PROBE, _SHIPPED_ARCHITECTURES = 48, ("llama", "smollm3")
+#: A model that must be kept to fewer tokens than this in order to be packed runs whole sequences instead.
+_USUAL_CONTEXT = 4096
 
 
 @dataclass(frozen=True)
@@ -32,12 +44,22 @@ class Loaded:
     tokenizer: Tokenizer
     passes: PlainPass  # the fastest that is right
     plain_passes: PlainPass
-    layers: int
-    neurons: int  # a layer; 0 where the blocks have no dense MLP
-    heads: int  # a layer; 0 where some block has no attention that can be tapped
+    layout: taps.Layout
     context: int  # the most tokens that the model takes
     compact: bool  # it computes in float32 on 16-bit weights
     source_tokenizer: Any  # as transformers gives it
+
+    @property
+    def layers(self) -> int:
+        return len(self.layout.neurons)
+
+    @property
+    def neurons(self) -> int:
+        return max(self.layout.neurons)
+
+    @property
+    def heads(self) -> int:
+        return max(self.layout.heads)
 
 
 @contextmanager
@@ -63,7 +85,8 @@ def explained(name: str, device: str) -> Iterator[None]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        yield
+        with plain_torch():
+            yield
     except ModelError:
         raise
     except Exception as error:  # transformers and safetensors raise many types for a bad checkpoint
@@ -88,8 +111,10 @@ def read_network(
             device_map=None if device == "cpu" and not elsewhere else places,
             use_safetensors=True,
             trust_remote_code=False,
+            use_kernels=False,
             output_loading_info=True,
         )
+    _require_all_used(checkpoint.name, network, report["unexpected_keys"])
     if checkpoint.adapter:
         from numlens.engine.merging import with_adapter
 
@@ -97,6 +122,21 @@ def read_network(
     onednn.accelerate(network.eval().requires_grad_(False))
     spreading.connect(network)
     return network, not report["missing_keys"]
+
+
+def _require_all_used(name: str, network: Any, unexpected: Iterable[str]) -> None:
+    """transformers drops weights that it has no place for, and the rest then computes something else."""
+    unused = sorted(key for key in unexpected if not _BESIDE_THE_TEXT.search(key))
+    if not unused:
+        return
+    if getattr(network.config, "auto_map", None):
+        cause = "Its config.json names code of its own (auto_map), which NumLens does not run."
+    else:
+        cause = "Its config.json does not describe its weights: check the architecture and the number of layers."
+    raise ModelError(
+        f"{name} has weights that {type(network).__name__} would leave unused, such as {unused[0]} "
+        f"({len(unused):,} in all). {cause}"
+    )
 
 
 def _weights_dtype(checkpoint: Checkpoint, device: str, dtype: str, compact: bool | None) -> str:
@@ -108,6 +148,7 @@ def _weights_dtype(checkpoint: Checkpoint, device: str, dtype: str, compact: boo
     return checkpoint.stored_in if compact else dtype
 
 
+@plain_torch()
 def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bool | None = None) -> Loaded:
     name, folder = checkpoint.name, str(checkpoint.folder)
     held_in = _weights_dtype(checkpoint, device, dtype, compact)
@@ -163,40 +204,59 @@ def tapped(name: str, network: Any, tokenizer: Any, dtype: str, compact: bool) -
         raise ModelError(f"{name} has no usable tokenizer. Save its tokenizer.json beside the weights.")
     if compact:
         tiles.widen(network)
-    layers, neurons, heads = taps.install(network)
-    words = Tokenizer(tokenizer)
-    passes = _checked_passes(name, network, dtype, layers, words.encode("Is 12 cm more than 3 m?")[0][:6])
-    context = getattr(network.config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
+    layout, words = taps.install(network), Tokenizer(tokenizer)
+    layers, config = len(layout.neurons), network.config.get_text_config()
+    context = getattr(config, "max_position_embeddings", None) or sys.maxsize
+    packable = min(context, _packable_tokens(config))
+    can_pack = taps.tap_attention(network) and packable >= min(context, _USUAL_CONTEXT)
+    passes = _checked_passes(name, network, dtype, layers, words.encode(_PROBE)[0][:6], can_pack)
     plain = PlainPass(network, layers)
-    return Loaded(network, words, passes, plain, layers, neurons, heads, context, compact, tokenizer)
+    if isinstance(passes, PackedPass) and config.model_type not in _SHIPPED_ARCHITECTURES:
+        ids = words.encode(_PROBE * _LONG_PROBE)[0][: min(_LONG_PROBE, context)]
+        expected = network(input_ids=torch.tensor([ids], device=network.device), use_cache=False).logits[0].float()
+        if not _reproduces(passes, ids, expected, dtype):
+            passes = plain
+    if isinstance(passes, PackedPass):
+        context = packable
+    return Loaded(network, words, passes, plain, layout, context, compact, tokenizer)
 
 
-def _checked_passes(name: str, network: Any, dtype: str, layers: int, ids: list[int]) -> PlainPass:
-    """The packed pass if it reproduces the model's own output on a small tree, also when resumed, else the plain one.
+def _packable_tokens(config: Any) -> int:
+    """Past some length, LongRoPE and Llama 4's temperature go by the length of a row, and not by its positions."""
+    if getattr(config, "attn_temperature_tuning", False):
+        return int(config.floor_scale) - 1
+    rope = getattr(config, "rope_parameters", None) or {}
+    return int(rope["original_max_position_embeddings"]) if rope.get("rope_type") == "longrope" else sys.maxsize
+
+
+def _checked_passes(name: str, network: Any, dtype: str, layers: int, ids: list[int], can_pack: bool) -> PlainPass:
+    """The packed pass if it reproduces the model's own output, and else the plain one."""
+    fork = [*ids[:-1], ids[1]]
+    both = torch.tensor([ids, fork], device=network.device)
+    expected, forked = network(input_ids=both, use_cache=False).logits.float()
+    require_finite(expected.amax(1), getattr(torch, dtype))
+    if not readout.agree(forked[:-1], expected[:-1], dtype):
+        raise ModelError(f"{name} reads ahead in its input, so it is not a causal language model. Choose another.")
+    for kind in [PackedPass, PlainPass] if can_pack else [PlainPass]:
+        if _reproduces(passes := kind(network, layers), ids, expected, dtype):
+            return passes
+    raise ModelError(f"The logit lens does not reproduce the output of {name}. Choose another architecture.")
+
+
+def _reproduces(passes: PlainPass, ids: list[int], expected: Tensor, dtype: str) -> bool:
+    """On a small tree after a prefix, also when resumed.
 
     A pass cannot resume where a block takes something from an earlier one, such as its keys and values.
     """
-    fork = [*ids[:-1], ids[1]]
-    expected, forked = network(input_ids=torch.tensor([ids, fork], device=network.device)).logits.float()
-    require_finite(expected.amax(1), getattr(torch, dtype))
-    tolerance = (1e-3 if dtype == "float32" else 0.05) * expected.abs().max()
-    if (expected[:-1] - forked[:-1]).abs().max() > tolerance:
-        raise ModelError(f"{name} reads ahead in its input, so it is not a causal language model. Choose another.")
-
-    def reproduces(passes: PlainPass) -> bool:
-        tree = Tree()
-        tree.add([ids[2], *ids[:3]])  # a branch that the checked one must not see
-        path = tree.add(ids[2:])
-        trace = passes.run(passes.prefix(ids[:2]), tree)
-        (resumed,) = passes.rerun([Variant(trace, [Edit(layers - 1, path[0], torch.clone)], path)])
-        rows = torch.cat([trace.final[path], resumed[layers]])
-        found = readout.logits(network, rows, [[0]] * len(rows))
-        return bool((found - expected[2:].repeat(2, 1)).abs().max() <= tolerance)
-
-    for kind in [PackedPass] * taps.tap_attention(network) + [PlainPass]:
-        try:
-            if reproduces(passes := kind(network, layers)):
-                return passes
-        except (RuntimeError, TypeError, ValueError, LookupError, AttributeError, NotFinite):
-            continue
-    raise ModelError(f"The logit lens does not reproduce the output of {name}. Choose another architecture.")
+    start = len(ids) // 3
+    tree = Tree()
+    tree.add([ids[start], *ids[:3]])  # a branch that the checked one must not see
+    path = tree.add(ids[start:])
+    try:
+        trace = passes.run(passes.prefix(ids[:start]), tree)
+        (resumed,) = passes.rerun([Variant(trace, [Edit(passes.depth - 1, path[0], torch.clone)], path)])
+        rows = torch.cat([trace.final[path], resumed[passes.depth]])
+        logits = readout.logits(passes.network, rows, [[0]] * len(rows))
+    except (RuntimeError, TypeError, ValueError, LookupError, AttributeError, NotFinite):
+        return False
+    return readout.agree(logits, expected[start:].repeat(2, 1), dtype)

@@ -55,7 +55,8 @@ class _FrozenLinear(torch.autograd.Function):
         turns.give_way()
         if torch_keeps_up() and ctx.weight.dtype == torch.float32:  # oneDNN is slow on a wide weight's transpose
             return gradients[0] @ ctx.weight, None, None, None
-        return product(gradients[0], ctx.weight.t(), None), None, None, None
+        transposed = ctx.weight.t()
+        return _FrozenLinear.apply(gradients[0], transposed, transposed, None), None, None, None
 
 
 class _Packed:

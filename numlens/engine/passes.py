@@ -146,13 +146,12 @@ class PackedPass(PlainPass):
         return [{layer: parts[i] for layer, parts in found.items()} for i in range(len(variants))]
 
     def _forward(self, listener: Packed) -> Packed:
-        # A 4-D mask stops transformers from building its own; the listener supplies the real ones.
-        placeholder = torch.zeros(1, 1, 1, 1, device=self.network.device, dtype=self.network.dtype)
+        tokens = self._row(listener.tokens)
         with listening(listener):
             self.network.base_model(
-                input_ids=self._row(listener.tokens),
+                input_ids=tokens,
                 position_ids=self._row(listener.positions),
-                attention_mask=placeholder,
+                attention_mask=torch.ones_like(tokens),  # or transformers would cut the row where positions jump
                 use_cache=False,
             )
         require_finite(listener.last[listener.leaves])

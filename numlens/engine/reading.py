@@ -1,9 +1,10 @@
 """How wide a place is, and what a whole sequence holds there."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from numlens.engine import taps
 from numlens.engine.listeners import Recorder
@@ -21,15 +22,18 @@ def require_layer(model: Model, layer: int) -> None:
 def shape(model: Model, place: Place) -> tuple[int, int]:
     """One token's vector there as (parts, numbers in each). The parts are heads, or else single numbers."""
     require_layer(model, place.layer)
+    layout = model.read_weights().layout
     if place.where in ("residual", "output"):
-        return model.tapped.config.get_text_config().hidden_size, 1
-    if not (parts := getattr(model, place.where)):
-        raise InputError(f"{model.name} has no {place.where} that NumLens can reach, so no {place}.")
+        return layout.width, 1
+    if not getattr(layout, place.where)[place.layer]:
+        raise InputError(
+            f"Layer {place.layer} of {model.name} has no {place.where} that NumLens can reach, so no {place}."
+        )
     if place.where == "neurons":
-        return parts, 1
-    modules = dict(taps.blocks(model.tapped)[place.layer].named_modules())
-    output = next(modules[name] for name in taps.ATTENTION_OUTPUTS if name in modules)
-    return parts, (output.in_features if isinstance(output, nn.Linear) else output.nx) // parts
+        return layout.neurons[place.layer], 1
+    heads = layout.heads[place.layer]
+    output = taps.projection(taps.blocks(model.tapped)[place.layer], taps.ATTENTION_OUTPUTS)
+    return heads, taps.inputs_of(output) // heads
 
 
 class _Reader(Recorder):
@@ -68,4 +72,4 @@ def read(
         return {}
     with taps.listening(reader := _Reader(places, edits)):
         model.tapped.base_model(input_ids=torch.tensor([ids], device=model.tapped.device), use_cache=False)
-    return reader.found
+    return {place: rows[:, : math.prod(shape(model, place))] for place, rows in reader.found.items()}

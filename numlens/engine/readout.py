@@ -15,6 +15,7 @@ from numlens.engine.traces import require_finite
 
 #: In a 16-bit dtype, this many top logits a row are computed again in float32. They carry the softmax.
 _REFINED = 32
+_SMALL_LOGIT = 2**-10
 
 
 class _Readout(Listener):
@@ -66,3 +67,20 @@ def normed(network: Any, rows: Tensor) -> Tensor:
     """The rows as the head receives them: after the final norm."""
     _read(network, listener := _Readout(network, rows, [[0]] * len(rows), whole=False))
     return listener.normed
+
+
+class _SmallLogits(_Readout):
+    def unembed(self, head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
+        self.normed = normed
+        return torch.full((1, 1, 1), _SMALL_LOGIT, device=normed.device)
+
+
+def logit_multiplier(network: Any, row: Tensor) -> float:
+    """What the head's output is multiplied by, as in Granite and Cohere. A soft-cap leaves a small logit as it is."""
+    return float(_read(network, _SmallLogits(network, row[None], [[0]], whole=False))) / _SMALL_LOGIT
+
+
+def agree(logits: Tensor, expected: Tensor, dtype: str) -> bool:
+    """Whether two computations of the same logits differ by no more than rounding in this dtype explains."""
+    tolerance = (1e-3 if dtype == "float32" else 0.05) * expected.abs().max()
+    return bool((logits - expected).abs().max() <= tolerance)

@@ -4,8 +4,9 @@ Only the blocks' weight matrices leave the first GPU. Each takes its input from 
 every activation, key and mask is on the model's own device, and no pass needs to know.
 """
 
+import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -46,7 +47,7 @@ def placement(name: str, skeleton: Any, device: str, dtype: str, spare: dict[str
     for path, module in reversed(list(skeleton.named_modules())):
         if at_home <= min(_HOME_SHARE * free, free - WORKING_MEMORY):
             break
-        if path.startswith(stacks) and _is_matrix(module):
+        if path.startswith(stacks) and _is_matrix(module) and not _read_directly(skeleton, path):
             size = sum(weight.numel() for weight in module.parameters()) * BYTES[dtype]
             if gpu := next((gpu for gpu, left in room.items() if left >= size), None):
                 placed[path], room[gpu], at_home = gpu, room[gpu] - size, at_home - size
@@ -62,6 +63,18 @@ def _is_matrix(module: nn.Module) -> bool:
     """A linear layer, or a table of experts."""
     own = list(module.parameters(recurse=False))
     return any(weight.ndim > 1 for weight in own) and len(own) == len(list(module.parameters()))
+
+
+def _read_directly(skeleton: Any, path: str) -> bool:
+    """Whether a module's owner takes its weight without calling it, as state-space layers do with `conv1d`."""
+    owner, _, name = path.rpartition(".")
+    owner_class: Any = type(skeleton.get_submodule(owner))
+    return f".{name}.weight" in _source(owner_class)
+
+
+@cache
+def _source(kind: type) -> str:
+    return "".join(inspect.getsource(base) for base in kind.__mro__ if base.__module__.startswith("transformers."))
 
 
 def connect(network: Any) -> None:

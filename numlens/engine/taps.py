@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -22,12 +23,24 @@ from numlens.errors import ModelError
 from numlens.store import turns
 
 #: The projection out of an MLP. Its input is the layer's neurons: TransformerLens's `mlp.hook_post`.
-MLP_OUTPUTS = ("mlp.down_proj", "mlp.c_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2")
+MLP_OUTPUTS = (
+    *("mlp.down_proj", "mlp.c_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2"),
+    *("feed_forward.w2", "feed_forward.down_proj"),
+)
 #: The projection out of an attention layer. Its input is the heads' outputs, side by side: `attn.hook_z`.
 ATTENTION_OUTPUTS = (
     *("self_attn.o_proj", "self_attn.out_proj", "self_attn.dense", "self_attention.dense"),
     *("attn.c_proj", "attn.out_proj", "attention.dense"),
 )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the taps reach. Layers may differ: a hybrid has attention in some, and a mixture dense MLPs in some."""
+
+    neurons: tuple[int, ...]  # by layer
+    heads: tuple[int, ...]  # by layer
+    width: int  # of the residual
 
 
 class Listener:
@@ -49,7 +62,11 @@ class Listener:
     def heads(self, layer: int, outputs: Tensor) -> Tensor:
         return outputs
 
-    def attend(self, key: Tensor, value: Tensor, mask: Any, window: int | None) -> tuple[Tensor, Tensor, Any]:
+    def mask(self, build: Callable[..., Any], **arguments: Any) -> Any:
+        """Called for each kind of attention mask that transformers asks for."""
+        return build(**arguments)
+
+    def attend(self, key: Tensor, value: Tensor, mask: Any) -> tuple[Tensor, Tensor, Any]:
         return key, value, mask
 
     def look(self, query: Tensor, key: Tensor, mask: Any, scale: float | None, cap: float | None) -> None:
@@ -86,30 +103,43 @@ def _pause_backward_at(residual: Tensor) -> None:
 class BlockTap:
     """Around a block and any hooks that the user gives it, so that those are skipped with it and recorded with it."""
 
-    def __init__(self, layer: int, forward: Callable[..., Any]) -> None:
+    def __init__(self, layer: int, forward: Callable[..., Any], absent_neurons: int, streams: int) -> None:
         self.layer, self.forward = layer, forward
+        self.absent_neurons = absent_neurons  # so many stand in where this block has no dense MLP and others have
+        self.streams = streams
         # Older architectures return a tuple, and a skipped block must too. Loading runs every block once.
         self.extras: int | None = None
 
     def __call__(self, hidden_states: Tensor, *args: Any, **kwargs: Any) -> Any:
         listener = _listener.get()
         if not listener.runs(self.layer):
-            residual = listener.leave(self.layer, hidden_states)
+            residual = self._shown_to(listener.leave, hidden_states)
             return residual if self.extras is None else (residual, *[None] * self.extras)
         turns.give_way()
-        entering = listener.enter(self.layer, hidden_states)
+        entering = self._shown_to(listener.enter, hidden_states)
         if entering.requires_grad and turns.in_background():
             _pause_backward_at(entering)
+        if self.absent_neurons and listener is not _NOBODY:
+            silent = entering.new_zeros(*entering.shape[:-1], self.absent_neurons)
+            # They do nothing, and yet a gradient can be taken to them.
+            entering = entering + 0 * listener.neurons(self.layer, silent).sum(-1, keepdim=True)
         output = self.forward(entering, *args, **kwargs)
         if isinstance(output, Tensor):
-            return listener.leave(self.layer, output)
+            return self._shown_to(listener.leave, output)
         self.extras = len(output) - 1
-        return (listener.leave(self.layer, output[0]), *output[1:])
+        return (self._shown_to(listener.leave, output[0]), *output[1:])
+
+    def _shown_to(self, tap: Callable[[int, Tensor], Tensor], residual: Tensor) -> Tensor:
+        """Gemma 3n's residual is (streams, batch, tokens, width). A listener gets a token's streams side by side."""
+        if self.streams == 1:
+            return tap(self.layer, residual)
+        joined = tap(self.layer, residual.movedim(0, 2).flatten(2))
+        return joined.unflatten(2, (self.streams, -1)).movedim(2, 0)
 
 
 def _attention(kind: str, module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, **kwargs: Any) -> Any:
     listener = _listener.get()
-    key, value, mask = listener.attend(key, value, mask, kwargs.get("sliding_window"))
+    key, value, mask = listener.attend(key, value, mask)
     listener.look(query, key, mask, kwargs.get("scaling"), kwargs.get("softcap") if kind == "eager" else None)
     if kind == "eager":
         attention = sys.modules[type(module).__module__].eager_attention_forward
@@ -118,13 +148,21 @@ def _attention(kind: str, module: Any, query: Tensor, key: Tensor, value: Tensor
     return attention(module, query, key, value, mask, **kwargs)
 
 
+def _mask(kind: str, **arguments: Any) -> Any:
+    return _listener.get().mask(ALL_MASK_ATTENTION_FUNCTIONS[kind], **arguments)
+
+
 for _kind in ("sdpa", "eager"):
     AttentionInterface.register(f"numlens_{_kind}", partial(_attention, _kind))
-    AttentionMaskInterface.register(f"numlens_{_kind}", ALL_MASK_ATTENTION_FUNCTIONS[_kind])
+    AttentionMaskInterface.register(f"numlens_{_kind}", partial(_mask, _kind))
 
 
-def _neuron_tap(layer: int, project: Callable[[Tensor], Tensor], activations: Tensor) -> Tensor:
-    return project(_listener.get().neurons(layer, activations))
+def _neuron_tap(layer: int, padding: int, project: Callable[[Tensor], Tensor], activations: Tensor) -> Tensor:
+    """A listener sees as many neurons in each layer as the widest has. Those past a layer's own are always 0."""
+    if not padding:
+        return project(_listener.get().neurons(layer, activations))
+    padded = _listener.get().neurons(layer, nn.functional.pad(activations, (0, padding)))
+    return project(padded[..., :-padding])
 
 
 def _attention_tap(layer: int, project: Callable[[Tensor], Tensor], outputs: Tensor) -> Tensor:
@@ -148,27 +186,40 @@ def stack(network: Any) -> nn.ModuleList:
     return stacks[0]
 
 
-def install(network: Any) -> tuple[int, int, int]:
-    """Tap a network. Returns its layers, and the neurons and heads of a layer: 0 unless all layers have them."""
+def projection(block: nn.Module, names: tuple[str, ...]) -> Any:
+    """A block's module under the first of these names that it has, or None."""
+    parts = dict(block.named_modules())
+    return next((parts[name] for name in names if name in parts), None)
+
+
+def inputs_of(linear: Any) -> int:
+    """Of a linear layer, or of GPT-2's transposed one."""
+    return int(linear.in_features if hasattr(linear, "in_features") else linear.nx)
+
+
+def install(network: Any) -> Layout:
+    """Tap a network, in place."""
     config = network.config.get_text_config()
-    depth, heads = config.num_hidden_layers, getattr(config, "num_attention_heads", 0)
-    widths = set()
-    for layer, block in enumerate(stack(network)):
-        block._call_impl = BlockTap(layer, block._call_impl)  # type: ignore[method-assign]
-        parts: dict[str, Any] = dict(block.named_modules())
-        if attention := next((parts[name] for name in ATTENTION_OUTPUTS if name in parts), None):
+    streams = getattr(config, "altup_num_inputs", 1)
+    mlps = [projection(block, MLP_OUTPUTS) for block in stack(network)]
+    neurons = [0 if mlp is None else inputs_of(mlp) for mlp in mlps]
+    heads = []
+    for layer, (block, mlp) in enumerate(zip(stack(network), mlps, strict=True)):
+        absent = max(neurons) - neurons[layer]
+        tap = BlockTap(layer, block._call_impl, absent if mlp is None else 0, streams)
+        block._call_impl = tap  # type: ignore[method-assign]
+        if mlp is not None:
+            mlp.forward = partial(_neuron_tap, layer, absent, mlp.forward)
+        attention = projection(block, ATTENTION_OUTPUTS)
+        count = getattr(config, "num_attention_heads", 0)
+        if attention is not None and isinstance(count, int) and count and inputs_of(attention) % count == 0:
             attention.forward = partial(_attention_tap, layer, attention.forward)
+            heads.append(count)
         else:
-            heads = 0
-        output = next((parts[name] for name in MLP_OUTPUTS if name in parts), None)
-        if output is None:
-            widths.add(0)
-        else:
-            widths.add(output.in_features if isinstance(output, nn.Linear) else output.nx)
-            output.forward = partial(_neuron_tap, layer, output.forward)
+            heads.append(0)
     head = network.get_output_embeddings()
     head.forward = partial(_head_tap, head.forward)
-    return depth, widths.pop() if len(widths) == 1 else 0, heads
+    return Layout(tuple(neurons), tuple(heads), streams * config.hidden_size)
 
 
 def blocks(network: nn.Module) -> list[nn.Module]:
@@ -178,7 +229,9 @@ def blocks(network: nn.Module) -> list[nn.Module]:
 def tap_attention(network: Any) -> bool:
     """Route attention through the listener, where the architecture allows it."""
     kind = network.config._attn_implementation
-    if kind not in ("sdpa", "eager") or not network.is_backend_compatible():
+    # A hybrid is not declared fit for other back ends, yet those of its layers that attend are usual ones.
+    hybrid = "linear_attention" in (getattr(network.config.get_text_config(), "layer_types", None) or ())
+    if kind not in ("sdpa", "eager") or not (network.is_backend_compatible() or hybrid):
         return False
     network.set_attn_implementation(f"numlens_{kind}")
     return bool(network.config._attn_implementation == f"numlens_{kind}")

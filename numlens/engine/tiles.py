@@ -67,7 +67,7 @@ class _TiledProduct(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         turns.give_way()
-        return product(gradients[0], ctx.weight.t()), None
+        return _TiledProduct.apply(gradients[0], ctx.weight.t()), None  # which can be differentiated in turn
 
 
 def _linear(layer: nn.Linear, rows: Tensor) -> Tensor:

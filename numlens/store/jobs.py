@@ -20,6 +20,7 @@ from numlens.errors import NumLensError, StoredFileError
 from numlens.progress import Progress, silent
 from numlens.store import cache, files, home, memory
 from numlens.store.files import Arrays
+from numlens.store.modes import plain_torch
 
 T = TypeVar("T")
 
@@ -130,7 +131,7 @@ def job(
     A job that `saves` its result is refused now, and not after the work, if nothing can be written.
     """
     folder = _folder(kind, inputs)
-    with ExitStack() as held:
+    with ExitStack() as held, plain_torch():
         try:
             held.enter_context(filelock.FileLock(f"{folder}.lock", timeout=0))
         except filelock.Timeout:

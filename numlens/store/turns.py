@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from numlens.errors import Busy
+from numlens.store.modes import plain_torch
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -64,6 +65,12 @@ def waiting() -> int:
 @contextmanager
 def request(patient: bool = False) -> Iterator[None]:
     """Join the line, or raise `Busy`. A patient request lets the others go first: details wait for margins."""
+    with plain_torch(), _place_in_line(patient):
+        yield
+
+
+@contextmanager
+def _place_in_line(patient: bool) -> Iterator[None]:
     if _in_background.get() or _own.get():
         yield
         return
