@@ -7,7 +7,7 @@ margin is fitted as a line plus a tanh of one index, number cue + rate × unit c
 line alone would give an exact converter whose margin levels off a rate far from 1, since the cues' spreads differ.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -93,11 +93,25 @@ def ridge(features: np.ndarray, target: np.ndarray, new: np.ndarray) -> np.ndarr
     return target.mean() + (new - centre) / spread @ (axes.T @ (s / (s**2 + alpha) * along))
 
 
+def _folds(rows: int) -> list[np.ndarray]:
+    return np.array_split(np.random.RandomState(0).permutation(rows), _FOLDS)
+
+
 def held_out_errors(features: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Each row's squared error under a fit that never saw it."""
     errors = np.zeros(len(target))
-    for fold in np.array_split(np.random.RandomState(0).permutation(len(target)), _FOLDS):
+    for fold in _folds(len(target)):
         errors[fold] = target[fold] - ridge(np.delete(features, fold, 0), np.delete(target, fold), features[fold])
+    return errors**2
+
+
+def errors_of_the_best(candidates: Sequence[np.ndarray], target: np.ndarray) -> np.ndarray:
+    """As `held_out_errors`, under the candidate that fits the other folds best. So no row chooses what scores it."""
+    errors = np.zeros(len(target))
+    for fold in _folds(len(target)):
+        others = np.delete(np.arange(len(target)), fold)
+        best = min(candidates, key=lambda features: held_out_errors(features[others], target[others]).sum())
+        errors[fold] = target[fold] - ridge(best[others], target[others], best[fold])
     return errors**2
 
 

@@ -3,16 +3,26 @@
 R²_LM is a feature set's held-out fit to the margin, and R²_Rule its fit to the true Quantity Margin (QM).
 Predictivity is R²_LM × (R²_LM / R²_Rule). ΔR² is the gain over QM alone, and partial R² the share of what
 QM leaves that the set explains when added to it.
+
+A longer answer costs more, and that alone can explain nearly all of a margin. So with the control for length, every fit
+to the margin is a gain over length alone, as a share of what length leaves.
 """
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from numlens.comparison.features import FEATURE_SETS, answer_length, curves, exchange_rate, held_out_errors
+from numlens.comparison.features import (
+    FEATURE_SETS,
+    answer_length,
+    curves,
+    errors_of_the_best,
+    exchange_rate,
+    held_out_errors,
+)
 from numlens.comparison.study import Study
 from numlens.errors import InputError
 from numlens.intervals import Estimate, bootstrapped, resamples
@@ -59,14 +69,17 @@ class Surrogates(Shown):
     boundary_fits: list[Fit]  # refitted on |QM| ≤ 0.2; empty under 20 such pairs
     exchange_rate: Estimate | None  # None where the pairs do not vary both cues
     cue_gain: Estimate | None  # the R² that the cues' signs and thresholds add to a curve of QM
+    best_r2: Estimate | None  # R²_LM of the best set, where that is chosen on other folds than those that score it
+    boundary_best_r2: Estimate | None
+    length_r2: Estimate | None  # how much of the margin the answers' lengths explain alone
 
     @property
     def account(self) -> Account:
         """Exact conversion has a rate of 1, and a margin that depends on the cues through their sum alone.
 
-        A scale of the model's own fails both as separate cues do. Only `conversion` tells those two apart.
+        A scale of the model's own fails both as separate cues do. Only `conversion` tells them apart.
         """
-        rate, fit = self.exchange_rate, self.best.r2_lm
+        rate, fit = self.exchange_rate, self.best_r2
         if rate is None or fit is None or fit.low <= 0:
             return "cannot tell"
         if rate.high < 1 / _NEAR_ONE or rate.low > _NEAR_ONE or (self.cue_gain and self.cue_gain.low > 0.01):
@@ -80,7 +93,7 @@ class Surrogates(Shown):
             return "These pairs do not vary both numeral and unit, so they give no exchange rate."
         opening = {
             "converts": "The margins are consistent with exact conversion",
-            "not exact": "The margins rule out exact conversion, though not a scale of the model's own",
+            "not exact": "The margins rule out exact conversion, and the conversion test asks if another scale fits",
             "cannot tell": "These pairs cannot tell whether the model converts exactly",
         }[self.account]
         if max(-rate.low, rate.high) > 100:
@@ -92,16 +105,33 @@ class Surrogates(Shown):
 
     @property
     def best(self) -> Fit:
-        return max(self.fits, key=lambda fit: fit.r2_lm.value if fit.r2_lm else -np.inf)
+        return _best(self.fits)
 
     @property
     def best_sentence(self) -> str:
-        best, alone = self.best, self.fits[0]
-        if best.r2_lm is None or best.r2_lm.low <= 0:
-            return "No feature set clearly predicts the margin."
-        rival = "" if best is alone else f", against {alone.r2_lm} for the Quantity Margin, the true difference"
-        gain = f" Beyond a curve of their sum, the two cues add an R² of {self.cue_gain}." if self.cue_gain else ""
-        return f"The margin is best predicted by “{best.features}”: R² {best.r2_lm}{rival}.{gain}"
+        sentence = self._best_sentence("the margin", self.fits, self.best_r2)
+        if self.cue_gain and self.best_r2 and self.best_r2.low > 0:
+            sentence += f" Beyond a curve of their sum, the two cues add an R² of {self.cue_gain}."
+        if self.length_control and self.length_r2 and self.length_r2.low > 0:
+            sentence += f" The answers' lengths alone explain {self.length_r2}, which no set is credited with."
+        return sentence
+
+    @property
+    def boundary_sentence(self) -> str:
+        if not self.boundary_fits:
+            return f"This study has {self.boundary_n} boundary pairs, and a fit needs {LEAST_ROWS}."
+        return self._best_sentence("the boundary pairs' margin", self.boundary_fits, self.boundary_best_r2)
+
+    def _best_sentence(self, margin: str, fits: list[Fit], best_r2: Estimate | None) -> str:
+        if self.length_control:
+            margin = f"what answer length leaves of {margin}"
+        if best_r2 is None or best_r2.low <= 0:
+            return f"No feature set clearly predicts {margin}."
+        best, alone = _best(fits), fits[0]
+        sentence = f"“{best.features}” best predicts {margin}. Chosen on other pairs, the best set has R² {best_r2}"
+        if best is not alone:
+            sentence += f", against {alone.r2_lm} for the Quantity Margin, the true difference"
+        return f"{sentence}."
 
     def table(self, boundary: bool = False) -> pd.DataFrame:
         """One row a feature set; each metric with its `_low` and `_high`."""
@@ -128,37 +158,52 @@ class Surrogates(Shown):
         }
 
 
-def _r2(weights: np.ndarray, parts: list[np.ndarray], wanted: np.ndarray) -> np.ndarray:
-    """The held-out R² of some features together, in the sample and in each resample."""
-    total = weights @ wanted**2 - (weights @ wanted) ** 2 / len(wanted)
-    return 1 - weights @ held_out_errors(np.hstack(parts), wanted) / np.where(total > 1e-12, total, np.nan)
+def _best(fits: list[Fit]) -> Fit:
+    return max(fits, key=lambda fit: fit.r2_lm.value if fit.r2_lm else -np.inf)
 
 
-def _cue_gain(rows: pd.DataFrame, target: np.ndarray, controls: np.ndarray) -> Estimate | None:
-    weights = resamples(len(rows))
-    converting = [curves(rows["quantity_margin"].to_numpy()), FEATURE_SETS["Quantity Margin, signs"](rows), controls]
+class _Scorer:
+    """Held-out R² of a target beyond some controls, in the sample and in each resample."""
+
+    def __init__(self, target: np.ndarray, controls: np.ndarray | None = None) -> None:
+        self._target = target
+        self._controls = np.empty((len(target), 0)) if controls is None else controls
+        self._weights = resamples(len(target))
+        total = self._weights @ target**2 - (self._weights @ target) ** 2 / len(target)
+        left = self._weights @ held_out_errors(self._controls, target) if self._controls.size else total
+        self._left = np.where(np.minimum(left, total) > 1e-12, left, np.nan)
+
+    def r2(self, *features: np.ndarray) -> np.ndarray:
+        errors = held_out_errors(np.hstack([*features, self._controls]), self._target)
+        return 1 - self._weights @ errors / self._left
+
+    def best_r2(self, candidates: Iterable[np.ndarray]) -> np.ndarray:
+        errors = errors_of_the_best([np.hstack([features, self._controls]) for features in candidates], self._target)
+        return 1 - self._weights @ errors / self._left
+
+
+def _cue_gain(rows: pd.DataFrame, model: _Scorer) -> Estimate | None:
+    converting = [curves(rows["quantity_margin"].to_numpy()), FEATURE_SETS["Quantity Margin, signs"](rows)]
     cues = [FEATURE_SETS[name](rows) for name in ("two cues, signs", "two cues, thresholded")]
-    return bootstrapped(_r2(weights, converting + cues, target) - _r2(weights, converting, target), len(rows))
+    return bootstrapped(model.r2(*converting, *cues) - model.r2(*converting), len(rows))
 
 
-def _fits(rows: pd.DataFrame, target: np.ndarray, length_control: bool) -> list[Fit]:
-    n, r2 = len(rows), partial(_r2, resamples(len(rows)))
-    rule = rows["quantity_margin"].to_numpy()
-    length = answer_length(rows)
-    controls = [length] if length_control else []
-    alone, fits = r2([rule[:, None], *controls], target), []
-    for name, features in {
-        **{name: make(rows) for name, make in FEATURE_SETS.items()},
-        "answer length": length,
-    }.items():
-        to_model, to_rule = r2([features, *controls], target), r2([features], rule)
-        together = r2([features, rule[:, None], *controls], target)
+def _fits(rows: pd.DataFrame, model: _Scorer) -> tuple[list[Fit], Estimate | None]:
+    """Every feature set's fit, and the R² of the best."""
+    true_margin = rows[["quantity_margin"]].to_numpy()
+    rule = _Scorer(true_margin[:, 0])
+    feature_sets = {name: make(rows) for name, make in FEATURE_SETS.items()}
+    feature_sets["answer length"] = answer_length(rows)
+    alone = model.r2(true_margin)
+    fits = []
+    for name, features in feature_sets.items():
+        to_model = model.r2(features)
+        to_rule = rule.r2(features)
         predictivity = np.maximum(to_model, 0) ** 2 / np.where(to_rule > 0.01, to_rule, np.nan)
-        share = (together - alone) / np.where(alone < 1 - 1e-9, 1 - alone, np.nan)
-        fits.append(
-            Fit(name, *(bootstrapped(v, n) for v in (to_model, to_rule, predictivity, to_model - alone, share)))
-        )
-    return fits
+        share = (model.r2(features, true_margin) - alone) / np.where(alone < 1 - 1e-9, 1 - alone, np.nan)
+        metrics = (to_model, to_rule, predictivity, to_model - alone, share)
+        fits.append(Fit(name, *(bootstrapped(values, len(rows)) for values in metrics)))
+    return fits, bootstrapped(model.best_r2(feature_sets.values()), len(rows))
 
 
 def with_cues(study: Study) -> pd.DataFrame:
@@ -172,7 +217,7 @@ def with_cues(study: Study) -> pd.DataFrame:
 
 
 def surrogates(study: Study, target: Target = "summed", length_control: bool = True) -> Surrogates:
-    """Fit every feature set. With `length_control`, each fit to the margin also gets the answers' lengths."""
+    """Fit every feature set. With `length_control`, a fit to the margin is its gain over the answers' lengths."""
     if target not in _TARGETS:
         raise InputError(f"Unknown target {target!r}. Choose summed or per-token.")
     rows = with_cues(study)
@@ -181,15 +226,24 @@ def surrogates(study: Study, target: Target = "summed", length_control: bool = T
         margin = rows[_TARGETS[target]].to_numpy()
         near = rows["quantity_margin"].abs().to_numpy() <= BOUNDARY + 1e-9
         controls = answer_length(rows) if length_control else np.empty((len(rows), 0))
+        model = _Scorer(margin, controls)
+        fits, best_r2 = _fits(rows, model)
+        boundary_fits: list[Fit] = []
+        boundary_best_r2 = None
+        if near.sum() >= LEAST_ROWS:
+            boundary_fits, boundary_best_r2 = _fits(rows[near], _Scorer(margin[near], controls[near]))
         return Surrogates(
             target,
             length_control,
             len(rows),
-            _fits(rows, margin, length_control),
+            fits,
             int(near.sum()),
-            _fits(rows[near], margin[near], length_control) if near.sum() >= LEAST_ROWS else [],
+            boundary_fits,
             exchange_rate(FEATURE_SETS["two cues"](rows), margin, controls),
-            _cue_gain(rows, margin, controls),
+            _cue_gain(rows, model),
+            best_r2,
+            boundary_best_r2,
+            bootstrapped(_Scorer(margin).r2(answer_length(rows)), len(rows)),
         )
 
-    return cache.remembered(cache.key("surrogates", study.digest, target, length_control), Surrogates, compute)
+    return cache.remembered(cache.key("surrogate fits", study.digest, target, length_control), Surrogates, compute)

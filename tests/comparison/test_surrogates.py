@@ -3,7 +3,7 @@ import pytest
 from planted import adds_unequal_cues, converts, planted_study
 
 import numlens
-from numlens.comparison.features import FEATURE_SETS, held_out_errors
+from numlens.comparison.features import FEATURE_SETS, errors_of_the_best, held_out_errors
 from numlens.comparison.results import Order, Outcome, Verdict
 from numlens.experiments.stumping import choose
 
@@ -63,7 +63,7 @@ def test_a_converter_on_its_own_scale_is_never_said_not_to_convert(seed):
         return 4 * np.tanh((rows["number_cue"] + first - second) / 2)
 
     result = numlens.surrogates(planted_study(scorer, PAIRS[:200], seed=seed))
-    assert result.sentence.startswith("The margins rule out exact conversion, though not a scale of the model's own")
+    assert result.sentence.startswith("The margins rule out exact conversion, and the conversion test asks")
 
 
 def test_an_exact_converter_with_a_position_bias_is_not_ruled_out():
@@ -95,6 +95,37 @@ def test_the_length_control_removes_what_length_explains():
     )
     controlled, plain = (numlens.surrogates(study, "per-token", control) for control in (True, False))
     assert fit(controlled, "Quantity Margin").r2_lm.value > 0.95 > 0.7 > fit(plain, "Quantity Margin").r2_lm.value
+
+
+def test_no_feature_set_is_credited_with_the_answers_length():
+    study = planted_study(lambda rows: 0, PAIRS, noise=1)
+    study.rows["first_tokens"] = np.random.default_rng(0).integers(2, 9, len(study.rows))
+    study.rows["margin"] -= 6 * (study.rows["first_tokens"] - study.rows["second_tokens"])
+    result = numlens.surrogates(study)
+    assert result.length_r2.value > 0.98
+    assert max(fit.r2_lm.value for fit in result.fits) < 0.02
+    assert result.best_sentence.startswith("No feature set")
+    assert result.account == "cannot tell"
+
+
+def test_the_best_of_many_useless_sets_is_no_better_than_one():
+    rng = np.random.default_rng(0)
+    target, candidates = rng.standard_normal(30), list(rng.standard_normal((100, 30, 1)))
+    flattered = min(held_out_errors(features, target).mean() for features in candidates)
+    assert flattered < 0.95 * target.var() < errors_of_the_best(candidates, target).mean()
+
+
+def test_the_boundarys_sentence_names_the_set_at_the_top_of_its_chart():
+    def scorer(rows):
+        return np.where(
+            rows["quantity_margin"].abs() <= 0.2, 3 * np.sign(rows["unit_cue"]), 4 * rows["quantity_margin"]
+        )
+
+    result = numlens.surrogates(planted_study(scorer, PAIRS))
+    view = result.view(boundary=True)
+    top = view.figures["surrogates"].data[0].y[-1]
+    assert top != result.best.features
+    assert f"“{top}” best predicts" in str(view)
 
 
 def test_studies_without_units_or_rows_say_so():
