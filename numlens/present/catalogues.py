@@ -25,7 +25,10 @@ SizeName = Literal["quick", "standard", "large", "published"]
 #: A page's view in named pieces, which the page lays out and an export puts in a row.
 Sections = dict[str, View]
 
-_PUBLISHED = " The published figures are from Nikankin et al., ICLR 2025, for Llama3-8B over all four operators."
+_PUBLISHED = (
+    " The published figures are from Nikankin et al., ICLR 2025, for Llama3-8B over all four operators. Their "
+    "faithfulness and their share of neurons with a rule are defined otherwise, and cannot be compared with these."
+)
 _FAITHFULNESS = (
     "Brackets are 95% intervals. Faithfulness is how much of the right answer's logit the kept neurons restore when "
     "all others of their layers are held at their means: 0 is none, and 1 is all. Above 1, the others work against "
@@ -98,13 +101,13 @@ def summary(catalogue: Catalogue) -> list[dict[str, object]]:
     rows: list[tuple[str, Estimate | None, Estimate | None, str]] = [
         ("accuracy", found.knockouts[0].accuracy, None, "0.95"),
         (f"top {TOP} neurons{' of each digit' * catalogue.by_digit} with a rule", catalogue.typed(TOP), None, ""),
-        ("kept neurons with a rule", catalogue.typed(), None, "0.91"),
+        ("kept neurons with a rule", catalogue.typed(), None, ""),
         ("the same, without rules that earlier digits give away", strict, None, ""),
         ("rank correlation of attribution and patching", found.rank_correlation, None, ""),
     ]
     if faithful := found.faithfulness:
         rows += [
-            ("faithfulness of the kept neurons", faithful.kept, faithful.random, "0.96"),
+            ("faithfulness of the kept neurons", faithful.kept, faithful.random, ""),
             ("right answers that the kept neurons alone preserve", faithful.kept_accuracy, None, ""),
             ("right answers left with none of them", faithful.none_accuracy, None, ""),
         ]
