@@ -11,7 +11,7 @@ from numlens.present.compare import Asked, CompareOptions
 from numlens.present.editing import ONE_MODELS
 from numlens.present.panels import details
 from numlens.store.home import public
-from numlens.ui import interventions, panels, verdict, work
+from numlens.ui import interventions, panels, tipping, verdict, work
 from numlens.ui.frame import frame, guarded, let_draw
 from numlens.ui.models import ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
@@ -30,6 +30,16 @@ def section(title: str) -> Iterator[None]:
         yield
 
 
+def line_and_reply(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
+    left, right = st.columns([1.5, 1], gap="medium")
+    with right, guarded():
+        reply_place = tipping.ask_for_reply(state)
+    with left, guarded():
+        tipping.tipping_point(state, asked, changed)
+    with reply_place, guarded():
+        tipping.reply(asked, changed)
+
+
 def insides(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
     heuristics_place = st.container()  # filled after the map, whose backward pass serves the other panels too
     with section("Where the answer lives"):
@@ -43,8 +53,8 @@ def insides(state: State[CompareOptions], asked: Asked, changed: "Comparison | N
 def main(state: State[CompareOptions]) -> None:
     with st.container(gap="xsmall", key="nl-first"):
         st.header("How does the model compare two quantities?", anchor=False)
-        a, b = verdict.type_pair(state, spellings=None, check=None)
-        name = choose_model(state, **dict.fromkeys([*ONE_MODELS, "neuron", "spellings", "check"]))
+        a, b = verdict.type_pair(state, spellings=None, reply=None, check=None)
+        name = choose_model(state, **dict.fromkeys([*ONE_MODELS, "neuron", "spellings", "reply", "check"]))
         with st.container():
             model = ready_model(name)
         choose_prompt(state)
@@ -74,6 +84,9 @@ def main(state: State[CompareOptions]) -> None:
         with right:
             changed = interventions.effects(state, asked)
         show(details(result.verdict, result.greedy))
+        if model:
+            with section("Where it draws the line"):
+                line_and_reply(state, asked, changed)
         if direct:
             insides(state, asked, changed)
         spelling_place = st.container()  # filled last: it is the slowest
@@ -88,7 +101,7 @@ def main(state: State[CompareOptions]) -> None:
         show(headline.only(Note))
     if asked.verdict and asked.pair.cues and direct:
         with section("Number against unit"):
-            panels.cues(state, asked)
+            panels.cues(asked)
     if result and direct:
         with spelling_place, section("The same question, spelled other ways"):
             panels.spelling(state, asked)

@@ -9,7 +9,8 @@ from typing import Literal, get_args
 
 import typer
 
-from numlens.comparison.conversion import MODEL_PAIRS, SCORER_PAIRS, Verdict, conversion
+from numlens.analyses.conversion.study import SCORER_PAIRS, conversion
+from numlens.analyses.conversion.verdicts import Verdict
 from numlens.comparison.scorers import Scorer
 
 #: Each unit's rank in its family, and the log of its true size.
@@ -49,6 +50,11 @@ def _saturating(x: float) -> float:
     return 4 * math.tanh(x / 1.5)
 
 
+def _sloped(numeral: float, unit: str) -> float:
+    rank, size = UNITS[unit]
+    return (0.4, 1.0, 1.6, 0.7)[rank] * numeral + size / 2
+
+
 CONVERTERS: dict[str, Rule] = {
     "exact": Converter(),
     "exact, saturating": Converter(link=_saturating),
@@ -61,6 +67,8 @@ CONVERTERS: dict[str, Rule] = {
         (0, 1, 2, 3), lambda x: 2 * math.tanh(x - 1), lambda x: 2 * max(-2, min(2, x)), 0.5
     ),
     "a quirk for each quantity": Converter((0, 2, 4, 6), link=_saturating, quirks=0.5),
+    "a slope for each unit": lambda a, u, b, v: _saturating(_sloped(a, u) - _sloped(b, v)),
+    "unit sizes as good as infinitely far apart": Converter((0, 1, 30, 60), link=_saturating),
     "1.5 × number + 0.6 × unit": _follower(lambda number, unit: 1.5 * number + 0.6 * unit),
 }
 FOLLOWERS: dict[str, Rule] = {
@@ -72,6 +80,50 @@ FOLLOWERS: dict[str, Rule] = {
     "thresholded: the number's sign beyond 10×, else the unit's": _follower(
         lambda n, u: 3 * _sign(n if abs(n) > 1 or not u else u)
     ),
+}
+
+
+def _gated(weight: Callable[[float], float], pull: Callable[[float], float]) -> Rule:
+    """The numeral's weight and the unit's pull both follow the decades between the units."""
+    return _follower(lambda number, unit: weight(abs(unit)) * number + _sign(unit) * pull(abs(unit)))
+
+
+def _gated_by_rank(a: float, u: str, b: float, v: str) -> float:
+    steps = UNITS[u][0] - UNITS[v][0]
+    return 1.5 * (a - b) + 2 * steps if abs(steps) < 2 else 4 * _sign(steps)
+
+
+GATED: dict[str, Rule] = {
+    "gated: the numeral counts within one unit or decade only": _gated(lambda gap: 1.5 * (gap <= 1), lambda gap: gap),
+    "gated: its weight falls from 1.6 to −0.5": _gated(
+        lambda gap: max(1.6 - 0.45 * gap, -0.5), lambda gap: min(gap, 4)
+    ),
+    "gated: its weight halves with each decade": _gated(lambda gap: 2 * 0.5**gap, lambda gap: 3),
+    "gated: it counts between neighbouring units only": _gated_by_rank,
+}
+
+
+def _unsure(confidence: Callable[[str, str], float]) -> Rule:
+    return lambda a, u, b, v: confidence(u, v) * Converter()(a, u, b, v)
+
+
+#: Exact converters. Their margins have no single scale, and their choices do.
+UNSURE: dict[str, Rule] = {
+    "exact, less sure of distant units": _unsure(lambda u, v: 3 / (1 + abs(UNITS[u][1] - UNITS[v][1]))),
+    "exact, a confidence for each pair of units": _unsure(
+        lambda u, v: (0.3, 2.5, 1.0)[(UNITS[u][0] + UNITS[v][0]) % 3]
+    ),
+}
+
+
+def _interaction(a: float, u: str, b: float, v: str) -> float:
+    return Converter(link=_saturating)(a, u, b, v) * (1 + 0.6 * math.cos(2 * (a + b)))
+
+
+#: None of the accounts fits these.
+UNEXPLAINED: dict[str, Rule] = {
+    "exact, with a confidence that waves along the numerals": _interaction,
+    "noise alone": lambda *_: 0.0,
 }
 
 
@@ -88,22 +140,25 @@ def planted(rule: Rule, seed: int, noise: float = 0.5, kind: Literal["random", "
     return scorer
 
 
-def verdicts(rule: Rule, seeds: int, n: int, noise: float = 0.5) -> Counter[Verdict]:
-    """The seeds take turns over lengths and masses, and over both kinds of noise."""
-    return Counter(
-        conversion(
-            planted(rule, seed, noise, "fixed" if seed // 2 % 2 else "random"), SETTINGS[seed % 2], n, seed
-        ).verdict
-        for seed in range(seeds)
-    )
+def verdicts(rule: Rule, seeds: range, n: int, noise: float = 0.5) -> tuple[Counter[Verdict], Counter[Verdict]]:
+    """On the margins, and on the choices. The seeds take turns over lengths and masses, and both kinds of noise."""
+    results = [
+        conversion(planted(rule, seed, noise, "fixed" if seed // 2 % 2 else "random"), SETTINGS[seed % 2], n, seed)
+        for seed in seeds
+    ]
+    return Counter(result.verdict for result in results), Counter(result.choices for result in results)
 
 
-def main(seeds: int = 50, noise: float = 0.5, n: list[int] = [SCORER_PAIRS, MODEL_PAIRS]) -> None:  # noqa: B006
-    """For each size, how many seeds were called exact, own scale, no single scale and cannot tell."""
-    print("| Scorer |", *(f"{size:,} pairs |" for size in n))
-    for name, rule in (CONVERTERS | FOLLOWERS).items():
-        counts = [verdicts(rule, seeds, size, noise) for size in n]
-        print(f"| {name} |", *(" · ".join(str(c[v]) for v in get_args(Verdict)) + " |" for c in counts), flush=True)
+def main(first_seed: int = 1000, seeds: int = 50, noise: float = 0.5, n: int = SCORER_PAIRS) -> None:
+    """How many seeds were called exact, own scale, no single scale and cannot tell.
+
+    The verdicts' rules were settled on seeds under 1000.
+    """
+    print("| Scorer | Margins | Choices |")
+    for name, rule in (CONVERTERS | GATED | FOLLOWERS | UNSURE | UNEXPLAINED).items():
+        counts = verdicts(rule, range(first_seed, first_seed + seeds), n, noise)
+        cells = (" · ".join(str(count[verdict]) for verdict in get_args(Verdict)) for count in counts)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

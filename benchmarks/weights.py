@@ -18,7 +18,7 @@ from numlens.store import home
 _TILED = "A new pair, on 16-bit weights"
 _EVERY_PANEL = {
     **{"a": "870 cm", "b": "3 m", "unit_shift": "2", "repair": "true", "ablate": "1.1", "patch": "1.second-unit"},
-    **{"spellings": "true", "curve": "first"},
+    **{"spellings": "true"},
 }
 
 

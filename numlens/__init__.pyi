@@ -1,4 +1,13 @@
 from . import figures as figures
+from .analyses.confounds.study import Confounds as Confounds
+from .analyses.confounds.study import confounds as confounds
+from .analyses.conversion.study import Conversion as Conversion
+from .analyses.conversion.study import conversion as conversion
+from .analyses.replies.study import reply_agreement as reply_agreement
+from .analyses.tipping.study import TippingPoint as TippingPoint
+from .analyses.tipping.study import tipping_point as tipping_point
+from .analyses.tipping_map.study import TippingMap as TippingMap
+from .analyses.tipping_map.study import tipping_map as tipping_map
 from .arithmetic.greater_than import greater_than as greater_than
 from .arithmetic.reading import read_problem as read_problem
 from .arithmetic.solutions import recorded_solution as recorded_solution
@@ -8,15 +17,12 @@ from .comparison.behaviour import Behaviour as Behaviour
 from .comparison.behaviour import Stumped as Stumped
 from .comparison.behaviour import Stumper as Stumper
 from .comparison.behaviour import recorded_stump as recorded_stump
-from .comparison.conversion import Conversion as Conversion
-from .comparison.conversion import conversion as conversion
 from .comparison.decimals import Decimals as Decimals
 from .comparison.decimals import weigh_decimals as weigh_decimals
 from .comparison.mending import find_mending as find_mending
 from .comparison.mending import mending as mending
 from .comparison.parts import margin_parts as margin_parts
 from .comparison.prompts import Prompt as Prompt
-from .comparison.response import response_curve as response_curve
 from .comparison.series import Series as Series
 from .comparison.spelling import Respelled as Respelled
 from .comparison.spelling import respell as respell
@@ -123,5 +129,7 @@ from .subspaces.studies import transfer_matrix as transfer_matrix
 from .subspaces.training import train_subspaces as train_subspaces
 from .subspaces.use import measure_dials as measure_dials
 from .subspaces.use import measure_use as measure_use
+from .task.grading import read_reply as read_reply
+from .task.replies import Reply as Reply
 from .views.talks import Talk as Talk
 from .views.view import View as View

@@ -83,6 +83,17 @@ def share(parts: np.ndarray, wholes: np.ndarray) -> Estimate | None:
     return Estimate(float(means[0] / means[1]), float((b - reach) / c), float((b + reach) / c), n)
 
 
+def clustered_ratio(parts: np.ndarray, wholes: np.ndarray, claims: int = 1) -> Estimate:
+    """The sum of `parts` over that of `wholes`, which are positive. Each entry is the sum of one cluster of trials.
+
+    The interval is Student's over clusters, and so wide that all of `claims` hold together at 95%.
+    """
+    if not wholes.any():
+        return Estimate(0.0, 0.0, 0.0, len(wholes))
+    ratio = parts.sum() / wholes.sum()
+    return simultaneous(ratio + (parts - ratio * wholes) / wholes.mean(), claims)
+
+
 def resamples(n: int) -> np.ndarray:
     """(1 + RESAMPLES, n) weights: the sample itself, then how often each row is drawn in each seeded resample."""
     return np.vstack([np.ones(n), np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES)])

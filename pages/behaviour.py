@@ -1,13 +1,15 @@
 """The Behaviour page: where a model is right and wrong, over many pairs."""
 
+from functools import partial
+
 import streamlit as st
 
 from numlens.comparison.behaviour import Behaviour
 from numlens.comparison.presets import PRESETS
-from numlens.present.behaviour import PRESENTER
+from numlens.present.behaviour import MAP, PRESENTER, Mapped, mapped_view
 from numlens.present.editing import ONE_MODELS
 from numlens.store.home import public
-from numlens.ui import sweeps, tables
+from numlens.ui import sweeps, tables, tipping
 from numlens.ui.frame import frame
 from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
@@ -15,7 +17,7 @@ from numlens.ui.studies import pick_study, show_behaviour
 from numlens.ui.text import show
 
 with frame(PRESENTER.options) as state:
-    views = ["results", *["new sweep", "your own pairs"] * (not public()), "stump", "thinking"]
+    views = [MAP, "results", *["new sweep", "your own pairs"] * (not public()), "stump", "thinking"]
     options = state.options if state.options.view in views else state.options.but(view="results")
     top = st.container(horizontal=True, vertical_alignment="bottom")
     top.header("Where does the model fail?", anchor=False)
@@ -27,7 +29,13 @@ with frame(PRESENTER.options) as state:
     def open_study(name: str) -> None:
         state.choose(study=name, view=None)
 
-    if options.view == "results":
+    if options.view == MAP:
+        tipping.choose_map(state)
+        mapped = PRESENTER.compute(options, Served())
+        assert isinstance(mapped, Mapped) and mapped.map.made_for
+        confounds = mapped.confounds.view() if mapped.confounds else None
+        tipping.show_map(mapped.map.made_for, mapped_view(options, mapped.map), confounds)
+    elif options.view == "results":
         pick_study(state)
         found = PRESENTER.compute(options, Served())
         assert isinstance(found, Behaviour)
@@ -53,15 +61,18 @@ with frame(PRESENTER.options) as state:
             show(PRESENTER.view(options, searched or PRESENTER.compute(options, Served())))
         else:
             heading = st.container()
+            offer = partial(sweeps.offer, then=open_study, editing=options, replies=options.replies)
             if options.view == "new sweep":
                 sweeps.choose_recipe(state)
                 if model:
                     sweeps.choose_edits(state, model, prompt)
+                    sweeps.choose_replies(state)
                     n = PRESETS[options.preset]
-                    own_sweep = sweeps.offer(model, prompt, options.recipe, n, then=open_study, editing=options)
+                    own_sweep = offer(model, prompt, options.recipe, n)
             elif (own := tables.own_pairs(state)) and model:
                 sweeps.choose_edits(state, model, prompt)
-                own_sweep = sweeps.offer(model, prompt, own[0], title=own[1], then=open_study, editing=options)
+                sweeps.choose_replies(state)
+                own_sweep = offer(model, prompt, own[0], title=own[1])
             with heading:
                 show(PRESENTER.view(options, None))
     if not public():

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import streamlit as st
 
-from numlens.comparison.conversion import MOST_PAIRS
+from numlens.analyses.conversion.study import MOST_PAIRS
 from numlens.comparison.surrogates import BOUNDARY
 from numlens.errors import NumLensError
 from numlens.present.surrogates import MEASURES, PRESENTER, TESTS, decimal_studies
@@ -37,22 +37,25 @@ five-fold cross-validation. For `r1 u1` against `r2 u2`, with logs to base 10:
 - **globals**: each quantity's own log size
 - **converted values**: both quantities in the smaller of the two units
 
-Each comes as it is, as **signs** alone, and **thresholded** at every whole decade.
+Each comes as it is, as **signs** alone, and **thresholded** at every whole decade. A longer answer costs more, so
+with the control for **answer length** an R² is the gain over length alone, as a share of what length leaves.
 
 The **exchange rate** is the ρ for which a curve of *number cue + ρ × unit cue* best fits the margin. Exact conversion
-gives 1. Another rate, or a gain from the cues, may come from a scale of the model's own: the conversion view
-tests that.
+gives 1. Another rate, or a gain from the cues, rules that out. The conversion view tests whether any one scale fits.
 """,
     "conversion": """
-Tournaments of six quantities are asked in both orders. Three accounts predict each from fits that saw none of its
+Tournaments of six quantities are asked in both orders. Each account predicts them from fits that saw none of their
 numerals:
 
 - **exact**: a rising curve of the true difference
 - **own scale**: the same, of one number for each quantity: a bent numeral plus a learned size of its unit
-- **two cues**: a curve of the numerals' ratio plus a curve of the units', with as many parameters
+- **two cues**: a curve of the numerals' ratio plus a curve of the units'
+- **gated**: the numerals' weight depends on which units meet
+- the **ceiling** is a free model. No account is named while it clearly predicts more.
 
-One number for each quantity forbids a **circle**, A > B > C > A. The two cues aim triangles of new numerals at one, and
-each is asked under two prompts. Margins are logit differences at the decision token, averaged over both orders.
+On one scale a larger numeral never lowers the margin, and no three quantities go in a **circle**, A > B > C > A. The
+**choices**, which are the margins' signs, get a verdict of their own. Margins are logit differences at the decision
+token, averaged over both orders.
 """,
     "spelling": """
 Each pair is written in every combination of its family's units, so its truth never changes. A pair's mean margin over
@@ -118,12 +121,13 @@ with frame(PRESENTER.options) as state:
         row.segmented_control("Margin", ["summed", "per-token"], required=True, **state.bind("target"))
         hint = f"Boundary pairs are within {BOUNDARY} decades of a tie. The surrogates are fitted again on them."
         row.segmented_control("Pairs", ["all", "boundary"], required=True, help=hint, **state.bind("subset"))
-        hint = "Gives every fit the difference of the two answers' lengths in tokens."
+        hint = "Credits no feature set with what the two answers' lengths in tokens explain alone."
         row.toggle("Control for answer length", help=hint, **state.bind("length"))
     if options.view == "conversion":
-        for column, parts in zip(st.columns(2, gap="large"), (rest[:2], rest[2:]), strict=True):
+        for column, figure in zip(st.columns(2, gap="large"), rest[:2], strict=True):
             with column:
-                show(View(view.title, parts))
+                show(figure)
+        show(View(view.title, rest[2:]))
     elif options.view == DECIMALS:
         for column, figure in zip(st.columns(2, gap="large"), view.only(Chart).parts, strict=False):
             with column:

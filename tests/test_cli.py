@@ -55,7 +55,7 @@ def test_compare_gives_what_python_gives(ask, llama):
     assert [len(order["answer_ids"]) for order in printed["orders"]] == [2, 2]
     assert [row["margin"] for row in printed["lens"]] == [row.margin for row in result.lens]
     assert {"layer", "index", "activation", "effect", "label"} <= set(printed["neurons"][0])
-    assert printed["curve"]["truth_flips_at"] == pytest.approx(120)
+    assert printed["curve"]["true"] == pytest.approx(120)
     neuron = result.neurons[0]
     assert ask("neuron", neuron.name, "--model", llama.name, model=False)["score"] == neuron.score
 

@@ -18,6 +18,7 @@ from numlens.neurons.catalogue import Size
 EXAMPLES = {
     "README": ({}, "result.edited.margin != result.margin"),
     "python-and-cli": ({}, "study.about.n == 36 and figure.data"),
+    "tipping": ({"reply.text": "margin"}, "line.true == 3000 and len(rates) == 1"),
     "models": ({}, "larger.margin != smaller.margin"),
     "heuristics": ({}, "silenced.edited.margin != result.margin"),
     "quantities": ({}, "pair.first.reading == '110 centimetres = 1.1 m'"),

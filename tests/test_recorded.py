@@ -49,6 +49,7 @@ def test_the_recorded_files_stay_small():
 @pytest.mark.parametrize("name", [*SHORT_NAMES, SECOND_MODEL])
 def test_recorded_studies_hold_the_pairs_that_their_recipes_give_today(name, fresh_home):
     entries = [entry for entry in numlens.list_studies() if entry.about.made_for.model.name == hub_name(name)]
+    entries = [entry for entry in entries if entry.about.recipe]
     assert {entry.about.recipe.setting for entry in entries} == (
         {*PUBLISHED, DECIMALS} if name in SHORT_NAMES else {PUBLISHED[0]}
     )

@@ -4,9 +4,9 @@ import sys
 
 import typer
 
+from numlens import analyses
 from numlens.cli import (
     arithmetic,
-    conversion,
     decimals,
     doctor,
     explaining,
@@ -17,6 +17,7 @@ from numlens.cli import (
     saved,
     scales,
     serve,
+    spelling,
     strategies,
     studies,
     subspace_studies,
@@ -51,8 +52,7 @@ for command in (
     decimals.decimals,
     studies.stump,
     thinking.thinking,
-    conversion.respell,
-    conversion.conversion,
+    spelling.respell,
     arithmetic.arithmetic,
     arithmetic.greater_than,
     scales.scales,
@@ -64,6 +64,8 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+for name in analyses.COMMANDS:
+    app.command()(analyses.resolve(name))
 app.add_typer(subspace_studies.subspaces, name="subspaces")
 app.add_typer(neurons.neurons, name="neurons")
 app.add_typer(multiplication.multiplication, name="multiplication")

@@ -78,7 +78,8 @@ def record(
         list[str] | None,
         Option(
             help="fitted, families, subspaces, examples, tour, natural, stump, a published setting, numerals, second, "
-            "neurons, arithmetic, conversion, thinking, decimals, scales, multiplication or strategies."
+            "neurons, arithmetic, tipping, confounds, replies, conversion, spelling, thinking, decimals, scales, "
+            "multiplication or strategies."
         ),
     ] = None,
     preset: Annotated[

@@ -111,8 +111,9 @@ def compare(
     flow: Annotated[bool, Option("--flow", help="Estimate every patch, by layer and token.")] = False,
     heads: Annotated[bool, Option("--heads", help="List the attention heads that carry the answer.")] = False,
     curve: Annotated[
-        Literal["first", "second"] | None, Option(help="Sweep this numeral and find where the model flips.")
+        Literal["first", "second"] | None, Option(help="Vary this numeral, and find where the model draws the line.")
     ] = None,
+    reply: Annotated[bool, Option("--reply", help="Also let the model answer in its own words.")] = False,
     dial_curve: Annotated[
         Literal["number", "unit"] | None, Option(help="Run this cue's dial through all its positions.")
     ] = None,
@@ -127,28 +128,37 @@ def compare(
     if source is not None and edits.patch is None and not flow:
         raise InputError("A source pair is for --patch or --flow. Add one of them, or leave it out.")
     pair, donor = distinct_pair(a, b), None if source is None else read_source(source)
+    from numlens.analyses.tipping.study import tipping_point
     from numlens.comparison.parts import margin_parts
-    from numlens.comparison.response import response_curve
     from numlens.experiments.compare import Comparison
 
     with progress_bars() as progress:
         result = Comparison(model, pair, prompt, edits, subspaces, atlas, progress)
-    parts, swept = (margin_parts(result.verdict), response_curve(model, a, b, curve, prompt=prompt) if curve else None)
+    parts = margin_parts(result.verdict)
+    tipping = None
+    if curve:
+        varied, fixed = (a, b) if curve == "first" else (b, a)
+        tipping = tipping_point(model, varied, fixed, prompt=prompt)
+    replies = result.replies() if reply else None
     explained: dict[str, Flow | Heuristics | Heads] = {"flow": result.flow(donor)} if flow else {}
     explained |= {
         name: getattr(result, name) for name, asked in (("heuristics", heuristics), ("heads", heads)) if asked
     }
     checked, dialled = result.check() if check else None, result.dial_curve(dial_curve) if dial_curve else None
     if json:
-        extras: dict[str, Any] = {name: asdict(value) for name, value in (("parts", parts), ("curve", swept)) if value}
+        extras: dict[str, Any] = {"parts": asdict(parts)} if parts else {}
+        extras |= replies.to_dict() if replies else {}
         extras |= {name: found.to_dict() for name, found in explained.items()}
-        extras |= {name: one.to_dict() for name, one in (("check", checked), ("dial_curve", dialled)) if one}
+        others = {"curve": tipping, "check": checked, "dial_curve": dialled}
+        extras |= {name: other.to_dict() for name, other in others.items() if other}
         print_json(result.to_dict(neurons=neurons, control=control) | extras)
         return
     _print_comparison(result, neurons, control)
-    for extra in (parts, swept, checked, dialled):
+    for extra in (parts, tipping, checked, dialled):
         if extra:
             print(f"\n{extra.sentence}")
+    if replies:
+        print(f"\n{replies}")
     for found in explained.values():
         print_explanation(found)
     if flow and (cell := edits.patch) and result.edited and edits.keywords().keys() == {"patch"}:

@@ -42,16 +42,20 @@ def _check_out(out: Path, known: dict[str, bytes], again: bool, names: tuple[str
 
 
 def _report(study: "Study", json: bool, /, **extras: str) -> None:
+    from numlens.analyses.replies.study import reply_agreement
     from numlens.comparison.behaviour import Behaviour
     from numlens.store.export import records
 
     behaviour = Behaviour(study)
+    agreement = reply_agreement(study) if "reply" in study.rows else None
     if json:
-        print_json(behaviour.to_dict() | extras)
+        print_json(behaviour.to_dict() | ({"replies": agreement.to_dict()} if agreement else {}) | extras)
         return
     print(behaviour.sentence, study.about.made_for, f"Position bias: {behaviour.position_bias} nats.", sep="\n")
     if behaviour.edit_sentence:
         print(behaviour.edit_sentence)
+    if agreement:
+        print(agreement.sentence)
     print_table(
         {"": name, "accuracy": at, "n": at.n} for name, at in (behaviour.accuracies | behaviour.contrasts).items()
     )
@@ -81,6 +85,7 @@ def sweep(
         generate.Numerals, Option(help="Two significant digits, or the published three decimals.")
     ] = "natural",
     names: Annotated[generate.Names, Option(help="cm, or centimeters.")] = "short",
+    replies: Annotated[bool, Option("--replies", help="Also let the model answer in its own words.")] = False,
     source: Source = None,
     subspaces: options.SubspacesFile = None,
     atlas: AtlasFile = None,
@@ -111,7 +116,9 @@ def sweep(
 
     size = PRESETS[preset] if n is None and not pairs else n
     title = pairs.stem if pairs else None
-    planned = Sweep.of(model, asked, size, prompt=prompt, title=title, edits=edits, subspaces=subspaces, atlas=atlas)
+    planned = Sweep.of(
+        model, asked, size, prompt=prompt, title=title, edits=edits, subspaces=subspaces, atlas=atlas, replies=replies
+    )
     if out:
         _check_out(home.made(out := out.expanduser()), _files(planned.run()) if planned.finished else {}, again)
     if not planned.finished:

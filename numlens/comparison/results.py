@@ -10,7 +10,6 @@ from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.identity import Identity
 from numlens.quantities import Pair
-from numlens.quantities.generate import natural_numeral
 from numlens.store.shown import Shown
 
 PLAIN_PASS = "This architecture cannot be packed, so it runs whole sequences: the same results, more slowly."
@@ -80,7 +79,7 @@ class Outcome:
 
     @property
     def per_token_margin(self) -> float:
-        """The published alternative: the difference of mean log-probabilities a token."""
+        """The difference of mean log-probabilities a token. Unlike the published one, it counts the terminator."""
         order = self.orders[0]
         first, second = (total / len(ids) for total, ids in zip(order.logprobs, order.answer_ids, strict=True))
         return first - second
@@ -251,27 +250,6 @@ class Check(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         return {"margins": [asdict(one) for one in self.margins], "difference": self.difference, "agrees": self.agrees}
-
-
-@dataclass(frozen=True)
-class Curve(Shown):
-    """The margin as one side's numeral is swept."""
-
-    shown_by = "panels:curve_view"
-
-    side: str
-    texts: list[str]
-    numerals: list[float]
-    margins: list[float]
-    truth_flips_at: float
-    model_flips_at: list[float]
-
-    @property
-    def sentence(self) -> str:
-        truth = f"The truth flips where the {self.side} numeral is {natural_numeral(self.truth_flips_at, 4)}"
-        if not self.model_flips_at:
-            return f"{truth}; the model never flips between {self.texts[0]} and {self.texts[-1]}."
-        return f"{truth}; the model flips near {' and '.join(map(natural_numeral, self.model_flips_at))}."
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class SpelledPair:
 
 @dataclass(frozen=True)
 class Respelled(Shown):
-    shown_by = "conversion:grid_view"
+    shown_by = "spelling:grid_view"
     made_for: Provenance
     first: str  # as typed
     second: str

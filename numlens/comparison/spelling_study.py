@@ -35,7 +35,7 @@ PAIRS, MOST_PAIRS = 20, 2000
 class SpellingStudy(Shown):
     """Margins are at the decision token and favour the first as the larger. Every figure averages the two orders."""
 
-    shown_by = "conversion:spelling_view"
+    shown_by = "spelling:spelling_view"
     made_for: Provenance
     setting: str
     seed: int
@@ -163,3 +163,13 @@ def spelling_study(
         with SPELLINGS.saving(name) as path:
             files.write(path, files.to_json("spelling", found))
     return found
+
+
+def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
+    paths = []
+    for setting in ("metric-length", "metric-mass"):
+        study = spelling_study(model, setting, progress=progress)
+        assert study.made_for
+        paths.append(out / f"{saved_name('spelling', study.made_for, setting, PAIRS, study.seed)}.json")
+        files.write(paths[-1], files.to_json("spelling", study))
+    return paths

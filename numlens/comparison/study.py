@@ -38,6 +38,12 @@ _OPTIONAL = {
     # Under a prompt that thinks. The margins are a JSON list: before the model's first sentence, and after each.
     **{"thought": "str", "cut_short": "bool", "sentence_margins": "str"},
     **{"swapped_thought": "str", "swapped_cut_short": "bool"},
+    # What the model wrote when it was left to answer, in the typed order.
+    **{
+        f"{run}reply{part}": kind
+        for run in ("", "edited_", "control_")
+        for part, kind in (("", "str"), ("_choice", "str"), ("_cut_short", "bool"))
+    },
 }
 
 

@@ -24,9 +24,10 @@ from numlens.experiments.edits import Edits
 from numlens.experiments.opening import prompt_position
 from numlens.neurons import attribution
 from numlens.neurons.atlas import Atlas, find_atlas, require_neuron
-from numlens.neurons.families import Families, require_families
+from numlens.neurons.families import DRAWS, Families, require_families
 from numlens.neurons.silencing import silenced
 from numlens.quantities import read_pair
+from numlens.store import cache
 from numlens.subspaces import repair
 from numlens.subspaces.editing import cue_edit, random_edit, subspace_node
 from numlens.subspaces.library import require_subspaces
@@ -196,3 +197,9 @@ def controls(asked: Asked, edits: Edits, fitted: Fitted, draws: int) -> list[lis
     rng = np.random.default_rng(0)
     by_kind = [[kind(asked, edits, fitted, Draw(number, rng)) for number in range(draws)] for kind in KINDS]
     return [[edit for own in by_kind for edit in own[number]] for number in range(draws)]
+
+
+def pair_control(asked: Asked, edits: Edits, fitted: Fitted) -> list[Edit]:
+    """One of `compare`'s random edits, chosen by the pair, so that a study's control does not rest on one direction."""
+    draw = int(cache.digest(asked.pair.first.text, asked.pair.second.text), 16) % DRAWS
+    return controls(asked, edits, fitted, DRAWS)[draw]

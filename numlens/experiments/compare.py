@@ -38,6 +38,7 @@ from numlens.experiments import opening
 from numlens.experiments.changes import Fitted
 from numlens.experiments.edits import Address, Edits
 from numlens.experiments.live import LivePair
+from numlens.experiments.replying import replies_by_run
 from numlens.experiments.vectors import Edit
 from numlens.neurons.atlas import Atlas, atlas_for, find_atlas
 from numlens.neurons.families import find_families
@@ -48,6 +49,8 @@ from numlens.quantities.summary import pair_summary
 from numlens.store import cache
 from numlens.store.shown import Shown
 from numlens.subspaces.stored import Subspaces
+from numlens.task.replies import Replies, Reply, Run
+from numlens.task.writing import reply_prompt
 
 T = TypeVar("T")
 
@@ -182,6 +185,25 @@ class Comparison(Shown):
         if not (self.edits.repair and (subspaces := self._subspaces)):
             return None
         return self._remembered("repair", Repair, lambda live: live.repair(subspaces), subspaces.digest)
+
+    @property
+    def reply(self) -> Reply:
+        """What the model writes when it is left to answer in its own words, under any edits."""
+        return self.replies().reply
+
+    def replies(self, each: Callable[[Run, str], None] | None = None) -> Replies:
+        """The reply and, where there are edits, those under them and under their control. `each` sees them grow."""
+        model, pair, thoughts = self.model, self.pair, self._thoughts[:1]
+        made_for = replace(self._require_same_network(), prompt=reply_prompt(model, self.prompt))
+
+        def write() -> dict[Run, list[Reply]]:
+            with model.request(patient=True):
+                return replies_by_run(model, self.prompt, [pair], self.edits, self.fitted, thoughts, each)
+
+        texts = pair.first.text, pair.second.text
+        key = cache.key("replies", made_for, *texts, *thoughts, self.edits.to_dict(), *self.fitted.digests)
+        by_run = cache.remembered(key, dict[Run, list[Reply]], write)
+        return Replies(made_for, pair, edit=str(self.edits), **{run: reply for run, (reply,) in by_run.items()})
 
     def dial_curve(self, cue: str, each: Callable[[DialCurve], None] | None = None) -> DialCurve:
         """The margin and its control at every position of a cue's dial, under the other edits as they are.

@@ -6,6 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from numlens import analyses
 from numlens.comparison import examples
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt
@@ -34,7 +35,8 @@ _RECORDERS = {
     "subspaces": "subspaces.recording:record",
     "neurons": "experiments.atlases:record_comparison",
     "arithmetic": "experiments.atlases:record_arithmetic",
-    "conversion": "comparison.recording:record",
+    **{part: f"analyses.{recorder}" for part, recorder in analyses.RECORDERS.items()},
+    "spelling": "comparison.spelling_study:record",
     "thinking": "comparison.mending:record",
     "decimals": "experiments.decimals:record",
     "scales": "scales.recording:record",

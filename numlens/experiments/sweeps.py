@@ -22,12 +22,13 @@ from numlens.comparison.series import Series, require_length
 from numlens.comparison.study import REPAIR, STUDIES, Study, StudyHeader, study_columns, study_name
 from numlens.comparison.table import scored_rows, with_reading
 from numlens.comparison.thinking import score_after_thinking, tokens_for
+from numlens.comparison.thoughts import unpack
 from numlens.engine.model import Model, load
 from numlens.engine.traces import Edit as EngineEdit
 from numlens.errors import InputError
-from numlens.experiments.changes import Fitted, changes, controls, require_places
+from numlens.experiments.changes import Fitted, changes, pair_control, require_places
 from numlens.experiments.edits import Address, Edits
-from numlens.experiments.live import CONTROL_DRAWS
+from numlens.experiments.replying import replies_by_run
 from numlens.experiments.vectors import Edit
 from numlens.neurons.atlas import Atlas
 from numlens.progress import Progress, silent
@@ -37,10 +38,12 @@ from numlens.quantities.tables import MAX_ROWS, PairTable, SkippedRow
 from numlens.store import cache, jobs, memory
 from numlens.store.files import Arrays
 from numlens.subspaces.stored import Subspaces
+from numlens.task.replies import pack_replies, reply_columns
 
 # Pairs between two writes, and between two chances to cancel.
 _CPU_SHARD, _ACCELERATOR_SHARD = 18, 576
 _EDITED_COST = 1.5  # the edit and its control each rerun one order, typically from a middle layer
+_REPLY_COST = 250  # tokens of a pass that take as long as a usual reply among others
 _REFUSED = cache.adapter(list[SkippedRow])
 
 #: A setting's name, a recipe, a table that was read, or pairs of texts.
@@ -66,16 +69,13 @@ def _changes(model: Model, edits: Edits, fitted: Fitted, placed: Placed, pair: P
     return changes(Asked(model, pair, placed), edits, fitted)
 
 
-def _draw(pair: Pair) -> int:
-    """Which of `compare`'s random edits a pair gets, so that a study's control does not rest on one direction."""
-    return int(cache.digest(pair.first.text, pair.second.text), 16) % CONTROL_DRAWS
-
-
 def _control(model: Model, edits: Edits, fitted: Fitted, placed: Placed, pair: Pair) -> list[EngineEdit]:
-    return controls(Asked(model, pair, placed), edits, fitted, CONTROL_DRAWS)[_draw(pair)]
+    return pair_control(Asked(model, pair, placed), edits, fitted)
 
 
-def _score(model: Model, prompt: Prompt, edits: Edits, fitted: Fitted, batch: Sequence[tuple[int, Pair]]) -> Arrays:
+def _score(
+    model: Model, prompt: Prompt, edits: Edits, fitted: Fitted, replies: bool, batch: Sequence[tuple[int, Pair]]
+) -> Arrays:
     """A pair that cannot be scored is listed in `refused`, and the rest still run."""
     kinds = {"edited": _changes, "control": _control} if edits else {}
     named = {name: partial(kind, model, edits, fitted) for name, kind in kinds.items()}
@@ -85,6 +85,10 @@ def _score(model: Model, prompt: Prompt, edits: Edits, fitted: Fitted, batch: Se
         for place, (row, pair) in enumerate(batch)
         if place in errors
     ]
+    kept = [pair for place, (_, pair) in enumerate(batch) if place not in errors]
+    if replies and kept:
+        thoughts = [thought.text for thought in unpack(scores["thoughts"])[::2]] if prompt.think else []
+        scores["replies"] = pack_replies(replies_by_run(model, prompt, kept, edits, fitted, thoughts))
     unaskable = np.array([isinstance(errors[place], InputError) for place in sorted(errors)], dtype=bool)
     return scores | {"refused": np.frombuffer(_REFUSED.dump_json(refused), np.uint8), "unaskable": unaskable}
 
@@ -120,6 +124,7 @@ class Sweep:
     title: str
     edits: Edits
     fitted: Fitted
+    replies: bool = False
 
     @classmethod
     def of(
@@ -133,6 +138,7 @@ class Sweep:
         edits: Edits | None = None,
         subspaces: Subspaces | str | Path | None = None,
         atlas: Atlas | str | Path | None = None,
+        replies: bool = False,
     ) -> "Sweep":
         edits = edits or Edits()
         if subspaces is not None and not edits.uses_subspaces:
@@ -148,7 +154,10 @@ class Sweep:
         title = title.encode(errors="replace").decode()  # a file's name need not be UTF-8
         prompt = as_prompt(prompt, model)
         fitted = Fitted.needed(edits, Provenance(model.plain_identity, prompt), subspaces, atlas)
-        return cls(model, prompt, source, n, title + _naming(edits, fitted)[0], edits, fitted)
+        title += _naming(edits, fitted)[0]
+        if replies:
+            title += ", with replies"
+        return cls(model, prompt, source, n, title, edits, fitted, bool(replies))
 
     @cached_property
     def name(self) -> str:
@@ -165,6 +174,8 @@ class Sweep:
         )
         edit = _naming(self.edits, self.fitted)[1]
         digest = cache.digest(self.model.identity, self.prompt, pairs, self.n, *edit)
+        if self.replies:
+            digest = cache.digest(digest, "replies")
         if isinstance(source, PairTable) and _read_otherwise(source, study_name(self.title, digest)):
             digest = cache.digest(digest, [(pair.truth, pair.decimal) for pair in source.pairs])
         return study_name(self.title, digest)
@@ -183,6 +194,8 @@ class Sweep:
         require_places(self.model, self.edits)
         sample = [pair for _, pair in islice(self._numbered(), 18)]
         tokens = tokens_for(self.model, self.prompt, sample) * (_EDITED_COST if self.edits else 1)
+        if self.replies:
+            tokens += _REPLY_COST * len(sample) * (3 if self.edits else 1)
         return self.model.seconds_for(tokens / len(sample) * self.n)
 
     def run(self, progress: Progress = silent, ray: str | Cluster | None = None) -> Study:
@@ -191,7 +204,7 @@ class Sweep:
         require_places(self.model, self.edits)
         skipped, frames = list(self.source.skipped) if isinstance(self.source, PairTable) else [], []
         size = _CPU_SHARD if self.model.identity.device == "cpu" else _ACCELERATOR_SHARD
-        work = partial(_score, self.model, self.prompt, self.edits, self.fitted)
+        work = partial(_score, self.model, self.prompt, self.edits, self.fitted, self.replies)
         with (
             workers(ray, self.model, progress) as cluster,
             jobs.job("sweep", self.name, progress=progress, workers=cluster, saves=True) as job,
@@ -203,7 +216,8 @@ class Sweep:
                 skipped += refused
                 left_out = {one.row for one in refused}
                 if kept := {row: pair for row, pair in batch if row not in left_out}:
-                    frames.append(scored_rows(list(kept.values()), scores).assign(row=list(kept)))
+                    replies = reply_columns(scores["replies"]) if self.replies else {}
+                    frames.append(scored_rows(list(kept.values()), scores).assign(row=list(kept), **replies))
             if not frames:
                 raise InputError(skipped[-1].cause)
             table = study_columns(pd.concat(frames, join="inner", ignore_index=True))  # old shards have no control
@@ -235,6 +249,7 @@ def sweep(
     *,
     prompt: Prompt | str | None = None,
     title: str | None = None,
+    replies: bool = False,
     shift: Mapping[str, float] | None = None,
     remove: str | Iterable[str] = (),
     swap: Mapping[str, Sequence[str]] | None = None,
@@ -252,11 +267,14 @@ def sweep(
     """Run `n` pairs of a setting or `Recipe`, or a table of one's own, in both orders, and save the study.
 
     It takes every edit that `compare` takes. Each row then also has the typed order's `edited_margin`, and the
-    `control_margin` of a random edit of the same size. With `ray`, a cluster's address, its workers do the work.
+    `control_margin` of a random edit of the same size. With `replies`, the model also answers each pair in its own
+    words. With `ray`, a cluster's address, its workers do the work.
     Calling it again after an interruption resumes; calling it again afterwards reopens the saved study.
     """
     every = Edits.checked(shift, remove, swap, ablate, repair, silence, patch, heads, edits)
-    planned = Sweep.of(model, source, n, prompt=prompt, title=title, edits=every, subspaces=subspaces, atlas=atlas)
+    planned = Sweep.of(
+        model, source, n, prompt=prompt, title=title, edits=every, subspaces=subspaces, atlas=atlas, replies=replies
+    )
     return planned.run(progress, ray)
 
 

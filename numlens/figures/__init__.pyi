@@ -1,3 +1,11 @@
+from .analyses import confound_margins as confound_margins
+from .analyses import exchange_rates as exchange_rates
+from .analyses import numeral_slopes as numeral_slopes
+from .analyses import reply_accuracy as reply_accuracy
+from .analyses import rival_fits as rival_fits
+from .analyses import slopes_by_gap as slopes_by_gap
+from .analyses import tipping_curve as tipping_curve
+from .analyses import triangle as triangle
 from .arithmetic import boosts as boosts
 from .arithmetic import digit_lens as digit_lens
 from .arithmetic import votes as votes
@@ -11,11 +19,6 @@ from .comparison import activation_map as activation_map
 from .comparison import dial_curve as dial_curve
 from .comparison import lens as lens
 from .comparison import margin_parts as margin_parts
-from .comparison import response_curve as response_curve
-from .conversion import rival_fits as rival_fits
-from .conversion import spelling_grid as spelling_grid
-from .conversion import spelling_spread as spelling_spread
-from .conversion import triangle as triangle
 from .explanations import double_dissociation as double_dissociation
 from .explanations import family_rules as family_rules
 from .explanations import flow_map as flow_map
@@ -37,6 +40,8 @@ from .scales import scale_overview as scale_overview
 from .scales import scale_ranking as scale_ranking
 from .scales import scale_steps as scale_steps
 from .scales import scale_triplets as scale_triplets
+from .spelling import spelling_grid as spelling_grid
+from .spelling import spelling_spread as spelling_spread
 from .strategies import adapter_accuracy as adapter_accuracy
 from .strategies import adapter_losses as adapter_losses
 from .strategies import step_contrasts as step_contrasts

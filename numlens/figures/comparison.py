@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from numlens.comparison.parts import Parts
-from numlens.comparison.results import DIAL_REACH, IMPROBABLE, Control, Curve, DialCurve, LensRow, visible
+from numlens.comparison.results import DIAL_REACH, IMPROBABLE, Control, DialCurve, LensRow, visible
 from numlens.figures import style
 from numlens.neurons.atlas import ActivationMap
 from numlens.quantities import Cues
@@ -129,35 +129,6 @@ def margin_parts(parts: Parts, names: tuple[str, str] = _SIDES) -> go.Figure:
     ends = [0, steps[0], steps[0] + steps[1], values[-1]]
     room = 0.18 * (max(ends) - min(ends)) + 1e-3
     return style.name_sides(style.figure([bars], "", "nats", yaxis_range=[min(ends) - room, max(ends) + room]), names)
-
-
-def response_curve(curve: Curve) -> go.Figure:
-    line = go.Scatter(
-        x=curve.numerals,
-        y=curve.margins,
-        mode="lines+markers",
-        line_color=style.CONTROL,
-        marker={"color": style.side_colours(curve.margins), "size": 9},
-        text=[style.plain(text) for text in curve.texts],
-        hovertemplate="%{text}: %{y:+.2f} nats<extra></extra>",
-        showlegend=False,
-    )
-    reach = 1.2 * max(map(abs, curve.margins))
-    flips = [("truth flips", curve.truth_flips_at, style.MODEL, "solid")]
-    flips += [("model flips", at, style.EDITED, "dash") for at in curve.model_flips_at]
-    marks = [
-        go.Scatter(
-            x=[at, at],
-            y=[-reach, reach],
-            mode="lines",
-            name=name,
-            line={"color": colour, "dash": dash},
-            showlegend=i < 2,
-        )
-        for i, (name, at, colour, dash) in enumerate(flips)
-    ]
-    drawn = style.figure([line, *marks], f"{curve.side} numeral", "margin (nats)", xaxis_type="log", xaxis_dtick=1)
-    return style.name_sides(drawn, _SIDES)
 
 
 def dial_curve(found: DialCurve, at: float | None = None) -> go.Figure:

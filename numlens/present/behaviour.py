@@ -1,24 +1,30 @@
 """The Behaviour page: where a model is right and wrong over many pairs, new sweeps, and pairs that stump it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import pandas as pd
 from pydantic import Field
 
 from numlens import figures
+from numlens.analyses.confounds.study import Confounds, find_confounds
+from numlens.analyses.replies.study import reply_agreement
+from numlens.analyses.tipping_map.study import TIPPING_MAPS, TippingMap
 from numlens.comparison.behaviour import Behaviour, Stumped, bin_label, recorded_stump
 from numlens.comparison.mending import Mending, find_mending
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.study import Study
+from numlens.errors import InputError
 from numlens.present.editing import EditOptions
 from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
 from numlens.present.studies import StudyOptions, estimate_reading, pair_table, study_origin
 from numlens.present.tables import ReadingOptions, skipped_parts
 from numlens.prose import counted
 from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
+from numlens.store.shelf import Saved
+from numlens.views.links import Link
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
 #: For each clickable figure, the columns that its points carry. A link holds their values under the same names.
@@ -27,6 +33,7 @@ PICKS = {
     "cue-grid": ("number_bin", "unit_bin"),
     "unit-grid": ("second_unit", "first_unit"),
 }
+MAP: Final = "tipping points"
 _NO_UNIT_PICKED = "*"  # an empty text is the unit of a bare number
 
 behaviour_of = lru_cache(maxsize=8)(Behaviour)
@@ -34,7 +41,7 @@ behaviour_of = lru_cache(maxsize=8)(Behaviour)
 
 class BehaviourOptions(StudyOptions, EditOptions, ReadingOptions):
     page = "Behaviour"
-    view: Literal["results", "new sweep", "your own pairs", "stump", "thinking"] = "results"
+    view: Literal["tipping points", "results", "new sweep", "your own pairs", "stump", "thinking"] = "results"
     margin_bin: float | None = None
     number_bin: float | None = None
     unit_bin: float | None = None
@@ -47,6 +54,23 @@ class BehaviourOptions(StudyOptions, EditOptions, ReadingOptions):
     numerals: Numerals = "natural"
     names: Names = "short"
     searched: bool = False  # show the model's own search for stumpers, once it has been made
+    replies: bool = False  # of a new sweep
+    map: str | None = None  # the name of a saved map of tipping points; by default the model's
+    new: bool = False  # the form for another map is open
+    separators: bool = False
+
+    @classmethod
+    def _implied(cls, link: Link) -> dict[str, Any]:
+        """The page opens on the map. A link that has choices, and names no view, is about a study."""
+        return super()._implied(link) | ({} if link.query else {"view": MAP})
+
+    @property
+    def saved_map(self) -> Saved[TippingMap]:
+        if self.map:
+            return TIPPING_MAPS.require(self.map)
+        if not (offered := offered_maps()):
+            raise InputError("There is no map of tipping points yet. Run a new one.")
+        return self.nearest(offered)
 
     @property
     def picked(self) -> dict[str, Any]:
@@ -56,6 +80,22 @@ class BehaviourOptions(StudyOptions, EditOptions, ReadingOptions):
     @property
     def recipe(self) -> Recipe:
         return Recipe(self.setting or "metric-length", self.seed, self.sampling, self.numerals, self.names)
+
+
+@dataclass(frozen=True)
+class Mapped:
+    map: TippingMap
+    confounds: Confounds | None  # of the same model and prompt
+
+
+def offered_maps() -> list[Saved[TippingMap]]:
+    """The user's own first, and plain numerals before those with commas."""
+    return sorted(TIPPING_MAPS.list(), key=lambda saved: (saved.recorded, saved.load().separators))
+
+
+def mapped_view(options: BehaviourOptions, result: TippingMap) -> View:
+    other = [] if options.map else options.stand_in(options.saved_map.card.model)
+    return View(options.page, other) + result.view()
 
 
 def picked_parts(found: Behaviour, name: str, picked: dict[str, Any]) -> list[Part]:
@@ -85,6 +125,8 @@ def results_view(found: Behaviour, **picked: Any) -> View:
     parts.append(Readings("accuracies", [estimate_reading(n.capitalize(), at) for n, at in found.accuracies.items()]))
     if found.edit_effects:
         parts.append(Chart("edit-effects", figures.edit_effects(found), found.edit_sentence))
+    if "reply" in study.rows:
+        parts += reply_agreement(study).view().only(Chart, Table).parts
     parts += skipped_parts("skipped-rows", study.about.skipped)
     if len(found.by_margin):
         for name, draw in zip(PICKS, (figures.accuracy_by_margin, figures.cue_grid, figures.unit_grid), strict=True):
@@ -109,8 +151,11 @@ def stump_view(found: Stumped) -> View:
     return View("Stump", [Finding(found.sentence), Origin(origin, found.recorded), *table])
 
 
-def compute(options: BehaviourOptions, models: Models) -> Behaviour | Stumped | Mending | None:
+def compute(options: BehaviourOptions, models: Models) -> Mapped | Behaviour | Stumped | Mending | None:
     """None for the two forms, which have no result until their sweep is started."""
+    if options.view == MAP:
+        result = options.saved_map.load()
+        return Mapped(result, find_confounds(result.made_for) if result.made_for else None)
     if options.view == "thinking":
         return find_mending(options.model)
     if options.view != "stump":
@@ -123,7 +168,10 @@ def compute(options: BehaviourOptions, models: Models) -> Behaviour | Stumped | 
     return recorded_stump(options.model)
 
 
-def view(options: BehaviourOptions, found: Behaviour | Stumped | Mending | None) -> View:
+def view(options: BehaviourOptions, found: Mapped | Behaviour | Stumped | Mending | None) -> View:
+    if isinstance(found, Mapped):
+        shown = mapped_view(options, found.map)
+        return shown + found.confounds.view() if found.confounds else shown
     if isinstance(found, Behaviour):
         other = [] if options.study else options.stand_in(found.study.about.made_for.model.name)
         return View(options.page, other) + found.view(**options.picked)
@@ -135,7 +183,25 @@ def view(options: BehaviourOptions, found: Behaviour | Stumped | Mending | None)
     return View(options.page, [Finding(f"A sweep asks the model {pairs} in both orders, and saves them as a study.")])
 
 
+def _sweep_call(options: BehaviourOptions, *source: object) -> str:
+    edits = options.written(patch=True)
+    return call("numlens.sweep", MODEL, *source, prompt=PROMPT, replies=options.replies or None, **edits)
+
+
+def _map_script(options: BehaviourOptions) -> list[str]:
+    saved = options.saved_map
+    loading = call("numlens.TippingMap.load", saved.name)
+    lines = [f"result = {loading}  # numlens.tipping_map makes a new one", "view = result.view()"]
+    made_for = saved.load().made_for
+    if made_for and find_confounds(made_for):
+        loading = call("numlens.Confounds.load", made_for.name("confounds"))
+        lines.append(f"view += {loading}.view()  # numlens.confounds makes a new one")
+    return lines
+
+
 def script(options: BehaviourOptions) -> list[str]:
+    if options.view == MAP:
+        return _map_script(options)
     if options.view == "results":
         return [options.loading, "result = numlens.Behaviour(study)", f"view = {call('result.view', **options.picked)}"]
     if options.view == "thinking":
@@ -148,12 +214,10 @@ def script(options: BehaviourOptions) -> list[str]:
         run = call("numlens.stump", MODEL, options.recipe.setting, seed=options.seed, prompt=PROMPT)
     elif options.view == "new sweep":
         recipe = Code(call("numlens.Recipe", **asdict(options.recipe)))
-        run = call(
-            "numlens.sweep", MODEL, recipe, PRESETS[options.preset], prompt=PROMPT, **options.written(patch=True)
-        )
+        run = _sweep_call(options, recipe, PRESETS[options.preset])
     else:
         pairs = call("numlens.read_pairs_text", "110 cm vs 1.2 m\n5 kg vs 8 lb", **options.reading)
-        run = call("numlens.sweep", MODEL, Code(pairs), prompt=PROMPT, **options.written(patch=True))
+        run = _sweep_call(options, Code(pairs))
         run += "  # put your own pairs here"
     opening = [f"model = {load_call(options.model)}", f"prompt = {prompt_call(options.asked)}"]
     return [*opening, f"result = {run}", "view = result.view()"]

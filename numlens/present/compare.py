@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numlens
+from numlens.analyses.tipping.curve import true_numeral
+from numlens.analyses.tipping.study import TippingPoint
 from numlens.comparison.examples import CHOSEN, DEFAULT_PAIR, Example, find_example, was_chosen
 from numlens.comparison.explanations import FamilyName
 from numlens.comparison.parts import StoredPair, stored_pair
@@ -15,16 +17,17 @@ from numlens.comparison.prompts import Prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import DialCurve, Verdict
 from numlens.comparison.spelling import Respelled
-from numlens.errors import StoredFileError
+from numlens.errors import InputError, StoredFileError
 from numlens.neurons.atlas import atlas_for
 from numlens.present import panels
 from numlens.present.editing import STEERING, EditOptions
-from numlens.present.panels import Compared, curve_view, flow_view, heads_view, heuristics_view, panel
+from numlens.present.panels import Compared, flow_view, heads_view, heuristics_view, panel
 from numlens.present.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
 from numlens.quantities import Pair
 from numlens.quantities.summary import reading_lines
 from numlens.subspaces.library import find_subspaces
 from numlens.subspaces.stored import Subspaces
+from numlens.task.replies import Replies, Run
 from numlens.views.links import Link
 from numlens.views.view import Chart, Finding, Note, Origin, Table, View
 
@@ -42,13 +45,28 @@ class CompareOptions(EditOptions):
     rule: int = 1
     neuron: str | None = None
     spellings: bool = False
-    curve: Literal["first", "second"] | None = None
+    curve: Literal["first", "second"] | None = None  # the numeral to vary; by default the first, unless it thinks
+    curve_edited: bool = False
+    reply: bool = False
     check: bool = False
 
     @classmethod
     def spelled(cls, name: str, value: object) -> list[str]:
         """A chosen pair stands in the link even if it is the default, so that it goes along to other pages."""
         return [str(value)] if name in ("a", "b") else super().spelled(name, value)
+
+    @property
+    def varied_first(self) -> tuple[str, str]:
+        return (self.b, self.a) if self.curve == "second" else (self.a, self.b)
+
+    @property
+    def shows_tipping(self) -> bool:
+        """Not where the pair has no tipping point, nor unasked under a prompt that would think about each numeral."""
+        try:
+            true_numeral(distinct_pair(*self.varied_first))
+        except InputError:
+            return False
+        return bool(self.curve or not self.asked.think)
 
     @property
     def sweep_link(self) -> Link:
@@ -178,11 +196,18 @@ class Asked:
             return numlens.respell(self.model, self.options.a, self.options.b, prompt=self.prompt, each=each)
         return self.result.respelled if isinstance(self.result, Example) else None
 
-    def curve(self) -> View:
-        if not (self.model and self.options.curve and self.pair.cues):
-            return panel()
-        texts = self.options.a, self.options.b
-        return curve_view(numlens.response_curve(self.model, *texts, self.options.curve, prompt=self.prompt))
+    def tipping(
+        self, changed: "Comparison | None", each: Callable[[TippingPoint], None] | None = None
+    ) -> TippingPoint | None:
+        if not (self.model and self.options.shows_tipping):
+            return None
+        edits = {}
+        if changed and self.options.curve_edited:
+            edits = {"subspaces": changed.fitted.subspaces, **changed.edits.keywords()}
+        return numlens.tipping_point(self.model, *self.options.varied_first, prompt=self.prompt, each=each, **edits)
+
+    def replies(self, changed: "Comparison | None", each: Callable[[Run, str], None] | None = None) -> Replies | None:
+        return (changed or self._compare()).replies(each) if self.model and self.options.reply else None
 
     def check(self, changed: "Comparison | None") -> View:
         return (changed or self._compare()).check().view() if self.model and self.options.check else panel()
@@ -199,7 +224,7 @@ def compute(options: CompareOptions, models: Models) -> Asked:
 def _direct_view(asked: Asked) -> View:
     """The panels that ask further questions, for each of which a prompt that thinks would have to think again."""
     flow = asked.flow()  # first, since its backward pass serves the rest
-    shown = asked.heuristics() + flow + asked.heads() + asked.curve()
+    shown = asked.heuristics() + flow + asked.heads()
     return shown + respelled.view() if (respelled := asked.respelled()) else shown
 
 
@@ -210,6 +235,9 @@ def view(options: CompareOptions, asked: Asked) -> View:
     changed, problems = asked.changed()
     problems += asked.subspaces()[1]
     rest = (panel() if asked.prompt.think else _direct_view(asked)) + asked.check(changed)
+    for extra in (asked.tipping(changed), asked.replies(changed)):
+        if extra:
+            rest += extra.view()
     shown = reading + _core_view(asked.result, changed, options.neuron, options.all_layers)
     return replace(shown, problems=problems) + panel(*(part for part in rest.parts if not isinstance(part, Origin)))
 
@@ -231,10 +259,19 @@ def _direct_script(options: CompareOptions) -> list[str]:
     if patch := options.patched:
         lines.append(f"patched = {call('numlens.compare', *_ASKED, prompt=PROMPT, patch=patch)}")
     lines += [f"view += flow.view({'patched=patched' if patch else ''})", "view += result.heads.view()"]
-    if options.curve:
-        lines.append(f"view += {call('numlens.response_curve', *_ASKED, options.curve, prompt=PROMPT)}.view()")
     if options.spellings:
         lines.append(f"view += {call('numlens.respell', *_ASKED, prompt=PROMPT)}.view()")
+    return lines
+
+
+def _line_script(options: CompareOptions) -> list[str]:
+    lines = []
+    if options.shows_tipping:
+        texts = map(Code, "ba" if options.curve == "second" else "ab")
+        edits = options.written(patch=False) if options.curve_edited else {}
+        lines.append(f"view += {call('numlens.tipping_point', MODEL, *texts, prompt=PROMPT, **edits)}.view()")
+    if options.reply:
+        lines.append("view += result.replies().view()")
     return lines
 
 
@@ -242,7 +279,7 @@ def script(options: CompareOptions) -> list[str]:
     lines = [f"view = {call('result.view', whole=True, neuron=options.neuron, all_layers=options.all_layers or None)}"]
     if not options.asked.think:
         lines = [f"flow = {call('result.flow', source=options.source_pair)}", *lines, *_direct_script(options)]
-    return [*_comparing(options), *lines, *["view += result.check().view()"] * options.check]
+    return [*_comparing(options), *lines, *_line_script(options), *["view += result.check().view()"] * options.check]
 
 
 _BRIDGED = """

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from numlens.comparison.conversion import CONVERSIONS
+from numlens import analyses
 from numlens.comparison.mending import MENDINGS
 from numlens.comparison.spelling_study import SPELLINGS
 from numlens.comparison.study import STUDIES
@@ -29,7 +29,8 @@ from numlens.views.talks import TALKS
 from numlens.views.view import Finding, Table, View
 
 SHELVES: tuple[Shelf[Any], ...] = (
-    *(STUDIES, CONVERSIONS, SPELLINGS, MENDINGS),
+    *(STUDIES, SPELLINGS, MENDINGS),
+    *map(analyses.resolve, analyses.STORES),
     *(SUBSPACES, PREPARED_SUBSPACES, *FINDINGS.values()),
     *(ATLASES, CATALOGUES, NEURON_FAMILIES, DISSOCIATIONS),
     *(PRODUCT_STUDIES, PROBES, ADAPTER_STUDIES, ADAPTERS),

@@ -10,7 +10,7 @@ from numlens.comparison.examples import Example
 from numlens.comparison.explanations import Flow, Heads, Heuristics
 from numlens.comparison.named_tokens import TOKENS
 from numlens.comparison.parts import margin_parts
-from numlens.comparison.results import IMPROBABLE, Check, Control, Curve, DialCurve, Outcome, Repair, Verdict, visible
+from numlens.comparison.results import IMPROBABLE, Check, Control, DialCurve, Outcome, Repair, Verdict, visible
 from numlens.errors import InputError
 from numlens.experiments.edits import read_neuron
 from numlens.neurons.atlas import Atlas
@@ -62,8 +62,8 @@ def details(verdict: Verdict, greedy: str) -> Readings:
         (
             "Probabilities",
             f"{first:.0%} and {second:.0%}",
-            f"Of the first and the second as the whole answer: {first + second:.0%} together. The published "
-            f"alternative to the margin, the mean log-probability a token, gives {signed(outcome.per_token_margin)}.",
+            f"Of the first and the second as the whole answer: {first + second:.0%} together. By the mean "
+            f"log-probability a token, the margin is {signed(outcome.per_token_margin)}.",
         ),
         (
             "Greedy answer",
@@ -221,10 +221,6 @@ def parts_view(verdict: Verdict) -> View:
         Chart("margin-parts", figures.margin_parts(parts, texts_of(verdict)), parts.sentence),
         Note(f"Each cue times its slope in the study {parts.study} (n = {parts.n:,}, R² {parts.r2:.2f}).{unseen}"),
     )
-
-
-def curve_view(curve: Curve) -> View:
-    return panel(Finding(curve.sentence), Chart("response-curve", figures.response_curve(curve), curve.sentence))
 
 
 def dial_view(found: DialCurve) -> View:

@@ -7,11 +7,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from numlens import figures
-from numlens.comparison.conversion import CONVERSIONS, MOST_PAIRS, Conversion, conversion, least_pairs
+from numlens.analyses.conversion.study import CONVERSIONS, MOST_PAIRS, Conversion, conversion, least_pairs
 from numlens.comparison.decimals import EXAMPLES, Decimals, decimal_rows, weigh_decimals
 from numlens.comparison.spelling_study import PAIRS, SPELLINGS, SpellingStudy, spelling_study
 from numlens.comparison.study import STUDIES, Study
-from numlens.comparison.surrogates import LEAST_ROWS, METRICS, Surrogates, surrogates
+from numlens.comparison.surrogates import METRICS, Surrogates, surrogates
 from numlens.errors import InputError
 from numlens.present.presenter import Code, Models, Presenter, call
 from numlens.present.studies import StudyOptions, pair_table, study_origin
@@ -103,10 +103,11 @@ def decimals_view(found: Decimals) -> View:
 
 
 def fits_view(found: Surrogates, metric: str = "r2_lm", boundary: bool = False) -> View:
-    parts: list[Part] = [Finding(found.sentence), Note(found.best_sentence)]
+    parts: list[Part] = [Finding(found.sentence)]
     if boundary and not found.boundary_fits:
-        few = f"This study has {found.boundary_n} boundary pairs, and a fit needs {LEAST_ROWS}."
-        return View("Surrogates", [*parts, Note(f"{few} A sweep sampled by bins has more.", warning=True)])
+        few = Note(f"{found.boundary_sentence} A sweep sampled by bins has more.", warning=True)
+        return View("Surrogates", [*parts, few])
+    parts.append(Note(found.boundary_sentence if boundary else found.best_sentence))
     parts.append(Note(f"{_MEANINGS[metric]} n = {found.boundary_n if boundary else found.n:,}."))
     parts += [Chart("surrogates", figures.surrogate_fits(found, metric, boundary))]
     return View("Surrogates", [*parts, Table("surrogates", found.table(boundary))])

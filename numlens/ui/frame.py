@@ -37,6 +37,8 @@ _VISITOR_HINT = (
     "that it printed when it started."
 )
 _COLOURS = f":root {{ --nl-first: {style.FIRST}; --nl-second: {style.SECOND}; }}"
+#: The views that lead their pages, where a link that has choices would mean another.
+_OPENING_VIEWS = {"Behaviour": {"view": "tipping points"}}
 _CSS = f"<style>{_COLOURS}{Path(__file__).with_name('page.css').read_text()}</style>"
 
 
@@ -114,7 +116,8 @@ def _navigation(options: Options, link: Link) -> None:
         with st.container(horizontal=True, gap=None):
             for label, path in pages.items():
                 onward = options.onward(label)
-                st.page_link(path, label=label, query_params=dict(onward.query) if onward else carried(link))
+                query = dict(onward.query) if onward else carried(link) | _OPENING_VIEWS.get(label, {})
+                st.page_link(path, label=label, query_params=query)
 
 
 @contextmanager

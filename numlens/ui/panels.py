@@ -293,19 +293,11 @@ def neurons(state: State[CompareOptions], asked: Asked, changed: "Comparison | N
             st.page_link(FILES[link.page], label=f"Open {shown} on the Neurons page →", query_params=link.query)
 
 
-def cues(state: State[CompareOptions], asked: Asked) -> None:
+def cues(asked: Asked) -> None:
     assert asked.verdict
-    left, right = st.columns([1.1, 1], gap="medium")
-    with left, guarded():
-        _lead(view := panels.parts_view(asked.verdict))
-        show(view.only(Chart, Note))
-    with right, guarded():
-        sides = ["first", "second"]
-        st.segmented_control("Sweep a numeral", sides, disabled=asked.model is None, **state.bind("curve"))
-        with st.spinner("Sweeping the numeral…"):
-            _lead(view := asked.curve())
-        show(view.only(Chart))
-        st.caption("Runs one numeral through five decades, and marks where the model flips and where the truth does.")
+    view = panels.parts_view(asked.verdict)
+    _lead(view)
+    show(view.only(Chart, Note))
 
 
 def own_vector(state: State[CompareOptions], model: "Model", changed: "Comparison | None") -> None:

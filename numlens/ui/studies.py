@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from numlens.analyses.replies.study import reply_agreement
 from numlens.comparison.behaviour import Behaviour
 from numlens.comparison.study import STUDIES, Study
 from numlens.errors import NumLensError
@@ -16,7 +17,7 @@ from numlens.ui.frame import guarded
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
-from numlens.views.view import Chart, Finding, View, label
+from numlens.views.view import Chart, Finding, Table, View, label
 
 _TABLES = ("pairs", "by-decider", "by-margin", "by-cues", "by-units", "all-columns")
 
@@ -73,6 +74,11 @@ def show_behaviour(state: State[Any], found: Behaviour, view: View) -> None:
         st.subheader("What the edit does", anchor=False)
         st.markdown(literal(found.edit_sentence))
         show(view["edit-effects"])
+    if "replies" in view:
+        st.subheader("What it says in its own words", anchor=False)
+        replies = reply_agreement(found.study).view()
+        st.markdown(literal(replies.sentence))
+        show(replies.only(Chart, Table))
     show(View(view.title, skipped_parts("skipped-rows", found.study.about.skipped)))
     if "margin-bins" in view:
         hint = "The Quantity Margin is the true difference in decades. Click a point or a cell to list its pairs."

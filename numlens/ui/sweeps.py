@@ -38,11 +38,15 @@ if TYPE_CHECKING:
 _KEY = "sweep:"
 
 
-def choose_setting(state: State[Any]) -> None:
-    """And the seed."""
+def choose_units(state: State[Any]) -> None:
     setting = state.options.setting or next(iter(SETTINGS))
     hint, offered = "Or type your own list of units, such as: tsp, tbsp, cup", list(dict.fromkeys([*SETTINGS, setting]))
     st.selectbox("Setting", offered, accept_new_options=True, help=hint, **state.bind("setting", setting))
+
+
+def choose_setting(state: State[Any]) -> None:
+    """And the seed."""
+    choose_units(state)
     st.number_input("Seed", 0, 10**9, width=160, **state.bind("seed"))
 
 
@@ -90,7 +94,12 @@ def choose_edits(state: State[Any], model: "Model", prompt: Prompt) -> None:
             vectors.controls(state, model)
 
 
-def _finished(what: str, then: Callable[[], None] | None) -> None:
+def choose_replies(state: State[Any]) -> None:
+    hint = "The study then says how often the reply and the margin agree. A reply takes several times as long."
+    st.toggle("Also let the model answer in its own words", help=hint, **state.bind("replies"))
+
+
+def finished(what: str, then: Callable[[], None] | None) -> None:
     row = st.container(horizontal=True, vertical_alignment="center")
     row.success(f"This {what} is finished and saved.", width=360)
     if then:
@@ -105,17 +114,18 @@ def offer(
     title: str | None = None,
     then: Callable[[str], None] | None = None,
     editing: EditOptions | None = None,
+    replies: bool = False,
 ) -> str:
     """A sweep's button, progress or end, in one place. `then` opens the study of a name. Returns the task's key."""
     from numlens.experiments.sweeps import Sweep  # torch takes seconds to import
 
     edits = editing.every_edit(patch=True) if editing else None
     subspaces = editing.subspaces if editing and edits and edits.uses_subspaces else None
-    planned = Sweep.of(model, source, n, prompt=prompt, title=title, edits=edits, subspaces=subspaces)
+    planned = Sweep.of(model, source, n, prompt=prompt, title=title, edits=edits, subspaces=subspaces, replies=replies)
     if work.show(tasks.find(key := _KEY + planned.name)):
         st.caption("You can leave this page: the sweep goes on.")
     elif planned.finished:
-        _finished("sweep", then and partial(then, planned.name))
+        finished("sweep", then and partial(then, planned.name))
     else:
         time = duration(planned.expected_seconds())
         under = literal(f", then with {edits} and with its control,") if edits else ""
@@ -174,7 +184,7 @@ def offer_test(state: State[Any], model: "Model", prompt: Prompt) -> None:
     if work.show(tasks.find(key := f"test:{name}")):
         return
     if test.shelf.find(name):
-        _finished(test.shelf.kind, partial(state.choose, test=name, new=None))
+        finished(test.shelf.kind, partial(state.choose, test=name, new=None))
     else:
         time = duration(model.seconds_for(n * test.tokens_a_pair))
         st.markdown(f"{counted(n, 'pair')} should take **about {time}** here. Starting again resumes.")

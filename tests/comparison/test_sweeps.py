@@ -13,7 +13,6 @@ from tiny import SMOL
 
 import numlens
 from numlens import Behaviour, Recipe, StoredFileError, Study
-from numlens.comparison.response import crossings
 from numlens.experiments import sweeps
 from numlens.neurons.sorting import Sorting
 from numlens.store.export import to_csv
@@ -159,16 +158,6 @@ def test_position_bias_is_half_the_difference_of_the_orders():
     study = planted_study(converts, Recipe().pairs(20), noise=0)
     study.rows["margin"] += 0.8
     assert Behaviour(study).position_bias.value == pytest.approx(0.4)
-
-
-def test_a_response_curve_is_made_of_compares_margins(llama):
-    curve = numlens.response_curve(llama, "110 cm", "1.2 Metres", "second")
-    assert curve.truth_flips_at == pytest.approx(1.1)
-    assert all(text.endswith(" Metres") for text in curve.texts)
-    assert curve.margins[3] == pytest.approx(numlens.compare(llama, "110 cm", curve.texts[3]).margin, abs=1e-3)
-    assert crossings([1, 100, 1000], [-1, 1, 2]) == pytest.approx([10])
-    assert numlens.response_curve(llama, "6 ft 9 in", "2 m").texts[0] == "0.021 ft"
-    assert numlens.response_curve(llama, "$5", "300 cents").texts[-1] == "$950"
 
 
 @pytest.mark.parametrize("prompt", ["larger", "smaller"])

@@ -76,7 +76,7 @@ STUDIES = {
     "repair": lambda m: edited(m, repair=True),
     "switches": lambda m: edited(m, ablate="1.3", silence="unit", heads="2.1", patch=(1, "second-unit", None)),
     "own vector": lambda m: edited(m, edits=numlens.Edit("blocks.1.hook_resid_pre", 0, add=torch.ones(32))),
-    "curve": lambda m: numlens.response_curve(m, *PAIR, "first", prompt=BARE).margins,
+    "tipping": lambda m: numlens.tipping_point(m, *PAIR, prompt=BARE).rows["margin"].tolist(),
     "sweep": lambda m: list(numlens.sweep(m, n=4, prompt=BARE, shift={"unit": 2}).rows["edited_margin"]),
     "spellings": lambda m: list(numlens.respell(m, *PAIR, prompt=BARE).rows["margin"]),
     "spelling study": lambda m: numlens.spelling_study(m, n=2, prompt=BARE).sentence,  # the conversion test's scorer

@@ -21,7 +21,7 @@ def test_page_and_script_agree_with_every_panel_open(llama):
     choices = "unit_shift=2&number=swap&repair=true&ablate=L1.N3&silence=unit&family=unit&rule=99&head=2.1"
     more = "neuron=2.5&curve=first&spellings=true&patch=1.second-unit&source=9+mm+vs+4+km"
     view = assert_page_and_script_agree(f"{PAIR}&{choices}&{more}", llama)
-    wanted = "lens-control activation-map tug-of-war family-rules flow heads response-curve spelling"
+    wanted = "lens-control activation-map tug-of-war family-rules flow heads tipping-point spelling"
     assert set(wanted.split()) <= set(view.figures)
     edits = {"shift": {"unit": 2}, "swap": {"number": ("900 km", "2 mm")}, "ablate": [(1, 3)], "heads": [(2, 1)]}
     result = numlens.compare(llama, "7 km", "30 m", repair=True, silence="unit", **edits)
@@ -122,7 +122,7 @@ def test_a_link_starts_no_download(no_models):
 
 def test_a_studys_pair_shows_its_stored_margins_without_the_model(no_models):
     row = numlens.Study.load("metric-mass").rows.iloc[7]
-    app = run_page(Link.to("Compare", a=row["first"], b=row["second"]))
+    app = run_page(Link.to("Compare", model="smollm2", a=row["first"], b=row["second"]))
     assert metrics(app) == {"Margin": f"{row['margin']:+z.2f}", "Other order": f"{row['swapped_margin']:+z.2f}"}
     assert f"by {abs(row['margin']):.2f} nats" in drawn(app).sentence
     assert "Stored in the study metric-mass" in drawn(app).origins[0].facts
@@ -135,6 +135,7 @@ def test_visitors_see_nothing_of_the_hosts_studies_and_load_no_folder(no_models,
     rows.loc[0, "first_unit"] = "lb"
     replace(study, rows=rows.loc[[*rows.index, 0]], about=replace(study.about, n=len(rows) + 1)).keep("secret")
     links = ("/?a=77+yd&b=3+mi", "/?a=5+kg&b=8+lb", "/tour?step=3&tour_a=5+kg&tour_b=8+lb")
+    links = [f"{link}&model=smollm2" for link in links]
     assert all("secret" in str(numlens.open_view(link)) for link in links)
     monkeypatch.setenv("NUMLENS_PUBLIC", "1")
     assert not any("secret" in str(drawn(run_page(link))) for link in links)

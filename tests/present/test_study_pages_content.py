@@ -35,9 +35,9 @@ def test_behaviour_lists_the_pairs_of_a_link_as_its_script_does(no_models):
 
 def test_a_page_opens_on_its_models_study_or_says_that_it_is_anothers(llama, fresh_home):
     assert "another model's" not in str(numlens.open_view("/behaviour?model=smollm2"))
-    assert "another model's" in str(numlens.open_view("/behaviour", llama))
+    assert "another model's" in str(numlens.open_view("/behaviour?view=results", llama))
     study = numlens.sweep(llama, n=3)
-    assert numlens.open_view("/behaviour", llama).sentence == study.view().sentence
+    assert numlens.open_view("/behaviour?view=results", llama).sentence == study.view().sentence
     onward = BehaviourOptions(model=llama.name).onward("Side by side")
     assert numlens.Study.load(onward.text("pairs_of")).digest == study.digest
 

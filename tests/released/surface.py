@@ -94,7 +94,6 @@ RESULTS = [
     'numlens.compare(model, "110 cm", "1.2 m", shift={"unit": 2}).control',
     'numlens.compare(model, "110 cm", "1.2 m", repair=True).repair',
     'numlens.margin_parts(numlens.compare(model, "110 cm", "1.2 m").verdict)',
-    'numlens.response_curve(model, "110 cm", "1.2 m", "first")',
     "numlens.prepare(model)",
     "numlens.prepare(model).atlas.label(1, 7)",
     "numlens.list_studies()",

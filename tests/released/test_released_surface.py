@@ -15,6 +15,8 @@ LINKS = [line for line in (surface.HERE / "links.txt").read_text().splitlines() 
 
 #: Defaults that have changed on purpose. CHANGELOG.md has the upgrade step of each.
 NEW_DEFAULTS = {"load": ["name"], "Prompt": ["terminator"]}
+#: What the tipping point has replaced. CHANGELOG.md has the upgrade step.
+REMOVED = dict.fromkeys(["response_curve", "figures.response_curve"], "is gone")
 
 
 def broken_calls(old, new):
@@ -53,7 +55,7 @@ def test_public_names_and_their_parameters(frozen):
             faults[name] = "is gone"
         elif old is not None and (broken := broken_calls(old, surface.parameters(attrgetter(name)(numlens)))):
             faults[name] = broken
-    assert faults == NEW_DEFAULTS
+    assert faults == NEW_DEFAULTS | REMOVED
 
 
 def test_commands_and_their_flags(frozen):

@@ -37,7 +37,7 @@ def test_every_kind_of_result_has_a_view(llama):
     catalogue, layered = recorded_catalogue("addition"), next(m for m in stored.shipped() if m.source.layered)
     scale = analyse(next(m for m in stored.shipped() if not m.source.layered))
     results = [
-        *(compared, numlens.response_curve(llama, "5 km", "3 m", "first"), numlens.solve(llama, "2+3")),
+        *(compared, numlens.tipping_point(llama, "5 km", "3 m"), numlens.solve(llama, "2+3")),
         *(study, numlens.Behaviour(study), numlens.surrogates(study)),
         *(numlens.versus(compared, compared), numlens.versus(study, study)),
         files.load_json(home.RECORDED / "stump.json", "stump", Stumped),

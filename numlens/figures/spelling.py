@@ -1,9 +1,8 @@
-"""Figures of respelled questions and of the conversion test."""
+"""Figures of respelled questions."""
 
 import numpy as np
 import plotly.graph_objects as go
 
-from numlens.comparison.conversion import Conversion
 from numlens.comparison.spelling import Respelled
 from numlens.comparison.spelling_study import SpellingStudy
 from numlens.figures import style
@@ -84,46 +83,3 @@ def spelling_spread(result: SpellingStudy) -> go.Figure:
     ]
     drawn = style.figure(traces, "pair, in order of its mean margin", "margin towards the truth (nats)", 360)
     return drawn.add_hline(0, line={"color": style.CONTROL, "width": 1})
-
-
-def rival_fits(result: Conversion) -> go.Figure:
-    """How much of the margin each account predicts, on numerals that it was not fitted to."""
-    fits = result.fits
-    points = go.Scatter(
-        x=[fit.value for fit in fits.values()],
-        y=list(fits),
-        mode="markers+text",
-        text=[f"{fit.value:z.2f}" for fit in fits.values()],
-        textposition="top center",
-        marker={"size": 13, "color": [style.CONTROL, style.MODEL, style.EDITED]},
-        error_x=style.whiskers(fits.values()),
-        hovertemplate="%{y}: %{x:.3f}<extra></extra>",
-    )
-    drawn = style.figure([points], "R² on held-out numerals (95% interval)", "", 300, showlegend=False)
-    return drawn.update_yaxes(range=[2.5, -0.5]).update_xaxes(showgrid=True)
-
-
-def triangle(result: Conversion) -> go.Figure:
-    """The aimed triangle that is nearest to a circle. Each arrow points from the quantity taken for the larger."""
-    found = result.strongest
-    corners = np.array([[0, 1.0], [1, -0.6], [-1, -0.6]])
-    middles = (corners + np.roll(corners, -1, 0)) / 2 + [[0.3, 0.1], [0, -0.22], [-0.3, 0.1]]
-    second = found.second_edges or (None,) * 3
-    margins = [
-        f"by {abs(edge):.1f}" + ("" if other is None else f" ({other if edge > 0 else -other:z.1f})".replace("-", "−"))
-        for edge, other in zip(found.edges, second, strict=True)
-    ]
-    traces = [
-        go.Scatter(x=at[:, 0], y=at[:, 1], mode="text", text=text, textfont_size=size, hoverinfo="skip")
-        for at, text, size in ((corners, [f"<b>{one}</b>" for one in found.corners], 17), (middles, margins, 13))
-    ]
-    note = "arrows point to the smaller, in nats" + " (second prompt)" * bool(found.second_edges)
-    drawn = style.figure(traces, note, "", 300, showlegend=False)
-    for start, end, edge in zip(corners, np.roll(corners, -1, 0), found.edges, strict=True):
-        (ax, ay), (x, y) = (0.75 * start + 0.25 * end, 0.25 * start + 0.75 * end)[:: 1 if edge > 0 else -1]
-        colour = style.EDITED if found.circle else style.CONTROL
-        drawn.add_annotation(x=x, y=y, ax=ax, ay=ay, axref="x", ayref="y", arrowhead=2, arrowwidth=2, arrowcolor=colour)
-    bare = {"showticklabels": False, "showgrid": False, "zeroline": False}
-    return (
-        drawn.update_annotations(text="").update_xaxes(range=[-1.5, 1.5], **bare).update_yaxes(range=[-1, 1.2], **bare)
-    )

@@ -1,0 +1,1 @@
+"""Does something dull, such as spelling, explain where the model draws the line?"""

@@ -1,0 +1,1 @@
+"""What does the model say when it is left to answer, and does its margin agree?"""

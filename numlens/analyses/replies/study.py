@@ -1,0 +1,131 @@
+"""How often a study's replies agree with its margins, and how often each is right."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from numlens.analyses.tipping.numerals import rounded
+from numlens.analyses.tipping_map.study import ANCHORS, RECORDED_SETTINGS, unit_pairs_of
+from numlens.comparison.study import FILE, Study
+from numlens.errors import InputError
+from numlens.intervals import Estimate, proportion
+from numlens.progress import Progress
+from numlens.prose import counted
+from numlens.quantities import read_unit
+from numlens.store import files
+from numlens.store.shown import Shown
+from numlens.task.replies import right_choice
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+
+AT_ONCE, OWN_WORDS = "at once", "in its own words"
+#: The other ways of answering that a study may have, by their column of choices.
+_EDITED = {"edited_reply_choice": "in its own words, edited", "control_reply_choice": "with random edits"}
+#: The recorded study's numerals, as multiples of the true tipping point.
+_RECORDED_MULTIPLES = (0.5, 2, 2500)
+
+
+@dataclass(frozen=True, eq=False)
+class ReplyAgreement(Shown):
+    """All of it is about the typed order. A reply that is no answer is not right, and agrees with nothing."""
+
+    shown_by = "numlens.analyses.replies.view:agreement_view"
+
+    study: Study
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The study's rows, with the margin's choice, the right one, and whether the numeral must overrule the unit."""
+        rows, made_for = self.study.rows, self.study.about.made_for
+        margin_choice = np.where(rows["margin"] > 0, "first", "second")
+        return rows.assign(
+            margin_choice=np.where(rows["margin"].abs() < made_for.model.noise, "tie", margin_choice),
+            right_choice=[right_choice(truth, made_for.prompt.sign) for truth in rows["truth"]],
+            numeral_decides=rows["quantity_margin"] * rows["unit_cue"] < 0,
+        )
+
+    @property
+    def agreement(self) -> Estimate:
+        return proportion((self.rows["reply_choice"] == self.rows["margin_choice"]).to_numpy())
+
+    @property
+    def unanswered(self) -> int:
+        return int((self.rows["reply_choice"] == "none").sum())
+
+    @cached_property
+    def accuracies(self) -> dict[str, dict[str, Estimate]]:
+        """By group of pairs, and then by way of answering. Pairs without a true answer are left out."""
+        rows = self.rows.dropna(subset="right_choice")
+        ways = {"margin_choice": AT_ONCE, "reply_choice": OWN_WORDS, **_EDITED}
+        groups = {
+            "all pairs": rows,
+            "the numeral must overrule the unit": rows[rows["numeral_decides"]],
+            "the others": rows[~rows["numeral_decides"]],
+        }
+        return {
+            name: {
+                way: proportion((group[column] == group["right_choice"]).to_numpy())
+                for column, way in ways.items()
+                if column in group
+            }
+            for name, group in groups.items()
+            if len(group) and (group is rows or len(group) < len(rows))
+        }
+
+    @property
+    def sentence(self) -> str:
+        pairs = counted(len(self.rows), "pair")
+        sentences = [f"The model's own reply agrees with its margin on {self.agreement.value:.0%} of {pairs}."]
+        if overall := self.accuracies.get("all pairs"):
+            sentences.append(
+                f"Answering at once it is right on {overall[AT_ONCE].value:.0%}, and in its own words on "
+                f"{overall[OWN_WORDS].value:.0%}."
+            )
+        if self.unanswered:
+            sentences.append(f"No answer could be read in {counted(self.unanswered, 'reply', 'replies')}.")
+        return " ".join(sentences)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "finding": self.sentence,
+            "agreement": asdict(self.agreement),
+            "unanswered": self.unanswered,
+            "accuracies": {
+                group: {way: asdict(accuracy) for way, accuracy in by_way.items()}
+                for group, by_way in self.accuracies.items()
+            },
+        }
+
+
+def reply_agreement(study: Study) -> ReplyAgreement:
+    """Set the replies of a sweep beside its margins."""
+    if "reply" not in study.rows:
+        raise InputError("This study has no replies. Run its sweep with replies=True, or --replies.")
+    return ReplyAgreement(study)
+
+
+def pairs_around_the_line() -> list[tuple[str, str]]:
+    """For each pair of units of the recorded maps and each multiple, two anchors, one in each order."""
+    unit_pairs = [units for setting in RECORDED_SETTINGS for units in unit_pairs_of(setting)]
+    pairs = []
+    for place, ((larger, smaller), multiple, swapped) in enumerate(product(unit_pairs, _RECORDED_MULTIPLES, (0, 1))):
+        anchor = ANCHORS[(place + place // len(ANCHORS)) % len(ANCHORS)]
+        numeral = rounded(anchor * multiple * float(read_unit(larger).size / read_unit(smaller).size))
+        texts = f"{numeral.normalize():f} {smaller}", f"{anchor} {larger}"
+        pairs.append(texts[::-1] if swapped else texts)
+    return pairs
+
+
+def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
+    from numlens.experiments.sweeps import sweep  # torch takes seconds to import
+
+    study = sweep(model, pairs_around_the_line(), title="around the line", replies=True, progress=progress)
+    path = out / "studies" / f"{model.called.rpartition('/')[2].lower()}-replies" / FILE
+    files.write(path, study.to_bytes())
+    return [path]

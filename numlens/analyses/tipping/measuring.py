@@ -1,0 +1,98 @@
+"""A model's margins for many pairs in both orders, under any prompt and any edits. The questions share passes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from numlens.analyses.tipping.curve import Margins
+from numlens.comparison.positions import Asked
+from numlens.comparison.prompts import Prompt
+from numlens.comparison.provenance import Provenance
+from numlens.comparison.questions import InPrefix, Placed, ask, run_rows, run_whole
+from numlens.comparison.scoring import decisions, score
+from numlens.comparison.thinking import think
+from numlens.engine.model import Model
+from numlens.engine.rows import shrinking
+from numlens.experiments.changes import Fitted, changes, controls, require_places
+from numlens.experiments.edits import Edits
+from numlens.quantities import Pair
+from numlens.store import cache
+
+_MARGINS = cache.adapter(Margins)
+
+
+def _read(model: Model, placed: Sequence[Placed], residuals: Sequence[Tensor]) -> Tensor:
+    """(questions, 3): the margin, the decision token's margin, and both answers' probability."""
+    scores = score(model, [one.question for one in placed], residuals)
+    at_decision = [rows[[one.question.shared]] for one, rows in zip(placed, residuals, strict=True)]
+    return torch.stack([scores.margins, decisions(model, placed, at_decision), scores.logprobs.exp().sum(1)], 1)
+
+
+@dataclass(frozen=True)
+class ModelMeasure:
+    """Each pair's margins are cached, so curves that meet the same pair share it."""
+
+    model: Model
+    prompt: Prompt
+    edits: Edits
+    fitted: Fitted
+
+    def __call__(self, pairs: Sequence[Pair]) -> list[Margins]:
+        made_for = Provenance(self.model.identity, self.prompt)
+        edits = self.edits.to_dict(), self.fitted.digests
+        keys = [cache.key("margins", made_for, pair.first.text, pair.second.text, *edits) for pair in pairs]
+        known = [cache.decoded(key, _MARGINS.validate_json) for key in keys]
+        missing = [place for place, margins in enumerate(known) if margins is None]
+        if missing:
+            require_places(self.model, self.edits)
+            with self.model.request(patient=True):
+                computed = shrinking(self._compute)(self.model, [pairs[place] for place in missing])
+            for place, margins in zip(missing, computed, strict=True):
+                cache.put(keys[place], _MARGINS.dump_json(margins))
+                known[place] = margins
+        return [margins for margins in known if margins is not None]
+
+    def _compute(self, model: Model, pairs: Sequence[Pair]) -> list[Margins]:
+        cases = [(pair, swapped) for pair in pairs for swapped in (False, True)]
+        thoughts: list[str | None] = [None] * len(cases)
+        if self.prompt.think:
+            thoughts = [thought.text for thought in think(model, self.prompt, cases, by_sentence=False)[0]]
+        questions = [ask(model, self.prompt, *case, thought) for case, thought in zip(cases, thoughts, strict=True)]
+        by_question: dict[int, Tensor] = {}
+        for row in run_rows(model, questions):
+            asked = [Asked(model, cases[place][0], placed, cases[place][1]) for place, placed in row.items()]
+            by_question.update(zip(row, self._read_row(asked), strict=True))
+        by_pair = torch.stack([by_question[place] for place in range(len(cases))]).unflatten(0, (-1, 2))
+        return [self._margins(orders) for orders in by_pair.cpu()]
+
+    def _read_row(self, asked: Sequence[Asked]) -> Tensor:
+        """Edits that reach into the questions' shared prefix are made on a run from each one's first token."""
+        with suppress(InPrefix):
+            return self._read_runs(asked)
+        whole = (replace(one, placed=run_whole(self.model, [one.placed.question])[0]) for one in asked)
+        return torch.cat([self._read_runs([one]) for one in whole])
+
+    def _read_runs(self, asked: Sequence[Asked]) -> Tensor:
+        """(questions, runs, 3). The runs are the unedited one and, with edits, the edited one and its control."""
+        model = self.model
+        placed = [one.placed for one in asked]
+        runs = [[one.trace.final[one.reads] for one in placed]]
+        if self.edits:
+            edited = [one.placed.under(changes(one, self.edits, self.fitted)) for one in asked]
+            random = [one.placed.under(controls(one, self.edits, self.fitted, 1)[0]) for one in asked]
+            for variants in (edited, random):
+                runs.append([rows[model.layers] for rows in model.passes.rerun(variants)])
+        return torch.stack([_read(model, placed, residuals) for residuals in runs], 1)
+
+    def _margins(self, orders: Tensor) -> Margins:
+        """From (2 orders, runs, 3)."""
+        shown = orders[:, 1 if self.edits else 0]
+        typed, swapped = shown[:, 0].tolist()
+        _, decision, probability = shown.mean(0).tolist()
+        if not self.edits:
+            return Margins(typed, swapped, decision, probability)
+        unedited, _, control = orders[:, :, 0].mean(0).tolist()
+        return Margins(typed, swapped, decision, probability, unedited, control)

@@ -1,0 +1,1 @@
+"""Where does the model draw the line, for every pair of units?"""

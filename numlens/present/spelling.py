@@ -1,0 +1,37 @@
+"""Views of respelled questions, for Compare, the Tour and Surrogates."""
+
+from numlens import figures
+from numlens.comparison.spelling import CAVEAT, Respelled
+from numlens.comparison.spelling_study import SpellingStudy
+from numlens.present.studies import estimate_reading, linked_table
+from numlens.prose import counted
+from numlens.views.view import Chart, Finding, Note, Origin, Readings, View
+
+_SPELLING_LABELS = {
+    "value_share": "Variance from the values",
+    "spelling_share": "Variance from the spelling",
+    "right_same_unit": "Right with the same unit",
+    "right_two_units": "Right with two units",
+}
+
+
+def grid_view(found: Respelled) -> View:
+    chart, table = Chart("spelling", figures.spelling_grid(found)), linked_table("spelling", found.rows, found.made_for)
+    return View("Spelling", [Finding(found.sentence), chart, Note(CAVEAT), table])
+
+
+def spelling_view(found: SpellingStudy) -> View:
+    pairs = f"{counted(len(found.pairs), 'pair')}: {found.setting}, seed {found.seed}."
+    estimates = found.estimates
+    readings = [estimate_reading(label, at) for name, label in _SPELLING_LABELS.items() if (at := estimates[name])]
+    return View(
+        "Spelling",
+        [
+            Origin(f"{found.made_for or 'a scoring function'}. {pairs}", found.recorded),
+            Finding(found.sentence),
+            Readings("shares", readings),
+            Chart("spellings", figures.spelling_spread(found)),
+            Note(f"{CAVEAT} Margins are at the decision token, averaged over both orders; intervals are 95%."),
+            linked_table("spellings", found.rows, found.made_for),
+        ],
+    )

@@ -1,0 +1,175 @@
+"""Grade a reply by what it concludes: the first quantity, the second, a tie, or no answer.
+
+The quantities that a reply mentions are replaced by marks, and its sentences are searched for claims about those. The
+last claim counts. Nothing here knows which answer is true.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal
+
+from numlens.errors import InputError
+from numlens.quantities import Pair, Quantity, read_pair
+from numlens.quantities.spelling import tidy
+
+Choice = Literal["first", "second", "tie"]
+
+# Marks, from Unicode's private use area. A side is mentioned as it was asked, or converted; any other number is stray.
+_FIRST, _SECOND, _FIRST_CONVERTED, _SECOND_CONVERTED, _STRAY = "\ue010\ue011\ue012\ue013\ue014"
+_SIDES = {_FIRST: 1, _FIRST_CONVERTED: 1, _SECOND: -1, _SECOND_CONVERTED: -1, _STRAY: 0}
+_MARK = f"[{''.join(_SIDES)}]"
+_CHOICES: dict[int, Choice] = {1: "first", -1: "second", 0: "tie"}
+
+_NUMBER = re.compile(r"(?<![\w.])[-−]?[$€£]?(?:\d+(?:[.,]\d+| \d{3}\b)*|\.\d+)")
+_UNIT_WORD = re.compile(r" ?(?:[^\W\d]|[%°])[\w°/^²³]*| ?[%°]")
+_ROUNDING = 0.005  # a conversion that is rounded by this share still names its side
+
+_MORE = "larger|greater|bigger|longer|heavier|higher|more|taller|faster|farther|largest|greatest|biggest|longest"
+_LESS = "smaller|less|lesser|shorter|lighter|lower|fewer|slower|smallest|shortest"
+_DEGREE = rf"(?:(?P<more>{_MORE})|{_LESS})\b"
+_VERB = r"(?:is|are|was|were|would be|will be|must be|weighs|represents|lasts|holds)"
+#: Words between a verb and what it says, as in "is indeed much larger" and "is not the larger".
+_HEDGES = rf"(?P<hedges>(?:(?:not|no|indeed|much|far|also|still|way|a|an|the|bit|lot|times|about|\w+ly|{_STRAY}) )*)"
+_ASIDE = r"(?:, (?:which|or|at|being|when|converted|equivalent|equal)\b[^,]*,)?"
+_SUBJECT = rf"(?P<subject>{_MARK})(?: of \w+)?{_ASIDE}"
+_EQUAL = r"(?:equal|equivalent|identical|the same)"
+
+_COMPARISONS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{_SUBJECT} {_VERB} {_HEDGES}{_DEGREE}(?:(?: \w+){{0,2}}? than (?:the )?(?P<object>{_MARK}|\w+))?",
+        rf"(?P<subject>{_MARK}) ?(?:(?P<more>>)|<) ?(?P<object>{_MARK})",
+        rf"(?P<subject>{_MARK}) (?P<more>exceeds) (?P<object>{_MARK})",
+        rf"\b(?:the )?{_DEGREE}(?: \w+){{0,4}}?(?: between {_MARK} and {_MARK})?(?: {_VERB}|:):? {_HEDGES}"
+        rf"(?P<subject>{_MARK})(?! {_VERB})",
+    )
+]
+_ANSWER = re.compile(
+    rf"(?:\banswer(?: {_VERB})?:? |^(?:(?:so|therefore|thus),? )?(?:it is |it's )?)"
+    rf"(?P<subject>{_MARK})(?:\.?$|,? because\b|, (?:as|since)\b)",
+    re.IGNORECASE,
+)
+_TIES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"(?:\b(?:they|both|two)(?: \w+)?(?: {_MARK} and {_MARK})?|(?P<one>{_MARK}) and (?P<other>{_MARK}))"
+        rf"(?: are|'re| have| represent| weigh) (?:(?:both|indeed|\w+ly) )*{_EQUAL}(?! (?:unit|whole|number of|digit))",
+        rf"(?P<one>{_MARK})(?: (?:is|are) (?:\w+ly |indeed )*{_EQUAL}(?: \w+)? (?:to|as) | equals | ?= ?)"
+        rf"(?P<other>{_MARK})(?! ?[*×/÷])",
+        rf"\bneither(?: \w+)? is (?:{_MORE}|{_LESS})\b",
+    )
+]
+#: What follows these words is wondered about, and not claimed.
+_SUPPOSING = re.compile(r"\b(?:whether|if|might|maybe|perhaps)\b", re.IGNORECASE)
+
+
+def _plain(text: str) -> str:
+    """Without reasoning tags, Markdown and LaTeX."""
+    text = text.rpartition("</think>")[2].partition("<think>")[0]
+    text = re.sub(r"\\boxed", " answer: ", text.replace("{,}", ","))
+    text = re.sub(r"\\(?:text|mathrm|textbf|mathbf)\b|\\[,;:! ()\[\]]|[{}]|\*\*|`|\$(?!\d)", " ", text)
+    return text.replace("\\gt", ">").replace("\\lt", "<").replace("\\times", "×")
+
+
+def _mark_of(quantity: Quantity, pair: Pair) -> str:
+    sides = ((pair.first, _FIRST, _FIRST_CONVERTED), (pair.second, _SECOND, _SECOND_CONVERTED))
+    for side, mark, _ in sides:
+        if (quantity.numeral, quantity.value, quantity.kind) == (side.numeral, side.value, side.kind):
+            return mark
+    errors = {
+        mark: abs(quantity.value - side.value)
+        for side, _, mark in sides
+        if quantity.kind == side.kind and abs(quantity.value - side.value) <= _ROUNDING * abs(side.value)
+    }
+    if not errors or (len(errors) == 2 and len(set(errors.values())) == 1):
+        return _STRAY
+    return min(errors, key=errors.__getitem__)
+
+
+def _mention(sentence: str, number: re.Match[str], pair: Pair) -> tuple[str, int]:
+    """The mark for a number with its unit, and where they end. A unit has up to three words."""
+    ends = [number.end()]
+    while len(ends) <= 3 and (word := _UNIT_WORD.match(sentence, ends[-1])):
+        ends.append(word.end())
+    for end in reversed(ends):
+        for side in (pair.first, pair.second):
+            with suppress(InputError):
+                read = read_pair(sentence[number.start() : end], side.text)
+                if read.truth != "none":
+                    return _mark_of(read.first, pair), end
+    return _STRAY, number.end()
+
+
+def _marked(sentence: str, pair: Pair) -> str:
+    """Texts are matched as they were asked first, since they need not be quantities."""
+    sides = sorted([(pair.first.text, _FIRST), (pair.second.text, _SECOND)], key=lambda side: -len(side[0]))
+    for text, mark in sides:
+        flags = re.NOFLAG if any(map(str.isdigit, text)) else re.IGNORECASE
+        sentence = re.sub(rf"(?<![\w.])(?<!\d[, ]){re.escape(text)}(?![\w/]|[.,]\d)", mark, sentence, flags=flags)
+    while number := _NUMBER.search(sentence):
+        mark, end = _mention(sentence, number, pair)
+        sentence = sentence[: number.start()] + mark + sentence[end:]
+    return re.sub(
+        r"\bthe (first|second)(?: one| quantity| value| option)?(?= is\b|\.?$)", _ordinal, sentence, flags=re.I
+    )
+
+
+def _ordinal(match: re.Match[str]) -> str:
+    return _FIRST if match[1].lower() == "first" else _SECOND
+
+
+def _larger(claim: re.Match[str]) -> int:
+    """1 if a comparison calls the first the larger, −1 if the second, and 0 if it says neither."""
+    parts = claim.groupdict()
+    other = parts.get("object")
+    if other is not None and other not in _SIDES and other.lower() not in ("other", "it"):
+        return 0  # it compares with something else, as in "larger than a car"
+    subject, other_side = _SIDES[parts["subject"]], _SIDES.get(other or "", 0)
+    if subject == other_side:
+        return 0
+    side = subject or -other_side
+    denied = re.search(r"\bnot?\b", parts.get("hedges") or "")
+    return side if bool(parts["more"]) != bool(denied) else -side
+
+
+def _claims(sentence: str, sign: int) -> Iterator[tuple[int, Choice]]:
+    """Each claim of a marked sentence as an answer, with where it ends."""
+    for pattern in _COMPARISONS:
+        for claim in pattern.finditer(sentence):
+            if larger := _larger(claim):
+                yield claim.end(), _CHOICES[larger * sign]
+    for claim in _ANSWER.finditer(sentence):
+        if side := _SIDES[claim["subject"]]:
+            yield claim.end(), _CHOICES[side]
+    for pattern in _TIES:
+        for claim in pattern.finditer(sentence):
+            one, other = (claim.groupdict().get(name) for name in ("one", "other"))
+            if one is None or other is None or _SIDES[one] * _SIDES[other] < 0:
+                yield claim.end(), "tie"
+
+
+def _sentences(text: str) -> list[str]:
+    """Without what stands in brackets. A line that ends on a colon goes on in the next."""
+    text = re.sub(r":\s+", ": ", re.sub(r" ?\([^()]*\)", "", _plain(text)))
+    sentences = re.split(r"(?<=[.!?])\s+|\n", text)
+    return [re.sub(r" (?=[,.:](?!\d))", "", tidy(sentence)) for sentence in sentences if sentence.strip()]
+
+
+def conclusion(text: str, pair: Pair, sign: int = 1) -> Choice | None:
+    """The reply's last claim. `sign` is −1 where the question asks for the smaller."""
+    for sentence in reversed(_sentences(text)):
+        if sentence.endswith("?"):
+            continue
+        asserted = _SUPPOSING.split(sentence)[0].rstrip()
+        claims = sorted(_claims(_marked(asserted, pair), sign))
+        if claims:
+            return claims[-1][1]
+    return None
+
+
+def read_reply(text: str, a: str, b: str, polarity: Literal["larger", "smaller"] = "larger") -> Choice | None:
+    """Which of two quantities a text gives as the larger, or as the smaller: "first", "second", "tie" or None."""
+    if polarity not in ("larger", "smaller"):
+        raise InputError(f"Unknown polarity {polarity!r}. A question asks for the larger or the smaller.")
+    return conclusion(str(text), read_pair(str(a), str(b)), 1 if polarity == "larger" else -1)

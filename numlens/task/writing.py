@@ -1,0 +1,121 @@
+"""What a model writes, greedily, when it is left to answer in its own words. Many replies grow side by side."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from numlens.comparison.prompts import Prompt
+from numlens.comparison.questions import InPrefix, Placed, Question, add_question, ask, shared_opening
+from numlens.comparison.wording import is_pasted_chat
+from numlens.engine import generation
+from numlens.engine.model import Model
+from numlens.engine.rows import shrinking
+from numlens.engine.traces import Edit, Prefix, Trace
+from numlens.engine.tree import Tree
+from numlens.errors import InputError
+from numlens.quantities import Pair
+from numlens.task.grading import conclusion
+from numlens.task.replies import REPLY_TOKENS, Reply
+
+#: Gives the edits of one pair's question, from its unedited pass.
+Editor = Callable[[Placed, Pair], Sequence[Edit]]
+
+#: Each step reads all the weights, so more replies at once are nearly free, until attention over all of them is not.
+_REPLIES_A_ROW = 18
+
+
+def reply_prompt(model: Model, prompt: Prompt) -> Prompt:
+    """The prompt's question, without the words that make the model answer at once.
+
+    A chat stays as it is otherwise. A plain prompt becomes a chat with the template's own system turn and without the
+    usual examples, since both teach a short answer. A model without a chat template just goes on from the prompt.
+    """
+    if not prompt.chat:
+        if not model.tokenizer.chat_template or is_pasted_chat(prompt.template):
+            return prompt
+        prompt = replace(prompt, chat=True, system="", examples=False)
+    return replace(prompt, template=prompt.wording(model).body)
+
+
+def _question(model: Model, prompt: Prompt, pair: Pair, thought: str | None) -> Question:
+    """With the prompt's last token as its decision token, since nothing is known of what follows."""
+    question = ask(model, prompt, pair, thought=thought)
+    first, second = (answer[question.shared :] for answer in question.answer_ids)
+    return replace(question, answer_ids=(first, second))
+
+
+def _run_prompts(
+    model: Model, prefix: Prefix, questions: Sequence[Question], pairs: Sequence[Pair], editor: Editor | None
+) -> tuple[Trace, list[int]]:
+    """The prompts' pass, under the edits, and each prompt's last node."""
+    tree = Tree()
+    nodes = []
+    for question in questions:
+        if editor:
+            tree.start_apart()
+        nodes.append(add_question(tree, question, len(prefix.ids), "decision"))
+    trace = model.passes.run(prefix, tree)
+    placed = [Placed(question, trace, *at) for question, at in zip(questions, nodes, strict=True)]
+    if editor:
+        edits = [edit for one, pair in zip(placed, pairs, strict=True) for edit in editor(one, pair)]
+        trace = model.passes.run(prefix, tree, edits=edits)
+    trace.residuals = {model.layers: trace.final}  # the others are not read again, and outweigh the keys and values
+    return trace, [one.decision for one in placed]
+
+
+@shrinking
+def _write_row(
+    model: Model,
+    questions: Sequence[Question],
+    pairs: Sequence[Pair],
+    editor: Editor | None,
+    each: Callable[[str], None] | None,
+) -> list[Reply]:
+    prompt = questions[0].prompt
+    limit = min(REPLY_TOKENS, model.context - max(len(question.prompt_ids) for question in questions))
+    if limit < 1:
+        raise InputError(f"The prompt leaves no room for a reply in the {model.context:,} tokens of {model.name}.")
+    opening, skip = shared_opening(model, questions)
+    begun = None
+    with suppress(InPrefix):
+        begun = _run_prompts(model, model.prefix(opening).cut(skip), questions, pairs, editor)
+    trace, tips = begun or _run_prompts(model, Prefix(), questions, pairs, editor)
+
+    def wrote(written: list[list[int]]) -> None:
+        if each:
+            each(generation.continuation(model, questions[0].prompt_ids, written[0]).strip())
+
+    # Outside a chat nothing ends a turn, and a model goes on to make up further questions.
+    in_chat = prompt.chat or is_pasted_chat(prompt.template)
+    finished = None if in_chat else generation.at_line_end
+    stops = model.tokenizer.turn_end() if model.tokenizer.chat_template else ()
+    written = generation.write(model, trace, tips, limit, finished, stops, wrote)
+    replies = []
+    for question, pair, tokens in zip(questions, pairs, written, strict=True):
+        text = generation.continuation(model, question.prompt_ids, tokens).strip()
+        if not in_chat:
+            text = text.partition("\n")[0]
+        cut_short = len(tokens) == limit
+        replies.append(Reply(text, None if cut_short else conclusion(text, pair, prompt.sign), cut_short))
+    return replies
+
+
+def write_replies(
+    model: Model,
+    prompt: Prompt,
+    pairs: Sequence[Pair],
+    editor: Editor | None = None,
+    thoughts: Sequence[str] = (),
+    each: Callable[[str], None] | None = None,
+) -> list[Reply]:
+    """The reply to each pair, in the typed order. A prompt that thinks needs each pair's reasoning.
+
+    Edits act on the prompt's tokens, and the reply reads them through attention. `each` sees the first reply grow.
+    """
+    free = reply_prompt(model, prompt)
+    questions = [_question(model, free, pair, thoughts[i] if thoughts else None) for i, pair in enumerate(pairs)]
+    replies: list[Reply] = []
+    for start in range(0, len(pairs), _REPLIES_A_ROW):
+        row = slice(start, start + _REPLIES_A_ROW)
+        replies += _write_row(model, questions[row], pairs[row], editor, None if start else each)
+    return replies

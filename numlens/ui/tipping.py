@@ -1,0 +1,171 @@
+"""Where the model draws the line: one pair's tipping point and reply on Compare, and the map on Behaviour."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+import numlens
+from numlens import figures
+from numlens.analyses.tipping.curve import true_numeral
+from numlens.analyses.tipping.study import TippingPoint
+from numlens.analyses.tipping_map.study import TIPPING_MAPS, expected_tokens, map_name
+from numlens.comparison.prompts import Prompt, distinct_pair
+from numlens.comparison.provenance import Provenance
+from numlens.errors import InputError, NumLensError
+from numlens.present.behaviour import MAP, BehaviourOptions, offered_maps
+from numlens.present.compare import Asked, CompareOptions
+from numlens.present.editing import ONE_MODELS
+from numlens.present.options import link_to
+from numlens.progress import Progress, duration
+from numlens.store import tasks
+from numlens.store.home import public
+from numlens.task.replies import Run
+from numlens.ui import sweeps, work
+from numlens.ui.frame import guarded
+from numlens.ui.models import ready_model
+from numlens.ui.sidebar import choose_model, choose_prompt
+from numlens.ui.state import State, pick_saved
+from numlens.ui.text import literal, show
+from numlens.views.links import FILES
+from numlens.views.view import Chart, Finding, Note, Origin, Table, View
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+    from numlens.experiments.compare import Comparison
+
+
+def tipping_point(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
+    options = state.options
+    try:
+        true_numeral(distinct_pair(*options.varied_first))
+    except InputError as error:
+        st.caption(literal(str(error)))
+        return
+    sentence_place, figure_place = st.empty(), st.empty()
+    row = st.container(horizontal=True, vertical_alignment="center")
+    thinks = bool(asked.prompt.think)
+    row.segmented_control(
+        "Vary a numeral",
+        ["first", "second"],
+        format_func=lambda side: f"Vary the {side}",
+        label_visibility="collapsed",
+        required=not thinks,
+        **state.bind("curve", options.curve if thinks else options.curve or "first"),
+    )
+    if changed:
+        row.toggle("Under the edits", **state.bind("curve_edited"))
+
+    def so_far(result: TippingPoint) -> None:
+        sentence_place.markdown(f"**{literal(result.sentence)}**")
+        key = f"tipping-{len(result.curve.points)}"
+        figure_place.plotly_chart(figures.tipping_curve(result), key=key, config={"staticPlot": True})
+
+    result = asked.tipping(changed, so_far)
+    if result is None:
+        sentence_place.caption("The model would think about each numeral, which takes minutes. Choose one to vary.")
+        return
+    view = result.view()
+    sentence_place.markdown(f"**{literal(view.sentence)}**")
+    with figure_place:
+        show(view["tipping-point"])
+    link = link_to("Behaviour", result.made_for, view=MAP)
+    row.page_link(FILES[link.page], label="Every pair of units →", query_params=link.query)
+
+
+def ask_for_reply(state: State[CompareOptions]) -> DeltaGenerator:
+    """The switch, which is there while the tipping point fills in, and the place for the reply."""
+    st.toggle("Let it answer in its own words", **state.bind("reply"))
+    return st.container()
+
+
+def reply(asked: Asked, changed: "Comparison | None") -> None:
+    if not asked.options.reply:
+        st.caption("The margin scores an answer given at once. Left to itself, a model may convert first.")
+        return
+    place = st.empty()
+    texts: dict[Run, str] = {}
+
+    def so_far(run: Run, text: str) -> None:
+        texts[run] = text
+        place.container(height=330, autoscroll=True).text("\n\n———\n\n".join(texts.values()) + " …")
+
+    with st.spinner("The model is writing…"):
+        replies = asked.replies(changed, so_far)
+    assert replies
+    with place.container(key="nl-reply"):
+        st.markdown(f"**{literal(replies.sentence)}**")
+        with st.container(height=270):
+            for opening, written in replies.each_run:
+                if replies.edit:
+                    st.caption(literal(opening))
+                st.text(written.text)
+    with st.expander("As a table"):
+        show(replies.view().only(Origin, Table))
+
+
+def _offer_map(state: State[BehaviourOptions], model: "Model", prompt: Prompt) -> None:
+    options = state.options
+    edits = options.every_edit(patch=True)
+    keywords: dict[str, Any] = {"separators": options.separators, "prompt": prompt, **edits.keywords()}
+    if edits.uses_subspaces:
+        keywords["subspaces"] = options.subspaces
+    setting = options.recipe.setting
+    name = map_name(model, setting, **keywords)
+
+    def run(progress: Progress) -> object:
+        return numlens.tipping_map(model, setting, progress=progress, **keywords)
+
+    if work.show(tasks.find(f"map:{name}")):
+        return
+    if TIPPING_MAPS.get(name, Provenance(model.identity, prompt)):
+        sweeps.finished("map", lambda: state.choose(map=name, new=None))
+        return
+    time = duration(model.seconds_for(expected_tokens(setting, bool(edits))))
+    st.markdown(f"This map should take **about {time}** here. Starting again resumes.")
+    work.start_button("Start", f"map:{name}", run)
+
+
+def choose_map(state: State[BehaviourOptions]) -> None:
+    """Each widget writes the view along, since only a link without any choice implies it."""
+    name = choose_model(state, view=MAP, **dict.fromkeys(["study", "map", *ONE_MODELS]))
+    chosen = None
+    with suppress(NumLensError):  # the page says why, and another can still be picked
+        chosen = state.options.saved_map.name
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    pick_saved(state, "map", "Map", offered_maps(), chosen, row, view=MAP)
+    if public() or not row.toggle("Run a new one", **state.bind("new", view=MAP)):
+        return
+    with st.container(border=True), guarded():
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            sweeps.choose_units(state)
+            st.toggle("Write numerals with commas", **state.bind("separators"))
+        prompt = choose_prompt(state)
+        if model := ready_model(name):
+            sweeps.choose_edits(state, model, prompt)
+            _offer_map(state, model, prompt)
+
+
+def show_map(made_for: Provenance, view: View, confounds: View | None) -> None:
+    """A click on a pair of units opens it in Compare."""
+    show(View(view.title, view.parts[: view.parts.index(view.only(Finding).parts[0]) + 1]))
+    for column, chart in zip(st.columns([1.6, 1], gap="medium"), view.only(Chart).parts, strict=True):
+        with column:
+            clicked = show(chart, on_select="rerun", selection_mode="points")
+        for point in clicked.selection.points:
+            if "customdata" in point:
+                pair = point["customdata"]
+                first, second = pair.values() if isinstance(pair, dict) else pair
+                link = link_to("Compare", made_for, a=first, b=second)
+                st.switch_page(FILES[link.page], query_params=dict(link.query))
+    st.caption("Click a pair of units to open it in Compare.")
+    show(View(view.title, view.parts[view.parts.index(view.only(Finding).parts[0]) :]).only(Note))
+    if confounds:
+        st.subheader("Is there a dull explanation?", anchor=False)
+        st.markdown(f"**{literal(confounds.sentence)}**")
+        show(confounds.only(Origin, Chart, Note))
+    with st.expander("Tables"):
+        show(view.only(Table))
+        if confounds:
+            show(confounds.only(Table))
