@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
-from numlens.engine import hardware, onednn
+from numlens.engine import hardware, merging, onednn
 from numlens.engine.aliases import second_tree
 from numlens.engine.changes import HOOKS, Watch
 from numlens.engine.hub import Checkpoint
@@ -25,9 +25,8 @@ from numlens.store import cache
 class Borrowed:
     def __init__(self, given: Any, tokenizer: Any, device: str | None, dtype: str | None, compact: bool | None) -> None:
         self._bridge = given if isinstance(given, nn.Module) and hasattr(given, "run_with_hooks") else None
-        self._network: Any = given if self._bridge is None else getattr(given, "original_model", given)
-        self._tuned = hasattr(self._network, "active_peft_config")
-        plain = self._network.get_base_model() if self._tuned else self._network
+        held = given if self._bridge is None else getattr(given, "original_model", given)
+        plain = held.get_base_model() if hasattr(held, "active_peft_config") else held
         if not isinstance(plain, PreTrainedModel):
             raise ModelError(
                 "Give a model's name or folder, a transformers model with its tokenizer, or a TransformerBridge of "
@@ -35,6 +34,10 @@ class Borrowed:
             )
         self.name = name = f"{plain.name_or_path or type(plain).__name__}{IN_MEMORY}"
         require_causal(name, plain.config)
+        for config in getattr(held, "peft_config", {}).values():
+            merging.require_plain_adapter(name, config)
+        self._network: Any = plain
+        self._adapted = [layer for _, layer in merging.adapted_layers(plain)]
         if plain.get_output_embeddings() is None:
             raise ModelError(f"{name} has no language-model head. Load it with AutoModelForCausalLM.")
         weights = list(plain.parameters())
@@ -50,7 +53,8 @@ class Borrowed:
         self.device = hardware.choose_device(device or str(weights[0].device).replace("mps:0", "mps"))
         self.dtype = hardware.choose_dtype(self.device, dtype or str(own).removeprefix("torch."))
         narrow = any(weight.itemsize == 2 for weight in weights)
-        self._compact = narrow and (self.device, self.dtype) == ("cpu", "float32") and compact is not False
+        may_stay_narrow = compact is not False and not self._adapted  # some adapters read their layer's weight
+        self._compact = narrow and (self.device, self.dtype) == ("cpu", "float32") and may_stay_narrow
 
         folder = Path(tempfile.mkdtemp(prefix="numlens-"))  # all of a checkpoint but its weights
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
@@ -61,17 +65,17 @@ class Borrowed:
         count = sum(weight.numel() for weight in weights)
         self.checkpoint = Checkpoint(name, folder, fingerprint[:12] + cache.VOLATILE, fingerprint, count)
 
+    def switches(self) -> list[object]:
+        """Which of its adapters are on, and how. What `read` gave holds for as long as these do."""
+        return [merging.switches(layer) for layer in self._adapted]
+
     def read(self) -> tuple[Loaded, Watch]:
         """The network's own hooks count as changes. A bridge's stay with the bridge."""
         with explained(self.name, self.device), torch.inference_mode(False):
             network = second_tree(self._network, _frozen, unwrap=self._bridge is not None)
-            if self._tuned:
-                from numlens.engine.merging import merged
-
-                network = merged(self.name, network)
             network = network.to(self.device).eval().requires_grad_(False)
-            for weight in () if self._compact else network.parameters():
-                weight.data = weight.data.to(getattr(torch, self.dtype))
+            if not self._compact:
+                _cast(network, getattr(torch, self.dtype))
             onednn.accelerate(network)
             network.config._attn_implementation = _tappable(network)
             tables = [getattr(module, f"_{kind}") for module in network.modules() for kind in HOOKS]
@@ -107,7 +111,23 @@ class Borrowed:
 
 
 def _frozen(weight: nn.Parameter) -> nn.Parameter:
-    return nn.Parameter(weight.detach().as_subclass(Tensor), requires_grad=False)
+    """No gradient can pass a tensor that was made under `inference_mode`, so such a one is copied."""
+    values = weight.detach().as_subclass(Tensor)
+    return nn.Parameter(values.clone() if values.is_inference() else values, requires_grad=False)
+
+
+def _cast(network: Any, dtype: torch.dtype) -> None:
+    """An adapter's own weights are never narrowed."""
+    adapters = set()
+    for _, layer in merging.adapted_layers(network):
+        if hasattr(layer, "base_layer"):
+            base = list(layer.base_layer.parameters())
+            adapters |= {*layer.parameters()} - {*base}
+            if layer.merged and layer.disable_adapters:  # its next call takes the update out of the weights
+                for weight in base:
+                    weight.data = weight.data.clone()
+    for weight in network.parameters():
+        weight.data = weight.data.to(torch.promote_types(dtype, weight.dtype) if weight in adapters else dtype)
 
 
 def _tappable(network: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformer_lens.model_bridge import TransformerBridge
 
-from numlens.engine import spreading
+from numlens.engine import hardware, merging, spreading
 from numlens.engine.aliases import Alias, WideAlias, second_tree
 from numlens.engine.loading import Loaded
 from numlens.errors import ModelError
@@ -16,9 +16,7 @@ from numlens.errors import ModelError
 def build(name: str, loaded: Loaded) -> Any:
     """TransformerLens replaces the modules and changes the tokenizer that it is given, so it gets its own."""
     with torch.inference_mode(False):
-        network = second_tree(
-            loaded.network, lambda weight: (WideAlias if loaded.compact and weight.itemsize == 2 else Alias).of(weight)
-        )
+        network = _own_tree(name, loaded)
         spreading.connect(network)
         network.config._attn_implementation = "eager"
         try:
@@ -32,6 +30,19 @@ def build(name: str, loaded: Loaded) -> Any:
     if loaded.compact:
         bridge.process_weights = partial(_process_in_float32, bridge)
     return bridge.requires_grad_(False)
+
+
+def _own_tree(name: str, loaded: Loaded) -> Any:
+    """TransformerLens reads weights directly, so an adapter is merged: in 16 bits, into a float32 copy of them all."""
+    source = loaded.network
+    adapted = any(merging.adapted_layers(source))
+    if adapted and source.dtype != torch.float32 and not loaded.compact:
+        hardware.require_memory(f"a bridge of {name}", source.num_parameters(), str(source.device), "float32")
+        return merging.merge_all(second_tree(source, merging.float32_copy))
+    network = second_tree(
+        source, lambda weight: (WideAlias if loaded.compact and weight.itemsize == 2 else Alias).of(weight)
+    )
+    return merging.merge_all(network) if adapted else network
 
 
 def _process_in_float32(bridge: Any, *args: Any, **kwargs: Any) -> None:

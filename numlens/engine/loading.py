@@ -116,7 +116,7 @@ def read_network(
         )
     _require_all_used(checkpoint.name, network, report["unexpected_keys"])
     if checkpoint.adapter:
-        from numlens.engine.merging import with_adapter
+        from numlens.engine.adapting import with_adapter
 
         network = with_adapter(checkpoint.name, network, checkpoint.adapter)
     onednn.accelerate(network.eval().requires_grad_(False))

@@ -1,37 +1,70 @@
-"""A PEFT adapter, merged into the weights that it adapts: the result is an ordinary network."""
+"""The layers that PEFT has wrapped in an adapter, and plain layers that compute the same. It does not import PEFT."""
 
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-from peft import PeftConfig, get_peft_model, set_peft_model_state_dict
-from peft.tuners.tuners_utils import BaseTunerLayer
-from safetensors.torch import load_file
+from torch import Tensor, nn
 
-from numlens.engine.hub import ADAPTER_WEIGHTS
+from numlens.engine.aliases import second_tree
 from numlens.errors import ModelError
 
+#: These choose among their weights by the input.
+_ROUTED = ("XLORA", "POLY")
 
-def _require_mergeable(name: str, config: Any) -> None:
-    if config.is_prompt_learning:
+
+def require_plain_adapter(name: str, config: Any) -> None:
+    if config.is_prompt_learning or config.is_adaption_prompt:
         raise ModelError(f"{name} adds learned tokens to a prompt. NumLens takes adapters of weights, such as LoRA.")
+    switched = getattr(config, "alora_invocation_tokens", None) or getattr(config, "arrow_config", None)
+    if switched or config.peft_type in _ROUTED:
+        raise ModelError(f"{name} is an adapter that its input switches. NumLens takes fixed ones, such as LoRA.")
 
 
-def with_adapter(name: str, network: Any, folder: Path) -> Any:
-    """In place. PEFT itself only warns where an adapter's tensors are not those of the network."""
-    _require_mergeable(name, config := PeftConfig.from_pretrained(str(folder)))
-    config.base_model_name_or_path = None
-    tuned = get_peft_model(network, config)
-    trained = {path for path, _ in tuned.named_parameters() if ".default" in path}
-    report = set_peft_model_state_dict(tuned, load_file(folder / ADAPTER_WEIGHTS))
-    if odd := sorted({*report.unexpected_keys} | trained & {*report.missing_keys}):
-        raise ModelError(f"{name} does not fit its base model: only one of the two has {odd[0]}.")
-    return tuned.merge_and_unload(safe_merge=True)
+def is_adapted(module: nn.Module) -> bool:
+    return hasattr(type(module), "adapter_layer_names")
 
 
-def merged(name: str, tuned: Any) -> Any:
-    """Of a PEFT model whose memory is someone else's. Only the adapted weights are copied."""
-    _require_mergeable(name, tuned.active_peft_config)
-    for layer in tuned.modules():
-        for weight in layer.get_base_layer().parameters() if isinstance(layer, BaseTunerLayer) else ():
-            weight.data = weight.data.clone()
-    return tuned.merge_and_unload()
+def adapted_layers(network: nn.Module, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """With their paths. One that lies inside another is left out."""
+    for name, child in network.named_children():
+        if is_adapted(child):
+            yield prefix + name, child
+        else:
+            yield from adapted_layers(child, f"{prefix}{name}.")
+
+
+def switches(layer: Any) -> object:
+    """What PEFT's calls change in an adapted layer, other than its weights."""
+    scaling = getattr(layer, "scaling", None)
+    scales = tuple(scaling.items()) if isinstance(scaling, dict) else ()
+    return layer.disable_adapters, tuple(layer.active_adapters), tuple(getattr(layer, "merged_adapters", ())), scales
+
+
+def float32_copy(weight: Tensor) -> nn.Parameter:
+    return nn.Parameter(weight.detach().as_subclass(Tensor).float().clone(), requires_grad=False)
+
+
+def merged(layer: Any) -> Any:
+    """A plain layer as it is, and for an adapted one a float32 copy. So a weight that it shared is left alone."""
+    if not is_adapted(layer):
+        return layer
+    own = second_tree(layer, float32_copy)
+    applies = not own.disable_adapters
+    if hasattr(type(own), "unload_and_optionally_merge_module"):
+        return own.unload_and_optionally_merge_module(merge=applies, safe_merge=True, adapter_names=None)
+    if applies and not own.merged:
+        own.merge(safe_merge=True)
+    elif own.merged and not applies:
+        own.unmerge()
+    return own.get_base_layer()
+
+
+def merge_all(network: Any) -> Any:
+    """In place, on a tree of modules that is the caller's own."""
+    for path, layer in list(adapted_layers(network)):
+        network.set_submodule(path, merged(layer))
+    vars(network).pop("peft_config", None)
+    network._hf_peft_config_loaded = False
+    if network.get_input_embeddings().weight is not network.get_output_embeddings().weight:
+        network.config.tie_word_embeddings = network.config.get_text_config().tie_word_embeddings = False
+    return network

@@ -290,11 +290,14 @@ class _InMemory(Model):
     def __init__(self, borrowed: "Borrowed") -> None:
         super().__init__(borrowed.checkpoint, borrowed.device, borrowed.dtype)
         self._borrowed = borrowed
+        self._switches: list[object] = []
 
     def read_weights(self) -> "Loaded":
         with self._loading:
-            if self._memory.loaded is None:
+            switches = self._borrowed.switches()
+            if self._memory.loaded is None or switches != self._switches:
                 self._memory.loaded, self._memory.watch = self._borrowed.read()
+                self._switches = switches
             return self._memory.loaded
 
     @property
@@ -328,7 +331,7 @@ def load(
     """Load a causal language model by short name, by hub name or from a folder, downloading it if need be.
 
     The default is SmolLM3-3B, whose short name is "smollm3"; "smollm2" needs less memory. A `revision`, or
-    "NAME@REVISION", is a branch, tag or commit. A PEFT adapter is merged into its base model. A `TransformerBridge`, or
+    "NAME@REVISION", is a branch, tag or commit. A PEFT adapter is put on its base model. A `TransformerBridge`, or
     a transformers model with its `tokenizer`, lends its weights where they are, and is otherwise left alone.
 
     The device is CUDA where there is one, and the dtype bfloat16 where the hardware has it. With `lazy`, the weights

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from numlens.engine.merging import is_adapted
 from numlens.engine.taps import Listener, listening
 from numlens.engine.traces import require_finite
 
@@ -31,6 +32,9 @@ class _Readout(Listener):
 
     def unembed(self, head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
         self.normed = normed = normed[:, 0]
+        if is_adapted(self.head):  # its weight is not all that it multiplies by
+            logits = head(normed).float()
+            return (logits if self.whole else logits.gather(1, self.tokens))[:, None]
         if not self.whole:
             return self._exact(normed, self.tokens)[:, None]
         logits = head(normed).float()

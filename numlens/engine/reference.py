@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from torch import Tensor
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
 from numlens.engine import hardware, taps
-from numlens.engine.hub import Checkpoint
+from numlens.engine.hub import ADAPTER_WEIGHTS, Checkpoint
 from numlens.engine.loading import explained
 
 #: Heads of a usual size, in groups, so that a GPU picks the attention kernels that it would for a real model.
@@ -43,9 +44,12 @@ class Reference:
                 use_safetensors=True,
                 trust_remote_code=False,
             )
-            if checkpoint.adapter:  # beside the weights, where NumLens merges it into them
+            if checkpoint.adapter:  # beside the weights, where NumLens may merge it into them
                 from peft import PeftModel
 
+                from numlens.engine.adapting import resize_vocabulary
+
+                resize_vocabulary(checkpoint.name, self.network, load_file(checkpoint.adapter / ADAPTER_WEIGHTS))
                 self.network = PeftModel.from_pretrained(self.network, checkpoint.adapter, torch_device="cpu").model
         self.network.requires_grad_(False)
 

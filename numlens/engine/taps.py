@@ -193,7 +193,8 @@ def projection(block: nn.Module, names: tuple[str, ...]) -> Any:
 
 
 def inputs_of(linear: Any) -> int:
-    """Of a linear layer, or of GPT-2's transposed one."""
+    """Of a linear layer, or of GPT-2's transposed one, also inside an adapter."""
+    linear = getattr(linear, "base_layer", linear)
     return int(linear.in_features if hasattr(linear, "in_features") else linear.nx)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from numlens.engine import readout, taps, tiles
+from numlens.engine import merging, readout, taps, tiles
 from numlens.errors import ModelError
 
 #: OLMo 2 and 3, and Gemma 2 and 3, norm an MLP's output before adding it.
@@ -78,7 +78,7 @@ class Writes:
         if getattr(network.config.get_text_config(), "altup_num_inputs", 1) > 1:
             raise _no_votes(network)
         blocks = taps.blocks(network)
-        self._head = network.get_output_embeddings().weight
+        self._head = merging.merged(network.get_output_embeddings()).weight
         # An embedding has the dtype that the network computes in, which may be wider than its weights'.
         self._like = like = network.get_input_embeddings()(torch.zeros((), dtype=torch.long, device=self._head.device))
         self._outputs = [taps.projection(block, taps.MLP_OUTPUTS) for block in blocks]
@@ -136,7 +136,7 @@ class Writes:
         columns = torch.zeros(len(layers), self._head.shape[1], device=self._head.device)
         present = indices < np.array(self._widths)[layers]
         for layer in np.unique(layers[present]):
-            output, norm = self._outputs[layer], self._probed[layer]
+            output, norm = merging.merged(self._outputs[layer]), self._probed[layer]
             rows = np.flatnonzero(present & (layers == layer)).tolist()
             weight = output.weight.T if hasattr(output, "in_features") else output.weight
             written = weight[indices[rows].tolist()].float()

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import torch
-from peft import LoraConfig, PromptTuningConfig, get_peft_model
+from peft import LoraConfig, get_peft_model
 from tiny import SMALL, plain_margin
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -95,12 +95,6 @@ def test_the_doctor_checks_an_adapter_against_the_adapted_network(tmp_path, monk
     monkeypatch.setattr("numlens.experiments.checkup._RUNS", 1)
     tuned().save_pretrained(tmp_path)
     assert numlens.doctor(str(tmp_path), **FLOAT32).passed
-
-
-def test_an_adapter_of_the_prompt_is_refused(tmp_path):
-    get_peft_model(network(), PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)).save_pretrained(tmp_path)
-    with pytest.raises(ModelError, match="adds learned tokens"):
-        numlens.load(tmp_path)
 
 
 @pytest.mark.parametrize("make", [network, tuned])

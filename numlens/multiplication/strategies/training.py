@@ -47,6 +47,8 @@ _SLACK = 32
 def own_copy(model: Model, mark: str = "") -> Model:
     """The model read again from disk. A `mark` keeps its results apart from the original's in the cache."""
     model.require_unchanged("Work on adapters")
+    if model.checkpoint.adapter and model.identity.dtype != "float32":
+        raise ModelError(f"{model.name} is an adapter itself, and takes a second one only in float32. Use that dtype.")
     gc.collect()  # a tapped network holds cycles, and the last copy should go before this one comes
     copy = Model(model.checkpoint, model.identity.device, model.identity.dtype)
     copy.identity = replace(model.identity, fingerprint=model.identity.fingerprint + mark)
