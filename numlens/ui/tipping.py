@@ -80,6 +80,10 @@ def ask_for_reply(state: State[CompareOptions]) -> DeltaGenerator:
     return st.container()
 
 
+def _written(text: str) -> None:
+    st.markdown("  \n".join(literal(line.strip()) for line in text.splitlines() if line.strip()))
+
+
 def reply(asked: Asked, changed: "Comparison | None") -> None:
     if not asked.options.reply:
         st.caption("The margin scores an answer given at once. Left to itself, a model may convert first.")
@@ -89,7 +93,8 @@ def reply(asked: Asked, changed: "Comparison | None") -> None:
 
     def so_far(run: Run, text: str) -> None:
         texts[run] = text
-        place.container(height=330, autoscroll=True).text("\n\n———\n\n".join(texts.values()) + " …")
+        with place.container(height=330, autoscroll=True):
+            _written("\n\n———\n\n".join(texts.values()) + " …")
 
     with st.spinner("The model is writing…"):
         replies = asked.replies(changed, so_far)
@@ -100,7 +105,7 @@ def reply(asked: Asked, changed: "Comparison | None") -> None:
             for opening, written in replies.each_run:
                 if replies.edit:
                     st.caption(literal(opening))
-                st.text(written.text)
+                _written(written.text)
     with st.expander("As a table"):
         show(replies.view().only(Origin, Table))
 

@@ -49,6 +49,19 @@ def test_a_model_that_never_turns_has_no_line(side, said):
     assert result.sentence.endswith(f"In truth 3,000. For the model, answering at once, {said}")
 
 
+def test_a_passing_turn_near_the_truth_is_no_line():
+    passing = searched(lambda numeral: 1 if 3000 < numeral < 3500 else -1)
+    assert "there is no lasting line. Its preference changes sides twice" in passing.sentence
+
+    def scorer(first, second):
+        margin = numlens.read_pair(first, second).cues.margin
+        side = -1 if first.endswith("kg") else 1
+        return side if 0 < side * margin < 0.1 else -side
+
+    (row,) = numlens.tipping_map(scorer, ["g", "kg"]).rows.itertuples()
+    assert math.isnan(row.rate) and (row.never_turns, row.turns_back) == (6, 6)
+
+
 def test_several_crossings_and_a_falling_one_are_said():
     waving = searched(lambda numeral: 1 if 100 < numeral < 1000 or numeral > 20_000 else -1)
     assert "changes sides 3 times" in waving.sentence
@@ -141,7 +154,7 @@ def test_a_numeral_that_does_not_count_gives_no_rate():
     far = result.rows[result.rows["true_rate"] > 1000]
     assert far["rate"].isna().all() and (far["never_turns"] == 6).all()
     assert far["numeral_slope"].abs().max() < 0.1
-    assert "For 3, it mostly keeps to the larger unit" in result.sentence
+    assert "For 3 of them, it mostly keeps to the larger unit" in result.sentence
     json.dumps(result.to_dict(), allow_nan=False)
 
 

@@ -46,6 +46,6 @@ def test_the_app_works_under_a_sub_path(page, serve, tmp_path):
     app = serve("--public", STREAMLIT_SERVER_BASE_URL_PATH="lens", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path))
     page.goto(f"{app}/lens/")
     page.get_by_role("link", name="Behaviour").click()
-    expect(finding(page)).to_contain_text("is right on")
+    expect(finding(page)).to_contain_text("draws the line")
     page.get_by_role("button", name="Export").click()
     expect(page.get_by_test_id("stCode")).to_contain_text(f"{app}/lens/behaviour")

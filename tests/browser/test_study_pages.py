@@ -36,6 +36,15 @@ def test_recorded_studies_open_without_a_model_and_clicks_list_pairs(page, bare_
     expect(page).to_have_url(re.compile("pairs_of=metric-length-natural"))
 
 
+def test_the_map_leads_behaviour_and_a_pair_of_units_opens_in_compare(page, bare_app):
+    page.goto(f"{bare_app}/behaviour")
+    expect(finding(page)).to_contain_text("draws the line")
+    settle(page)
+    click_point(page, "exchange-rates", 0)
+    expect(page.get_by_role("textbox", name="First quantity")).to_have_value(re.compile(r"^6\d* m[mg]$"))
+    expect(page).to_have_url(re.compile("model=smollm3"))
+
+
 @pytest.mark.parametrize("name", ["behaviour", "surrogates"])
 def test_a_finding_keeps_its_slot_when_the_notice_above_it_goes(page, bare_app, name):
     page.goto(f"{bare_app}/{name}?model=nobody/unstudied")

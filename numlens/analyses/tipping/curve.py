@@ -77,16 +77,22 @@ class Curve:
                 crossings.append(Crossing(numeral, after > 0, (low, high)))
         return crossings
 
+    def _support(self, crossing: Crossing, margin: str) -> float:
+        """The preference on the side that a crossing would have it on, less that on the other."""
+        sides = [1 if (point.numeral >= crossing.between[1]) == crossing.rising else -1 for point in self.points]
+        return sum(side * preference for side, preference in zip(sides, self.preferences(margin), strict=True))
+
     def tipping(self, margin: str = "both") -> Crossing | None:
         """The crossing that leaves the least preference on the wrong side of it. A rising one goes first."""
-        preferences = self.preferences(margin)
+        crossings = self.crossings(margin)
+        return max(crossings, key=lambda crossing: (crossing.rising, self._support(crossing, margin)), default=None)
 
-        def merit(crossing: Crossing) -> tuple[bool, float]:
-            sides = [1 if point.numeral >= crossing.between[1] else -1 for point in self.points]
-            agreement = sum(side * preference for side, preference in zip(sides, preferences, strict=True))
-            return crossing.rising, agreement if crossing.rising else -agreement
-
-        return max(self.crossings(margin), key=merit, default=None)
+    def line(self, margin: str = "both") -> Crossing | None:
+        """The tipping point, unless it is a passing turn: a curve that never turns would then be nearer to this one."""
+        tipping = self.tipping(margin)
+        if tipping and self._support(tipping, margin) > abs(sum(self.preferences(margin))):
+            return tipping
+        return None
 
     @property
     def improbable(self) -> bool:

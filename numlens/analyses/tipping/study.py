@@ -13,6 +13,7 @@ from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.prose import listed
 from numlens.quantities import Pair
+from numlens.quantities.settings import LONG_NAMES
 from numlens.store.export import records
 from numlens.store.shown import Shown
 
@@ -27,6 +28,10 @@ _BATCH = 5
 def number_text(value: float, digits: int = 3) -> str:
     """For a sentence, as in 7,500,000 and 0.0012."""
     return f"{rounded(value, digits).normalize():,f}"
+
+
+def unit_name(unit: str) -> str:
+    return LONG_NAMES.get(unit, unit)
 
 
 def curve_rows(curve: Curve) -> pd.DataFrame:
@@ -70,7 +75,7 @@ class TippingPoint(Shown):
     @property
     def sentence(self) -> str:
         first, second = self.pair.first, self.pair.second
-        amount = f"How many {first.unit}" if first.unit else "How large a number"
+        amount = f"How many {unit_name(first.unit)}" if first.unit else "How large a number"
         question = f"{amount} does it take for the model to call that more than {second.text}?"
         truth = f"In truth {number_text(self.true, 6)}."
         if not self.complete:
@@ -78,15 +83,18 @@ class TippingPoint(Shown):
         who = f"with {self.edit}" if self.edit else "answering at once"
         if self.made_for.prompt.think:
             who = f"after thinking, {who}" if self.edit else "after thinking"
-        sentences = [question, truth, f"For the model, {who}, {self._line(self.curve.tipping())}."]
+        sentences = [question, truth, f"For the model, {who}, {self._line(self.curve.line())}."]
         if len(self.crossings) > 1:
             places = listed([number_text(crossing.numeral, 2) for crossing in self.crossings])
-            sentences.append(f"Its preference changes sides {len(self.crossings)} times: near {places}.")
+            times = "twice" if len(self.crossings) == 2 else f"{len(self.crossings)} times"
+            sentences.append(f"Its preference changes sides {times}: near {places}.")
         if self.curve.improbable:
             sentences.append("This is only how it leans: it would mostly give neither quantity as its answer.")
         return " ".join(sentences)
 
     def _line(self, tipping: Crossing | None) -> str:
+        if tipping is None and self.crossings:
+            return "there is no lasting line"
         if tipping is None and self.curve.preferences()[0] > 0:
             return f"any number down to {number_text(self.curve.points[0].numeral, 6)}"
         if tipping is None:

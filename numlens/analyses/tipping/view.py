@@ -5,7 +5,7 @@ import math
 import plotly.graph_objects as go
 
 from numlens.analyses.tipping.curve import MULTIPLES
-from numlens.analyses.tipping.study import TippingPoint, number_text
+from numlens.analyses.tipping.study import TippingPoint, number_text, unit_name
 from numlens.figures import style
 from numlens.views.view import Chart, Finding, Origin, Table, View
 
@@ -48,14 +48,15 @@ def tipping_curve(result: TippingPoint) -> go.Figure:
     reach = 1.25 * max(abs(margin) for trace in lines for margin in trace.y) or 1
     low = min(curve.true / max(MULTIPLES), numerals[0]) / 1.5
     high = max(curve.true * max(MULTIPLES), numerals[-1]) * 1.5
-    unit = result.pair.first.unit
+    unit = unit_name(result.pair.first.unit)
     drawn = style.figure(lines, f"number of {style.plain(unit)}" if unit else "first number", "margin (nats)", 330)
     drawn.update_xaxes(type="log", range=[math.log10(low), math.log10(high)], tickangle=0, **decade_ticks(low, high))
     drawn.update_yaxes(range=[-reach, reach], zeroline=True, zerolinecolor=style.CONTROL)
 
     marks = [("true line", curve.true, style.CONTROL, 1.0)]
-    if result.complete and result.numeral is not None:
-        marks.append(("the model's line", result.numeral, mean.line.color, 0.9))
+    model_line = curve.line()
+    if result.complete and model_line:
+        marks.append(("the model's line", model_line.numeral, mean.line.color, 0.9))
     for name, numeral, colour, height in marks:
         drawn.add_shape(type="line", x0=numeral, x1=numeral, y0=0, y1=1, yref="paper", line_color=colour)
         label = {"text": f" {name}", "font_color": colour, "showarrow": False, "xanchor": "left", "yanchor": "top"}

@@ -54,14 +54,14 @@ class UnitPair:
         return float(read_unit(self.larger_unit).size / read_unit(self.smaller_unit).size)
 
     def rates(self, margin: str = "both") -> list[float]:
-        """For each anchor. It is infinite where no numeral was enough, and 0 where every one was."""
+        """For each anchor. It is infinite where the model keeps to the larger unit, and 0 where to the smaller."""
         rates = []
         for curve in self.curves:
-            tipping = curve.tipping(margin)
+            tipping = curve.line(margin)
             if tipping and tipping.rising:
                 rates.append(self.true_rate * tipping.numeral / curve.true)
             else:
-                rates.append(0.0 if curve.preferences(margin)[-1] > 0 else math.inf)
+                rates.append(0.0 if sum(curve.preferences(margin)) > 0 else math.inf)
         return rates
 
     def median_rate(self, margin: str = "both") -> float:
@@ -141,10 +141,14 @@ class TippingMap(Shown):
         sentences = [f"{who} draws the line within a factor of {NEAR} of the truth for {near} of {total} of units."]
         if never := errors.count(math.inf):
             reach = number_text(max(MULTIPLES))
-            sentences.append(f"For {never}, it mostly keeps to the larger unit up to {reach} times the true numeral.")
+            sentences.append(
+                f"For {never} of them, it mostly keeps to the larger unit up to {reach} times the true numeral."
+            )
         if always := errors.count(0):
             reach = number_text(max(MULTIPLES))
-            sentences.append(f"For {always}, it mostly keeps to the smaller unit down to 1/{reach} of the true one.")
+            sentences.append(
+                f"For {always} of them, it mostly keeps to the smaller unit down to 1/{reach} of the true one."
+            )
         if any(curve.improbable for units in self.unit_pairs for curve in units.curves):
             sentences.append("Some of this is only how it leans: there it would give neither quantity as its answer.")
         return " ".join(sentences)

@@ -64,7 +64,7 @@ def exchange_rates(result: TippingMap) -> go.Figure:
         go.Scatter(
             x=ends,
             y=np.multiply(ends, _REACH),
-            name="as far as was tried (▲: it never turned)",
+            name="as far as was tried (▲: no line up to there)",
             mode="lines",
             line={"color": style.CONTROL, "dash": "dot", "width": 1},
             hoverinfo="skip",
@@ -90,7 +90,7 @@ def exchange_rates(result: TippingMap) -> go.Figure:
             rates = [_within_reach(units.median_rate(margin), units.true_rate) for units in pairs]
             marker = {"color": other_colour, "symbol": "diamond-open", "size": 10}
             traces.append(go.Scatter(x=places, y=rates, name=name, mode="markers", marker=marker))
-    drawn = style.figure(traces, "how many make one of the larger unit, in truth", "for the model", 400, dragmode=False)
+    drawn = style.figure(traces, "how many make one of the larger unit, in truth", "for the model", 360, dragmode=False)
     bottom, top = min(ends[0], *lows) / 3, ends[1] * _REACH * 3
     drawn.update_xaxes(type="log", tickangle=0, **decade_ticks(*ends))
     return drawn.update_yaxes(type="log", range=np.log10([bottom, top]).tolist(), **decade_ticks(bottom, top))
@@ -108,8 +108,8 @@ def numeral_slopes(result: TippingMap) -> go.Figure:
         customdata=[opened_pair(units) for units in result.unit_pairs],
         hovertemplate="%{y}: %{x:+.2f} nats<extra></extra>",
     )
-    height = max(400, 22 * len(rows))
-    drawn = style.figure([points], "nats that a tenfold numeral adds", "", height, showlegend=False, dragmode=False)
+    height = max(360, 22 * len(rows))
+    drawn = style.figure([points], "nats for a tenfold numeral", "", height, showlegend=False, dragmode=False)
     drawn.add_vline(0, line={"color": style.CONTROL, "dash": "dot", "width": 1})
     return drawn.update_yaxes(autorange="reversed", type="category", dtick=1)
 
