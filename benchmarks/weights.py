@@ -11,7 +11,7 @@ from benchmarks.browser import serving
 from benchmarks.session import Session, texts, timed
 from benchmarks.table import Row
 from benchmarks.visitors import visit, wait_for_model
-from numlens.engine.identity import OPENING_MEMORY
+from numlens.engine.opening import OPENING_MEMORY
 from numlens.prose import counted
 from numlens.store import home
 

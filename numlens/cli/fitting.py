@@ -9,7 +9,8 @@ from typer import Option
 from numlens.cli import groups, options
 from numlens.cli.output import note, print_json, print_table, progress_bars
 from numlens.comparison.prompts import Prompt
-from numlens.engine.identity import DEFAULT_MODEL, opening_model, shipped
+from numlens.engine.identity import DEFAULT_MODEL, shipped
+from numlens.engine.opening import opening_model
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model

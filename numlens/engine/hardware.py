@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Callable
 from functools import cache
 
 import torch
@@ -46,6 +47,31 @@ def choose_device(requested: str | None = None) -> str:
     elif requested in (None, "auto") and cuda.fault():
         warnings.warn(f"NumLens runs on the CPU. {why}", stacklevel=1)
     return device
+
+
+def choose_device_for(
+    name: str,
+    parameters: float,
+    requested: str | None,
+    dtype: str | None,
+    narrow: bool = False,
+    room: Callable[[str], float] | None = None,
+) -> str:
+    """As `choose_device`, but unless a GPU was asked for, a model that only the CPU holds runs there.
+
+    `narrow` weights stay in 16 bits on a CPU. `room` gives a GPU's bytes, by default its free memory.
+    """
+    device = choose_device(requested)
+    if requested not in (None, "auto") or device == "cpu":
+        return device
+    needed, free = memory_needed(parameters, choose_dtype(device, dtype)), (room or free_memory)(device)
+    if needed <= free or not fits(parameters, "cpu", "bfloat16" if narrow else choose_dtype("cpu", dtype)):
+        return device
+    warnings.warn(
+        f"{name} runs on the CPU: it needs about {needed / 1e9:.1f} GB on the GPU, which has {free / 1e9:.1f} GB free.",
+        stacklevel=1,
+    )
+    return "cpu"
 
 
 def choose_dtype(device: str, requested: str | None = None) -> str:
@@ -98,4 +124,14 @@ def require_memory(name: str, parameters: float, device: str, dtype: str) -> Non
         raise ModelError(
             f"Too little memory: {name} needs about {needed / 1e9:.1f} GB in {dtype}, and {device} has "
             f"{free / 1e9:.1f} GB free. Close other programs{halved} or choose {smaller_choice(name)}."
+            f"{cpu_instead(parameters, device)}"
         )
+
+
+def cpu_instead(parameters: float, device: str) -> str:
+    """The end of a refusal on a GPU."""
+    if not device.startswith("cuda"):
+        return ""
+    if fits(parameters, "cpu", "bfloat16"):
+        return " Or run it on the CPU, which has room: --device cpu."
+    return f" --device cpu would not help: the CPU has {free_memory('cpu') / 1e9:.1f} GB free."

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from numlens.store import memory
-
 #: What a call, command or link means that names no model.
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 #: The other model that ships, for a machine on which the default one does not fit.
@@ -31,9 +29,6 @@ SHORT_NAMES = {
     "smollm3": Shipped(DEFAULT_MODEL, examples=False, terminator=None, fingerprint="91f105c79c56307f"),
     "smollm2": Shipped(SMALLER_MODEL, examples=True, terminator="\n", fingerprint="a032e2c7aadf0816"),
 }
-
-#: The most bytes that the app takes on the first of them, with every panel open.
-OPENING_MEMORY = 8.5e9
 
 #: Billions of parameters, from each model's card.
 LISTED_MODELS = {
@@ -100,14 +95,6 @@ def hub_name(name: str) -> str:
     """The hub name behind a short name, and any other name as it is."""
     _, at, revision = name.strip().partition("@")
     return found.hub_name + at + revision if (found := shipped(name)) else name.strip()
-
-
-def opening_model() -> tuple[str, str]:
-    """The short name that the app opens on, and the reason if that is not the best one."""
-    best, smaller = SHORT_NAMES
-    if (free := memory.available()) >= OPENING_MEMORY:
-        return best, ""
-    return smaller, f"Opened on {smaller}: {best} needs {OPENING_MEMORY / 1e9:g} GB, and {free / 1e9:.1f} GB are free."
 
 
 def smaller_choice(name: str) -> str:

@@ -334,7 +334,7 @@ def load(
     "NAME@REVISION", is a branch, tag or commit. A PEFT adapter is put on its base model. A `TransformerBridge`, or
     a transformers model with its `tokenizer`, lends its weights where they are, and is otherwise left alone.
 
-    The device is CUDA where there is one, and the dtype bfloat16 where the hardware has it. With `lazy`, the weights
+    The device is CUDA where the model fits it, and the dtype bfloat16 where the hardware has it. With `lazy`, weights
     are read only when a result is not in the cache. With `compact`, float32 on a CPU leaves weights that were published
     in 16 bits as they are: the same results in half the memory. That is the default for the shipped models, and where
     memory is short.
@@ -351,16 +351,23 @@ def load(
     if revision is not None and "@" in str(name):
         raise ModelError(f"{name} names its revision already. Give it once.")
     called = str(name) if revision is None else f"{str(name).strip()}@{revision}"
-    device = hardware.choose_device(device)
-    dtype = hardware.choose_dtype(device, dtype)
+    name = hub_name(called)
     compact = True if compact is None and short_name(called) else compact
-    checkpoint = hub.find(name := hub_name(called))
+
+    def placed(parameters: float, narrow: bool) -> tuple[str, str]:
+        chosen = hardware.choose_device_for(name, parameters, device, dtype, narrow, spreading.room)
+        return chosen, hardware.choose_dtype(chosen, dtype)
+
+    checkpoint = hub.find(name)
     if checkpoint is None:
         # Refuse before the download, not after it. All the listed ones were published in 16 bits.
-        if billions := LISTED_MODELS.get(name.partition("@")[0]):
-            least = "bfloat16" if device == "cpu" and compact is not False else dtype
-            spreading.spare_gpus(name, billions * 1e9, device, least)
+        parameters, narrow = 1e9 * LISTED_MODELS.get(name.partition("@")[0], 0), compact is not False
+        planned_device, planned_dtype = placed(parameters, narrow)
+        if parameters:
+            least = "bfloat16" if planned_device == "cpu" and narrow else planned_dtype
+            spreading.spare_gpus(name, parameters, planned_device, least)
         checkpoint = downloads.fetch(name, progress, check=_require_causal)
+    device, dtype = placed(checkpoint.parameters, bool(checkpoint.stored_in) and compact is not False)
     for note in checkpoint.notes:
         warnings.warn(note, stacklevel=2)
     model = Model(checkpoint, device, dtype, progress, compact)

@@ -32,14 +32,15 @@ def load_pretrained(
     name: str, kind: Callable[[Any], Any], device: str | None, dtype: str | None, progress: Progress
 ) -> Pretrained:
     """`kind` takes the model's configuration, and gives the class that loads it or raises a `ModelError`."""
-    device = hardware.choose_device(device)
-    dtype = hardware.choose_dtype(device, dtype)
+    hardware.choose_dtype(hardware.choose_device(device), dtype)  # a bad choice is refused before the download
     transformers.logging.set_verbosity_error()
     try:
         loader = kind(AutoConfig.from_pretrained(downloads.fetch_config(name), trust_remote_code=False))
     except (OSError, ValueError) as error:
         raise ModelError(f"{name} has no configuration that transformers knows. Choose another model.") from error
     checkpoint = downloads.fetch(name, progress, chat=True)
+    device = hardware.choose_device_for(name, checkpoint.parameters, device, dtype)
+    dtype = hardware.choose_dtype(device, dtype)
     hardware.require_memory(name, checkpoint.parameters, device, dtype)
     progress(f"Loading {name}", 0, 1)
     with explained(name, device):

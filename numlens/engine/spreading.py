@@ -14,27 +14,36 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from numlens.engine import hardware
-from numlens.engine.identity import BYTES, WORKING_MEMORY, memory_needed
+from numlens.engine.identity import BYTES, WORKING_MEMORY, memory_needed, smaller_choice
 from numlens.errors import ModelError
 
 #: The share of the first GPU that weights take, if the others hold the rest. Every pass needs its memory there.
 _HOME_SHARE = 0.75
 
 
-def spare_gpus(name: str, parameters: float, device: str, dtype: str) -> dict[str, float]:
-    """The bytes that each other GPU offers; none if the model fits its own. Raises if it does not fit at all.
-
-    "cuda" may spread, and "cuda:0" is that GPU alone.
-    """
-    if device != "cuda" or torch.cuda.device_count() < 2 or hardware.fits(parameters, device, dtype):
-        hardware.require_memory(name, parameters, device, dtype)
+def _others(device: str) -> dict[str, float]:
+    """The bytes that each other GPU offers. "cuda" may spread, and "cuda:0" is that GPU alone."""
+    if device != "cuda" or torch.cuda.device_count() < 2:
         return {}
     others = (f"cuda:{i}" for i in range(torch.cuda.device_count()) if i != torch.cuda.current_device())
-    spare = {gpu: room for gpu in others if (room := hardware.free_memory(gpu) - WORKING_MEMORY) > 0}
-    if (needed := memory_needed(parameters, dtype)) > (free := hardware.free_memory(device) + sum(spare.values())):
+    return {gpu: spare for gpu in others if (spare := hardware.free_memory(gpu) - WORKING_MEMORY) > 0}
+
+
+def room(device: str) -> float:
+    """The bytes that a language model may take on a device, with the GPUs that it can spread to."""
+    return hardware.free_memory(device) + sum(_others(device).values())
+
+
+def spare_gpus(name: str, parameters: float, device: str, dtype: str) -> dict[str, float]:
+    """What the other GPUs offer; none if the model fits its own. Raises if it does not fit at all."""
+    if hardware.fits(parameters, device, dtype) or not (spare := _others(device)):
+        hardware.require_memory(name, parameters, device, dtype)
+        return {}
+    if (needed := memory_needed(parameters, dtype)) > (free := room(device)):
         raise ModelError(
             f"Too little memory: {name} needs about {needed / 1e9:.1f} GB in {dtype}, and the "
-            f"{torch.cuda.device_count()} GPUs have {free / 1e9:.1f} GB to spare. Choose a smaller model."
+            f"{torch.cuda.device_count()} GPUs have {free / 1e9:.1f} GB to spare. Choose {smaller_choice(name)}."
+            f"{hardware.cpu_instead(parameters, device)}"
         )
     return spare
 
@@ -42,15 +51,15 @@ def spare_gpus(name: str, parameters: float, device: str, dtype: str) -> dict[st
 def placement(name: str, skeleton: Any, device: str, dtype: str, spare: dict[str, float]) -> dict[str, str]:
     """The modules that go to other GPUs, from the last block down. `skeleton` is the network without its values."""
     stacks = tuple(f"{path}." for path, module in skeleton.named_modules() if isinstance(module, nn.ModuleList))
-    free, room, placed = hardware.free_memory(device), dict(spare), {}
+    free, unused, placed = hardware.free_memory(device), dict(spare), {}
     at_home = sum(weight.numel() for weight in skeleton.parameters()) * BYTES[dtype]
     for path, module in reversed(list(skeleton.named_modules())):
         if at_home <= min(_HOME_SHARE * free, free - WORKING_MEMORY):
             break
         if path.startswith(stacks) and _is_matrix(module) and not _read_directly(skeleton, path):
             size = sum(weight.numel() for weight in module.parameters()) * BYTES[dtype]
-            if gpu := next((gpu for gpu, left in room.items() if left >= size), None):
-                placed[path], room[gpu], at_home = gpu, room[gpu] - size, at_home - size
+            if gpu := next((gpu for gpu, left in unused.items() if left >= size), None):
+                placed[path], unused[gpu], at_home = gpu, unused[gpu] - size, at_home - size
     if at_home + WORKING_MEMORY > free:
         raise ModelError(
             f"Too little memory: {at_home / 1e9:.1f} GB of {name} must stay on the first GPU, which has "

@@ -137,13 +137,16 @@ def doctor(
 
     The default model is small and random, and needs no download. The reference holds a model on the CPU in float32.
     """
-    device, why = hardware.device_and_why(device)
+    requested = device
+    device, why = hardware.device_and_why(requested)
     system = _system(device)
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         if model is None:
             save_small_model(Path(folder))
         source, loading = (folder, silent) if model is None else (model, partial(_without_paths, progress))
-        opened = load(source, device=device, dtype=dtype, lazy=True, progress=loading)
+        opened = load(source, device=requested, dtype=dtype, lazy=True, progress=loading)
+        if opened.identity.device != device:
+            device, why = opened.identity.device, "The model does not fit the GPU."
         opened.identity = replace(opened.identity, revision=cache.VOLATILE)  # a cached pass would hide a fault
         checks, timings = _run(opened, progress)
         opened.drop_weights()

@@ -213,7 +213,9 @@ def _embedder(name: str, layered: bool, models: Models) -> Embedder | None:
     """Neither kind reads its weights before it has something to embed."""
 
     def load(progress: Progress) -> Any:
-        return numlens.load(name, lazy=True, **hardware()) if layered else load_embedder(name)
+        if layered:
+            return numlens.load(name, lazy=True, **hardware())
+        return load_embedder(name, device=hardware().get("device"))
 
     if not layered:
         return models.get(f"{name} (embedder)", partial(find_embedder, name), load)
@@ -290,7 +292,8 @@ def script(options: ScalesOptions) -> list[str]:
         lines += [f"for name in {recorded!r}:"]
         lines += [f"    results += [numlens.recorded_scale(name, scale){each}]  # analyse_scale makes it again"]
     if live or not recorded:
-        lines += [f"for name in {live or options.names!r}:", "    embedder = numlens.load_embedder(name)"]
+        device = f", device={hardware()['device']!r}" if "device" in hardware() else ""
+        lines += [f"for name in {live or options.names!r}:", f"    embedder = numlens.load_embedder(name{device})"]
         lines += [f"    results += [numlens.analyse_scale(embedder, scale){each}]"]
     together = {"ranking": "numlens.Ranking(results)", "all scales": "numlens.ScaleOverview(results)"}
     return [*lines, f"result = {together.get(options.scales_view, 'results[0]')}", "view = result.view()"]

@@ -69,8 +69,8 @@ class LocalEmbedder:
         if device or dtype:
             from numlens.engine import hardware
 
-            self.device = hardware.choose_device(device)
-            dtype = dtype and hardware.choose_dtype(self.device, dtype)
+            chosen = hardware.choose_device(device)
+            dtype = dtype and hardware.choose_dtype(chosen, dtype)
         pooling = [file.read_bytes().hex() for file in sorted(folder.glob("[0-9]_*/config.json"))]
         self.source = EmbeddingSource(
             name,
@@ -88,7 +88,8 @@ class LocalEmbedder:
 
         from numlens.engine import hardware, onednn
 
-        name, device = self.source.name, hardware.choose_device(self.device)
+        name = self.source.name
+        device = hardware.choose_device_for(name, self.checkpoint.parameters, self.device, self.source.dtype)
         hardware.require_memory(name, self.checkpoint.parameters, device, self.source.dtype)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()

@@ -13,7 +13,7 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, get_script_run_ctx
 from streamlit.runtime.state.common import user_key_from_element_id
 
-from numlens.engine.identity import opening_model
+from numlens.engine.opening import opening_model
 from numlens.present.options import PromptOptions
 from numlens.present.presenter import Chosen
 from numlens.store.shelf import Saved

@@ -17,6 +17,7 @@ from numlens import Prompt, cli
 from numlens.comparison import advice
 from numlens.comparison.provenance import Provenance
 from numlens.engine import hardware, hub, identity
+from numlens.engine.opening import opening_model
 from numlens.present.options import PromptOptions, link_to
 from numlens.store import memory
 from numlens.subspaces.library import prepared
@@ -79,7 +80,7 @@ def test_where_the_default_does_not_fit_python_and_commands_refuse_it(monkeypatc
 
 def test_where_the_default_does_not_fit_the_app_opens_on_the_smaller_and_says_so(no_models, monkeypatch):
     monkeypatch.setattr(memory, "available", lambda: 6e9)
-    monkeypatch.setattr("numlens.ui.state._opening", identity.opening_model)
+    monkeypatch.setattr("numlens.ui.state._opening", opening_model)
     app = run_page("/?a=900+cm&b=2+m")
     assert identity.SMALLER_MODEL in drawn(app).origins[0].facts
     assert any("Opened on smollm2" in caption.value for caption in app.sidebar.caption)

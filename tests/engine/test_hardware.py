@@ -6,10 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from tiny import SMALL, plain_margin, untouched
 from torch._native import registry
 
+import numlens
 from numlens.engine import cuda, hardware, rows
 from numlens.engine.model import CPU_ROW, SHORTEST_ROW
+from numlens.engine.opening import opening_model
 from numlens.errors import ModelError
 from numlens.store import memory
 
@@ -147,3 +150,58 @@ def test_mps_has_only_the_memory_that_metal_grants(monkeypatch):
     monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: 11e9)
     monkeypatch.setattr(torch.mps, "current_allocated_memory", lambda: 3e9)
     assert hardware.free_memory("mps") == 8e9
+
+
+@pytest.fixture
+def sized(machine, monkeypatch):
+    """A machine with a card that has bfloat16, and so many free bytes on it and on the CPU."""
+
+    def make(gpu, cpu):
+        machine("RTX 3050", "580.65", "8.6")
+        monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **options: True)
+        monkeypatch.setattr(memory, "available", lambda: cpu)
+        monkeypatch.setattr(hardware, "free_memory", lambda device: gpu if device.startswith("cuda") else cpu)
+
+    return make
+
+
+def test_a_model_that_only_the_cpu_holds_runs_there(sized):
+    sized(gpu=1e9, cpu=16e9)
+    with pytest.warns(UserWarning, match="runs on the CPU.*GPU, which has 1.0 GB"):
+        model = numlens.load(SMALL, dtype="float32")
+    order = numlens.compare(model, "3 km", "20 m").orders[0]
+    assert order.margin == pytest.approx(plain_margin(untouched(model), order), abs=1e-3)
+    with pytest.raises(ModelError, match="the CPU, which has room: --device cpu"):
+        numlens.load(SMALL, device="cuda")
+    sized(gpu=4e9, cpu=16e9)
+    assert numlens.load(SMALL, lazy=True).identity.device == "cuda"
+    sized(gpu=1e9, cpu=1e9)
+    with pytest.raises(ModelError, match="--device cpu would not help"):
+        numlens.load(SMALL)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "cpu", "device", "name", "why"),
+    [
+        (4e9, 9e9, "auto", "smollm3", ""),
+        (24e9, 6e9, "auto", "smollm3", ""),
+        (6e9, 6e9, "auto", "smollm2", "6.0 GB are free; or 7.7 GB on the GPU"),
+        (6e9, 64e9, "cuda", "smollm2", "the GPU, which has 6.0 GB free"),
+        (24e9, 6e9, "cpu", "smollm2", "6.0 GB are free."),
+    ],
+)
+def test_the_app_opens_on_the_best_model_that_a_device_holds(sized, monkeypatch, gpu, cpu, device, name, why):
+    sized(gpu, cpu)
+    monkeypatch.setenv("NUMLENS_DEVICE", device)
+    opened, said = opening_model()
+    assert (opened, bool(said)) == (name, bool(why))
+    assert why in said
+
+
+def test_the_apps_embedders_take_its_device(monkeypatch):
+    from numlens.present import scales
+
+    monkeypatch.setenv("NUMLENS_DEVICE", "cpu")
+    monkeypatch.setattr(scales, "find_embedder", lambda name: True)
+    monkeypatch.setattr(scales, "load_embedder", lambda name, **options: options)
+    assert scales._embedder("owner/embedder", False, scales.Models()) == {"device": "cpu"}

@@ -85,13 +85,6 @@ def test_weights_stay_in_16_bits_where_they_would_not_fit_widened(monkeypatch):
         compact(compact=False)
 
 
-@pytest.mark.parametrize(("free", "name"), [(9e9, "smollm3"), (6e9, "smollm2")])
-def test_the_app_opens_on_the_best_model_that_fits(free, name, monkeypatch):
-    monkeypatch.setattr(identity.memory, "available", lambda: free)
-    opened, why = identity.opening_model()
-    assert (opened, "6.0 GB are free" in why) == (name, name == "smollm2")
-
-
 @pytest.fixture(scope="module")
 def texts(smol):
     return [smol.tokenizer.decode([token]) for token in range(smol.network.config.vocab_size)]
