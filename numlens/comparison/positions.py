@@ -1,7 +1,7 @@
 """Named tokens of a question, found from character offsets."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 
 from numlens.comparison.named_tokens import SITE, TOKENS
@@ -29,6 +29,26 @@ def positions(model: Model, question: Question, pair: Pair, swapped: bool = Fals
     found = [min(bisect_left(starts, end) - 1, last) for end in ends]
     found += [question.site, min(question.site + 1, last), last, last + question.shared]
     return dict(zip(TOKENS, found, strict=True))
+
+
+def quantity_spans(model: Model, question: Question, pair: Pair, swapped: bool = False) -> tuple[range, range]:
+    """The places of the tokens that spell {q1}, and of those that spell {q2}."""
+    prompt = question.prompt
+    typed = (pair.second.text, pair.first.text) if swapped else (pair.first.text, pair.second.text)
+    wording = prompt.wording(model)
+    text, late_end = wording.question(*typed)
+    starts = model.tokenizer.encode(text, prompt.chat)[1]
+
+    def span(start: int, end: int) -> range:
+        return range(bisect_right(starts, start) - 1, min(bisect_left(starts, end), question.site + 1))
+
+    slots = re.findall(r"\{q([12])\}", prompt.template)
+    late_slot = int(slots[-1]) - 1
+    early_text = typed[1 - late_slot]
+    early_start = text.index(early_text, len(wording.opening))
+    early = span(early_start, early_start + len(early_text))
+    late = span(late_end - len(typed[late_slot]), late_end)
+    return (early, late) if late_slot == 1 else (late, early)
 
 
 def nodes(model: Model, placed: Placed, pair: Pair, swapped: bool = False) -> dict[str, int]:
