@@ -1,11 +1,18 @@
-"""Labels that were fitted on lengths and masses say nothing about a pair without units, so it is shown none."""
+"""Labels say nothing about units that they were not fitted on, so a pair in other units is shown none."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from numlens.comparison.explanations import Family, FamilyRule
 from numlens.comparison.results import Neuron
+from numlens.quantities import Pair
 
-UNLABELLED = "no label for bare numbers"
+UNLABELLED = "no label for such pairs"
+
+
+def in_units(pair: Pair, units: Collection[str]) -> bool:
+    """Whether it compares two quantities of one kind, both in some of these units."""
+    return pair.truth != "none" and pair.first.unit in units and pair.second.unit in units
 
 
 def unlabelled_neurons(neurons: list[Neuron]) -> list[Neuron]:

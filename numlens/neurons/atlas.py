@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from numlens.comparison.provenance import Provenance, fitted_shelf
+from numlens.comparison.unlabelled import in_units
 from numlens.errors import InputError
 from numlens.neurons import packing, rules
 from numlens.neurons.wording import UNITS, one_unit, reworded
 from numlens.prose import counted
 from numlens.quantities import Pair
 from numlens.quantities.settings import DECIMALS
-from numlens.quantities.variables import decimal_logs, unitless
+from numlens.quantities.variables import decimal_logs
 from numlens.store import files
 from numlens.store.files import Arrays
 
@@ -125,7 +126,7 @@ class Atlas:
 
     def describes(self, pair: Pair) -> bool:
         """Whether its labels and maps are about such pairs."""
-        return bool(decimal_logs(pair)) if self.about.setting == DECIMALS else not unitless(pair)
+        return bool(decimal_logs(pair)) if self.about.setting == DECIMALS else in_units(pair, UNITS)
 
     def label(self, layer: int, index: int) -> Label:
         neuron = self._neuron(layer, index)

@@ -16,6 +16,7 @@ from numlens.neurons import rules
 from numlens.neurons.atlas import UNEXPLAINED
 from numlens.neurons.wording import reworded
 from numlens.prose import counted
+from numlens.quantities.settings import METRIC_LENGTH, METRIC_MASS
 from numlens.store import files
 from numlens.store.files import Arrays
 
@@ -56,6 +57,7 @@ class FamiliesHeader:
     rules: tuple[str, ...]
     pairs: int
     trials: tuple[SizeTrial, ...]
+    units: tuple[str, ...] = (*METRIC_LENGTH, *METRIC_MASS)  # of its pairs; files that name none had these
 
 
 @dataclass(frozen=True, eq=False)

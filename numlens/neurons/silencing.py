@@ -13,12 +13,11 @@ from numlens.comparison.gradients import slopes
 from numlens.comparison.named_tokens import NEURON_TOKENS
 from numlens.comparison.positions import Asked, nodes
 from numlens.comparison.questions import Placed
-from numlens.comparison.unlabelled import unlabelled_family
+from numlens.comparison.unlabelled import in_units, unlabelled_family
 from numlens.engine.model import Model
 from numlens.engine.traces import Edit
 from numlens.neurons.families import Families, Held
 from numlens.quantities import Pair
-from numlens.quantities.variables import unitless
 
 
 def neuron_nodes(named: Mapping[str, int]) -> dict[int, str]:
@@ -69,7 +68,7 @@ def pulls(asked: Asked, families: Families) -> list[Family]:
             neuron = FamilyNeuron(layer, index, name, activation, mean, effect, families.label(member), score, coverage)
             grouped[FAMILIES[arrays["family"][member]]][families.rule(member)].append(neuron)
     labelled = [_family(name, by_rule) for name, by_rule in grouped.items()]
-    return list(map(unlabelled_family, labelled)) if unitless(asked.pair) else labelled
+    return labelled if in_units(asked.pair, families.about.units) else list(map(unlabelled_family, labelled))
 
 
 def _strength(part: FamilyNeuron | FamilyRule) -> float:

@@ -133,8 +133,9 @@ def test_maps_subspaces_and_an_atlas_of_decimals_reach_their_pages(llama, fresh_
     assert UNLABELLED not in {neuron.label for neuron in numlens.compare(llama, "9.11", "9.9").neurons}
 
 
-def test_bare_numbers_get_no_labels_of_lengths(llama):
-    for texts, bare in ((("9.11", "9.9"), True), (("9 m", "11 cm"), False)):
+def test_other_units_and_bare_numbers_get_no_labels_of_lengths(llama):
+    others = [("9.11", "9.9"), ("500 mcg", "0.25 mg"), ("2 GB", "900 MB"), ("3 kg", "2 m")]
+    for texts, bare in (*((texts, True) for texts in others), (("9 m", "11 cm"), False)):
         result = numlens.compare(llama, *texts)
         rules = [rule for family in result.heuristics.families for rule in family.rules]
         for labelled in (result.neurons, rules):
