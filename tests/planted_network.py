@@ -19,12 +19,13 @@ WIDTH = 64
 ONE, OR, NUMERAL, VALUE, UNIT, SIZE, SECOND, VOTE, TALLY, CHOICE = range(10)
 CODE = slice(16, WIDTH)
 SIZES = {"mm": -3, "cm": -2, "m": 0, "km": 3, "mg": -3, "g": -1, "kg": 1, "t": 3}
+SIZES |= {"ms": -3, "s": -1, "min": 0, "h": 1, "d": 3}
 _LARGE = 1e3  # a constant that dwarfs the rest, so that every norm is one fixed factor
 _SLOW, _SLOWER = WIDTH // 2 - 2, WIDTH // 2 - 1  # dimensions that the rotary embedding leaves as they are
 
 
 def save_planted(folder, joint=False):
-    numerals = sorted({natural_numeral(10 ** (i / 1000)) for i in range(-1000, 3001)})
+    numerals = sorted({natural_numeral(10 ** (i / 1000)) for i in range(-3000, 7001)})
     words = ["<unk>", *["Which", "is", "larger", ",", "or", "?", "The", "answer", "."], *SIZES, *numerals]
     tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, "<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
@@ -43,7 +44,7 @@ def save_planted(folder, joint=False):
     for unit, size in SIZES.items():
         table[words.index(unit), [UNIT, SIZE]] = torch.tensor([1.0, size])
     for numeral in numerals:
-        table[words.index(numeral), [NUMERAL, VALUE]] = torch.tensor([1, math.log10(float(numeral)) - 1])
+        table[words.index(numeral), [NUMERAL, VALUE]] = torch.tensor([1, math.log10(float(numeral)) - 2])
         table[words.index(numeral), CODE] = torch.nn.functional.normalize(torch.randn(WIDTH - CODE.start), dim=0)
     network.lm_head.weight[:, CODE] = 20 * table[:, CODE]
     network.lm_head.weight[0, ONE] = 40 / _LARGE  # swamps the softmax, so that an answer's later tokens add nothing

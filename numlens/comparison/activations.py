@@ -17,6 +17,7 @@ from numlens.engine.rows import shrinking
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.generate import Names, family, split_of
 from numlens.quantities.settings import ROTATION, setting
+from numlens.quantities.typed import TYPED_POOLS, typed_family
 from numlens.quantities.variables import values_of
 from numlens.store.files import Arrays
 
@@ -35,7 +36,8 @@ def draw_pool(families: int, seed: int, rotation: Sequence[str] = ROTATION) -> P
     drawn = []
     for index, name in enumerate(islice(cycle(rotation), families)):
         names: Names = "long" if index % 7 == 6 else "short"
-        for pair in starmap(read_pair, family(setting(name), names, rng)):
+        texts = typed_family(TYPED_POOLS[name], rng) if name in TYPED_POOLS else family(setting(name), names, rng)
+        for pair in starmap(read_pair, texts):
             if pair.truth != "tie" and split_of(pair) == "train":
                 drawn.append((pair, name, index))
     pairs, settings, indices = zip(*drawn, strict=True)

@@ -13,6 +13,7 @@ from numlens.quantities.settings import IMPERIAL_LENGTH, IMPERIAL_MASS
 Rules = Iterator[tuple[str, np.ndarray]]
 
 _STEPS = (1, 3, 10, 30, 100, 300)
+_OUTER_STEPS = (0.01, 0.1, 1000, 10_000, 100_000)  # tried only where numerals lie on both sides
 
 
 def _ratio_rules(noun: str, decades: np.ndarray) -> Rules:
@@ -31,9 +32,9 @@ def _quantity_rules(which: str, quantities: Sequence[Quantity]) -> Rules:
     units = np.array([quantity.unit for quantity in quantities])
     kinds = np.array([quantity.kind for quantity in quantities])
     digits, _, spellings = np.array([quantity.text.partition(" ") for quantity in quantities]).T
-    for step in _STEPS:
-        yield f"the {which} numeral is {step} or more", numerals >= step
-        yield f"the {which} numeral is under {step}", numerals < step
+    for step in (*_STEPS, *(outer for outer in _OUTER_STEPS if numerals.min() < outer < numerals.max())):
+        yield f"the {which} numeral is {step:,} or more", numerals >= step
+        yield f"the {which} numeral is under {step:,}", numerals < step
     for low, high in pairwise(_STEPS[::2]):
         yield f"the {which} numeral is from {low} to under {high}", (low <= numerals) & (numerals < high)
     for digit in "123456789":
@@ -44,7 +45,7 @@ def _quantity_rules(which: str, quantities: Sequence[Quantity]) -> Rules:
         yield f"the {which} unit is {unit}", units == unit
     imperial = np.isin(units, (*IMPERIAL_LENGTH, *IMPERIAL_MASS))
     yield f"the {which} unit is imperial", imperial
-    yield f"the {which} unit is metric", ~imperial
+    yield f"the {which} unit is metric", ~imperial & (kinds != "time")
     yield f"the {which} unit is spelled out", spellings != units
     yield f"the {which} unit is abbreviated", spellings == units
     sizes = values / numerals

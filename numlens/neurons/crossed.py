@@ -28,8 +28,9 @@ from numlens.intervals import resamples
 from numlens.neurons.families import Held
 from numlens.neurons.silencing import holding, neuron_nodes
 from numlens.quantities import Pair, read_pair, read_unit
-from numlens.quantities.generate import Split, numeral, split_of
+from numlens.quantities.generate import Split, natural_numeral, split_of
 from numlens.quantities.settings import setting
+from numlens.quantities.typed import free_value
 from numlens.store import turns
 from numlens.store.files import Arrays
 from numlens.store.jobs import Job
@@ -52,14 +53,20 @@ def crossed_pairs(settings: Sequence[str], blocks: int, split: Split, close: boo
     return pairs
 
 
+def _numeral(rng: random.Random) -> str:
+    """Round, and drawn apart from the units: near ties would let the units predict it, and so blur the families."""
+    return natural_numeral(free_value(rng), digits=rng.choice([1, 2]))
+
+
 def _block(rng: random.Random, units: Sequence[str], split: Split, close: bool) -> Iterator[Pair]:
-    own, first = rng.choice(units), numeral(rng)
+    own = rng.choice(units)
+    first = _numeral(rng)
     if close:
         near = [unit for unit in units if abs(math.log10(read_unit(unit).size / read_unit(own).size)) < 1.01]
         others = [rng.choice(near)]
     else:
         others = rng.sample([unit for unit in units if unit != own or split == "train"], 2)
-    for second in dict.fromkeys(numeral(rng) for _ in range(_TRIES)):
+    for second in dict.fromkeys(_numeral(rng) for _ in range(_TRIES)):
         pairs = [read_pair(f"{first} {own}", f"{second} {unit}") for unit in others]
         if all(pair.truth != "tie" and split_of(pair) == split for pair in pairs):
             yield from pairs

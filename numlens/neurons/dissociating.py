@@ -39,9 +39,10 @@ class HeldOut:
     close: int
     masses: int
     maps: int
+    times: int = 0
 
 
-HELD_OUT = {"quick": HeldOut(8, 4, 4, 3), "standard": HeldOut(16, 6, 6, 6), "large": HeldOut(100, 50, 50, 40)}
+HELD_OUT = {"quick": HeldOut(8, 4, 4, 3), "standard": HeldOut(16, 6, 6, 6, 6), "large": HeldOut(100, 50, 50, 40, 50)}
 
 
 def dissociate(
@@ -58,6 +59,8 @@ def dissociate(
         "lengths in equal or close units": (crossed_pairs(["metric-length"], plan.close, "test", True), CUES[:1]),
         "metric masses": (crossed_pairs(["metric-mass"], plan.masses, "test"), CUES),
     }
+    if plan.times:
+        sets["times"] = (crossed_pairs(["time"], plan.times, "test"), CUES)
     with jobs.job("dissociation", made_for, families.digest, plan, progress=progress, saves=True) as job:
         weights = [row for name, own in sets.items() for row in _weights(job, model, families, name, *own)]
         found = Dissociation(made_for, families.digest, weights, _maps(job, model, made_for.prompt, plan.maps))

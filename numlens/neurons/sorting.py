@@ -28,7 +28,7 @@ from numlens.quantities import Pair
 from numlens.store import jobs
 from numlens.store.files import Arrays
 
-SETTINGS = ("metric-length", "metric-mass", "metric-length")
+SETTINGS = ("metric-length", "metric-mass", "time")
 FOLLOWS_FROM = 0.2  # of a neuron's variance on held-out pairs
 
 _NUMBER, _UNIT, _BOTH, _OTHER = range(len(FAMILIES))
@@ -36,6 +36,7 @@ _SHARD = len(SETTINGS) * BLOCK
 _CANDIDATES = 5000
 _NEGLIGIBLE = 1e-4  # of the figure of the neuron that matters most
 _FOLDS = 5
+_DECADES = range(-1, 6)  # of a numeral, at which a neuron may step
 _ENOUGH = 0.8  # of the best size's merit
 _ABOUT = {_NUMBER: ("numeral",), _UNIT: ("unit", "measure")}  # words of the rules that a family may have
 
@@ -50,7 +51,7 @@ class Sorting:
     neurons: tuple[int, ...]  # the sizes that the number and unit families may have; the others have the first
 
 
-SORTINGS = {"quick": Sorting(24, 12, 0, (200,)), "standard": Sorting(60, 24, 8, (250, 600, 2500))}
+SORTINGS = {"quick": Sorting(24, 12, 0, (200,)), "standard": Sorting(72, 24, 8, (250, 600, 2500))}
 
 
 def fit_families(
@@ -63,7 +64,7 @@ def fit_families(
         raise ModelError(f"{model.name} has no dense MLPs, so it has no neurons to sort.")
     plan, prompt = SORTINGS[size] if isinstance(size, str) else size, as_prompt(prompt, model)
     made_for, pairs = Provenance(model.identity, prompt), crossed_pairs(SETTINGS, plan.training, "train")
-    with jobs.job("sorting", made_for, plan, progress=progress, saves=True) as job:
+    with jobs.job("sorting", made_for, plan, SETTINGS, progress=progress, saves=True) as job:
 
         def read(at: range) -> Arrays:
             return read_neurons(model, prompt, pairs[at.start : at.stop], at.start < plan.graded * BLOCK)
@@ -97,9 +98,9 @@ def fit_families(
             "mean": means[*places[members].T],
             "explained": explained[members].astype(np.float16),
         }
-        found = Families(
-            FamiliesHeader(made_for, wordings, len(pairs), trials), arrays | labels | _twins(arrays, means)
-        )
+        units = tuple(sorted({quantity.unit for pair in pairs for quantity in (pair.first, pair.second)}))
+        about = FamiliesHeader(made_for, wordings, len(pairs), trials, units)
+        found = Families(about, arrays | labels | _twins(arrays, means))
         with NEURON_FAMILIES.saving(made_for.name("families")) as path:
             found.save(path)
     return found
@@ -128,7 +129,7 @@ def _features(pairs: Sequence[Pair]) -> list[np.ndarray]:
     sides = [[pair.first for pair in pairs], [pair.second for pair in pairs]]
     logs = np.log10([[float(quantity.numeral) for quantity in side] for side in sides])
     names = np.array([[quantity.unit for quantity in side] for side in sides])
-    numerals = [*logs, *(side >= step for side in logs for step in (0, 1, 2)), np.tanh(2 * number), np.abs(number)]
+    numerals = [*logs, *(side >= step for side in logs for step in _DECADES), np.tanh(2 * number), np.abs(number)]
     units = [*(side == name for side in names for name in np.unique(names)), unit, np.sign(unit), unit == 0]
     joint = [np.tanh(number + unit), np.sign(number * unit), np.tanh(2 * number) * (unit == 0)]
     return [np.array(columns, dtype=float).T for columns in (numerals, units, [*numerals, *units, *joint])]

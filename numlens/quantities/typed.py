@@ -20,6 +20,8 @@ KINDS = {
     "time": ("ms", "s", "min", "h", "d", "weeks"),
     "volume": ("ml", "cl", "dl", "l"),
 }
+#: The training pools of typed pairs, by the names that stand beside those of settings.
+TYPED_POOLS = {f"typed {kind}": KINDS[kind] for kind in ("length", "mass", "time")}
 
 _OTHER_SPELLINGS = {
     "mm": ("millimeters", "millimetres"),
@@ -78,8 +80,16 @@ def in_range(value: float) -> bool:
     return TYPED_RANGE[0] <= value <= TYPED_RANGE[1]
 
 
+def _spelled(rng: random.Random, unit: str) -> str:
+    return rng.choice([unit, rng.choice(_OTHER_SPELLINGS.get(unit, (unit,)))])
+
+
+def _size(unit: str) -> float:
+    return float(read_unit(unit).size) if unit else 1.0
+
+
 def _written(rng: random.Random, value: float, unit: str) -> str:
-    spelling = rng.choice([unit, rng.choice(_OTHER_SPELLINGS.get(unit, (unit,)))])
+    spelling = _spelled(rng, unit)
     space = "" if len(spelling) <= 3 and rng.random() < 0.15 else " "
     return f"{typed_numeral(rng, value)}{space}{spelling}".strip()
 
@@ -99,7 +109,7 @@ def too_close(pair: Pair) -> bool:
 
 def _stream(units: Sequence[str], seed: int) -> Iterator[Pair]:
     rng = random.Random(f"typed/{'/'.join(units)}/{seed}")
-    sizes = {unit: float(read_unit(unit).size) if unit else 1.0 for unit in units}
+    sizes = {unit: _size(unit) for unit in units}
     while True:
         first_unit = rng.choice(units)
         second_unit = rng.choice(units)
@@ -113,6 +123,19 @@ def _stream(units: Sequence[str], seed: int) -> Iterator[Pair]:
         pair = read_pair(*texts)
         if not too_close(pair):
             yield pair
+
+
+def typed_family(units: Sequence[str], rng: random.Random) -> Iterator[tuple[str, str]]:
+    """Up to nine pairs that share their first quantity. Each second numeral is close to a tie in one of three units."""
+    first_unit = rng.choice(units)
+    value = free_value(rng)
+    first = f"{typed_numeral(rng, value)} {_spelled(rng, first_unit)}"
+    others = rng.sample([unit for unit in units if unit != first_unit], 3)
+    for tied_unit in others:
+        second = close_value(rng, value * _size(first_unit) / _size(tied_unit))
+        numeral = typed_numeral(rng, second if in_range(second) else free_value(rng))
+        for unit in others:
+            yield first, f"{numeral} {_spelled(rng, unit)}"
 
 
 def typed_pairs(units: Sequence[str], n: int, split: Split, seed: int = 0) -> list[Pair]:

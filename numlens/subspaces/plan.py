@@ -8,11 +8,14 @@ from numlens.comparison.named_tokens import SITE, read_token
 from numlens.errors import InputError
 from numlens.prose import counted
 from numlens.quantities.settings import ROTATION, setting
+from numlens.quantities.typed import TYPED_POOLS
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
 ALL = "all"
+TYPED = "typed"
+_ROTATIONS = {ALL: ROTATION, TYPED: (*TYPED_POOLS, "typed length", "typed mass")}
 BATCH = 16
 _LIMITS = {"layer": (1, 1000), "rank": (1, 4096), "families": (20, 20_000), "steps": (0, 100_000), "seed": (0, 10**9)}
 
@@ -22,19 +25,21 @@ class Plan:
     layer: int  # the residual entering this block
     token: str = SITE
     rank: int = 24  # of all the variables together, so that rivals get the same
-    setting: str = "metric-length"  # a name, a list of units, or "all" for the five published ones
+    #: A name, a list of units, "all" for the five published ones, or "typed" for lengths, masses and times as typed.
+    setting: str = "metric-length"
     families: int = 200  # of training pairs: each has a base and about seven sources
     steps: int = 20  # through the model, of BATCH interventions each
     seed: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "token", read_token(self.token))
-        object.__setattr__(self, "setting", ALL if self.setting.strip().lower() == ALL else setting(self.setting).name)
+        several = self.setting.strip().lower()
+        object.__setattr__(self, "setting", several if several in _ROTATIONS else setting(self.setting).name)
         for name, (low, high) in _LIMITS.items():
             if not low <= getattr(self, name) <= high:
                 raise InputError(f"The {name} must be from {low} to {high:,}, not {getattr(self, name)}.")
-        if self.setting == ALL and self.families < 60:
-            raise InputError("Training on all settings needs at least 60 families.")
+        if self.setting in _ROTATIONS and self.families < 60:
+            raise InputError("Training on several settings needs at least 60 families.")
 
     def __str__(self) -> str:
         return (
@@ -44,13 +49,12 @@ class Plan:
     @property
     def shares(self) -> dict[str, int]:
         """Families by setting."""
-        if self.setting != ALL:
-            return {self.setting: self.families}
-        return {name: self.families * turns // len(ROTATION) for name, turns in Counter(ROTATION).items()}
+        rotation = _ROTATIONS.get(self.setting, (self.setting,))
+        return {name: self.families * turns // len(rotation) for name, turns in Counter(rotation).items()}
 
     @property
     def tested_on(self) -> str:
-        return next(iter(self.shares))
+        return "metric-length" if self.setting in _ROTATIONS else self.setting
 
     def seconds(self, model: "Model", trainings: int, n: int, tests: int) -> float:
         """Roughly how long so many trainings take, with so many `tests` of `n` interventions and nothing cached."""
