@@ -131,6 +131,7 @@ class Repair:
     embedding_reading: float  # from the same probe on the input embeddings
     embedding_margin: float
     random_margin: float  # the first reading, written into random subspaces at the same norm
+    declined: str | None = None  # why nothing was written, where the repair has not been shown to help
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def _cues(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list
     shift = {cue: -decades if swapped else decades for cue, decades in edits.shift.items()}
     edit = Edit(layer, node, change := cue_edit(subspaces, sources, shift))
     if edits.repair:
-        mend = repair.edit(subspaces, asked.placed.trace, node).change
+        _, (mend, *_) = repair.steps(subspaces, asked)
         edit = Edit(layer, node, lambda residual: mend(change(residual)))
     return [replace(edit, change=random_edit(subspaces, _length(asked, edit), draw.rng)) if draw else edit]
 

@@ -107,12 +107,10 @@ class LivePair:
     def repair(self, subspaces: Subspaces) -> Repair:
         typed, layer = self.orders[0], subspaces.about.layer
         node = subspace_node(self.model, subspaces, typed, self.pair)
-        read = repair.reading(subspaces, typed.trace.residuals[layer][node])
-        embedded = repair.embedding_reading(self.model, subspaces, typed.question)
-        steps = (repair.step(subspaces, embedded), repair.step(subspaces, read, random_seed=0))
-        return Repair(
-            read, embedded, *edited_margins(self.model, [(typed, [Edit(layer, node, c)]) for c in steps]).tolist()
-        )
+        (read, embedded), (_, *control_steps) = repair.steps(subspaces, self.asked[0])
+        cases = [(typed, [Edit(layer, node, change)]) for change in control_steps]
+        embedding_margin, random_margin = edited_margins(self.model, cases).tolist()
+        return Repair(read, embedded, embedding_margin, random_margin, subspaces.repair_warning(self.pair))
 
     def neurons(self, means: Atlas | None, labels: Atlas | None, margin: float) -> list[Neuron]:
         """Those at the site that push hardest towards the answer that the model prefers."""

@@ -1,6 +1,6 @@
 """Fit what a model and prompt lack: the cues' subspaces, the neuron atlas and the neurons' families. It resumes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from numlens.comparison.activations import draw_pool
@@ -18,14 +18,15 @@ from numlens.progress import Progress, silent
 from numlens.quantities import read_pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import PUBLISHED
+from numlens.quantities.typed import KINDS
 from numlens.store import jobs
 from numlens.subspaces import fitting, library, maps
 from numlens.subspaces.evaluation import evaluate_in
 from numlens.subspaces.hypotheses import TWO_CUES
 from numlens.subspaces.interventions import Mix
 from numlens.subspaces.lab import Lab, Place
-from numlens.subspaces.plan import ALL, Plan
-from numlens.subspaces.repair_evaluation import repair_in
+from numlens.subspaces.plan import TYPED, Plan
+from numlens.subspaces.repair_fitting import with_repair
 from numlens.subspaces.stored import Subspaces
 from numlens.subspaces.studies import scan_in
 
@@ -34,30 +35,27 @@ from numlens.subspaces.studies import scan_in
 class Size:
     families: int  # of about seven training pairs each
     steps: int  # of DAS through the model
-    tests: dict[str, int]  # held-out interventions, by setting; the repair is tested on the same pairs
-    repairs: tuple[tuple[str, Mix, int], ...] = ()  # further tests of the repair
+    tests: dict[str, int]  # held-out interventions, by setting
+    repairs: dict[str, int] = field(default_factory=lambda: {"length": 6})  # the repair's test pairs, by kind
+    probed: int = 100  # training pairs of the repair's probe, for each of those kinds
     ranks: tuple[int, ...] = (24,)  # of several, the one whose linear start does best on validation pairs
     labelled: int | None = None  # families for the neuron labels; by default all
     sorting: Sorting | None = None  # of the neurons into number and unit families; by default there is none
+    setting: str = TYPED  # that the subspaces are trained on
 
     def plan(self, layer: int, seed: int = 0) -> Plan:
-        return Plan(
-            layer, rank=self.ranks[0], setting=ALL, families=max(60, self.families), steps=self.steps, seed=seed
-        )
+        families = max(60, self.families)
+        return Plan(layer, rank=self.ranks[0], setting=self.setting, families=families, steps=self.steps, seed=seed)
 
 
 SIZES = {
-    "quick": Size(120, 10, {"metric-length": 90}, sorting=SORTINGS["quick"]),
+    "quick": Size(120, 10, {"metric-length": 90}, {"length": 45, "mass": 45}, 1500, sorting=SORTINGS["quick"]),
     "standard": Size(
         families=600,
         steps=100,
         tests={name: 150 if name == "metric-length" else 60 for name in PUBLISHED},
-        repairs=(
-            ("metric-length", "balanced", 90),
-            ("time", "natural", 30),
-            ("volume", "natural", 30),
-            ("data", "natural", 30),
-        ),
+        repairs=dict.fromkeys(KINDS, 90),
+        probed=2000,
         sorting=SORTINGS["standard"],
     ),
 }
@@ -76,7 +74,7 @@ class Prepared:
 def expected_seconds(model: Model, prompt: Prompt, size: str = "standard") -> float:
     """A rough figure, from how many whole questions' worth of tokens each stage takes on SmolLM2-1.7B."""
     plan = SIZES[size]
-    tests = sum(plan.tests.values()) + sum(n for *_, n in plan.repairs)
+    tests = sum(plan.tests.values()) + sum(plan.repairs.values())
     sorting = 6 * plan.sorting.training if plan.sorting else 0
     question = count_tokens(model, [ask(model, prompt, read_pair("110 cm", "1.2 m"))])
     return model.seconds_for(question * (300 + 3 * plan.families + 5 * plan.steps + 2 * tests + sorting))
@@ -149,7 +147,6 @@ def fit_and_test(lab: Lab, plan: Plan, size: Size) -> Subspaces:
     tests: list[tuple[str, Mix, int]] = [(name, "balanced", n) for name, n in size.tests.items()]
     tests[1:1] = [(name, "natural", n) for name, _, n in tests[:1]]
     evaluations = [evaluate_in(lab, subspaces, TWO_CUES, n, Recipe(name, seed), mix) for name, mix, n in tests]
-    repairs = [repair_in(lab, subspaces, n, Recipe(name, seed)) for name, n in size.tests.items()]
-    repairs[1:1] = [repair_in(lab, subspaces, n, Recipe(name, seed, mix)) for name, mix, n in size.repairs]
-    repairs.sort(key=lambda test: test.unseen)
-    return replace(subspaces, about=replace(subspaces.about, evaluations=tuple(evaluations), repairs=tuple(repairs)))
+    lab.forget()
+    tested = replace(subspaces, about=replace(subspaces.about, evaluations=tuple(evaluations)))
+    return with_repair(lab, tested, size.probed, size.repairs)

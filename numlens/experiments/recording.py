@@ -72,11 +72,12 @@ _SHIPMENTS = {
     "smollm3": Shipment(
         "smollm3-",
         Size(
-            families=480,
-            steps=240,
-            tests={"metric-length": 150, "metric-mass": 30},
-            repairs=(("metric-length", "balanced", 90), ("time", "natural", 30)),
-            ranks=(48, 96, 192),
+            families=300,
+            steps=60,
+            tests={"metric-length": 60, "metric-mass": 30, "time": 30},
+            repairs={"length": 90, "mass": 90, "time": 90, "volume": 45},
+            probed=2000,
+            ranks=(96,),
             labelled=240,
         ),
         16,

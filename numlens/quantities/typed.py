@@ -9,6 +9,7 @@ from itertools import islice
 
 from numlens.quantities import Pair, Quantity, read_pair, read_unit
 from numlens.quantities.generate import Split, natural_numeral, split_of
+from numlens.quantities.settings import setting
 
 TYPED_RANGE = (0.001, 10_000_000.0)
 #: No pair is closer to a tie than this ratio.
@@ -50,6 +51,14 @@ _OTHER_SPELLINGS = {
 }
 _EVERYDAY_RANGE = (0.1, 10_000.0)
 _PLAIN = re.compile(r"(?P<numeral>(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d{1,6})?) ?(?P<unit>[^\d.,][^\d]*)?")
+
+
+def units_of(name: str) -> tuple[str, ...]:
+    """Of one of `KINDS`, a setting or a list of units. Bare numbers have the empty unit."""
+    if name in KINDS:
+        return KINDS[name]
+    chosen = setting(name)
+    return (*chosen.units, *chosen.others) or ("",)
 
 
 def free_value(rng: random.Random) -> float:
@@ -139,5 +148,5 @@ def typed_family(units: Sequence[str], rng: random.Random) -> Iterator[tuple[str
 
 
 def typed_pairs(units: Sequence[str], n: int, split: Split, seed: int = 0) -> list[Pair]:
-    """The first `n` of a split, for units of one kind. The unit "" gives bare numbers."""
+    """The first `n` of a split, for units of one kind."""
     return list(islice((pair for pair in _stream(units, seed) if split_of(pair) == split), n))

@@ -18,14 +18,15 @@ from numlens.comparison.activations import draw_pool
 from numlens.comparison.provenance import Provenance
 from numlens.errors import InputError
 from numlens.quantities.generate import NATURAL_RANGE
+from numlens.quantities.typed import TYPED_RANGE
 from numlens.store import jobs
 from numlens.store.files import Arrays
-from numlens.subspaces import das, interventions, repair
+from numlens.subspaces import das, interventions
 from numlens.subspaces.das import Tangent
 from numlens.subspaces.hypotheses import TWO_CUES, Hypothesis, as_hypothesis
 from numlens.subspaces.interventions import Interventions
 from numlens.subspaces.lab import GridCell, Lab, Place
-from numlens.subspaces.plan import BATCH, Plan, require_tests
+from numlens.subspaces.plan import BATCH, TYPED, Plan, require_tests
 from numlens.subspaces.stored import CUE_PARTS, Subspaces, SubspacesHeader
 
 RATE = 4e-3
@@ -166,7 +167,7 @@ def learn(
 
 
 def fit(lab: Lab, plan: Plan, hypothesis: Hypothesis = TWO_CUES, watch: das.Watch | None = None) -> Subspaces:
-    """Trained subspaces, with all that dials and the repair need."""
+    """Trained subspaces, with all that the dials need."""
     learned, material = learn(lab, plan, hypothesis, watch=watch), Material(lab, plan)
     quantities = [quantity for pair in material.pairs for quantity in (pair.first, pair.second)]
     about = SubspacesHeader(
@@ -177,7 +178,7 @@ def fit(lab: Lab, plan: Plan, hypothesis: Hypothesis = TWO_CUES, watch: das.Watc
         plan.seed,
         units=tuple(sorted({quantity.unit for quantity in quantities})),
         spellings=tuple(sorted({quantity.text.partition(" ")[2] for quantity in quantities})),
-        numerals=NATURAL_RANGE,
+        numerals=TYPED_RANGE if plan.setting == TYPED else NATURAL_RANGE,
         token=plan.token,
         hypothesis=hypothesis.name,
         reads=hypothesis.reads,
@@ -185,9 +186,7 @@ def fit(lab: Lab, plan: Plan, hypothesis: Hypothesis = TWO_CUES, watch: das.Watc
         curve=tuple(learned["curve"].tolist()),
     )
     residuals, cues = material.residuals.cpu().numpy(), TWO_CUES.values(material.logs)
-    lab.progress("Fitting the repair's probes", 0, 1)
-    probes = repair.fit_probes(lab.model, lab.prompt, material.pairs, residuals, cues.sum(1))
-    return replace(describe(about, learned["bases"], residuals, cues), probe=probes[0], embedding_probe=probes[1])
+    return describe(about, learned["bases"], residuals, cues)
 
 
 def trained_by(subspaces: Subspaces, plan: Plan, hypothesis: str) -> bool:

@@ -1,8 +1,10 @@
 """Learned subspaces, what they were trained on and how well they did, and their file."""
 
+import math
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +12,10 @@ from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.provenance import Provenance
 from numlens.errors import InputError
 from numlens.intervals import Estimate
-from numlens.prose import counted, listed
-from numlens.quantities import Pair, read_unit
+from numlens.prose import counted
+from numlens.quantities import Pair, typed
 from numlens.quantities.generate import Recipe
-from numlens.quantities.settings import setting, variables_in
+from numlens.quantities.settings import variables_in
 from numlens.quantities.variables import UNIT_CUES, VARIABLES
 from numlens.store import files
 from numlens.store.shown import Shown
@@ -21,6 +23,9 @@ from numlens.store.shown import Shown
 CUES = UNIT_CUES.cues
 #: The logs of numerals and of unit sizes that each cue is made of.
 CUE_PARTS: dict[str, tuple[str, ...]] = {cue: VARIABLES[cue].reads for cue in CUES}
+#: The share of held-out errors that a repair must mend before it is used.
+LEAST_MENDED = 0.8
+_READERS = ("reader", "embedding_reader")
 
 
 @dataclass(frozen=True)
@@ -64,22 +69,43 @@ class RepairTest:
     broken: int  # right answers that the repair made wrong
     embeddings: Estimate  # the same repair, from a probe on the input embeddings
     random: Estimate  # the same reading, written into random subspaces at the same norm
+    units: tuple[str, ...] = ()  # of its pairs; not in version 1
 
     @property
-    def kind(self) -> str | None:
-        """What its units measure."""
-        return next((read_unit(unit).kind for unit in setting(self.setting).units), None)
+    def right(self) -> int:
+        """How many answers were right without the repair."""
+        return round(self.unedited.value * self.unedited.n)
 
     @property
-    def change(self) -> str:
-        pairs = counted(self.repaired.n, f"{self.mix} pair")
-        return f"from {self.unedited.value:.0%} to {self.repaired.value:.0%} on {pairs} of {self.setting}"
+    def errors(self) -> int:
+        return self.unedited.n - self.right
+
+    @property
+    def mended(self) -> int:
+        """Wrong answers that the repair made right."""
+        return round(self.repaired.value * self.repaired.n) - self.right + self.broken
+
+    @property
+    def shows_help(self) -> bool:
+        """Whether it mended most errors on typed pairs, and broke fewer answers than chance would (a sign test)."""
+        changed = self.mended + self.broken
+        chance = sum(math.comb(changed, k) for k in range(self.broken + 1)) / 2**changed
+        return self.mix == "typed" and self.mended >= LEAST_MENDED * self.errors and chance < 0.025
+
+    @property
+    def counts(self) -> str:
+        return (
+            f"mends {self.mended} of {counted(self.errors, 'error')} and breaks {self.broken} of "
+            f"{counted(self.right, 'right answer')}"
+        )
 
     @property
     def sentence(self) -> str:
+        pairs = counted(self.repaired.n, f"{self.mix} pair")
         return (
-            f"The repair takes accuracy {self.change}, and breaks {self.broken} of the right answers. "
-            f"With a probe on the input embeddings alone, it reaches {self.embeddings.value:.0%}."
+            f"The repair takes accuracy from {self.unedited.value:.0%} to {self.repaired.value:.0%} on {pairs} of "
+            f"{self.setting}: it {self.counts}. With a probe on the input embeddings alone, it reaches "
+            f"{self.embeddings.value:.0%}."
         )
 
     def row(self) -> dict[str, object]:
@@ -90,7 +116,8 @@ class RepairTest:
             "n": self.repaired.n,
             "unedited": str(self.unedited),
             "repaired": str(self.repaired),
-            "right answers broken": f"{self.broken} of {round(self.unedited.value * self.unedited.n)}",
+            "errors mended": f"{self.mended} of {self.errors}",
+            "right answers broken": f"{self.broken} of {self.right}",
             "probe on embeddings": str(self.embeddings),
             "random subspaces": str(self.random),
         }
@@ -113,6 +140,8 @@ class SubspacesHeader:
     setting: str = "all"
     curve: tuple[float, ...] = ()  # each step's accuracy
     repairs: tuple[RepairTest, ...] = ()
+    repair_spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that its probe knows, by unit
+    repair_decades: float = 12.0  # its edit at full strength
 
     @property
     def tested_on(self) -> str:
@@ -160,10 +189,13 @@ class Subspaces(Shown):
     mean: np.ndarray  # (width,)
     dials: np.ndarray  # (cue, width): one decade of each cue, projected into the subspaces that read it
     spread: np.ndarray  # (components, width): spread.T @ spread is the activations' covariance
-    #: What a repair needs. A probe is its weights and then its bias, and reads the Quantity Margin.
     slope: np.ndarray | None = None  # (width,): one decade of the cues' mean, not projected
+    #: The linear probes of version 1: weights, and then the bias.
     probe: np.ndarray | None = None
     embedding_probe: np.ndarray | None = None
+    #: The weights of the repair's probe, and of its control on the input embeddings.
+    reader: files.Arrays = field(default_factory=dict)
+    embedding_reader: files.Arrays = field(default_factory=dict)
 
     @property
     def rank(self) -> int:
@@ -176,7 +208,8 @@ class Subspaces(Shown):
 
     @property
     def _arrays(self) -> files.Arrays:
-        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        plain = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return plain | {f"{part}.{name}": array for part in _READERS for name, array in getattr(self, part).items()}
 
     @cached_property
     def digest(self) -> str:
@@ -193,11 +226,15 @@ class Subspaces(Shown):
     def from_bytes(cls, data: bytes, name: str) -> "Subspaces":
         """`name` is for messages."""
         about, arrays = files.arrays_from_bytes(data, name, "subspaces", SubspacesHeader)
+        parts: dict[str, Any] = {}
+        for key, array in arrays.items():
+            part, _, weight = key.partition(".")
+            parts[part] = parts.get(part, {}) | {weight: array} if part in _READERS else array
         known = {field.name for field in fields(cls)}
-        whole = {"bases", "mean", "dials", "spread"} <= set(arrays) <= known and about.token in TOKENS
+        whole = {"bases", "mean", "dials", "spread"} <= set(parts) <= known and about.token in TOKENS
         if not (whole and arrays["bases"].shape[:2] == (len(about.reads), arrays["mean"].size)):
             raise files.damaged(name, "subspaces")
-        return cls(about, **arrays)
+        return cls(about, **parts)
 
     def reading(self, cue: str) -> list[int]:
         """The subspaces of the variables that depend on this cue."""
@@ -213,19 +250,43 @@ class Subspaces(Shown):
             )
         return found
 
+    def repair_test(self, pair: Pair) -> RepairTest | None:
+        """The largest test on typed pairs that had both of this pair's units."""
+        units = {pair.first.unit, pair.second.unit}
+        tests = [test for test in self.about.repairs if test.mix == "typed" and units <= set(test.units)]
+        return max(tests, key=lambda test: test.repaired.n, default=None)
+
     def repair_warning(self, pair: Pair) -> str | None:
-        """That the repair was not fitted to this pair's units, if it was not, and how it did on such units."""
-        units = dict.fromkeys(quantity.unit for quantity in (pair.first, pair.second))
-        if not (new := [unit or "numbers without a unit" for unit in units if unit not in self.about.units]):
-            return None
-        unseen = [test for test in self.about.repairs if test.unseen]
-        alike = [test for test in unseen if test.kind == pair.first.kind == pair.second.kind]
-        changes = [test.change for test in alike or unseen]
-        opening = f"The repair was not fitted to {listed(new)}, and may do harm here."
-        if not changes:
-            return f"{opening} It has not been tested on any units that it was not fitted to."
-        where = "On such units" if alike else "It has not been tested on this kind. On other new units"
-        return f"{opening} {where} it took accuracy {listed(changes)}."
+        """That the repair declines this pair, and why. None where it has been shown to help."""
+        cause = self._why_unrepaired(pair)
+        return cause and f"The repair declines, and changes nothing: {cause}."
+
+    def _why_unrepaired(self, pair: Pair) -> str | None:
+        spellings = self.about.repair_spellings
+        if not spellings:
+            return (
+                "these subspaces have no probe that was fitted on pairs as people type them. Train them again, or "
+                "run `numlens prepare --again` with the same model and prompt"
+            )
+        if pair.stated:
+            return "it reads quantities, and this pair's truth is your own"
+        if pair.truth not in ("first", "second"):
+            return "neither quantity is the larger"
+        for quantity in (pair.first, pair.second):
+            if quantity.unit not in spellings:
+                return f"it was not fitted to {quantity.unit or 'numbers without a unit'}"
+            if typed.plain_spelling(quantity) not in spellings[quantity.unit]:
+                return f"it was not fitted to quantities written like “{quantity.text}”"
+            if not typed.in_range(float(quantity.numeral)):
+                return "it was fitted to numerals from {:g} to {:,.0f}".format(*typed.TYPED_RANGE)
+        if typed.too_close(pair):
+            return f"it was not tested on quantities within {float(typed.CLOSEST) - 1:.0%} of each other"
+        test = self.repair_test(pair)
+        if test is None:
+            return "it was not tested on these units"
+        if not test.shows_help:
+            return f"it has not been shown to help, since on held-out pairs of {test.setting} it {test.counts}"
+        return None
 
     def warning(self, pair: Pair) -> str | None:
         """How a pair differs from everything that the subspaces were trained on, if it does."""
@@ -238,8 +299,8 @@ class Subspaces(Shown):
                 reasons.append(f"the unit {quantity.unit}" if quantity.unit else "numbers without a unit")
             elif quantity.text.partition(" ")[2] not in self.about.spellings:
                 reasons.append(f"the spelling “{quantity.text}”")
-            if not low <= quantity.numeral <= high:
-                reasons.append(f"numerals outside {low:g} to {high:,g}")
+            if not low <= float(quantity.numeral) <= high:
+                reasons.append(f"numerals outside {low:g} to {high:,.0f}")
         if pair.truth == "none":
             reasons.append("quantities of different kinds")
         elif pair.first.unit == pair.second.unit != "":

@@ -24,10 +24,12 @@ from numlens.subspaces.interventions import MIXES
 from numlens.subspaces.lab import Bases, Lab, Place
 from numlens.subspaces.plan import Plan
 from numlens.subspaces.probes import fit_probe, r_squared
-from numlens.subspaces.repair_evaluation import repair_in
+from numlens.subspaces.repair_fitting import with_repair
 from numlens.subspaces.stored import Evaluation, Subspaces
 from numlens.subspaces.twins import NoTwins
 from numlens.subspaces.use import TWINS, use_in
+
+_PROBED_A_FAMILY = 10  # training pairs of the repair's probe
 
 
 def _orthogonal(blocks: list[np.ndarray]) -> np.ndarray:
@@ -114,7 +116,7 @@ def train_subspaces(
     watch: Watch | None = None,
     progress: Progress = silent,
 ) -> Subspaces:
-    """Train, test on `n` balanced and `n` natural interventions, test the repair, and save under `library.name_of`.
+    """Train, test on `n` balanced and `n` natural interventions, fit and test the repair, and save.
 
     The full `controls` take two more trainings, and measure whether the model uses the subspaces (`find_use`).
     Calling it again after an interruption resumes.
@@ -128,8 +130,8 @@ def train_subspaces(
             tests = controlled(lab, plan, declared, lab.held_out(recipe, "test", n), n)
         else:
             tests = [evaluate_in(lab, subspaces, declared, n, recipe, mix) for mix in MIXES]
-        repaired = repair_in(lab, subspaces, n, recipe)
-    subspaces = replace(subspaces, about=replace(subspaces.about, evaluations=tuple(tests), repairs=(repaired,)))
+        subspaces = with_repair(lab, subspaces, _PROBED_A_FAMILY * plan.families, {plan.tested_on: n})
+    subspaces = replace(subspaces, about=replace(subspaces.about, evaluations=tuple(tests)))
     library.keep(subspaces)
     if controls and library.find_use(subspaces) is None:
         with suppress(NoTwins):
