@@ -25,7 +25,7 @@ from numlens.subspaces.repair_evaluation import repair_in, strength_losses
 from numlens.subspaces.stored import Subspaces
 
 _STRENGTHS = (12.0, 24.0, 36.0)  # decades
-_VALIDATION_SHARE = 6  # test pairs for each pair that chooses the strength
+_VALIDATION_SHARE = 170  # training pairs for each pair that chooses the strength
 _SHARD = 500
 
 
@@ -71,11 +71,8 @@ def with_repair(lab: Lab, subspaces: Subspaces, training: int, tests: Mapping[st
     """`tests` gives the number of test pairs for each kind or setting. Each of those also gives `training` pairs."""
     model = lab.model
     pairs = [pair for name in tests for pair in typed_pairs(units_of(name), training, "train")]
-    validation = [
-        pair
-        for name, n in tests.items()
-        for pair in typed_pairs(units_of(name), math.ceil(n / _VALIDATION_SHARE), "validation")
-    ]
+    validated = math.ceil(training / _VALIDATION_SHARE)
+    validation = [pair for name in tests for pair in typed_pairs(units_of(name), validated, "validation")]
     texts = cache.digest([(pair.first.text, pair.second.text) for pair in pairs])
     with jobs.job("probe", lab.identity, lab.prompt, texts, progress=lab.progress) as job:
         tokens = job.gather(
