@@ -55,7 +55,13 @@ def plan(
     layer: Annotated[int | None, Option(help="By default, that of the prepared subspaces.")] = None,
     token: Annotated[str, Option(help=", ".join(TOKENS) + ".")] = SITE,
     rank: Annotated[int, Option(help="Of all the variables together.")] = 24,
-    setting: Annotated[str, Option(help=options.SETTING_HELP + " Or all: the five published ones.")] = "metric-length",
+    setting: Annotated[
+        str,
+        Option(
+            help=options.SETTING_HELP
+            + " Or all: the five published ones. Or typed: lengths, masses and times as people type them."
+        ),
+    ] = "metric-length",
     families: Annotated[int, Option(help="Training families: a base pair and about seven sources each.")] = 200,
     steps: Annotated[int, Option(help="Steps through the model, after the linear start.")] = 20,
     seed: options.Seed = 0,
@@ -197,15 +203,20 @@ def repair(
     n: Annotated[int, Option(min=1, max=100_000, help="How many pairs.")] = 150,
     seed: options.Seed = 0,
     setting: options.Setting = "metric-length",
-    mix: Mix = "natural",
+    mix: Annotated[
+        Literal["balanced", "natural", "typed"],
+        Option(help="Equal thirds over the cues, as they come, or as people type them, with near ties."),
+    ] = "natural",
     file: options.SubspacesFile = None,
     json: options.Json = False,
 ) -> None:
     """Accuracy before and after the repair, beside its two controls. Its probe was trained on true values."""
+    from numlens.quantities.typed import KINDS
+
+    is_kind = mix == "typed" and setting in KINDS
+    tested = subspaces_of(model, prompt, file, ", ".join(KINDS[setting]) if is_kind else setting)
     with progress_bars() as progress:
-        found = numlens.evaluate_repair(
-            model, subspaces_of(model, prompt, file, setting), n, seed, setting=setting, mix=mix, progress=progress
-        )
+        found = numlens.evaluate_repair(model, tested, n, seed, setting=setting, mix=mix, progress=progress)
     if json:
         print_json({"model": asdict(model.identity), "finding": found.sentence, **asdict(found)})
     else:

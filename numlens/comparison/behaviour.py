@@ -199,6 +199,9 @@ class Behaviour(Shown):
                 f" With {self.study.about.edit} it is right on {edited.mean():.0%}, and "
                 f"{counted((self.rows['right'] & ~edited).sum(), 'right answer breaks', 'right answers break')}."
             )
+        if "repair_declined" in self.rows and self.rows["repair_declined"].any():
+            declined = counted((self.rows["repair_declined"] != "").sum(), "pair")
+            text += f" The repair declined {declined}, where it has not been shown to help."
         if "right_control" in self.rows:
             text += f" Random edits of the same size leave {self.rows['right_control'].mean():.0%} right."
         left_out = self.study.about.n - self.accuracy.n

@@ -33,6 +33,7 @@ COLUMNS = {
 }
 _OPTIONAL = {
     **dict.fromkeys(("edited_margin", "control_margin"), "float64"),  # under an edit, in the typed order
+    "repair_declined": "str",  # why the repair left the pair alone; empty where it acted
     "own_truth": "bool",  # where the user stated it
     **dict.fromkeys(("group", "decimal", "notes"), "str"),  # how a pair of the user's own table was read
     # Under a prompt that thinks. The margins are a JSON list: before the model's first sentence, and after each.

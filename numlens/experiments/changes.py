@@ -59,7 +59,10 @@ class Fitted:
 
     @property
     def digests(self) -> list[str | None]:
-        return [one and one.digest for one in vars(self).values()]
+        digests = [one and one.digest for one in vars(self).values()]
+        if self.subspaces and self.subspaces.reader:  # its tests decide which pairs the repair declines
+            digests.append(cache.digest(self.subspaces.about.repairs))
+        return digests
 
 
 @dataclass(frozen=True)

@@ -217,7 +217,7 @@ class Sweep:
                 left_out = {one.row for one in refused}
                 if kept := {row: pair for row, pair in batch if row not in left_out}:
                     replies = reply_columns(scores["replies"]) if self.replies else {}
-                    frames.append(scored_rows(list(kept.values()), scores).assign(row=list(kept), **replies))
+                    frames.append(self._rows(list(kept.values()), scores).assign(row=list(kept), **replies))
             if not frames:
                 raise InputError(skipped[-1].cause)
             table = study_columns(pd.concat(frames, join="inner", ignore_index=True))  # old shards have no control
@@ -235,6 +235,12 @@ class Sweep:
             study = Study(about, table)
             study.keep(self.name)
         return study
+
+    def _rows(self, pairs: list[Pair], scores: Arrays) -> pd.DataFrame:
+        rows = scored_rows(pairs, scores)
+        if self.edits.repair and self.fitted.subspaces:
+            rows["repair_declined"] = [self.fitted.subspaces.repair_warning(pair) or "" for pair in pairs]
+        return rows
 
     def _numbered(self) -> Iterator[tuple[int, Pair]]:
         if isinstance(self.source, Recipe):

@@ -102,6 +102,8 @@ def edit_sentence(changed: "Comparison") -> str:
 
 
 def repair_note(found: Repair) -> Note:
+    if found.declined:
+        return Note("The repair declined this pair, so it wrote nothing and has no controls.")
     return Note(
         f"The probe reads a Quantity Margin of {signed(found.reading)} decades. It was trained on true values, but "
         "here it sees only the model's activations. Two controls: the same probe on the input embeddings reads "

@@ -44,7 +44,8 @@ def _true_increments(model: Model, ids: list[int], quantity: Quantity) -> np.nda
 
 
 @shrinking
-def _tokens(model: Model, prompt: Prompt, pairs: Sequence[Pair]) -> Arrays:
+def read_tokens(model: Model, prompt: Prompt, pairs: Sequence[Pair]) -> Arrays:
+    """The `residuals`, `ids` and true `increments` of all the quantities' tokens, and each quantity's `lengths`."""
     parts = defaultdict(list)
     for row in run_rows(model, [ask(model, prompt, pair) for pair in pairs], "site", stop=PROBED_LAYER):
         for i, placed in row.items():
@@ -76,7 +77,10 @@ def with_repair(lab: Lab, subspaces: Subspaces, training: int, tests: Mapping[st
     texts = cache.digest([(pair.first.text, pair.second.text) for pair in pairs])
     with jobs.job("probe", lab.identity, lab.prompt, texts, progress=lab.progress) as job:
         tokens = job.gather(
-            "Reading quantities", len(pairs), _SHARD, lambda at: _tokens(model, lab.prompt, pairs[at.start : at.stop])
+            "Reading quantities",
+            len(pairs),
+            _SHARD,
+            lambda at: read_tokens(model, lab.prompt, pairs[at.start : at.stop]),
         )
         lab.progress("Fitting the repair's probes", 0, 1)
         fit = partial(fit_reader, increments=tokens["increments"], lengths=tokens["lengths"])

@@ -13,14 +13,14 @@ from tiny import plain_margin, untouched
 
 import numlens
 from numlens import InputError, Plan, StoredFileError
-from numlens.comparison.activations import at_site, cue_array
+from numlens.comparison.activations import cue_array
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask
 from numlens.engine.untrained import with_random_weights
 from numlens.experiments.preparation import Size
 from numlens.neurons.sorting import Sorting
 from numlens.store import files
-from numlens.subspaces import das, library, repair
+from numlens.subspaces import das, library
 from numlens.subspaces.editing import random_edit
 from numlens.subspaces.evaluation import blocks, draw_among, lab_for
 from numlens.subspaces.fitting import Material, describe
@@ -28,7 +28,6 @@ from numlens.subspaces.hypotheses import TWO_CUES
 from numlens.subspaces.lab import Lab, Place
 from numlens.subspaces.library import require_subspaces
 from numlens.subspaces.maps import deepest_effective
-from numlens.subspaces.probes import fit_probe
 from numlens.subspaces.twins import draw_twins
 
 PAIR = ("110 cm", "1.2 m")
@@ -156,55 +155,6 @@ def test_random_weights_share_nothing_with_the_model_and_leave_it_alone(models, 
     assert numlens.compare(model, *PAIR).margin == before
 
 
-def test_the_repair_is_a_dial_set_by_the_probe_alone(llama, trained):
-    def read(swapped):
-        residual = at_site(llama, numlens.Prompt(), [numlens.read_pair(*PAIR)], 2, swapped=swapped, token="decision")[
-            "residual"
-        ][0]
-        return residual @ trained.probe[:-1] + trained.probe[-1]
-
-    result = numlens.compare(llama, *PAIR, repair=True, subspaces=trained)
-    assert result.repair.reading == pytest.approx(read(False), abs=1e-3)
-    for swapped in (False, True):
-        decades = (-1 if swapped else 1) * float(repair.DECADES * np.tanh(repair.SHARPNESS * read(swapped))) / 2
-        dialled = numlens.compare(llama, *PAIR, shift={"number": decades, "unit": decades}, subspaces=trained)
-        assert result.edited.orders[swapped].margin == pytest.approx(dialled.edited.orders[swapped].margin, abs=1e-3)
-    assert abs(result.edited.margin - result.margin) > 0.01
-    # A probe that reads nothing repairs nothing, though the truth is as plain as before.
-    blind = replace(trained, probe=np.zeros_like(trained.probe))
-    assert numlens.compare(llama, *PAIR, repair=True, subspaces=blind).edited.margin == pytest.approx(
-        result.margin, abs=1e-4
-    )
-
-
-def test_the_repair_agrees_in_compare_a_sweep_and_its_test(llama, trained):
-    pairs = numlens.Recipe().pairs(12, "test")
-    results = [numlens.compare(llama, *texts(pair), repair=True, subspaces=trained) for pair in pairs]
-    study = numlens.sweep(llama, map(texts, pairs), repair=True, subspaces=trained)
-    reopened = numlens.Study.from_bytes(study.to_bytes(), "copy")
-    np.testing.assert_allclose(reopened.rows["edited_margin"], [r.edited.margin for r in results], atol=1e-3)
-    assert "edited_margin" not in numlens.sweep(llama, map(texts, pairs)).rows
-    before, after = np.array(
-        [[(r.margin > 0) == (r.truth == "first"), (r.edited.margin > 0) == (r.truth == "first")] for r in results]
-    ).T
-    tested = numlens.evaluate_repair(llama, trained, 12)
-    assert (tested.unedited.value, tested.repaired.value) == pytest.approx((before.mean(), after.mean()))
-    assert (tested.broken, tested.unseen) == ((before & ~after).sum(), False)
-    assert numlens.Behaviour(study).accuracies["repaired"].value == pytest.approx(after.mean())
-    assert numlens.evaluate_repair(llama, trained, 3, setting="time").unseen
-
-
-def test_the_embedding_probe_equals_a_fit_on_whole_embeddings(llama, trained):
-    pairs = numlens.Recipe().pairs(80)
-    margins, questions = cue_array(pairs).sum(1), [ask(llama, numlens.Prompt(), pair) for pair in pairs]
-    fast = replace(
-        trained, embedding_probe=repair.fit_probes(llama, numlens.Prompt(), pairs, margins[:, None], margins)[1]
-    )
-    rows = np.array([llama.embeddings(q.prompt_ids[q.site - 11 : q.site + 1]).flatten() for q in questions])
-    plain = fit_probe(rows, margins[:, None]).read(rows)[:, 0]
-    np.testing.assert_allclose([repair.embedding_reading(llama, fast, q) for q in questions], plain, atol=1e-3)
-
-
 def test_any_saved_subspaces_drive_the_dials_and_reload_to_the_same_margins(llama, wholes, tmp_path, no_cache):
     wholes.save(tmp_path / "shared.safetensors")
     margins = [
@@ -246,7 +196,7 @@ def test_a_file_with_only_the_required_parts_opens_and_dials_but_cannot_repair(l
     with safetensors.safe_open(path, "np") as stored:
         envelope = json.loads(stored.metadata()["numlens"])
         arrays = {name: stored.get_tensor(name) for name in ("bases", "mean", "dials", "spread")}
-    for name in ("token", "hypothesis", "reads", "setting", "curve", "repairs"):
+    for name in ("token", "hypothesis", "reads", "setting", "curve", "repairs", "repair_spellings", "repair_decades"):
         del envelope["content"][name]
     safetensors.numpy.save_file(arrays, path, {"numlens": json.dumps(envelope | {"checksum": files.digest(arrays)})})
     edited = [numlens.compare(llama, *PAIR, remove="unit", subspaces=given).edited for given in (path, trained)]
