@@ -73,12 +73,15 @@ def models(tmp_path_factory, own_home):
 @pytest.fixture(scope="session")
 def llama(models):
     """A tiny random Llama, with subspaces, an atlas and families of neurons for the default prompt."""
+    from vouching import vouch_for_prepared
+
     import numlens
     from numlens.experiments.preparation import Size
     from numlens.neurons.sorting import Sorting
 
     model = models("llama")
-    numlens.prepare(model, size=Size(50, 10, {"metric-length": 6}, sorting=Sorting(9, 3, 0, (30,))), layer=2)
+    size = Size(50, 10, {"metric-length": 6}, sorting=Sorting(9, 3, 0, (30,)))
+    vouch_for_prepared(numlens.prepare(model, size=size, layer=2))
     return model
 
 

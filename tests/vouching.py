@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from numlens.intervals import Estimate
+from numlens.subspaces.library import keep_prepared
 from numlens.subspaces.stored import RepairTest
 
 
@@ -16,3 +17,7 @@ def repair_test(units, errors=40, mended=40, broken=0, mix="typed"):
 def vouched(subspaces, **counts):
     planted = repair_test(subspaces.about.repair_spellings, **counts)
     return replace(subspaces, about=replace(subspaces.about, repairs=(planted,)))
+
+
+def vouch_for_prepared(prepared):
+    keep_prepared(vouched(prepared.subspaces), again=True)

@@ -64,7 +64,7 @@ def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> Non
         print_table({"margin": step.margin, "after": step.text.strip()} for step in result.thinking.orders[0].steps)
     if edited:
         print(f"With {result.edits}, the margin is {edited.margin:+z.2f}.")
-    if found := result.repair:
+    if (found := result.repair) and not found.declined:
         print(
             f"The probe, trained on true values, reads a Quantity Margin of {found.reading:+z.2f} decades. Controls: "
             f"from the input embeddings the margin is {found.embedding_margin:+z.2f}, and through random subspaces "

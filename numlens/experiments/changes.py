@@ -27,7 +27,6 @@ from numlens.neurons.atlas import Atlas, find_atlas, require_neuron
 from numlens.neurons.families import DRAWS, Families, require_families
 from numlens.neurons.silencing import silenced
 from numlens.quantities import read_pair
-from numlens.store import cache
 from numlens.subspaces import repair
 from numlens.subspaces.editing import cue_edit, random_edit, subspace_node
 from numlens.subspaces.library import require_subspaces
@@ -57,11 +56,11 @@ class Fitted:
             require_families(made_for) if edits.silence else None,
         )
 
-    @property
-    def digests(self) -> list[str | None]:
+    def digests(self, edits: Edits) -> list[str | None]:
+        """All of these files that a result under the edits depends on."""
         digests = [one and one.digest for one in vars(self).values()]
-        if self.subspaces and self.subspaces.reader:  # its tests decide which pairs the repair declines
-            digests.append(cache.digest(self.subspaces.about.repairs))
+        if self.subspaces and edits.repair:
+            digests.append(self.subspaces.repair_digest)
         return digests
 
 

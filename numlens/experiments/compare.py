@@ -31,7 +31,7 @@ from numlens.comparison.results import (
 )
 from numlens.comparison.sources import default_source, read_source
 from numlens.comparison.thinking import thinking_about
-from numlens.comparison.unlabelled import unlabelled_neurons
+from numlens.comparison.unlabelled import in_units, unlabelled_family, unlabelled_neurons
 from numlens.engine.model import Model
 from numlens.errors import InputError, ModelError
 from numlens.experiments import opening
@@ -146,12 +146,15 @@ class Comparison(Shown):
         empty = Heuristics(self.computed_by, (self.pair.first.text, self.pair.second.text), self.margin, [])
         if (families := find_families(self.made_for)) is None:
             return empty
-        return self._remembered(
+        labelled = self._remembered(
             "heuristics",
             Heuristics,
             lambda live: replace(empty, families=pulls(live.asked[0], families)),
             families.digest,
         )
+        if in_units(self.pair, families.about.units):
+            return labelled
+        return replace(labelled, families=[unlabelled_family(family) for family in labelled.families])
 
     @property
     def heads(self) -> Heads:
@@ -184,7 +187,7 @@ class Comparison(Shown):
         """The probe's reading and the repair's own controls; None without a repair."""
         if not (self.edits.repair and (subspaces := self._subspaces)):
             return None
-        return self._remembered("repair", Repair, lambda live: live.repair(subspaces), subspaces.digest)
+        return self._remembered("repair", Repair, lambda live: live.repair(subspaces), subspaces.repair_digest)
 
     @property
     def reply(self) -> Reply:
@@ -256,7 +259,7 @@ class Comparison(Shown):
             return Check(self.computed_by, margins)
 
         self._require_same_network()
-        edited, edits = self.edited, cache.key(self.edits.to_dict(), *self.fitted.digests)
+        edited, edits = self.edited, cache.key(self.edits.to_dict(), *self.fitted.digests(self.edits))
         return self.model.keep(("check", self.prompt, self.pair.first.text, self.pair.second.text, edits), again)
 
     @property
@@ -301,9 +304,8 @@ class Comparison(Shown):
         if not self.edits:
             return None
         edits, fitted = self.edits, self.fitted
-        return self._remembered(
-            part, kind, lambda live: compute(live, edits, fitted, self.outcome), edits.to_dict(), *fitted.digests
-        )
+        inputs = edits.to_dict(), *fitted.digests(edits)
+        return self._remembered(part, kind, lambda live: compute(live, edits, fitted, self.outcome), *inputs)
 
     def _require_same_network(self) -> Provenance:
         if not (now := Provenance(self.model.identity, self.prompt)).matches(self.computed_by):
@@ -375,7 +377,8 @@ def compare(
         remove: cues to set to their training mean.
         swap: for a cue, the pair to copy it from, as in `{"unit": ("5 km", "3 mm")}`.
         ablate: neurons, as "14.2031" or (layer, index), to hold at their mean at the second quantity's last token.
-        repair: let a probe read the Quantity Margin from the activations, and write it into the subspaces.
+        repair: let a probe read the Quantity Margin from the activations, and write it into the subspaces. It
+            declines a pair on which it has not been shown to help, and `warnings` then says why.
         silence: families of neurons to hold at their means: "number", "unit", "both" or "other".
         patch: (layer, named token, source pair). The source's residual there enters that block; None is `flow`'s.
         heads: attention heads, as "20.3" or (layer, index), to switch off at the decision token.

@@ -13,7 +13,6 @@ from numlens.comparison.gradients import slopes
 from numlens.comparison.named_tokens import NEURON_TOKENS
 from numlens.comparison.positions import Asked, nodes
 from numlens.comparison.questions import Placed
-from numlens.comparison.unlabelled import in_units, unlabelled_family
 from numlens.engine.model import Model
 from numlens.engine.traces import Edit
 from numlens.neurons.families import Families, Held
@@ -67,8 +66,7 @@ def pulls(asked: Asked, families: Families) -> list[Family]:
             activation, mean, effect = figures[member]
             neuron = FamilyNeuron(layer, index, name, activation, mean, effect, families.label(member), score, coverage)
             grouped[FAMILIES[arrays["family"][member]]][families.rule(member)].append(neuron)
-    labelled = [_family(name, by_rule) for name, by_rule in grouped.items()]
-    return labelled if in_units(asked.pair, families.about.units) else list(map(unlabelled_family, labelled))
+    return [_family(name, by_rule) for name, by_rule in grouped.items()]
 
 
 def _strength(part: FamilyNeuron | FamilyRule) -> float:

@@ -254,9 +254,10 @@ def _repair_view(found: Subspaces) -> View:
     if not (tests := found.about.repairs):
         return _headed(found, "The repair has not been tested with these subspaces.", "")
     note = Note(
-        "A probe reads the Quantity Margin from the model's activations, and an edit writes it into the subspaces. "
-        "The probe was trained on true values; in use it sees neither the parsed quantities nor the truth. So the "
-        "repair shows what the activations hold and the subspaces steer, not what the model would do unaided."
+        "A small recurrent probe reads each quantity's size from the activations of its tokens, and an edit writes "
+        "which is larger into the subspaces. The probe was trained on true values; in use it sees neither the parsed "
+        "quantities nor the truth. So the repair shows that the subspaces steer the answer, not that the model had "
+        "worked it out. It declines pairs on which no test here shows that it helps."
     )
     parts = Chart("repairs", figures.repairs(tests)), note, _table("repairs", [test.row() for test in tests])
     return _headed(found, tests[0].sentence, "Test pairs, in the typed order.", *parts)

@@ -21,7 +21,7 @@ Arrays = dict[str, np.ndarray]
 
 #: The newest format of each kind. A reader for an older one belongs beside the change that ends it.
 VERSIONS = {
-    "subspaces": 1,
+    "subspaces": 2,
     "atlas": 2,
     "study": 1,
     "examples": 1,
@@ -39,7 +39,7 @@ VERSIONS = {
     "talk": 1,
     "tour": 1,
     "titles": 1,
-    "families": 1,
+    "families": 2,
     "conversion": 1,
     "spelling": 1,
     "mending": 1,

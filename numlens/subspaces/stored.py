@@ -17,7 +17,7 @@ from numlens.quantities import Pair, typed
 from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import variables_in
 from numlens.quantities.variables import UNIT_CUES, VARIABLES
-from numlens.store import files
+from numlens.store import cache, files
 from numlens.store.shown import Shown
 
 CUES = UNIT_CUES.cues
@@ -176,7 +176,7 @@ class SubspacesHeader:
             return None
         return (
             f"These subspaces lie on {TOKENS[self.token]}, before the pair is complete. What the model has not yet "
-            "read cannot be swapped there, and the repair's probe can only guess."
+            "read cannot be swapped there."
         )
 
 
@@ -214,6 +214,12 @@ class Subspaces(Shown):
     @cached_property
     def digest(self) -> str:
         return f"{self.about.layer}-{self.about.token}-{files.digest(self._arrays)}"
+
+    @property
+    def repair_digest(self) -> str:
+        """Also of the repair's strength, and of the tests that decide which pairs it declines."""
+        about = self.about
+        return cache.digest(self.digest, about.repair_decades, about.repair_spellings, about.repairs)
 
     def save(self, path: str | Path) -> None:
         files.save_arrays(Path(path), "subspaces", self.about, self._arrays)

@@ -8,6 +8,7 @@ import torch
 from device import stand_in
 from multiplication.tiny_multimodal import save_hearing, save_seeing
 from tiny import SMALL
+from vouching import vouch_for_prepared
 
 import numlens
 from numlens.comparison.questions import ask, run
@@ -41,7 +42,8 @@ def offered():
 def both(offered, own_home):
     """The model on the device and on the CPU. Both use what was fitted on the device."""
     models = [numlens.load(SMALL, device=device, dtype="float32") for device in (stand_in.NAME, "cpu")]
-    numlens.prepare(models[0], BARE, Size(20, 1, {"metric-length": 3}, sorting=Sorting(9, 3, 0, (5,))), layer=2)
+    size = Size(20, 1, {"metric-length": 3}, sorting=Sorting(9, 3, 0, (5,)))
+    vouch_for_prepared(numlens.prepare(models[0], BARE, size, layer=2))
     return models
 
 

@@ -85,7 +85,7 @@ def test_another_models_subspaces_are_one_message(llama):
 
 def test_the_repair_declines_units_that_it_was_not_fitted_to(llama):
     (warning,) = run_page("/?a=3+h&b=90+min&repair=true", llama).warning
-    assert warning.value.startswith("The repair declines, and changes nothing: it was not fitted to h.")
+    assert warning.value.replace("\\", "") == "The repair declines, and changes nothing: it was not fitted to h."
 
 
 @pytest.mark.parametrize("model", [name for name in SHORT_NAMES if examples_of(name)])

@@ -81,7 +81,6 @@ def test_finished_work_is_found_and_not_done_again(method_version, model, releas
     assert numlens.sweep(model, n=30).rows["margin"].tolist() in (
         pytest.approx(list(held["rows"]["margin"].values())) for held in stored("studies/").values()
     )
-    assert len(command(f"sweep --setting metric-mass --n 3 --repair {surface.ON}")["rows"]) == 3
     assert holds(numlens.probe_strategies(model, n=2), "strategies/probe-")
     assert len(command(f"strategies train {surface.ADAPTER_PLAN} {surface.ON}")["adapters"]) == len(stored("adapters/"))
     assert command(f"neurons list --task addition --model {surface.MODEL}")["n"] > 0
@@ -95,6 +94,14 @@ def test_finished_work_is_found_and_not_done_again(method_version, model, releas
     assert [numlens.load_product_study(name).name for name in names("multiplication/")] == [*names("multiplication/")]
     assert {one.name for one in numlens.list_studies() if not one.recorded} == names("studies/")
     assert {one.name for one in numlens.list_subspaces()} >= names("subspaces/")
+
+
+def test_a_sweep_under_the_released_repair_is_kept_but_not_served_for_todays(model, released_home):
+    (old,) = (one.name for one in numlens.list_studies() if "repaired" in one.name)
+    rows = numlens.sweep(model, "metric-mass", 3, repair=True).rows
+    assert rows["repair_declined"].str.contains("numlens prepare").all()
+    assert rows["edited_margin"].tolist() == pytest.approx(rows["margin"].tolist(), abs=1e-4)
+    assert numlens.Study.load(old).rows["first"].tolist() == rows["first"].tolist()
 
 
 def test_an_unfinished_job_resumes(model, released_home, monkeypatch):

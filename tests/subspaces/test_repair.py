@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tiny import untouched
+from tiny import SMALL, untouched
 from vouching import vouched
 
 import numlens
@@ -58,18 +58,17 @@ def test_the_probe_sees_each_quantitys_own_tokens(llama, prompt, swapped):
     assert seen == (["0.5kg", "4,500 grams"] if swapped else ["4,500 grams", "0.5kg"])
 
 
-def test_the_probe_learns_to_order_held_out_pairs(llama):
-    prompt = Prompt(examples=False)
-    tokens = read_tokens(llama, prompt, typed_pairs(("mm", "cm", "m"), 700, "train"))
+def test_the_probe_learns_to_order_held_out_pairs(models):
+    model, prompt = models(SMALL), Prompt(examples=False)
+    tokens = read_tokens(model, prompt, typed_pairs(("mm", "cm", "m"), 400, "train"))
     reader = fit_reader(tokens["residuals"], tokens["increments"], tokens["lengths"])
     pairs = typed_pairs(("mm", "cm", "m"), 60, "test")
-    right = []
-    for pair in pairs:
-        held = read_tokens(llama, prompt, [pair])
-        first, second = (read_size(reader, part) for part in np.split(held["residuals"], held["lengths"][:1]))
-        right.append((first > second) == (pair.truth == "first"))
-        assert held["increments"][: held["lengths"][0]].sum() == pytest.approx(np.log10(float(pair.first.value)))
-    assert np.mean(right) > 0.8
+    held = read_tokens(model, prompt, pairs)
+    ends = np.cumsum(held["lengths"])[:-1]
+    sizes = [np.log10(float(quantity.value)) for pair in pairs for quantity in (pair.first, pair.second)]
+    assert [part.sum() for part in np.split(held["increments"], ends)] == pytest.approx(sizes)
+    read = np.array([read_size(reader, part) for part in np.split(held["residuals"], ends)])
+    assert np.mean((read[::2] > read[1::2]) == [pair.truth == "first" for pair in pairs]) > 0.85
 
 
 def test_the_repair_is_a_dial_set_by_the_probe_alone(llama, trained):

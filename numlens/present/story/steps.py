@@ -217,25 +217,22 @@ class Tour:
         subspaces = require_subspaces(Provenance(verdict.model, verdict.prompt))
         if self.model and not origin.recorded:
             found = Repaired.of(numlens.compare(self.model, *texts, repair=True))
-            notice = subspaces.repair_warning(verdict.pair) or notice
         else:
             found = next(one for one in recorded_edits(self._recorded).repairs if one.texts == texts)
             notice = notice or subspaces.warning(verdict.pair) or ""
         cues, repair = verdict.pair.cues, found.repair
         truth = f" (in truth {signed(cues.margin)})" if cues else ""
-        sentence = (
+        sentence = repair.declined or (
             f"A probe reads {signed(repair.reading)} decades{truth}. Steering by it takes the margin from "
             f"{signed(before)} to {signed(found.margin)}, {_outcome(verdict, found.margin)}. A probe on the input "
             f"embeddings alone gives {signed(repair.embedding_margin)}."
         )
         note = "The probe was trained on true values."
-        note += " Here it breaks a right answer." * (bool(verdict.correct) and before * found.margin < 0)
-        for test in subspaces.about.repairs[:1]:
-            note += (
-                f" On {counted(test.repaired.n, f'other {test.mix} pair')} of {test.setting} it takes accuracy from "
-                f"{test.unedited.value:.0%} to {test.repaired.value:.0%}; the probe on the embeddings, to "
-                f"{test.embeddings.value:.0%}."
-            )
+        if verdict.correct and before * found.margin < 0:
+            note += " Here it breaks a right answer."
+        test = subspaces.repair_test(verdict.pair)
+        if test and not repair.declined:
+            note += f" {test.sentence}"
         controls = {"probe on embeddings": repair.embedding_margin, "random subspaces": repair.random_margin}
         figure = figures.edit_and_controls(before, ("repaired", found.margin), controls, texts)
         return Step("repair", "The repair", sentence, note, figure, origin, notice)
