@@ -42,8 +42,8 @@ def readings(subspaces: Subspaces, asked: Asked) -> tuple[float, float]:
     for ids, residuals in quantity_tokens(asked):
         embeddings = asked.model.embeddings(ids).cpu().numpy()
         sizes.append((read_size(subspaces.reader, residuals), read_size(subspaces.embedding_reader, embeddings)))
-    read, embedded = np.subtract(*sizes).tolist()
-    return read, embedded
+    (first, first_embedded), (second, second_embedded) = sizes
+    return first - second, first_embedded - second_embedded
 
 
 def step(subspaces: Subspaces, read: float, random_seed: int | None = None) -> Callable[[Tensor], Tensor]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from numlens.comparison import advice
 from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.provenance import Provenance
 from numlens.errors import InputError
@@ -270,9 +271,10 @@ class Subspaces(Shown):
     def _why_unrepaired(self, pair: Pair) -> str | None:
         spellings = self.about.repair_spellings
         if not spellings:
+            made_for = self.about.made_for
             return (
                 "these subspaces have no probe that was fitted on pairs as people type them. Train them again, or "
-                "run `numlens prepare --again` with the same model and prompt"
+                f"run {advice.command('prepare --again', made_for.model, made_for.prompt)}"
             )
         if pair.stated:
             return "it reads quantities, and this pair's truth is your own"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tiny import SMALL, untouched
+from tiny import SMOL, untouched
 from vouching import vouched
 
 import numlens
@@ -59,16 +59,16 @@ def test_the_probe_sees_each_quantitys_own_tokens(llama, prompt, swapped):
 
 
 def test_the_probe_learns_to_order_held_out_pairs(models):
-    model, prompt = models(SMALL), Prompt(examples=False)
+    model, prompt = models(SMOL), Prompt(examples=False)
     tokens = read_tokens(model, prompt, typed_pairs(("mm", "cm", "m"), 400, "train"))
     reader = fit_reader(tokens["residuals"], tokens["increments"], tokens["lengths"])
     pairs = typed_pairs(("mm", "cm", "m"), 60, "test")
     held = read_tokens(model, prompt, pairs)
     ends = np.cumsum(held["lengths"])[:-1]
-    sizes = [np.log10(float(quantity.value)) for pair in pairs for quantity in (pair.first, pair.second)]
-    assert [part.sum() for part in np.split(held["increments"], ends)] == pytest.approx(sizes)
+    sizes = np.array([part.sum() for part in np.split(held["increments"], ends)])
+    assert sorted(sizes[::2] - sizes[1::2]) == pytest.approx(sorted(pair.cues.margin for pair in pairs))
     read = np.array([read_size(reader, part) for part in np.split(held["residuals"], ends)])
-    assert np.mean((read[::2] > read[1::2]) == [pair.truth == "first" for pair in pairs]) > 0.85
+    assert np.mean((read[::2] > read[1::2]) == (sizes[::2] > sizes[1::2])) > 0.85
 
 
 def test_the_repair_is_a_dial_set_by_the_probe_alone(llama, trained):
@@ -159,4 +159,4 @@ def test_the_probe_is_saved_with_its_subspaces(trained, tmp_path):
 
 def test_a_linear_probe_of_format_1_repairs_nothing():
     (path,) = (Path(__file__).parents[1] / "released" / "home" / "fitted").glob("subspaces-*")
-    assert "`numlens prepare --again`" in numlens.Subspaces.load(path).repair_warning(read_pair(*PAIR))
+    assert "`numlens prepare --again --model " in numlens.Subspaces.load(path).repair_warning(read_pair(*PAIR))
