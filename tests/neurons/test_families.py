@@ -186,7 +186,7 @@ def test_heuristics_can_be_recorded_and_drawn(tiny):
 def test_without_families_the_cause_is_named(tiny):
     found = numlens.compare(tiny[0], "3 km", "20 m", prompt="lighter").heuristics
     assert (list(found), found.leftover) == ([], found.margin)
-    assert "Run `numlens prepare`" in found.sentence
+    assert "Run `numlens prepare --model " in found.sentence
     with pytest.raises(StoredFileError, match="no families of neurons for this prompt"):
         numlens.compare(tiny[0], "3 km", "20 m", prompt="lighter", silence="unit")
 

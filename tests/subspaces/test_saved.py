@@ -20,7 +20,7 @@ def test_the_same_training_without_controls_loses_no_test(fresh_home):
 
 
 def test_an_earlier_finding_stays_and_damaged_files_can_be_made_again(fresh_home):
-    scan = numlens.recorded_finding("scan")
+    scan = numlens.recorded_finding("scan", "smollm2")
     shorter, name = replace(scan, runs=scan.runs[:2]), library.finding_name(scan)
     library.keep_finding(scan)
     library.keep_finding(shorter)
