@@ -27,6 +27,7 @@ from numlens.neurons.atlas import Atlas, find_atlas, require_neuron
 from numlens.neurons.families import DRAWS, Families, require_families
 from numlens.neurons.silencing import silenced
 from numlens.quantities import read_pair
+from numlens.store import cache
 from numlens.subspaces import repair
 from numlens.subspaces.editing import cue_edit, random_edit, subspace_node
 from numlens.subspaces.library import require_subspaces
@@ -40,6 +41,7 @@ class Fitted:
     subspaces: Subspaces | None = None
     atlas: Atlas | None = None
     families: Families | None = None
+    repairing: bool = False
 
     @classmethod
     def needed(
@@ -54,12 +56,13 @@ class Fitted:
             require_subspaces(made_for, subspaces) if edits.uses_subspaces or subspaces is not None else None,
             find_atlas(made_for, atlas) if edits.ablate else None,
             require_families(made_for) if edits.silence else None,
+            edits.repair,
         )
 
-    def digests(self, edits: Edits) -> list[str | None]:
-        """All of these files that a result under the edits depends on."""
-        digests = [one and one.digest for one in vars(self).values()]
-        if self.subspaces and edits.repair:
+    @property
+    def digests(self) -> list[str | None]:
+        digests = [one and one.digest for one in (self.subspaces, self.atlas, self.families)]
+        if self.subspaces and self.repairing:
             digests.append(self.subspaces.repair_digest)
         return digests
 

@@ -259,7 +259,7 @@ class Comparison(Shown):
             return Check(self.computed_by, margins)
 
         self._require_same_network()
-        edited, edits = self.edited, cache.key(self.edits.to_dict(), *self.fitted.digests(self.edits))
+        edited, edits = self.edited, cache.key(self.edits.to_dict(), *self.fitted.digests)
         return self.model.keep(("check", self.prompt, self.pair.first.text, self.pair.second.text, edits), again)
 
     @property
@@ -304,8 +304,9 @@ class Comparison(Shown):
         if not self.edits:
             return None
         edits, fitted = self.edits, self.fitted
-        inputs = edits.to_dict(), *fitted.digests(edits)
-        return self._remembered(part, kind, lambda live: compute(live, edits, fitted, self.outcome), *inputs)
+        return self._remembered(
+            part, kind, lambda live: compute(live, edits, fitted, self.outcome), edits.to_dict(), *fitted.digests
+        )
 
     def _require_same_network(self) -> Provenance:
         if not (now := Provenance(self.model.identity, self.prompt)).matches(self.computed_by):

@@ -95,7 +95,7 @@ def _score(
 
 def _naming(edits: Edits, fitted: Fitted) -> tuple[str, list[object]]:
     """What the edits add to a study's title, and to its digest. The repair or one family, alone, has a short form."""
-    digests: list[object] = [digest for digest in fitted.digests(edits) if digest]
+    digests: list[object] = [digest for digest in fitted.digests if digest]
     if edits == Edits(repair=True):
         return ", repaired", digests
     if edits and edits == Edits(silence=edits.silence[:1]):
