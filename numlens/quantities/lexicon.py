@@ -16,12 +16,12 @@ from numlens.quantities.number_words import NUMBER_WORD
 from numlens.quantities.vocabulary import EVERYDAY, METRIC, NOT_UNITS, PREFIXES, TECHNICAL, Entry, entries
 
 _INITIALS = re.compile(r"\b(?:[^\W\d]\.){2,}(?:[^\W\d]\b)?")
-_JOINER = re.compile(r"\.|(?<=\w)-(?=[^\W\d])|(?<=\w)\(s\)")
+_JOINER = re.compile(r"(?<!\d)\.|\.(?!\d)|(?<=\w)-(?=[^\W\d])|(?<=\w)\(s\)|(?<=[a-z]{3}s)'$")
 # Pint names some powers and quotients, which the grammar of units reads for itself.
 _COMPOUND = re.compile("^(?:sq|square|cu|cubic) (?!degree)| per ")
 # A correct spelling needs no note if it is also the likelier reading. These are the exceptions, each way.
 _DOUBTFUL = ("ML", "MT", "mt")
-_CLEAR = ("nm", "kN")
+_CLEAR = ("nm", "kN", "ka")
 # Any other letter before a symbol that is not metric spells a word sooner than a unit: "pin", "yd", "ah".
 _LETTERS_OF_ANY_UNIT = ("μ", "m", "k", "M", "G", "T")
 
@@ -50,7 +50,8 @@ def look_up(name: str, literal: bool = False) -> Entry | None:
     """The unit that people mean by a name. If `literal`, the one that it spells: "H" is a henry, "hands" a length."""
     if name in _common()[0]:
         return _common_unit(name)
-    if not name or name in NOT_UNITS or (_is_everyday(name) and not literal):
+    # Each side of a slash keeps its own case: "Mb/s" is not "MB/s".
+    if not name or "/" in name or name in NOT_UNITS or (_is_everyday(name) and not literal):
         return None
     money = next(iter(currencies(name)), None)
     if is_uncapitalised_code(name) and not literal:
@@ -71,6 +72,8 @@ def _rival(name: str, folded: Entry, spelt: Entry, literal: bool) -> Entry:
     """The correctly cased symbol, unless the case says nothing and the kind will tell: "5 MM" is seldom megamolar."""
     if size_of(folded) == size_of(spelt):
         return folded
+    if name in _CLEAR:
+        return spelt
     careless = name.isupper() or name.islower() or (name.istitle() and name.lower() in _common()[0])
     if size_of(folded)[1] == size_of(spelt)[1]:
         return _noting(name, spelt, folded) if careless else spelt

@@ -63,12 +63,21 @@ _TWO_WORDS = (
     rf"(?:(?:{'|'.join(_TENS)})-(?:{'|'.join(_ORDINALS[:9])})|(?:one|ten|(?:one-)?hundred)-(?:{'|'.join(_POWERS)}))"
 )
 
-# "and" continues a cardinal only after a round word, and not where a fraction follows it.
-_CARDINAL = re.compile(
-    rf"(?:{_SMALL}|(?:a )?(?={_ROUND})(?!{_TWO_WORDS}))(?:(?! {_TWO_WORDS})"
-    rf"(?:[ -]?{_ROUND}(?:,? and(?= {_SMALL}(?![ -](?:{_DENOMINATOR}|{_TWO_WORDS})))|,(?= {_SMALL}))?|[ -]{_SMALL}))*",
-    re.IGNORECASE,
-)
+_FRACTION_WORDS = rf"(?:[ -](?:{_SMALL}|{_ROUND}))*[ -](?:{_DENOMINATOR}|{_TWO_WORDS})s?\b"
+
+
+def _cardinal_pattern(after_and: str) -> re.Pattern[str]:
+    """An "and" continues a cardinal only after a round word, and only where `after_and` matches."""
+    return re.compile(
+        rf"(?:{_SMALL}|(?:a )?(?={_ROUND})(?!{_TWO_WORDS}))(?:(?! {_TWO_WORDS})"
+        rf"(?:[ -]?{_ROUND}(?:,? and(?= {_SMALL}){after_and}|,(?= {_SMALL}))?|[ -]{_SMALL}))*",
+        re.IGNORECASE,
+    )
+
+
+# Before a fraction, "and" ends the whole number: three hundred and twenty-five hundredths is 300.25.
+_CARDINAL = _cardinal_pattern(f"(?!{_FRACTION_WORDS})")
+_NUMERATOR = _cardinal_pattern("")
 _BELOW_A_HUNDRED = rf"{_SMALL}(?:(?<=ty)[ -](?:{_DIGIT})\b)?"
 _GROUP = re.compile(_BELOW_A_HUNDRED, re.IGNORECASE)
 _POINT = re.compile(rf" ?point((?: (?:{_DIGIT}|oh|\d+)\b(?![.,/]\d))+| {_BELOW_A_HUNDRED})", re.IGNORECASE)
@@ -77,6 +86,7 @@ _SCALE = re.compile(rf"[ -]?({_SCALE_WORD})s?\b", re.IGNORECASE)
 _PART = re.compile(rf"(?: ({_TWO_WORDS})|[ -]?({_DENOMINATOR}))(s?)\b", re.IGNORECASE)
 _OF_A = re.compile(r"(?: of)?[ -]an?(?=[ -])", re.IGNORECASE)
 _AND = re.compile(r"[ -](?:and|&)[ -]", re.IGNORECASE)
+_DECIMAL_PART = re.compile(rf"(?:tenth|{'|'.join(_POWERS)})s?$", re.IGNORECASE)
 _GOES_ON = re.compile(rf",? (?:and )?(?=\d|{_SMALL})", re.IGNORECASE)
 
 NUMBER_START = re.compile(rf"[.,]?\d|\b{_SMALL}", re.IGNORECASE)
@@ -85,11 +95,14 @@ NUMBER_WORD = re.compile(rf"{_SMALL}|(?:{_SCALE_WORD}|{_DENOMINATOR})s?", re.IGN
 
 def read_number(text: str) -> Numeral | None:
     """The unsigned number, in digits or words, that `text` starts with, times its scale words."""
+    text = text.replace(" & ", " and ")
     numeral = _count(text)
     if numeral is None:
         return None
     if numeral.value.denominator == 1 and (added := added_fraction(numeral.rest)):
-        if _last_scale(text.removesuffix(numeral.rest)) > 1:
+        # "A million and a half" may be 1.5 million, but nobody says so in tenths or hundredths.
+        is_decimal = _DECIMAL_PART.search(numeral.rest.removesuffix(added.rest))
+        if _last_scale(text.removesuffix(numeral.rest)) not in (1, 100) and not is_decimal:
             raise InputError("adds a fraction to a scale word. Write it like 1.5 million.")
         numeral = replace(numeral, value=numeral.value + added.value, rest=added.rest)
     if 0 < numeral.value < 1 and (match := _OF_A.match(numeral.rest)):
@@ -109,7 +122,7 @@ def scale_of(word: str) -> int | None:
 def added_fraction(text: str) -> Numeral | None:
     """The proper fraction in a leading " and a half" or " and 3/4"."""
     match = _AND.match(text)
-    part = match and _count(text[match.end() :].replace("a-", "a ", 1))
+    part = match and _count(text[match.end() :].replace("a-", "a ", 1), _NUMERATOR)
     return part if part and 0 < part.value < 1 else None
 
 
@@ -146,6 +159,8 @@ def _count(text: str, words: re.Pattern[str] = _CARDINAL) -> Numeral | None:
         return None
     if numeral.value.denominator == 1 and (match := _POINT.match(numeral.rest)):
         numeral = replace(numeral, value=numeral.value + _decimals(match[1]), rest=numeral.rest[match.end() :])
+    if numeral.rest.casefold().startswith("-first"):
+        raise InputError("is an ordinal. Write the number itself.")
     if match := _PART.match(numeral.rest):
         word = (match[1] or match[2]).casefold()
         # "Twenty-fifth" is an ordinal, but "three-quarter inch" is a fraction.

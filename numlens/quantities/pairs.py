@@ -84,7 +84,20 @@ def _agreeing(firsts: list[Reading], seconds: list[Reading]) -> tuple[Reading, R
         for (i, one), (j, other) in product(enumerate(firsts), enumerate(seconds))
         if _comparable(one.measure, other.measure)
     ]
-    return min(ranked, key=lambda each: each[0])[1:] if ranked else (firsts[0], seconds[0])
+    if not ranked:
+        return firsts[0], seconds[0]
+    candidates = [(one, other) for _, one, other in sorted(ranked, key=lambda each: each[0])]
+    usual = candidates[0]
+    # Within that kind, "degrees" and "kb" are on the scale that the other quantity names.
+    for one, other in candidates:
+        if one.measure.kind == usual[0].measure.kind and _scale(one.measure) == _scale(other.measure):
+            return one, other
+    return usual
+
+
+def _scale(measure: Measure) -> tuple[Fraction, bool]:
+    """What tells Celsius from Fahrenheit, and bits from bytes."""
+    return measure.offset, "bit" in measure.singular
 
 
 def _comparable(one: Measure, other: Measure) -> bool:

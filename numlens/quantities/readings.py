@@ -17,7 +17,7 @@ from numlens.quantities.spelling import simplify
 from numlens.quantities.units import Measure, find_measure
 
 _LEAD = re.compile(
-    r"(?P<roughly>[~≈] ?|(?:about|around|roughly|approximately|approx\.?|circa|ca\.) )?"
+    r"(?P<roughly>[~∼≈≃≅] ?|(?:about|around|roughly|approximately|approx\.?|circa|ca\.) )?"
     r"(?P<sign>[+-] ?|(?:minus|negative|plus) )?",
     re.IGNORECASE,
 )

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from numlens.quantities.currencies import SIGN, currencies
-from numlens.quantities.lexicon import is_plain, is_plural, undotted
+from numlens.quantities.descriptions import bare_description, marked_description, share_with_basis, with_substance
+from numlens.quantities.lexicon import is_plural, undotted
 from numlens.quantities.units import BARE, Measure, find_measure, measure_of
 
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
@@ -78,7 +79,9 @@ _OBVIOUS = {
 
 _LABELS = {"°": "degrees of angle", "lb": "pounds of mass", "oz": "ounces of mass"}
 _NOT_A_CLOCK = "“pm” is read as picometres; times of day are not read."
-_DESCRIPTION = re.compile(r"(.+?) (tall|long|wide|high|deep|thick|old|away|heavy|of (.+))", re.IGNORECASE)
+# In small letters, people write these for bytes and for bits.
+_BYTES_OR_BITS = re.compile(r"(?<!\w)([kmgt])b(?!\w)")
+_MASS_PER_VOLUME = re.compile(r"(?:w|m|wt\.?) ?/ ?v.*", re.IGNORECASE)
 _RATE = re.compile(r" ?/.*| (?:per|an?|each) .*", re.IGNORECASE)
 _SCALE_FIRST = re.compile(r"([a-z]{1,3})\b\.? ?(.*)", re.IGNORECASE)
 _SCALED_MONEY = re.compile(rf"((?i:k|mm|mn|m|bn?))(?: ?((?:{SIGN}|[A-Z]{{3}}\b).*)| (.+))")
@@ -95,7 +98,19 @@ class Sense:
 def senses(phrase: str, glued: bool) -> tuple[Sense, ...]:
     """Empty where the phrase cannot be read."""
     usual = _usual(phrase, glued)
-    return usual + _rare(phrase, usual) if usual else ()
+    if not usual:
+        return ()
+    return _with_bits(phrase, usual) + _rare(phrase, usual)
+
+
+def _with_bits(phrase: str, usual: tuple[Sense, ...]) -> tuple[Sense, ...]:
+    match = _BYTES_OR_BITS.search(phrase)
+    measure = find_measure(_BYTES_OR_BITS.sub(r"\1bit", phrase)) if match else None
+    if match is None or measure is None or measure.noun:
+        return usual
+    bits = Sense(measure.noting(f"“{match[0]}” is read here as bits; for bytes, write {match[0].upper()}."))
+    # Files are measured in bytes and lines in bits, and "kb" is the kilobit's own symbol.
+    return (bits, *usual) if match[0] == "kb" and measure.kind == "data rate" else (*usual, bits)
 
 
 def _rare(phrase: str, usual: tuple[Sense, ...]) -> tuple[Sense, ...]:
@@ -120,13 +135,17 @@ def _usual(phrase: str, glued: bool) -> tuple[Sense, ...]:
     if name in ("pm", "PM"):
         # "5 pm" is far more often a time of day than five picometres.
         return (Sense(_known("pm").noting(_NOT_A_CLOCK)),) if phrase == "pm" else ()
+    if share := share_with_basis(phrase):
+        return _share(*share)
+    if weighed := with_substance(phrase):
+        return _describing(*weighed, glued)
     measure, scaled = find_measure(phrase), _scaled(phrase, glued)
     if measure is None or measure.noun:
         scaled = _scaled_money(phrase) or scaled
     if measure is None:
-        return _described(phrase, glued) or scaled
-    if scaled and measure.noun:
-        return scaled
+        return _described(phrase, glued) or scaled or _barely_described(phrase, glued)
+    if measure.noun:
+        return scaled or _barely_described(phrase, glued) or (Sense(measure),)
     # "5K/year" is five thousand a year sooner than kelvins a year, but "5m/s" is a speed.
     return (Sense(measure), *scaled) if phrase[:1] == "m" else (*scaled, Sense(measure))
 
@@ -164,14 +183,27 @@ def _known(symbol: str) -> Measure:
     return measure
 
 
+def _share(unit: str, basis: str) -> tuple[Sense, ...]:
+    share = _describing(unit, basis, glued=False)
+    if unit != "%" or not _MASS_PER_VOLUME.fullmatch(basis):
+        return share
+    return *share, Sense(_known("g/100 ml").noting(f"A percentage “{basis}” is read here as grams per 100 ml."))
+
+
 def _described(phrase: str, glued: bool) -> tuple[Sense, ...]:
-    """A unit with words that leave its size alone: "feet tall", "kg of feathers"."""
-    match = _DESCRIPTION.fullmatch(phrase.removesuffix("."))
-    if match is None or (match[3] and not is_plain(match[3])):
-        return ()
-    note = f"“{match[2]}” is taken as a description and does not change the value."
+    cut = marked_description(phrase.removesuffix("."))
     # "Of" does change a pure number: 50% of the class may be more than 60% of the staff.
-    measured = [each for each in senses(match[1], glued) if each.measure.dimension and not each.measure.noun]
+    return tuple(each for each in _describing(*cut, glued) if each.measure.dimension) if cut else ()
+
+
+def _barely_described(phrase: str, glued: bool) -> tuple[Sense, ...]:
+    cut = bare_description(phrase.removesuffix("."))
+    return _describing(*cut, glued) if cut else ()
+
+
+def _describing(unit: str, description: str, glued: bool) -> tuple[Sense, ...]:
+    note = f"“{description}” is taken as a description and does not change the value."
+    measured = [each for each in senses(unit, glued) if each.measure.symbol and not each.measure.noun]
     return tuple(Sense(each.measure.noting(note), each.scale) for each in measured)
 
 

@@ -16,6 +16,7 @@ _PUNCTUATION = str.maketrans(
     | {"∕": "/", "٫": ".", "٬": ",", "٪": "%"}
 )
 _FRACTION = re.compile(f"[¼-¾⅐-⅞]|[{_SUPERSCRIPT}]+[⁄/][₀-₉]+")
+_SUBSCRIPT_IN_A_FORMULA = re.compile("[A-Z][a-z]?[₀-₉]+")
 _POWER = re.compile(f"[⁺⁻]?[{_SUPERSCRIPT}]+")
 
 
@@ -34,7 +35,8 @@ def simplify(text: str) -> str:
     """Rewrite typographic signs, fractions, powers and other scripts' digits in ASCII."""
     if not text.isascii():
         # Compatibility normalisation alone would turn 2½ into 21/2 and 10³ into 103.
-        text = text.translate(_PUNCTUATION).replace("H₂O", "H2O")
+        text = text.translate(_PUNCTUATION)
+        text = _SUBSCRIPT_IN_A_FORMULA.sub(lambda match: _compatible(match[0]), text)
         text = _FRACTION.sub(lambda match: " " + _compatible(match[0]) + " ", text)
         text = _POWER.sub(lambda match: "^" + _compatible(match[0]), text)
         text = _compatible("".join(_plain_digit(character) for character in text))

@@ -9,6 +9,7 @@ from numlens.errors import InputError
 from numlens.quantities import definitions
 from numlens.quantities.definitions import UNKNOWN, Dimension
 from numlens.quantities.lexicon import closest, is_noun, look_up, size_of, undotted
+from numlens.quantities.numerals import read_digits
 from numlens.quantities.records import Unit
 from numlens.quantities.spelling import simplify, tidy
 from numlens.quantities.vocabulary import Entry
@@ -19,10 +20,10 @@ _PER = re.compile(r" ?/ ?|(?:^| )(?:per|an?|each|every) ", re.IGNORECASE)
 # A bare space multiplies only in a formula, which has a slash or a negative power: "5 ft kg" could be a slip.
 _FORMULA = re.compile(r"/|-\d")
 _SPACE = re.compile(" ")
-_TIMES = re.compile(r" ?(?:·|(?<!\*)\*(?!\*)) ?| (?=[^\W\d]+\^?-\d)")
+_TIMES = re.compile(r" ?(?:·|(?<!\*)\*(?!\*)) ?| (?=[^\W\d]+[\^ ]?-\d)")
 _POWER_BEFORE = re.compile(r"(square|sq|cubic|cu) (.+)", re.IGNORECASE)
 _POWER_AFTER = re.compile(
-    r"(.+?)(?: ?(?:\^|\*\*) ?(?:(-?[1-4])|[({](-?[1-4])[)}])|([23]|-[1-3])| (squared|sq|cubed))", re.IGNORECASE
+    r"(.+?)(?: ?(?:\^|\*\*) ?(?:(-?[1-4])|[({](-?[1-4])[)}])|([23]| ?-[1-3])| (squared|sq|cubed))", re.IGNORECASE
 )
 # "Of water" is a depth sooner than a pressure, so only a literal reading takes it for one.
 _COLUMN = re.compile(r"(.+?) ?(?:of )?(?:(mercury|Hg)|H2O|water (?:column|gauge)|(water))", re.IGNORECASE)
@@ -113,12 +114,37 @@ class _Grammar:
         if len(below) >= _MAX_FACTORS:
             return None
         top = self.product(above) or _noun(above) if above else BARE
-        for part in below:
-            bottom = self.product(part)
-            if top is None or bottom is None:
+        for index, part in enumerate(below):
+            if top is None:
+                return None
+            if part[:1].isdigit():
+                bottom = self.amount(top, part, below[index + 1 :], says_per="per " in phrase.casefold())
+            else:
+                bottom = self.product(part)
+            if bottom is None:
                 return None
             top = _per(top, bottom)
         return top
+
+    def amount(self, top: Measure, part: str, further: list[str], says_per: bool) -> Measure | None:
+        """A denominator with a number in it, as in "mg/5 mL" and "per 100,000"."""
+        count = read_digits(part)
+        if count is None or not count.value:
+            return None
+        name = count.rest.strip()
+        unit = self.product(name) if name else BARE
+        if unit is None or not (name or says_per):
+            return None
+        # "5 kg/11 lb" gives one quantity in two units, but "5 g/100 g" is a share.
+        other = self.quotient("/".join([name, *further])) if name else None
+        if other and other.dimension == top.dimension and not says_per:
+            is_share = _is_power_of_ten(count.value) and _is_power_of_ten(top.root_size / other.root_size)
+            if not is_share or other.offset or top.offset:
+                return None
+        number = part.removesuffix(count.rest)
+        counted = f"{number} {unit.plural}".strip()
+        symbol = f"{number} {unit.symbol}".strip()
+        return Measure(symbol, counted, counted, count.value * unit.root_size, unit.dimension, notes=unit.notes)
 
     def product(self, phrase: str) -> Measure | None:
         if whole := self.power(phrase):
@@ -171,6 +197,10 @@ def _split(separator: re.Pattern[str], phrase: str) -> list[str]:
             parts.append(phrase[start : match.start()])
             start = match.end()
     return [*parts, phrase[start:]]
+
+
+def _is_power_of_ten(value: Fraction) -> bool:
+    return all(re.fullmatch("10*", str(part)) for part in (value.numerator, value.denominator))
 
 
 def _noun(phrase: str) -> Measure | None:

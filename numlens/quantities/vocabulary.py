@@ -132,13 +132,20 @@ _PLAIN = (
     _unit("m/s²", "meter/second**2", "metre per second squared|metres per second squared", "ms^-2, ms-2"),
     _unit("kn", "knot", "knot", "kts"),
     _unit("mpg", "mile/gallon", "mile per US gallon|miles per US gallon", "", _GALLON),
+    _unit("gpm", "gallon/minute", "US gallon per minute|US gallons per minute", "", _GALLON),
+    _unit("cfm", "foot**3/minute", "cubic foot per minute|cubic feet per minute"),
+    _unit("cfs", "foot**3/second", "cubic foot per second|cubic feet per second"),
+    _unit("bpd", "oil_barrel/day", "oil barrel per day|oil barrels per day"),
+    _unit("tpd", "ton/day", "US ton per day|US tons per day", "", _TON),
     _unit("°C", "degree_Celsius", "degree Celsius|degrees Celsius", _CELSIUS),
     _unit("°F", "degree_Fahrenheit", "degree Fahrenheit|degrees Fahrenheit", _FAHRENHEIT),
     _unit("K", "kelvin", "kelvin", "°K, ° K, deg K, degrees K, degree kelvin, degrees kelvin"),
+    _unit("°R", "degree_Rankine", "degree Rankine|degrees Rankine", "Rankine"),
     _unit("°", "degree", "degree", "deg"),
     _unit("rad", "radian", "radian"),
     _unit("arcmin", "arcminute", "arcminute"),
     _unit("arcsec", "arcsecond", "arcsecond"),
+    _unit("mas", "milliarcsecond", "milliarcsecond"),
     _unit("B", "byte", "byte"),
     _unit("bit", "bit", "bit", "b"),
     _unit("bit/s", "bit/second", "bit per second|bits per second", "bps"),
@@ -148,6 +155,7 @@ _PLAIN = (
     _unit("bpm", "1/minute", "beat per minute|beats per minute"),
     _unit("lbf", "force_pound", "pound force|pounds force"),
     _unit("N·m", "newton*meter", "newton metre", "Nm, N m"),
+    _unit("kN·m", "kilonewton*meter", "kilonewton metre", "kNm, kN m"),
     _unit("ft·lbf", "foot_pound", "foot pound", "ft lb, ft lbs, ft lbf, lb ft, ft·lb, lb·ft"),
     _unit("cal", "calorie", "calorie", "", _CALORIE),
     _unit("kcal", "kilocalorie", "kilocalorie", "Cal"),
@@ -281,7 +289,8 @@ def _data_units(letter: str, decimal: str, binary: str) -> Iterator[Entry]:
     yield _unit(f"{upper}ibit", f"{binary}bit", f"{binary}bit", f"{upper}ib")
     for word, short, symbol in (("bit", "b", "bit"), ("byte", "B", "B")):
         name = f"{decimal}{word} per second|{decimal}{word}s per second"
-        yield _unit(f"{letter}{symbol}/s", f"{decimal}{word}/second", name, f"{letter}{short}ps, {upper}{short}ps")
+        rates = f"{letter}{short}ps, {upper}{short}ps, {letter}{short}/s, {letter}{short}/sec"
+        yield _unit(f"{letter}{symbol}/s", f"{decimal}{word}/second", name, rates)
 
 
 def entries(prefixed: bool = True) -> Iterator[Entry]:

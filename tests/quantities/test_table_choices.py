@@ -161,6 +161,12 @@ def test_a_row_of_values_is_never_a_header(above, row):
     assert (texts(table)[-1], len(table.skipped)) == (("5", "7"), 1)
 
 
+@pytest.mark.parametrize("above", ["", "first,second\n1,2\n"])
+def test_a_number_in_the_denominator_makes_no_header(above):
+    table = read_pairs_text(f"{above}125 mg/5 mL,250 mg/5 mL\n5,7")
+    assert texts(table)[-2:] == [("125 mg/5 mL", "250 mg/5 mL"), ("5", "7")]
+
+
 def test_the_columns_settle_the_decimal_mark():
     table = read_pairs_text("12.000 g;3 kg\n1.250.000 mm;2 km\n1,250 m;2 m")
     assert [(pair.first.text, pair.first.numeral) for pair in table.pairs[::2]] == [

@@ -174,7 +174,7 @@ def _tail(name: str) -> tuple[str, Stated, bool]:
 def _stated(text: str, counted: bool = True) -> Stated:
     """As in "cm", "in thousands", "$m", "×10³ kg" and, if things may be `counted`, "millions of people"."""
     text = re.sub("^in (?=.)", "", text, flags=re.IGNORECASE)
-    if is_known_unit(text):
+    if is_known_unit(text) and not text.casefold().startswith("per 1"):
         return Stated(text)
     if text in _SCALE_LETTERS:
         return Stated(power=_SCALE_LETTERS[text])
