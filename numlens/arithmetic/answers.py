@@ -33,6 +33,27 @@ def spell(model: Model, prompt: str, answer: str) -> Spelling:
     return Spelling(ids, length, [at - 1 for at in decided], [len(text) - ends[at] for at in decided])
 
 
+def with_sign(model: Model, prompt: str, answer: str) -> Spelling:
+    """As `spell`, with a minus sign as a decision too. It follows the prompt's own `=`, as it must in a reply."""
+    spelling = spell(model, prompt, answer)
+    if not answer.startswith("-") or "-" in model.tokenizer.decode(spelling.tokens[:1]):
+        return spelling
+    asked = model.tokenizer.encode(prompt)[0]
+    # After a digit, the sign is a token of its own.
+    minus = model.tokenizer.encode("1-")[0][-1]
+    first = spelling.positions[0] + 1
+    shift = len(asked) + 1 - first
+    positions = [len(asked) - 1, *(position + shift for position in spelling.positions)]
+    return Spelling([*asked, minus, *spelling.ids[first:]], len(asked), positions, [len(answer) - 1, *spelling.places])
+
+
+def with_ending(model: Model, spelling: Spelling, ending: str) -> Spelling:
+    """With one more decision: the line break or the decimal point after the digits."""
+    token = model.tokenizer.encode("1" + ending)[0][-1]
+    positions = [*spelling.positions, len(spelling.ids) - 1]
+    return Spelling([*spelling.ids, token], spelling.length, positions, [*spelling.places, 0])
+
+
 def number_tokens(model: Model) -> list[int]:
     """The tokens in which the model writes 0 to 999: ten digits, or up to a thousand whole numbers. By value."""
 

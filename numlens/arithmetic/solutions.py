@@ -16,6 +16,9 @@ from numlens.neurons.operands import LARGEST_OPERAND, LARGEST_RESULT
 from numlens.store import files, home
 from numlens.store.shown import Shown
 
+#: How a step shows the token that ends an answer.
+LINE_BREAK = "↵"
+
 _DECIMALS = 6
 
 
@@ -146,6 +149,18 @@ class Solution(Shown):
             return value == result
         cut_off = Fraction(int(result * 10**decimals), 10**decimals)
         return value == cut_off or (decimals > 0 and value == round(result, decimals))
+
+    @property
+    def missed_ending(self) -> str:
+        """What should have followed, where the model writes the right digits and spoils them by going on."""
+        result, digits = self.problem.result, self.problem.whole_part
+        if result is None or digits is None or self.correct or not self.answer.startswith(digits):
+            return ""
+        if result.denominator == 1:
+            return "\n"
+        if not self.answer.removeprefix(digits)[:1].isdigit():
+            return ""
+        return "\n" if self.problem.symbol == "/" else "."
 
     @property
     def sentence(self) -> str:

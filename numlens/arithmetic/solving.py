@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from numlens.arithmetic.answers import number_tokens, spell
+from numlens.arithmetic.answers import number_tokens, with_ending, with_sign
 from numlens.arithmetic.problems import Problem
 from numlens.arithmetic.reading import read_problem
-from numlens.arithmetic.solutions import LensRow, Solution, Step, Voter
+from numlens.arithmetic.solutions import LINE_BREAK, LensRow, Solution, Step, Voter
 from numlens.arithmetic.task import ArithmeticTask
 from numlens.engine import readout
 from numlens.engine.model import Model
@@ -45,9 +46,13 @@ def _greedy(model: Model, trace: Trace, prompt: Sequence[int], most: int) -> str
     return text.strip() + "…"
 
 
+def _named(model: Model, token: int) -> str:
+    return model.tokenizer.decode([token]).replace("\n", LINE_BREAK)
+
+
 def _candidates(model: Model, token: int, chosen: int) -> list[int]:
     numbers = number_tokens(model)
-    at = numbers.index(token) if token in numbers else len(numbers) - 1
+    at = next((numbers.index(each) for each in (token, chosen) if each in numbers), 0)
     shown = {*numbers[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1], *{chosen}.intersection(numbers)}
     return [number for number in numbers if number in shown] + [token] * (token not in shown)
 
@@ -56,13 +61,14 @@ class _Solver:
     def __init__(self, task: ArithmeticTask, problem: Problem, catalogue: Catalogue | None) -> None:
         self.task, self.model, self.problem, self.catalogue = task, task.model, problem, catalogue
 
-    def _run(self, digits: str) -> tuple[TracedSequence, list[tuple[int, int, str]]]:
+    def _run(self, digits: str, ending: str = "") -> tuple[TracedSequence, list[tuple[int, int, str]]]:
         """The pass over the prompt and these digits; and each decision's place, token, and the text before it."""
-        model, spelling = self.model, spell(self.model, self.problem.prompt, digits)
+        model, spelling = self.model, with_sign(self.model, self.problem.prompt, digits)
+        if ending:
+            spelling = with_ending(model, spelling, ending)
         opening = model.tokenizer.encode(self.problem.operator.examples)[0]
         (row,) = run_sequences(model, opening, [spelling.ids], [spelling.positions or [spelling.length - 1]])
-        ends = [len(digits) - place for place in spelling.places]
-        befores = [digits[:end] for end in (len(digits) - len(digits.lstrip("-")), *ends)]
+        befores = ["", *(digits[: len(digits) - place] for place in spelling.places)]
         return row[0], list(zip(spelling.places, spelling.tokens, befores, strict=False))
 
     def solve(self) -> Solution:
@@ -70,22 +76,27 @@ class _Solver:
         run, decisions = self._run(digits or "")
         prompt = model.tokenizer.encode(self.problem.prompt)[0]
         answer = _greedy(model, run.trace, prompt, len(digits or "") + _EXTRA_TOKENS)
+        solution = Solution(model.identity, self.problem, answer, [])
         if digits is None and (written := re.match(r"-?[0-9]+", answer)):
             run, decisions = self._run(written[0])
+        elif digits and (ending := solution.missed_ending):
+            run, decisions = self._run(digits, ending)
         steps = [self._step(run.trace, *one) for one in zip(run.nodes, run.neurons, decisions, strict=False)]
-        return Solution(model.identity, self.problem, answer, steps)
+        return replace(solution, steps=steps)
 
     def _step(self, trace: Trace, node: int, neurons: Tensor, decision: tuple[int, int, str]) -> Step:
-        (place, token, before), model, decode = decision, self.model, self.model.tokenizer.decode
+        place, token, before = decision
+        model = self.model
+        name = _named(model, token)
         residuals = torch.stack([trace.residuals[layer + 1][node] for layer in range(model.layers)])
         chances = readout.logits(model.tapped, residuals, [[token]] * len(residuals)).softmax(1)
         lens = [
-            LensRow(layer, float(at[token]), decode([int(at.argmax())]), float(at.max()))
+            LensRow(layer, float(at[token]), _named(model, int(at.argmax())), float(at.max()))
             for layer, at in enumerate(chances)
         ]
         candidates = _candidates(model, token, int(chances[-1].argmax()))
         activations = neurons.float().cpu().numpy()
-        layers, indices, rows = self._voters(place, activations)
+        layers, indices, rows = self._voters(place if name[-1:].isdigit() else None, activations)
         scales = self.task.writes.scales(neurons[None], residuals[-1:])[0].cpu().numpy()
         own = activations[layers, indices]
         votes = (own * scales[layers])[:, None] * self.task.writes.lens(layers, indices, candidates).cpu().numpy()
@@ -100,11 +111,12 @@ class _Solver:
             )
             for i in order[:LISTED]
         ]
-        names, rest = [decode([candidate]) for candidate in candidates], votes[order[LISTED:]].sum(0).tolist()
-        return Step(place, before, decode([token]), lens, names, listed, rest, len(votes), rows is not None)
+        names = [_named(model, candidate) for candidate in candidates]
+        rest = votes[order[LISTED:]].sum(0).tolist()
+        return Step(place, before, name, lens, names, listed, rest, len(votes), rows is not None)
 
-    def _voters(self, place: int, activations: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """Layers, indices and, if the catalogue has this place, rows in it."""
+    def _voters(self, place: int | None, activations: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Layers, indices and, if the catalogue has this place, rows in it. A sign or an ending has no place."""
         if self.catalogue and place in self.catalogue.seen:
             arrays = self.catalogue.arrays
             rows = np.flatnonzero(arrays["place"] == place)
@@ -136,5 +148,5 @@ def solve(model: Model, problem: str | Problem) -> Solution:
         with model.request():
             return _Solver(ArithmeticTask(model, subject), problem, catalogue).solve()
 
-    key = cache.key("solution", model.identity, problem.prompt, catalogue and catalogue.digest)
+    key = cache.key("solution", "with sign and ending", model.identity, problem.prompt, catalogue and catalogue.digest)
     return cache.remembered(key, Solution, compute)

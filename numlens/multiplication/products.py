@@ -4,6 +4,7 @@ import re
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 from functools import cache, cached_property
+from itertools import groupby
 from typing import Any, Literal, get_args
 
 from numlens.engine.identity import Identity
@@ -26,15 +27,24 @@ NAMES: dict[Modality, str] = {
     "audio": "speech",
 }
 OUTCOMES = ("right", "miscomputed", "misread", "no answer")
+#: The outcome for a user's own stimulus in which no product of two whole numbers was read.
+NOT_JUDGED = "not judged"
 FILE = "multiplication-examples.json"
 
 _TIMES = re.compile(r" ?(?:[×x*·]|\\times|\\cdot|times|(?:multiplied )?by) ?", re.IGNORECASE)
+_OPERATOR = re.compile(
+    rf"[ ()\[\]]*(?:{_TIMES.pattern}|[-+/÷:]|\\div|plus|minus|divided by|over|to the power of)[ ()\[\]]*", re.IGNORECASE
+)
+_OTHER_OPERATION = re.compile(
+    r"[+÷√%^]|\b(?:sum|add|plus|minus|subtract|difference|divid|quotient|root|squared|cubed|percent)", re.IGNORECASE
+)
 _EQUALS = re.compile(r"=|\b(?:is|equals)\b", re.IGNORECASE)
 # A number may touch a multiplication sign, which must not make it the start of 3x10^2.
 _SIGN = re.compile(r"(?<=\d)[×x*·](?=\d)", re.IGNORECASE)
 _REWRITES = (
     (r"\*\*", ""),
     (r"\{,\}", ","),
+    (r"(?<=\d) ?/ ?(?=\d)", " ÷ "),  # 84/4 is a problem, and not the number 21
     (r"\(([\d,]+)\)", r"\1"),  # (47) × (36)
     (r"(?<=\d) ?\([^()]*[=×][^()]*\)\W*$", ""),  # working, after the answer
     (r"\ba (?=hundred|thousand|million|billion)", "one "),
@@ -48,6 +58,7 @@ _LONGEST = 2000
 class _Number:
     value: Fraction
     before: str  # the text since the last number
+    after: str  # the text up to the next number
 
 
 def _numbers(reply: str) -> list[_Number]:
@@ -64,8 +75,9 @@ def _numbers(reply: str) -> list[_Number]:
             numeral = None
         if numeral is None:  # such as 1,69,2: the reply is unreadable from here on
             break
-        found.append(_Number(-numeral.value if re.search(r"(^|[ =])-$", before) else numeral.value, before))
         rest = numeral.rest
+        value = -numeral.value if re.search(r"(^|[ =(])-$", before) else numeral.value
+        found.append(_Number(value, before, NUMBER_START.split(rest, maxsplit=1)[0]))
     return found
 
 
@@ -73,14 +85,19 @@ def _whole(number: _Number) -> int | None:
     return int(number.value) if number.value.denominator == 1 else None
 
 
+def _is_operand(number: _Number, is_first: bool) -> bool:
+    """A sign before the first number is its own, and one after the last is where a reply was cut off."""
+    follows_operator = not is_first and _OPERATOR.fullmatch(number.before)
+    return bool(follows_operator or _OPERATOR.fullmatch(number.after.removesuffix("-") or number.after))
+
+
 def read_answer(reply: str) -> int | None:
     """The whole number that a reply gives as the result. Repeating the problem gives none.
 
-    That is the last number after an equals sign or "is" that is no factor, or else the first that is no factor.
+    That is the last number after an equals sign or "is" that is no part of a calculation, or else the first such.
     """
     numbers = _numbers(reply)
-    signs = [bool(_TIMES.fullmatch(number.before)) for number in numbers]
-    results = [number for i, number in enumerate(numbers) if not any(signs[i : i + 2])]
+    results = [number for index, number in enumerate(numbers) if not _is_operand(number, is_first=index == 0)]
     stated = [number for number in results if _EQUALS.search(number.before)]
     return _whole(stated[-1] if stated else results[0]) if results else None
 
@@ -97,6 +114,19 @@ def _restated(reply: str) -> tuple[int, int] | None:
     """The operands of a reply that opens with its product, as 7 x 8 = 56 does."""
     left = _numbers(_EQUALS.split(reply)[0])
     return read_operands(reply) if len(left) == 2 and _TIMES.fullmatch(left[1].before) else None
+
+
+def _is_product(text: str) -> bool | None:
+    """Whether the problem that a text states is one multiplication of two numbers. None if it states no operation."""
+    problem = simplify(tidy(text[:_LONGEST])).partition("=")[0]
+    if _OTHER_OPERATION.search(problem):
+        return False
+    between = [number.before for number in _numbers(problem)[1:]]
+    for is_operator, run in groupby(between, key=lambda gap: bool(_OPERATOR.fullmatch(gap))):
+        if is_operator:
+            signs = list(run)
+            return len(signs) == 1 and bool(_TIMES.fullmatch(signs[0]))
+    return None
 
 
 def wrong_digits(answer: int, product: int) -> list[bool]:
@@ -158,7 +188,21 @@ class Product(Shown):
     @cached_property
     def perceived(self) -> tuple[int, int] | None:
         """Of a user's own stimulus they may come from the answer. A study keeps the two questions apart."""
-        return read_operands(self.reading) or (None if self.problem else _restated(self.reply))
+        if self.problem:
+            return read_operands(self.reading)
+        if self._other_problem:
+            return None
+        if _is_product(self.reading):
+            return read_operands(self.reading)
+        return read_operands(self.reading) or _restated(self.reply)
+
+    @property
+    def _other_problem(self) -> str:
+        """What a user's own stimulus asks in place of a product of two, by its reading or else by the reply."""
+        for text in () if self.problem else (self.reading, self.reply.partition("=")[0]):
+            if (is_product := _is_product(text)) is not None:
+                return "" if is_product else tidy(text)[:60]
+        return ""
 
     @property
     def recorded(self) -> bool:
@@ -183,9 +227,11 @@ class Product(Shown):
     def outcome(self) -> str:
         if self.answer is None:
             return "no answer"
-        if self.judged and self.answer == self.judged.product:
+        if self.judged is None:
+            return NOT_JUDGED
+        if self.answer == self.judged.product:
             return "right"
-        return "misread" if self.judged is None or self.read_right is False else "miscomputed"
+        return "misread" if self.read_right is False else "miscomputed"
 
     @property
     def wrong_digits(self) -> list[bool]:
@@ -196,6 +242,8 @@ class Product(Shown):
         read = "{} and {}".format(*self.perceived) if self.perceived else "no two operands"
         said = "gave no answer" if self.answer is None else f"answered {self.answer}"
         subject = self.source.who.replace("the cascade", "The cascade", 1)
+        if self._other_problem:
+            return f"{subject} read “{self._other_problem}” and {said}. Only a product of two numbers is judged."
         if self.judged is None:
             return f"{subject} read {read}, and {said}."
         verdict = "which is right" if self.outcome == "right" else f"but {self.judged} is {self.judged.product}"

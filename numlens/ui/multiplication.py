@@ -42,7 +42,7 @@ _GUIDES = {
     ),
     "gaps": ("Against numerals", "Each modality against numerals, within one model."),
 }
-_BADGES = {"right": "green", "miscomputed": "violet", "misread": "orange", "no answer": "gray"}
+_BADGES = {"right": "green", "miscomputed": "violet", "misread": "orange", "no answer": "gray", "not judged": "gray"}
 _WRONG = f"color: {style.EDITED}; text-decoration: underline; text-underline-offset: 4px"
 _DIGITS = "font-size: 1.6rem; font-weight: 600; margin: 0; overflow-wrap: anywhere"
 
@@ -141,7 +141,7 @@ def _show_answer(product: Product) -> None:
         for digit, wrong in zip(html.escape(text), marks, strict=True)
     )
     st.html(f'<p class="nl-answer" style="{_DIGITS}">{"".join(digits)}</p>')
-    read = "{} and {}".format(*product.perceived) if product.perceived else "no two operands"
+    read = "{} and {}".format(*product.perceived) if product.perceived else "no product of two numbers"
     st.markdown(f":{_BADGES[product.outcome]}-badge[{product.outcome}]  \nRead {literal(read)}")
     heard = f"  \nTranscript: “{literal(product.reading)}”" * bool(product.source.transcriber)
     st.caption(":orange-badge[Recorded result] " * product.recorded + f"By {literal(product.source.who)}{heard}")

@@ -3,7 +3,7 @@ import pytest
 import torch
 from tiny import GPT2, SMOL, untouched
 
-from numlens.arithmetic.answers import number_tokens, spell
+from numlens.arithmetic.answers import number_tokens, spell, with_sign
 from numlens.arithmetic.greater_than import greater_than, sentence, year_tokens
 from numlens.arithmetic.reading import read_problem
 from numlens.arithmetic.solving import solve
@@ -32,12 +32,32 @@ def test_the_answer_and_the_lens_are_those_of_plain_transformers(models, plain, 
     written = plain[name].generate(ids, max_new_tokens=6, do_sample=False, pad_token_id=0)[0, ids.shape[1] :]
     assert found.answer == model.tokenizer.decode(written.tolist()).partition("\n")[0].strip()
     assert found.steps[-1].before + found.steps[-1].token == problem.whole_part
-    spelling = spell(model, problem.prompt, problem.whole_part)
+    spelling = with_sign(model, problem.prompt, problem.whole_part)
     chances = plain[name](torch.tensor([spelling.ids])).logits[0].softmax(1)[spelling.positions, spelling.tokens]
     assert [step.lens[-1].probability for step in found.steps] == pytest.approx(chances.tolist(), abs=1e-4)
     for step in found.steps:
         assert ("fails" not in step.sentence) == (step.candidates[np.argmax(step.totals)] == step.token)
         assert len(step.lens) == model.layers
+
+
+@pytest.mark.parametrize("name", [SMOL, GPT2])
+def test_the_minus_sign_is_a_step_after_the_prompt_as_the_model_read_it(models, plain, name):
+    model, problem = models(name), read_problem("20-30")
+    found = solve(model, problem)
+    assert ("".join(step.token for step in found.steps), found.steps[0].token) == ("-10", "-")
+    ids = torch.tensor([model.tokenizer.encode(problem.prompt)[0]])
+    chances = plain[name](ids).logits[0, -1].softmax(0)
+    assert found.steps[0].lens[-1].probability == pytest.approx(
+        float(chances[model.tokenizer.encode("-")[0][-1]]), abs=1e-4
+    )
+    assert all(step.chosen == step.token for step in found.steps) == found.correct
+
+
+def test_right_digits_that_go_on_fail_at_a_last_step(models, monkeypatch, no_cache):
+    monkeypatch.setattr("numlens.arithmetic.solving._greedy", lambda *_: "1580")
+    found = solve(models(SMOL), "226-68")
+    assert [(step.before, step.token) for step in found.steps] == [("", "1"), ("1", "5"), ("15", "8"), ("158", "↵")]
+    assert found.steps[-1].candidates[-1] == "↵"
 
 
 def test_a_division_by_zero_follows_the_digits_that_the_model_writes(models):

@@ -94,6 +94,13 @@ def test_no_text_breaks_a_reader(text):
         ("16.92", None),
         ("47 * 36 =", None),
         ("I cannot tell.", None),
+        ("12 * 7 = 7 * (12 - 7)", None),
+        ("12 * 7 = 70 + 14", None),
+        ("12 * 7 = 168/2", None),
+        ("12 * 7 = 7 * (", None),
+        ("12 * 7 = (10 + 2) * 7 = 84", 84),
+        ("12 - 7 = 5", 5),
+        ("7 - 12 = -5", -5),
     ],
 )
 def test_replies(reply, answer):
@@ -144,6 +151,31 @@ def test_failures_are_sorted():
     )
     wrong = [product("1", "47, 36", modality=modality) for modality in ("text", "words", "audio")]
     assert ProductAnswers(47, 36, wrong).sentence.endswith(": miscomputed as numerals, number words and speech.")
+
+
+@pytest.mark.parametrize(
+    ("reading", "reply"),
+    [
+        ("12 + 7", "12 + 7 = 19"),
+        ("12-7", "12 x 7 = 5"),
+        ("84 ÷ 4", "84 / 4 = 21"),
+        ("What is 84/4?", "84 x 4 = 21"),
+        ("Divide 84 by 4.", "21"),
+        ("What is twelve minus seven?", "5"),
+        ("2 × 3 × 4", "2 × 3 × 4 = 24"),
+        ("2 × (3 - 1)", "4"),
+        ("12 7", "12 + 7 = 19"),
+    ],
+)
+def test_an_own_picture_of_another_problem_is_not_judged(reading, reply):
+    product = Product(Respondent("image", MODEL), None, reply, reading)
+    assert (product.outcome, product.judged, product.wrong_digits) == ("not judged", None, [])
+    assert product.sentence.endswith("Only a product of two numbers is judged.")
+
+
+@pytest.mark.parametrize("reading", ["12 × 7", "1. What is twelve times seven?", "12 x 7 = 70 + 14", "(12) * (7)", "?"])
+def test_an_own_picture_of_a_product_is(reading):
+    assert Product(Respondent("image", MODEL), None, "12 x 7 = 70 + 14 = 84", reading).outcome == "right"
 
 
 def test_the_fit_recovers_a_planted_curve_and_equals_scikit_learns():
