@@ -41,7 +41,11 @@ def _direction(entry: Entry, heading: str) -> str:
     question = entry.question
     for text in entry.texts:
         question = question.replace(text, " ")
-    return direction_of(heading.replace("_", " ")) or direction_of(question) or "larger"
+    # An instruction after the question, such as "Say no more.", counts only where the question itself is silent.
+    for text in (heading.replace("_", " "), question.partition("?")[0], question):
+        if direction := direction_of(text):
+            return direction
+    return "larger"
 
 
 def _label(entry: Entry) -> str:
