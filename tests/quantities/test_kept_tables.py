@@ -61,16 +61,14 @@ def test_a_stray_quote_leaves_the_quoted_cells_of_its_row_whole():
     ]
 
 
-def test_a_ditto_mark_repeats_the_cell_above():
-    table = read_pairs_text('first,second\n1 m,2 m\n",3 m\n〃,4 m\n5 m,ditto')
-    assert texts(table) == [("1 m", "2 m"), ("1 m", "3 m"), ("1 m", "4 m"), ("5 m", "4 m")]
-    assert "cell above it: rows 3, 4, 5." in table.notes[0]
+@pytest.mark.parametrize("row", ['",cm,4,m', "3,cm,ditto,m", "3,〃,4,m", '3,"""",4,m'])
+def test_a_ditto_mark_is_not_guessed_at(row):
+    table = read_pairs_text(f"n1,u1,n2,u2\n1,kg,2,g\n{row}")
+    assert (table.rows, ["ditto mark" in each.cause for each in table.skipped]) == ([2], [True])
 
 
-def test_a_ditto_among_lengths_could_be_inches():
-    table = read_pairs_text('n1,u1,n2,u2\n1,kg,2,g\n3,"""",4,〃\n5,cm,6,m\n7,",8,m\n9,"""",8,m')
-    assert texts(table) == [("1 kg", "2 g"), ("3 kg", "4 g"), ("5 cm", "6 m")]
-    assert ["mean inches" in row.cause for row in table.skipped] == [True, True]
+def test_a_column_of_inch_marks_is_in_inches():
+    assert texts(read_pairs_text('n1;u1;n2;u2\n1;";2;cm\n3;"""";4;m')) == [('1 "', "2 cm"), ('3 "', "4 m")]
 
 
 HEADINGS = {
@@ -172,9 +170,7 @@ def test_a_bad_row_is_no_header(row):
     assert (texts(table)[-1], skipped(table)) == (("5 cm", "7 m"), [3])
 
 
-@pytest.mark.parametrize(
-    "label", ["Total", "TOTAL:", "**Grand total**", "Sum", "Sub-total", "Summe", "Average", "Total assets", "All sites"]
-)
+@pytest.mark.parametrize("label", ["Total", "TOTAL:", "**Grand total**", "Sum", "Sub-total", "Summe", "Average"])
 def test_a_total_is_left_out_and_listed(label):
     table = read_pairs_text(f"site,first,second\nnorth,1 m,20 cm\nsouth,3 m,50 cm\n{label},4 m,70 cm")
     assert (table.rows, skipped(table)) == ([2, 3], [4])
@@ -184,13 +180,13 @@ def test_a_total_is_left_out_and_listed(label):
 @quick
 @given(
     st.lists(st.lists(st.integers(1, 99), min_size=2, max_size=3), min_size=2, max_size=3),
-    st.sampled_from(["Subtotal", "East total"]),
+    st.sampled_from(["Subtotal", "Sum"]),
 )
 def test_subtotals_are_left_out(groups, label):
     rows = []
     for group in groups:
         rows += [("item", n) for n in group] + [(label, sum(group))]
-    rows.append(("Total of all", sum(map(sum, groups))))
+    rows.append(("Grand total", sum(map(sum, groups))))
     table = read_pairs_text("name,first,second\n" + "\n".join(f"{name},{n} kg,{2 * n} g" for name, n in rows))
     assert [pair.first.numeral for pair in table.pairs] == [n for group in groups for n in group]
     assert len(table.skipped) == len(groups) + 1
@@ -200,10 +196,6 @@ def test_subtotals_are_left_out(groups, label):
 def test_a_pair_that_only_sounds_like_a_total_is_kept(labels):
     rows = (f"{label},{n} m,{n + 1} cm" for label, n in zip(labels, (5, 8, 2), strict=True))
     assert read_pairs_text("kind,first,second\n" + "\n".join(rows)).rows == [2, 3, 4]
-
-
-def test_a_last_row_that_sums_the_others_without_a_label_is_named():
-    assert "sum of the rows above: row 3." in read_pairs_text("1 m,20 cm\n3 m,50 cm\n4 m,70 cm").notes[0]
 
 
 BENCHMARK = '"Which is larger, 110 cm or 1.2 m?",1.2 m,1\n"Which is larger, 4,500 g or 3 kg?","4,500 g",0'

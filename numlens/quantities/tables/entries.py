@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from numlens.errors import InputError
 from numlens.prose import listed
@@ -12,11 +12,10 @@ from numlens.quantities.pairs import distinct, read_pair
 from numlens.quantities.records import Pair
 from numlens.quantities.tables import layouts
 from numlens.quantities.tables.choices import DECIMALS, AmbiguousTable, Choices
-from numlens.quantities.tables.headings import unit_in
 from numlens.quantities.tables.layouts import NO_HEADER, Layout, column_name
 from numlens.quantities.tables.questions import Template
 from numlens.quantities.tables.rows import KEYS, SAMPLE_ROWS, Group, Row, check_rows, split_at_versus
-from numlens.quantities.tables.totals import Totals
+from numlens.quantities.tables.totals import summary_rows
 
 _DITTO = re.compile(r"""-? ?(?:["“”„″〃]|''|,,) ?-?|ditto|do\.|idem""", re.IGNORECASE)
 _ORDINALS = ("first", "second")
@@ -115,27 +114,22 @@ class GroupReader:
         self._settle_decimal(*(_typed(body, side.column) for side in layout.sides))
         question = layouts.question_column(layout.header, body[:SAMPLE_ROWS])
         used = {column for side in layout.sides for column in (side.column, side.unit_column)}
-        totals = Totals(body, layout)
-        above = None
-        for typed in body:
-            if typed.cell(self._truth) in ("", self.truth_heading) and (changed := layout.below(typed)):
-                self.notes["Read as a further header"].append(typed.number)
+        summaries = summary_rows(body, layout)
+        for row in body:
+            if row.cell(self._truth) in ("", self.truth_heading) and (changed := layout.below(row)):
+                self.notes["Read as a further header"].append(row.number)
                 self._note_headings(changed, " below a further header")
-                layout, above = changed, None
-                totals.start_part()
+                layout = changed
                 continue
             try:
-                row = above = self._without_dittos(typed, above, layout)
-                totals.check_label(row)
-                entry = self._column_entry(row, layout, question)
-                if entry.pair and entry.pair.truth != "none":
-                    totals.check_sum(row, entry.pair)
-                self.entries.append(entry)
+                if row.number in summaries:
+                    raise InputError("This row is a total or summary of others. If it is a pair, change its label.")
+                _check_no_ditto(row, body[0], layout)
+                self.entries.append(self._column_entry(row, layout, question))
             except InputError as error:
-                self._skip(typed, error)
+                self._skip(row, error)
         if body and not self.entries and question is not None:
             raise layouts.template_needed(layout.header, body, question)
-        self._note_rows("Kept, though it is the sum of the rows above", totals.unlabelled)
         self._note_unread(body, used)
 
     def _column_entry(self, row: Row, layout: Layout, question: int | None) -> Entry:
@@ -183,22 +177,6 @@ class GroupReader:
             self._decimal = ","
         is_contested = any(0 < column[","] >= column["."] for column in columns)
         self._decimal_is_open = is_contested and marks["."] > 0 and self._truth is None
-
-    def _without_dittos(self, row: Row, above: Row | None, layout: Layout) -> Row:
-        cells = list(row.cells)
-        for side in layout.sides:
-            for column in (side.column, side.unit_column):
-                if column is None or above is None or not _DITTO.fullmatch(row.cell(column)):
-                    continue
-                inches = unit_in(row.cell(column)) if column == side.unit_column else None
-                unit = unit_in(above.cell(column))
-                if inches and (unit is None or (unit.kind == inches.kind and unit.symbol != inches.symbol)):
-                    raise InputError(f"Its {row.cell(column)} can be a ditto mark or mean inches. Write the unit.")
-                cells[column] = above.cell(column)
-        if tuple(cells) == row.cells:
-            return row
-        self.notes["A ditto mark is read as the cell above it"].append(row.number)
-        return replace(row, cells=tuple(cells))
 
     def _describe(self, layout: Layout, rows: list[Row]) -> None:
         self.header, self.named = layout.header, layout.named
@@ -269,6 +247,14 @@ def _check_encoding(text: str) -> None:
         return
     if "\ufffd" in text or not text.encode("windows-1252", "ignore").decode("utf-8", "ignore").isascii():
         raise InputError(f"“{text[:40]}” is garbled. Choose the file's encoding, such as utf-8, or retype it.")
+
+
+def _check_no_ditto(row: Row, top: Row, layout: Layout) -> None:
+    """The top row has nothing to repeat, so a column of units that opens with " is in inches."""
+    for side in layout.sides:
+        for column in (side.column, side.unit_column):
+            if _DITTO.fullmatch(cell := row.cell(column)) and cell != top.cell(column):
+                raise InputError(f"Its {cell} may be a ditto mark. Write the value or the unit out.")
 
 
 def _check_unsplit(row: Row, layout: Layout) -> None:
