@@ -141,7 +141,10 @@ def test_answers_that_name_the_smaller_are_asked_about():
     ("text", "options"),
     [
         ("a,b,smaller\nant,dog,ant\nwhale,cat,cat", {"truth": "smaller"}),
-        ("question,a,b,answer\nWhich is lighter? Say no more.,ant,dog,A\nWhich is heavier?,whale,cat,A", {"truth": "answer"}),
+        (
+            "question,a,b,answer\nWhich is lighter? Say no more.,ant,dog,A\nWhich is heavier?,whale,cat,A",
+            {"truth": "answer"},
+        ),
         (
             "q;answer\nWhich is smaller, ant or dog?;ant\nWhich is larger, whale or cat?;whale",
             {"truth": "answer", "template": "Which is {how}, {q1} or {q2}?"},
