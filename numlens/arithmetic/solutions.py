@@ -19,6 +19,7 @@ from numlens.store.shown import Shown
 #: How a step shows the token that ends an answer.
 LINE_BREAK = "↵"
 
+_NAMES = {"-": "the minus sign", ".": "the decimal point", LINE_BREAK: "the end of the line"}
 _DECIMALS = 6
 
 
@@ -67,6 +68,11 @@ class Step:
         return self.lens[-1].top
 
     @property
+    def name(self) -> str:
+        """Its token, as a sentence calls it."""
+        return _NAMES.get(self.token, self.token)
+
+    @property
     def totals(self) -> list[float]:
         return np.sum([self.rest, *(neuron.votes for neuron in self.neurons)], axis=0).tolist()
 
@@ -91,7 +97,7 @@ class Step:
         last = self.lens[-1]
         other = f", and {self.chosen!r} {last.top_probability:.0%}" * (self.chosen != self.token)
         chance = f"a probability of {last.probability:.0%}{other}"
-        return f"After {problem}{self.before}, the model gives {self.token} {chance}."
+        return f"After {problem}{self.before}, the model gives {self.name} {chance}."
 
     @property
     def sentence(self) -> str:
@@ -100,8 +106,11 @@ class Step:
         rival = max(totals, key=totals.__getitem__)
         gap = f"{abs(own - totals[rival]):.2f}"
         if own > totals[rival]:
-            return f"{self.token} stands out: {self.voters:,} neurons put it {gap} logits ahead of {rival}."
-        return f"{self.token} fails to stand out: {self.voters:,} neurons put {rival} ahead of it by {gap} logits."
+            return f"{self.name.capitalize()} stands out: {self.voters:,} neurons put it {gap} logits ahead of {rival}."
+        return (
+            f"{self.name.capitalize()} fails to stand out: {self.voters:,} neurons put {rival} ahead of it by {gap} "
+            "logits."
+        )
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ def test_the_minus_sign_is_a_step_after_the_prompt_as_the_model_read_it(models, 
     assert found.steps[0].lens[-1].probability == pytest.approx(
         float(chances[model.tokenizer.encode("-")[0][-1]]), abs=1e-4
     )
+    assert "gives the minus sign a probability" in found.steps[0].chance(problem)
     assert all(step.chosen == step.token for step in found.steps) == found.correct
 
 
