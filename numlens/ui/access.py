@@ -15,9 +15,9 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from numlens.store import home
+from numlens.ui.streamlit_internals import in_session
 
 #: The key of the owner's link. No page has an option of this name.
 OWNER_KEY = "owner"
@@ -81,7 +81,7 @@ class OwnerSecret:
 
     def is_in_session(self) -> bool:
         """Whether this thread runs a page, a part of one or a callback for a browser that has the cookie."""
-        return get_script_run_ctx(suppress_warning=True) is not None and self.is_among(st.context.cookies)
+        return in_session() and self.is_among(st.context.cookies)
 
 
 class OwnerLink:

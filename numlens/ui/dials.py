@@ -13,7 +13,7 @@ from numlens.progress import Progress
 from numlens.store import cache, tasks
 from numlens.store.home import public
 from numlens.store.tasks import Task
-from numlens.ui.frame import stop_repeating
+from numlens.ui.streamlit_internals import stop_repeating
 from numlens.ui.text import chart, collecting, literal
 from numlens.views.view import View
 

@@ -9,8 +9,6 @@ from typing import TypeVar
 from uuid import uuid4
 
 import streamlit as st
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
-from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, get_script_run_ctx
 
 from numlens.errors import Busy, explain
 from numlens.figures import style
@@ -89,17 +87,6 @@ def apart(key: str, state: State[Chosen], draw: Callable[[State[Chosen]], T]) ->
 def redraw(page: View, *keys: str) -> None:
     """For a callback: draw only these parts, and Pin and Export. A page that is not whole yet is run again."""
     st.rerun([*keys, _SHARE] if keys and st.session_state.get(VIEW) is page else "app")
-
-
-def stop_repeating() -> None:
-    """End the timer of the fragment that calls this.
-
-    Streamlit's own way is to run the page again, which withdraws any download that is clicked meanwhile.
-    """
-    if context := get_script_run_ctx():
-        message = ForwardMsg()
-        message.stop_auto_rerun.fragment_ids.append(str(ThreadState.get().fragment_id))
-        context.enqueue(message)
 
 
 @st.fragment(key=_SHARE)

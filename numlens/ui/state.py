@@ -1,6 +1,9 @@
 """A page's state is its link. Widgets are set from the link, and write to it only when the user changes them.
 
 So a page that is merely drawn adds nothing to the browser's history, and no page sees another's widgets.
+
+A timer's request carries the link and every widget's value too. If it crossed the answer to a click, they are old. So a
+callback does nothing while another fragment runs: the user's act would have run the page or the widget's own part.
 """
 
 import os
@@ -10,13 +13,12 @@ from typing import Any, Generic
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
-from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, get_script_run_ctx
-from streamlit.runtime.state.common import user_key_from_element_id
 
 from numlens.engine.opening import opening_model
 from numlens.present.options import PromptOptions
 from numlens.present.presenter import Chosen
 from numlens.store.shelf import Saved
+from numlens.ui.streamlit_internals import another_fragment_runs, keys_in_browser
 from numlens.views.links import Link
 
 _UNSET: Any = object()
@@ -49,27 +51,12 @@ def carried(link: Link) -> dict[str, str]:
     return {key: link.text(key) for key in ("a", "b", "study", *PromptOptions.model_fields) if key in link.query}
 
 
-def _echo() -> bool:
-    """Whether a callback answers no act of the user's, which would have run the page or the widget's own part.
-
-    A timer's request carries the link and every widget's value too. If it crossed the answer to a click, they are old.
-    """
-    running = (context := get_script_run_ctx()) and context.fragment_ids_this_run
-    return bool(running and ThreadState.get().fragment_id not in running)
-
-
-def _reported() -> set[str | None]:
-    """The keys of the widgets that the browser had when it asked for this run."""
-    context = get_script_run_ctx()
-    return {user_key_from_element_id(one.id) for one in context.session_state.get_widget_states()} if context else set()
-
-
 class State(Generic[Chosen]):
     def __init__(self, kind: type[Chosen]) -> None:
         self.kind = kind
         self.options, self.faults = kind.usable(named_link(kind.page))
         self._shown: dict[str, Any] = {}
-        self._present = _reported()
+        self._present = keys_in_browser()
 
     def bind(self, name: str, shown: Any = _UNSET, then: Callable[[], None] | None = None, **reset: Any) -> Any:
         """The arguments that tie a widget to an option. Give the widget no default of its own.
@@ -78,10 +65,13 @@ class State(Generic[Chosen]):
         A change also sets the options in `reset`, and calls `then`.
         """
         value = getattr(self.options, name) if shown is _UNSET else shown
-        self._shown[name] = value = list(value) if isinstance(value, tuple) and shown is _UNSET else value
+        if isinstance(value, tuple) and shown is _UNSET:
+            value = list(value)
+        self._shown[name] = value
         # A widget whose code loads late would start at its default, and report that as a choice, unless each run
         # sends the value. Once it is there, sending it again would lose text that is being typed.
-        if (key := self.key(name)) not in self._present or st.session_state.get(key, _UNSET) != value:
+        key = self.key(name)
+        if key not in self._present or st.session_state.get(key, _UNSET) != value:
             st.session_state[key] = value
         return {"key": key, "on_change": partial(self._changed, name, reset, then)}
 
@@ -90,7 +80,7 @@ class State(Generic[Chosen]):
 
     def choose(self, **choices: Any) -> None:
         """Change the link, in one step of the browser's history. For callbacks. None is an option's default."""
-        if _echo():
+        if another_fragment_runs():
             return
         # With quick clicks the browser's link lags behind its widgets, which are therefore written along.
         now = {name: st.session_state.get(self.key(name), shown) for name, shown in self._shown.items()}
@@ -103,7 +93,7 @@ class State(Generic[Chosen]):
         st.query_params.from_dict({name: values for name, values in query.items() if values})
 
     def _changed(self, name: str, reset: dict[str, Any], then: Callable[[], None] | None) -> None:
-        if _echo():
+        if another_fragment_runs():
             st.session_state[self.key(name)] = self._shown[name]
             return
         self.choose(**{name: st.session_state[self.key(name)]} | reset)

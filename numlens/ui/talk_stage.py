@@ -12,38 +12,14 @@ from numlens.ui.state import State
 from numlens.ui.text import chart
 
 _KEYS = f"<script>{Path(__file__).with_name('talk_keys.js').read_text()}</script>"
-
-# The figure takes the height that the rest leaves. On a phone the page scrolls as any other does.
-_CSS = """
-.stMainBlockContainer { padding-top: 3.75rem; padding-bottom: 0; max-width: none; }
-.st-key-nl-stage .nl-finding { font-size: clamp(1.2rem, min(1.9vw, 3.4vh), 2.6rem); line-height: 1.25; }
-.st-key-nl-stage [data-testid="stCaptionContainer"], .st-key-nl-stage [data-testid="stCaptionContainer"] p {
-  margin-bottom: 0; }
-.st-key-nl-top [data-testid="stMarkdownContainer"] { margin-bottom: 0; }
-.st-key-nl-top [data-testid="stMarkdownContainer"] p { margin-bottom: 0; }
-.st-key-nl-top input { font-size: 1rem !important; }
-.nl-place { white-space: nowrap; }
-.st-key-nl-figure { min-height: 22rem; }
-@media (min-width: 736px) and (min-height: 560px) {
-  .st-key-nl-stage { flex: none; height: calc(100vh - var(--nl-around, 4.5rem)); }
-  :is(.st-key-nl-body, .st-key-nl-figure), div:has(> :is(.st-key-nl-body, .st-key-nl-figure)) {
-    flex: 1 1 0; min-height: 9rem; }
-}
-"""
-_BARE = """
-[data-testid="stSidebar"], [data-testid="stHeader"], .st-key-nl-share { display: none; }
-.stMainBlockContainer { padding-top: 1.5rem; --nl-around: 2rem; }
-.st-key-nl-stage .nl-finding { font-size: clamp(1.3rem, min(2.5vw, 4.4vh), 3.6rem); }
-.st-key-nl-stage .st-key-nl-alone .nl-finding {
-  font-size: clamp(1.6rem, min(4vw, 7vh), 5rem); padding-top: 20vh; }
-.st-key-nl-stage [data-testid="stCaptionContainer"] { font-size: clamp(0.875rem, 1.25vw, 1.5rem); }
-.st-key-nl-steering:not(:hover, :has(:focus-visible)) { opacity: 0.65; }
-"""
+_STAGE_CSS = Path(__file__).with_name("stage.css").read_text()
+_PRESENTING_CSS = Path(__file__).with_name("presenting.css").read_text()
 
 
 def stage(bare: bool) -> DeltaGenerator:
     """A container as high as the window. A bare one hides the rest of the app."""
-    st.html(f"<style>{_CSS}{_BARE * bare}</style>")
+    css = _STAGE_CSS + _PRESENTING_CSS if bare else _STAGE_CSS
+    st.html(f"<style>{css}</style>")
     return st.container(key="nl-stage", gap="xsmall")
 
 
