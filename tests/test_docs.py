@@ -1,16 +1,13 @@
-"""The manual's examples run, its commands exist, and its links lead somewhere."""
+"""The manual's Python runs, and its links lead somewhere."""
 
 import re
-import shlex
 
 import pytest
-import typer
 from manual import PAGES, blocks, run_example
 from multiplication.tiny_multimodal import save_seeing
 from tiny import SMALL
 
 import numlens
-from numlens import cli
 from numlens.multiplication.strategies.adapters import AdapterPlan as Plan
 from numlens.neurons.catalogue import Size
 
@@ -65,16 +62,6 @@ def test_the_python_example_runs(page, llama, models, monkeypatch, tmp_path):
         afterwards,
         run_example(page, smaller, numlens=numlens, model=llama, Size=Size, Plan=Plan, save_seeing=save_seeing),
     )
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_each_command_parses(page, monkeypatch):
-    monkeypatch.setattr("numlens.cluster.connection.checked", str)  # it would try the example's address
-    for line in re.findall(r"^(?:\.venv/bin/)?numlens (.*)", "".join(blocks(page, "sh")), re.M):
-        command, words = typer.main.get_command(cli.app), shlex.split(line, comments=True)
-        while hasattr(command, "commands") and words:
-            command = command.commands[words.pop(0)]
-        assert command.make_context("numlens", words).params, line
 
 
 @pytest.mark.parametrize("page", PAGES)

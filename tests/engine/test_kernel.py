@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+import processor
 import pytest
 import torch
 from tiny import SMALL
@@ -13,18 +14,25 @@ from tiny import SMALL
 import numlens
 from numlens.engine import kernel, tiles
 
-pytestmark = pytest.mark.skipif(not kernel.lanes(), reason="no kernel for this system")
+pytestmark = pytest.mark.skipif(not processor.has("avx2"), reason="the kernel is for Linux, with AVX2 or AVX-512")
+LANES = 16 if processor.has("avx512bw") else 8
 
 
 def drawn(*shape, dtype=torch.float32):
     return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape))).to(dtype)
 
 
+def test_there_is_a_kernel_as_wide_as_the_processor_and_products_use_it(monkeypatch):
+    assert kernel.lanes() == LANES
+    monkeypatch.setattr(kernel, "product", lambda rows, weight: torch.zeros(len(rows), len(weight)))
+    assert not tiles.product(drawn(5, 128), drawn(64, 128, dtype=torch.bfloat16)).any()
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(("dtype", "inputs"), [(torch.bfloat16, 384), (torch.float16, 192)])
 @pytest.mark.parametrize("lanes", [8, 16])
 def test_it_equals_a_plain_product_for_any_number_of_rows(lanes, dtype, inputs, transposed, monkeypatch):
-    if lanes > kernel.lanes():
+    if lanes > LANES:
         pytest.skip("no AVX-512")
     monkeypatch.setattr(kernel, "lanes", lambda: lanes)
     # A window on a larger matrix, at an odd address: the weight's stride is not its width.
