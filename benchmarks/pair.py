@@ -97,6 +97,6 @@ def alone(session: Session) -> Iterator[Row]:
     yield Row("A toggled edit", toggle, edit, "a new pair", new, toggle / new, "share", ("at most", 0.4))
     yield Row("The neurons panel", neurons, size, "a new pair", new, neurons / new, "share")
     if model.identity.device == "cpu":
-        weights = sum(weight.nbytes for weight in model.network.parameters())
+        weights = sum(weight.nbytes for weight in model.tapped.parameters())
         size = "loading, a pair, its neurons, an edit and its control"
         yield Row("Peak memory beyond the weights", None, size, value=(peak - weights) / 1e9, unit="GB")

@@ -19,7 +19,7 @@ def twin(model: Model, fast_kernels: bool = False) -> Any:
     """A new transformers network over the same weights in memory, without NumLens's taps or, unless asked, kernels."""
     if model.compact:
         raise MemoryError("The peers need float32 weights, which do not fit. Use --dtype bfloat16.")
-    source = model.network
+    source = model.tapped
     with torch.device("meta"):
         network = AutoModelForCausalLM.from_config(
             AutoConfig.from_pretrained(model.checkpoint.folder), dtype=source.dtype

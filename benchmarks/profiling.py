@@ -24,8 +24,8 @@ Split = tuple[str, float, dict[str, float]]
 
 def _costs(events: Iterable[Any], model: Model) -> Iterator[tuple[str, float]]:
     """Each outermost product or attention, with its seconds. Products of other shapes than a layer's are the rest."""
-    head = frozenset(model.network.get_output_embeddings().weight.shape)
-    layers = {frozenset(weight.shape) for weight in model.network.parameters() if weight.dim() == 2}
+    head = frozenset(model.tapped.get_output_embeddings().weight.shape)
+    layers = {frozenset(weight.shape) for weight in model.tapped.parameters() if weight.dim() == 2}
     waiting = [event for event in events if event.cpu_parent is None]
     while waiting:
         event = waiting.pop()
@@ -44,7 +44,7 @@ def _costs(events: Iterable[Any], model: Model) -> Iterator[tuple[str, float]]:
 
 
 def split(model: Model, name: str, work: Callable[[], object]) -> Split:
-    product, head = tiles.product, model.network.get_output_embeddings().weight
+    product, head = tiles.product, model.tapped.get_output_embeddings().weight
 
     def named(rows: Tensor, weight: Tensor) -> Tensor:
         """The profiler does not see into the kernel for 16-bit weights."""

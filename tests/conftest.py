@@ -7,6 +7,8 @@ from numlens.store.memory import collect_seldom
 
 collect_seldom()
 
+_SHARED_MODELS = []
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -65,9 +67,19 @@ def models(tmp_path_factory, own_home):
     @cache
     def get(name):
         source = save_tiny(name, tmp_path_factory.mktemp(name)) if name in ARCHITECTURES else name
-        return numlens.load(source, device="cpu", dtype="float32")
+        _SHARED_MODELS.append(numlens.load(source, device="cpu", dtype="float32"))
+        return _SHARED_MODELS[-1]
 
     return get
+
+
+@pytest.fixture(autouse=True)
+def _plain_models():
+    """A test that takes a shared model's network or bridge must not leave it changed for the next."""
+    yield
+    for model in _SHARED_MODELS:
+        if model.changed:
+            model.drop_weights()
 
 
 @pytest.fixture(scope="session")

@@ -85,8 +85,8 @@ def test_both_kinds_of_weights_take_turns_under_a_short_name(monkeypatch, capsys
 
 def test_a_peers_network_shares_the_weights_and_nothing_of_numlens(llama):
     network = peers.twin(llama)
-    assert [weight.data_ptr() for weight in network.parameters()] == [w.data_ptr() for w in llama.network.parameters()]
-    assert (len(taps.blocks(llama.network)), taps.blocks(network)) == (llama.layers, [])
+    assert [weight.data_ptr() for weight in network.parameters()] == [w.data_ptr() for w in llama.tapped.parameters()]
+    assert (len(taps.blocks(llama.tapped)), taps.blocks(network)) == (llama.layers, [])
     assert not any("forward" in vars(module) for module in network.modules())
     assert "numlens" not in network.config._attn_implementation
 

@@ -38,7 +38,7 @@ def test_unloading_frees_a_model_that_has_answered(llama, no_cache):
     models.start_loading(llama.name)
     tasks.find(models.KEY + llama.name).wait(60)
     assert numlens.compare(models.loaded()[llama.name], "1 m", "2 cm", shift={"unit": 1}).neurons
-    weights = weakref.ref((still_held := models.loaded()[llama.name]).network)
+    weights = weakref.ref((still_held := models.loaded()[llama.name]).tapped)
     models.unload(llama.name)
     assert weights() is None and llama.name not in models.loaded()
     assert still_held.layers == llama.layers

@@ -19,7 +19,7 @@ from numlens.engine.sequences import TracedSequence, run_sequences
 from numlens.engine.traces import Trace
 from numlens.neurons import operands
 from numlens.neurons.atlas import UNEXPLAINED
-from numlens.neurons.catalogue import Catalogue, Subject, find_catalogue
+from numlens.neurons.catalogue import Catalogue, Subject, usable_catalogue
 from numlens.neurons.task import require_neurons
 from numlens.store import cache
 
@@ -141,7 +141,7 @@ def solve(model: Model, problem: str | Problem) -> Solution:
     """The result is cached. Its neurons have rules if the model has an atlas for the operator."""
     problem = read_problem(problem) if isinstance(problem, str) else problem
     subject = Subject(model.identity, problem.operator.task)
-    catalogue = find_catalogue(subject)
+    catalogue = usable_catalogue(subject)
 
     def compute() -> Solution:
         require_neurons(model)

@@ -3,13 +3,14 @@
 import io
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
 import torch
 from ray import cloudpickle
 
+from numlens.engine.fingerprints import same_weights
 from numlens.engine.identity import Identity
 from numlens.engine.model import Model, load
 from numlens.errors import ModelError, NumLensError, explain
@@ -27,6 +28,7 @@ class Wanted:
 
     source: str
     identity: Identity
+    digest: str  # unlike a fingerprint, it does not depend on what is saved in a node's home
     method: str
     compact: bool | None
 
@@ -34,7 +36,7 @@ class Wanted:
     def of(cls, model: Model) -> "Wanted":
         folder = model.checkpoint.adapter or model.checkpoint.folder
         source = str(folder.resolve()) if _is_folder(model.identity) else model.name
-        return cls(source, model.identity, _method(), model.compact_asked)
+        return cls(source, model.identity, model.checkpoint.digest, _method(), model.compact_asked)
 
 
 def _is_folder(identity: Identity) -> bool:
@@ -42,8 +44,8 @@ def _is_folder(identity: Identity) -> bool:
     return identity.revision.startswith("local-")
 
 
-def _described(identity: Identity) -> str:
-    return f"weights {identity.fingerprint}" + ("" if _is_folder(identity) else f", revision {identity.revision[:12]}")
+def _described(identity: Identity, digest: str) -> str:
+    return f"weights {digest}" + ("" if _is_folder(identity) else f", revision {identity.revision[:12]}")
 
 
 def pack(work: Callable[[Any], Arrays], model: Model) -> bytes:
@@ -78,10 +80,11 @@ class Worker:
             # Ray shows each worker its own GPU as the first.
             device = identity.device.partition(":")[0]
             self.model = load(wanted.source, device=device, dtype=identity.dtype, lazy=True, compact=wanted.compact)
-            if (own := _described(self.model.identity)) != _described(identity):
-                raise ModelError(
-                    f"Its {wanted.source} has {own}, and the driver's {_described(identity)}. Give all nodes the same."
-                )
+            own = _described(self.model.identity, self.model.checkpoint.digest)
+            drivers = _described(identity, wanted.digest)
+            if own != drivers or not same_weights(self.model.identity, identity):
+                raise ModelError(f"Its {wanted.source} has {own}, and the driver's {drivers}. Give all nodes the same.")
+            self.model.identity = replace(self.model.identity, fingerprint=identity.fingerprint)
             self.model.read_weights()
         except Exception as error:
             return NumLensError(explain(error))

@@ -9,10 +9,11 @@ from typing import TypeVar
 
 from numlens.comparison import advice
 from numlens.comparison.prompts import Prompt
+from numlens.engine.fingerprints import can_use, same_weights
 from numlens.engine.identity import Identity, describe
 from numlens.errors import StoredFileError
-from numlens.store import home
-from numlens.store.shelf import Card, Shelf
+from numlens.store import cache, home
+from numlens.store.shelf import VARIANT, Card, Shelf
 
 T = TypeVar("T")
 
@@ -32,7 +33,13 @@ class Provenance:
         return Card(title, self.model.name, self.prompt.label, size, created)
 
     def name(self, kind: str) -> str:
-        """A fitted file's name on its shelf: the same for any dtype or device, and for any copy of the weights."""
+        """A fitted file's name on its shelf: the same for any dtype or device, and for any copy of the weights.
+
+        A model that its user can change has a variant of the plain one's, whose files it takes until it has its own.
+        """
+        if self.model.volatile:
+            plain = Provenance(self.model.unchanged, self.prompt)
+            return plain.name(kind) + VARIANT + cache.digest(self.model.fingerprint)[:12]
         prompt = self.prompt
         parts = (self.model.fingerprint, prompt.template, prompt.polarity, prompt.examples, prompt.terminator)
         named = (*parts, *prompt.additions.items())
@@ -50,10 +57,13 @@ class Provenance:
         return next((path for path in paths if path.exists()), None)
 
     def matches(self, other: "Provenance") -> bool:
-        return (self.model.fingerprint, self.prompt) == (other.model.fingerprint, other.prompt)
+        """Whether a result of one is a result of the other."""
+        if self.model.volatile or other.model.volatile:
+            return self == other
+        return self.prompt == other.prompt and same_weights(self.model, other.model)
 
     def require(self, wanted: "Provenance", what: str) -> None:
-        if self.model.fingerprint != wanted.model.fingerprint:
+        if not can_use(wanted.model, self.model):
             raise StoredFileError(
                 f"{what} was made for {self.model.name} (weights {self.model.fingerprint}), not for "
                 f"{wanted.model.name} (weights {wanted.model.fingerprint}). "
@@ -70,4 +80,5 @@ class Provenance:
 
 def fitted_shelf(kind: str, prefix: str, suffix: str, read: Callable[[Path], T], card: Callable[[T], Card]) -> Shelf[T]:
     """For work of which a model and prompt have one, named by `Provenance.name(prefix)`."""
-    return Shelf(kind, "fitted", f"{{}}.{suffix}", read, card, f"{prefix}-", recorded_in="")
+    is_tool = suffix == "safetensors"  # subspaces and labels, which are applied to a model, and not results of it
+    return Shelf(kind, "fitted", f"{{}}.{suffix}", read, card, f"{prefix}-", recorded_in="", serves_variants=is_tool)

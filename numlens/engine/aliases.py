@@ -50,7 +50,7 @@ def _is_numlens(function: Any) -> bool:
 
 
 class Alias(Tensor):
-    """A weight, or a view of one, whose writes the weight counts: also those through a view's `.data`."""
+    """A weight, or a view of one. A value that is put in its `.data` is the weight's too."""
 
     #: Set on the alias of a whole weight.
     weight: nn.Parameter | None = None

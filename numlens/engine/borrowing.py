@@ -14,12 +14,12 @@ from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from numlens.engine import hardware, merging, onednn
 from numlens.engine.aliases import second_tree
-from numlens.engine.changes import HOOKS, Watch
 from numlens.engine.hub import Checkpoint
 from numlens.engine.identity import IN_MEMORY
 from numlens.engine.loading import Loaded, explained, require_causal, tapped
 from numlens.errors import ModelError
-from numlens.store import cache
+
+_HOOKS = ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks")
 
 
 class Borrowed:
@@ -63,14 +63,14 @@ class Borrowed:
             tokenizer.save_pretrained(folder)
             fingerprint = _fingerprint(weights)
         count = sum(weight.numel() for weight in weights)
-        self.checkpoint = Checkpoint(name, folder, fingerprint[:12] + cache.VOLATILE, fingerprint, count)
+        self.checkpoint = Checkpoint(name, folder, fingerprint[:12], fingerprint, count)
 
     def switches(self) -> list[object]:
         """Which of its adapters are on, and how. What `read` gave holds for as long as these do."""
         return [merging.switches(layer) for layer in self._adapted]
 
-    def read(self) -> tuple[Loaded, Watch]:
-        """The network's own hooks count as changes. A bridge's stay with the bridge."""
+    def read(self) -> tuple[Loaded, bool]:
+        """And whether the user's code runs in it. The network's own hooks come along. A bridge's stay with it."""
         with explained(self.name, self.device), torch.inference_mode(False):
             network = second_tree(self._network, _frozen, unwrap=self._bridge is not None)
             network = network.to(self.device).eval().requires_grad_(False)
@@ -78,19 +78,18 @@ class Borrowed:
                 _cast(network, getattr(torch, self.dtype))
             onednn.accelerate(network)
             network.config._attn_implementation = _tappable(network)
-            tables = [getattr(module, f"_{kind}") for module in network.modules() for kind in HOOKS]
+            tables = [getattr(module, f"_{kind}") for module in network.modules() for kind in _HOOKS]
             hooks = [dict(table) for table in tables]
             for table in tables:
                 table.clear()
             tokenizer = AutoTokenizer.from_pretrained(self.checkpoint.folder, trust_remote_code=False)
             loaded = tapped(self.name, network, tokenizer, self.dtype, self._compact)
-            watch = Watch(network, self.checkpoint)
             if self._bridge is not None:
                 self._require_same_output(loaded)
-                return loaded, watch
+                return loaded, False
         for table, own in zip(tables, hooks, strict=True):
             table.update(own)
-        return loaded, watch
+        return loaded, any(not _records(hook) for own in hooks for hook in own.values())
 
     @torch.no_grad()
     def _require_same_output(self, loaded: Loaded) -> None:
@@ -108,6 +107,11 @@ class Borrowed:
                 "This bridge's output is not that of its transformers weights: it has hooks, or compatibility mode "
                 "has processed them. Call reset_hooks(), or boot it again without that mode."
             )
+
+
+def _records(hook: object) -> bool:
+    """transformers leaves hooks behind when it is asked for hidden states. They change nothing."""
+    return getattr(hook, "__module__", None) == "transformers.utils.output_capturing"
 
 
 def _frozen(weight: nn.Parameter) -> nn.Parameter:

@@ -2,18 +2,20 @@
 
 import hashlib
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 from huggingface_hub.utils import validate_repo_id
 
+from numlens.engine import contents
 from numlens.engine.identity import hub_name
+from numlens.engine.published import PUBLISHED
 from numlens.errors import ModelError
 
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
@@ -38,11 +40,11 @@ _REVISION = re.compile(r"(?!.*\.\.)\w[\w.+/-]{0,199}")
 class Checkpoint:
     name: str
     folder: Path
-    revision: str
-    fingerprint: str
+    revision: str  # an adapter's is its own, a plus sign and its base's
+    sample: str  # a hash of a slice of each tensor, which is quick, and which an edited copy may share
     parameters: int
     stored_in: str | None = None  # the 16-bit dtype of all its weights, if they share one
-    files: tuple[Path, ...] = ()  # of the weights that transformers loads
+    files: tuple[Path, ...] = ()  # of the weights
     adapter: Path | None = None  # a PEFT folder. `folder` is then its base's, and no file holds the merged weights.
     base: "Checkpoint | None" = None
 
@@ -57,26 +59,39 @@ class Checkpoint:
         return sum(file.stat().st_size for file in (self.adapter or self.folder).glob("*.*"))
 
     @property
-    def notes(self) -> list[str]:
-        """Saving in shards leaves an earlier single file in place, and transformers prefers that."""
-        if self.base:
-            return self.base.notes
-        single = self.folder / _SINGLE
-        beside = _shards(self.folder / _INDEX) if self.files == (single,) else ()
-        shards = [file for file in beside if file != single and file.exists()]
-        if not shards or _sampled(self.name, shards)[0] == self.fingerprint:
-            return []
-        return [
-            f"{self.name} was saved into twice, and its {_SINGLE} is used. Delete that to use the shards beside it."
-        ]
+    def own_revision(self) -> str:
+        return self.revision.partition("+")[0]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of every weight and of the configuration, as they were when it was first asked for."""
+        if self.adapter and self.base:
+            weights = contents.weights_digest(self.name, [self.adapter / ADAPTER_WEIGHTS])
+            parts = [self.base.digest, weights, contents.settings(self.name, self.adapter / ADAPTER_CONFIG)]
+        else:
+            published = PUBLISHED.get(self.sample)
+            known = published.weights if published and published.commit == self.revision else None
+            weights = known or contents.weights_digest(self.name, self.files)
+            parts = [weights, contents.settings(self.name, self.folder / "config.json")]
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
+
+    @property
+    def fingerprint(self) -> str:
+        """Saved work goes by that of `fingerprints.identity`. A model that is in no file has its sample alone."""
+        return f"{self.digest}.{self.sample}" if self.files or self.adapter else self.sample
+
+    @property
+    def replaced(self) -> bool:
+        """Whether its weights or configuration have been saved over since it was opened."""
+        return self._reopened().digest != self.digest
+
+    def _reopened(self) -> "Checkpoint":
+        if self.adapter and self.base:
+            return adapted(self.name, self.adapter, self.own_revision, self.base._reopened())
+        return describe(self.name, self.folder, self.revision)
 
     def require_same_weights(self) -> None:
-        if self.adapter and self.base:
-            self.base.require_same_weights()
-            same = _adapted_fingerprint(self.name, self.adapter, self.base) == self.fingerprint
-        else:
-            same = weight_files(self.folder) == self.files and _sampled(self.name, self.files)[0] == self.fingerprint
-        if not same:
+        if self.replaced:
             raise ModelError(f"The weights of {self.name} were replaced after it was opened. Load it again.")
 
 
@@ -179,18 +194,13 @@ def base_of(name: str, adapter: Path) -> Iterator[str]:
 
 
 def adapted(name: str, adapter: Path, revision: str, base: Checkpoint) -> Checkpoint:
-    """Merged weights are no longer those of 16 bits, so they are never held compact."""
-    fingerprint = _adapted_fingerprint(name, adapter, base)
-    merged = replace(base, name=name, revision=revision, fingerprint=fingerprint, stored_in=None, files=())
-    return replace(merged, adapter=adapter, base=base)
-
-
-def _adapted_fingerprint(name: str, adapter: Path, base: Checkpoint) -> str:
-    """The configuration counts, since it scales the adapter."""
-    own = _sampled(name, [adapter / ADAPTER_WEIGHTS])[0]
-    return hashlib.sha256(f"{base.fingerprint} {own} ".encode() + (adapter / ADAPTER_CONFIG).read_bytes()).hexdigest()[
-        :16
-    ]
+    """An adapter's weights are not those of 16 bits, so they are never held compact."""
+    own = contents.sample(name, contents.tensors(name, [adapter / ADAPTER_WEIGHTS]))
+    sampled = f"{base.sample} {own} ".encode() + (adapter / ADAPTER_CONFIG).read_bytes()
+    sample = hashlib.sha256(sampled).hexdigest()[:16]
+    return Checkpoint(
+        name, base.folder, f"{revision}+{base.revision}", sample, base.parameters, adapter=adapter, base=base
+    )
 
 
 def require_modules(name: str, folder: Path) -> None:
@@ -252,30 +262,30 @@ def describe(name: str, folder: Path, revision: str) -> Checkpoint:
             f"{name} holds an adapter beside whole weights, and so is two models. For the weights alone, use a folder "
             f"without {ADAPTER_CONFIG}. For the adapter, use one without the whole weights."
         )
-    files = weight_files(folder)
-    return Checkpoint(name, folder, revision, *_sampled(name, files), files)
+    files = _last_saved(name, folder)
+    stored = contents.tensors(name, files)
+    parameters = sum(tensor.size for tensor in stored.values())
+    sample = contents.sample(name, stored)
+    return Checkpoint(name, folder, revision, sample, parameters, contents.narrow_dtype(stored), files)
 
 
-def _sampled(name: str, files: Sequence[Path]) -> tuple[str, int, str | None]:
-    """A hash of a slice from the middle of every tensor, the count of parameters, and their 16-bit dtype."""
-    slices, parameters, kinds = {}, 0, set()
-    for file in files:
-        try:
-            with file.open("rb") as stream:
-                length = min(int.from_bytes(stream.read(8), "little"), 10**8)
-                header = json.loads(stream.read(length))
-                header.pop("__metadata__", None)
-                for key, tensor in header.items():
-                    start, end = tensor["data_offsets"]
-                    stream.seek(8 + length + (start + end) // 2)
-                    slices[key] = stream.read(min(1024, (end - start) // 2))
-                    parameters += math.prod(tensor["shape"])
-                    if "F" in tensor["dtype"]:  # floating point
-                        kinds.add(tensor["dtype"])
-        except OSError as error:
-            raise ModelError(f"{file.name} of {name} cannot be read: {error.strerror}.") from error
-        except (ValueError, KeyError, AttributeError, TypeError) as error:
-            raise ModelError(f"{file.name} of {name} is damaged. Download or save the model again.") from error
-    digest = hashlib.sha256(b"".join(slices[key] for key in sorted(slices)))
-    stored_in = {"BF16": "bfloat16", "F16": "float16"}.get(kinds.pop()) if len(kinds) == 1 else None
-    return digest.hexdigest()[:16], parameters, stored_in
+def _last_saved(name: str, folder: Path) -> tuple[Path, ...]:
+    """Saving in shards leaves an earlier single file in a user's folder, and transformers prefers that."""
+    files, single, shards = weight_files(folder), folder / _SINGLE, _shards(folder / _INDEX)
+    beside = files == (single,) and shards and single not in shards and all(shard.exists() for shard in shards)
+    if not beside or not _folder(name) or _entry(folder / "config.json", "transformers_weights"):
+        return files
+    if min(shard.stat().st_mtime_ns for shard in shards) > single.stat().st_mtime_ns:
+        return shards
+    if contents.weights_digest(name, shards) == contents.weights_digest(name, files):
+        return files
+    raise ModelError(
+        f"{name} was saved into twice: it holds {_SINGLE} and shards with other weights, and their times do not tell "
+        f"which were saved last. Delete {_SINGLE} to use the shards, or else {_INDEX}."
+    )
+
+
+def overlooked_index(checkpoint: Checkpoint) -> str | None:
+    """The index of a checkpoint's shards, where transformers would load other weights unless it is told."""
+    whole = checkpoint.base or checkpoint
+    return _INDEX if whole.files != weight_files(whole.folder) else None

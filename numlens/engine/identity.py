@@ -1,6 +1,8 @@
 """Which model a result came from, and the models that NumLens lists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from numlens.store.cache import VOLATILE
 
 #: What a call, command or link means that names no model.
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
@@ -53,13 +55,26 @@ WORKING_MEMORY = 1.5e9
 class Identity:
     name: str
     revision: str  # the hub's commit; for a folder, a hash of its files' sizes and times
-    fingerprint: str  # of the weights themselves, so a copy of a model in a folder is still that model
+    fingerprint: str  # of the weights and the configuration, so a copy of a model in a folder is still that model
     dtype: str
     device: str
 
     @property
     def noise(self) -> float:
         return NOISE[self.dtype]
+
+    @property
+    def volatile(self) -> bool:
+        """Whether its user could change the network unseen, so that no earlier result may stand in for a new one.
+
+        Its fingerprint is then a mark of that copy of the network, `VOLATILE`, and the one that it began with.
+        """
+        return VOLATILE in self.fingerprint
+
+    @property
+    def unchanged(self) -> "Identity":
+        """With the fingerprint that it had before that."""
+        return replace(self, fingerprint=self.fingerprint.rpartition(VOLATILE)[2])
 
 
 def shipped(name: str) -> Shipped | None:
@@ -69,9 +84,9 @@ def shipped(name: str) -> Shipped | None:
 
 
 def shipped_weights(fingerprint: str) -> Shipped | None:
-    """The shipped model with these weights, whatever a hook or an edit has since added to their fingerprint."""
+    """The shipped model with these weights, or of which they are a lightly edited copy."""
     for model in SHORT_NAMES.values():
-        if model.fingerprint and fingerprint.startswith(model.fingerprint):
+        if model.fingerprint and model.fingerprint in fingerprint:
             return model
     return None
 

@@ -17,7 +17,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, modeli
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
 
 from numlens.engine import hardware, onednn, readout, spreading, taps, tiles
-from numlens.engine.hub import Checkpoint
+from numlens.engine.hub import Checkpoint, overlooked_index
 from numlens.engine.passes import PackedPass, PlainPass
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Edit, NotFinite, Variant, require_finite
@@ -113,6 +113,7 @@ def read_network(
             trust_remote_code=False,
             use_kernels=False,
             output_loading_info=True,
+            **choice_of_files(checkpoint),
         )
     _require_all_used(checkpoint.name, network, report["unexpected_keys"])
     if checkpoint.adapter:
@@ -122,6 +123,15 @@ def read_network(
     onednn.accelerate(network.eval().requires_grad_(False))
     spreading.connect(network)
     return network, not report["missing_keys"]
+
+
+def choice_of_files(checkpoint: Checkpoint) -> dict[str, Any]:
+    """What `from_pretrained` needs in order to load the checkpoint's own files."""
+    if (index := overlooked_index(checkpoint)) is None:
+        return {}
+    config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+    config.transformers_weights = index
+    return {"config": config}
 
 
 def _require_all_used(name: str, network: Any, unexpected: Iterable[str]) -> None:

@@ -1,7 +1,6 @@
 """A language model, ready for NumLens."""
 
 import threading
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,9 +14,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from numlens.engine import downloads, hardware, hub, spreading
-from numlens.engine.changes import Change, Watch
-from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, Identity, hub_name, short_name
+from numlens.engine import downloads, fingerprints, hardware, hub, onednn, spreading
+from numlens.engine.identity import DEFAULT_MODEL, IN_MEMORY, LISTED_MODELS, Identity, hub_name, short_name
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Prefix
 from numlens.errors import ModelError
@@ -37,7 +35,10 @@ SHORTEST_ROW = 24
 _SECONDS_A_TOKEN = 2e-4  # tokenizing and packing, whatever the model's size
 _LIVE_TOKENS = 50  # of a usual pair, in both orders
 _reordering = threading.Lock()
-_CHANGED = "The network has hooks or edited weights, so these results are not the plain model's, and are not cached."
+_HANDED_OUT = (
+    "Its network has been handed out and may have hooks or edited weights, so these results are not cached, nor taken "
+    "for the plain model's. Load it again for that."
+)
 
 
 def _recent(kept: dict[Hashable, T], size: int, key: Hashable, compute: Callable[[], T]) -> T:
@@ -57,7 +58,10 @@ class _Memory:
     """What a model holds once it has run."""
 
     loaded: "Loaded | None" = None
-    watch: Watch | None = None
+    #: Tells the work on this copy of the weights from that on any other, once the user can change it.
+    mark: str = field(default_factory=lambda: uuid4().hex[:12])
+    weights_shared: bool = False  # with the user, through the network or a bridge
+    modules_shared: bool = False  # and so are the modules, with their hooks and settings
     prefixes: dict[Hashable, Prefix] = field(default_factory=dict)
     kept: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -76,7 +80,7 @@ class Model:
         self.checkpoint = checkpoint
         self.compact_asked = compact
         #: That of the model as it is on disk, whatever has been done to its network.
-        self.plain_identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
+        self.plain_identity = fingerprints.identity(checkpoint, dtype, device)
         self._progress = progress
         self._memory = _Memory()
         self._loading = threading.Lock()
@@ -91,34 +95,35 @@ class Model:
                 from numlens.engine.loading import load_checkpoint  # transformers takes seconds to import
 
                 device, dtype = self.plain_identity.device, self.plain_identity.dtype
-                loaded = load_checkpoint(self.checkpoint, device, dtype, self.compact_asked)
-                self._memory.watch, self._memory.loaded = Watch(loaded.network, self.checkpoint), loaded
+                self._memory.loaded = load_checkpoint(self.checkpoint, device, dtype, self.compact_asked)
             return self._memory.loaded
 
     @property
     def identity(self) -> Identity:
-        """What results are cached and saved under. A network with hooks or edited weights is another model.
+        """What results are cached and saved under. A network that the user can change is another model.
 
-        Its fingerprint holds until the next change. Its revision is new each time: a hook may not do the same twice.
+        Its revision is then new each time, so that no result is ever found again under it.
         """
         plain = self.plain_identity
-        if (change := self._change) is None:
-            return replace(plain, revision=plain.revision + uuid4().hex) if cache.VOLATILE in plain.revision else plain
-        revision, fingerprint = cache.VOLATILE + uuid4().hex, plain.fingerprint + cache.VOLATILE + change.mark[:8]
-        return replace(plain, name=f"{plain.name} (changed)", revision=revision, fingerprint=fingerprint)
+        if not self.volatile:
+            return plain
+        name = f"{plain.name} (changed)" if self.changed and not plain.name.endswith(IN_MEMORY) else plain.name
+        fingerprint = self._memory.mark + cache.VOLATILE + plain.fingerprint
+        return replace(plain, name=name, revision=cache.VOLATILE + uuid4().hex, fingerprint=fingerprint)
 
     @identity.setter
     def identity(self, identity: Identity) -> None:
         self.plain_identity = identity
 
     @property
-    def _change(self) -> Change | None:
-        return watch.change() if (watch := self._memory.watch) else None
+    def _hooked(self) -> bool:
+        """Whether the user's code may run in its passes. torch's global hooks reach every network."""
+        return self._memory.modules_shared or bool(torch.nn.modules.module._has_any_global_hook())
 
     @property
     def changed(self) -> bool:
-        """Whether `network` has hooks or edited weights."""
-        return self._change is not None
+        """Whether it may have hooks or edited weights, as it may once `network` or a bridge has been handed out."""
+        return self._memory.weights_shared or self._hooked
 
     @property
     def volatile(self) -> bool:
@@ -128,19 +133,14 @@ class Model:
     @property
     def notes(self) -> list[str]:
         """What a reader of its results should know."""
-        return [*self.checkpoint.notes, *[_CHANGED] * self.changed]
+        return [_HANDED_OUT] if self.changed else []
 
     def require_unchanged(self, work: str) -> None:
         if self.changed:
             raise ModelError(
-                f"{work} reads {self.name} from disk, without your hooks or edited weights. Undo them, or save the "
-                "edited network with save_pretrained and load that."
+                f"{work} reads {self.name} from disk, without your hooks or edited weights, and its network has been "
+                "handed out. Load the model again, or save the edited network with save_pretrained and load that."
             )
-
-    def adopt_changes(self) -> None:
-        """Take the network as it is now for the plain one. Give the model an identity of its own first."""
-        loaded = self.read_weights()
-        vars(self._memory).update(vars(_Memory(loaded, Watch(loaded.network, self.checkpoint))))
 
     def drop_weights(self) -> None:
         """Let go of the weights and kept passes, whoever still refers to this model. Its next use reads them again."""
@@ -172,15 +172,32 @@ class Model:
     def network(self) -> Any:
         """The transformers model. Called directly, it behaves as if NumLens had never touched it.
 
-        Hook it or edit its weights, and NumLens computes with that: uncached, until the change is undone.
+        Change it in any way, and NumLens computes with that. No look could tell every change, so from now on this model
+        is `changed`: it runs whole sequences, and uses neither the cache nor saved results. Load it again for those.
         """
-        return self.read_weights().network
+        loaded = self._share_weights()
+        self._memory.modules_shared = True
+        return loaded.network
 
     def bridge(self) -> Any:
-        """A new `TransformerBridge` on the same weights: its hooks are its own, and edits of its weights are shared."""
+        """A new `TransformerBridge` on the same weights. Its hooks are its own.
+
+        Edits of its weights are shared, so from now on this model is `changed`.
+        """
         from numlens.engine.bridge import build
 
-        return build(self.name, self.read_weights())
+        bridge = build(self.name, self.read_weights())
+        self._share_weights()
+        return bridge
+
+    def _share_weights(self) -> "Loaded":
+        loaded, memory = self.read_weights(), self._memory
+        if not memory.weights_shared:
+            memory.weights_shared = True
+            memory.prefixes.clear()
+            memory.kept.clear()
+            onednn.unpack(loaded.network)
+        return loaded
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -190,7 +207,7 @@ class Model:
     def passes(self) -> "PlainPass":
         """Hooks get whole sequences, in which positions are what their author takes them for."""
         loaded = self.read_weights()
-        return loaded.plain_passes if (change := self._change) and change.hooked else loaded.passes
+        return loaded.plain_passes if self._hooked else loaded.passes
 
     @property
     def layers(self) -> int:
@@ -218,7 +235,7 @@ class Model:
 
     @property
     def packed(self) -> bool:
-        """False if it runs whole sequences: it is hooked, or its architecture failed the packed pass's check."""
+        """False if it runs whole sequences: it may be hooked, or its architecture cannot be packed."""
         from numlens.engine.passes import PackedPass
 
         return isinstance(self.passes, PackedPass)
@@ -296,7 +313,8 @@ class _InMemory(Model):
         with self._loading:
             switches = self._borrowed.switches()
             if self._memory.loaded is None or switches != self._switches:
-                self._memory.loaded, self._memory.watch = self._borrowed.read()
+                self._memory.loaded, hooked = self._borrowed.read()
+                self._memory.modules_shared = hooked
                 self._switches = switches
             return self._memory.loaded
 
@@ -368,8 +386,6 @@ def load(
             spreading.spare_gpus(name, parameters, planned_device, least)
         checkpoint = downloads.fetch(name, progress, check=_require_causal)
     device, dtype = placed(checkpoint.parameters, bool(checkpoint.stored_in) and compact is not False)
-    for note in checkpoint.notes:
-        warnings.warn(note, stacklevel=2)
     model = Model(checkpoint, device, dtype, progress, compact)
     if not lazy:
         model.read_weights()

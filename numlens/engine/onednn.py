@@ -60,14 +60,10 @@ class _FrozenLinear(torch.autograd.Function):
 
 
 class _Packed:
-    """A weight in oneDNN's layout, for as long as the user leaves it unchanged."""
+    """A weight in oneDNN's layout."""
 
     def __init__(self, weight: Tensor) -> None:
-        self.values = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
-        self._weight, self._writes = weight, weight._version
-
-    def stands_for(self, weight: Tensor) -> bool:
-        return weight is self._weight and weight._version == self._writes
+        self.values: Tensor | None = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> None:
         """A copy of a network, which may be given other weights, multiplies by its own."""
@@ -77,7 +73,7 @@ def _linear(layer: nn.Linear, packed: _Packed | None, rows: Tensor) -> Tensor:
     weight, bias = layer.weight, layer.bias
     if weight.requires_grad or (bias is not None and bias.requires_grad):
         return nn.functional.linear(rows, weight, bias)
-    fastest = packed.values if packed and packed.stands_for(weight) else weight
+    fastest = weight if packed is None or packed.values is None else packed.values
     return _FrozenLinear.apply(rows, weight, fastest, bias) if rows.requires_grad else product(rows, fastest, bias)
 
 
@@ -90,3 +86,13 @@ def accelerate(network: nn.Module, prepack: bool = False) -> None:
             and (prepack or weight.dtype == torch.float32)
         ):
             module.forward = partial(_linear, module, _Packed(weight) if prepack else None)  # type: ignore[method-assign]
+
+
+def unpack(network: nn.Module) -> None:
+    """Drop the pre-packed copies, which would not follow an edit of their weights."""
+    for module in network.modules():
+        forward = vars(module).get("forward")
+        while isinstance(forward, partial):
+            if forward.func is _linear and forward.args[1]:
+                forward.args[1].values = None
+            forward = forward.args[-1] if forward.args else None  # a tap lies around it

@@ -8,7 +8,7 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoProcessor
 
-from numlens.engine import downloads, hardware, hub
+from numlens.engine import downloads, fingerprints, hardware, hub
 from numlens.engine.identity import Identity
 from numlens.engine.loading import explained, read_network
 from numlens.errors import ModelError
@@ -43,6 +43,7 @@ def load_pretrained(
     dtype = hardware.choose_dtype(device, dtype)
     hardware.require_memory(name, checkpoint.parameters, device, dtype)
     progress(f"Loading {name}", 0, 1)
+    identity = fingerprints.identity(checkpoint, dtype, device)
     with explained(name, device):
         processor = AutoProcessor.from_pretrained(checkpoint.folder, trust_remote_code=False)
         network, whole = read_network(loader, checkpoint, device, dtype)
@@ -51,5 +52,4 @@ def load_pretrained(
     for stack in network.modules():
         for block in stack if isinstance(stack, torch.nn.ModuleList) else ():
             block.register_forward_pre_hook(_give_way)
-    identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, dtype, device)
     return Pretrained(checkpoint, identity, network, processor)

@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerF
 
 from numlens.engine import hardware, taps
 from numlens.engine.hub import ADAPTER_WEIGHTS, Checkpoint
-from numlens.engine.loading import explained
+from numlens.engine.loading import choice_of_files, explained
 
 #: Heads of a usual size, in groups, so that a GPU picks the attention kernels that it would for a real model.
 _SHAPE = {"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 4}
@@ -43,6 +43,7 @@ class Reference:
                 attn_implementation="eager",
                 use_safetensors=True,
                 trust_remote_code=False,
+                **choice_of_files(checkpoint),
             )
             if checkpoint.adapter:  # beside the weights, where NumLens may merge it into them
                 from peft import PeftModel

@@ -35,10 +35,15 @@ def _randomised(loaded: "Loaded", seed: int) -> "Loaded":
 
 class _Untrained(Model):
     def __init__(self, trained: Model, seed: int) -> None:
-        name, fingerprint = f"{trained.name} with random weights", cache.digest(trained.identity.fingerprint, seed)[:16]
-        checkpoint = replace(trained.checkpoint, name=name, fingerprint=fingerprint)
+        name, sample = f"{trained.name} with random weights", cache.digest(trained.identity.fingerprint, seed)[:16]
+        checkpoint = replace(trained.checkpoint, name=name, sample=sample, files=(), adapter=None, base=None)
         super().__init__(checkpoint, trained.identity.device, trained.identity.dtype)
         self._trained, self._seed = trained, seed
+
+    @property
+    def volatile(self) -> bool:
+        """It takes its norms, biases and hooks from the trained one."""
+        return self.changed or self._trained.volatile
 
     def read_weights(self) -> "Loaded":
         with self._loading:

@@ -77,8 +77,7 @@ class Comparison(Shown):
             edits = replace(edits, patch=replace(edits.patch, source=default_source(pair)))
         prompt = as_prompt(prompt, model)
         self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
-        # A hooked or edited network still uses the files that were fitted to the plain one.
-        self.made_for, self._atlas = Provenance(model.plain_identity, prompt), atlas
+        self.made_for, self._atlas = Provenance(model.identity, prompt), atlas
         if atlas is not None:
             self._atlas = find_atlas(self.made_for, atlas)
         #: The files that the edits use.
@@ -87,7 +86,7 @@ class Comparison(Shown):
         # Not cached properties: in Python 3.11 those share one lock, which would keep visitors out of the line.
         self._parts: dict[str, Any] = {}
         #: What answered, and what a reader should know of it. The network may change afterwards.
-        self.computed_by, self.notes = Provenance(model.identity, prompt), model.notes
+        self.computed_by, self.notes = self.made_for, model.notes
         #: What the model wrote before it answered; None unless the prompt thinks. Edits leave its text as it is.
         self.thinking = thinking_about(model, prompt, pair, progress)
         self._thoughts = [order.text for order in self.thinking.orders] if self.thinking else []
@@ -309,7 +308,14 @@ class Comparison(Shown):
         )
 
     def _require_same_network(self) -> Provenance:
-        if not (now := Provenance(self.model.identity, self.prompt)).matches(self.computed_by):
+        """Only running it tells whether a network that its user can change still gives this result."""
+        now = Provenance(self.model.identity, self.prompt)
+        if not self._parts or now.matches(self.computed_by):  # its first part is the outcome
+            return now
+        with self.model.request(patient=True):
+            orders = LivePair(self.model, self.prompt, self.pair, self._thoughts).outcome().orders
+        moved = max(abs(new.margin - old.margin) for new, old in zip(orders, self.orders, strict=True))
+        if moved > 2 * now.model.noise:
             raise ModelError("The network's hooks or weights have changed since this comparison. Compare again.")
         return now
 

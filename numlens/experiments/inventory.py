@@ -11,14 +11,13 @@ from huggingface_hub import CacheNotFound, scan_cache_dir
 
 from numlens.comparison.prompts import TEMPLATES, Prompt
 from numlens.comparison.provenance import Provenance
-from numlens.engine import downloads, hub
+from numlens.engine import downloads, fingerprints, hub
 from numlens.engine.identity import (
     DEFAULT_MODEL,
     LISTED_MODELS,
     SECOND_MODEL,
     SMALLER_MODEL,
     YEARS_MODEL,
-    Identity,
     hub_name,
 )
 from numlens.errors import ModelError
@@ -74,7 +73,9 @@ def _known(others: Iterable[str]) -> dict[str, tuple[Kind, str]]:
 
 
 def _prepared(checkpoint: hub.Checkpoint) -> tuple[str, ...]:
-    identity = Identity(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, "float32", "cpu")
+    if not fingerprints.may_have_work(checkpoint):
+        return ()
+    identity = fingerprints.identity(checkpoint)
     prompts = starmap(Prompt.named, product(TEMPLATES, (True, False), ("\n", None)))
     return tuple(prompt.label for prompt in prompts if Provenance(identity, prompt).find("subspaces"))
 

@@ -80,8 +80,10 @@ def hooks(edits: Positioned) -> Hooks:
 
 @contextmanager
 def bridged(model: Model) -> Iterator[Any]:
-    """A bridge of its own, in its turn at the processor."""
-    bridge = model.bridge()
+    """A bridge that stays NumLens's own, in its turn at the processor."""
+    from numlens.engine.bridge import build  # TransformerLens is slow to import
+
+    bridge = build(model.name, model.read_weights())
     with turns.turn(), torch.no_grad():
         yield bridge
 

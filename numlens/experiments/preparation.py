@@ -113,7 +113,8 @@ def prepare(
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SIZES)}.")
     sized, prompt = size if isinstance(size, Size) else SIZES[size or "standard"], as_prompt(prompt, model)
     made_for = Provenance(model.identity, prompt)
-    subspaces, atlas = (None, None) if again else (library.find_subspaces(made_for), find_atlas(made_for))
+    anew = again or model.volatile  # its network may have changed since anything was fitted
+    subspaces, atlas = (None, None) if anew else (library.find_subspaces(made_for), find_atlas(made_for))
     pool = partial(draw_pool, sized.labelled or sized.families, seed or 0)
     if atlas and size is not None and atlas.about.prompts < _SAME_SIZE * len(pool().pairs):
         atlas = None
@@ -123,7 +124,7 @@ def prepare(
         subspaces = subspaces if as_asked and (size is None or about.steps >= sized.steps) else None
     if not subspaces and layer is not None and not 0 < layer < model.layers:
         raise InputError(f"The layer must be from 1 to {model.layers - 1} for {model.name}.")
-    if sized.sorting and (again or find_families(made_for) is None) and model.neurons:
+    if sized.sorting and (anew or find_families(made_for) is None) and model.neurons:
         fit_families(model, prompt=prompt, size=sized.sorting, progress=progress)
     if subspaces and (atlas or not model.neurons):
         return Prepared(subspaces, atlas)

@@ -153,7 +153,7 @@ class Sweep:
             n, title = n or PRESETS["quick"], title or f"{source.setting}, {source.sampling}"
         title = title.encode(errors="replace").decode()  # a file's name need not be UTF-8
         prompt = as_prompt(prompt, model)
-        fitted = Fitted.needed(edits, Provenance(model.plain_identity, prompt), subspaces, atlas)
+        fitted = Fitted.needed(edits, Provenance(model.identity, prompt), subspaces, atlas)
         title += _naming(edits, fitted)[0]
         if replies:
             title += ", with replies"

@@ -13,7 +13,7 @@ from numlens import intervals
 from numlens.comparison import advice
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance, fitted_shelf
-from numlens.engine import hub
+from numlens.engine import fingerprints, hub
 from numlens.engine.identity import DEFAULT_MODEL, Identity, describe, hub_name
 from numlens.errors import InputError, StoredFileError
 from numlens.neurons import operands, packing
@@ -23,7 +23,7 @@ from numlens.neurons.rules import WORDINGS, Rule
 from numlens.neurons.wording import SIDES, UNITS, reworded
 from numlens.prose import counted
 from numlens.quantities.settings import DECIMALS
-from numlens.store import files, home
+from numlens.store import cache, files, home
 from numlens.store.files import Arrays
 from numlens.store.shelf import Card
 from numlens.store.shown import Shown
@@ -76,9 +76,14 @@ class Subject(Shown):
     def name(self) -> str:
         """Its catalogue's, on the shelf."""
         kind = f"catalogue-{self.task}"
-        return (
-            Provenance(self.model, self.prompt).name(kind) if self.prompt else f"{kind}-{self.model.fingerprint[:12]}"
-        )
+        if self.prompt:
+            return Provenance(self.model, self.prompt).name(kind)
+        fingerprint = self.model.fingerprint  # that of a copy with an adapter on is its model's, a plus sign and more
+        return f"{kind}-{(cache.digest(fingerprint) if '+' in fingerprint else fingerprint)[:12]}"
+
+    @property
+    def unchanged(self) -> "Subject":
+        return Subject(self.model.unchanged, self.task, self.prompt)
 
     @property
     def file_name(self) -> str:
@@ -291,13 +296,23 @@ CATALOGUES = fitted_shelf("catalogue", "catalogue", "safetensors", _read, _card)
 
 
 def find_catalogue(subject: Subject) -> Catalogue | None:
-    """The user's own, or else the one that ships with NumLens. A file that is damaged, or another's, counts as none."""
+    """The user's own, or else the one that ships with NumLens. None stands in for a network that may have changed."""
+    return None if subject.model.volatile else _named_catalogue(subject)
+
+
+def usable_catalogue(subject: Subject) -> Catalogue | None:
+    """For its labels and ranks. A network that may have changed takes its latest, or else the plain model's."""
+    return _named_catalogue(subject) or (_named_catalogue(subject.unchanged) if subject.model.volatile else None)
+
+
+def _named_catalogue(subject: Subject) -> Catalogue | None:
+    """A file that is damaged, or another's, counts as none."""
     found = saved.load() if (saved := CATALOGUES.find(subject.name)) else None
     return found if found and found.about.subject.name == subject.name else None
 
 
 def require_catalogue(subject: Subject) -> Catalogue:
-    if (found := find_catalogue(subject)) is None:
+    if (found := usable_catalogue(subject)) is None:
         has = "a damaged" if CATALOGUES.path(subject.name).exists() else "no"
         raise StoredFileError(
             f"{subject.model.name} has {has} atlas for {subject.task}{' with this prompt' * bool(subject.prompt)}. "
@@ -321,7 +336,7 @@ def recorded_catalogue(task: str = COMPARISON, model: str = DEFAULT_MODEL) -> Ca
 def subject_of(name: str, task: str = COMPARISON, prompt: Prompt | None = None) -> Subject | None:
     """For finding a model's files by its name, without torch. None if it is neither here nor a recorded one."""
     if checkpoint := hub.find(name):
-        return Subject(Identity(hub_name(name), checkpoint.revision, checkpoint.fingerprint, "", ""), task, prompt)
+        return Subject(fingerprints.identity(checkpoint), task, prompt)
     recorded = recorded_catalogue(COMPARISON if task in PAIRED else task, name).about.subject.model
     return Subject(recorded, task, prompt) if recorded.name == hub_name(name) else None
 
@@ -330,7 +345,7 @@ def find_unit_map(atlas: Atlas, layer: int, index: int) -> UnitMap | None:
     """The atlas's own or, for an atlas of version 1, one from the catalogue's pairs if they can show the rule."""
     if atlas.about.unit_counts or not (rule := atlas.unit_rule(layer, index)):
         return atlas.unit_map(layer, index)
-    catalogue = find_catalogue(Subject(atlas.about.made_for.model, COMPARISON, atlas.about.made_for.prompt))
+    catalogue = usable_catalogue(Subject(atlas.about.made_for.model, COMPARISON, atlas.about.made_for.prompt))
     if not (catalogue and (rows := catalogue.rows_of(layer, index))):
         return None
     profile = catalogue.profile(rows[0])

@@ -54,7 +54,7 @@ class ComparisonTask(NeuronTask):
         return labels + 24 * size.prompts + 4 * size.patched * size.patching_prompts + 40 * size.tests
 
     def prepare(self, job_of: Callable[..., AbstractContextManager[Job]], size: CatalogueSize, seed: int) -> None:
-        if find_atlas(self.made_for, setting=self.setting) is None:
+        if self.model.volatile or find_atlas(self.made_for, setting=self.setting) is None:
             own = [self.setting] if self.setting else []
             with job_of("labelling", self.made_for, size.families, seed, *own) as job:
                 label_pool(job, self.model, self.made_for.prompt, draw_pool(size.families, seed, own or ROTATION))

@@ -8,6 +8,7 @@ from pydantic import Field
 import numlens
 from numlens import figures
 from numlens.engine import hub
+from numlens.engine.fingerprints import is_of
 from numlens.engine.identity import Identity, describe, hub_name
 from numlens.errors import InputError, ModelError
 from numlens.multiplication import defaults
@@ -185,10 +186,9 @@ def chosen_probe(options: StrategyOptions) -> Saved[StrategyProbe]:
     wanted = (name, options.probed_modality, options.probe_n, options.probe_seed)
     for saved in sorted(PROBES.list(), key=lambda one: -one.path.stat().st_mtime_ns):
         found = saved.load()
-        if not saved.recorded and (found.model.name, found.modality, len(found.items), found.seed) == wanted:
-            here = hub.find(name)
-            if here is None or here.fingerprint == found.model.fingerprint:
-                return saved
+        as_asked = (found.model.name, found.modality, len(found.items), found.seed) == wanted
+        if as_asked and not saved.recorded and is_of(name, found.model):
+            return saved
     return PROBES.require(RECORDED_PROBES[ASKED.index(options.probe)])
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.study import STUDIES, Study
+from numlens.engine.fingerprints import is_of
 from numlens.engine.identity import hub_name
 from numlens.errors import InputError, NumLensError
 from numlens.intervals import Estimate
@@ -21,16 +22,26 @@ from numlens.views.view import Note, Origin, Part, Reading, Table
 T = TypeVar("T")
 
 
+def _made_for(saved: Saved[Any]) -> Provenance:
+    work = saved.load()
+    return work.about.made_for if isinstance(work, Study) else work.made_for
+
+
 class StudyOptions(PromptOptions):
     study: str | None = None  # its name; by default the model's largest
 
     def nearest(self, offered: Sequence[Saved[T]]) -> Saved[T]:
-        """The first that is of this model and prompt, or else of this model, or else the first."""
+        """The first that is of this model and prompt, or else of this model, or else another model's.
+
+        What the weights that had this name before have left is passed over.
+        """
         prompt = None
         with suppress(InputError):  # a page that shows saved work needs no usable template
             prompt = self.asked.label
-        own = [saved for saved in offered if saved.card.model == hub_name(self.model)]
-        return next((saved for saved in own if saved.card.prompt == prompt), (own or offered)[0])
+        named = [saved for saved in offered if saved.card.model == hub_name(self.model)]
+        own = [saved for saved in named if saved.recorded or is_of(self.model, _made_for(saved).model)]
+        others = [saved for saved in offered if saved not in named]
+        return next((saved for saved in own if saved.card.prompt == prompt), (own or others or offered)[0])
 
     def stand_in(self, model: str) -> list[Part]:
         """Says so where what was found by default is another model's."""

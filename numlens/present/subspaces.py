@@ -11,7 +11,7 @@ from pydantic import Field
 from numlens import figures
 from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.provenance import Provenance
-from numlens.engine import hub
+from numlens.engine import fingerprints, hub
 from numlens.engine.identity import DEFAULT_MODEL, hub_name
 from numlens.errors import InputError, ModelError, StoredFileError
 from numlens.present.options import PromptOptions
@@ -96,13 +96,14 @@ class SubspacesOptions(PromptOptions):
 
     def own(self, listed: Sequence[Saved[Any]]) -> list[Saved[Any]]:
         """Those of this model and prompt, the latest first. Where its weights are at hand, it is known by them."""
-        checkpoint = None
+        here = None
         with suppress(ModelError):  # loading it says why
-            checkpoint = None if home.public() else hub.find(self.model)
+            if not home.public() and (checkpoint := hub.find(self.model)):
+                here = fingerprints.identity(checkpoint)
 
         def fits(made_for: Provenance) -> bool:
             model = made_for.model
-            same = model.fingerprint == checkpoint.fingerprint if checkpoint else model.name == hub_name(self.model)
+            same = fingerprints.same_weights(model, here) if here else model.name == hub_name(self.model)
             return same and made_for.prompt == self.asked
 
         by_name = {saved.name: saved for saved in listed if fits(_made_for(saved.load()))}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from numlens.engine import downloads, hub
+from numlens.engine import contents, downloads, hub
 from numlens.errors import InputError, ModelError
 from numlens.progress import Progress, silent
 from numlens.scales.catalogue import Scale
@@ -66,16 +66,19 @@ class LocalEmbedder:
             raise ModelError(f"{name} is a {kind}, not a sentence embedder. Choose another model.")
         if any(not file.with_name("model.safetensors").exists() for file in folder.glob("*/pytorch_model.bin")):
             raise ModelError(f"Part of {name} is not in safetensors, the only kind that NumLens loads. Choose another.")
+        if hub.overlooked_index(checkpoint):
+            raise ModelError(f"{name} was saved into twice. Delete its model.safetensors, which the shards replace.")
         if device or dtype:
             from numlens.engine import hardware
 
             chosen = hardware.choose_device(device)
             dtype = dtype and hardware.choose_dtype(chosen, dtype)
         pooling = [file.read_bytes().hex() for file in sorted(folder.glob("[0-9]_*/config.json"))]
+        later_layers = [contents.weights_digest(name, [file]) for file in sorted(folder.glob("[0-9]_*/*.safetensors"))]
         self.source = EmbeddingSource(
             name,
             checkpoint.revision,
-            cache.digest(checkpoint.fingerprint, pooling)[:16],
+            cache.digest(checkpoint.fingerprint, pooling, later_layers)[:16],
             dtype or "float32",  # on any hardware: neighbouring levels differ by less than bfloat16 resolves
             _card_prefix(name, settings) if prefix is None else prefix,
         )
@@ -120,10 +123,12 @@ class ResidualEmbedder:
     batch = 64
 
     def __init__(self, model: "Model") -> None:
-        self.model, identity = model, model.identity
-        self.source = EmbeddingSource(
-            identity.name, identity.revision, identity.fingerprint, identity.dtype, layered=True
-        )
+        self.model = model
+
+    @property
+    def source(self) -> EmbeddingSource:
+        identity = self.model.identity
+        return EmbeddingSource(identity.name, identity.revision, identity.fingerprint, identity.dtype, layered=True)
 
     def encode(self, sentences: Sequence[str], progress: Progress = silent) -> np.ndarray:
         from numlens.engine.rows import run_in_rows  # imports torch

@@ -41,8 +41,10 @@ class EmbeddingSource:
 
 
 class Embedder(Protocol):
-    source: EmbeddingSource
     batch: int  # the most sentences that `encode` takes
+
+    @property
+    def source(self) -> EmbeddingSource: ...
 
     def encode(self, sentences: Sequence[str], progress: Progress) -> np.ndarray:
         """(sentences, layers, width). An embedding model has one layer."""

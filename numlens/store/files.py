@@ -39,6 +39,7 @@ VERSIONS = {
     "talk": 1,
     "tour": 1,
     "titles": 1,
+    "fingerprints": 1,
     "families": 2,
     "conversion": 1,
     "spelling": 1,

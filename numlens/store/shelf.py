@@ -25,6 +25,8 @@ from numlens.store import home, titles
 T = TypeVar("T")
 
 LONGEST_NAME = 120  # bytes
+#: After a name, with a mark: work for a network that its user has changed.
+VARIANT = "-changed-"
 _EARLIER = "-earlier-"
 
 
@@ -103,6 +105,7 @@ class Shelf(Generic[T]):
     describe: Callable[[T], Card]
     prefix: str = ""  # of every name, where kinds share a folder
     recorded_in: str | None = None  # the folder among the recorded results, where it is not `folder`
+    serves_variants: bool = False  # whether a changed network without such work of its own takes the plain one's
 
     def path(self, name: str) -> Path:
         """Where the user's work of this name is, or would be."""
@@ -117,6 +120,8 @@ class Shelf(Generic[T]):
         for recorded in (False, True):
             with suppress(StoredFileError, InputError):
                 return self._saved(checked_name(name), recorded)
+        if self.serves_variants and VARIANT in name:
+            return self.find(name.rpartition(VARIANT)[0])
         return None
 
     def has(self, name: str) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from numlens.comparison import advice
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance, fitted_shelf
+from numlens.engine.fingerprints import is_of
 from numlens.engine.identity import DEFAULT_MODEL, SMALLER_MODEL, hub_name
 from numlens.errors import InputError, StoredFileError
 from numlens.prose import counted
@@ -122,7 +123,7 @@ def prepared_of(model: str) -> Subspaces:
     """By a model's name alone, for the prompt that suits it."""
     for saved in PREPARED_SUBSPACES.list()[::-1]:
         made_for = saved.load().about.made_for
-        if (made_for.model.name, made_for.prompt) == (hub_name(model), Prompt.suiting(model)):
+        if made_for.prompt == Prompt.suiting(model) and is_of(model, made_for.model):
             return require_subspaces(made_for)
     preparing = advice.command("prepare", model[:200])
     raise StoredFileError(f"{hub_name(model)[:80]} has no prepared subspaces for its usual prompt. Run {preparing}.")

@@ -108,6 +108,8 @@ def ready_model(called: str) -> "Model | None":
             raise ModelError(f"This server does not offer {name[:80]}. Choose a listed model.")
         if role := DOWNLOADS.get(name):
             raise ModelError(f"{name} {role}, and is no causal language model. Choose another.")
+        if (held := loaded().get(name)) and not public() and held.checkpoint.local and held.checkpoint.replaced:
+            unload(name)
         if tasks.find(KEY + name) is None and hub.find(name):
             start_in_turn(KEY + name, name, partial(_load_once_drawn, called, st.session_state[DRAWN]))
         task = tasks.find(KEY + name)

@@ -89,7 +89,7 @@ def test_a_worker_takes_a_copy_of_the_drivers_weights_and_no_others(llama, tmp_p
 
     copy = shutil.copytree(llama.checkpoint.folder, tmp_path / "copy", copy_function=shutil.copy)
     assert failure(source=str(copy)) is None
-    assert f"the driver's weights {llama.identity.fingerprint}" in str(failure(source=save_tiny("llama", copy, seed=1)))
+    assert f"the driver's weights {llama.checkpoint.digest}" in str(failure(source=save_tiny("llama", copy, seed=1)))
     assert "Install the same" in str(failure(method="NumLens 0.0"))
     assert "neither a folder" in str(failure(source=str(tmp_path / "none")))
 

@@ -1,21 +1,23 @@
-"""A network with hooks or edited weights is another model, and one that overflows gives no answer."""
+"""A network that has been handed out is another model, and one that overflows gives no answer."""
 
 import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 import safetensors.torch
 import torch
 from tiny import SMALL, plain_margin, untouched
+from transformers import AutoTokenizer
 
 import numlens
+from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, run, run_live
 from numlens.comparison.scoring import score_pairs, score_usable
 from numlens.engine.traces import NotFinite
 from numlens.store import cache
+from numlens.subspaces import library
 
-PAIR = "3 km", "20 m"
+PAIR, BARE = ("3 km", "20 m"), numlens.Prompt(examples=False)
 
 
 @pytest.fixture
@@ -23,115 +25,101 @@ def model(fresh_home):
     return numlens.load(SMALL, device="cpu", dtype="float32")
 
 
-def at_a_position(module, arguments, output):
-    return output.index_fill(1, torch.arange(40, 240), 5.0)
+def hooked_at_a_position(network):
+    network.model.layers[0].register_forward_hook(lambda _, __, output: output.index_fill(1, torch.arange(3, 9), 5.0))
 
 
-def hooked(network):
-    return network.model.layers[0].register_forward_hook(at_a_position)
+def written_through_numpy(network):
+    network.model.layers[1].post_attention_layernorm.weight.numpy()[:] *= 4
 
 
-def hooked_last(network):
-    return network.model.layers[-1].register_forward_hook(lambda module, arguments, output: output + 3)
+def new_epsilon(network):
+    network.model.layers[1].input_layernorm.variance_epsilon = 1.0
 
 
-@contextmanager
-def scaled(network):
-    weight = network.model.layers[1].mlp.down_proj.weight
-    weight.mul_(4)
-    yield
-    weight.div_(4)
+def eager(network):
+    network.set_attn_implementation("eager")
 
 
-@contextmanager
-def one_weight_through_data(network):
-    table = network.lm_head.weight  # tied to the embeddings, and stored under their name
-    kept = table.clone()
-    table.data[:, 3] += 2
-    yield
-    table.data = kept
-
-
-@contextmanager
-def replacing(owner, name, value):
-    kept = getattr(owner, name)
-    setattr(owner, name, value)
-    yield
-    setattr(owner, name, kept)
-
-
-def new_weight(network):
-    layer = network.model.layers[1].mlp.up_proj
-    return replacing(layer, "weight", torch.nn.Parameter(layer.weight * 3, requires_grad=False))
-
-
-def new_module(network):
-    return replacing(network.model.layers[1], "mlp", torch.nn.Identity())
-
-
-def new_forward(network):
-    return replacing(network.model.layers[1].mlp, "forward", torch.zeros_like)
-
-
-def new_buffer(network):
-    return replacing(network.model.rotary_emb, "inv_freq", network.model.rotary_emb.inv_freq * 2)
+def margin(model, reference, *pair):
+    order = numlens.compare(model, *pair, prompt=BARE).orders[0]
+    assert order.margin == pytest.approx(plain_margin(reference, order), abs=1e-3)
+    return order.margin
 
 
 @pytest.mark.parametrize("compact", [False, True])
-@pytest.mark.parametrize(
-    "change", [hooked, hooked_last, scaled, one_weight_through_data, new_weight, new_module, new_forward, new_buffer]
-)
-def test_a_changed_network_shares_nothing_with_the_plain_one(change, compact, fresh_home):
+@pytest.mark.parametrize("change", [hooked_at_a_position, written_through_numpy, new_epsilon, eager])
+def test_a_network_that_was_handed_out_shares_nothing_with_the_plain_one(change, compact, fresh_home):
     model = numlens.load(SMALL, device="cpu", dtype="float32", compact=compact)
-    before, identity, reference = numlens.compare(model, *PAIR), model.identity, untouched(model)
+    before, reference = margin(model, untouched(model), *PAIR), untouched(model)
     stored = len(cache._open(fresh_home / "cache"))
-    with change(model.network), change(reference):
-        if compact:  # an edit is rounded to 16 bits
-            reference.load_state_dict(model.network.state_dict())
-        for pair in (PAIR, ("5 kg", "2 g")):
-            order = numlens.compare(model, *pair).orders[0]
-            assert order.margin == pytest.approx(plain_margin(reference, order), abs=1e-3)
-        assert abs(numlens.compare(model, *PAIR).margin - before.margin) > 0.01
-        assert (model.changed, model.identity.fingerprint != identity.fingerprint) == (True, True)
-        assert "not the plain model's" in model.notes[0]
+    change(model.network)
+    change(reference)
+    assert (abs(margin(model, reference, *PAIR) - before) > 0.01) == (change is not eager)
+    margin(model, reference, "5 kg", "2 g")
+    assert model.changed and "handed out" in model.notes[0]
     assert len(cache._open(fresh_home / "cache")) == stored
-    assert (model.identity, model.packed, model.notes) == (identity, True, [])
-    order = numlens.compare(model, "5 kg", "2 g").orders[0]
-    assert order.margin == pytest.approx(plain_margin(untouched(model), order), abs=1e-3)
+    margin(numlens.load(SMALL, device="cpu", dtype="float32", compact=compact), untouched(model), "5 kg", "2 g")
 
 
-def test_a_hook_may_do_something_else_each_time_and_saves_studies_of_its_own(model):
-    plain, strength = numlens.sweep(model, [PAIR]), [1]
-    with model.network.model.layers[1].mlp.register_forward_hook(lambda _, __, output: output * strength[0]):
-        assert numlens.sweep(model, [PAIR]).rows["margin"][0] == pytest.approx(plain.rows["margin"][0], abs=1e-3)
-        strength[0] = 5
-        study = numlens.sweep(model, [PAIR])
-        assert study.rows["margin"][0] == pytest.approx(numlens.compare(model, *PAIR).margin, abs=1e-3)
-        assert abs(study.rows["margin"][0] - plain.rows["margin"][0]) > 0.01
-        assert study.about.made_for.model.name.endswith("(changed)")
-        with pytest.raises(numlens.ModelError, match="without your hooks"):
-            numlens.sweep(model, [PAIR], ray="localhost:1")
-    assert numlens.sweep(model, [PAIR]).digest == plain.digest
+def test_no_study_is_reopened_for_a_network_that_was_handed_out_nor_from_one(model):
+    def swept(model, reference):
+        study = numlens.sweep(model, [PAIR], prompt=BARE)
+        assert study.rows["margin"][0] == pytest.approx(margin(model, reference, *PAIR), abs=1e-3)
+        return study
+
+    network, reference = model.network, untouched(model)
+    for change in (new_epsilon, written_through_numpy):
+        change(network)
+        change(reference)
+        assert swept(model, reference).about.made_for.model.name.endswith("(changed)")
+    swept(numlens.load(SMALL, device="cpu", dtype="float32"), untouched(model))
+    with pytest.raises(numlens.ModelError, match="without your hooks"):
+        numlens.sweep(model, [PAIR], ray="localhost:1")
 
 
-def test_a_part_that_is_first_read_under_a_hook_is_not_cached_as_plain(model, monkeypatch):
-    result = numlens.compare(model, *PAIR)
-    with scaled(model.network), pytest.raises(numlens.ModelError, match="Compare again"):
-        _ = result.neurons
-    found = numlens.compare(model, *PAIR).neurons
-    monkeypatch.setenv("NUMLENS_CACHE", "off")
-    assert found == numlens.compare(model, *PAIR).neurons
+def test_it_takes_the_plain_models_fitted_files_until_it_has_its_own(llama):
+    def shifted(model):
+        return numlens.compare(model, *PAIR, shift={"unit": 2})
+
+    model, plain = numlens.load(llama.name, device="cpu", dtype="float32"), shifted(llama)
+    model.bridge()
+    assert shifted(model).edited.margin == pytest.approx(plain.edited.margin, abs=1e-3)
+    theirs = plain.fitted.subspaces
+    own = replace(theirs, about=replace(theirs.about, made_for=Provenance(model.identity, plain.prompt)))
+    library.keep_prepared(own)
+    assert shifted(model).fitted.subspaces.about.made_for.model.volatile
+    assert not shifted(llama).fitted.subspaces.about.made_for.model.volatile
+    with pytest.raises(numlens.StoredFileError, match="was made for"):
+        numlens.compare(llama, *PAIR, shift={"unit": 2}, subspaces=own)
+    library.PREPARED_SUBSPACES.delete(own.about.made_for.name("subspaces"))
 
 
-def test_looking_changes_nothing_and_adopted_changes_are_plain(model):
-    identity = model.identity
-    assert model.network(torch.tensor([[1, 2]]), output_hidden_states=True).hidden_states
-    model.network.generate(torch.tensor([[1, 2]]), max_new_tokens=2)
-    assert model.identity == identity
-    model.identity = own = replace(identity, fingerprint="own")
-    with scaled(model.network):
-        model.adopt_changes()
-        assert model.identity == own
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_no_probe_is_reopened_after_an_edit(model, in_memory):
+    network = untouched(model) if in_memory else model.network
+    if in_memory:
+        model = numlens.load(network, tokenizer=AutoTokenizer.from_pretrained(SMALL))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("numlens.multiplication.strategies.probe.TRAPS", ())
+        before = numlens.probe_strategies(model, n=2)
+        written_through_numpy(network)
+        assert numlens.probe_strategies(model, n=2).items != before.items
+
+
+def test_a_result_goes_on_only_while_the_network_still_gives_it(model):
+    result, later = (numlens.compare(model, *PAIR, prompt=BARE) for _ in range(2))
+    network = model.network
+    assert result.neurons
+    written_through_numpy(network)
+    with pytest.raises(numlens.ModelError, match="Compare again"):
+        _ = later.neurons
+
+
+def test_numlens_itself_hands_nothing_out(model):
+    result = numlens.compare(model, *PAIR, prompt=BARE)
+    result.activations("blocks.1.attn.hook_pattern")
+    assert result.check().margins and not model.changed
 
 
 @pytest.fixture
@@ -171,7 +159,7 @@ def test_a_sweep_lists_the_pair_that_overflows(overflowing):
 
 def test_a_result_keeps_the_name_of_the_network_that_gave_it(model):
     with model.network.model.layers[1].mlp.register_forward_hook(lambda module, inputs, output: 0 * output):
-        result = numlens.compare(model, "5 km", "3 m")
+        result = numlens.compare(model, "5 km", "3 m", prompt=BARE)
     assert "(changed)" in result.view().origins[0].facts
     assert any("hooks" in warning for warning in result.warnings)
     with pytest.raises(numlens.ModelError, match="Compare again"):

@@ -116,14 +116,15 @@ def test_shards_with_names_of_their_own_have_their_weights_fingerprint(tmp_path)
         numlens.load(folder)
 
 
-def test_a_folder_that_was_saved_into_twice_is_what_transformers_loads(tmp_path):
-    saved(tmp_path / "whole", 3)
+def test_a_folder_that_was_saved_into_twice_gives_what_was_saved_last(tmp_path):
+    saved(tmp_path / "three", 3)
+    saved(tmp_path / "four", 4)
     saved(folder := tmp_path / "twice", 2, max_shard_size="50KB")
-    network = saved(folder, 3)
-    assert assert_loads(folder, network, like=tmp_path / "whole").notes == []
-    saved(folder, 4, max_shard_size="50KB")
-    with pytest.warns(UserWarning, match="saved into twice.*Delete that"):
-        assert assert_loads(folder, network, like=tmp_path / "whole").notes
+    assert_loads(folder, saved(folder, 3), like=tmp_path / "three")
+    assert_loads(folder, saved(folder, 4, max_shard_size="50KB"), like=tmp_path / "four")
+    (folder / "model.safetensors").touch()  # as a copy does
+    with pytest.raises(ModelError, match=r"saved into twice.*Delete model\.safetensors"):
+        numlens.load(folder)
 
 
 def test_weights_that_are_replaced_before_they_are_read_are_refused(tmp_path):

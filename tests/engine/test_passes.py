@@ -36,8 +36,8 @@ def test_no_edit_outlives_an_exception(llama):
 
     with pytest.raises(KeyboardInterrupt):
         edited_margins(llama, [(placed, [Edit(1, placed.site, lambda r: r * 9), Edit(3, placed.site, fail)])])
-    assert not any(module._forward_hooks or module._forward_pre_hooks for module in llama.network.modules())
-    assert plain_margin(llama.network, before.orders[0]) == pytest.approx(before.margin, abs=1e-3)
+    assert not any(module._forward_hooks or module._forward_pre_hooks for module in llama.tapped.modules())
+    assert plain_margin(llama.tapped, before.orders[0]) == pytest.approx(before.margin, abs=1e-3)
     with ThreadPoolExecutor(1) as other:  # nor does the lock
         assert other.submit(numlens.compare, llama, "4 km", "20 m").result(timeout=60).margin != before.margin
 
@@ -72,12 +72,12 @@ def test_a_prepacked_folder_gives_the_same_results_and_needs_twice_the_memory(ll
     if not onednn.prepacks("cpu", dtype):
         pytest.skip(f"oneDNN has no {dtype} on this processor")
     model = numlens.load(llama.name, dtype=dtype, device="cpu")
-    layer = model.network.model.layers[0].mlp.up_proj
+    layer = model.tapped.model.layers[0].mlp.up_proj
     assert layer.forward.args[1].values.is_mkldnn
     found = numlens.compare(model, "8 km", "20 m")
     expected = pytest.approx([plain.margin, *(row.margin for row in plain.lens)], abs=model.identity.noise / 10)
     assert [found.margin, *(row.margin for row in found.lens)] == expected
-    layer.weight.zero_()
+    model.network.model.layers[0].mlp.up_proj.weight.zero_()
     assert not layer(torch.ones(2, 32, dtype=layer.weight.dtype)).any()
     monkeypatch.setattr(hardware, "free_memory", lambda _: memory_needed(1.5 * model.checkpoint.parameters, dtype))
     with pytest.raises(numlens.NumLensError, match="Too little memory: with NUMLENS_PREPACK=on"):
@@ -97,7 +97,7 @@ def _in_a_file(tensor):
 def test_a_prepacked_download_holds_the_packed_copy_alone(monkeypatch):
     def run(model):
         rows = torch.randn(3, 576, generator=torch.Generator().manual_seed(0)).bfloat16().requires_grad_()
-        found = model.network.model.layers[3].mlp(rows)
+        found = model.tapped.model.layers[3].mlp(rows)
         return found, *torch.autograd.grad(found, rows, found.detach())
 
     plain = numlens.load(SMOL, dtype="bfloat16", device="cpu")
@@ -107,16 +107,15 @@ def test_a_prepacked_download_holds_the_packed_copy_alone(monkeypatch):
     room = memory_needed(1.1 * plain.checkpoint.parameters, "bfloat16")
     monkeypatch.setattr(hardware, "free_memory", lambda _: room)
     model = numlens.load(SMOL, dtype="bfloat16", device="cpu")
-    up, ordinary = (one.network.model.layers[3].mlp.up_proj for one in (model, plain))
-    assert up.forward.args[1].stands_for(up.weight)
-    assert [_in_a_file(layer.weight) for layer in (up, model.network.lm_head, ordinary)] == [True, True, False]
+    up, ordinary = (one.tapped.model.layers[3].mlp.up_proj for one in (model, plain))
+    assert up.forward.args[1].values.is_mkldnn
+    assert [_in_a_file(layer.weight) for layer in (up, model.tapped.lm_head, ordinary)] == [True, True, False]
     for ours, theirs in zip(run(model), run(plain), strict=True):
         assert (ours - theirs).norm() < 0.02 * theirs.norm()
 
-    up.weight.zero_()
-    assert model.changed and not run(model)[0].any()
-    up.weight.copy_(ordinary.weight)
-    assert not model.changed  # which compares it with the file: the edit never reached that
+    model.network.model.layers[3].mlp.down_proj.weight.view(torch.int16).numpy()[:] = 0
+    assert not run(model)[0].any()
+    assert run(numlens.load(SMOL, dtype="bfloat16", device="cpu"))[0].any()  # the edit never reached the file
 
 
 def test_random_weights_are_not_multiplied_as_the_packed_trained_ones(llama, monkeypatch):
@@ -150,4 +149,4 @@ def test_own_templates_are_tokenized_whole_and_the_site_ends_the_later_quantity(
     assert model.tokenizer.decode(question.prompt_ids + question.answer_ids[1]) == f"{text}{gap}160 Centimetres\n"
     later = '"' if template.startswith("max") else "s"
     assert later in model.tokenizer.decode([question.prompt_ids[question.site]])
-    assert result.margin == pytest.approx(plain_margin(model.network, question), abs=1e-3)
+    assert result.margin == pytest.approx(plain_margin(model.tapped, question), abs=1e-3)

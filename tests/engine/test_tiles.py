@@ -51,7 +51,7 @@ def test_margins_and_gradients_equal_plain_float32(name, dtype, tmp_path, reques
     else:
         model = numlens.load(save_tiny(name, tmp_path, dtype=dtype), device="cpu", dtype="float32", compact=True)
         reference = untouched(model)
-    linear = [module for module in model.network.base_model.modules() if isinstance(module, torch.nn.Linear)]
+    linear = [module for module in model.tapped.base_model.modules() if isinstance(module, torch.nn.Linear)]
     assert (model.compact, model.packed, {layer.weight.dtype for layer in linear}) == (True, True, {dtype})
     result = numlens.compare(model, "110 cm", "1.2 m", prompt=BARE)
     for order in result.orders:
@@ -87,7 +87,7 @@ def test_weights_stay_in_16_bits_where_they_would_not_fit_widened(monkeypatch):
 
 @pytest.fixture(scope="module")
 def texts(smol):
-    return [smol.tokenizer.decode([token]) for token in range(smol.network.config.vocab_size)]
+    return [smol.tokenizer.decode([token]) for token in range(smol.tapped.config.vocab_size)]
 
 
 @pytest.mark.parametrize("pair", [("1.2 m", "1.2 mm"), ("9", "9.9"), ("3 kg", "40 g")])
@@ -117,7 +117,7 @@ def test_a_shorter_answer_is_not_credited_with_a_longer_one(smol, texts, monkeyp
     question = ask(model, ANY_ENDING, numlens.read_pair("1.2 m", "1.2 mi"))
     short, long = question.answer_ids
     assert short[:-1] == long[:-2]
-    logits = torch.zeros(len(long), model.network.config.vocab_size)
+    logits = torch.zeros(len(long), model.tapped.config.vocab_size)
     logits[range(len(long)), long] = 30
     monkeypatch.setattr(readout, "logits", lambda *_: logits)
     ((first, second),) = score(model, [question], [logits]).logprobs.tolist()

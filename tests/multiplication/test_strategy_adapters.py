@@ -58,7 +58,7 @@ def test_training_equals_a_plain_peft_loop_and_leaves_the_shared_model_alone(mod
     assert adapter.about.losses == pytest.approx(losses, abs=1e-3)
     for name, weight in get_peft_model_state_dict(plain).items():
         assert adapter.weights[name] == pytest.approx(weight.numpy(), abs=1e-3)
-    kept, fresh = model.network.state_dict(), untouched(model).state_dict()
+    kept, fresh = model.tapped.state_dict(), untouched(model).state_dict()
     assert kept.keys() == fresh.keys()
     assert all(torch.equal(kept[name], fresh[name]) for name in fresh)
 

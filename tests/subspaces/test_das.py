@@ -144,10 +144,10 @@ def test_what_removing_and_patching_do_agrees_with_plain_transformers(llama, tra
 def test_random_weights_share_nothing_with_the_model_and_leave_it_alone(models, architecture, no_cache):
     model = models(architecture)
     before, random = numlens.compare(model, *PAIR).margin, with_random_weights(model)
-    pairs = zip(model.network.parameters(), random.network.parameters(), strict=True)
+    pairs = zip(model.tapped.parameters(), random.tapped.parameters(), strict=True)
     assert all(abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.2 for a, b in pairs if a.ndim > 1)
     plain = untouched(model)
-    plain.load_state_dict(random.network.state_dict())
+    plain.load_state_dict(random.tapped.state_dict())
     result = numlens.compare(random, *PAIR)
     assert result.margin == pytest.approx(plain_margin(plain, ask(model, numlens.Prompt(), result.pair)), abs=1e-3)
     assert result.margin != pytest.approx(before, abs=0.01)

@@ -132,7 +132,7 @@ def model_measure(
 
     edits = Edits.checked(**keywords)
     prompt = as_prompt(prompt, model)
-    fitted = Fitted.needed(edits, Provenance(model.plain_identity, prompt), subspaces, atlas)
+    fitted = Fitted.needed(edits, Provenance(model.identity, prompt), subspaces, atlas)
     return ModelMeasure(model, prompt, edits, fitted)
 
 

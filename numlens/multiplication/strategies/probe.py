@@ -193,7 +193,7 @@ def probe_strategies(
     problems = [*ordinary_problems(n, seed), *TRAPS]
     settings = (n, seed, "plain") if _misleading_template(model) else (n, seed)
     name = f"probe-{modality}-{cache.digest(model.identity.fingerprint, model.identity.dtype, *settings)[:12]}"
-    if saved := PROBES.find(name):
+    if not model.identity.volatile and (saved := PROBES.find(name)):
         return saved.load()
 
     def work(items: range) -> Arrays:

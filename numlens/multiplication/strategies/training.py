@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from numlens.engine.fingerprints import same_weights
 from numlens.engine.generation import greedy
 from numlens.engine.model import Model
 from numlens.engine.rows import differentiate
@@ -60,7 +61,7 @@ def _with_lora(copy: Model, rank: int) -> Any:
     from peft import LoraConfig, get_peft_model
 
     config = LoraConfig(r=rank, lora_alpha=SCALE * rank, target_modules="all-linear", task_type="CAUSAL_LM")
-    return get_peft_model(copy.network, config).eval()
+    return get_peft_model(copy.tapped, config).eval()
 
 
 def with_adapter(model: Model, adapter: Adapter) -> Model:
@@ -68,13 +69,12 @@ def with_adapter(model: Model, adapter: Adapter) -> Model:
     from peft import set_peft_model_state_dict
 
     made_for = adapter.about.model
-    if made_for.fingerprint != model.identity.fingerprint:
+    if not same_weights(made_for, model.plain_identity):
         raise StoredFileError(f"This adapter was trained on {made_for.name}, not on {model.name}. Choose that model.")
     copy = own_copy(model, f"+{files.digest(adapter.weights)}")
     tuned = _with_lora(copy, adapter.about.training.rank)
     set_peft_model_state_dict(tuned, {name: torch.from_numpy(array) for name, array in adapter.weights.items()})
     tuned.requires_grad_(False)
-    copy.adopt_changes()
     return copy
 
 
