@@ -112,7 +112,8 @@ class _Recording:
         yield write_finding(found, self.out)
         folder = self.out / library.SUBSPACES.folder
         for old in folder.glob("*.safetensors"):
-            if library.SUBSPACES.open(old).about.made_for.matches(found.made_for):
+            about = library.SUBSPACES.open(old).about
+            if about.made_for.matches(found.made_for) and about.setting == self.plan.setting:
                 old.unlink()
         for rival in found.rivals[1:] if sizes.controls else ():
             subspaces = fit(lab, self.plan, HYPOTHESES[rival.hypothesis])
