@@ -55,7 +55,14 @@ class Problem:
 
     @property
     def prompt(self) -> str:
-        return self.operator.examples + str(self)
+        """The worked examples and the problem. An example is left out if it is this problem, even turned round."""
+        same = {self.operands, self.operands[::-1]} if self.symbol in "+*" else {self.operands}
+        examples = [
+            example
+            for example in self.operator.examples.splitlines(keepends=True)
+            if tuple(map(int, example.partition("=")[0].split(self.symbol))) not in same
+        ]
+        return "".join(examples) + str(self)
 
     @property
     def operands(self) -> tuple[Fraction, Fraction]:

@@ -47,6 +47,7 @@ def prompt(
     think: options.Think = None,
     system: options.System = None,
     opener: options.Opener = None,
+    answers: options.Answers = None,
 ) -> Prompt:
     """What the flags leave open stays so, until the model's weights are known."""
     if any_ending and terminator is not None:
@@ -54,6 +55,7 @@ def prompt(
     if terminator is None and not any_ending:
         terminator = AUTO
     given = {"own_examples": example, "chat": chat or None, "think": think, "system": system, "opener": opener}
+    given["answers"] = answers
     more = {name: value for name, value in given.items() if value is not None}
     found = options.read_prompt(prompt, examples, polarity, terminator, **more)
     if (system is not None and not found.chat) or (opener is not None and not found.think):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from numlens.cluster import connection
+from numlens.comparison import prompts
 from numlens.comparison.prompts import NAMES, THINK_TOKENS, Prompt
 from numlens.engine.identity import SHORT_NAMES
 from numlens.progress import Progress
@@ -58,7 +59,12 @@ PromptText = Annotated[
 ]
 Examples = Annotated[bool | None, Option(help="Put worked examples before the question. On, except for SmolLM3-3B.")]
 Polarity = Annotated[
-    Literal["larger", "smaller"] | None, Option(help="What your own template asks for. By default, larger.")
+    prompts.Polarity | None,
+    Option(help="What your own template asks for. By default what its words say; with none, no answer is right."),
+]
+Answers = Annotated[
+    tuple[str, str] | None,
+    Option(metavar="Q1 Q2", help="Score these, such as yes no, as the answers that pick {q1} and {q2}."),
 ]
 Terminator = Annotated[
     str | None, Option(help="What ends an answer; \\n is a line break. By default that, and any ending for SmolLM3-3B.")
@@ -78,7 +84,7 @@ Preset = Literal["quick", "standard", "paper"]
 
 
 def read_prompt(
-    text: str, examples: bool | None, polarity: Literal["larger", "smaller"] | None, terminator: str | None, **more: Any
+    text: str, examples: bool | None, polarity: prompts.Polarity | None, terminator: str | None, **more: Any
 ) -> Prompt:
     """As `Prompt.read`, where a line break is typed as a backslash and an n."""
     terminator = terminator and terminator.replace("\\n", "\n")

@@ -24,6 +24,7 @@ def versus(
     other_prompt: Annotated[str | None, Option(help="The right side's prompt, as for --prompt.")] = None,
     other_examples: Annotated[bool | None, Option(help="Whether the right side has worked examples.")] = None,
     other_polarity: options.Polarity = None,
+    other_answers: options.Answers = None,
     model: options.ModelName = DEFAULT_MODEL,
     device: options.Device = None,
     dtype: options.Dtype = None,
@@ -40,13 +41,20 @@ def versus(
         found = numlens.versus(numlens.Study.load(a), numlens.Study.load(b))
     else:
         distinct_pair(a, b)
-        if shipped(model) and other_model is other_prompt is other_examples is None:
+        if other_polarity and not other_prompt:
+            raise InputError("--other-polarity says what the template of --other-prompt asks for. Give that too.")
+        if shipped(model) and other_model is other_prompt is other_examples is other_answers is None:
             other_model = usual_other(model)
-        other = prompt if other_examples is None else replace(prompt, examples=other_examples)
+        if other_examples is None and prompt.directed:  # a prompt without a direction has none, unasked
+            other_examples = prompt.examples
         if other_prompt:
             other = options.read_prompt(
-                other_prompt, other.examples, other_polarity, prompt.terminator, own_examples=prompt.own_examples
+                other_prompt, other_examples, other_polarity, prompt.terminator, own_examples=prompt.own_examples
             )
+        else:
+            other = replace(prompt, examples=other_examples)
+        if other_answers:
+            other = replace(other, answers=other_answers)
         names = model, other_model or (SECOND_MODEL if other.settled(model) == prompt.settled(model) else model)
         opened = {name: options.open_model(name, device, dtype) for name in dict.fromkeys(names)}
         found = numlens.versus(
@@ -72,6 +80,7 @@ def series(
     prompt: options.PromptText = "larger",
     examples: options.Examples = None,
     polarity: options.Polarity = None,
+    answers: options.Answers = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     json: options.Json = False,
@@ -86,7 +95,8 @@ def series(
     else:
         given = numlens.Study.load(pairs_of) if pairs_of else None
         source = numlens.pairs_of(given) if given else numlens.Recipe(setting or "metric-length", seed, "balanced")
-        asked = groups.prompt(prompt, examples, polarity)
+        asked = groups.prompt(prompt, examples, polarity, answers=answers)
+        asked.require_direction()
         size = given.about.n if given and n is None else n
         with progress_bars() as progress:
             found = numlens.sweep_models(

@@ -36,7 +36,7 @@ def prompt_flags(prompt: Prompt, model: Identity | str) -> list[str]:
     if prompt.name != usual.name:
         flags += ["--prompt", prompt.name or _escaped(prompt.template)]
     if prompt.name is None:
-        flags += ["--polarity", prompt.polarity]
+        flags += ["--polarity", str(prompt.polarity)]
     if prompt.examples != usual.examples and not prompt.own_examples:
         flags.append("--examples" if prompt.examples else "--no-examples")
     if prompt.terminator is None and usual.terminator is not None and not prompt.chat:
@@ -47,6 +47,8 @@ def prompt_flags(prompt: Prompt, model: Identity | str) -> list[str]:
         if name == "own_examples":
             for example in value:
                 flags += ["--example", example_line(example)]
+        elif name == "answers":
+            flags += ["--answers", *value]
         elif name == "chat":
             flags.append("--chat")
         else:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from numlens.comparison.prompts import STATE_POLARITY, UNDIRECTED
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.study import REPAIR, Study
+from numlens.comparison.study import REPAIR, Study, unanswered_rows
 from numlens.engine.identity import DEFAULT_MODEL, hub_name
 from numlens.errors import InputError
 from numlens.intervals import Estimate, mean, proportion
@@ -51,14 +52,19 @@ class Behaviour(Shown):
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """The pairs that have a larger side, with who got each right and the bin and cell that it falls in."""
-        rows = self.study.rows[self.study.rows["truth"].isin(["first", "second"])]
+        """The pairs that can be judged, with who got each right and the bin and cell that it falls in."""
+        rows, prompt = self.study.rows, self.study.about.made_for.prompt
+        rows = rows[rows["truth"].isin(["first", "second"]) & ~unanswered_rows(rows) & prompt.directed]
         first_larger = rows["truth"] == "first"
-        wanted = first_larger == (self.study.about.made_for.prompt.sign > 0)
+        wanted = first_larger == (prompt.polarity == "larger")
         margins = {"right": "margin", "right_swapped": "swapped_margin", self._edited: "edited_margin"}
         margins["right_control"] = "control_margin"
+        right = {name: (rows[margin] > 0) == wanted for name, margin in margins.items() if margin in rows}
+        for name, neither in ((self._edited, "edited_neither"), ("right_control", "control_neither")):
+            if neither in rows:  # an edit gains nothing by spoiling the answer
+                right[name] &= ~rows[neither]
         return rows.assign(
-            **{name: (rows[margin] > 0) == wanted for name, margin in margins.items() if margin in rows},
+            **right,
             right_both=lambda own: own["right"] & own["right_swapped"],
             decider=[None if np.isnan(n) else third(n, u) for n, u in rows[["number_cue", "unit_cue"]].to_numpy()],
             right_content=(rows["margin"] + rows["swapped_margin"] > 0) == wanted,
@@ -77,12 +83,38 @@ class Behaviour(Shown):
         )
 
     @property
+    def unanswered(self) -> int:
+        """How many pairs the model would give neither answer to. They are not judged."""
+        return int(unanswered_rows(self.study.rows).sum())
+
+    @property
+    def why_unjudged(self) -> str:
+        """Empty where any pair is judged."""
+        if len(self.rows):
+            return ""
+        if not self.study.about.made_for.prompt.directed:
+            return f"{UNDIRECTED}, so there are margins but no accuracy. {STATE_POLARITY}"
+        if self.study.rows["truth"].isin(["first", "second"]).any():
+            return (
+                f"The model would give neither answer to {self.unanswered:,} of {counted(self.study.about.n, 'pair')}, "
+                "so there are margins but no accuracy. Compare shows what it writes instead."
+            )
+        return "No pair here has a larger side, so there are margins but no accuracy."
+
+    def judged_rows(self) -> pd.DataFrame:
+        """`rows`, for an analysis that needs some."""
+        if self.why_unjudged:
+            about = self.study.about
+            raise InputError(f"The study “{about.title}” of {about.made_for.model.name}: {self.why_unjudged}")
+        return self.rows
+
+    @property
     def _edited(self) -> str:
         return "right_repaired" if self.study.about.edit == REPAIR else "right_edited"
 
     @cached_property
     def accuracies(self) -> dict[str, Estimate]:
-        """Empty where no pair has a larger side."""
+        """Empty where no pair is judged."""
         present = {column: name for column, name in ANSWERERS.items() if len(self.rows) and column in self.rows}
         return {name: proportion(self.rows[column].to_numpy()) for column, name in present.items()}
 
@@ -184,7 +216,7 @@ class Behaviour(Shown):
     @property
     def sentence(self) -> str:
         if self.accuracy is None:
-            return "No pair here has a larger side, so there are margins but no accuracy."
+            return self.why_unjudged
         text = (
             f"The model is right on {self.accuracy.value:.0%} of {counted(self.accuracy.n, 'pair')}, and in both "
             f"orders on {self.accuracies[ANSWERERS['right_both']].value:.0%}."
@@ -204,7 +236,13 @@ class Behaviour(Shown):
             text += f" The repair declined {declined}, where it has not been shown to help."
         if "right_control" in self.rows:
             text += f" Random edits of the same size leave {self.rows['right_control'].mean():.0%} right."
-        left_out = self.study.about.n - self.accuracy.n
+        if "edited_neither" in self.rows and (spoiled := self.rows["edited_neither"].sum()):
+            text += (
+                f" Under the edit it would give neither answer to {counted(spoiled, 'pair')}, so those are not right."
+            )
+        if self.unanswered:
+            text += f" Left out: {counted(self.unanswered, 'pair')} to which it would give neither answer."
+        left_out = self.study.about.n - self.accuracy.n - self.unanswered
         return text + f" Ties and pairs without a true answer, {left_out:,} in all, do not count." * bool(left_out)
 
     @property
@@ -230,6 +268,7 @@ class Behaviour(Shown):
             "recipe": about.recipe and asdict(about.recipe),
             "n": about.n,
             "finding": self.sentence,
+            "unanswered": self.unanswered,
             "accuracy": self.accuracy and self.accuracy.value,
             "accuracies": {name: asdict(value) for name, value in (self.accuracies | self.contrasts).items()},
             "position_bias": asdict(self.position_bias),
@@ -277,8 +316,10 @@ def recorded_stump(model: str = DEFAULT_MODEL) -> Stumped:
 
 def shared_rows(studies: Sequence[Study]) -> list[pd.DataFrame]:
     """Each study's judged rows for the pairs that all have, in the first one's order. A repeat matches a repeat."""
-    pair, tables = ["first", "second"], [Behaviour(study).rows for study in studies]
+    pair, tables = ["first", "second"], [Behaviour(study).judged_rows() for study in studies]
     tables = [rows.set_index([*pair, rows.groupby(pair).cumcount()], drop=False) for rows in tables]
     if (shared := reduce(pd.Index.intersection, (rows.index for rows in tables))).empty:
-        raise InputError("These studies share no pair with a larger side. Run the same pairs for each.")
+        raise InputError(
+            "These studies share no pair with a larger side that each model answers. Run the same pairs for each."
+        )
     return [rows.loc[shared].reset_index(drop=True) for rows in tables]

@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from numlens.comparison.behaviour import Behaviour
 from numlens.comparison.presets import THINKING_PAIRS
-from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.prompts import Prompt, as_directed, as_prompt
 from numlens.comparison.provenance import Provenance, fitted_shelf
+from numlens.comparison.scorers import require_answers
 from numlens.comparison.study import FILE, STUDIES, Study
 from numlens.comparison.thoughts import Thought, pack, unpack
 from numlens.engine.identity import DEFAULT_MODEL, hub_name
@@ -135,7 +137,7 @@ def wrong_pairs(studies: Iterable[Study], n: int, seed: int = 0) -> list[tuple[P
     """
     found = []
     for study in studies:
-        made_for, rows = study.about.made_for, study.rows[study.rows["truth"].isin(["first", "second"])]
+        made_for, rows = study.about.made_for, Behaviour(study).rows
         for a, b, truth, typed, swapped in rows[["first", "second", "truth", "margin", "swapped_margin"]].to_numpy():
             sign = made_for.prompt.sign * (1 if truth == "first" else -1)
             wrong = [sign * margin < -made_for.model.noise for margin in (typed, swapped)]
@@ -178,7 +180,7 @@ def mending(
     from numlens.comparison.scoring import margins_of
     from numlens.comparison.thinking import think
 
-    if not (asked := as_prompt(prompt, model)).think:
+    if not (asked := as_directed(prompt, model)).think:
         raise InputError(f"This study needs a prompt that thinks, not “{asked.label}”. Choose think.")
     if n < 1:
         raise InputError(f"This study needs at least one pair, not {n}.")
@@ -201,6 +203,7 @@ def mending(
         thoughts, _ = think(model, asked, [(pairs[i], False) for i in span], progress, by_sentence=False)
         return {"thoughts": pack(thoughts)}
 
+    require_answers(model, replace(asked, think=0), [(pair.first.text, pair.second.text) for pair in pairs])
     with jobs.job("thinking study", made_for, name, progress=progress, saves=True) as job:
         chat = job.gather("Asking without thinking", len(pairs), _SHARD, directly)["margins"].tolist()
         thoughts = unpack(job.gather("Thinking about pairs", len(pairs), _SHARD, thoughtfully)["thoughts"])

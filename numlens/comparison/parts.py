@@ -74,12 +74,13 @@ def stored_pair(model: str, prompt: Prompt, pair: Pair) -> StoredPair | None:
         if (made_for.model.name, made_for.prompt) != (hub_name(model), prompt):
             continue
         for row in rows[(rows["first"] == pair.first.text) & (rows["second"] == pair.second.text)].to_dict("records"):
-            typed, swapped = (_order(row[margin], row["probability"]) for margin in ("margin", "swapped_margin"))
+            typed = _order(row["margin"], row["probability"], row["greedy"] == "neither")
+            swapped = _order(row["swapped_margin"], 0.0, row.get("swapped_neither", False))
             outcome = Outcome((typed, swapped), [], "", ("", ""), packed=True)
             return StoredPair(entry, Verdict(made_for.model, prompt, pair, outcome))
     return None
 
 
-def _order(margin: float, probability: float) -> Order:
+def _order(margin: float, probability: float, wrote_neither: bool) -> Order:
     first = float(np.log(max(probability, 1e-300)) - np.logaddexp(0, -margin))
-    return Order([], ([], []), (first, first - margin), -1)
+    return Order([], ([], []), (first, first - margin), -1 if wrote_neither else int(margin < 0))

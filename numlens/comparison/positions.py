@@ -16,7 +16,7 @@ from numlens.quantities import Pair
 def positions(model: Model, question: Question, pair: Pair, swapped: bool = False) -> dict[str, int]:
     """Each named token's place in the prompt's tokens, followed by those that the answers share."""
     prompt, typed = question.prompt, (pair.first.text, pair.second.text)[:: -1 if swapped else 1]
-    text, second_end = (wording := prompt.wording(model)).question(*typed)
+    text, second_end = (wording := prompt.wording(model, typed)).question(*typed)
     slots = re.findall(r"\{q([12])\}", prompt.template)
     first, second = (typed[int(slots[i]) - 1] for i in (0, -1))
     first_start = text.index(first, len(wording.opening))

@@ -23,7 +23,7 @@ Extent = Literal["site", "decision", "answers"]
 class Question:
     prompt: Prompt
     prompt_ids: list[int]
-    answer_ids: tuple[list[int], list[int]]  # the first typed quantity, then the second, with terminators
+    answer_ids: tuple[list[int], list[int]]  # for the first typed quantity, then the second, with terminators
     answer_lengths: tuple[int, int]  # without their terminators
     site: int  # the last token of the quantity that comes second in the prompt
 
@@ -46,7 +46,8 @@ def _ended(model: Model, ids: list[int], other: list[int]) -> list[int]:
 def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought: str | None = None) -> Question:
     """`thought` is the reasoning that the model wrote, under a prompt that thinks."""
     prompt = prompt.settled(model.plain_identity)
-    typed, wording = (pair.first.text, pair.second.text), prompt.wording(model)
+    typed = pair.first.text, pair.second.text
+    wording, answers = prompt.wording(model, typed), prompt.answer_texts(*typed, swapped)
     if prompt.think and thought is None:
         raise InputError(
             "This analysis reads a direct answer, and this prompt thinks first. Only a comparison and a sweep can "
@@ -54,7 +55,7 @@ def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought
         )
     text, site_end = wording.question(*(typed[::-1] if swapped else typed), thought or "")
     # Prompt and answer are tokenized together, since a token may span the boundary.
-    whole = [text + wording.answer(quantity) for quantity in typed]
+    whole = [text + wording.answer(answer) for answer in answers]
     (first, starts), (second, other_starts) = (model.tokenizer.encode(sequence, prompt.chat) for sequence in whole)
     length = min(common_length(first, second), bisect_left(starts, len(text)))
     first_length, second_length = (
@@ -71,7 +72,7 @@ def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought
         )
     if length == 0 or common_length(first, second) == min(len(first), len(second)):
         raise InputError(
-            f"The model's tokens do not tell {typed[0]!r} from {typed[1]!r} as answers. Spell one differently, "
+            f"The model's tokens do not tell {answers[0]!r} from {answers[1]!r} as answers. Spell one differently, "
             "or end answers with a line break."
         )
     site = min(bisect_left(starts, site_end), length) - 1

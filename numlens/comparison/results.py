@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from numlens.comparison.prompts import Prompt
+from numlens.comparison.prompts import UNDIRECTED, Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.engine.identity import Identity
 from numlens.quantities import Pair
+from numlens.store.files import Arrays
 from numlens.store.shown import Shown
 
 PLAIN_PASS = "This architecture cannot be packed, so it runs whole sequences: the same results, more slowly."
@@ -17,6 +18,21 @@ DIAL_REACH, DIAL_STEP = 6.0, 0.5
 DIAL_POSITIONS = [i * DIAL_STEP - DIAL_REACH for i in range(int(2 * DIAL_REACH / DIAL_STEP) + 1)]
 #: Two answers, or their two decision tokens, with less probability than this are not what the model would write.
 IMPROBABLE = 0.01
+#: With less than this together, and unless greedy decoding writes one, neither answer is right or wrong.
+LEAST_JUDGED = IMPROBABLE
+
+
+def gives_neither(wrote_neither: Any, probability: Any) -> Any:
+    """Whether a margin compares two answers that the model would not give. It is then neither right nor wrong.
+
+    For one question or an array: whether greedy decoding writes something else, and the answers' summed probability.
+    """
+    return wrote_neither & (probability < LEAST_JUDGED)
+
+
+def unanswered(scores: Arrays) -> np.ndarray:
+    """For each question of `score_questions` or `score_pairs`, whether the model would give neither answer."""
+    return np.asarray(gives_neither(scores["greedy"] < 0, np.exp(scores["logprobs"]).sum(-1)))
 
 
 def visible(token: str) -> str:
@@ -36,6 +52,10 @@ class Order:
     @property
     def margin(self) -> float:
         return self.logprobs[0] - self.logprobs[1]
+
+    @property
+    def neither(self) -> bool:
+        return bool(gives_neither(self.greedy < 0, sum(map(math.exp, self.logprobs))))
 
 
 @dataclass(frozen=True)
@@ -168,14 +188,17 @@ class Verdict:
 
     @property
     def correct(self) -> bool | None:
-        if self.preferred is None or self.pair.truth not in ("first", "second"):
+        """None where there is no right or wrong: for want of a choice, a larger side or the prompt's direction."""
+        if self.neither or self.preferred is None:
+            return None
+        if self.pair.truth not in ("first", "second") or not self.prompt.directed:
             return None
         return (self.preferred == self.pair.truth) == (self.prompt.sign > 0)
 
     @property
     def neither(self) -> bool:
         """Whether the model would write something else: the margin then compares two improbable answers."""
-        return self.outcome.orders[0].greedy < 0 and sum(self.outcome.probabilities) < IMPROBABLE
+        return self.outcome.orders[0].neither
 
     @property
     def orders_disagree(self) -> bool:
@@ -183,24 +206,36 @@ class Verdict:
         return min(margins) <= -self.model.noise and max(margins) >= self.model.noise
 
     @property
+    def answer(self) -> str:
+        """The text of the likelier answer."""
+        picks_first, picks_second = self.prompt.answer_texts(self.pair.first.text, self.pair.second.text)
+        return picks_first if self.outcome.margin > 0 else picks_second
+
+    @property
     def sentence(self) -> str:
         first, second, size = self.pair.first.text, self.pair.second.text, abs(self.outcome.margin)
         chosen, other = (first, second) if self.preferred == "first" else (second, first)
         if self.neither:
             together = sum(self.outcome.probabilities)
-            lean = f" Of the two, it leans to {chosen} by {_nats(size)}." if self.preferred else ""
+            lean = f" Of the two, it leans to {self.answer} by {_nats(size)}." if self.preferred else ""
             return f"The model would give neither answer: together they have a probability of {together:.1g}.{lean}"
         if self.preferred is None:
             return (
                 f"Too close to call: the margin between {first} and {second} is {size:.3f} nats, inside the "
                 f"{self.model.noise:g} nats of noise in {self.model.dtype}."
             )
+        model = f"The model answers “{self.answer}”. So it" if self.prompt.answers else "The model"
         if self.correct is not None:
             ending = "and it is right" if self.correct else "and it is wrong"
         else:
             ending = "but the two are equal" if self.pair.truth == "tie" else "but there is no true answer"
-        said = f"The model calls {chosen} {self.prompt.polarity} than {other} by {_nats(size)}, {ending}."
-        if self.orders_disagree:
+        if self.prompt.directed:
+            said = f"{model} calls {chosen} {self.prompt.polarity} than {other} by {_nats(size)}, {ending}."
+        else:
+            said = f"{model} picks {chosen} over {other} by {_nats(size)}. {UNDIRECTED}, so there is no right or wrong."
+        if self.outcome.orders[1].neither:
+            said += " Asked in the other order, it would give neither answer."
+        elif self.orders_disagree:
             said += f" Asked in the other order, it picks {other}, by {_nats(abs(self.outcome.swapped_margin))}."
         return said
 

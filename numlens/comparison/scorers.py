@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from numlens.comparison.prompts import Prompt
+from numlens.comparison.results import unanswered
 from numlens.errors import InputError
 from numlens.quantities import read_pair
 from numlens.store.files import Arrays
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 #: From two texts to a margin that is positive where the first is taken for the larger.
 Scorer = Callable[[str, str], float]
 Texts = Sequence[tuple[str, str]]
+
+_SAMPLE = 3
 
 
 def require_model(model: "Model") -> "Model":
@@ -42,10 +45,23 @@ def scorer_margins(scorer: Scorer, texts: Texts) -> np.ndarray:
     return _finite(numbers * [1, -1], texts)
 
 
+def require_answers(model: "Model", prompt: Prompt, texts: Texts) -> None:
+    """Refuse a model that would give neither answer to any of a few of these pairs: it is never right or wrong."""
+    from numlens.comparison.scoring import score_pairs  # torch takes seconds to import
+
+    sample = texts[:: max(1, len(texts) // _SAMPLE)][:_SAMPLE]
+    if unanswered(score_pairs(model, prompt, [read_pair(*pair) for pair in sample])).all():
+        raise InputError(
+            f"Under this prompt {model.name} would give neither answer, so it is never right or wrong. Compare shows "
+            "what it writes instead. Add worked examples, or name the answers that it gives."
+        )
+
+
 def model_margins(model: "Model", prompt: Prompt, texts: Texts, job: Job, stage: str, size: int) -> np.ndarray:
     """As `scorer_margins`, `size` pairs to a shard.
 
-    These are logit differences at the decision token, which take half the tokens of whole answers.
+    These are logit differences at the decision token, which take half the tokens of whole answers. They do not show
+    whether the model gives either answer: `require_answers` does.
     """
     from numlens.comparison.questions import ask, run_rows  # torch takes seconds to import
     from numlens.comparison.scoring import decisions

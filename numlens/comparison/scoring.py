@@ -86,15 +86,19 @@ def score_unedited(model: Model, placed: Sequence[Placed]) -> Scores:
 
 
 @shrinking
-def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
-    """The margin of each question under its edits."""
-    margins = []
+def _edited_scores(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Scores:
+    parts = []
     for batch in batches(
         model, cases, max(len(p.reads) + len(p.question.prompt_ids) - p.question.site for p, _ in cases)
     ):
         rows = model.passes.rerun([placed.under(edits) for placed, edits in batch])
-        margins.append(score(model, [p.question for p, _ in batch], [r[model.layers] for r in rows]).margins)
-    return torch.cat(margins)
+        parts.append(score(model, [p.question for p, _ in batch], [r[model.layers] for r in rows]))
+    return Scores(torch.cat([part.logprobs for part in parts]), [tops for part in parts for tops in part.tops])
+
+
+def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
+    """The margin of each question under its edits."""
+    return _edited_scores(model, cases).margins
 
 
 def decisions(model: Model, placed: Sequence[Placed], rows: Sequence[Tensor]) -> Tensor:
@@ -124,7 +128,10 @@ def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[in
 
 def score_questions(model: Model, placed: Sequence[Placed]) -> Arrays:
     """`logprobs` and `tokens` (n, answer), and `greedy` (n,)."""
-    scores, questions = score_unedited(model, placed), [one.question for one in placed]
+    return _arrays(model, [one.question for one in placed], score_unedited(model, placed))
+
+
+def _arrays(model: Model, questions: Sequence[Question], scores: Scores) -> Arrays:
     greedy = [greedy_side(model, question, tops) for question, tops in zip(questions, scores.tops, strict=True)]
     return {
         "logprobs": scores.logprobs.cpu().numpy().astype(float),
@@ -145,15 +152,23 @@ def margins_of(model: Model, questions: Sequence[Question]) -> np.ndarray:
     return margins
 
 
-def _margins_under(model: Model, edits: NamedEdits, cases: Sequence[tuple[Placed, Pair]]) -> Tensor:
-    """(edits, cases). They share passes, unless an edit reaches into their prefix: then each is run from its start."""
+def _margins_under(model: Model, edits: NamedEdits, cases: Sequence[tuple[Placed, Pair]]) -> np.ndarray:
+    """(edits, 3, cases): the margin, the two answers' probability together, and the greedy side.
 
-    def under(*own: tuple[Placed, Pair]) -> Tensor:
-        return torch.stack([edited_margins(model, [(one[0], kind(*one)) for one in own]) for kind in edits.values()])
+    The cases share passes, unless an edit reaches into their prefix: then each is run from its start.
+    """
+
+    def under(*own: tuple[Placed, Pair]) -> np.ndarray:
+        questions, by_edit = [placed.question for placed, _ in own], []
+        for kind in edits.values():
+            scores = _edited_scores(model, [(placed, kind(placed, pair)) for placed, pair in own])
+            arrays = _arrays(model, questions, scores)
+            by_edit.append([scores.margins.cpu().numpy(), np.exp(arrays["logprobs"]).sum(1), arrays["greedy"]])
+        return np.array(by_edit)
 
     with suppress(InPrefix):
         return under(*cases)
-    return torch.cat([under((run_whole(model, [placed.question])[0], pair)) for placed, pair in cases], 1)
+    return np.concatenate([under((run_whole(model, [placed.question])[0], pair)) for placed, pair in cases], -1)
 
 
 @shrinking
@@ -162,23 +177,25 @@ def score_pairs(
 ) -> Arrays:
     """Both orders of each pair, typed order first: `logprobs` and `tokens` (n, order, answer), `greedy` (n, order).
 
-    Under the name of each of `edits`, also (n,): the typed order's margin with them. A prompt that thinks needs the
-    `thoughts` of all the questions.
+    Under the name of each of `edits`, also (n,): the typed order's margin with them, and likewise NAME_probability
+    and NAME_greedy. A prompt that thinks needs the `thoughts` of all the questions.
     """
     questions = [
         ask(model, prompt, pairs[i // 2], bool(i % 2), thoughts[i] if thoughts else None) for i in range(2 * len(pairs))
     ]
     edits, scores, places = edits or {}, [], list[int]()
-    edited = np.zeros((len(edits), len(pairs)))
+    edited = np.zeros((len(edits), 3, len(pairs)))
     for row in run_rows(model, questions):
         typed = {i // 2: (placed, pairs[i // 2]) for i, placed in row.items() if i % 2 == 0}
         if edits and typed:
-            edited[:, list(typed)] = _margins_under(model, edits, list(typed.values())).cpu().numpy()
+            edited[..., list(typed)] = _margins_under(model, edits, list(typed.values()))
         scores.append(score_questions(model, list(row.values())))
         places += row
     order = np.argsort(places)
-    unedited = by_pair({name: np.concatenate([one[name] for one in scores])[order] for name in scores[0]})
-    return unedited | dict(zip(edits, edited, strict=True))
+    arrays = by_pair({name: np.concatenate([one[name] for one in scores])[order] for name in scores[0]})
+    for name, (margins, probability, greedy) in zip(edits, edited, strict=True):
+        arrays |= {name: margins, f"{name}_probability": probability, f"{name}_greedy": greedy}
+    return arrays
 
 
 def score_usable(

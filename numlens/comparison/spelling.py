@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
+from numlens.comparison.prompts import UNDIRECTED, Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
+from numlens.comparison.results import unanswered
 from numlens.errors import InputError
 from numlens.progress import Progress, silent
 from numlens.prose import counted, listed
@@ -75,6 +76,7 @@ class SpelledPair:
     second: str
     margin: float
     swapped_margin: float
+    neither: bool = False  # whether the model would give neither answer
 
 
 @dataclass(frozen=True)
@@ -99,24 +101,33 @@ class Respelled(Shown):
 
     @property
     def rows(self) -> pd.DataFrame:
-        """`right` is of the typed order, and is missing in a tie."""
+        """`right` is of the typed order, and is missing where there is no right or wrong."""
         rows = pd.DataFrame(map(asdict, self.cells), columns=["first", "second", "margin", "swapped_margin"])
         pairs = [read_pair(cell.first, cell.second) for cell in self.cells]
-        wanted = (self.truth == "first") == (self.made_for.prompt.sign > 0)
+        wanted = (self.truth == "first") == (self.made_for.prompt.polarity == "larger")
+        judged = self.truth != "tie" and self.made_for.prompt.directed
         return rows.assign(
             same_unit=pd.Series([pair.first.unit == pair.second.unit for pair in pairs], dtype=bool),
-            right=None if self.truth == "tie" else (rows["margin"] > 0) == wanted,
+            right=[(cell.margin > 0) == wanted if judged and not cell.neither else None for cell in self.cells],
         )
 
     @property
     def sentence(self) -> str:
-        rows, asked = self.rows, counted(len(self.cells), "spelling")
-        if rows.empty:
+        if not self.cells:
             return f"None of the {len(self.questions)} spellings of this question has been run yet."
+        rows = self.rows[[not cell.neither for cell in self.cells]]
+        left_out = len(self.cells) - len(rows)
+        asked = counted(len(rows) or left_out, "spelling")
         asked += " of the same question" if self.complete else " so far"
+        if rows.empty:
+            return f"The model would give neither answer in {asked}."
+        if left_out:
+            asked += f", and would give neither answer in {left_out} more"
+        chosen = (rows["margin"] > 0).sum()
         if self.truth == "tie":
-            chosen = (rows["margin"] > 0).sum()
             return f"The two are equal, and the model picks the first in {chosen} of {asked}."
+        if not self.made_for.prompt.directed:
+            return f"The model picks the first in {chosen} of {asked}. {UNDIRECTED}, so there is no right or wrong."
         same, other = rows["right"][rows["same_unit"]], rows["right"][~rows["same_unit"]]
         split = f": {same.sum()} of {len(same)} with the same unit, and {other.sum()} of {len(other)} with two units"
         return f"The model is right in {rows['right'].sum()} of {asked}{split if len(same) and len(other) else ''}."
@@ -132,17 +143,19 @@ class Respelled(Shown):
 
 
 def _key(made_for: Provenance, texts: tuple[str, str]) -> str:
-    return cache.key("spelled", made_for, made_for.prompt.question(*texts), texts)
+    return cache.key("spelled pair", made_for, made_for.prompt.question(*texts), texts)
 
 
 def _run_cell(model: "Model", prompt: Prompt, texts: tuple[str, str]) -> SpelledPair:
     from numlens.comparison.questions import ask, run_live  # torch takes seconds to import
-    from numlens.comparison.scoring import score_unedited
+    from numlens.comparison.scoring import score_questions
 
     pair = read_pair(*texts)
     with model.request(patient=True):
         placed = run_live(model, [ask(model, prompt, pair, swapped) for swapped in (False, True)])
-        return SpelledPair(*texts, *score_unedited(model, placed).margins.tolist())
+        scores = score_questions(model, placed)
+    margin, swapped_margin = (scores["logprobs"] @ [1, -1]).tolist()
+    return SpelledPair(*texts, margin, swapped_margin, bool(unanswered(scores)[0]))
 
 
 def respelled_so_far(model: "Model", first: str, second: str, *, prompt: Prompt | str | None = None) -> Respelled:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.prompts import Prompt, as_directed
 from numlens.comparison.provenance import Provenance, fitted_shelf
-from numlens.comparison.scorers import model_margins
+from numlens.comparison.scorers import model_margins, require_answers
 from numlens.comparison.spelling import SpelledPair, exact_spellings
 from numlens.errors import InputError
 from numlens.intervals import Estimate, bootstrapped, proportion, resamples
@@ -152,12 +152,13 @@ def spelling_study(
     if not 2 <= n <= MOST_PAIRS:
         raise InputError(f"A spelling study has from 2 to {MOST_PAIRS:,} pairs, not {n:,}.")
     grids = spelled_pairs(setting := unit_settings.setting(setting).name, n, seed)
-    made_for = Provenance(model.identity, as_prompt(prompt, model))
+    made_for = Provenance(model.identity, as_directed(prompt, model))
     name = saved_name("spelling", made_for, setting, n, seed)
     if (saved := SPELLINGS.find(name)) and not saved.recorded and saved.load().made_for == made_for:
         return saved.load()
+    texts = [one for grid in grids for one in grid]
+    require_answers(model, made_for.prompt, texts)
     with jobs.job("spelling study", made_for, name, progress=progress, saves=True) as job:
-        texts = [one for grid in grids for one in grid]
         margins = iter(model_margins(model, made_for.prompt, texts, job, "Respelling", 16).tolist())
         found = SpellingStudy(made_for, setting, seed, [[SpelledPair(*t, *next(margins)) for t in g] for g in grids])
         with SPELLINGS.saving(name) as path:

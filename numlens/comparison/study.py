@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from numlens.comparison.provenance import Provenance
+from numlens.comparison.results import gives_neither
 from numlens.prose import counted
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.generate import Recipe
@@ -31,7 +32,11 @@ COLUMNS = {
     **dict.fromkeys(("first_tokens", "second_tokens"), "int64"),
     "greedy": "str",
 }
+#: Where the model would give neither answer: in the other order, under the edit and under its control. A study has each
+#: column only if that happened.
+NEITHER = ("swapped_neither", "edited_neither", "control_neither")
 _OPTIONAL = {
+    **dict.fromkeys(NEITHER, "bool"),
     **dict.fromkeys(("edited_margin", "control_margin"), "float64"),  # under an edit, in the typed order
     "repair_declined": "str",  # why the repair left the pair alone; empty where it acted
     "own_truth": "bool",  # where the user stated it
@@ -49,8 +54,14 @@ _OPTIONAL = {
 
 
 def study_columns(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.drop(columns=[name for name in NEITHER if name in table and not table[name].any()])
     columns = COLUMNS | {name: kind for name, kind in _OPTIONAL.items() if name in table}
     return table[list(columns)].fillna({"own_truth": False}).astype(columns)
+
+
+def unanswered_rows(rows: pd.DataFrame) -> pd.Series:
+    """Whether the model would give neither answer, in one order or in both."""
+    return gives_neither(rows["greedy"] == "neither", rows["probability"]) | rows.get("swapped_neither", False)
 
 
 @dataclass(frozen=True)

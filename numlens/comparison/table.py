@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from numlens.comparison.results import gives_neither, unanswered
 from numlens.comparison.thoughts import unpack
 from numlens.quantities import Pair
 from numlens.quantities.tables import PairTable
@@ -70,6 +71,12 @@ def scored_rows(pairs: Sequence[Pair], scores: Arrays) -> pd.DataFrame:
         first_tokens=tokens[:, 0],
         second_tokens=tokens[:, 1],
         greedy=np.array(["first", "second", "neither"])[scores["greedy"][:, 0]],
+        swapped_neither=unanswered(scores)[:, 1],
+        **{
+            f"{name}_neither": gives_neither(scores[f"{name}_greedy"] < 0, scores[f"{name}_probability"])
+            for name in ("edited", "control")
+            if f"{name}_greedy" in scores
+        },
         **{f"{name}_margin": scores[name] for name in ("edited", "control") if name in scores},
         **_thought_columns(scores["thoughts"]) if "thoughts" in scores else {},
     )

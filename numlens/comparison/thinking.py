@@ -34,9 +34,9 @@ _QUESTION_TOKENS = 32
 _TOKENS_A_SENTENCE = 20
 
 
-def _pieces(opener: str, written: str, cut_short: bool, by_sentence: bool) -> list[str]:
-    """The opener's whole sentences, and then the rest."""
-    text = opener + written.partition(THOUGHT_OVER)[0].rstrip()
+def _pieces(opener: str, written: str, cut_short: bool, by_sentence: bool, over: str = THOUGHT_OVER) -> list[str]:
+    """The opener's whole sentences, and then the rest, up to the marker that the reasoning is `over`."""
+    text = opener + written.partition(over)[0].rstrip()
     given = max(sentence_ends(opener), default=0)
     ends = [end for end in sentence_ends(text) if end > given]
     if len(text) > max(ends, default=given) and not (cut_short and ends):
@@ -59,7 +59,7 @@ def _branched(model: Model, trace: Trace, questions: Sequence[Question]) -> list
 def _row(
     model: Model, prompt: Prompt, cases: Sequence[Case], by_sentence: bool, wrote: Callable[[list[list[int]]], None]
 ) -> list[tuple[Thought, Placed]]:
-    tokenizer, wording = model.tokenizer, prompt.wording(model)
+    tokenizer, end = model.tokenizer, prompt.wording(model).thought_end
     bare = [ask(model, prompt, *case, thought=prompt.opener) for case in cases]
     if max(len(q.prompt_ids) + max(map(len, q.answer_ids)) for q in bare) + prompt.think > model.context:
         raise InputError(
@@ -67,17 +67,15 @@ def _row(
             "Lower the budget."
         )
     texts = [(pair.first.text, pair.second.text)[:: -1 if swapped else 1] for pair, swapped in cases]
-    begun = [tokenizer.encode(wording.begun(*both) + prompt.opener, chat=True)[0] for both in texts]
+    begun = [tokenizer.encode(prompt.wording(model, both).begun(*both) + prompt.opener, chat=True)[0] for both in texts]
     tree, (opening, skip) = Tree(), shared_opening(model, bare)
     tips = [tree.add(ids[skip:])[-1] for ids in begun]
     trace = model.passes.run(model.prefix(opening).cut(skip), tree)
     trace.residuals = {model.layers: trace.final}  # nothing is edited here, and they outweigh the keys and values
-    written = generation.write(
-        model, trace, tips, prompt.think, lambda text: THOUGHT_OVER in text, tokenizer.turn_end(), wrote
-    )
+    written = generation.write(model, trace, tips, prompt.think, lambda text: end in text, tokenizer.turn_end(), wrote)
     replies = [generation.continuation(model, ids, own) for ids, own in zip(begun, written, strict=True)]
-    cut = [len(own) == prompt.think and THOUGHT_OVER not in text for own, text in zip(written, replies, strict=True)]
-    pieces = [_pieces(prompt.opener, text, short, by_sentence) for text, short in zip(replies, cut, strict=True)]
+    cut = [len(own) == prompt.think and end not in text for own, text in zip(written, replies, strict=True)]
+    pieces = [_pieces(prompt.opener, text, short, by_sentence, end) for text, short in zip(replies, cut, strict=True)]
     questions = [
         ask(model, prompt, *case, thought="".join(own[: i + 1]))
         for case, own in zip(cases, pieces, strict=True)

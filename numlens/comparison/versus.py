@@ -65,9 +65,13 @@ class PairVersus(Shown):
     @property
     def sentence(self) -> str:
         def says(name: str, verdict: Verdict) -> str:
+            if verdict.neither:
+                return f"{name} would give neither answer"
             if verdict.preferred is None:
                 return f"{name} finds it too close to call"
             chosen = getattr(verdict.pair, verdict.preferred).text
+            if not verdict.prompt.directed:
+                return f"{name} picks {chosen} by {abs(verdict.outcome.margin):.2f} nats, with no right or wrong"
             judged = {True: "rightly ", False: "wrongly ", None: ""}[verdict.correct]
             return f"{name} {judged}calls {chosen} {verdict.prompt.polarity} by {abs(verdict.outcome.margin):.2f} nats"
 
@@ -129,7 +133,7 @@ class StudyVersus(Shown):
         """A sentence, if any row is."""
         if not (rows := max(study.about.n for study in self.studies) - len(self.pairs)):
             return ""
-        return f"Left out: {counted(rows, 'pair')} with no larger side, or in one of the studies alone."
+        return f"Left out: {counted(rows, 'pair')} with no larger side or no answer, or in one of the studies alone."
 
     @cached_property
     def accuracies(self) -> dict[str, tuple[Estimate, Estimate]]:
@@ -202,7 +206,7 @@ def pairs_of(study: Study) -> Recipe | PairTable:
 
 def counterpart(saved: Saved[Study], model: str, prompt: Prompt) -> Saved[Study] | None:
     """A study of the same pairs for this model and prompt. Two recorded ones may differ in size."""
-    study = saved.load()
+    study, prompt = saved.load(), prompt.settled(model)
 
     def serves(other: Saved[Study]) -> bool:
         about = (found := other.load()).about

@@ -4,15 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from numlens.engine.tokens import Tokenizer
+from numlens.engine.tokens import QUESTION, REASONING, REPLY, Tokenizer
 
 SLOT = re.compile(r"\{\s*q([12])\s*\}", re.IGNORECASE)
 THINK, THOUGHT_OVER = "<think>", "</think>"
 
-#: Two quantities, and the one that answers the question.
+#: Two quantities, and the answer to the question.
 Solved = tuple[tuple[str, str, str], ...]
 
 _MARKER = r"<[^<>\s]+>"
@@ -20,7 +18,6 @@ _USER = re.compile(rf"{_MARKER}user\b|<[|｜]user[|｜]>|\[INST\]|^(?:#+ )?(?:us
 _INNER_SYSTEM = re.compile(r"<<SYS>>.*?<</SYS>>\s*", re.DOTALL)
 _TURN_END = re.compile(rf"{_MARKER}\n?(?={_MARKER}(?:assistant|model)\b|<\|assistant\|>)")
 _QUESTION_END = re.compile(r"[.?!](?=\s|$)|[。？！\n]")
-_PLACE = "\ue000"  # holds the question's place in a chat; of private use, so that no template has it
 
 
 def is_pasted_chat(template: str) -> bool:
@@ -28,7 +25,7 @@ def is_pasted_chat(template: str) -> bool:
     return _USER.search(SLOT.split(template)[0]) is not None
 
 
-def _filled(template: str, q1: str, q2: str) -> str:
+def filled(template: str, q1: str, q2: str) -> str:
     return SLOT.sub(lambda slot: q1 if slot[1] == "1" else q2, template)
 
 
@@ -55,7 +52,7 @@ class Wording:
 
     def begun(self, q1: str, q2: str) -> str:
         """Up to where the reasoning starts."""
-        return self.head + _filled(self.body, q1, q2) + self.turn
+        return self.head + filled(self.body, q1, q2) + self.turn
 
     def question(self, q1: str, q2: str, thought: str = "") -> tuple[str, int]:
         """The whole prompt, and the character after the quantity that comes last in it."""
@@ -63,8 +60,14 @@ class Wording:
         closing = self.closing if thought or self.closing.strip() else ""
         return text + thought + closing + self.lead, len(text) - len(SLOT.split(self.body)[-1] + self.turn)
 
-    def answer(self, quantity: str) -> str:
-        return _joined(self.lead if self.turn else self.body, quantity) + (self.terminator or "")
+    @property
+    def thought_end(self) -> str:
+        """What the model writes to end its reasoning: the first marker of `closing`."""
+        marker = re.search(_MARKER, self.closing)
+        return marker[0] if marker else THOUGHT_OVER
+
+    def answer(self, text: str) -> str:
+        return _joined(self.lead if self.turn else self.body, text) + (self.terminator or "")
 
 
 @lru_cache(maxsize=16)
@@ -75,16 +78,21 @@ def plain_wording(template: str, solved: Solved, terminator: str | None) -> Word
     turn_end = match[0] if users and (match := _TURN_END.search(SLOT.split(template)[-1])) else ""
     head, body = "", template
     for q1, q2, answer in solved:
-        head += _filled(body, q1, q2) + _joined(body, answer) + (terminator or "")
+        head += filled(body, q1, q2) + _joined(body, answer) + (terminator or "")
         head += "" if head.rstrip().endswith(turn_end.rstrip()) else turn_end
         head, body = head + "\n" * (not head.endswith("\n")), again
     return Wording(head, body, terminator)
 
 
-def _exchange(template: str) -> tuple[str, str]:
-    """What the user says, and the unfinished sentence after it, with which the model's reply begins."""
+def _exchange(template: str, answers: Sequence[str]) -> tuple[str, str]:
+    """What the user says, and the unfinished sentence after it, with which the model's reply begins.
+
+    One that offers both named answers, such as "Answer yes or no:", is the user's.
+    """
     ends = list(_QUESTION_END.finditer(template, len(template) - len(SLOT.split(template)[-1])))
     end = ends[-1].end() if ends else len(template)
+    if answers and all(re.search(rf"\b{re.escape(answer)}\b", template[end:], re.IGNORECASE) for answer in answers):
+        end = len(template)
     return template[:end].strip(), template[end:].strip()
 
 
@@ -94,20 +102,38 @@ def _messages(said: Sequence[str]) -> list[dict[str, str]]:
 
 @lru_cache(maxsize=16)
 def chat_wording(
-    tokenizer: "Tokenizer", template: str, solved: Solved, terminator: str | None, system: str, thinking: bool
+    tokenizer: Tokenizer,
+    template: str,
+    solved: Solved,
+    terminator: str | None,
+    system: str,
+    thinking: bool,
+    answers: tuple[str, ...] = (),
 ) -> Wording:
     """The chat template, applied once. A model that was tuned to reason does so between its own tags."""
-    body, lead = _exchange(template)
-    examples = [text for q1, q2, answer in solved for text in (_filled(body, q1, q2), lead + _joined(lead, answer))]
+    body, lead = _exchange(template, answers)
+    examples = [text for q1, q2, answer in solved for text in (filled(body, q1, q2), lead + _joined(lead, answer))]
+    messages = _messages([*examples, QUESTION])
 
     def around(thinks: bool) -> list[str]:
-        return tokenizer.chat(_messages([*examples, _PLACE]), system, thinks).rsplit(_PLACE, 1)
+        return tokenizer.chat(messages, system, thinks).rsplit(QUESTION, 1)
+
+    def before_reply(**more: str) -> str:
+        """What stands between the question and the reply of a finished chat, as the model saw it in training."""
+        finished = tokenizer.chat([*messages, {"role": "assistant", "content": REPLY, **more}], system)
+        between, has_reply, _ = finished.rpartition(QUESTION)[2].partition(REPLY)
+        return between if has_reply else ""
 
     head, turn = around(False)
+    if (trained := before_reply()).startswith(turn):  # the model itself writes the rest: a space, or a channel's name
+        turn = trained
     over = "\n" + THOUGHT_OVER + (turn.rpartition(THOUGHT_OVER)[2] if THOUGHT_OVER in turn else "\n\n")
     if not thinking:  # some templates open the reasoning whatever they are told
         return Wording(head, body, terminator, turn, over if turn.rstrip().endswith(THINK) else "", lead)
-    if THOUGHT_OVER not in tokenizer.chat_template:
-        return Wording(head, body, terminator, turn, "\n\n", lead)
-    head, turn = around(True)
-    return Wording(head, body, terminator, f"{turn.partition(THINK)[0]}{THINK}\n", over, lead)
+    if THOUGHT_OVER in tokenizer.chat_template:
+        head, turn = around(True)
+        return Wording(head, body, terminator, f"{turn.partition(THINK)[0]}{THINK}\n", over, lead)
+    opening, has_channel, closing = before_reply(thinking=REASONING).partition(REASONING)
+    if has_channel:
+        return Wording(head, body, terminator, opening, closing, lead)
+    return Wording(head, body, terminator, turn, "\n\n", lead)

@@ -11,7 +11,8 @@ from numlens.errors import ModelError
 
 _ENDED = re.compile(r" ?m(\s|[.,;:!?)\]}](?!\w))")
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
-_REPLY = "\ue001"
+#: Hold the places of a chat's texts. They are of private use, so that no template has them.
+QUESTION, REPLY, REASONING = "\ue000\ue001\ue002"
 
 
 def dateless_template(tokenizer: Any) -> str:
@@ -52,6 +53,19 @@ class Tokenizer:
         with self._lock:
             return str(self._tokenizer.decode(list(ids)))
 
+    def _rendered(self, messages: Sequence[dict[str, Any]], thinking: bool = False) -> str:
+        fixed = {"tokenize": False, "enable_thinking": thinking, "chat_template": self.chat_template}
+        reply = messages[-1]["role"] == "user"
+        return str(self._tokenizer.apply_chat_template(messages, add_generation_prompt=reply, **fixed))
+
+    def _takes_text(self) -> bool:
+        """Whether the template takes a message's content as a text. Others want a list of typed parts."""
+        from jinja2 import TemplateError
+
+        with suppress(TemplateError, TypeError, ValueError):
+            return QUESTION in self._rendered([{"role": "user", "content": QUESTION}])
+        return False
+
     def chat(self, messages: list[dict[str, str]], system: str = "", thinking: bool = False) -> str:
         """The messages in the chat template, followed by the start of a reply if the user spoke last.
 
@@ -59,13 +73,16 @@ class Tokenizer:
         """
         from jinja2 import TemplateError
 
+        takes_text = self._takes_text()
+
         def applied(said: list[dict[str, str]]) -> str:
-            fixed = {"tokenize": False, "enable_thinking": thinking, "chat_template": self.chat_template}
-            reply = said[-1]["role"] == "user"
-            return str(self._tokenizer.apply_chat_template(said, add_generation_prompt=reply, **fixed))
+            if takes_text:
+                return self._rendered(said, thinking)
+            typed = [{**message, "content": [{"type": "text", "text": message["content"]}]} for message in said]
+            return self._rendered(typed, thinking)
 
         if system:
-            with suppress(TemplateError):
+            with suppress(TemplateError, TypeError, ValueError):
                 if (text := applied([{"role": "system", "content": system}, *messages])) != applied(messages):
                     return text
             messages = [{"role": "user", "content": f"{system}\n\n{messages[0]['content']}"}, *messages[1:]]
@@ -73,14 +90,15 @@ class Tokenizer:
             text = applied(messages)
         except (TemplateError, TypeError, ValueError) as error:
             raise ModelError(f"The model's chat template fails ({str(error)[:200]}). Choose a plain prompt.") from error
-        if messages[-1]["content"] not in text:
+        question = next(message["content"] for message in reversed(messages) if message["role"] == "user")
+        if question not in text:
             raise ModelError("The model's chat template leaves out the question. Choose a plain prompt.")
         return text
 
     def turn_end(self) -> list[int]:
         """The token with which the chat template ends the model's turn, if any. It need not be the end of a text."""
-        text = self.chat([{"role": "user", "content": "?"}, {"role": "assistant", "content": _REPLY}])
-        return self.encode(text.partition(_REPLY)[2].strip(), chat=True)[0][:1]
+        text = self.chat([{"role": "user", "content": "?"}, {"role": "assistant", "content": REPLY}])
+        return self.encode(text.partition(REPLY)[2].strip(), chat=True)[0][:1]
 
     def endings(self) -> list[int]:
         """The tokens that cannot go on with a quantity's last word: a space, a stop or bracket, or the end of text."""

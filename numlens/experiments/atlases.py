@@ -51,6 +51,8 @@ _RECORDED_SIZES = {hub_name("smollm3"): {COMPARISON: "quick", **dict.fromkeys(SY
 
 def open_task(model: Model, name: str = COMPARISON, prompt: Prompt | str | None = None) -> NeuronTask:
     subject = Subject(model.identity, name, as_prompt(prompt, model))
+    if subject.prompt:
+        subject.prompt.require_direction()
     return _TASKS[name](model, subject)
 
 

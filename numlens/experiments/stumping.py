@@ -11,10 +11,10 @@ import numpy as np
 from numlens.comparison.activations import cue_array
 from numlens.comparison.behaviour import Stumped, Stumper
 from numlens.comparison.features import FEATURE_SETS, ridge
-from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.prompts import Prompt, as_directed
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.scoring import score_pairs
-from numlens.comparison.study import STUDIES, Study, list_studies
+from numlens.comparison.study import STUDIES, Study, list_studies, unanswered_rows
 from numlens.comparison.surrogates import with_cues
 from numlens.comparison.table import describe_pairs, scored_rows
 from numlens.engine.model import Model
@@ -72,7 +72,7 @@ def _guide(made_for: Provenance, setting: str) -> Study | None:
 def stumped_before(made_for: Provenance, setting: str, seed: int) -> Stumped | None:
     """The cached result of a search of the usual size. Nothing is run."""
     guide = _guide(made_for, setting := Recipe(setting).setting)
-    key = cache.key("stump", made_for, guide and guide.digest, setting, TRIES, seed)
+    key = cache.key("stumpers", made_for, guide and guide.digest, setting, TRIES, seed)
     return cache.decoded(key, cache.adapter(Stumped).validate_json)
 
 
@@ -90,7 +90,7 @@ def stump(
     if not 1 <= tries <= MAX_TRIES:
         raise InputError(f"Try from 1 to {MAX_TRIES} pairs, not {tries:,}.")
     name = Recipe(setting).setting
-    asked = as_prompt(prompt, model)
+    asked = as_directed(prompt, model)
     made_for = Provenance(model.identity, asked)
     guide = study or _guide(made_for, name) or sweep(model, name, _LEAST_GUIDE, prompt=asked, progress=progress)
     guide.about.made_for.require(made_for, "This study")
@@ -109,7 +109,7 @@ def stump(
         rows = scored_rows(pairs, scores)
         wanted = asked.sign * np.where(rows["truth"] == "first", 1, -1)
         wrong_by = -(rows[["margin", "swapped_margin"]].to_numpy() * wanted[:, None]).max(1)
-        hits, n = wrong_by >= CONFIDENT, len(chosen)
+        hits, n = (wrong_by >= CONFIDENT) & ~unanswered_rows(rows).to_numpy(), len(chosen)
         found = rows.iloc[[i for i in np.argsort(-wrong_by[:n]) if hits[i]]][
             ["first", "second", "truth", "margin", "swapped_margin"]
         ]
@@ -121,4 +121,4 @@ def stump(
             proportion(hits[n:]),
         )
 
-    return cache.remembered(cache.key("stump", *inputs), Stumped, compute)
+    return cache.remembered(cache.key("stumpers", *inputs), Stumped, compute)

@@ -14,13 +14,13 @@ _LONGEST = 48
 
 def versus_lens(found: PairVersus) -> go.Figure:
     """Both logit lenses over relative depth, since models differ in their layers."""
-    traces = []
+    traces, directed = [], all(verdict.prompt.directed for verdict in found.verdicts)
     for name, verdict, colour, symbol in zip(found.names, found.verdicts, _COLOURS, ("circle", "square"), strict=True):
-        lens = verdict.outcome.lens
+        lens, sign = verdict.outcome.lens, verdict.prompt.sign if directed else 1
         traces.append(
             go.Scatter(
                 x=[(row.layer + 1) / len(lens) for row in lens],
-                y=[verdict.prompt.sign * row.margin for row in lens],
+                y=[sign * row.margin for row in lens],
                 customdata=[row.layer for row in lens],
                 name=style.plain(name, _LONGEST),
                 mode="lines+markers",
@@ -29,9 +29,8 @@ def versus_lens(found: PairVersus) -> go.Figure:
                 hovertemplate="layer %{customdata}: %{y:+.2f} nats<extra></extra>",
             )
         )
-    drawn = style.figure(
-        traces, "depth (share of the layers)", "lead as the larger (nats)", 380, xaxis_tickformat=".0%"
-    )
+    lead = f"lead as the {'larger' if directed else 'answer'} (nats)"
+    drawn = style.figure(traces, "depth (share of the layers)", lead, 380, xaxis_tickformat=".0%")
     pair, reach = found.verdicts[0].pair, 1.25 * max(abs(y) for trace in traces for y in trace.y) + 1e-3
     return style.name_sides(drawn.update_yaxes(range=[-reach, reach]), (pair.first.text, pair.second.text))
 

@@ -28,13 +28,13 @@ if TYPE_CHECKING:
     from numlens.engine.transcription import Transcriber
 
 #: For a language model, which need not know a chat format. The stimulus comes first, so both questions share it.
-EXAMPLES = (
-    "Q: What is 3 × 11?\nAnswer: 33\n"
-    "Q: What is one hundred four times twenty-one?\nOperands: 104, 21\n"
-    "Q: What is 13 × 2150?\nOperands: 13, 2150\n"
-    "Q: What is twelve times fifteen?\nAnswer: 180\n"
-    "Q:"
-)
+_WORKED = {
+    (3, 11): "Q: What is 3 × 11?\nAnswer: 33\n",
+    (104, 21): "Q: What is one hundred four times twenty-one?\nOperands: 104, 21\n",
+    (13, 2150): "Q: What is 13 × 2150?\nOperands: 13, 2150\n",
+    (12, 15): "Q: What is twelve times fifteen?\nAnswer: 180\n",
+}
+EXAMPLES = "".join(_WORKED.values()) + "Q:"
 ANSWER = "\nAnswer:"
 OPERANDS = "\nOperands:"
 
@@ -113,13 +113,18 @@ def wording(solver: Solver) -> tuple[object, ...]:
     return CHAT_ANSWER, CHAT_READING
 
 
+def _examples_for(a: int, b: int) -> str:
+    """Without the example that is this product."""
+    return "".join(example for operands, example in _WORKED.items() if operands not in ((a, b), (b, a))) + "Q:"
+
+
 def _complete(model: Model, texts: Sequence[str], endings: Sequence[str]) -> list[str]:
     """For each text, the reply after each ending. The right replies serve as drafts, which only save passes."""
     asked, drafts = [], []
     for text in texts:
         a, b = read_operands(text) or (0, 0)
         right = {ANSWER: f" {a * b}", OPERANDS: f" {a}, {b}"}
-        asked += [f"{EXAMPLES} {text}{ending}" for ending in endings]
+        asked += [f"{_examples_for(a, b)} {text}{ending}" for ending in endings]
         drafts += [right[ending] for ending in endings]
     limit = ANSWER_TOKENS
     return greedy(model, asked, limit, opening=EXAMPLES, finished=finished, drafts=drafts)
@@ -160,7 +165,8 @@ def multiply(
         shown = stimulus(problem, modality, voice or (load_voice() if modality == "audio" else None))
         return Product(asked, problem, *replies(solver, [shown])[0])
 
-    return cache.remembered(cache.key("product", asked, problem, wording(solver)), Product, compute)
+    key = cache.key("product", asked, problem, wording(solver), _examples_for(problem.a, problem.b))
+    return cache.remembered(key, Product, compute)
 
 
 def multiply_own(solver: Solver, shown: Image | Sound, problem: Problem | None = None) -> Product:

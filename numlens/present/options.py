@@ -95,15 +95,15 @@ class ModelOptions(Options):
 def chosen_prompt(model: str, chosen: dict[str, Any]) -> Prompt:
     """From the values of `PromptOptions`' fields. What is left open is as it suits the model."""
     usual = Prompt.suiting(model)
-    examples = usual.examples if chosen["examples"] is None else chosen["examples"]
     any_ending = usual.terminator is None if chosen["any_ending"] is None else chosen["any_ending"]
     more = {name: chosen[name] for name in ("own_examples", "system", "opener")}
+    more["answers"] = chosen["answer_q1"], chosen["answer_q2"]
     more |= {"chat": True} if chosen["chat"] else {}
     more |= {} if chosen["think"] is None else {"think": chosen["think"]}
     if chosen["prompt"] != OWN_TEMPLATE:
-        return Prompt.named(chosen["prompt"], examples, None if any_ending else "\n", **more)
+        return Prompt.named(chosen["prompt"], chosen["examples"], None if any_ending else "\n", **more).settled(model)
     terminator = None if any_ending else chosen["terminator"].replace("\\n", "\n")
-    return Prompt(chosen["template"], chosen["polarity"], examples, terminator, **more)
+    return Prompt(chosen["template"], chosen["polarity"], chosen["examples"], terminator, **more).settled(model)
 
 
 class PromptOptions(ModelOptions):
@@ -113,7 +113,9 @@ class PromptOptions(ModelOptions):
     examples: bool | None = None
     any_ending: bool | None = None
     template: str = "max({q1}, {q2}) ="
-    polarity: Polarity = "larger"
+    polarity: Polarity | None = None  # by default as the template's words say
+    answer_q1: str = ""
+    answer_q2: str = ""
     terminator: str = "\\n"
     own_examples: str = ""  # one a line
     chat: bool = False
@@ -132,7 +134,7 @@ def link_to(page: str, made_for: Provenance, **choices: str) -> Link:
     prompt = made_for.prompt
     usual = Prompt().settled(made_for.model)
     query = {"model": short_name(made_for.model.name) or made_for.model.name}
-    if prompt.examples != usual.examples:
+    if prompt.examples != usual.examples and prompt.directed:
         query["examples"] = str(prompt.examples).lower()
     if prompt.terminator is None and usual.terminator and not prompt.chat:
         query["any_ending"] = "true"
@@ -141,9 +143,13 @@ def link_to(page: str, made_for: Provenance, **choices: str) -> Link:
     if prompt.name != usual.name:
         query["prompt"] = prompt.name or OWN_TEMPLATE
     if prompt.name is None:
-        query |= {"template": prompt.template, "polarity": prompt.polarity}
+        query |= {"template": prompt.template, "polarity": str(prompt.polarity)}
         query |= {"terminator": prompt.terminator.replace("\n", "\\n")} if prompt.terminator else {}
     for key, value in prompt.beyond_its_name.items():
-        spelled = ["\n".join(map(example_line, value))] if key == "own_examples" else PromptOptions.spelled(key, value)
-        query[key] = spelled[0]
+        if key == "answers":
+            query["answer_q1"], query["answer_q2"] = value
+        elif key == "own_examples":
+            query[key] = "\n".join(map(example_line, value))
+        else:
+            query[key] = PromptOptions.spelled(key, value)[0]
     return Link.to(page, **(query | choices))

@@ -47,7 +47,9 @@ class VersusOptions(PromptOptions):
     other_examples: bool | None = None
     other_any_ending: bool | None = None
     other_template: str = PromptOptions().template
-    other_polarity: Polarity = "larger"
+    other_polarity: Polarity | None = None
+    other_answer_q1: str = ""
+    other_answer_q2: str = ""
     other_terminator: str = PromptOptions().terminator
     other_own_examples: str = ""
     other_chat: bool = False

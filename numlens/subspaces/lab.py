@@ -199,6 +199,7 @@ class Lab:
         progress: Progress = silent,
         workers: Workers | None = None,
     ) -> None:
+        prompt.require_direction()
         self.model, self.prompt, self.places = model, prompt, sorted(set(places))
         self._report, self._last, self._part = progress, ("Starting", 0, 1), ""
         self.training: Callable[[str, int], Training] = memo(partial(Training, self))

@@ -9,7 +9,7 @@ import torch
 from numlens.comparison.activations import variable_array
 from numlens.comparison.named_tokens import SITE, TOKENS
 from numlens.comparison.positions import nodes
-from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.prompts import Prompt, as_directed
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, run_rows
 from numlens.comparison.scoring import edited_decisions
@@ -89,7 +89,7 @@ def map_decision(
     """
     if not (2 <= n <= MAX_TWINS and 30 <= probed <= MAX_PROBED):
         raise InputError(f"A map patches 2 to {MAX_TWINS} pairs a cue, and probes 30 to {MAX_PROBED:,} pairs.")
-    recipe, asked = Recipe(setting, seed), as_prompt(prompt, model)
+    recipe, asked = Recipe(setting, seed), as_directed(prompt, model)
     made_for = Provenance(model.identity, asked)
     inputs, names = (made_for, recipe, n, probed, sorted(set(layers))), variables_in(recipe.setting).named
 

@@ -1,14 +1,15 @@
 """Choose the model and the prompt."""
 
 import os
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from numlens.comparison.prompts import MAX_THINK_TOKENS, NAMES, Prompt
+from numlens.comparison.prompts import MAX_THINK_TOKENS, NAMES, Polarity, Prompt
 from numlens.engine.identity import LISTED_MODELS, SHORT_NAMES, brief_name, hub_name
 from numlens.present.options import OWN_TEMPLATE, PromptOptions, chosen_prompt
+from numlens.quantities.directions import plain_direction_of
 from numlens.store.home import public
 from numlens.ui.state import State, served_model
 from numlens.ui.text import literal
@@ -50,23 +51,41 @@ def choose_model(
 def choose_prompt(state: State[Any], place: DeltaGenerator = st.sidebar, side: str = "") -> Prompt:
     """Raises `InputError` for a template that cannot be used."""
     chosen = {name: getattr(state.options, side + name) for name in PromptOptions.model_fields}
-    usual = chosen_prompt(chosen["model"], chosen | {"prompt": "larger", "own_examples": "", "chat": False, "think": 0})
-    named = Prompt.named("larger" if chosen["prompt"] == OWN_TEMPLATE else chosen["prompt"])
-    plain: dict[str, Any] = dict.fromkeys((f"{side}chat", f"{side}think"))
+    usual, is_own = Prompt.suiting(chosen["model"]), chosen["prompt"] == OWN_TEMPLATE
+    named = Prompt.named("larger" if is_own else chosen["prompt"])
+    polarity = chosen["polarity"] or plain_direction_of(chosen["template"]) or "none"
+    examples, any_ending = chosen["examples"], chosen["any_ending"]
+    if examples is None:
+        examples = usual.examples and not (is_own and polarity == "none")
+    if any_ending is None:
+        any_ending = usual.terminator is None
+    plain: dict[str, Any] = dict.fromkeys(side + name for name in ("chat", "think", "answer_q1", "answer_q2"))
     with place:
         st.selectbox("Prompt", [*NAMES, OWN_TEMPLATE], **state.bind(f"{side}prompt", **plain))
         hint = "Put solved comparisons of masses, volumes and times before the question. Small models need them."
-        st.toggle("Worked examples", help=hint, **state.bind(f"{side}examples", usual.examples))
+        st.toggle("Worked examples", help=hint, **state.bind(f"{side}examples", examples))
         hint = "Score an answer with every token that ends the quantity, such as a full stop, not with one ending."
-        st.toggle("Any ending", help=hint, **state.bind(f"{side}any_ending", usual.terminator is None))
-        if chosen["prompt"] != OWN_TEMPLATE:
+        st.toggle("Any ending", help=hint, **state.bind(f"{side}any_ending", any_ending))
+        if not is_own:
             st.caption(literal(named.template))
         else:
             hint = "{q1} and {q2} stand for the two quantities. The model's answer follows the template."
-            st.text_area("Template", help=hint, **state.bind(f"{side}template"))
-            st.radio("It asks for the", ["larger", "smaller"], horizontal=True, **state.bind(f"{side}polarity"))
-            if usual.terminator:
+            reread: dict[str, Any] = {f"{side}polarity": None}  # a direction that was chosen for other words is void
+            st.text_area("Template", help=hint, **state.bind(f"{side}template", **reread))
+            st.radio(
+                "It asks for the",
+                get_args(Polarity),
+                format_func=lambda name: "neither" if name == "none" else name,
+                horizontal=True,
+                help="As the template's words say, unless you choose. With neither, no answer is right or wrong.",
+                **state.bind(f"{side}polarity", polarity),
+            )
+            if not any_ending:
                 st.text_input("An answer ends with", help="\\n is a line break.", **state.bind(f"{side}terminator"))
+        if is_own or chosen["answer_q1"] or chosen["answer_q2"]:
+            hint = "For a template that wants yes or no, or A or B. Left empty, the answers are the two quantities."
+            for slot, column in zip(("q1", "q2"), st.columns(2), strict=True):
+                column.text_input(f"Answer for {slot}", help=hint, **state.bind(f"{side}answer_{slot}"))
         with st.expander("Chat and own examples", expanded=bool(chosen["own_examples"] or chosen["chat"])):
             _own_question(state, side, named)
     return chosen_prompt(chosen["model"], chosen)

@@ -76,7 +76,51 @@ def test_a_template_that_refuses_a_system_turn_gets_it_from_the_user(tmp_path):
     refusing = "{% if m.role == 'system' %}{{ raise_exception('No system') }}{% endif %}"
     model = with_template(tmp_path, "{% for m in messages %}" + refusing + "[{{ m.content }}]{% endfor %}")
     text = Prompt.named("chat", examples=False).wording(model).question(A, B)[0]
-    assert text == f"[{SYSTEM}\n\nWhich is larger, {A} or {B}?]The answer is"
+    assert text == f"[{SYSTEM}\n\nWhich is larger, {A} or {B}?][The answer is"
+
+
+#: The shapes of three families' templates: gpt-oss's channels, Llama 2's spaces, and a vision model's typed parts.
+CHANNELS = (
+    "{% for m in messages %}{% if m.role == 'assistant' %}"
+    "{% if m.thinking %}<|start|>assistant<|channel|>analysis<|message|>{{ m.thinking }}<|end|>{% endif %}"
+    "<|start|>assistant<|channel|>final<|message|>{{ m.content }}<|return|>"
+    "{% else %}<|start|>{{ m.role }}<|message|>{{ m.content }}<|end|>{% endif %}{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant{% endif %}"
+)
+SPACES = (
+    "{% for m in messages %}{% if m.role == 'user' %}{{ '<s>[INST] ' + m.content.strip() + ' [/INST]' }}"
+    "{% elif m.role == 'assistant' %}{{ ' ' + m.content.strip() + ' </s>' }}{% endif %}{% endfor %}"
+)
+PARTS = (
+    "{% for m in messages %}{{ m.role | capitalize }}: {% for part in m.content %}{% if part.type == 'text' %}"
+    "{{ part.text }}{% endif %}{% endfor %}<end>{% endfor %}{% if add_generation_prompt %}Assistant:{% endif %}"
+)
+
+
+@pytest.mark.parametrize(
+    ("template", "thought", "ending"),
+    [
+        (CHANNELS, "", "?<|end|><|start|>assistant<|channel|>final<|message|>The answer is"),
+        (CHANNELS, "Hm.", "analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>The answer is"),
+        (SPACES, "", "? [/INST] The answer is"),
+        (PARTS, "", "?<end>Assistant: The answer is"),
+    ],
+    ids=["channels", "a channel for reasoning", "spaces", "typed parts"],
+)
+def test_a_reply_begins_as_in_a_finished_chat(models, template, thought, ending):
+    raw = AutoTokenizer.from_pretrained(models("llama").checkpoint.folder)
+    raw.chat_template = template
+    tokenizer = Tokenizer(raw)
+    wording = chat_wording(tokenizer, Prompt().template, (("3 kg", "4 g", "3 kg"),), None, "", bool(thought))
+    said = ["Which is larger, 3 kg or 4 g?", "The answer is 3 kg", f"Which is larger, {A} or {B}?", "The answer is"]
+    contents = [[{"type": "text", "text": text}] for text in said] if template == PARTS else said
+    messages = [{"role": ("user", "assistant")[i % 2], "content": content} for i, content in enumerate(contents)]
+    messages[-1]["thinking"] = thought
+    text = wording.question(A, B, thought)[0]
+    assert text == raw.apply_chat_template(messages, tokenize=False, continue_final_message=True)
+    assert text.endswith(ending)
+    assert wording.thought_end == ("<|end|>" if thought else "</think>")
+    assert tokenizer.turn_end()
 
 
 def test_a_missing_or_broken_template_gives_one_message(models, tmp_path):
@@ -99,7 +143,7 @@ def test_a_missing_or_broken_template_gives_one_message(models, tmp_path):
     ],
 )
 def test_a_pasted_chat_has_its_system_turn_once_and_ends_each_example(once, turn, end):
-    prompt = Prompt(once + turn % "{q1} or {q2}?", terminator=None)
+    prompt = Prompt(once + turn % "{q1} or {q2}?", "larger", terminator=None)
     text, site = prompt.question(A, B)
     assert text.startswith(once + turn % "3 kg or 40 g?" + "3 kg" + end + turn % "12 g or 75 g?")
     assert text.count(once) == 1

@@ -229,7 +229,7 @@ def test_the_verdict_says_when_the_other_order_disagrees():
     assert verdict_of((-1, -2), (-3, -1)).sentence.endswith("Asked in the other order, it picks 1 m, by 2.00 nats.")
 
 
-def test_the_verdict_says_when_the_model_would_give_neither_answer():
+def test_the_verdict_says_when_the_model_would_give_neither_answer(real_judging):
     assert verdict_of((-13, -16), (-13, -16)).sentence == (
         "The model would give neither answer: together they have a probability of 2e-06. "
         "Of the two, it leans to 2 m by 3.00 nats."
