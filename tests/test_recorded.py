@@ -79,7 +79,8 @@ def test_the_wheel_carries_the_app_and_runs_outside_the_checkout(tmp_path):
 
 def test_the_recorded_subspace_studies_cover_what_the_manual_says(fresh_home):
     made_for = recorded_examples()[0].made_for
-    maps, scan, rivals, transfer = found = [numlens.recorded_finding(n) for n in ("maps", "scan", "rivals", "transfer")]
+    found = [numlens.recorded_finding(name, "smollm2") for name in ("maps", "scan", "rivals", "transfer")]
+    maps, scan, rivals, transfer = found
     assert all(one.made_for.matches(made_for) for one in found)
     assert maps.heads.top
     assert [len({getattr(run.plan, part) for run in scan.runs}) for part in ("layer", "token", "rank")] == [5, 3, 3]

@@ -35,7 +35,7 @@ def quantity_spans(model: Model, question: Question, pair: Pair, swapped: bool =
     """The places of the tokens that spell {q1}, and of those that spell {q2}."""
     prompt = question.prompt
     typed = (pair.second.text, pair.first.text) if swapped else (pair.first.text, pair.second.text)
-    wording = prompt.wording(model)
+    wording = prompt.wording(model, typed)
     text, late_end = wording.question(*typed)
     starts = model.tokenizer.encode(text, prompt.chat)[1]
 

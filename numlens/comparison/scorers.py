@@ -45,12 +45,16 @@ def scorer_margins(scorer: Scorer, texts: Texts) -> np.ndarray:
     return _finite(numbers * [1, -1], texts)
 
 
-def require_answers(model: "Model", prompt: Prompt, texts: Texts) -> None:
-    """Refuse a model that would give neither answer to any of a few of these pairs: it is never right or wrong."""
-    from numlens.comparison.scoring import score_pairs  # torch takes seconds to import
+def gives_answers(model: "Model", prompt: Prompt, texts: Texts) -> bool:
+    """Whether the model gives one of the two answers to any of a few of these pairs."""
+    from numlens.comparison.thinking import score_after_thinking  # torch takes seconds to import
 
     sample = texts[:: max(1, len(texts) // _SAMPLE)][:_SAMPLE]
-    if unanswered(score_pairs(model, prompt, [read_pair(*pair) for pair in sample])).all():
+    return not unanswered(score_after_thinking(model, prompt, [read_pair(*pair) for pair in sample])).all()
+
+
+def require_answers(model: "Model", prompt: Prompt, texts: Texts) -> None:
+    if not gives_answers(model, prompt, texts):
         raise InputError(
             f"Under this prompt {model.name} would give neither answer, so it is never right or wrong. Compare shows "
             "what it writes instead. Add worked examples, or name the answers that it gives."

@@ -93,6 +93,8 @@ class Comparison(Shown):
         first = (lambda typed: early(first_verdict(self.computed_by.model, prompt, pair, typed))) if early else None
         self.outcome = self._remembered("outcome", Outcome, LivePair.outcome, first=first)
         self.notes += [PLAIN_PASS] * (not self.outcome.packed and not model.changed)
+        if prompt.gives_away(pair.first.text, pair.second.text):
+            self.notes.append("This pair is one of the worked examples, so that example is left out.")
         self.verdict = Verdict(self.computed_by.model, prompt, pair, self.outcome)
         if edits.edits:  # a vector that does not fit is refused at once
             self._under_edits("edited", Outcome, LivePair.edited)
@@ -126,7 +128,7 @@ class Comparison(Shown):
     def greedy(self) -> str:
         """The answer that greedy decoding writes."""
         if (side := self.orders[0].greedy) >= 0:
-            return (self.pair.first, self.pair.second)[side].text
+            return self.prompt.answer_texts(self.pair.first.text, self.pair.second.text)[side]
         return self._remembered("greedy", str, LivePair.greedy)
 
     @property

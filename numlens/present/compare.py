@@ -61,9 +61,10 @@ class CompareOptions(EditOptions):
 
     @property
     def shows_tipping(self) -> bool:
-        """Not where the pair has no tipping point, nor unasked under a prompt that would think about each numeral."""
+        """Not without a tipping point or a direction, nor unasked where the model would think about each numeral."""
         try:
             true_numeral(distinct_pair(*self.varied_first))
+            self.asked.require_direction()
         except InputError:
             return False
         return bool(self.curve or not self.asked.think)

@@ -5,7 +5,7 @@ last claim counts. Nothing here knows which answer is true.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -137,7 +137,7 @@ def _claims(sentence: str, sign: int) -> Iterator[tuple[int, Choice]]:
     """Each claim of a marked sentence as an answer, with where it ends."""
     for pattern in _COMPARISONS:
         for claim in pattern.finditer(sentence):
-            if larger := _larger(claim):
+            if sign and (larger := _larger(claim)):
                 yield claim.end(), _CHOICES[larger * sign]
     for claim in _ANSWER.finditer(sentence):
         if side := _SIDES[claim["subject"]]:
@@ -149,6 +149,14 @@ def _claims(sentence: str, sign: int) -> Iterator[tuple[int, Choice]]:
                 yield claim.end(), "tie"
 
 
+def _named_claims(sentence: str, answers: Sequence[str]) -> Iterator[tuple[int, Choice]]:
+    """A prompt's named answer counts where it opens a sentence on its own, or is called the answer."""
+    for side, answer in zip((1, -1), answers, strict=False):
+        spelled = re.escape(answer) if len(answer) == 1 else f"(?i:{re.escape(answer)})"  # "A" is not "a"
+        if claim := re.search(rf"(?i:^|\banswer(?: {_VERB})?:? )(?i:option )?{spelled}(?=[.,:;!)]|$)", sentence):
+            yield claim.end(), _CHOICES[side]
+
+
 def _sentences(text: str) -> list[str]:
     """Without what stands in brackets. A line that ends on a colon goes on in the next."""
     text = re.sub(r":\s+", ": ", re.sub(r" ?\([^()]*\)", "", _plain(text)))
@@ -156,13 +164,18 @@ def _sentences(text: str) -> list[str]:
     return [re.sub(r" (?=[,.:](?!\d))", "", tidy(sentence)) for sentence in sentences if sentence.strip()]
 
 
-def conclusion(text: str, pair: Pair, sign: int = 1) -> Choice | None:
-    """The reply's last claim. `sign` is −1 where the question asks for the smaller."""
+def conclusion(text: str, pair: Pair, sign: int = 1, answers: Sequence[str] = ()) -> Choice | None:
+    """The reply's last claim. `answers` are the prompt's named ones, for the first and for the second.
+
+    `sign` is −1 where the question asks for the smaller. It is 0 for one without a direction, which a claim that one
+    side is the larger does not answer.
+    """
     for sentence in reversed(_sentences(text)):
         if sentence.endswith("?"):
             continue
         asserted = _SUPPOSING.split(sentence)[0].rstrip()
-        claims = sorted(_claims(_marked(asserted, pair), sign))
+        marked = _marked(asserted, pair)
+        claims = sorted(_claims(marked, sign)) or sorted(_named_claims(asserted, answers))
         if claims:
             return claims[-1][1]
     return None

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.quantities import Pair
 from numlens.store import cache
@@ -43,11 +44,11 @@ def reply_columns(packed: np.ndarray) -> dict[str, list[Any]]:
     return columns
 
 
-def right_choice(truth: str, sign: int) -> str | None:
-    """What a right reply chooses, under a prompt that asks for the larger (1) or the smaller (−1)."""
-    if truth == "none" or not sign:
+def right_choice(truth: str, prompt: Prompt) -> str | None:
+    """What a right reply chooses. None where none is right or wrong, as when two named answers leave out a tie."""
+    if truth == "none" or not prompt.directed or (truth == "tie" and prompt.answers):
         return None
-    if truth == "tie" or sign > 0:
+    if truth == "tie" or prompt.sign > 0:
         return truth
     return "second" if truth == "first" else "first"
 
@@ -94,7 +95,7 @@ class Replies(Shown):
             "tie": "calls the two equal",
         }
         sentence = f"{opening}, the model {choices[reply.choice]}"
-        right = right_choice(self.pair.truth, self.made_for.prompt.sign)
+        right = right_choice(self.pair.truth, self.made_for.prompt)
         if right is None:
             return f"{sentence}."
         return f"{sentence}, and it is {'right' if reply.choice == right else 'wrong'}."

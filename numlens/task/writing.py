@@ -96,7 +96,9 @@ def _write_row(
         if not in_chat:
             text = text.partition("\n")[0]
         cut_short = len(tokens) == limit
-        replies.append(Reply(text, None if cut_short else conclusion(text, pair, prompt.sign), cut_short))
+        answers = prompt.answer_texts(pair.first.text, pair.second.text) if prompt.answers else ()
+        choice = conclusion(text, pair, prompt.sign if prompt.directed else 0, answers)
+        replies.append(Reply(text, None if cut_short else choice, cut_short))
     return replies
 
 

@@ -40,6 +40,7 @@ def tipping_point(state: State[CompareOptions], asked: Asked, changed: "Comparis
     options = state.options
     try:
         true_numeral(distinct_pair(*options.varied_first))
+        asked.prompt.require_direction()
     except InputError as error:
         st.caption(literal(str(error)))
         return

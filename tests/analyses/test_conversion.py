@@ -97,7 +97,7 @@ def test_a_models_test_has_plain_transformers_margins_and_resumes(models, fresh_
     monkeypatch.setattr(scorers, "read_pair", lambda *texts: read.append(texts) or numlens.read_pair(*texts))
     result, network = numlens.conversion(model, prompt=prompt), untouched(model)
     assert numlens.conversion(model, prompt=prompt) == result
-    assert 0 < len(set(read)) <= 30
+    assert 3 < len(set(read)) <= 3 + 30  # three pairs show whether the model gives an answer at all
 
     def plain(first, second, swapped):
         question = ask(model, prompt, numlens.read_pair(first, second), swapped)

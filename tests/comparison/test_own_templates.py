@@ -16,6 +16,7 @@ from numlens.comparison.parts import stored_pair
 from numlens.comparison.prompts import TEMPLATES
 from numlens.multiplication import asking
 from numlens.present.options import PromptOptions, link_to
+from numlens.task.grading import conclusion
 from numlens.views.links import Link
 
 A, B = "75 km", "3 m"
@@ -82,7 +83,8 @@ def test_without_a_direction_there_are_margins_but_no_right_or_wrong(models):
     assert "no accuracy" in study.view().sentence
     for shown in (result, spelled, numlens.versus(result, result)):
         assert "no right or wrong" in shown.view().sentence
-    for analysis in (numlens.prepare, numlens.stump, numlens.spelling_study, numlens.build_catalogue):
+    fitting = numlens.prepare, numlens.stump, numlens.spelling_study, numlens.build_catalogue
+    for analysis in (*fitting, numlens.tipping_map, numlens.confounds, numlens.conversion):
         with pytest.raises(InputError, match="--polarity"):
             analysis(model, prompt=UNCLEAR)
     for refused in (lambda: numlens.versus(study, study).sentence, lambda: Prompt(UNCLEAR, examples=True)):
@@ -115,6 +117,29 @@ def test_named_answers_are_taught_judged_and_the_same_by_every_door(models, real
     assert replace(result.prompt, chat=True).wording(models(SMOL)).body == YES_OR_NO
 
 
+@pytest.mark.parametrize(
+    ("reply", "sign", "answers", "choice"),
+    [
+        ("Yes.", 1, ("yes", "no"), "first"),
+        ("**No**, it is not.", 1, ("yes", "no"), "second"),
+        ("No conversion is needed.", 1, ("yes", "no"), None),
+        ("Yes. Wait: 3 m is larger than 75 km.", 1, ("yes", "no"), "second"),
+        ("A metre is short. The answer is B.", -1, ("A", "B"), "second"),
+        ("75 km is larger than 3 m.", 0, (), None),
+        ("The answer is 3 m.", 0, (), "second"),
+    ],
+)
+def test_a_reply_is_read_by_the_prompts_answers_and_direction(reply, sign, answers, choice):
+    assert conclusion(reply, numlens.read_pair(A, B), sign, answers) == choice
+
+
+def test_the_page_has_a_reply_but_no_line_without_a_direction(models, monkeypatch):
+    monkeypatch.setattr("numlens.task.writing.REPLY_TOKENS", 3)
+    link = Link.to("Compare", prompt="own template", template=UNCLEAR, reply="true")
+    view = assert_page_and_script_agree(link, models("llama"))
+    assert ("replies" in view.tables, "tipping-point" in view.figures) == (True, False)
+
+
 @pytest.mark.parametrize("answers", ["yes", ("yes",), ("yes", " yes"), ("yes", ""), ("a", "b", "c"), ("a", "b" * 999)])
 def test_answers_that_are_not_two_different_texts_are_refused(answers):
     with pytest.raises(InputError, match="answer"):
@@ -141,9 +166,14 @@ def test_a_model_that_would_give_neither_answer_is_never_right_or_wrong(models, 
         assert "would give neither answer" in sentence
         assert "right" not in sentence.replace("(right)", "")
         assert "wrong" not in sentence
-    for refused in (lambda: numlens.Series([study, study]).sentence, lambda: numlens.spelling_study(model, n=2)):
+    with pytest.raises(InputError, match="would give neither answer"):
+        numlens.Series([study, study]).to_dict()
+    for analysis in (numlens.spelling_study, numlens.confounds, numlens.conversion):
         with pytest.raises(InputError, match="would give neither answer"):
-            refused()
+            analysis(model, prompt=prompt)
+    replied = numlens.reply_agreement(replace(study, rows=study.rows.assign(reply="", reply_choice="first")))
+    assert list(replied.accuracies["all pairs"]) == ["in its own words"]
+    assert "neither answer to 2 pairs" in replied.view().sentence
 
 
 def test_accuracy_leaves_out_just_the_pairs_without_an_answer(real_judging):

@@ -7,7 +7,7 @@ effect is paired, and its interval is over cases.
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from numlens.analyses.tipping.curve import Margins
 from numlens.analyses.tipping.study import model_measure
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.scorers import require_model
+from numlens.comparison.scorers import gives_answers, require_answers, require_model
 from numlens.core.store import Store
 from numlens.intervals import Estimate, simultaneous
 from numlens.progress import Progress, silent
@@ -33,6 +33,7 @@ from numlens.store.shelf import Card
 from numlens.store.shown import Shown
 
 if TYPE_CHECKING:
+    from numlens.analyses.tipping.measuring import ModelMeasure
     from numlens.engine.model import Model
 
 _RATE = 1000
@@ -222,6 +223,19 @@ def _digit_tokens(model: "Model", pair: Pair) -> list[str]:
     return [token for token in tokens if token.isdigit()]
 
 
+def _ways(measure: "ModelMeasure") -> dict[str, "ModelMeasure"]:
+    model, chat = measure.model, replace(measure.prompt, chat=True)
+    texts = [case.texts(case.numerals[0]) for case in CASES]
+    require_answers(model, measure.prompt, texts)
+    measures = dict.fromkeys(WAYS, measure)
+    can_chat = model.tokenizer.chat_template and not measure.prompt.chat and not measure.edits
+    if can_chat and gives_answers(model, chat, texts):
+        measures[CHAT] = replace(measure, prompt=chat)
+    else:
+        del measures[CHAT]
+    return measures
+
+
 def confounds(
     model: "Model",
     *,
@@ -232,19 +246,15 @@ def confounds(
 ) -> Confounds:
     """Ask the same pairs in several ways, to see whether something dull explains where the model draws the line.
 
-    The chat prompt is left out where the model has none, where the prompt is one already, and under edits, whose files
-    belong to one prompt. The result is saved, and calling this again resumes or reopens it.
+    The chat prompt is left out where the model has none or would give neither answer in it, where the prompt is one
+    already, and under edits, whose files belong to one prompt. Calling this again resumes or reopens the saved result.
     """
     measure = model_measure(require_model(model), prompt, **edits)
+    measure.prompt.require_direction()
     made_for = Provenance(model.identity, measure.prompt)
     named = f"confounds-{cache.digest(measure.edits.to_dict(), measure.fitted.digests)[:6]}"
 
-    def work(place: int) -> list[Trial]:
-        measures = dict.fromkeys(WAYS, measure)
-        if measure.prompt.chat or measure.edits or not model.tokenizer.chat_template:
-            del measures[CHAT]
-        else:
-            measures[CHAT] = replace(measure, prompt=replace(measure.prompt, chat=True))
+    def work(measures: dict[str, "ModelMeasure"], place: int) -> list[Trial]:
         case = CASES[place]
         plain_tokens = [_digit_tokens(model, read_pair(*case.texts(numeral))) for numeral in case.numerals]
         trials = []
@@ -258,7 +268,7 @@ def confounds(
         return trials
 
     def compute(job: Job) -> Confounds:
-        by_case = job.results("Asking each case in every way", len(CASES), list[Trial], work)
+        by_case = job.results("Asking each case in every way", len(CASES), list[Trial], partial(work, _ways(measure)))
         return Confounds(made_for, str(measure.edits), [trial for trials in by_case for trial in trials])
 
     return CONFOUNDS.get_or_run(

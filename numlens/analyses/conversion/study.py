@@ -15,9 +15,9 @@ from numlens.analyses.conversion import tournaments
 from numlens.analyses.conversion.rivals import CEILING, RIVALS
 from numlens.analyses.conversion.tournaments import MATCHES, Match, Triangle
 from numlens.analyses.conversion.verdicts import NOTHING, Evidence, Verdict
-from numlens.comparison.prompts import Prompt, as_prompt
+from numlens.comparison.prompts import Prompt, as_directed
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.scorers import Scorer, Texts, model_margins, require_model, scorer_margins
+from numlens.comparison.scorers import Scorer, Texts, model_margins, require_answers, require_model, scorer_margins
 from numlens.comparison.spelling_study import saved_name
 from numlens.core.store import Store
 from numlens.errors import InputError
@@ -214,9 +214,10 @@ def conversion(
             raise InputError("A function is given two texts and no prompt. Leave the prompt out.")
         return Conversion(None, setting, seed, _matches(texts, scorer_margins(model, texts)))
 
-    made_for = Provenance(require_model(model).identity, as_prompt(prompt, model))
+    made_for = Provenance(require_model(model).identity, as_directed(prompt, model))
 
     def compute(job: Job) -> Conversion:
+        require_answers(model, made_for.prompt, texts)
         margins = model_margins(model, made_for.prompt, texts, job, "Playing tournaments", MATCHES)
         return Conversion(made_for, setting, seed, _matches(texts, margins))
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from numlens.analyses.tipping.numerals import rounded
 from numlens.analyses.tipping_map.study import ANCHORS, RECORDED_SETTINGS, unit_pairs_of
-from numlens.comparison.study import FILE, Study
+from numlens.comparison.study import FILE, Study, unanswered_rows
 from numlens.errors import InputError
 from numlens.intervals import Estimate, proportion
 from numlens.progress import Progress
@@ -31,9 +31,20 @@ _EDITED = {"edited_reply_choice": "in its own words, edited", "control_reply_cho
 _RECORDED_MULTIPLES = (0.5, 2, 2500)
 
 
+def _accuracies(rows: pd.DataFrame) -> dict[str, Estimate]:
+    accuracies = {}
+    for column, way in {"margin_choice": AT_ONCE, "reply_choice": OWN_WORDS, **_EDITED}.items():
+        if column in rows and len(judged := rows[rows[column] != "neither"]):
+            accuracies[way] = proportion((judged[column] == judged["right_choice"]).to_numpy())
+    return accuracies
+
+
 @dataclass(frozen=True, eq=False)
 class ReplyAgreement(Shown):
-    """All of it is about the typed order. A reply that is no answer is not right, and agrees with nothing."""
+    """All of it is about the typed order. A reply that is no answer is not right, and agrees with nothing.
+
+    Where the model would give neither answer at once, the margin chooses "neither", which is not right or wrong.
+    """
 
     shown_by = "numlens.analyses.replies.view:agreement_view"
 
@@ -44,9 +55,10 @@ class ReplyAgreement(Shown):
         """The study's rows, with the margin's choice, the right one, and whether the numeral must overrule the unit."""
         rows, made_for = self.study.rows, self.study.about.made_for
         margin_choice = np.where(rows["margin"] > 0, "first", "second")
+        margin_choice = np.where(rows["margin"].abs() < made_for.model.noise, "tie", margin_choice)
         return rows.assign(
-            margin_choice=np.where(rows["margin"].abs() < made_for.model.noise, "tie", margin_choice),
-            right_choice=[right_choice(truth, made_for.prompt.sign) for truth in rows["truth"]],
+            margin_choice=np.where(unanswered_rows(rows), "neither", margin_choice),
+            right_choice=[right_choice(truth, made_for.prompt) for truth in rows["truth"]],
             numeral_decides=rows["quantity_margin"] * rows["unit_cue"] < 0,
         )
 
@@ -62,18 +74,13 @@ class ReplyAgreement(Shown):
     def accuracies(self) -> dict[str, dict[str, Estimate]]:
         """By group of pairs, and then by way of answering. Pairs without a true answer are left out."""
         rows = self.rows.dropna(subset="right_choice")
-        ways = {"margin_choice": AT_ONCE, "reply_choice": OWN_WORDS, **_EDITED}
         groups = {
             "all pairs": rows,
             "the numeral must overrule the unit": rows[rows["numeral_decides"]],
             "the others": rows[~rows["numeral_decides"]],
         }
         return {
-            name: {
-                way: proportion((group[column] == group["right_choice"]).to_numpy())
-                for column, way in ways.items()
-                if column in group
-            }
+            name: _accuracies(group)
             for name, group in groups.items()
             if len(group) and (group is rows or len(group) < len(rows))
         }
@@ -82,11 +89,16 @@ class ReplyAgreement(Shown):
     def sentence(self) -> str:
         pairs = counted(len(self.rows), "pair")
         sentences = [f"The model's own reply agrees with its margin on {self.agreement.value:.0%} of {pairs}."]
-        if overall := self.accuracies.get("all pairs"):
+        overall = self.accuracies.get("all pairs", {})
+        if AT_ONCE in overall:
             sentences.append(
                 f"Answering at once it is right on {overall[AT_ONCE].value:.0%}, and in its own words on "
                 f"{overall[OWN_WORDS].value:.0%}."
             )
+        elif overall:
+            sentences.append(f"In its own words it is right on {overall[OWN_WORDS].value:.0%}.")
+        if neither := (self.rows["margin_choice"] == "neither").sum():
+            sentences.append(f"At once it would give neither answer to {counted(neither, 'pair')}.")
         if self.unanswered:
             sentences.append(f"No answer could be read in {counted(self.unanswered, 'reply', 'replies')}.")
         return " ".join(sentences)

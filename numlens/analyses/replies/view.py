@@ -20,7 +20,7 @@ def reply_accuracy(result: ReplyAgreement) -> go.Figure:
     """How often the answer at once is right, and how often the reply is."""
     groups = result.accuracies
     colours = {AT_ONCE: style.SECOND, OWN_WORDS: style.MODEL, "with random edits": style.CONTROL}
-    labels = [f"{name} (n = {by_way[AT_ONCE].n:,})" for name, by_way in groups.items()]
+    labels = [f"{name} (n = {by_way[OWN_WORDS].n:,})" for name, by_way in groups.items()]
     bars = [
         go.Bar(
             x=labels,
@@ -31,6 +31,7 @@ def reply_accuracy(result: ReplyAgreement) -> go.Figure:
             hovertemplate="%{y:.0%}",
         )
         for way in next(iter(groups.values()))
+        if all(way in by_way for by_way in groups.values())
     ]
     return style.figure(bars, "", "right (95% interval)", 300).update_yaxes(range=[0, 1.02], tickformat=".0%")
 

@@ -63,6 +63,8 @@ def _outcome(verdict: Verdict, margin: float) -> str:
     if abs(margin) < verdict.model.noise:
         return "which is too close to call"
     side = "first" if margin > 0 else "second"
+    if verdict.neither:
+        return f"which leans to {_favoured(verdict.pair, margin)}"
     when = "still" if side == verdict.preferred else "now"
     judged = {side: ", rightly", "tie": "", "none": ""}.get(verdict.pair.truth, ", wrongly")
     return f"so the model {when} picks {_favoured(verdict.pair, margin)}{judged}"
