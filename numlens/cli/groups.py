@@ -54,8 +54,14 @@ def prompt(
         raise InputError("An answer ends with --terminator or has --any-ending. Leave out one.")
     if terminator is None and not any_ending:
         terminator = AUTO
-    given = {"own_examples": example, "chat": chat or None, "think": think, "system": system, "opener": opener}
-    given["answers"] = answers
+    given = {
+        "own_examples": example,
+        "chat": chat or None,
+        "think": think,
+        "system": system,
+        "opener": opener,
+        "answers": answers,
+    }
     more = {name: value for name, value in given.items() if value is not None}
     found = options.read_prompt(prompt, examples, polarity, terminator, **more)
     if (system is not None and not found.chat) or (opener is not None and not found.think):

@@ -84,8 +84,8 @@ def choose_prompt(state: State[Any], place: DeltaGenerator = st.sidebar, side: s
                 st.text_input("An answer ends with", help="\\n is a line break.", **state.bind(f"{side}terminator"))
         if is_own or chosen["answer_q1"] or chosen["answer_q2"]:
             hint = "For a template that wants yes or no, or A or B. Left empty, the answers are the two quantities."
-            for slot, column in zip(("q1", "q2"), st.columns(2), strict=True):
-                column.text_input(f"Answer for {slot}", help=hint, **state.bind(f"{side}answer_{slot}"))
+            for slot in ("q1", "q2"):
+                st.text_input(f"The answer for {{{slot}}}", help=hint, **state.bind(f"{side}answer_{slot}"))
         with st.expander("Chat and own examples", expanded=bool(chosen["own_examples"] or chosen["chat"])):
             _own_question(state, side, named)
     return chosen_prompt(chosen["model"], chosen)
