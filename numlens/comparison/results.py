@@ -224,7 +224,9 @@ class Verdict:
                 f"Too close to call: the margin between {first} and {second} is {size:.3f} nats, inside the "
                 f"{self.model.noise:g} nats of noise in {self.model.dtype}."
             )
-        model = f"The model answers “{self.answer}”. So it" if self.prompt.answers else "The model"
+        model = "After thinking, the model" if self.prompt.think else "Answering at once, the model"
+        if self.prompt.answers:
+            model += f" says “{self.answer}”. So it"
         if self.correct is not None:
             ending = "and it is right" if self.correct else "and it is wrong"
         else:

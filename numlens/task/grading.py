@@ -87,18 +87,28 @@ def _mark_of(quantity: Quantity, pair: Pair) -> str:
     return min(errors, key=errors.__getitem__)
 
 
+def _quantity(text: str, pair: Pair) -> Quantity | None:
+    """The text as it is read beside either side, if it can be compared with that."""
+    for side in (pair.first, pair.second):
+        with suppress(InputError):
+            read = read_pair(text, side.text)
+            if read.truth != "none":
+                return read.first
+    return None
+
+
 def _mention(sentence: str, number: re.Match[str], pair: Pair) -> tuple[str, int]:
     """The mark for a number with its unit, and where they end. A unit has up to three words."""
     ends = [number.end()]
     while len(ends) <= 3 and (word := _UNIT_WORD.match(sentence, ends[-1])):
         ends.append(word.end())
-    for end in reversed(ends):
-        for side in (pair.first, pair.second):
-            with suppress(InputError):
-                read = read_pair(sentence[number.start() : end], side.text)
-                if read.truth != "none":
-                    return _mark_of(read.first, pair), end
-    return _STRAY, number.end()
+    readings = {end: quantity for end in ends if (quantity := _quantity(sentence[number.start() : end], pair))}
+    if not readings:
+        return _STRAY, number.end()
+    # Words that leave the value as it is, as in "7 pounds is larger", belong to the sentence.
+    whole = readings[max(readings)]
+    end = min(end for end, quantity in readings.items() if (quantity.value, quantity.kind) == (whole.value, whole.kind))
+    return _mark_of(whole, pair), end
 
 
 def _marked(sentence: str, pair: Pair) -> str:

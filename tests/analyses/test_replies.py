@@ -67,6 +67,7 @@ def test_a_chat_model_is_left_to_answer_and_a_reply_that_is_cut_short_is_no_answ
         ("500 mcg is not larger than 0.25 mg.", "second"),
         ("0.25 milligrams is the larger dose.", "second"),
         ("Since 0.5 mg > 0.25 mg, take care.", "first"),
+        ("500 micrograms is larger than 0.25 milligrams.", "first"),
         ("They are equal.", "tie"),
         ("The answer is 0.25 mg.", "second"),
         ("Is 500 mcg larger than 0.25 mg?", None),

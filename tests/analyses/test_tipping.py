@@ -19,6 +19,7 @@ from numlens.analyses.tipping.numerals import with_numeral
 from numlens.analyses.tipping.study import TippingPoint
 from numlens.cli import app
 from numlens.comparison.examples import recorded_examples
+from numlens.intervals import proportion
 
 MADE_FOR = recorded_examples()[0].made_for
 
@@ -180,6 +181,7 @@ def test_a_planted_confound_is_found_and_no_other():
     rows = result.rows.set_index("way")
     assert rows["gain_above"].to_dict() == pytest.approx({way: 3 * (way == "commas") for way in ways})
     assert rows["lead"].tolist() == pytest.approx([0.5] * len(ways))
+    assert rows.loc["plain", "right_above_high"] == pytest.approx(proportion([False] * len(CASES)).high)
     assert "“commas”, gives 100%" in result.sentence
 
 

@@ -111,7 +111,7 @@ def test_named_answers_are_taught_judged_and_the_same_by_every_door(models, real
     answer = "yes" if result.margin > 0 else "no"
     assert [line.split()[-1] for line in result.prompt.question(A, B)[0].splitlines()[:2]] == ["yes", "no"]
     assert (result.greedy, result.verdict.correct) == (answer, answer == "yes")
-    assert result.verdict.sentence.startswith(f"The model answers “{answer}”.")
+    assert result.verdict.sentence.startswith(f"Answering at once, the model says “{answer}”.")
     assert Prompt(**compared("--prompt", YES_OR_NO, "--answers", "yes", "no")["prompt"]) == result.prompt
     assert PromptOptions.read(link_to("Compare", result.made_for)).asked == result.prompt
     assert replace(result.prompt, chat=True).wording(models(SMOL)).body == YES_OR_NO

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -101,6 +102,15 @@ def _over_cases(values: pd.Series, cases: pd.Series) -> Estimate:
     return simultaneous(values.groupby(cases).mean().to_numpy(float), claims=1)
 
 
+def _share(hits: pd.Series, cases: pd.Series) -> Estimate:
+    """Wilson's interval with each case as one trial, which is cautious, and has a width where all cases agree."""
+    share, n = float(hits.mean()), cases.nunique()
+    z = NormalDist().inv_cdf(0.975)
+    centre = (share + z**2 / (2 * n)) / (1 + z**2 / n)
+    reach = z * (share * (1 - share) / n + z**2 / (4 * n**2)) ** 0.5 / (1 + z**2 / n)
+    return Estimate(share, max(centre - reach, 0.0), min(centre + reach, 1.0), n)
+
+
 @dataclass(frozen=True)
 class Confounds(Shown):
     shown_by = "numlens.analyses.confounds.view:confounds_view"
@@ -139,18 +149,15 @@ class Confounds(Shown):
         for way, points in self.points.groupby("way", sort=False):
             above, below = points[points["above"]], points[~points["above"]]
             estimates = {
-                "right_above": _over_cases(above["margin"] > 0, above["case"]),
-                "right_below": _over_cases(below["margin"] < 0, below["case"]),
+                "right_above": _share(above["margin"] > 0, above["case"]),
+                "right_below": _share(below["margin"] < 0, below["case"]),
                 "margin_above": _over_cases(above["margin"], above["case"]),
                 "gain_above": _over_cases(above["gain"], above["case"]),
                 "lead": _lead(points),
             }
             row: dict[str, Any] = {"way": way}
             for name, estimate in estimates.items():
-                low, high = estimate.low, estimate.high
-                if name.startswith("right"):
-                    low, high = max(low, 0.0), min(high, 1.0)
-                row |= {name: estimate.value, f"{name}_low": low, f"{name}_high": high}
+                row |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
             rows.append(row)
         return pd.DataFrame(rows)
 

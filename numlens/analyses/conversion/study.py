@@ -38,8 +38,8 @@ SCORER_PAIRS = 1500
 MOST_PAIRS = 30_000
 _PAIRS_A_UNIT = 20
 _RECORDED_SETTINGS = ("metric-length", "metric-mass")
-_RECORDED_SIZE = 1500
-_RECORDED_SEED = 1
+#: The pairs and the seed that are recorded, where they are not the usual ones.
+_RECORDED_TESTS = {"smollm3": (1500, 1)}
 
 
 @dataclass(frozen=True)
@@ -226,10 +226,11 @@ def conversion(
 
 
 def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
+    n, seed = _RECORDED_TESTS.get(model.called, (MODEL_PAIRS, 0))
     paths = []
     for setting in _RECORDED_SETTINGS:
-        result = conversion(model, setting, _RECORDED_SIZE, _RECORDED_SEED, again=True, progress=progress)
+        result = conversion(model, setting, n, seed, again=True, progress=progress)
         assert result.made_for
-        name = saved_name("conversion", result.made_for, setting, _RECORDED_SIZE, _RECORDED_SEED)
+        name = saved_name("conversion", result.made_for, setting, n, seed)
         paths.append(CONVERSIONS.record(name, result, out))
     return paths
