@@ -22,7 +22,8 @@ from numlens.comparison.provenance import Provenance, fitted_shelf
 from numlens.comparison.scorers import require_answers
 from numlens.comparison.study import FILE, STUDIES, Study
 from numlens.comparison.thoughts import Thought, pack, unpack
-from numlens.engine.identity import DEFAULT_MODEL, hub_name
+from numlens.engine.fingerprints import is_of
+from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
 from numlens.intervals import Estimate, paired_difference, proportion
 from numlens.progress import Progress, silent
@@ -126,7 +127,7 @@ def find_mending(model: str = DEFAULT_MODEL) -> Mending:
     """The largest study of thinking, saved or recorded, of the model of this name or else of another."""
     if not (found := [saved.load() for saved in MENDINGS.list()]):
         raise InputError("There is no study of thinking yet. `numlens thinking` makes one.")
-    return max(found, key=lambda one: (one.made_for.model.name == hub_name(model), len(one.trials)))
+    return max(found, key=lambda one: (is_of(model, one.made_for.model), len(one.trials)))
 
 
 def wrong_pairs(studies: Iterable[Study], n: int, seed: int = 0) -> list[tuple[Pair, float]]:

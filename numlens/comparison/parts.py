@@ -9,7 +9,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Order, Outcome, Verdict
 from numlens.comparison.study import STUDIES, Entry, list_studies
 from numlens.comparison.surrogates import LEAST_ROWS
-from numlens.engine.identity import hub_name
+from numlens.engine.fingerprints import is_of
 from numlens.quantities import Pair
 
 
@@ -71,7 +71,7 @@ def stored_pair(model: str, prompt: Prompt, pair: Pair) -> StoredPair | None:
     """From any study of the model with this name, which need not be on this machine."""
     for entry in list_studies():
         made_for, rows = entry.about.made_for, STUDIES.open(entry.path).rows
-        if (made_for.model.name, made_for.prompt) != (hub_name(model), prompt):
+        if made_for.prompt != prompt or not is_of(model, made_for.model):
             continue
         for row in rows[(rows["first"] == pair.first.text) & (rows["second"] == pair.second.text)].to_dict("records"):
             typed = _order(row["margin"], row["probability"], row["greedy"] == "neither")

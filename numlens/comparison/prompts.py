@@ -91,7 +91,7 @@ def _shipped_as(model: Identity | str) -> Shipped | None:
     checkpoint = None
     with suppress(ModelError):  # loading it says why
         checkpoint = hub.find(name)
-    return shipped_weights(checkpoint.fingerprint) if checkpoint else None
+    return shipped_weights(checkpoint.sample) if checkpoint else None
 
 
 @lru_cache(maxsize=4096)

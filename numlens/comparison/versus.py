@@ -11,6 +11,7 @@ from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict
 from numlens.comparison.study import STUDIES, Study
+from numlens.engine.fingerprints import is_of
 from numlens.engine.identity import brief_name
 from numlens.errors import InputError
 from numlens.intervals import Estimate, paired_difference, proportion
@@ -211,6 +212,8 @@ def counterpart(saved: Saved[Study], model: str, prompt: Prompt) -> Saved[Study]
     def serves(other: Saved[Study]) -> bool:
         about = (found := other.load()).about
         if (about.made_for.model.name, about.made_for.prompt, about.recipe) != (model, prompt, study.about.recipe):
+            return False
+        if not (other.recorded or is_of(model, about.made_for.model)):
             return False
         if about.recipe:
             return about.n == study.about.n or (other.recorded and saved.recorded)

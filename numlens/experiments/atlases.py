@@ -161,7 +161,7 @@ def knock_out(
         raise InputError(f"A knock-out takes from 1 to {MOST_PROMPTS:,} prompts.")
     opened = open_task(model, task, prompt)
     catalogue = catalogue or require_catalogue(opened.subject)
-    if catalogue.about.subject.name != opened.subject.name:
+    if catalogue.about.subject.name not in (opened.subject.name, opened.subject.unchanged.name):
         raise InputError(
             f"This atlas is of {catalogue.about.subject.task} in {catalogue.about.subject}. Choose another."
         )

@@ -33,7 +33,7 @@ TAUGHT = Prompt(examples=True, terminator="\n")
 def copy_of_smollm3(monkeypatch, tmp_path):
     """A tiny model takes the place of SmolLM3-3B. This is the folder of a copy of it."""
     usual = identity.SHORT_NAMES["smollm3"]
-    tiny = replace(usual, hub_name=SMALL, fingerprint=hub.find(SMALL).fingerprint)
+    tiny = replace(usual, hub_name=SMALL, fingerprint=hub.find(SMALL).sample)
     monkeypatch.setitem(identity.SHORT_NAMES, "smollm3", tiny)
     return str(shutil.copytree(SMALL, tmp_path / "copy"))
 
@@ -114,7 +114,7 @@ def test_advice_names_the_users_model_and_prompt(prompt, ships, request, monkeyp
 
 def test_work_fitted_under_the_other_prompt_is_found_and_the_refusal_says_how(llama, monkeypatch):
     fitted = prepared(Provenance(llama.identity, TAUGHT)).load()
-    usual = replace(identity.SHORT_NAMES["smollm3"], fingerprint=llama.identity.fingerprint)
+    usual = replace(identity.SHORT_NAMES["smollm3"], fingerprint=llama.checkpoint.sample)
     monkeypatch.setitem(identity.SHORT_NAMES, "smollm3", usual)
     with pytest.raises(numlens.StoredFileError, match=re.escape("`--examples --terminator '\\n'`")):
         numlens.compare(llama, A, B, shift={"unit": 1}, subspaces=fitted)

@@ -14,6 +14,7 @@ from numlens.comparison.provenance import Provenance
 from numlens.comparison.questions import ask, run, run_live
 from numlens.comparison.scoring import score_pairs, score_usable
 from numlens.engine.traces import NotFinite
+from numlens.neurons.catalogue import CatalogueSize
 from numlens.store import cache
 from numlens.subspaces import library
 
@@ -105,6 +106,20 @@ def test_no_probe_is_reopened_after_an_edit(model, in_memory):
         before = numlens.probe_strategies(model, n=2)
         written_through_numpy(network)
         assert numlens.probe_strategies(model, n=2).items != before.items
+
+
+def test_no_atlas_is_reopened_for_it_and_the_plain_models_still_serves_a_knock_out(model):
+    def built():
+        return numlens.build_catalogue(model, "addition", CatalogueSize(24, 8, 3, 2, 4))
+
+    plain = built()
+    network = model.network
+    assert numlens.knock_out(model, "addition", top=1, n=4)
+    written_through_numpy(network)
+    own = built()
+    assert own.about.subject.model.volatile and own.digest != plain.digest
+    new_epsilon(network)
+    assert built().about.subject.model.revision != own.about.subject.model.revision
 
 
 def test_a_result_goes_on_only_while_the_network_still_gives_it(model):

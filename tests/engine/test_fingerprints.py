@@ -15,6 +15,8 @@ from transformers import AutoModelForCausalLM
 
 import numlens
 from numlens.comparison.provenance import Provenance
+from numlens.comparison.study import STUDIES
+from numlens.comparison.versus import counterpart
 from numlens.engine.identity import SHORT_NAMES
 from numlens.engine.published import PUBLISHED
 from numlens.present.behaviour import BehaviourOptions
@@ -87,10 +89,12 @@ def test_pages_pass_over_the_study_of_a_folders_old_weights(folder, monkeypatch)
     monkeypatch.setattr(tasks, "_tasks", {})
     monkeypatch.setenv("NUMLENS_DTYPE", "float32")
     old_model = load(folder)
-    numlens.sweep(old_model, n=18, prompt=BARE)
+    old = numlens.sweep(old_model, n=18, prompt=BARE)
     prune(folder)
     page = BehaviourOptions(model=str(folder), examples=False)
     assert page.saved.recorded
+    (old_saved,) = (saved for saved in STUDIES.list() if not saved.recorded)
+    assert counterpart(old_saved, str(folder), old.about.made_for.prompt) is None
     new = numlens.sweep(load(folder), n=9, prompt=BARE)
     assert page.saved.load().digest == new.digest
 
