@@ -1,5 +1,8 @@
 """What a model says in its own words, and how that is graded."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -82,6 +85,17 @@ def test_a_reply_is_graded_by_what_it_concludes(text, choice):
 def test_a_question_for_the_smaller_turns_comparisons_round_but_not_a_bare_answer():
     assert numlens.read_reply("5 kg is heavier than 3 g.", "5 kg", "3 g", "smaller") == "second"
     assert numlens.read_reply("5 kg", "5 kg", "3 g", "smaller") == "first"
+
+
+def test_grading_agrees_with_the_labels_of_real_replies():
+    """The replies are the shipped models', and are model-labelled."""
+    lines = Path(__file__).with_name("labelled_replies.jsonl").read_text(encoding="utf-8").splitlines()
+    cases = [json.loads(line) for line in lines]
+    held_out = [case for case in cases if case["held_out"]]
+    assert len(held_out) >= 100
+    for group in (cases, held_out):
+        graded = [numlens.read_reply(case["text"], case["first"], case["second"], case["polarity"]) for case in group]
+        assert np.mean([choice == case["label"] for choice, case in zip(graded, group, strict=True)]) >= 0.95
 
 
 def test_agreement_counts_no_answer_as_neither_right_nor_agreeing(fresh_home):

@@ -173,9 +173,7 @@ class TippingMap(Shown):
 
 
 def _card(result: TippingMap) -> Card:
-    title = result.setting
-    if result.separators:
-        title += ", with commas"
+    title = f"{result.setting}, {'with commas' if result.separators else 'plain numerals'}"
     if result.edit:
         title += f", with {result.edit}"
     size = f"{counted(len(result.unit_pairs), 'pair')} of units"
