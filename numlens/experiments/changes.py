@@ -61,7 +61,7 @@ class Fitted:
 
     @property
     def digests(self) -> list[str | None]:
-        digests = [one and one.digest for one in (self.subspaces, self.atlas, self.families)]
+        digests = [file.digest if file else None for file in (self.subspaces, self.atlas, self.families)]
         if self.subspaces and self.repairing:
             digests.append(self.subspaces.repair_digest)
         return digests
