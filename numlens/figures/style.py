@@ -41,15 +41,14 @@ def whiskers(estimates: Iterable[Estimate | None]) -> dict[str, Any]:
 
 
 def figure(traces: list[Any], x: str, y: str, height: int = 340, **layout: Any) -> go.Figure:
-    drawn = go.Figure(traces)
-    drawn.update_layout(
-        height=height,
-        margin={"l": 10, "r": 10, "t": 30, "b": 10},
-        xaxis={"title": x, "automargin": True, "fixedrange": True},
-        yaxis={"title": y, "automargin": True, "fixedrange": True},
-        legend={"orientation": "h", "yanchor": "bottom", "y": 1.0, "x": 0},
-    )
-    return drawn.update_layout(**layout)
+    usual = {
+        "height": height,
+        "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+        "xaxis": {"title": {"text": x}, "automargin": True, "fixedrange": True},
+        "yaxis": {"title": {"text": y}, "automargin": True, "fixedrange": True},
+        "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.0, "x": 0},
+    }
+    return go.Figure(traces, usual).update_layout(**layout)  # an update takes Plotly three times as long
 
 
 def name_sides(drawn: go.Figure, names: tuple[str, str]) -> go.Figure:
