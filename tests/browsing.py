@@ -1,10 +1,28 @@
 """Finding things on a page as a user would."""
 
+import json
 import time
+from pathlib import Path
+from urllib.parse import quote
 
+import streamlit
 from playwright import sync_api
 
 PATIENCE = 90_000  # milliseconds; the first page waits for torch and a model
+
+#: Has a page import another module in place of Streamlit's for figures.
+_REPLACE_MODULE = """new MutationObserver((_, observer) => {
+    if (!document.head) return;
+    observer.disconnect();
+    const map = document.createElement("script");
+    map.type = "importmap";
+    map.textContent = JSON.stringify({imports: IMPORTS});
+    document.head.prepend(map);
+}).observe(document, {childList: true, subtree: true})"""
+_NO_FIGURES = "export default () => null"
+_SOME_FIGURES = """import original from "original-figures";
+const isWanted = ({element}) => NAMES.some((name) => element.id.endsWith(`-chart-${name}`));
+export default {...original, type: (props) => (isWanted(props) ? original.type(props) : null)}"""
 
 
 class _Patient:
@@ -59,3 +77,15 @@ def alert(page, text):
 def chart(page, name):
     """During a rerun Streamlit may hold a hidden, stale copy beside the new one."""
     return page.locator(f".st-key-chart-{name}:not([data-stale=true]) .js-plotly-plot")
+
+
+def draw_only(page, *names):
+    """From the next visit on, the browser draws these figures and no others. The server still sends them all.
+
+    Plotly takes half of Chromium's time. test_offline.py has every page drawn whole.
+    """
+    (file,) = Path(streamlit.__file__).parent.glob("static/static/js/PlotlyChart.*.js")
+    address = f"/static/js/{file.name}"
+    module = _SOME_FIGURES.replace("NAMES", json.dumps(names)) if names else _NO_FIGURES
+    imports = {address: f"data:text/javascript,{quote(module)}", "original-figures": f"{address}?original"}
+    page.add_init_script(_REPLACE_MODULE.replace("IMPORTS", json.dumps(imports)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import pytest
-from browsing import alert, expect, finding, metric, settle
+from browsing import alert, draw_only, expect, finding, metric, settle
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -70,6 +70,7 @@ def test_on_dockers_address_only_the_owners_link_gives_full_rights(page, serve, 
     owners_link = re.search(r"http\S+owner=\w+", (tmp_path / "printed.txt").read_text())[0]
     on_the_folder = urlencode({"model": llama.name, "a": "3 km", "b": "20 m"})
 
+    draw_only(page)
     page.goto(f"{owners_link}&{on_the_folder}")
     expect(metric(page, "Margin")).to_be_visible()  # a task has loaded it
     assert page.url == f"{app}/?{on_the_folder}"

@@ -4,7 +4,7 @@ import re
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
-from browsing import alert, chart, enter, expect, finding, metric, settle
+from browsing import alert, chart, draw_only, enter, expect, finding, metric, settle
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
@@ -22,17 +22,18 @@ def click_point(page, name, index):
 
 
 def test_edits_fit_the_first_screen_and_outlast_a_mistake_a_reload_and_back(page, app, llama):
-    def moved(texts):
-        result = numlens.compare(llama, *texts, remove="unit")
-        return abs(result.edited.margin - result.margin)
+    def visibly_moved(texts):
+        result = numlens.compare(llama, *texts, remove="unit", shift={"number": 6})
+        return round(result.edited.margin, 2) != round(result.margin, 2)
 
     # A random model hardly attends to the site in most pairs.
-    a, b = max(((pair.first.text, pair.second.text) for pair in numlens.Recipe().pairs(20)), key=moved)
+    a, b = next(filter(visibly_moved, ((pair.first.text, pair.second.text) for pair in numlens.Recipe().pairs(60))))
     plain, edited = numlens.compare(llama, a, b), numlens.compare(llama, a, b, remove="unit", shift={"number": 6})
     after = f"{edited.edited.margin:+z.2f}"
     assert after != f"{plain.margin:+z.2f}"
 
     page.set_viewport_size({"width": 1280, "height": 720})
+    draw_only(page, "lens", "lens-control", "tipping-point")
     page.goto(f"{app}/?{urlencode({'b': b})}")
     expect(page.get_by_text("Computed by")).to_be_visible()
     settle(page)
@@ -80,6 +81,7 @@ def test_edits_fit_the_first_screen_and_outlast_a_mistake_a_reload_and_back(page
 
 
 def test_a_click_on_a_cell_patches_it_or_opens_its_spelling(page, app, llama):
+    draw_only(page, "flow", "spelling")
     page.goto(f"{app}/?a=7+km&b=30+m")
     flow = numlens.compare(llama, "7 km", "30 m").flow()
     expect(chart(page, "flow")).to_be_visible()
@@ -134,6 +136,7 @@ def test_the_keyboard_alone_types_a_pair_turns_a_dial_and_changes_page(page, app
 def test_widgets_whose_code_comes_after_a_second_run_keep_the_links_values(page, app):
     held, late = [], re.compile(r"/(Multiselect|Selectbox|Slider|ButtonGroup)\.")
     page.route(late, lambda route: held.append(route))
+    draw_only(page)
     page.goto(f"{app}/?ablate=1.3&unit_shift=2&number=remove&prompt=smaller")
     expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
     page.get_by_role("button", name="0.3 km vs 850 m").click()
@@ -164,6 +167,7 @@ def note_messages(page):
 
 def test_a_touched_dial_has_its_curve_until_the_pair_changes(page, app, llama):
     sent, whole_run = note_messages(page), "page_config_changed"
+    draw_only(page, "dial-curve")
     page.goto(f"{app}/?a=37+cm&b=2.9+m")
     expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
     settle(page)
@@ -216,6 +220,7 @@ class CrossingTimer:
 @pytest.mark.parametrize("reset", [False, True], ids=["a new pair", "a reset"])
 def test_a_timer_that_crosses_a_change_does_not_undo_it(page, app, reset):
     crossing = CrossingTimer(page)
+    draw_only(page)
     page.goto(f"{app}/?a={41 + reset}+cm&b=2.7+m")
     expect(page.get_by_role("button", name="Check with TransformerLens")).to_be_visible()
     settle(page)

@@ -1,7 +1,7 @@
 import runpy
 from urllib.parse import parse_qs, urlsplit
 
-from browsing import alert, chart, enter, expect, metric, settle
+from browsing import alert, chart, draw_only, enter, expect, metric, settle
 
 MARKUP = '5 <img src="x"></script> {q2} {0} """ \\'
 
@@ -20,6 +20,7 @@ def export(page, folder):
 
 
 def test_the_exports_hold_what_the_page_shows(page, app, tmp_path, monkeypatch):
+    draw_only(page)
     page.goto(f"{app}/?ablate=1.3")
     expect(metric(page, "Edited")).to_be_visible()
     page.get_by_role("button", name="0.3 km vs 850 m").click()  # a choice that no widget of the link made
@@ -58,6 +59,7 @@ def test_the_exports_hold_what_the_page_shows(page, app, tmp_path, monkeypatch):
 
 
 def test_a_figure_downloads_as_svg_and_a_table_as_latex(page, bare_app):
+    draw_only(page, "series-accuracy")
     page.goto(f"{bare_app}/versus?versus_view=many+models")
     settle(page)
     page.get_by_role("button", name="Export").click()

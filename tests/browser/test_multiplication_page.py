@@ -3,7 +3,7 @@ import re
 from urllib.parse import urlencode
 
 import pyarrow.parquet as pq
-from browsing import alert, chart, enter, expect, finding, settle
+from browsing import alert, chart, draw_only, enter, expect, finding, settle
 
 import numlens
 from numlens.multiplication.problems import generate
@@ -22,6 +22,7 @@ def click(page, name):
 
 
 def test_recorded_products_open_without_a_model_and_their_wrong_digits_are_marked(page, bare_app):
+    draw_only(page)
     page.goto(f"{bare_app}/multiplication")
     expect(page.get_by_text("Recorded result", exact=True).filter(visible=True)).to_have_count(5)
     expect(page.get_by_test_id("stImage")).to_have_count(2)
@@ -36,6 +37,7 @@ def test_recorded_products_open_without_a_model_and_their_wrong_digits_are_marke
 
 def test_a_new_study_ends_where_it_began_and_the_data_set_downloads(page, app):
     link = {"multiplication_view": "many products", "products_new": "true", "products_n": 3, "forms": "numerals"}
+    draw_only(page, "load-curves-0")
     page.goto(f"{app}/multiplication?{urlencode(link)}")
     expect(chart(page, "load-curves-0")).to_contain_text("speech (cascade)")
     page.evaluate(COUNT_FINDINGS)

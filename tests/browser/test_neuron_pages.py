@@ -2,12 +2,13 @@
 
 import re
 
-from browsing import chart, expect, settle
+from browsing import chart, draw_only, expect, settle
 
 from numlens.neurons.catalogue import recorded_catalogue
 
 
 def test_two_clicks_on_another_models_table_open_the_second_neuron(page, app, llama):
+    draw_only(page, "rule-fit")
     page.goto(f"{app}/neurons?task=subtraction&type=range&score=0.5&layers=18&layers=35")
     rows = recorded_catalogue("subtraction").select((18, 35), ["range"], 0.5)
     expect(page.get_by_role("button", name="Build the atlas")).to_be_visible()
@@ -23,6 +24,7 @@ def test_two_clicks_on_another_models_table_open_the_second_neuron(page, app, ll
 
 
 def test_a_neuron_of_compare_opens_on_the_neurons_page(page, bare_app):
+    draw_only(page, "activation-map")
     page.goto(f"{bare_app}/?model=smollm2")
     link = page.get_by_role("link", name="on the Neurons page")
     (neuron,) = re.findall(r"neuron=([\d.]+)", link.get_attribute("href"))

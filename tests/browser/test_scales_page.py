@@ -1,7 +1,7 @@
 import re
 from urllib.parse import urlencode
 
-from browsing import alert, chart, expect, finding, metric, settle
+from browsing import alert, chart, draw_only, expect, finding, metric, settle
 from planted_scales import MINI
 
 import numlens
@@ -14,6 +14,7 @@ def choose(page, label):
 
 
 def test_recorded_results_open_without_a_model_and_stay_in_the_link(page, bare_app):
+    draw_only(page, "scale-map")
     page.goto(f"{bare_app}/scales")
     expect(metric(page, "Linearity")).to_have_text(f"{numlens.recorded_scale(DEFAULT_EMBEDDER).linearity.value:.2f}")
     expect(chart(page, "scale-map").locator(".point")).to_have_count(10)
@@ -28,6 +29,7 @@ def test_recorded_results_open_without_a_model_and_stay_in_the_link(page, bare_a
 def test_your_own_levels_stay_text(page, app):
     own = {"levels": "=poor, <b>fair</b>, **good**, $top$", "frames": "It is {x}."}
     found = numlens.analyse_scale(numlens.load_embedder(MINI), numlens.make_scale(**own))  # the app shares the cache
+    draw_only(page, "scale-map")
     page.goto(f"{app}/scales?{urlencode({'scale': 'your own', 'embedder': MINI, **own})}")
     expect(finding(page)).to_have_text(found.sentence)
     expect(chart(page, "scale-map").get_by_text("<b>fair</b>")).to_be_visible()

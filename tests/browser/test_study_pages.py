@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from browsing import alert, chart, expect, finding, settle
+from browsing import alert, chart, draw_only, expect, finding, settle
 
 import numlens
 
@@ -16,6 +16,7 @@ def click_point(page, name, index):
 def test_recorded_studies_open_without_a_model_and_clicks_list_pairs(page, bare_app):
     study = numlens.Study.load("metric-length-natural")
     behaviour = numlens.Behaviour(study)
+    draw_only(page, "margin-bins", "unit-grid", "surrogates")
     page.goto(f"{bare_app}/behaviour?model=smollm2")
     expect(finding(page)).to_have_text(behaviour.sentence)
     expect(page.get_by_text("Recorded result", exact=True)).to_be_visible()
@@ -47,6 +48,7 @@ def test_the_map_leads_behaviour_and_a_pair_of_units_opens_in_compare(page, bare
 
 @pytest.mark.parametrize("name", ["behaviour", "surrogates"])
 def test_a_finding_keeps_its_slot_when_the_notice_above_it_goes(page, bare_app, name):
+    draw_only(page)
     page.goto(f"{bare_app}/{name}?model=nobody/unstudied")
     expect(notice := page.get_by_text("so this is another model's")).to_be_visible()
     settle(page)
@@ -62,6 +64,7 @@ def test_a_finding_keeps_its_slot_when_the_notice_above_it_goes(page, bare_app, 
 def test_the_finding_is_shown_once_and_before_the_code_for_html_has_come(page, bare_app):
     held = []
     page.route("**/rehype-raw*", lambda route: held.append(route))
+    draw_only(page)
     page.goto(f"{bare_app}/behaviour?model=smollm2")
     sentence = numlens.Behaviour(numlens.Study.load("metric-length-natural")).sentence
     expect(plain := page.get_by_test_id("stText")).to_be_visible()
@@ -73,6 +76,7 @@ def test_the_finding_is_shown_once_and_before_the_code_for_html_has_come(page, b
 
 
 def test_a_long_sweep_survives_a_reload_and_can_be_cancelled(page, app):
+    draw_only(page)
     page.goto(f"{app}/behaviour?view=new+sweep&preset=paper")
     page.get_by_role("button", name="Start", exact=True).click()
     expect(page.get_by_text(re.compile(r"[1-9]\d* of 26,000"))).to_be_visible()
@@ -83,6 +87,7 @@ def test_a_long_sweep_survives_a_reload_and_can_be_cancelled(page, app):
 
 
 def test_uploaded_pairs_run_beside_their_bad_rows(page, app):
+    draw_only(page)
     page.goto(f"{app}/behaviour?view=your+own+pairs")
     data = "My pairs\nFirst;Second\n1,2 m;5 m\n=1+1;3 m\n5 kg;3 m\n".encode("utf-16")
     page.locator("input[type=file]").set_input_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": data})

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from browsing import alert, chart, expect, finding, metric, settle
+from browsing import alert, chart, draw_only, expect, finding, metric, settle
 
 import numlens
 from numlens.comparison.provenance import Provenance
@@ -28,6 +28,7 @@ def test_a_training_is_cancelled_resumed_and_then_drives_compare(page, app, llam
 
 
 def test_a_shared_file_opens_unless_it_is_damaged_or_another_models(page, app, llama):
+    draw_only(page)
     page.goto(f"{app}/subspaces?view=saved")
     expect(page.get_by_text("is running on")).to_be_visible()
     settle(page)

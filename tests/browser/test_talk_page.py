@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from browsing import alert, expect, finding, settle
+from browsing import alert, draw_only, expect, finding, settle
 
 import numlens
 from numlens.store import home
@@ -77,6 +77,7 @@ def test_pin_reorder_save_open_and_play_without_a_model(page, bare_app, tmp_path
 
 def test_one_visitors_pins_never_reach_another(page, browser, public_app):
     numlens.Talk().pinned(numlens.Tour().error().view()).save(own := home.folder("talks") / "current.json")
+    draw_only(page)
     try:
         pin(page, f"{public_app}/tour", "Truth and choice", 1)
         page.goto(f"{public_app}/talk")

@@ -1,11 +1,12 @@
 import re
 
-from browsing import alert, enter, expect, finding, settle
+from browsing import alert, draw_only, enter, expect, finding, settle
 
 import numlens
 
 
 def test_the_tour_is_live_and_keys_move_it_except_while_typing(page, app, llama):
+    draw_only(page)
     page.goto(f"{app}/tour?step=0")
     expect(finding(page)).to_have_text(numlens.Tour(llama).error().sentence)
     settle(page)
