@@ -46,6 +46,25 @@ def no_shipped_weights():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def built_once():
+    """Typer's tree of commands and the voice's network hold no state, and take longer to build than to use."""
+    import onnxruntime
+    import typer
+
+    sessions, open_session = {}, onnxruntime.InferenceSession
+
+    def kept_session(file, *options):
+        if file not in sessions:
+            sessions[file] = open_session(file, *options)
+        return sessions[file]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_group", cache(typer.main.get_group))
+        patch.setattr(onnxruntime, "InferenceSession", kept_session)
+        yield
+
+
 @pytest.fixture
 def fresh_home(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMLENS_HOME", str(tmp_path / "home"))

@@ -6,6 +6,7 @@ import runpy
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import plotly.io
 import pytest
@@ -38,6 +39,7 @@ def run_script(link, model=None):
 
 def run_page(link, model=None):
     """The page in Streamlit's test runner, with `model` loaded. `drawn(app)` is its view."""
+    from streamlit.components.v2 import manifest_scanner
     from streamlit.testing.v1 import AppTest
 
     link = Link.read(str(link)).choosing(model=model.called) if model else Link.read(str(link))
@@ -47,7 +49,9 @@ def run_page(link, model=None):
     app.query_params.update({key: list(values) for key, values in link.query.items()})
     main = sys.modules["__main__"]
     try:
-        app.run()
+        # Each new runner would read every installed package's metadata, for components. The pages use none.
+        with mock.patch.object(manifest_scanner, "scan_component_manifests", list):
+            app.run()
     finally:
         sys.modules["__main__"] = main
     assert not app.exception

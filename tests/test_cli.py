@@ -26,10 +26,11 @@ def run(monkeypatch, capsys):
 def ask(run, llama):
     """A command's JSON on the tiny model. The same command must also work in words."""
 
-    def call(*arguments, model=True):
+    def call(*arguments, model=True, in_words=True):
         arguments += ("--model", llama.name, "--dtype", "float32", "--device", "cpu") * model
-        code, words, errors = run(*arguments)
-        assert (code, bool(words)) == (0, True), errors
+        if in_words:
+            code, words, errors = run(*arguments)
+            assert (code, bool(words)) == (0, True), errors
         return json.loads(run(*arguments, "--json")[1])
 
     return call
@@ -170,9 +171,8 @@ def test_trained_subspaces_are_listed_shared_and_drive_compare(ask, run, tmp_pat
     monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
     monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
     small = ("--families", 20, "--steps", 2, "--rank", 6, "--n", 30)
-    trained = ask(
-        "subspaces", "train", "--hypothesis", "number-and-two-units", *small, "--out", tmp_path / "file", "--again"
-    )
+    train = ("subspaces", "train", "--hypothesis", "number-and-two-units", *small, "--out", tmp_path / "file")
+    trained = ask(*train, in_words=False)  # `saved` prints the same report, and trains nothing
     assert [test["mix"] for test in trained["evaluations"]] == ["balanced", "natural"]
     assert "u1 swapped alone" in trained["evaluations"][0]["controls"]
     assert trained["name"] in [one["name"] for one in ask("subspaces", "saved", model=False)["subspaces"]]

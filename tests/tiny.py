@@ -1,5 +1,6 @@
 """Tiny random models of several architectures, and plain transformers as the reference."""
 
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -65,13 +66,19 @@ LESS_USUAL = {
 }
 
 
+@cache
+def _tokenizer(name):
+    """By a hub name, each reading asks the hub."""
+    return AutoTokenizer.from_pretrained(name)
+
+
 def save_small(architecture, folder, **settings):
     """As `save_tiny`, with the vocabulary of `SMALL`."""
     return save_tiny(architecture, folder, words=SMALL, **settings)
 
 
 def save_tiny(architecture, folder, seed=0, dtype=torch.float32, words=SMOL, **settings):
-    tokenizer = AutoTokenizer.from_pretrained(words)
+    tokenizer = _tokenizer(words)
     ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
     config = AutoConfig.for_model(
         architecture, **(_SHAPE | (ARCHITECTURES | LESS_USUAL)[architecture] | ids | settings)
@@ -88,7 +95,8 @@ def untouched(model):
 
 
 def plain_logits(network, prompt_ids, answer):
-    return network(torch.tensor([prompt_ids + answer])).logits[0, len(prompt_ids) - 1 : -1]
+    rows = len(answer) + 1
+    return network(torch.tensor([prompt_ids + answer]), logits_to_keep=rows).logits[0, -rows:-1]
 
 
 def plain_margin(network, order):
