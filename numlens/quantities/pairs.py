@@ -1,8 +1,10 @@
 """Two typed quantities to their truth and cues."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from itertools import product
 
 from numlens.errors import InputError
@@ -61,13 +63,14 @@ def check_length(field: str, text: str) -> str:
     return text
 
 
-def _readings(field: str, text: str, decimal: str) -> list[Reading]:
+@lru_cache(maxsize=8192)  # generated pairs are made of a few thousand texts
+def _readings(field: str, text: str, decimal: str) -> tuple[Reading, ...]:
     check_length(field, text)
     settled, notes = settle_decimal_comma(text) if decimal == "," else (text, [])
     try:
         if not notes:
-            return readings(text)
-        return [replace(reading, notes=(*notes, *reading.notes)) for reading in readings(settled)]
+            return tuple(readings(text))
+        return tuple(replace(reading, notes=(*notes, *reading.notes)) for reading in readings(settled))
     except InputError as error:
         raise _naming(field, text, error) from None
 
@@ -76,7 +79,7 @@ def _naming(field: str, text: str, cause: InputError) -> InputError:
     return InputError(f"The {field} quantity, “{text}”, {cause}")
 
 
-def _agreeing(firsts: list[Reading], seconds: list[Reading]) -> tuple[Reading, Reading]:
+def _agreeing(firsts: Sequence[Reading], seconds: Sequence[Reading]) -> tuple[Reading, Reading]:
     """The most usual readings that can be compared, or else the most usual of each."""
     # The kind's name breaks ties, so that the order of typing never changes a reading.
     ranked = [
