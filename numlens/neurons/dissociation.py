@@ -5,7 +5,7 @@ from pathlib import Path
 
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance, fitted_shelf
-from numlens.engine.identity import hub_name
+from numlens.engine.fingerprints import is_of
 from numlens.intervals import Estimate
 from numlens.prose import counted
 from numlens.store import files
@@ -106,8 +106,9 @@ DISSOCIATIONS = fitted_shelf(
 
 def find_dissociation(model: str, prompt: Prompt | None = None) -> Dissociation | None:
     """The user's own or else the recorded one, by the model's short or hub name. It needs no weights."""
-    wanted = hub_name(model), (prompt or Prompt()).settled(model)
+    wanted = (prompt or Prompt()).settled(model)
     for saved in reversed(DISSOCIATIONS.list()):
-        if ((found := saved.load()).made_for.model.name, found.made_for.prompt) == wanted:
+        found = saved.load()
+        if found.made_for.prompt == wanted and is_of(model, found.made_for.model):
             return found
     return None
