@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
 from transformers import PreTrainedConfig
 
-from numlens.engine import tiles
+from numlens.engine import tiles, torch_internals
 
 #: torch promotes no dtype in these.
 _PRODUCTS = frozenset(("linear", "matmul", "__matmul__", "__rmatmul__", "mm", "mv", "bmm", "addmm", "dot", "einsum"))
@@ -28,18 +27,18 @@ def second_tree(network: nn.Module, alias: Callable[[nn.Parameter], nn.Parameter
             made[id(thing)] = make(thing)
         return made.get(id(thing))
 
-    def rebuilt(module: nn.Module) -> nn.Module:
-        while unwrap and (inner := module._modules.get("_original_component")) is not None:
-            module = inner
+    def rebuilt(module: Any) -> nn.Module:
+        while unwrap and getattr(module, "original_component", None) is not None:
+            module = module.original_component
         new = object.__new__(type(module))
         for name, value in vars(module).items():
             if isinstance(value, PreTrainedConfig):
                 vars(new)[name] = deepcopy(value, configs)
-            elif name not in ("forward", "_call_impl") or not (unwrap or _is_numlens(value)):
+            elif name not in ("forward", torch_internals.CALL) or not (unwrap or _is_numlens(value)):
                 vars(new)[name] = copy(value) if isinstance(value, dict | list | set) else value
-        new._parameters.update({name: once(weight, alias) for name, weight in module._parameters.items()})
-        new._buffers.update({name: once(buffer, Tensor.detach) for name, buffer in module._buffers.items()})
-        new._modules.update({name: once(child, rebuilt) for name, child in module._modules.items()})
+        parameters, buffers, children = torch_internals.member_tables(new)
+        for table, make in ((parameters, alias), (buffers, Tensor.detach), (children, rebuilt)):
+            table.update({name: once(member, make) for name, member in table.items()})
         return new
 
     return rebuilt(network)
@@ -90,11 +89,11 @@ class Alias(Tensor):
             if isinstance(found, Alias):
                 return found
             own = args[0] if args and isinstance(args[0], Alias) else None
-            is_view = own is not None and torch._C._is_alias_of(found, own)  # type: ignore[attr-defined]
+            is_view = own is not None and torch_internals.shares_memory(found, own)
             return found.as_subclass(cls) if is_view else cls._new(found)
 
-        with torch._C.DisableTorchFunctionSubclass():
-            return tree_map_only(Tensor, kept, cls._call(func, args, kwargs or {}))
+        with torch_internals.without_subclass_dispatch():
+            return torch_internals.map_tensors(kept, cls._call(func, args, kwargs or {}))
 
     @staticmethod
     def _call(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -120,7 +119,7 @@ class WideAlias(Alias):
             found = tiles._TiledProduct.apply(rows, weight.detach())
             return found if bias is None else found + bias
         if getattr(func, "__name__", "") in _PRODUCTS:
-            args = tree_map_only(Tensor, Tensor.float, args)
+            args = torch_internals.map_tensors(Tensor.float, args)
         return func(*args, **kwargs)
 
     @staticmethod

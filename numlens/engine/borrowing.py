@@ -12,14 +12,12 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
-from numlens.engine import hardware, merging, onednn
+from numlens.engine import hardware, merging, onednn, torch_internals, transformers_internals
 from numlens.engine.aliases import second_tree
 from numlens.engine.hub import Checkpoint
 from numlens.engine.identity import IN_MEMORY
 from numlens.engine.loading import Loaded, explained, require_causal, tapped
 from numlens.errors import ModelError
-
-_HOOKS = ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks")
 
 
 class Borrowed:
@@ -77,8 +75,8 @@ class Borrowed:
             if not self._compact:
                 _cast(network, getattr(torch, self.dtype))
             onednn.accelerate(network)
-            network.config._attn_implementation = _tappable(network)
-            tables = [getattr(module, f"_{kind}") for module in network.modules() for kind in _HOOKS]
+            transformers_internals.force_attention_kind(network, _tappable(network))
+            tables = [table for module in network.modules() for table in torch_internals.hook_tables(module)]
             hooks = [dict(table) for table in tables]
             for table in tables:
                 table.clear()
@@ -89,7 +87,7 @@ class Borrowed:
                 return loaded, False
         for table, own in zip(tables, hooks, strict=True):
             table.update(own)
-        return loaded, any(not _records(hook) for own in hooks for hook in own.values())
+        return loaded, any(not transformers_internals.only_records(hook) for own in hooks for hook in own.values())
 
     @torch.no_grad()
     def _require_same_output(self, loaded: Loaded) -> None:
@@ -107,11 +105,6 @@ class Borrowed:
                 "This bridge's output is not that of its transformers weights: it has hooks, or compatibility mode "
                 "has processed them. Call reset_hooks(), or boot it again without that mode."
             )
-
-
-def _records(hook: object) -> bool:
-    """transformers leaves hooks behind when it is asked for hidden states. They change nothing."""
-    return getattr(hook, "__module__", None) == "transformers.utils.output_capturing"
 
 
 def _frozen(weight: nn.Parameter) -> nn.Parameter:
@@ -135,7 +128,7 @@ def _cast(network: Any, dtype: torch.dtype) -> None:
 
 
 def _tappable(network: Any) -> str:
-    kind = str(network.config._attn_implementation).removeprefix("numlens_")
+    kind = transformers_internals.attention_kind(network).removeprefix("numlens_")
     return kind if kind in ("sdpa", "eager") else "sdpa"
 
 

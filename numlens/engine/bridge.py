@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformer_lens.model_bridge import TransformerBridge
 
-from numlens.engine import hardware, merging, spreading
+from numlens.engine import hardware, merging, spreading, transformers_internals
 from numlens.engine.aliases import Alias, WideAlias, second_tree
 from numlens.engine.loading import Loaded
 from numlens.errors import ModelError
@@ -18,7 +18,7 @@ def build(name: str, loaded: Loaded) -> Any:
     with torch.inference_mode(False):
         network = _own_tree(name, loaded)
         spreading.connect(network)
-        network.config._attn_implementation = "eager"
+        transformers_internals.force_attention_kind(network, "eager")
         try:
             bridge = TransformerBridge.boot_transformers(
                 name, hf_model=network, tokenizer=deepcopy(loaded.source_tokenizer)

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,10 +12,9 @@ import torch
 import transformers
 from safetensors import safe_open
 from torch import Tensor
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, modeling_utils
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from numlens.engine import hardware, onednn, readout, spreading, taps, tiles
+from numlens.engine import hardware, onednn, readout, spreading, taps, tiles, transformers_internals
 from numlens.engine.hub import Checkpoint, overlooked_index
 from numlens.engine.passes import PackedPass, PlainPass
 from numlens.engine.tokens import Tokenizer
@@ -26,7 +24,6 @@ from numlens.errors import ModelError
 from numlens.store import memory
 from numlens.store.modes import plain_torch
 
-_patching = threading.Lock()
 #: Weights that play no part in the logits of a text: other senses, and heads for values or for tokens further ahead.
 _BESIDE_THE_TEXT = re.compile(
     r"vision|visual|audio|multi_?modal|mm_projector|(^|\.)(mtp|v_head|value_head)[._]|inv_freq"
@@ -63,23 +60,6 @@ class Loaded:
 
 
 @contextmanager
-def _direct_reads() -> Iterator[None]:
-    """Have transformers read tensors one by one, as it does on Windows, and not map the file.
-
-    A mapped file stays resident until the last tensor is converted: 3 GB more at the peak, for the default model.
-    Weights on several devices get no hooks of Accelerate's, which would leave activations on all of them.
-    """
-    with _patching:
-        mapping, dispatch = modeling_utils.safe_open, modeling_utils.accelerate_dispatch
-        modeling_utils.accelerate_dispatch = lambda *_, **__: None
-        modeling_utils.safe_open = lambda *args, **kwargs: mapping(*args, **kwargs | {"backend": "pread"})
-        try:
-            yield
-        finally:
-            modeling_utils.safe_open, modeling_utils.accelerate_dispatch = mapping, dispatch
-
-
-@contextmanager
 def explained(name: str, device: str) -> Iterator[None]:
     """Read a model's files quietly, and turn any failure into one message."""
     transformers.logging.set_verbosity_error()
@@ -104,7 +84,7 @@ def read_network(
     """
     checkpoint.require_same_weights()
     places = {module: torch.device(place) for module, place in ({"": device} | (elsewhere or {})).items()}
-    with _direct_reads():
+    with transformers_internals.direct_reads():
         network, report = loader.from_pretrained(
             str(checkpoint.folder),
             dtype=getattr(torch, dtype),

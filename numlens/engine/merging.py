@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from numlens.engine import transformers_internals
 from numlens.engine.aliases import second_tree
 from numlens.errors import ModelError
 
@@ -63,8 +64,7 @@ def merge_all(network: Any) -> Any:
     """In place, on a tree of modules that is the caller's own."""
     for path, layer in list(adapted_layers(network)):
         network.set_submodule(path, merged(layer))
-    vars(network).pop("peft_config", None)
-    network._hf_peft_config_loaded = False
+    transformers_internals.forget_adapters(network)
     if network.get_input_embeddings().weight is not network.get_output_embeddings().weight:
         network.config.tie_word_embeddings = network.config.get_text_config().tie_word_embeddings = False
     return network

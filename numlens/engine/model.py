@@ -14,7 +14,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from numlens.engine import downloads, fingerprints, hardware, hub, onednn, spreading
+from numlens.engine import downloads, fingerprints, hardware, hub, onednn, spreading, torch_internals
 from numlens.engine.identity import DEFAULT_MODEL, IN_MEMORY, LISTED_MODELS, Identity, hub_name, short_name
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Prefix
@@ -118,7 +118,7 @@ class Model:
     @property
     def _hooked(self) -> bool:
         """Whether the user's code may run in its passes. torch's global hooks reach every network."""
-        return self._memory.modules_shared or bool(torch.nn.modules.module._has_any_global_hook())
+        return self._memory.modules_shared or torch_internals.has_global_hooks()
 
     @property
     def changed(self) -> bool:

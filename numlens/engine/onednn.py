@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from numlens.engine import torch_internals
 from numlens.store import turns
 
 _USUAL_ROWS = 48
@@ -19,11 +20,7 @@ _USUAL_ROWS = 48
 
 @cache
 def available() -> bool:
-    return (
-        platform.machine().lower() in ("x86_64", "amd64")
-        and torch.backends.mkldnn.is_available()
-        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    )
+    return platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
 
 
 @cache
@@ -36,12 +33,12 @@ def prepacks(device: str, dtype: str) -> bool:
     """Whether the user asked for pre-packed weights, and oneDNN multiplies this dtype here."""
     if os.environ.get("NUMLENS_PREPACK") != "on" or device != "cpu" or not available():
         return False
-    return dtype == "float32" or (dtype == "bfloat16" and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return dtype == "float32" or (dtype == "bfloat16" and torch_internals.onednn_has_bfloat16())
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     flat = rows.reshape(-1, rows.shape[-1]).contiguous()
-    return torch.ops.mkldnn._linear_pointwise(flat, weight, bias, "none", [], "").view(*rows.shape[:-1], len(weight))
+    return torch_internals.onednn_linear(flat, weight, bias).view(*rows.shape[:-1], len(weight))
 
 
 class _FrozenLinear(torch.autograd.Function):
@@ -63,7 +60,7 @@ class _Packed:
     """A weight in oneDNN's layout."""
 
     def __init__(self, weight: Tensor) -> None:
-        self.values: Tensor | None = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+        self.values: Tensor | None = torch_internals.onednn_prepack(weight, _USUAL_ROWS)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> None:
         """A copy of a network, which may be given other weights, multiplies by its own."""

@@ -10,10 +10,9 @@ from functools import cache, partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
+from torch import nn
 
-from numlens.engine import hardware
+from numlens.engine import hardware, torch_internals
 from numlens.engine.identity import BYTES, WORKING_MEMORY, memory_needed, smaller_choice
 from numlens.errors import ModelError
 
@@ -94,5 +93,5 @@ def connect(network: Any) -> None:
 
 
 def _away(forward: Callable[..., Any], there: torch.device, home: torch.device, *args: Any, **kwargs: Any) -> Any:
-    args, kwargs = tree_map_only(Tensor, lambda given: given.to(there), (args, kwargs))
-    return tree_map_only(Tensor, lambda found: found.to(home), forward(*args, **kwargs))
+    args, kwargs = torch_internals.map_tensors(lambda given: given.to(there), (args, kwargs))
+    return torch_internals.map_tensors(lambda found: found.to(home), forward(*args, **kwargs))

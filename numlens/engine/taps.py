@@ -19,6 +19,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
+from numlens.engine import torch_internals, transformers_internals
 from numlens.errors import ModelError
 from numlens.store import turns
 
@@ -207,8 +208,8 @@ def install(network: Any) -> Layout:
     heads = []
     for layer, (block, mlp) in enumerate(zip(stack(network), mlps, strict=True)):
         absent = max(neurons) - neurons[layer]
-        tap = BlockTap(layer, block._call_impl, absent if mlp is None else 0, streams)
-        block._call_impl = tap  # type: ignore[method-assign]
+        tap = BlockTap(layer, torch_internals.call_of(block), absent if mlp is None else 0, streams)
+        torch_internals.replace_call(block, tap)
         if mlp is not None:
             mlp.forward = partial(_neuron_tap, layer, absent, mlp.forward)
         attention = projection(block, ATTENTION_OUTPUTS)
@@ -224,15 +225,15 @@ def install(network: Any) -> Layout:
 
 
 def blocks(network: nn.Module) -> list[nn.Module]:
-    return [module for module in network.modules() if isinstance(module._call_impl, BlockTap)]
+    return [module for module in network.modules() if isinstance(torch_internals.call_of(module), BlockTap)]
 
 
 def tap_attention(network: Any) -> bool:
     """Route attention through the listener, where the architecture allows it."""
-    kind = network.config._attn_implementation
+    kind = transformers_internals.attention_kind(network)
     # A hybrid is not declared fit for other back ends, yet those of its layers that attend are usual ones.
     hybrid = "linear_attention" in (getattr(network.config.get_text_config(), "layer_types", None) or ())
     if kind not in ("sdpa", "eager") or not (network.is_backend_compatible() or hybrid):
         return False
     network.set_attn_implementation(f"numlens_{kind}")
-    return bool(network.config._attn_implementation == f"numlens_{kind}")
+    return transformers_internals.attention_kind(network) == f"numlens_{kind}"

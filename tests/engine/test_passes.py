@@ -2,6 +2,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import processor
 import psutil
 import pytest
 import torch
@@ -52,13 +53,14 @@ def test_threads_get_what_each_would_get_alone(llama):
     assert len(set(together)) == 12
 
 
-@pytest.mark.skipif(not onednn.available(), reason="no oneDNN on this processor")
+@pytest.mark.skipif(not processor.has("avx2"), reason="oneDNN is used on x86")
 @pytest.mark.parametrize("prepack", [False, True])
 def test_onednn_linear_equals_torch_forwards_and_backwards(prepack):
     torch.manual_seed(0)
     plain, fast = torch.nn.Linear(24, 40).requires_grad_(False), torch.nn.Linear(24, 40).requires_grad_(False)
     fast.load_state_dict(plain.state_dict())
     onednn.accelerate(fast, prepack)
+    assert "forward" in vars(fast)
     rows = torch.randn(2, 5, 24, requires_grad=True)
     torch.testing.assert_close(fast(rows), plain(rows))
     assert fast(rows[:, :0]).shape == (2, 0, 40)
@@ -69,7 +71,7 @@ def test_onednn_linear_equals_torch_forwards_and_backwards(prepack):
 def test_a_prepacked_folder_gives_the_same_results_and_needs_twice_the_memory(llama, monkeypatch, dtype):
     plain = numlens.compare(numlens.load(llama.name, dtype=dtype, device="cpu"), "8 km", "20 m")
     monkeypatch.setenv("NUMLENS_PREPACK", "on")
-    if not onednn.prepacks("cpu", dtype):
+    if not processor.has("avx2" if dtype == "float32" else "avx512bw"):
         pytest.skip(f"oneDNN has no {dtype} on this processor")
     model = numlens.load(llama.name, dtype=dtype, device="cpu")
     layer = model.tapped.model.layers[0].mlp.up_proj
@@ -102,7 +104,7 @@ def test_a_prepacked_download_holds_the_packed_copy_alone(monkeypatch):
 
     plain = numlens.load(SMOL, dtype="bfloat16", device="cpu")
     monkeypatch.setenv("NUMLENS_PREPACK", "on")
-    if not onednn.prepacks("cpu", "bfloat16"):
+    if not processor.has("avx512bw"):
         pytest.skip("oneDNN has no bfloat16 on this processor")
     room = memory_needed(1.1 * plain.checkpoint.parameters, "bfloat16")
     monkeypatch.setattr(hardware, "free_memory", lambda _: room)
