@@ -1,7 +1,7 @@
 """Run many pairs, generated or the user's own, as a resumable job, and save them as a study."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
 from itertools import islice
@@ -35,7 +35,7 @@ from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.tables import MAX_ROWS, PairTable, SkippedRow
-from numlens.store import cache, jobs, memory
+from numlens.store import cache, home, jobs, memory
 from numlens.store.files import Arrays
 from numlens.subspaces.stored import Subspaces
 from numlens.task.replies import pack_replies, reply_columns
@@ -103,6 +103,16 @@ def _naming(edits: Edits, fitted: Fitted) -> tuple[str, list[object]]:
     return (f", with {edits}", [*digests, edits.to_dict()]) if edits else ("", [])
 
 
+def _saved_name(title: str, digest: str) -> str:
+    """That of the study with this digest, under whichever title it was saved. Otherwise the one that it will get."""
+    name = study_name(title, digest)
+    under_any_title = (home.root() / STUDIES.folder).glob(f"*-{name.rpartition('-')[2]}")
+    for candidate in (name, *sorted(folder.name for folder in under_any_title)):
+        if STUDIES.find(candidate):
+            return candidate
+    return name
+
+
 def _read_otherwise(table: PairTable, name: str) -> bool:
     """Whether the texts alone do not name this table's study: by its decimal mark, or by a saved one's truths."""
     if any(pair.decimal != "." for pair in table.pairs):
@@ -161,7 +171,7 @@ class Sweep:
 
     @cached_property
     def name(self) -> str:
-        """The saved study's name: the same for the same model, prompt and pairs."""
+        """The saved study's name: the same for the same model, prompt, pairs and edits, whatever the title."""
         source = self.source
         pairs = (
             source
@@ -176,9 +186,9 @@ class Sweep:
         digest = cache.digest(self.model.identity, self.prompt, pairs, self.n, *edit)
         if self.replies:
             digest = cache.digest(digest, "replies")
-        if isinstance(source, PairTable) and _read_otherwise(source, study_name(self.title, digest)):
+        if isinstance(source, PairTable) and _read_otherwise(source, _saved_name(self.title, digest)):
             digest = cache.digest(digest, [(pair.truth, pair.decimal) for pair in source.pairs])
-        return study_name(self.title, digest)
+        return _saved_name(self.title, digest)
 
     @property
     def finished(self) -> bool:
@@ -200,7 +210,8 @@ class Sweep:
 
     def run(self, progress: Progress = silent, ray: str | Cluster | None = None) -> Study:
         if self.finished:
-            return Study.load(self.name)
+            saved = Study.load(self.name)
+            return replace(saved, about=replace(saved.about, title=self.title))
         require_places(self.model, self.edits)
         skipped, frames = list(self.source.skipped) if isinstance(self.source, PairTable) else [], []
         size = _CPU_SHARD if self.model.identity.device == "cpu" else _ACCELERATOR_SHARD
