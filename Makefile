@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+# One pass through every layer, on tiny models and recorded results, without a browser.
+QUICK := tests/engine/test_passes.py tests/comparison/test_compare.py tests/comparison/test_sweeps.py \
+	tests/present/test_random_links.py tests/quantities tests/store tests/released/test_files_of_17f4315.py \
+	tests/test_private_interfaces.py tests/test_pins.py
 
-.PHONY: run setup test test-all lint bench
+.PHONY: run setup quick test test-all lint peers bench
 
 run: $(READY)
 	@$(BIN)/numlens prepare --model $(or $(MODEL),"$$($(BIN)/numlens models --opening)") || echo "Opening the app on its recorded results."
@@ -18,10 +22,12 @@ $(READY): requirements.txt pyproject.toml
 	touch $@
 
 # glibc would hand each freed tensor back to the system, and fault it in again.
-test test-all: export MALLOC_MMAP_THRESHOLD_ = 33554432
-test test-all: export MALLOC_TRIM_THRESHOLD_ = 268435456
+quick test test-all: export MALLOC_MMAP_THRESHOLD_ = 33554432
+quick test test-all: export MALLOC_TRIM_THRESHOLD_ = 268435456
+quick: WHICH = -m "not slow" $(QUICK)
 test: WHICH = -m "not slow"
-test test-all: $(READY)
+test-all: peers
+quick test test-all: $(READY)
 	OMP_NUM_THREADS=1 TOKENIZERS_PARALLELISM=false $(BIN)/python -m pytest -n 2 --dist loadgroup --no-loadscope-reorder $(WHICH) $(ARGS)
 
 lint: $(READY)
@@ -30,6 +36,8 @@ lint: $(READY)
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-bench: $(READY)
+peers: $(READY)
 	$(BIN)/python -m pip install --quiet -c requirements.txt -e ".[bench]"
+
+bench: peers
 	$(BIN)/python -m benchmarks $(ARGS)

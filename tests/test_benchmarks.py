@@ -25,10 +25,11 @@ from numlens.engine.identity import SHORT_NAMES, Shipped
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.mark.slow
 def test_every_row_is_timed_and_every_peer_agrees(llama, tmp_path):
     """In a process of its own: nnsight patches torch and `object` when it is imported."""
     if not all(map(find_spec, ("transformer_lens", "nnsight", "lm_eval", "pyvene"))):
-        pytest.skip("the peers are in the bench extra")
+        pytest.skip("the peers are in the bench extra, which `make test-all` installs")
     if not any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))):
         pytest.skip("the browser's rows need Chromium on PATH")
     sizes = ["--rounds=1", "--slow-rounds=1", "--sweep-pairs=2", "--harness-pairs=1", "--das-batch=1"]
