@@ -45,7 +45,6 @@ from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import NumLensError as NumLensError
 from .errors import StoredFileError as StoredFileError
-from .experiments.atlases import build_atlas as build_atlas
 from .experiments.atlases import build_catalogue as build_catalogue
 from .experiments.atlases import inspect_neuron as inspect_neuron
 from .experiments.atlases import knock_out as knock_out

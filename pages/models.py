@@ -17,7 +17,7 @@ with frame(PRESENTER.options) as state:
     choose_model(state)
     if not public():
         views = ["models", "saved work"]
-        st.segmented_control("View", views, required=True, label_visibility="collapsed", **state.bind("models_view"))
+        st.segmented_control("View", views, required=True, label_visibility="collapsed", **state.bind("view"))
     found = PRESENTER.compute(state.options, Served())
     view = PRESENTER.view(state.options, found)
     show(view.only(Finding))

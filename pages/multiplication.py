@@ -16,8 +16,8 @@ DRAW = (
 
 with frame(PRESENTER.options) as state:
     st.header("How does the model multiply what it reads, sees or hears?", anchor=False)
-    bound = state.bind("multiplication_view")
+    bound = state.bind("view")
     st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **bound)
-    if (draw := DRAW[VIEWS.index(state.options.multiplication_view)]) is not strategies.adapters:
+    if (draw := DRAW[VIEWS.index(state.options.view)]) is not strategies.adapters:
         multiplication.choose_models(state)
     draw(state)

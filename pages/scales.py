@@ -43,13 +43,13 @@ def choose(state: State[ScalesOptions]) -> None:
     hint = None if public() else "Or type a sentence-transformers model's hub name or folder, or provider:model."
     if options.layered:
         choose_model(state)
-    elif options.scales_view == "one model":
+    elif options.view == "one model":
         bound = state.bind("embedder", options.names[0])
         row.selectbox("Embedding model", offered, accept_new_options=not public(), help=hint, **bound)
     else:
         bound = state.bind("embedders", options.names)
         row.multiselect("Embedding models", offered, accept_new_options=not public(), help=hint, **bound)
-    if options.scales_view == "all scales":
+    if options.view == "all scales":
         return
     row.selectbox("Scale", list(SCALES) if public() else [*SCALES, OWN], width=230, **state.bind("scale"))
     if name == OWN:
@@ -98,7 +98,7 @@ def offer(options: ScalesOptions, result: Measured, task: tasks.Task | None) -> 
 with frame(PRESENTER.options) as state:
     options = state.options
     st.header("Is the rating scale even?", anchor=False)
-    st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **state.bind("scales_view"))
+    st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **state.bind("view"))
     with st.container():  # so that the result keeps its place, however many inputs a view has
         choose(state)
     task = None if public() else tasks.find(JOB)

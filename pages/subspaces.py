@@ -73,7 +73,7 @@ def pick(state: State[SubspacesOptions], model: "Model | None") -> None:
     if options.view not in STUDIES:
         offered = [options.prepared, *library.list_subspaces()]
         pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED, row)
-    elif len(own := options.own(library.findings_of(options.view).list())) > 1 or options.finding:
+    elif len(own := options.own(library.findings_of(options.study_name).list())) > 1 or options.finding:
         pick_saved(state, "finding", "Result", own, options.finding or own[0].name, row)
     if options.view == "saved" and not public():
         row.popover("Open a shared file").file_uploader(

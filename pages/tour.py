@@ -30,12 +30,12 @@ UNLABELLED: dict[str, Any] = {"label_visibility": "collapsed"}
 def pair_inputs(state: State[TourOptions]) -> None:
     def typed() -> None:
         """The link gets both quantities, since one alone would go with Compare's default."""
-        state.choose(**{side: st.session_state[state.key(side)] for side in "ab"}, tour_a=None, tour_b=None)
+        state.choose(**{side: st.session_state[state.key(side)] for side in "ab"})
 
     for label, side in (("First quantity", "a"), ("Second quantity", "b")):
         st.text_input(label, width=120, **UNLABELLED, **state.bind(side) | {"on_change": typed})
     with st.popover("Examples"):
-        example_buttons(state, tour_a=None, tour_b=None)
+        example_buttons(state)
 
 
 def inputs(state: State[TourOptions]) -> None:

@@ -20,11 +20,11 @@ from numlens.views.view import Finding, Note, Origin, Table
 
 with frame(PRESENTER.options) as state:
     options = state.options
-    many = options.versus_view == "many models"
+    many = options.view == "many models"
     top = st.container(horizontal=True, vertical_alignment="bottom")
     top.header("What changes along these models?" if many else "Do two models, or two prompts, agree?", anchor=False)
     views = ["one pair", "one study", "many models"]
-    top.segmented_control("View", views, required=True, label_visibility="collapsed", **state.bind("versus_view"))
+    top.segmented_control("View", views, required=True, label_visibility="collapsed", **state.bind("view"))
     if many:
         row = st.container(horizontal=True, vertical_alignment="bottom")
         names, hint = list(dict.fromkeys(filter(None, options.models))), "Or type NAME@REVISION, or a folder."
@@ -45,7 +45,7 @@ with frame(PRESENTER.options) as state:
         choose_prompt(state, right.popover("Right prompt"), "other_")
 
     loading = st.container()
-    if options.versus_view == "one pair":
+    if options.view == "one pair":
         with loading:
             for name in dict.fromkeys([options.model, options.other_model]):
                 ready_model(name)
@@ -69,7 +69,7 @@ with frame(PRESENTER.options) as state:
             show(view.only(Table))
     else:
         show(view)
-    if isinstance(found, Lacking) and options.versus_view != "one pair" and not public():
+    if isinstance(found, Lacking) and options.view != "one pair" and not public():
         study = options.asked_study.load()
         if many:
             lacking = [side for side, saved in zip(options.sides, options.studies, strict=True) if not saved]

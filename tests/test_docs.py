@@ -9,7 +9,7 @@ from tiny import SMALL
 
 import numlens
 from numlens.multiplication.strategies.adapters import AdapterPlan as Plan
-from numlens.neurons.catalogue import Size
+from numlens.neurons.catalogue import CatalogueSize
 
 #: For each page with Python: what is made smaller, and something that must hold afterwards.
 EXAMPLES = {
@@ -26,7 +26,7 @@ EXAMPLES = {
     "scales": ({}, "result.sentence"),
     "neurons": (
         {
-            '"addition")': '"addition", Size(30, 6, 3, 2, 2))',
+            '"addition")': '"addition", CatalogueSize(30, 6, 3, 2, 2))',
             ", least_score=0.9": "",
             "n=20": "n=2",
         },
@@ -60,7 +60,9 @@ def test_the_python_example_runs(page, llama, models, monkeypatch, tmp_path):
     smaller, afterwards = EXAMPLES[page]
     assert eval(
         afterwards,
-        run_example(page, smaller, numlens=numlens, model=llama, Size=Size, Plan=Plan, save_seeing=save_seeing),
+        run_example(
+            page, smaller, numlens=numlens, model=llama, CatalogueSize=CatalogueSize, Plan=Plan, save_seeing=save_seeing
+        ),
     )
 
 

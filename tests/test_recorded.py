@@ -48,14 +48,14 @@ def test_the_recorded_files_stay_small():
 
 @pytest.mark.parametrize("name", [*SHORT_NAMES, SECOND_MODEL])
 def test_recorded_studies_hold_the_pairs_that_their_recipes_give_today(name, fresh_home):
-    entries = [entry for entry in numlens.list_studies() if entry.about.made_for.model.name == hub_name(name)]
-    entries = [entry for entry in entries if entry.about.recipe]
-    assert {entry.about.recipe.setting for entry in entries} == (
+    studies = [saved.load() for saved in numlens.list_studies()]
+    studies = [study for study in studies if study.about.made_for.model.name == hub_name(name) and study.about.recipe]
+    assert {study.about.recipe.setting for study in studies} == (
         {*PUBLISHED, DECIMALS} if name in SHORT_NAMES else {PUBLISHED[0]}
     )
-    for entry in entries:
-        rows, pairs = numlens.Study.load(entry.name).rows, entry.about.recipe.pairs(entry.about.n)
-        assert entry.about.made_for.matches(examples_of(name)[0].made_for)
+    for study in studies:
+        rows, pairs = study.rows, study.about.recipe.pairs(study.about.n)
+        assert study.about.made_for.matches(examples_of(name)[0].made_for)
         assert rows[["first", "second", "truth"]].to_numpy().tolist() == [
             [p.first.text, p.second.text, p.truth] for p in pairs
         ]
@@ -86,6 +86,6 @@ def test_the_recorded_subspace_studies_cover_what_the_manual_says(fresh_home):
     assert [len({getattr(run.plan, part) for run in scan.runs}) for part in ("layer", "token", "rank")] == [5, 3, 3]
     assert [len(rival.seeds) for rival in rivals.rivals] == [3] * 4
     assert list(transfer.iia) == list(PUBLISHED)
-    shipped = [require_subspaces(made_for), *(one.subspaces for one in numlens.list_subspaces())]
+    shipped = [require_subspaces(made_for), *(one.load() for one in numlens.list_subspaces())]
     assert {one.about.hypothesis for one in shipped} == {rival.hypothesis for rival in rivals.rivals}
     assert sum(test.unseen for test in shipped[0].about.repairs) == 3

@@ -140,7 +140,7 @@ def studies(
     json: options.Json = False,
 ) -> None:
     """List the saved and recorded studies, or reopen one."""
-    from numlens.comparison.study import STUDIES, Study, list_studies
+    from numlens.comparison.study import Study, list_studies
     from numlens.store import files
 
     if study:
@@ -151,19 +151,20 @@ def studies(
             note(f"Wrote {path}.")
         _report(found, json)
         return
-    titles = {saved.name: saved.card.title for saved in STUDIES.list()}
-    rows = [
-        {
-            "name": e.name,
-            "title": titles[e.name],
-            "n": e.about.n,
-            "model": e.about.made_for.model.name,
-            "prompt": e.about.made_for.prompt.label,
-            "created": e.about.created,
-            "recorded": e.recorded,
-        }
-        for e in list_studies()
-    ]
+    rows = []
+    for saved in list_studies():
+        about = saved.load().about
+        rows.append(
+            {
+                "name": saved.name,
+                "title": saved.card.title,
+                "n": about.n,
+                "model": about.made_for.model.name,
+                "prompt": about.made_for.prompt.label,
+                "created": about.created,
+                "recorded": saved.recorded,
+            }
+        )
     if json:
         print_json({"studies": rows})
     else:

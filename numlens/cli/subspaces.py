@@ -161,7 +161,7 @@ def saved(
         _report(found, json, library.keep(found) if os.path.isfile(name) else name)  # noqa: PTH113
         return
     rows = [
-        {"name": one.name, **asdict(one.card), "token": one.subspaces.about.token, "recorded": one.recorded}
+        {"name": one.name, **asdict(one.card), "token": one.load().about.token, "recorded": one.recorded}
         for one in library.list_subspaces()
     ]
     if json:

@@ -74,5 +74,5 @@ def preparing(made_for: MadeFor) -> str:
 
 def building_atlas(task: str, model: Identity | str, prompt: Prompt | None) -> str:
     if _only_in_python(model):
-        return f"`numlens.build_atlas(model, {task!r}, prompt=prompt)`"
+        return f"`numlens.build_catalogue(model, {task!r}, prompt=prompt)`"
     return command(f"neurons build --task {task}", model, prompt)

@@ -7,10 +7,11 @@ import numpy as np
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Order, Outcome, Verdict
-from numlens.comparison.study import STUDIES, Entry, list_studies
+from numlens.comparison.study import Study, list_studies
 from numlens.comparison.surrogates import LEAST_ROWS
 from numlens.engine.fingerprints import is_of
 from numlens.quantities import Pair
+from numlens.store.shelf import Saved
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class Parts:
 class StoredPair:
     """One row of a study. Its verdict has the two margins and the typed order's probabilities, but no tokens."""
 
-    study: Entry
+    study: Saved[Study]
     verdict: Verdict
 
 
-def studies_of(made_for: Provenance) -> list[Entry]:
+def studies_of(made_for: Provenance) -> list[Saved[Study]]:
     """The saved and recorded studies of one model and prompt."""
-    return [entry for entry in list_studies() if entry.about.made_for.matches(made_for)]
+    return [saved for saved in list_studies() if saved.load().about.made_for.matches(made_for)]
 
 
 def margin_parts(verdict: Verdict) -> Parts | None:
@@ -52,11 +53,11 @@ def margin_parts(verdict: Verdict) -> Parts | None:
     if cues is None:
         return None
     usable = []
-    for entry in studies_of(Provenance(verdict.model, verdict.prompt)):
-        rows = STUDIES.open(entry.path).rows.dropna(subset=["quantity_margin", "margin"])
+    for saved in studies_of(Provenance(verdict.model, verdict.prompt)):
+        rows = saved.load().rows.dropna(subset=["quantity_margin", "margin"])
         if len(rows) >= LEAST_ROWS and rows["margin"].std():
             seen = {pair.first.unit, pair.second.unit} <= {*rows["first_unit"].unique(), *rows["second_unit"].unique()}
-            usable.append((seen, len(rows), entry.name, rows))
+            usable.append((seen, len(rows), saved.name, rows))
     if not usable:
         return None
     seen, n, name, rows = max(usable, key=lambda study: study[:2])
@@ -69,15 +70,16 @@ def margin_parts(verdict: Verdict) -> Parts | None:
 
 def stored_pair(model: str, prompt: Prompt, pair: Pair) -> StoredPair | None:
     """From any study of the model with this name, which need not be on this machine."""
-    for entry in list_studies():
-        made_for, rows = entry.about.made_for, STUDIES.open(entry.path).rows
+    for saved in list_studies():
+        study = saved.load()
+        made_for, rows = study.about.made_for, study.rows
         if made_for.prompt != prompt or not is_of(model, made_for.model):
             continue
         for row in rows[(rows["first"] == pair.first.text) & (rows["second"] == pair.second.text)].to_dict("records"):
             typed = _order(row["margin"], row["probability"], row["greedy"] == "neither")
             swapped = _order(row["swapped_margin"], 0.0, row.get("swapped_neither", False))
             outcome = Outcome((typed, swapped), [], "", ("", ""), packed=True)
-            return StoredPair(entry, Verdict(made_for.model, prompt, pair, outcome))
+            return StoredPair(saved, Verdict(made_for.model, prompt, pair, outcome))
     return None
 
 

@@ -16,7 +16,7 @@ from numlens.quantities.generate import Recipe
 from numlens.quantities.stated import stated_pair
 from numlens.quantities.tables import MAX_ROWS, SkippedRow
 from numlens.store import cache, files, home
-from numlens.store.shelf import Card, Shelf, slug
+from numlens.store.shelf import Card, Saved, Shelf, slug
 from numlens.store.shown import Shown
 
 FILE = "study.parquet"
@@ -145,19 +145,10 @@ def _card(study: Study) -> Card:
 STUDIES = Shelf("study", "studies", f"{{}}/{FILE}", _read, _card)
 
 
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    path: Path
-    about: StudyHeader
-    recorded: bool  # ships with NumLens
-
-
 def study_name(title: str, digest: str) -> str:
     return f"{slug(title, 'study')}-{digest[:8]}"
 
 
-def list_studies() -> list[Entry]:
+def list_studies() -> list[Saved[Study]]:
     """The recorded studies, largest first, then the user's. A file that cannot be read is left in place, unlisted."""
-    entries = [Entry(saved.name, saved.path, saved.load().about, saved.recorded) for saved in STUDIES.list()]
-    return sorted(entries, key=lambda entry: (not entry.recorded, -entry.about.n))
+    return sorted(STUDIES.list(), key=lambda saved: (not saved.recorded, -saved.load().about.n))

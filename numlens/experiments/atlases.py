@@ -101,9 +101,6 @@ def build_catalogue(
     return catalogue
 
 
-build_atlas = build_catalogue
-
-
 def _plan(task: NeuronTask, catalogue: Catalogue, kind: str, value: int | str) -> tuple[KnockoutPlan, Rule | None]:
     """What to knock out, and the rule that the test prompts should satisfy."""
     if kind == "top":

@@ -35,7 +35,6 @@ T = TypeVar("T")
 
 TOP_TOKENS = 5
 TOP_NEURONS = 10
-CONTROL_DRAWS = DRAWS
 _GREEDY_TOKENS = 12
 
 
@@ -96,7 +95,7 @@ class LivePair:
 
     def control(self, edits: Edits, fitted: Fitted, before: Outcome) -> Control:
         """Random directions at the edit's L2 norm, and as many random neurons and heads of the same layers."""
-        draws = self._reaching(lambda: controls(self.asked[0], edits, fitted, CONTROL_DRAWS))
+        draws = self._reaching(lambda: controls(self.asked[0], edits, fitted, DRAWS))
         typed = self.orders[0]
         rows = sharing.rerun(self.model, [typed.under(draw) for draw in draws])
         margins = score(self.model, [typed.question] * len(rows), [r[self.model.layers] for r in rows]).margins

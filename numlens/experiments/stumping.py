@@ -14,7 +14,7 @@ from numlens.comparison.features import FEATURE_SETS, ridge
 from numlens.comparison.prompts import Prompt, as_directed
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.scoring import score_pairs
-from numlens.comparison.study import STUDIES, Study, list_studies, unanswered_rows
+from numlens.comparison.study import Study, list_studies, unanswered_rows
 from numlens.comparison.surrogates import with_cues
 from numlens.comparison.table import describe_pairs, scored_rows
 from numlens.engine.model import Model
@@ -62,10 +62,11 @@ def choose(study: Study, recipe: Recipe, tries: int) -> tuple[list[Pair], list[P
 
 
 def _guide(made_for: Provenance, setting: str) -> Study | None:
-    for entry in sorted(list_studies(), key=lambda entry: -entry.about.n):
-        about = entry.about
+    studies = [saved.load() for saved in list_studies()]
+    for study in sorted(studies, key=lambda study: -study.about.n):
+        about = study.about
         if about.made_for.matches(made_for) and about.recipe and about.recipe.setting == setting:
-            return STUDIES.open(entry.path) if about.n >= _LEAST_GUIDE else None
+            return study if about.n >= _LEAST_GUIDE else None
     return None
 
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from numlens.experiments.compare import Comparison
 
 DECADES = (-6, -4, -2, 2, 4, 6)
-#: The tour's pair for a model without chosen errors, and what a link's `tour_a` and `tour_b` default to.
+#: The tour's pair for a model without chosen errors.
 TOUR_PAIR = ("900 cm", "2 m")
 #: Round pairs whose cues conflict, among which a model's further errors are sought.
 CANDIDATES = {

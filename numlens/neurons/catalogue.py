@@ -50,9 +50,6 @@ class CatalogueSize:
     published: bool = False
 
 
-Size = CatalogueSize
-
-
 @dataclass(frozen=True)
 class Subject(Shown):
     """A model and a task, which a catalogue is of. Arithmetic has fixed prompts, so its `prompt` is None."""

@@ -90,7 +90,7 @@ def verdict_view(result: Compared) -> View:
 
 def stored_view(stored: StoredPair) -> View:
     study, verdict = stored.study, stored.verdict
-    origin = Origin(f"{study.about.made_for}. Stored in the study {study.name}.", recorded=True)
+    origin = Origin(f"{study.load().about.made_for}. Stored in the study {study.name}.", recorded=True)
     note = Note("A study keeps each pair's margins. The lens, the neurons and the edits need the model.")
     return panel(Finding(verdict.sentence), origin, panels.margins(verdict.outcome), note)
 

@@ -69,7 +69,7 @@ def delete_saved(name: str, kind: str | None = None) -> None:
 
 class ModelsOptions(ModelOptions):
     page = "Models"
-    models_view: Literal["models", "saved work"] = "models"
+    view: Literal["models", "saved work"] = "models"
 
 
 def inventory_view(found: Inventory) -> View:
@@ -89,13 +89,11 @@ def saved_view(found: SavedWork) -> View:
 
 
 def compute(options: ModelsOptions, models: Models) -> Inventory | SavedWork:
-    return list_models([options.model]) if options.models_view == "models" else list_saved()
+    return list_models([options.model]) if options.view == "models" else list_saved()
 
 
 def script(options: ModelsOptions) -> list[str]:
-    listing = (
-        call("numlens.list_models", [options.model]) if options.models_view == "models" else "numlens.list_saved()"
-    )
+    listing = call("numlens.list_models", [options.model]) if options.view == "models" else "numlens.list_saved()"
     return [f"result = {listing}", "view = result.view()", 'print(*view.tables.values(), sep="\\n")']
 
 

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 import numlens
 from numlens import figures
@@ -37,14 +37,13 @@ TERMS = (
     "from the product: a wrong answer is miscomputed if it read both, and misread if not. In a cascade, Whisper writes "
     "the speech down and the language model answers the transcript."
 )
-_BY_KEY = BeforeValidator(lambda key: COUNTS.get(key, key))  # a link holds a count's label, or its key
 _SOLVERS = {"text": "model", "image": "seeing", "audio": "hearing"}  # their names in a script
 
 
 class MultiplicationOptions(StrategyOptions):
-    multiplication_view: Literal[*VIEWS] = VIEWS[0]  # type: ignore[valid-type]
+    view: Literal[*VIEWS] = VIEWS[0]  # type: ignore[valid-type]
     products: str = RECORDED  # a study
-    against: Annotated[Literal[*COUNTS.values()], _BY_KEY] = COUNTS["load"]  # type: ignore[valid-type]
+    against: Literal[*COUNTS.values()] = COUNTS["load"]  # type: ignore[valid-type]
     products_new: bool = False
     products_n: int = Field(200, ge=1, le=MOST_PROBLEMS)
     products_seed: Seed = 0
@@ -219,7 +218,7 @@ _BY_VIEW: dict[str, Presenter[Any, Any]] = dict(
 )
 PRESENTER = Presenter(
     MultiplicationOptions,
-    lambda options, models: _BY_VIEW[options.multiplication_view].compute(options, models),
-    lambda options, result: _BY_VIEW[options.multiplication_view].view(options, result),
-    lambda options: _BY_VIEW[options.multiplication_view].script(options),
+    lambda options, models: _BY_VIEW[options.view].compute(options, models),
+    lambda options, result: _BY_VIEW[options.view].view(options, result),
+    lambda options: _BY_VIEW[options.view].script(options),
 )

@@ -42,7 +42,7 @@ LINEARITY = (
 
 class ScalesOptions(ModelOptions):
     page = "Scales"
-    scales_view: Literal[*VIEWS] = VIEWS[0]  # type: ignore[valid-type]
+    view: Literal[*VIEWS] = VIEWS[0]  # type: ignore[valid-type]
     scale: Literal[*SCALES, OWN] = "x/10"  # type: ignore[valid-type]
     levels: str = "poor, fair, good, very good, excellent"
     scores: str = ""
@@ -68,12 +68,12 @@ class ScalesOptions(ModelOptions):
 
     @property
     def layered(self) -> bool:
-        return self.scales_view == "by layer"
+        return self.view == "by layer"
 
     @property
     def names(self) -> list[str]:
         """Of the models that this view reads."""
-        names = {"by layer": [self.model], "one model": [self.embedder]}.get(self.scales_view, self.embedders)
+        names = {"by layer": [self.model], "one model": [self.embedder]}.get(self.view, self.embedders)
         return list(dict.fromkeys(name.strip() for name in names))
 
     @property
@@ -89,14 +89,14 @@ class ScalesOptions(ModelOptions):
     @property
     def scales(self) -> list[Scale]:
         """Raises `InputError` for levels or sentences that cannot be used."""
-        if self.scales_view == "all scales":
+        if self.view == "all scales":
             return list(RATINGS.values())
         return [make_scale(**self._typed).thinned() if self._thinned else make_scale(**self._typed)]
 
     @property
     def making(self) -> str:
         """A script's line."""
-        if self.scales_view == "all scales":
+        if self.view == "all scales":
             return f"scales = {list(RATINGS)!r}"
         return f"scale = {call('numlens.make_scale', **self._typed)}{'.thinned()' * self._thinned}"
 
@@ -269,7 +269,7 @@ def view(options: ScalesOptions, result: Measured) -> View:
     if options.layered:
         return opening + ByLayer(result.found[0]).view(layer=options.layer(len(result.found[0].layers)))
     results: list[Layout] = list(map(analyse, result.found))
-    together = {"ranking": Ranking, "all scales": ScaleOverview}.get(options.scales_view)
+    together = {"ranking": Ranking, "all scales": ScaleOverview}.get(options.view)
     return opening + (together(results) if together else results[0]).view()
 
 
@@ -287,7 +287,7 @@ def script(options: ScalesOptions) -> list[str]:
         )
         return [options.making, *lines, f"view = result.view({layer})"]
     live = list(dict.fromkeys(one.source.name for one in shown.found if not one.recorded))
-    each, lines = " for scale in scales" * (options.scales_view == "all scales"), [options.making, "results = []"]
+    each, lines = " for scale in scales" * (options.view == "all scales"), [options.making, "results = []"]
     if recorded:
         lines += [f"for name in {recorded!r}:"]
         lines += [f"    results += [numlens.recorded_scale(name, scale){each}]  # analyse_scale makes it again"]
@@ -296,7 +296,7 @@ def script(options: ScalesOptions) -> list[str]:
         lines += [f"for name in {live or options.names!r}:", f"    embedder = numlens.load_embedder(name{device})"]
         lines += [f"    results += [numlens.analyse_scale(embedder, scale){each}]"]
     together = {"ranking": "numlens.Ranking(results)", "all scales": "numlens.ScaleOverview(results)"}
-    return [*lines, f"result = {together.get(options.scales_view, 'results[0]')}", "view = result.view()"]
+    return [*lines, f"result = {together.get(options.view, 'results[0]')}", "view = result.view()"]
 
 
 PRESENTER = Presenter(ScalesOptions, compute, view, script)

@@ -65,7 +65,7 @@ class StudyOptions(PromptOptions):
         if page == "Side by side":
             with suppress(NumLensError):
                 saved = self.saved
-                return link_to(page, saved.load().about.made_for, versus_view="one study", pairs_of=saved.name)
+                return link_to(page, saved.load().about.made_for, view="one study", pairs_of=saved.name)
         return None
 
 

@@ -39,6 +39,8 @@ STUDIES = {
     "transfer": "transfer_matrix",
     "random": "random_weights_control",
 }
+#: The views that are named otherwise than their studies.
+_STUDY_NAMES = {"where": "maps", "layers": "scan"}
 VIEWS = ("rivals", "where", "use", "layers", "transfer", "random", "repair", "train", "saved")
 UNITS = tuple(SETTINGS)
 
@@ -121,10 +123,15 @@ class SubspacesOptions(PromptOptions):
         return replace(self._own_or_recorded(library.PREPARED_SUBSPACES.list()), name=library.PREPARED)
 
     @property
+    def study_name(self) -> str:
+        """Of a view that shows a study's finding."""
+        return _STUDY_NAMES.get(self.view, self.view)
+
+    @property
     def saved(self) -> Saved[Any]:
         """The finding or the subspaces that the view shows."""
         if self.view in STUDIES:
-            shelf = library.findings_of(self.view)
+            shelf = library.findings_of(self.study_name)
             return shelf.require(self.finding) if self.finding else self._own_or_recorded(shelf.list())
         return self.prepared if self.subspaces in ("", library.PREPARED) else library.SUBSPACES.require(self.subspaces)
 
@@ -332,7 +339,7 @@ def script(options: SubspacesOptions) -> list[str]:
         loading = [f"model = {load_call(options.model)}", f"prompt = {prompt_call(options.asked)}"]
         return [*loading, f"plan = {plan}", f"result = {trained}", shown]
     if options.view in STUDIES:
-        loaded, anew = call("numlens.load_finding", options.view, options.saved.name), STUDIES[options.view]
+        loaded, anew = call("numlens.load_finding", options.study_name, options.saved.name), STUDIES[options.view]
     else:
         loaded = call("numlens.load_subspaces", options.saved.path.stem)
         anew = {"use": "measure_use", "repair": "evaluate_repair"}.get(options.view, "train_subspaces")

@@ -3,7 +3,8 @@
 from typing import Any, Literal
 
 from numlens.comparison.examples import DEFAULT_PAIR
-from numlens.experiments.tour_recording import DECADES, TOUR_PAIR
+from numlens.experiments.tour_recording import DECADES
+from numlens.multiplication.studies import COUNTS
 from numlens.present.options import ModelOptions
 from numlens.present.presenter import MODEL, Models, Presenter, call, load_call
 from numlens.present.story import Step
@@ -22,9 +23,6 @@ class TourOptions(ModelOptions):
     present: bool = False
     a: str = ""
     b: str = ""
-    # Other names for the pair, which win over `a` and `b` until the pair is changed.
-    tour_a: str | None = None
-    tour_b: str | None = None
     inside: Literal["lens", "map"] = "lens"
     silence: Literal["number", "unit"] | None = None
     cue: Literal[*CUES] = DIAL[0]  # type: ignore[valid-type]
@@ -38,10 +36,12 @@ class TourOptions(ModelOptions):
     def _implied(cls, link: Link) -> dict[str, Any]:
         """The pair that was typed here or on Compare or, without one, the model's own error."""
         implied = super()._implied(link)
-        for prefix, (a, b) in (("tour_", TOUR_PAIR), ("", DEFAULT_PAIR)):
-            if link.query.keys() & {f"{prefix}a", f"{prefix}b"}:
-                return implied | {"a": link.text(f"{prefix}a", a), "b": link.text(f"{prefix}b", b)}
-        return implied | dict(zip("ab", Tour(implied["model"]).texts, strict=True))
+        if link.query.keys() & {"a", "b"}:
+            a = link.text("a", DEFAULT_PAIR[0])
+            b = link.text("b", DEFAULT_PAIR[1])
+        else:
+            a, b = Tour(implied["model"]).texts
+        return implied | {"a": a, "b": b}
 
     @classmethod
     def spelled(cls, name: str, value: object) -> list[str]:
@@ -68,12 +68,13 @@ class TourOptions(ModelOptions):
         if self.name == "frequency":
             return Link.to("Behaviour", model=self.model)
         if self.name == "other":
-            against = {"multiplication_view": "many products", "against": self.tour_multiplication}
-            return {
+            count = COUNTS[self.tour_multiplication]
+            onward = {
                 "arithmetic": Link.to("Arithmetic", problem=self.tour_arithmetic),
                 "scales": Link.to("Scales", scale=self.tour_scales),
-                "multiplication": Link.to("Multiplication", **against),
-            }[self.other].choosing(model=self.model)
+                "multiplication": Link.to("Multiplication", view="many products", against=count),
+            }
+            return onward[self.other].choosing(model=self.model)
         edits: dict[str, dict[str, str]] = {
             "neurons": {"silence": self.silence} if self.silence else {},
             "dial": {f"{self.cue}_shift": str(int(self.decades))},

@@ -36,7 +36,7 @@ def usual_other(model: str) -> str:
 
 class VersusOptions(PromptOptions):
     page = TITLE
-    versus_view: Literal["one pair", "one study", "many models"] = "one pair"
+    view: Literal["one pair", "one study", "many models"] = "one pair"
     models: tuple[str, ...] = (SECOND_MODEL, "smollm2", "smollm3")
     a: str = "110 cm"
     b: str = "1.2 m"
@@ -64,7 +64,7 @@ class VersusOptions(PromptOptions):
 
     @property
     def sides(self) -> tuple[Side, ...]:
-        if self.versus_view == "many models":
+        if self.view == "many models":
             require_length(len(names := list(filter(None, map(str.strip, self.models)))))
             return tuple(Side(name, chosen_prompt(name, dict(self))) for name in names)
         other = {name: getattr(self, f"other_{name}") for name in PromptOptions.model_fields}
@@ -130,11 +130,11 @@ def series_view(found: Series) -> View:
 
 
 def compute(options: VersusOptions, models: Models) -> PairVersus | StudyVersus | Series | Lacking:
-    if options.versus_view != "one pair":
+    if options.view != "one pair":
         if None in (saved := options.studies):
             return Lacking(side := options.sides[saved.index(None)], f"{side} has not run these pairs yet.")
         studies = [one.load() for one in saved if one]
-        return Series(studies) if options.versus_view == "many models" else StudyVersus((studies[0], studies[1]))
+        return Series(studies) if options.view == "many models" else StudyVersus((studies[0], studies[1]))
     pair, verdicts, recorded = distinct_pair(options.a, options.b), [], []
     for side in options.sides:
         if model := models.language(side.model):
@@ -165,9 +165,9 @@ def _series_script(options: VersusOptions) -> list[str]:
 
 
 def script(options: VersusOptions) -> list[str]:
-    if options.versus_view == "many models":
+    if options.view == "many models":
         return [*_series_script(options), "view = result.view()"]
-    one_study = options.versus_view == "one study"
+    one_study = options.view == "one study"
     lines = [] if one_study else [f"a, b = {options.a!r}, {options.b!r}"]
     loaded = None
     for name, side, saved in zip(

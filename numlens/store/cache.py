@@ -99,9 +99,11 @@ def _using(key: str, action: Callable[[diskcache.Cache], T]) -> T | None:
 
 
 def get(key: str) -> bytes | None:
-    """None also for a value that fails its checksum. The first release stored none."""
+    """None also for a value that fails its checksum."""
     value, checksum = _using(key, lambda cache: cache.get(key, tag=True)) or (None, None)
-    return value if isinstance(value, bytes) and checksum in (None, zlib.crc32(value)) else None
+    if isinstance(value, bytes) and checksum == zlib.crc32(value):
+        return value
+    return None
 
 
 def put(key: str, value: bytes) -> None:

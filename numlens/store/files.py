@@ -36,7 +36,7 @@ VERSIONS = {
     "probe": 1,
     "adapter": 1,
     "adapters": 1,
-    "talk": 1,
+    "talk": 2,
     "tour": 1,
     "titles": 1,
     "fingerprints": 1,

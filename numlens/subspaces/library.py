@@ -68,14 +68,6 @@ STUDIES: dict[str, type[Any]] = {
     "use": Use,
 }
 FINDINGS: dict[type, Shelf[Any]] = {shape: _findings_shelf(study, shape) for study, shape in STUDIES.items()}
-#: Also as the page calls them.
-_SHAPES = STUDIES | {"where": Maps, "layers": Scan}
-
-
-class SavedSubspaces(Saved[Subspaces]):
-    @property
-    def subspaces(self) -> Subspaces:
-        return self.load()
 
 
 def name_of(subspaces: Subspaces) -> str:
@@ -108,9 +100,10 @@ def keep_prepared(subspaces: Subspaces, again: bool = False) -> None:
         subspaces.save(path)
 
 
-def list_subspaces() -> list[SavedSubspaces]:
+def list_subspaces() -> list[Saved[Subspaces]]:
     """The recorded ones, then the user's, without the prepared ones. A file that cannot be read is left out."""
-    return list({one.name: SavedSubspaces(**vars(one)) for one in SUBSPACES.list()}.values())
+    by_name = {saved.name: saved for saved in SUBSPACES.list()}
+    return list(by_name.values())
 
 
 def prepared(made_for: Provenance) -> Saved[Subspaces] | None:
@@ -191,9 +184,9 @@ def find_use(subspaces: Subspaces) -> Use | None:
 
 
 def findings_of(study: str) -> Shelf[Any]:
-    if study not in _SHAPES:
-        raise InputError(f"Unknown study {study!r}. Choose from: {', '.join(_SHAPES)}.")
-    return FINDINGS[_SHAPES[study]]
+    if study not in STUDIES:
+        raise InputError(f"Unknown study {study!r}. Choose from: {', '.join(STUDIES)}.")
+    return FINDINGS[STUDIES[study]]
 
 
 def load_finding(study: str, where: str | Path) -> Any:

@@ -15,7 +15,7 @@ from numlens.prose import counted
 from numlens.store import cache, files
 from numlens.store.shelf import Card, Shelf
 from numlens.store.shown import Shown
-from numlens.views import documents, folders
+from numlens.views import documents, folders, stored_links
 from numlens.views.links import Link
 from numlens.views.view import Finding, Origin, Panel, View, part_html
 
@@ -163,7 +163,11 @@ class Talk(Shown):
         keys = [slide.key for slide in talk.slides]
         if not all(re.fullmatch("[0-9a-f]{32}", key) for key in keys) or len(set(keys)) < len(keys):
             keys = [cache.digest(i, slide)[:32] for i, slide in enumerate(talk.slides)]
-        return cls(talk.title, tuple(replace(slide, key=key) for slide, key in zip(talk.slides, keys, strict=True)))
+        slides = []
+        for slide, key in zip(talk.slides, keys, strict=True):
+            link = slide.link and stored_links.upgraded(slide.link)
+            slides.append(replace(slide, key=key, link=link))
+        return cls(talk.title, tuple(slides))
 
     def save(self, path: str | Path) -> Path:
         """As `html()` if the name ends in .html; otherwise as the file that `load` and the Talk page open.

@@ -76,7 +76,7 @@ def test_on_dockers_address_only_the_owners_link_gives_full_rights(page, serve, 
     assert page.url == f"{app}/?{on_the_folder}"
     assert "owner" not in page.evaluate("document.cookie")
 
-    page.goto(f"{app}/models?models_view=saved+work")
+    page.goto(f"{app}/models?view=saved+work")
     title = page.get_by_role("textbox", name="Title of mine")
     title.fill("Still unpublished")
     title.press("Enter")  # a callback
@@ -94,7 +94,7 @@ def test_on_dockers_address_only_the_owners_link_gives_full_rights(page, serve, 
     page.goto(f"{app}/?{on_the_folder}")
     expect(alert(page, "This server does not offer")).to_be_visible()
     expect(page.get_by_text("You are a visitor here.")).to_be_visible()
-    page.goto(f"{app}/models?models_view=saved+work")
+    page.goto(f"{app}/models?view=saved+work")
     expect(finding(page)).to_have_text("Nothing is saved yet.")
     page.goto(f"{app}/models")
     expect(page.get_by_text("With 0 models in memory")).to_be_visible()

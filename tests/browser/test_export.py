@@ -60,7 +60,7 @@ def test_the_exports_hold_what_the_page_shows(page, app, tmp_path, monkeypatch):
 
 def test_a_figure_downloads_as_svg_and_a_table_as_latex(page, bare_app):
     draw_only(page, "series-accuracy")
-    page.goto(f"{bare_app}/versus?versus_view=many+models")
+    page.goto(f"{bare_app}/versus?view=many+models")
     settle(page)
     page.get_by_role("button", name="Export").click()
     page.get_by_test_id("stRadio").get_by_text("SVG").click()

@@ -14,13 +14,13 @@ def test_two_prompts_stand_side_by_side_on_a_pair_and_on_a_study(page, app, llam
     expect(chart(page, "both-lenses")).to_be_visible()
 
     numlens.sweep(llama, "time", 12, title="times")
-    name = next(entry.name for entry in numlens.list_studies() if entry.about.title == "times")
-    page.goto(f"{app}/versus?{link}&versus_view=one+study&pairs_of={name}")
+    name = next(entry.name for entry in numlens.list_studies() if entry.card.title == "times")
+    page.goto(f"{app}/versus?{link}&view=one+study&pairs_of={name}")
     expect(alert(page, "has not run these pairs")).to_be_visible()
     page.get_by_role("button", name="Start").click()
     expect(alert(page, "would give neither answer to 12 of 12 pairs")).to_be_visible()  # its weights are random
 
-    page.goto(f"{app}/versus?model=smollm3&versus_view=one+study&pairs_of=metric-mass")
+    page.goto(f"{app}/versus?model=smollm3&view=one+study&pairs_of=metric-mass")
     expect(chart(page, "both-margins")).to_be_visible()
     studies = map(numlens.Study.load, ("smollm3-metric-mass", "metric-mass"))
     expect(finding(page)).to_have_text(numlens.versus(*studies).sentence)

@@ -19,7 +19,7 @@ def test_a_training_is_cancelled_resumed_and_then_drives_compare(page, app, llam
     page.get_by_role("button", name="Cancel").click()
     page.get_by_role("button", name=re.compile("^Resume")).click()
     expect(finding(page)).to_contain_text("Swapping first, second at layer 2")
-    (saved,) = [one for one in numlens.list_subspaces() if one.subspaces.about.steps == 200]
+    (saved,) = [one for one in numlens.list_subspaces() if one.load().about.steps == 200]
     link = page.get_by_role("link", name="Drive the dials on Compare").get_attribute("href")
     assert Link.read(link).text("subspaces") == saved.name
     page.goto(f"{app}/{link}")

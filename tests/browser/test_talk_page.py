@@ -23,7 +23,7 @@ def upload(page, path):
 
 def test_pin_reorder_save_open_and_play_without_a_model(page, bare_app, tmp_path):
     page.set_viewport_size({"width": 1280, "height": 720})
-    compared = pin(page, f"{bare_app}/tour?step=4&tour_a=4500+g&tour_b=3+kg", "Lens", 1)
+    compared = pin(page, f"{bare_app}/tour?step=4&a=4500+g&b=3+kg", "Lens", 1)
     page.get_by_role("button", name="The finding alone").click()
     expect(page.get_by_text("Pinned as slide 2.")).to_be_visible()
     studied = pin(page, f"{bare_app}/subspaces?view=transfer", "Transfer", 3)

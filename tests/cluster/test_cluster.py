@@ -20,7 +20,7 @@ from numlens.cluster.connection import ClusterError
 from numlens.comparison.provenance import Provenance
 from numlens.errors import Cancelled, InputError
 from numlens.experiments import sweeps
-from numlens.neurons.catalogue import Size
+from numlens.neurons.catalogue import CatalogueSize
 from numlens.subspaces.hypotheses import TWO_CUES
 from numlens.subspaces.library import require_subspaces
 
@@ -89,14 +89,15 @@ def test_the_cluster_resumes_a_local_sweep_of_own_pairs_with_their_repair(cluste
 
 
 @pytest.mark.parametrize(
-    ("task", "size"), [("comparison", Size(12, 24, 14, 2, 4, families=20)), ("addition", Size(70, 12, 3, 2, 4))]
+    ("task", "size"),
+    [("comparison", CatalogueSize(12, 24, 14, 2, 4, families=20)), ("addition", CatalogueSize(70, 12, 3, 2, 4))],
 )
 def test_an_atlas_equals_a_local_one(task, size, cluster, llama, move, monkeypatch):
     move("local")
-    local = numlens.build_atlas(llama, task, size)
+    local = numlens.build_catalogue(llama, task, size)
     move("spread")
     monkeypatch.setattr(llama.passes, "run", lambda *_, **__: pytest.fail("The driver ran a pass."))
-    spread = numlens.build_atlas(llama, task, size, ray=cluster)
+    spread = numlens.build_catalogue(llama, task, size, ray=cluster)
     pd.testing.assert_frame_equal(spread.table, local.table, atol=1e-3)
     assert [one.row() for one in spread.findings.knockouts] == [one.row() for one in local.findings.knockouts]
 

@@ -44,7 +44,7 @@ def compared(*flags):
 
 
 def test_the_shipped_fingerprints_are_those_of_the_recorded_results():
-    made_for = [entry.about.made_for for entry in numlens.list_studies() if entry.recorded]
+    made_for = [entry.load().about.made_for for entry in numlens.list_studies() if entry.recorded]
     for short, model in identity.SHORT_NAMES.items():
         recorded = {(one.model.fingerprint, one.prompt) for one in made_for if one.model.name == model.hub_name}
         assert recorded == {(model.fingerprint, Prompt.suiting(short))}

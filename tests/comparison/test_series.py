@@ -32,14 +32,14 @@ def test_too_few_pairs_give_no_weights_and_one_model_no_series():
 
 
 def test_the_page_opens_on_recorded_studies(no_models):
-    view = assert_page_and_script_agree("/versus?versus_view=many+models&model=smollm2")
+    view = assert_page_and_script_agree("/versus?view=many+models&model=smollm2")
     assert [origin.recorded for origin in view.origins] == [True] * 3
 
 
 def test_the_page_runs_the_models_that_lack_the_pairs(llama, models, fresh_home, monkeypatch):
     monkeypatch.setenv("NUMLENS_DTYPE", "float32")
     name = numlens.sweep(llama, n=9).keep("few")
-    link = f"/versus?versus_view=many+models&pairs_of={name}&models={llama.name}&models={models('qwen3').name}"
+    link = f"/versus?view=many+models&pairs_of={name}&models={llama.name}&models={models('qwen3').name}"
     script = numlens.view_script(link)
     app = run_page(link, llama)
     next(button for button in app.button if button.label == "Run 9 pairs on 1 model").click().run()

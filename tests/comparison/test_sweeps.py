@@ -126,10 +126,29 @@ def test_no_study_is_lost_to_another_of_its_name_or_folder(fresh_home, tmp_path)
     for study in studies:
         study.keep("mine")
         study.save(tmp_path)
-    assert {e.name: e.about.n for e in numlens.list_studies() if not e.recorded} == {"mine": 4, "mine-earlier-1": 3}
+    assert {e.name: e.load().about.n for e in numlens.list_studies() if not e.recorded} == {
+        "mine": 4,
+        "mine-earlier-1": 3,
+    }
     assert [Study.load(path).about.n for path in (tmp_path, tmp_path / "study-earlier-1.parquet")] == [4, 3]
     with pytest.raises(numlens.InputError, match="too long"):
         study.keep("x" * 300)
+
+
+@pytest.mark.parametrize("source", ["time", [("3 m", "2 km"), ("5 g", "1 kg")]])
+def test_the_same_sweep_under_another_title_is_reopened(source, models, fresh_home, monkeypatch):
+    model = models("llama")
+    first = numlens.sweep(model, source, 2, title="Monday")
+    with monkeypatch.context() as patch:
+        patch.setattr(sweeps, "_score", lambda *_: pytest.fail("The pairs were scored again."))
+        second = numlens.sweep(model, source, 2, title="Tuesday")
+    pd.testing.assert_frame_equal(second.rows, first.rows)
+    assert second.about.title == "Tuesday"
+    (saved,) = numlens.list_saved()
+    assert (saved.name.partition("-")[0], saved.card.title) == ("monday", "Monday")
+
+    assert numlens.sweep(model, source, 1, title="Monday").about.n == 1
+    assert len(numlens.list_saved()) == 2
 
 
 def test_a_truncated_study_stops_nothing_and_is_made_again(llama, fresh_home):

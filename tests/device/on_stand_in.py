@@ -95,10 +95,10 @@ STUDIES = {
     ),
     "random weights": lambda m: numlens.random_weights_control(m, PLAN, n=30, prompt=BARE).sentence,
     "comparison atlas": lambda m: len(
-        numlens.build_atlas(m, size=CatalogueSize(40, 20, 4, 2, 4), prompt=BARE, again=True).table
+        numlens.build_catalogue(m, size=CatalogueSize(40, 20, 4, 2, 4), prompt=BARE, again=True).table
     ),
     "arithmetic atlas": lambda m: len(
-        numlens.build_atlas(m, "addition", CatalogueSize(40, 20, 4, 2, 4), again=True).table
+        numlens.build_catalogue(m, "addition", CatalogueSize(40, 20, 4, 2, 4), again=True).table
     ),
     "arithmetic": lambda m: numlens.solve(m, "12+7=").sentence,
     "scales": lambda m: numlens.analyse_layers(m, numlens.make_scale(levels="a,b,c,d", topics="hotel,film")).sentence,

@@ -13,7 +13,7 @@ from numlens.views.links import Link
 
 
 def link(view, **choices):
-    return Link.to("Multiplication", multiplication_view=view, **choices)
+    return Link.to("Multiplication", view=view, **choices)
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def test_a_study_is_trained_listed_and_asked(ask, run, models, fresh_home, monke
     assert (worked["kind"], worked["reply"]["text"][:10]) == ("columnar", study["replies"][2]["reply"][:10])
 
     own = ADAPTER_STUDIES.list()[-1]
-    link = Link.to("Multiplication", multiplication_view="strategy adapters", adapters=own.name)
+    link = Link.to("Multiplication", view="strategy adapters", adapters=own.name)
     for name in (own.name, f"{own.card.model}. {own.load().size}"):  # earlier links held the label
         view = numlens.open_view(link.choosing(adapters=name))
         assert study["sentence"].startswith(view.sentence)

@@ -134,7 +134,7 @@ def test_visitors_see_nothing_of_the_hosts_studies_and_load_no_folder(no_models,
     rows = study.rows.assign(first="77 yd", second="3 mi", first_unit="yd", second_unit="kg")
     rows.loc[0, "first_unit"] = "lb"
     replace(study, rows=rows.loc[[*rows.index, 0]], about=replace(study.about, n=len(rows) + 1)).keep("secret")
-    links = ("/?a=77+yd&b=3+mi", "/?a=5+kg&b=8+lb", "/tour?step=3&tour_a=5+kg&tour_b=8+lb")
+    links = ("/?a=77+yd&b=3+mi", "/?a=5+kg&b=8+lb", "/tour?step=3&a=5+kg&b=8+lb")
     links = [f"{link}&model=smollm2" for link in links]
     assert all("secret" in str(numlens.open_view(link)) for link in links)
     monkeypatch.setenv("NUMLENS_PUBLIC", "1")

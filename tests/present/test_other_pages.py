@@ -17,7 +17,7 @@ def test_two_prompts_side_by_side_agree_with_their_script(llama):
 
 
 def test_two_studies_side_by_side_agree_with_their_script(no_models):
-    view = assert_page_and_script_agree("/versus?versus_view=one+study")
+    view = assert_page_and_script_agree("/versus?view=one+study")
     assert "216 pairs" in view.sentence
     assert [origin.recorded for origin in view.origins] == [True, True]
 
@@ -28,19 +28,19 @@ def test_two_studies_side_by_side_agree_with_their_script(no_models):
         ("model=smollm3", "smollm2"),
         ("model=smollm2", "smollm3"),
         ("model=owner/name", SECOND_MODEL),
-        ("versus_view=", "smollm2"),
+        ("view=", "smollm2"),
     ],
 )
 def test_a_shipped_model_stands_beside_the_other(query, other):
     options = VersusOptions.read(Link.read(f"/versus?{query}"))
-    assert (options.other_model, options.versus_view) == (other, "one pair")
+    assert (options.other_model, options.view) == (other, "one pair")
     assert [side.prompt for side in options.sides] == [numlens.Prompt.suiting(n) for n in (options.model, other)]
 
 
 def test_saved_work_is_listed_renamed_and_deleted(fresh_home, no_models):
     name = numlens.Study.load("metric-mass").keep("mine")
-    assert assert_page_and_script_agree("/models?models_view=saved+work").tables["saved"]["name"].tolist() == [name]
-    page = run_page("/models?models_view=saved+work")
+    assert assert_page_and_script_agree("/models?view=saved+work").tables["saved"]["name"].tolist() == [name]
+    page = run_page("/models?view=saved+work")
     page.text_input("saved-study-mine").set_value("Masses").run()
     assert drawn(page).tables["saved"][["title", "size"]].to_numpy().tolist() == [["Masses", "216 pairs"]]
     assert numlens.Study.load("Masses").digest == numlens.Study.load("mine").digest

@@ -41,9 +41,8 @@ def test_no_model_means_the_default_one():
     ("query", "pair"),
     [
         ("step=2", ("900 cm", "2 m")),
-        ("tour_a=5+km", ("5 km", "2 m")),
         ("a=5+km", ("5 km", "1.2 m")),
-        ("a=5+km&b=1+m&tour_b=3+m", ("900 cm", "3 m")),
+        ("a=5+km&b=1+m", ("5 km", "1 m")),
         ("step=8&other=", ("900 cm", "2 m")),
     ],
 )
@@ -54,7 +53,7 @@ def test_a_link_gives_the_tours_pair_or_else_compares(query, pair):
 
 
 def test_typing_over_a_released_link_keeps_the_other_quantity(no_models):
-    app = run_page("/tour?tour_a=110+cm&step=4")
+    app = run_page("/tour?a=110+cm&step=4")
     app.text_input("tour-b").set_value("1.2 m").run()
     assert drawn(app).sentence == numlens.Tour(None, "110 cm", "1.2 m").lens().sentence
     assert drawn(run_page("/tour?step=8&other=")).sentence == numlens.Tour().other().sentence

@@ -1,12 +1,11 @@
-"""Freeze a release: its saved work on a tiny model, and its public surface.
+"""Freeze release 09ed79f: its saved work on a tiny model, and what its commands and results hold.
 
     git worktree add ../release 09ed79f && cd ../release && PYTHONPATH=. python PATH/TO/tests/released/make.py
 
-This runs with the release's code, whose internal modules it uses. What it wrote is never edited.
+This runs with the release's code, whose internal modules it uses. Run make_surface.py afterwards.
 """
 
 import contextlib
-import json
 import os
 import runpy
 import shutil
@@ -91,11 +90,6 @@ def opened(home):
     }
 
 
-def write(name, values):
-    lines = (f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
-    (HERE / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
 def main(folder):
     if not (HERE / surface["MODEL"]).exists():
         save_model(HERE / surface["MODEL"])
@@ -106,8 +100,7 @@ def main(folder):
     ArithmeticTask.sizes["quick"] = catalogue.Size(**surface["ATLAS"])
     numlens.build_atlas(model, "addition", "quick")
 
-    write("names", surface["public_names"]())
-    write("flags", surface["command_line"]())
+    write = surface["write"]
     write("keys", {command: surface["printed_keys"](command, home) for command in surface["COMMANDS"]})
     for command in surface["SLOW_COMMANDS"]:
         surface["printed_keys"](command, home)

@@ -1,4 +1,4 @@
-"""What a release promises, as plain data. `make.py` takes it from the released code, and the tests from today's."""
+"""What a release promises, as plain data. The `make` scripts take it from its code, and the tests from today's."""
 
 import dataclasses
 import hashlib
@@ -118,6 +118,11 @@ RESULTS = [
 ]
 
 
+def write(name, values):
+    lines = (f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
+    (HERE / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 def place_model(folder):
     for file in shutil.copytree(HERE / MODEL, folder / MODEL).iterdir():
         os.utime(file, (SAVED_AT, SAVED_AT))
@@ -227,3 +232,11 @@ def contents(thing, like=None):
     if isinstance(thing, list | tuple):
         return [contents(*both) for both in zip(thing, like or [None] * len(thing), strict=True)]
     return thing
+
+
+def opened_whole(saved):
+    """Some stores read no more of a file than its header."""
+    readers = {"adapter": numlens.Adapter.load, "catalogue": numlens.Catalogue.load}
+    if saved.shelf.kind in readers:
+        return readers[saved.shelf.kind](saved.path)
+    return saved.load()

@@ -1,4 +1,4 @@
-"""Everything that the release stored opens whole, and is found again under its name."""
+"""Everything that release 09ed79f stored opens whole, and is found again under its name."""
 
 import importlib
 import json
@@ -113,7 +113,7 @@ def test_an_unfinished_job_resumes(model, released_home, monkeypatch):
     assert (margins == 0).tolist() == [True] * 18 + [False] * 2
 
 
-def test_the_released_cache_gives_todays_margin(model, frozen, monkeypatch):
+def test_a_cache_without_checksums_is_passed_over_and_the_margin_is_the_same(model, frozen, monkeypatch):
     for setting in ("on", "off"):
         monkeypatch.setenv("NUMLENS_CACHE", setting)
         found = numlens.compare(model, "3 km", "20 m", prompt=numlens.Prompt(examples=False))

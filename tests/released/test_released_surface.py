@@ -1,4 +1,4 @@
-"""A program written against the release keeps working: its names, arguments, flags, JSON keys and links."""
+"""A program that follows the released manual keeps working: its names, arguments, flags, JSON keys and links."""
 
 import importlib
 from dataclasses import replace
@@ -14,9 +14,16 @@ from numlens.views.links import Link
 LINKS = [line for line in (surface.HERE / "links.txt").read_text().splitlines() if not line.startswith("#")]
 
 #: Defaults that have changed on purpose. CHANGELOG.md has the upgrade step of each.
-NEW_DEFAULTS = {"load": ["name"], "Prompt": ["terminator"]}
-#: What the tipping point has replaced. CHANGELOG.md has the upgrade step.
-REMOVED = dict.fromkeys(["response_curve", "figures.response_curve"], "is gone")
+NEW_DEFAULTS = {
+    "load": ["name"],
+    "recorded_solution": ["model"],
+    "find_mending": ["model"],  # the same model, by its hub name
+    "Prompt": ["terminator"],
+    "Prompt.named": ["terminator"],
+}
+#: What has been replaced. CHANGELOG.md has the upgrade step of each.
+REMOVED = dict.fromkeys(["response_curve", "figures.response_curve", "build_atlas"], "is gone")
+REMOVED_ATTRIBUTES = ("numlens.list_studies()[0].about", "numlens.list_subspaces()[0].subspaces")
 
 
 def broken_calls(old, new):
@@ -24,8 +31,11 @@ def broken_calls(old, new):
     by_name = {name: (place, kind, default) for place, (name, kind, default) in enumerate(new)}
     broken = [name for name, kind, default in new if default is None and "VAR" not in kind]
     broken = [name for name in broken if name not in {one[0] for one in old}]
+    takes_any_keyword = any(kind == "VAR_KEYWORD" for _, kind, _ in new)
     for place, (name, kind, default) in enumerate(old):
         now = by_name.get(name)
+        if not now and kind == "KEYWORD_ONLY" and takes_any_keyword:
+            continue
         moved = now and kind == "POSITIONAL_OR_KEYWORD" and now[:2] != (place, kind)
         # None stands for "as it suits the model", which for a released call is the released default.
         if not now or moved or (default is not None and now[2] not in (default, "None")):
@@ -89,11 +99,12 @@ def test_json_keys(command, frozen, released_home, small_atlases):
 
 
 def test_the_attributes_of_results(frozen, model, small_atlases):
-    missing = {}
-    for result, names in frozen["attributes"].items():
-        found = eval(result, {"numlens": numlens, "model": model})
-        missing[result] = set(names) - set(surface.attribute_names(found))
-    assert not {result: names for result, names in missing.items() if names}
+    missing = []
+    for expression, names in frozen["attributes"].items():
+        if expression not in REMOVED_ATTRIBUTES:
+            result = eval(expression.replace("build_atlas", "build_catalogue"), {"numlens": numlens, "model": model})
+            missing += [f"{expression}.{name}" for name in names if name not in surface.attribute_names(result)]
+    assert missing == [*REMOVED_ATTRIBUTES]
 
 
 @pytest.mark.parametrize("line", LINKS)

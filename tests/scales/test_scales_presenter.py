@@ -14,9 +14,9 @@ from numlens.views.links import Link
     ("link", "figures", "says"),
     [
         ("/scales?embedder=intfloat/e5-small-v2", 4, "e5-small-v2 spaces x/10 unevenly"),
-        ("/scales?scales_view=ranking&scale=quantities", 5, "Of 4 models"),
-        (f"/scales?scales_view=all+scales&embedders={MINI}", 1, "The most even choice is stars"),
-        ("/scales?scales_view=by+layer&scale=quantities&at_layer=99", 5, "value counts most at layer 24"),
+        ("/scales?view=ranking&scale=quantities", 5, "Of 4 models"),
+        (f"/scales?view=all+scales&embedders={MINI}", 1, "The most even choice is stars"),
+        ("/scales?view=by+layer&scale=quantities&at_layer=99", 5, "value counts most at layer 24"),
     ],
 )
 def test_each_view_and_its_script_show_the_recorded_results(no_models, link, figures, says):
@@ -25,7 +25,7 @@ def test_each_view_and_its_script_show_the_recorded_results(no_models, link, fig
 
 
 def test_each_figure_is_pinned_with_its_own_sentence_and_layer(no_models):
-    layers, view = numlens.recorded_layers("smollm2"), numlens.open_view("/scales?scales_view=by+layer&at_layer=3")
+    layers, view = numlens.recorded_layers("smollm2"), numlens.open_view("/scales?view=by+layer&at_layer=3")
     panels, third = {panel.chart.name: panel for panel in view.panels if panel.chart}, layers.at(3)
     assert {name: panel.sentence for name, panel in panels.items()} == {
         "scale-by-layer": layers.sentence,
@@ -38,7 +38,7 @@ def test_each_figure_is_pinned_with_its_own_sentence_and_layer(no_models):
 
 
 def test_a_model_without_a_recording_shows_anothers_and_says_so(no_models):
-    view = assert_page_and_script_agree("/scales?scales_view=by+layer&model=smollm3")
+    view = assert_page_and_script_agree("/scales?view=by+layer&model=smollm3")
     assert "smollm3 has no result for this scale yet, so this is SmolLM2-1.7B-Instruct's." in str(view)
     assert view.origins[0].recorded
 
@@ -47,9 +47,7 @@ def test_ones_own_scale_is_embedded_on_a_click_whatever_other_names_are_mistyped
     monkeypatch.setattr("numlens.engine.downloads._download", lambda name, *_, **__: raise_unknown(name))
     own = {"levels": "poor, fair, good", "frames": "It is {x}."}
     names = ["nobody/unknown", "no name", models("llama").name, MINI]
-    link = Link(
-        "Scales", Link.to("Scales", scales_view="ranking", scale="your own", **own).query | {"embedders": names}
-    )
+    link = Link("Scales", Link.to("Scales", view="ranking", scale="your own", **own).query | {"embedders": names})
     assert f"Not measured yet in {MINI}: up to 3 sentences to embed." in str(numlens.open_view(link))
     view = drawn(click(run_page(link), "Embed them"))
     assert view.sentence == numlens.analyse_scale(numlens.load_embedder(MINI), numlens.make_scale(**own)).sentence
@@ -62,7 +60,7 @@ def raise_unknown(name):
 
 
 def test_a_language_model_runs_by_layer_on_a_click(models):
-    model, link = models("llama"), "/scales?scales_view=by+layer&scale=stars&topics=tea,+rain"
+    model, link = models("llama"), "/scales?view=by+layer&scale=stars&topics=tea,+rain"
     view = drawn(click(run_page(link, model), "Embed them"))
     assert (
         view.sentence

@@ -10,7 +10,7 @@ from numlens.subspaces.library import require_subspaces
 
 
 def test_the_same_training_without_controls_loses_no_test(fresh_home):
-    controlled = numlens.list_subspaces()[0].subspaces
+    controlled = numlens.list_subspaces()[0].load()
     tests = controlled.about.evaluations
     plain = replace(controlled, about=replace(controlled.about, evaluations=(replace(tests[0], controls={}),)))
     for order in ((controlled, plain, plain), (plain, controlled)):

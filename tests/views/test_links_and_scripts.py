@@ -59,7 +59,7 @@ def test_links_as_they_are_pasted(text, page):
         ("/?unit=drop", "'keep', 'remove' or 'swap'"),
         ("/behaviour?study=nope", "no study 'nope'"),
         ("/surrogates?study=nope", "no study 'nope'"),
-        ("/multiplication?multiplication_view=many+products&products=nope", "'nope'"),
+        ("/multiplication?view=many+products&products=nope", "'nope'"),
         ("/?ablate=x", "names no neuron"),
         ("/?repair=maybe", "repair is 'maybe'"),
         ("/?prompt=own+template&template=x", "lacks {q1}"),
@@ -76,7 +76,7 @@ def test_typed_text_survives_the_link_and_enters_the_script_only_as_a_literal():
         return [type(node) for node in ast.walk(ast.parse(source))]
 
     def link(page, text):
-        keys = ("a", "tour_a", "model", "topics")
+        keys = ("a", "model", "topics")
         return Link.to(page, **dict.fromkeys(keys, text), prompt="own template", template="{q1} {q2}" + text)
 
     rng = random.Random(0)

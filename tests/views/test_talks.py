@@ -43,9 +43,9 @@ def test_a_figure_goes_with_its_own_sentence_and_model():
     [
         *("/", "/behaviour", "/behaviour?view=stump", "/surrogates", "/neurons", "/neurons?task=addition"),
         *(f"/subspaces?view={view}" for view in ("rivals", "where", "layers", "transfer", "repair", "saved")),
-        *("/arithmetic", "/scales", "/scales?scales_view=ranking", "/scales?scales_view=by+layer"),
-        *("/versus", "/versus?versus_view=one+study", "/multiplication"),
-        *(f"/multiplication?multiplication_view={v}" for v in ("many products", "strategy probe", "strategy adapters")),
+        *("/arithmetic", "/scales", "/scales?view=ranking", "/scales?view=by+layer"),
+        *("/versus", "/versus?view=one+study", "/multiplication"),
+        *(f"/multiplication?view={v}" for v in ("many products", "strategy probe", "strategy adapters")),
     ],
 )
 def test_all_that_a_page_shows_can_be_pinned_saved_and_names_its_model(link, no_models):
@@ -89,7 +89,7 @@ def test_a_file_opens_as_editors_save_it_and_a_bad_one_is_named(talk, tmp_path):
         b"\x89PNG\r\n": "damaged",
         talk.to_bytes()[:-40]: "damaged",
         b'{"format": "numlens-talk", "version": 1, "content": {}}': "damaged",
-        talk.to_bytes().replace(b'"version":1', b'"version":99'): "Upgrade NumLens",
+        talk.to_bytes().replace(b'"version":2', b'"version":99'): "Upgrade NumLens",
         (RECORDED / "stump.json").read_bytes(): "holds numlens-stump",
         changed(talk, link="/nowhere"): "damaged",
         changed(talk, figure={"data": 3, "layout": {}}): "damaged",

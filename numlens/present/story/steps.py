@@ -16,7 +16,6 @@ from numlens.comparison.prompts import distinct_pair
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.results import Verdict, visible
 from numlens.comparison.spelling import CAVEAT, Respelled, spellings
-from numlens.comparison.study import STUDIES
 from numlens.engine.identity import DEFAULT_MODEL, shipped
 from numlens.errors import InputError
 from numlens.experiments.edits import Edits
@@ -131,8 +130,9 @@ class Tour:
         pair, parts = self._verdict.pair, margin_parts(self._verdict)
         own = studies_of(self._result.made_for)
         offered = own or studies_of(self._example(self.texts).made_for)
-        entry = next((one for one in own if parts and one.name == parts.study), offered[0])
-        behaviour, notice = Behaviour(STUDIES.open(entry.path)), self._source[1]
+        saved = next((one for one in own if parts and one.name == parts.study), offered[0])
+        behaviour = Behaviour(saved.load())
+        notice = self._source[1]
         if not own and self.model:
             notice = "The running model has no study. Run a sweep on the Behaviour page."
         cells = figures.cue_cells(behaviour)
@@ -143,7 +143,7 @@ class Tour:
             if alike
             else f"The study has no pair like {like}."
         )
-        origin = Origin(f"{entry.about.made_for}. Study: {entry.name}.", entry.recorded)
+        origin = Origin(f"{behaviour.study.about.made_for}. Study: {saved.name}.", saved.recorded)
         figure = figures.grid_around(behaviour, pair.cues)
         return Step("cue-grid", "How often it errs", behaviour.sentence, note, figure, origin, notice)
 
