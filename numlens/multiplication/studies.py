@@ -1,7 +1,6 @@
 """The same products in several modalities: accuracy against load, and where the failures come from."""
 
 from collections import Counter
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from numlens.multiplication.products import NAMES, OUTCOMES, Product, Respondent
 from numlens.prose import counted, listed
 from numlens.store import files, home
 from numlens.store.cache import digest
+from numlens.store.keeping import keeping_earlier
 from numlens.store.shelf import Card, Saved, Shelf
 from numlens.store.shown import Shown
 
@@ -263,7 +263,7 @@ class ProductStudy(Shown):
 
     def save(self, path: Path | None = None) -> Path:
         """By default among the saved studies, which the page lists."""
-        with nullcontext(path) if path else PRODUCT_STUDIES.saving(self.name) as place:
+        with keeping_earlier(path) if path else PRODUCT_STUDIES.saving(self.name) as place:
             files.write(place, files.to_json("multiplication", self))
         return path or PRODUCT_STUDIES.path(self.name)
 

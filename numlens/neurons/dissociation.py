@@ -9,6 +9,7 @@ from numlens.engine.fingerprints import is_of
 from numlens.intervals import Estimate
 from numlens.prose import counted
 from numlens.store import files
+from numlens.store.keeping import keeping_earlier
 from numlens.store.shown import Shown
 
 NOTHING = "nothing"
@@ -88,7 +89,8 @@ class Dissociation(Shown):
         ]
 
     def save(self, path: str | Path) -> None:
-        files.write(Path(path), files.to_json("findings", self))
+        with keeping_earlier(path) as place:
+            files.write(place, files.to_json("findings", self))
 
     @classmethod
     def load(cls, path: str | Path) -> "Dissociation":

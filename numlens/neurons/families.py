@@ -19,6 +19,7 @@ from numlens.prose import counted
 from numlens.quantities.settings import METRIC_LENGTH, METRIC_MASS
 from numlens.store import files
 from numlens.store.files import Arrays
+from numlens.store.keeping import keeping_earlier
 
 DRAWS = 4  # of random neurons
 
@@ -102,7 +103,8 @@ class Families:
         return rule if rule == UNEXPLAINED else f"{rules.WORDINGS[self.arrays['wording'][member]]} when {rule}"
 
     def save(self, path: str | Path) -> None:
-        files.save_arrays(Path(path), "families", self.about, self.arrays)
+        with keeping_earlier(path) as place:
+            files.save_arrays(place, "families", self.about, self.arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> "Families":

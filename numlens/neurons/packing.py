@@ -8,6 +8,7 @@ import numpy as np
 
 from numlens.store import files
 from numlens.store.files import Arrays
+from numlens.store.keeping import keeping_earlier
 
 T = TypeVar("T")
 
@@ -57,7 +58,8 @@ def _unpacked(name: str, stored: Arrays, axes: int) -> np.ndarray:
 def save(path: str | Path, kind: str, header: object, arrays: Arrays, axes: int, plain: Arrays | None = None) -> None:
     """The first `axes` of each array count its neurons. `plain` arrays are stored as they are."""
     stored = {key: part for name, array in arrays.items() for key, part in _packed(name, array, axes).items()}
-    files.save_arrays(Path(path), kind, header, stored | (plain or {}))
+    with keeping_earlier(path) as place:
+        files.save_arrays(place, kind, header, stored | (plain or {}))
 
 
 def load(path: Path, kind: str, shape: type[T], axes: int) -> tuple[T, Arrays]:

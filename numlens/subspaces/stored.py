@@ -19,6 +19,7 @@ from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import variables_in
 from numlens.quantities.variables import UNIT_CUES, VARIABLES
 from numlens.store import cache, files
+from numlens.store.keeping import keeping_earlier
 from numlens.store.shown import Shown
 
 CUES = UNIT_CUES.cues
@@ -222,8 +223,10 @@ class Subspaces(Shown):
         about = self.about
         return cache.digest(self.digest, about.repair_decades, about.repair_spellings, about.repairs)
 
-    def save(self, path: str | Path) -> None:
-        files.save_arrays(Path(path), "subspaces", self.about, self._arrays)
+    def save(self, path: str | Path, again: bool = False) -> None:
+        """Another file of that name is kept, as NAME-earlier-1 and so on, or with `again` replaced."""
+        with keeping_earlier(path, again) as place:
+            files.save_arrays(place, "subspaces", self.about, self._arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> "Subspaces":

@@ -17,6 +17,7 @@ from numlens.multiplication.strategies.traces import LABELS
 from numlens.prose import counted
 from numlens.store import cache, files, turns
 from numlens.store.files import Arrays
+from numlens.store.keeping import keeping_earlier
 from numlens.store.shelf import Card, Shelf
 
 #: The least and most of each whole-number setting.
@@ -140,8 +141,10 @@ class Adapter:
         }
 
     def save(self, folder: str | Path) -> None:
-        files.write(Path(folder) / CONFIG, json.dumps(self.config(), indent=2).encode())
-        files.save_arrays(Path(folder) / WEIGHTS, "adapter", self.about, self.weights)
+        with keeping_earlier(Path(folder) / CONFIG) as place:
+            files.write(place, json.dumps(self.config(), indent=2).encode())
+        with keeping_earlier(Path(folder) / WEIGHTS) as place:
+            files.save_arrays(place, "adapter", self.about, self.weights)
 
     @staticmethod
     def load(where: str | Path) -> "Adapter":

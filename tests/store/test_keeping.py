@@ -1,0 +1,38 @@
+"""Each kind of result that Python saves to a path keeps what was there, as a study does."""
+
+import pytest
+
+from numlens.multiplication.studies import PRODUCT_STUDIES, load_product_study
+from numlens.neurons.atlas import ATLASES
+from numlens.neurons.dissociation import DISSOCIATIONS
+from numlens.neurons.families import NEURON_FAMILIES
+from numlens.store import home
+from numlens.subspaces.library import PREPARED_SUBSPACES
+
+SHELVES = [PREPARED_SUBSPACES, ATLASES, NEURON_FAMILIES, DISSOCIATIONS, PRODUCT_STUDIES]
+
+
+def smallest_recorded(shelf):
+    return min((saved for saved in shelf.list() if saved.recorded), key=lambda saved: saved.path.stat().st_size).load()
+
+
+@pytest.mark.parametrize("shelf", SHELVES, ids=lambda shelf: shelf.kind)
+def test_saving_keeps_another_file_of_that_name(shelf, tmp_path):
+    result = load_product_study() if shelf is PRODUCT_STUDIES else smallest_recorded(shelf)
+    path = tmp_path / "result.bin"
+    path.write_text("the user's own")
+    result.save(path)
+    assert {file.name for file in tmp_path.iterdir()} == {"result.bin", "result-earlier-1.bin"}
+    assert (tmp_path / "result-earlier-1.bin").read_text() == "the user's own"
+    assert type(shelf.open(path)) is type(result)
+
+
+def test_no_copy_is_kept_of_the_same_file_of_what_ships_or_when_told_to_replace(tmp_path, monkeypatch):
+    subspaces, path = smallest_recorded(PREPARED_SUBSPACES), tmp_path / "subspaces.safetensors"
+    path.write_text("to be replaced")
+    subspaces.save(path, again=True)
+    subspaces.save(path)
+    path.write_text("an earlier recording")
+    monkeypatch.setattr(home, "RECORDED", tmp_path)
+    subspaces.save(path)
+    assert list(tmp_path.iterdir()) == [path]
