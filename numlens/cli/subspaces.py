@@ -136,7 +136,7 @@ def train(
         )
     note(f"Saved as {name_of(found)}. Pass that name to --subspaces.")
     if out:
-        found.save(out)
+        found.save(out, again)
     _report(found, json, name_of(found))
 
 
@@ -157,7 +157,7 @@ def saved(
         out = out and files.require_new(out, again)
         found = library.prepared_of(model) if name == library.PREPARED else library.load_subspaces(name)
         if out:
-            found.save(out)
+            found.save(out, again)
         _report(found, json, library.keep(found) if os.path.isfile(name) else name)  # noqa: PTH113
         return
     rows = [

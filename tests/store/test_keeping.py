@@ -1,7 +1,9 @@
 """Each kind of result that Python saves to a path keeps what was there, as a study does."""
 
 import pytest
+from typer.testing import CliRunner
 
+from numlens import cli
 from numlens.multiplication.studies import PRODUCT_STUDIES, load_product_study
 from numlens.neurons.atlas import ATLASES
 from numlens.neurons.dissociation import DISSOCIATIONS
@@ -28,9 +30,10 @@ def test_saving_keeps_another_file_of_that_name(shelf, tmp_path):
 
 
 def test_no_copy_is_kept_of_the_same_file_of_what_ships_or_when_told_to_replace(tmp_path, monkeypatch):
-    subspaces, path = smallest_recorded(PREPARED_SUBSPACES), tmp_path / "subspaces.safetensors"
+    path = tmp_path / "subspaces.safetensors"
     path.write_text("to be replaced")
-    subspaces.save(path, again=True)
+    CliRunner().invoke(cli.app, ["subspaces", "saved", "prepared", f"--out={path}", "--again"], catch_exceptions=False)
+    subspaces = PREPARED_SUBSPACES.open(path)
     subspaces.save(path)
     path.write_text("an earlier recording")
     monkeypatch.setattr(home, "RECORDED", tmp_path)
