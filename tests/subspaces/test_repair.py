@@ -12,9 +12,11 @@ import numlens
 from numlens import Plan, Prompt, read_pair
 from numlens.comparison.positions import quantity_spans
 from numlens.comparison.questions import ask
+from numlens.experiments.tour_recording import recorded_edits
 from numlens.quantities.generate import split_of
 from numlens.quantities.typed import KINDS, TYPED_RANGE, typed_pairs
 from numlens.subspaces import repair
+from numlens.subspaces.library import prepared_of
 from numlens.subspaces.reader import fit_reader, read_size
 from numlens.subspaces.repair_fitting import read_tokens
 
@@ -160,3 +162,15 @@ def test_the_probe_is_saved_with_its_subspaces(trained, tmp_path):
 def test_a_linear_probe_of_format_1_repairs_nothing():
     (path,) = (Path(__file__).parents[1] / "released" / "home" / "fitted").glob("subspaces-*")
     assert "`numlens prepare --again --model " in numlens.Subspaces.load(path).repair_warning(read_pair(*PAIR))
+
+
+@pytest.mark.parametrize("model", ["smollm3"])
+def test_the_shipped_repair_mends_nine_errors_in_ten_and_takes_the_front_pages_pairs(model, fresh_home):
+    subspaces = prepared_of(model)
+    for pair in [("4500 g", "3 kg"), ("640 cm", "5.5 m"), ("500 mcg", "0.25 mg"), ("200 min", "3 hours")]:
+        assert subspaces.repair_warning(read_pair(*pair)) is None
+        test = subspaces.repair_test(read_pair(*pair))
+        assert test.mended >= 0.9 * test.errors > 0
+    assert "not fitted to GB" in subspaces.repair_warning(read_pair("2 GB", "900 MB"))
+    for repaired in recorded_edits(model).repairs:
+        assert (repaired.margin > 0) == (read_pair(*repaired.texts).truth == "first")
