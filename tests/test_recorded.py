@@ -88,4 +88,4 @@ def test_the_recorded_subspace_studies_cover_what_the_manual_says(fresh_home):
     assert list(transfer.iia) == list(PUBLISHED)
     shipped = [require_subspaces(made_for), *(one.load() for one in numlens.list_subspaces())]
     assert {one.about.hypothesis for one in shipped} == {rival.hypothesis for rival in rivals.rivals}
-    assert sum(test.unseen for test in shipped[0].about.repairs) == 3
+    assert [test.setting for test in shipped[0].about.repairs] == ["length", "mass", "time", "volume"]

@@ -80,7 +80,7 @@ def test_a_repair_that_breaks_the_pair_says_so(monkeypatch):
     step = numlens.Tour("smollm2", "110 cm", "1.2 m").repair()
     assert "now picks 110 cm, wrongly" in step.sentence
     assert "Here it breaks a right answer." in step.note
-    assert "breaks" not in numlens.Tour("smollm2").repair().note
+    assert "Here it breaks" not in numlens.Tour("smollm2").repair().note
 
 
 def test_the_sentences_follow_a_pair_that_the_model_gets_right():

@@ -164,7 +164,7 @@ def test_a_linear_probe_of_format_1_repairs_nothing():
     assert "`numlens prepare --again --model " in numlens.Subspaces.load(path).repair_warning(read_pair(*PAIR))
 
 
-@pytest.mark.parametrize("model", ["smollm3"])
+@pytest.mark.parametrize("model", ["smollm3", "smollm2"])
 def test_the_shipped_repair_mends_nine_errors_in_ten_and_takes_the_front_pages_pairs(model, fresh_home):
     subspaces = prepared_of(model)
     for pair in [("4500 g", "3 kg"), ("640 cm", "5.5 m"), ("500 mcg", "0.25 mg"), ("200 min", "3 hours")]:
