@@ -27,6 +27,7 @@ from numlens.quantities.settings import PUBLISHED
 from numlens.store import files, home
 from numlens.store.shelf import Shelf
 from numlens.subspaces.library import PREPARED_SUBSPACES
+from numlens.subspaces.plan import ALL
 
 #: The parts of the comparison study, which are all that the paper preset runs unless others are named.
 COMPARISON = ("fitted", "families", "subspaces", "examples", "natural", "stump", *PUBLISHED)
@@ -74,8 +75,8 @@ _SHIPMENTS = {
         Size(
             families=300,
             steps=60,
-            tests={"metric-length": 60, "metric-mass": 30, "time": 30},
-            repairs={"length": 90, "mass": 90, "time": 90, "volume": 45},
+            tests={"metric-length": 150, "metric-mass": 30, "time": 30},
+            repairs={"length": 120, "mass": 120, "time": 120, "volume": 60},
             probed=2000,
             ranks=(96,),
             labelled=240,
@@ -83,7 +84,8 @@ _SHIPMENTS = {
         16,
         {**dict.fromkeys(PUBLISHED, 216), "metric-length": 432, "natural": 1000, "numerals": 108},
         ("natural", "stump", "second", "scales", "multiplication", "strategies", "tour"),
-    )
+    ),
+    "smollm2": replace(_USUAL, fitted=replace(_USUAL.fitted, setting=ALL)),
 }
 
 
