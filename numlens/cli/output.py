@@ -38,7 +38,9 @@ def print_view(view: "View", *left_out: str) -> None:
     from numlens.views.view import Chart, Table
 
     def shown(cell: object) -> object:
-        return "" if cell is None else f"{cell:z.3g}" if isinstance(cell, float) else cell
+        if isinstance(cell, float):
+            return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:z.3g}"
+        return "" if cell is None else cell
 
     for part in view.parts:
         if not isinstance(part, Chart | Table):

@@ -77,6 +77,7 @@ _OFFERS = (
     re.compile(r"""\b(yes|true)["'”]?(?: or |\s?/\s?)["'“]?(no|false)\b""", re.IGNORECASE),
     re.compile(r"(?<!\w)([Aa1])[.):\]] *\{q1\}.*(?<!\w)([Bb2])[.):\]] *\{q2\}", re.DOTALL),
 )
+_YES_OR_NO_QUESTION = re.compile(r"\bis \{q([12])\},? [\w ]*\bthan \{q[12]\} ?\?", re.IGNORECASE)
 
 
 def _shipped_as(model: Identity | str) -> Shipped | None:
@@ -322,18 +323,32 @@ class Prompt:
         return tuple(solved)
 
 
+def _offered_answers(template: str) -> tuple[str, str] | None:
+    """The one that picks {q1}, and the other."""
+    offers = [offer.groups() for pattern in _OFFERS if (offer := pattern.search(template))]
+    if _YES_OR_NO_QUESTION.search(template):
+        offers.append(("Yes", "No"))
+    if not offers:
+        return None
+    one, other = offers[0]
+    if template.index("{q2}") < template.index("{q1}"):  # "Is {q2} larger than {q1}?"
+        return other, one
+    return one, other
+
+
 def _require_named_answers(prompt: Prompt) -> None:
     """Which of the offered answers picks which quantity, and how each is spelled, is for the user to say."""
-    for pattern in _OFFERS:
-        if not prompt.answers and (offered := pattern.search(prompt.template)):
-            one, other = offered.groups()
-            if prompt.template.index("{q2}") < prompt.template.index("{q1}"):  # "Is {q2} larger than {q1}?"
-                one, other = other, one
-            raise InputError(
-                f"The template offers the answers {one} and {other}. Name the one that picks {{q1}}, and then the "
-                f"other: --answers {one} {other}, answers=({one!r}, {other!r}) in Python, or under the template on a "
-                "page. To score the quantities themselves, name {q1} and {q2}."
-            )
+    offered = _offered_answers(prompt.template)
+    if offered is None:
+        return
+    one, other = offered
+    turned_round = [answer.lower() for answer in prompt.answers] == [other.lower(), one.lower()]
+    if not prompt.answers or (turned_round and prompt.polarity == plain_direction_of(prompt.template)):
+        raise InputError(
+            f"The template offers the answers {one} and {other}. Name the one that picks {{q1}}, and then the "
+            f"other: --answers {one} {other}, answers=({one!r}, {other!r}) in Python, or under the template on a "
+            "page. To score the quantities themselves, name {q1} and {q2}."
+        )
 
 
 def as_prompt(prompt: Prompt | str | None, model: "Model") -> Prompt:

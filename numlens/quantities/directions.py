@@ -22,7 +22,9 @@ _UNCLEAR = re.compile(
     rf"(?:\bnot?|n['’]t)\b[^.?!,:;\n]*(?:{_ANY_WORD})"  # "not the larger"
     r"|\b(?:fast|slow|old|young)(?:er|est)\b"  # speeds or times, ages or years
     r"|\b(?:more|most|less|least) (?!than [^\d]|of\b|between\b|is\b)\w"  # "more compact", "less than 5 words"
-    r"|\bat (?:most|least)\b",
+    r"|\bat (?:most|least)\b"
+    r"|\b(?:drop|remove|discard|exclude|ignore)\b[^.?!,:;\n]*\bthe \w+(?:er|est)\b"  # what is left is asked for
+    r"|\w(?:er|est) (?:unit|numeral)\b",  # of a part of the quantity
     re.IGNORECASE,
 )
 

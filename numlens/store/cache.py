@@ -22,7 +22,7 @@ from numlens.store import home
 T = TypeVar("T")
 
 #: Raise this when a change alters any cached result.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 LIMIT = 2 * 10**9
 #: In the identity of a model that the user has changed. Nothing is read or written under a key that is made of it.
 VOLATILE = "#changed-"

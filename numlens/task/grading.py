@@ -31,7 +31,7 @@ _DEGREE = rf"(?:(?P<more>{_MORE})|{_LESS})\b"
 _VERB = r"(?:is|are|was|were|would be|will be|must be|weighs|represents|lasts|holds)"
 #: Words between a verb and what it says, as in "is indeed much larger" and "is not the larger".
 _HEDGES = rf"(?P<hedges>(?:(?:not|no|indeed|much|far|also|still|way|a|an|the|bit|lot|times|about|\w+ly|{_STRAY}) )*)"
-_ASIDE = r"(?:, (?:which|or|at|being|when|converted|equivalent|equal)\b[^,]*,)?"
+_ASIDE = r"(?:, (?:which|or|at|being|when|converted|equivalent|equal)\b[^,]*,|, which)?"
 _SUBJECT = rf"(?P<subject>{_MARK})(?: of \w+)?{_ASIDE}"
 _EQUAL = r"(?:equal|equivalent|identical|the same)"
 
@@ -40,6 +40,8 @@ _COMPARISONS = [
     for pattern in (
         rf"{_SUBJECT} {_VERB} {_HEDGES}{_DEGREE}(?:(?: \w+){{0,2}}? than (?:the )?(?P<object>{_MARK}|\w+))?",
         rf"(?P<subject>{_MARK}) ?(?:(?P<more>>)|<) ?(?P<object>{_MARK})",
+        rf"{_SUBJECT} {_VERB} (?P<hedges>not )(?:as|so) (?P<more>large|great|big|long|heavy|high|much) as "
+        rf"(?P<object>{_MARK})",
         rf"(?P<subject>{_MARK}) (?P<more>exceeds) (?P<object>{_MARK})",
         rf"\b(?:the )?{_DEGREE}(?: \w+){{0,4}}?(?: between {_MARK} and {_MARK})?(?: {_VERB}|:):? {_HEDGES}"
         rf"(?P<subject>{_MARK})(?! {_VERB})",
@@ -60,8 +62,13 @@ _TIES = [
         rf"\bneither(?: \w+)? is (?:{_MORE}|{_LESS})\b",
     )
 ]
-#: What follows these words is wondered about, and not claimed.
-_SUPPOSING = re.compile(r"\b(?:whether|if|might|maybe|perhaps)\b", re.IGNORECASE)
+#: What follows these words is wondered about or rejected, and not claimed.
+_SUPPOSING = re.compile(
+    r"\b(?:whether|if|might|maybe|perhaps|(?:may|could) (?:seem|appear|think)"
+    r"|(?:not true|false|wrong|incorrect|mistake|misconception)(?: is)? (?:to|that))\b",
+    re.IGNORECASE,
+)
+_FORMER_OR_LATTER = re.compile(rf"({_MARK}) (?:and|or) ({_MARK}),? (?:[Tt]he) (former|latter)\b")
 
 
 def _plain(text: str) -> str:
@@ -69,6 +76,7 @@ def _plain(text: str) -> str:
     text = text.rpartition("</think>")[2].partition("<think>")[0]
     text = re.sub(r"\\boxed", " answer: ", text.replace("{,}", ","))
     text = re.sub(r"\\(?:text|mathrm|textbf|mathbf)\b|\\[,;:! ()\[\]]|[{}]|\*\*|`|\$(?!\d)", " ", text)
+    text = re.sub(r"n['’]t\b", " not", text)
     return text.replace("\\gt", ">").replace("\\lt", "<").replace("\\times", "×")
 
 
@@ -120,6 +128,7 @@ def _marked(sentence: str, pair: Pair) -> str:
     while number := _NUMBER.search(sentence):
         mark, end = _mention(sentence, number, pair)
         sentence = sentence[: number.start()] + mark + sentence[end:]
+    sentence = _FORMER_OR_LATTER.sub(lambda match: match[1 if match[3] == "former" else 2], sentence)
     return re.sub(
         r"\bthe (first|second)(?: one| quantity| value| option)?(?= is\b|\.?$)", _ordinal, sentence, flags=re.I
     )
@@ -129,12 +138,14 @@ def _ordinal(match: re.Match[str]) -> str:
     return _FIRST if match[1].lower() == "first" else _SECOND
 
 
-def _larger(claim: re.Match[str]) -> int:
+def _larger(claim: re.Match[str], strays: bool) -> int:
     """1 if a comparison calls the first the larger, −1 if the second, and 0 if it says neither."""
     parts = claim.groupdict()
     other = parts.get("object")
     if other is not None and other not in _SIDES and other.lower() not in ("other", "it"):
         return 0  # it compares with something else, as in "larger than a car"
+    if not strays and _STRAY in (parts["subject"], other):
+        return 0
     subject, other_side = _SIDES[parts["subject"]], _SIDES.get(other or "", 0)
     if subject == other_side:
         return 0
@@ -143,11 +154,11 @@ def _larger(claim: re.Match[str]) -> int:
     return side if bool(parts["more"]) != bool(denied) else -side
 
 
-def _claims(sentence: str, sign: int) -> Iterator[tuple[int, Choice]]:
-    """Each claim of a marked sentence as an answer, with where it ends."""
+def _claims(sentence: str, sign: int, strays: bool) -> Iterator[tuple[int, Choice]]:
+    """Each claim of a marked sentence as an answer, with where it ends. `strays` admits other numbers as a side."""
     for pattern in _COMPARISONS:
         for claim in pattern.finditer(sentence):
-            if sign and (larger := _larger(claim)):
+            if sign and (larger := _larger(claim, strays)):
                 yield claim.end(), _CHOICES[larger * sign]
     for claim in _ANSWER.finditer(sentence):
         if side := _SIDES[claim["subject"]]:
@@ -180,14 +191,14 @@ def conclusion(text: str, pair: Pair, sign: int = 1, answers: Sequence[str] = ()
     `sign` is −1 where the question asks for the smaller. It is 0 for one without a direction, which a claim that one
     side is the larger does not answer.
     """
-    for sentence in reversed(_sentences(text)):
-        if sentence.endswith("?"):
-            continue
-        asserted = _SUPPOSING.split(sentence)[0].rstrip()
-        marked = _marked(asserted, pair)
-        claims = sorted(_claims(marked, sign)) or sorted(_named_claims(asserted, answers))
-        if claims:
-            return claims[-1][1]
+    statements = [sentence for sentence in reversed(_sentences(text)) if not sentence.endswith("?")]
+    asserted = [_SUPPOSING.split(sentence)[0].rstrip() for sentence in statements]
+    # A comparison with some other number is mostly one with a miscopied side, but it never overrules a plain claim.
+    for strays in (False, True):
+        for sentence in asserted:
+            claims = sorted(_claims(_marked(sentence, pair), sign, strays)) or sorted(_named_claims(sentence, answers))
+            if claims:
+                return claims[-1][1]
     return None
 
 

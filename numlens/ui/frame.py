@@ -18,7 +18,7 @@ from numlens.store.home import open_to_visitors, public
 from numlens.ui import access, share, talk_keeping
 from numlens.ui.state import State, carried, named_link
 from numlens.ui.text import collected, collecting, literal, problem
-from numlens.views.links import NAVIGATION, Link
+from numlens.views.links import NAVIGATION, OPENING_VIEWS, Link
 from numlens.views.view import View
 
 T = TypeVar("T")
@@ -35,8 +35,6 @@ _VISITOR_HINT = (
     "that it printed when it started."
 )
 _COLOURS = f":root {{ --nl-first: {style.FIRST}; --nl-second: {style.SECOND}; }}"
-#: The views that lead their pages, where a link that has choices would mean another.
-_OPENING_VIEWS = {"Behaviour": {"view": "tipping points"}}
 _CSS = f"<style>{_COLOURS}{Path(__file__).with_name('page.css').read_text()}</style>"
 
 
@@ -103,7 +101,7 @@ def _navigation(options: Options, link: Link) -> None:
         with st.container(horizontal=True, gap=None):
             for label, path in pages.items():
                 onward = options.onward(label)
-                query = dict(onward.query) if onward else carried(link) | _OPENING_VIEWS.get(label, {})
+                query = dict(onward.query) if onward else carried(link) | OPENING_VIEWS.get(label, {})
                 st.page_link(path, label=label, query_params=query)
 
 

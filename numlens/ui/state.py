@@ -19,7 +19,7 @@ from numlens.present.options import PromptOptions
 from numlens.present.presenter import Chosen
 from numlens.store.shelf import Saved
 from numlens.ui.streamlit_internals import another_fragment_runs, keys_in_browser
-from numlens.views.links import Link
+from numlens.views.links import OPENING_VIEWS, Link
 
 _UNSET: Any = object()
 
@@ -43,6 +43,8 @@ def served_model() -> tuple[str, str]:
 def named_link(page: str) -> Link:
     """The page's link with its model, since one that names none may mean another on another machine."""
     link = Link(page, {key: st.query_params.get_all(key) for key in st.query_params})
+    if not link.query:
+        link = link.choosing(**OPENING_VIEWS.get(page, {}))
     return link.choosing(model=link.text("model").strip() or served_model()[0])
 
 

@@ -134,14 +134,13 @@ def _offer_map(state: State[BehaviourOptions], model: "Model", prompt: Prompt) -
 
 
 def choose_map(state: State[BehaviourOptions]) -> None:
-    """Each widget writes the view along, since only a link without any choice implies it."""
-    name = choose_model(state, view=MAP, **dict.fromkeys(["study", "map", *ONE_MODELS]))
+    name = choose_model(state, **dict.fromkeys(["study", "map", *ONE_MODELS]))
     chosen = None
     with suppress(NumLensError):  # the page says why, and another can still be picked
         chosen = state.options.saved_map.name
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    pick_saved(state, "map", "Map", offered_maps(), chosen, row, view=MAP)
-    if public() or not row.toggle("Run a new one", **state.bind("new", view=MAP)):
+    pick_saved(state, "map", "Map", offered_maps(), chosen, row)
+    if public() or not row.toggle("Run a new one", **state.bind("new")):
         return
     with st.container(border=True), guarded():
         with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -19,6 +19,8 @@ NAVIGATION = {
     "On stage": {"Tour": "pages/tour.py", "Talk": "pages/talk.py"},
     "Models": {"Side by side": "pages/versus.py", "Models": "pages/models.py"},
 }
+#: The views that lead their pages. A link that has choices, and names no view, means another.
+OPENING_VIEWS = {"Behaviour": {"view": "tipping points"}}
 FILES = {title: path for pages in NAVIGATION.values() for title, path in pages.items()}
 #: What stands for each page in a link. Compare is the root.
 _PATHS = {title: "" if path == "app.py" else PurePosixPath(path).stem for title, path in FILES.items()}

@@ -71,6 +71,12 @@ def test_a_chat_model_is_left_to_answer_and_a_reply_that_is_cut_short_is_no_answ
         ("0.25 milligrams is the larger dose.", "second"),
         ("Since 0.5 mg > 0.25 mg, take care.", "first"),
         ("500 micrograms is larger than 0.25 milligrams.", "first"),
+        ("500 mcg is larger. 0.25 mg is greater than 0.1 mg.", "first"),
+        ("500 mcg is larger. A common mistake is to think 0.25 mg is larger.", "first"),
+        ("It is not true that 0.25 mg is larger than 500 mcg.", None),
+        ("0.25 mg is 250 mcg, which is less than 500 mcg.", "first"),
+        ("0.25 mg isn't as much as 500 mcg.", "first"),
+        ("Of 0.25 mg and 500 mcg, the former is larger.", "second"),
         ("They are equal.", "tie"),
         ("The answer is 0.25 mg.", "second"),
         ("Is 500 mcg larger than 0.25 mg?", None),
@@ -100,7 +106,7 @@ def test_grading_agrees_with_the_labels_of_real_replies():
 
 def test_agreement_counts_no_answer_as_neither_right_nor_agreeing(fresh_home):
     pairs = [numlens.read_pair(f"{numeral} g", "3 kg") for numeral in (10, 20, 5000, 6000)]
-    study = planted_study(lambda rows: -5 + 0 * rows["quantity_margin"], pairs, noise=0)
+    study = planted_study(lambda rows: -1e-4 + 0 * rows["quantity_margin"], pairs, noise=0)
     with pytest.raises(numlens.InputError, match="replies=True"):
         numlens.reply_agreement(study)
     study.rows["reply"] = "text"

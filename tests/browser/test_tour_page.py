@@ -11,10 +11,10 @@ def test_the_tour_is_live_and_keys_move_it_except_while_typing(page, app, llama)
     expect(finding(page)).to_have_text(numlens.Tour(llama).error().sentence)
     settle(page)
     field, place = page.get_by_role("textbox", name="First quantity"), page.locator(".nl-place")
-    field.fill("7 m")
+    field.fill("7 g")
     for key in ("PageDown", "ArrowRight", "End", "ArrowLeft", "k", "Enter"):
         page.keyboard.press(key)
-    tour = numlens.Tour(llama, "7 km", "2 m")
+    tour = numlens.Tour(llama, "7 kg", "3 kg")
     expect(finding(page)).to_have_text(tour.error().sentence)
     expect(place).to_have_text("1 of 9")
 

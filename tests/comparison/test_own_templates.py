@@ -50,6 +50,8 @@ def plain_logprob(model, text, answer):
         ("Was ist größer, {q1} oder {q2}? Die Antwort ist", "larger"),
         (UNCLEAR, "none"),
         ("Which is not the larger, {q1} or {q2}?", "none"),
+        ("Of {q1} and {q2}, drop the larger. What remains is", "none"),
+        ("Which has the larger unit, {q1} or {q2}?", "none"),
         ("Which is faster, {q1} or {q2}?", "none"),
         ("Which is more compact, {q1} or {q2}?", "none"),
         ("Is {q1} at least {q2}?", "none"),
@@ -144,6 +146,15 @@ def test_the_page_has_a_reply_but_no_line_without_a_direction(models, monkeypatc
 def test_answers_that_are_not_two_different_texts_are_refused(answers):
     with pytest.raises(InputError, match="answer"):
         Prompt(YES_OR_NO, answers=answers)
+
+
+@pytest.mark.parametrize(
+    ("template", "answers", "advice"),
+    [("Is {q1} larger than {q2}? Answer:", (), "Yes No"), ("Is {q2} larger than {q1}?", ("yes", "no"), "No Yes")],
+)
+def test_a_question_for_yes_or_no_needs_its_answers_in_their_order(models, template, answers, advice):
+    with pytest.raises(InputError, match=f"--answers {advice}"):
+        numlens.compare(models("llama"), A, B, prompt=Prompt(template, answers=answers))
 
 
 def test_the_page_shows_the_direction_that_it_read_and_takes_named_answers(models):

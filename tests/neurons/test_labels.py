@@ -15,7 +15,7 @@ from numlens.quantities import read_pair
 from numlens.store import files
 from numlens.store.jobs import Job
 
-RECORDED = recorded_catalogue()
+RECORDED = recorded_catalogue(model="smollm2")
 MADE_FOR = Provenance(RECORDED.about.subject.model, RECORDED.about.subject.prompt)
 POOL = draw_pool(300, 0)
 NUMBER, UNIT = cue_array(POOL.pairs).T

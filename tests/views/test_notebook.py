@@ -1,5 +1,4 @@
 from pathlib import Path
-from pkgutil import resolve_name
 
 import nbformat
 import pytest
@@ -55,4 +54,4 @@ def test_every_shown_class_names_a_view_function_that_exists():
         getattr(numlens, name)
     kinds = [kind for kind in Shown.__subclasses__() if kind.view is Shown.view]
     assert len(kinds) > 25
-    assert all(callable(resolve_name(f"numlens.present.{kind.shown_by}")) for kind in kinds)
+    assert all(callable(kind.view_function()) for kind in kinds)

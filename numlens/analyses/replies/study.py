@@ -55,7 +55,8 @@ class ReplyAgreement(Shown):
         """The study's rows, with the margin's choice, the right one, and whether the numeral must overrule the unit."""
         rows, made_for = self.study.rows, self.study.about.made_for
         margin_choice = np.where(rows["margin"] > 0, "first", "second")
-        margin_choice = np.where(rows["margin"].abs() < made_for.model.noise, "tie", margin_choice)
+        sees_a_tie = (rows["truth"] == "tie") & (rows["margin"].abs() < made_for.model.noise)
+        margin_choice = np.where(sees_a_tie, "tie", margin_choice)
         return rows.assign(
             margin_choice=np.where(unanswered_rows(rows), "neither", margin_choice),
             right_choice=[right_choice(truth, made_for.prompt) for truth in rows["truth"]],

@@ -92,7 +92,7 @@ class Tour:
         self.model = None if isinstance(model, str) else model
         name = model if isinstance(model, str) else model.name if model else ""
         self._recorded = name if shipped(name) and examples_of(name) else DEFAULT_MODEL
-        first, second = tour_pairs(name if self.model else self._recorded)[0]
+        first, second = tour_pairs(self._recorded)[0]
         self.texts = _texts(distinct_pair(first if a is None else a, second if b is None else b))
         self._compared: Compared | None = None
 
