@@ -17,8 +17,10 @@ from numlens.analyses.confounds.study import CASES, Confounds, Trial
 from numlens.analyses.tipping.curve import Margins, search
 from numlens.analyses.tipping.numerals import with_numeral
 from numlens.analyses.tipping.study import TippingPoint
+from numlens.analyses.tipping_map.study import TIPPING_MAPS
 from numlens.cli import app
 from numlens.comparison.examples import recorded_examples
+from numlens.engine.identity import SHORT_NAMES, hub_name
 from numlens.intervals import proportion
 
 MADE_FOR = recorded_examples()[0].made_for
@@ -167,6 +169,15 @@ def test_a_models_map_is_saved_and_leads_behaviour(llama, fresh_home):
     (saved,) = numlens.list_saved()
     assert numlens.TippingMap.load(saved.name) == result == numlens.tipping_map(llama, "g, kg", separators=True)
     assert assert_page_and_script_agree("/behaviour?view=tipping+points", llama).sentence == result.sentence
+
+
+@pytest.mark.parametrize("name", SHORT_NAMES)
+def test_each_shipped_model_has_its_maps_and_dull_explanations(name, fresh_home):
+    maps = [saved.load() for saved in TIPPING_MAPS.list() if saved.card.model == hub_name(name)]
+    assert len({(one.setting, one.separators) for one in maps if one.recorded}) == 4
+    view = assert_page_and_script_agree(f"/behaviour?view=tipping+points&model={name}")
+    assert list(view.figures) == ["exchange-rates", "numeral-slopes", "dull-explanations"]
+    assert "another model's" not in str(view)
 
 
 def test_a_planted_confound_is_found_and_no_other():

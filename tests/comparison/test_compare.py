@@ -67,10 +67,10 @@ def test_remove_swap_and_dial_equal_their_definitions_under_a_plain_hook(llama, 
 
     def change(h):
         h = h + number @ number.T @ (torch.tensor(subspaces.mean) - h) + unit @ unit.T @ (donor - h)
-        return h + (-3 if swapped else 3) * torch.tensor(subspaces.dials[1])
+        return h + (6 if swapped else -6) * torch.tensor(subspaces.dials[1])
 
     result = numlens.compare(
-        llama, "3 km", "20 m", remove="number", swap={"unit": ("900 kg", "2 mg")}, shift={"unit": 3}
+        llama, "3 km", "20 m", remove="number", swap={"unit": ("900 kg", "2 mg")}, shift={"unit": -6}
     )
     expected = margin_under_hook(
         llama, ask(llama, Prompt(), result.pair, swapped), lambda blocks: blocks[layer], change
@@ -136,8 +136,8 @@ def test_files_made_for_another_model_or_prompt_are_refused_by_name(llama, tmp_p
 @pytest.mark.parametrize(
     ("pair", "reason"),
     [
-        (("2 h", "5 min"), "the unit h"),
-        (("5000 m", "2 km"), "numerals outside"),
+        (("2 kB", "5 MB"), "the unit kB"),
+        (("50000000000 m", "2 km"), "numerals outside"),
         (("5 m", "2 kg"), "different kinds"),
         (("5km", "2 m"), "spelling"),
     ],
