@@ -67,10 +67,10 @@ def test_remove_swap_and_dial_equal_their_definitions_under_a_plain_hook(llama, 
 
     def change(h):
         h = h + number @ number.T @ (torch.tensor(subspaces.mean) - h) + unit @ unit.T @ (donor - h)
-        return h + (6 if swapped else -6) * torch.tensor(subspaces.dials[1])
+        return h + (-3 if swapped else 3) * torch.tensor(subspaces.dials[1])
 
     result = numlens.compare(
-        llama, "3 km", "20 m", remove="number", swap={"unit": ("900 kg", "2 mg")}, shift={"unit": -6}
+        llama, "8 ft", "50 in", remove="number", swap={"unit": ("900 kg", "2 mg")}, shift={"unit": 3}
     )
     expected = margin_under_hook(
         llama, ask(llama, Prompt(), result.pair, swapped), lambda blocks: blocks[layer], change
