@@ -94,7 +94,7 @@ def test_uploaded_pairs_run_beside_their_bad_rows(page, app):
     expect(page.get_by_text("Read 2 pairs from mine.csv")).to_be_visible()
     page.get_by_role("button", name="Start", exact=True).click()
     page.get_by_role("button", name="Show its results").click()
-    expect(finding(page)).to_contain_text("of 1 pair")
+    expect(finding(page)).to_contain_text("neither answer to 2 of 2 pairs")  # the model is a random one
     expect(alert(page, "1 row could not be used")).to_be_visible()
     settle(page)
     with page.expect_download() as download:
