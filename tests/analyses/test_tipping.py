@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from presenting import assert_page_and_script_agree
+from presenting import assert_page_and_script_agree, drawn, run_page
 from typer.testing import CliRunner
 
 import numlens
@@ -22,6 +22,7 @@ from numlens.cli import app
 from numlens.comparison.examples import recorded_examples
 from numlens.engine.identity import SHORT_NAMES, hub_name
 from numlens.intervals import proportion
+from numlens.store import tasks
 
 MADE_FOR = recorded_examples()[0].made_for
 
@@ -169,6 +170,18 @@ def test_a_models_map_is_saved_and_leads_behaviour(llama, fresh_home):
     (saved,) = numlens.list_saved()
     assert numlens.TippingMap.load(saved.name) == result == numlens.tipping_map(llama, "g, kg", separators=True)
     assert assert_page_and_script_agree("/behaviour?view=tipping+points", llama).sentence == result.sentence
+
+
+def test_a_new_map_is_started_and_opened_on_the_page(llama, fresh_home):
+    def press(page, label):
+        return next(button for button in page.button if button.label == label).click().run()
+
+    page = press(run_page("/behaviour?view=tipping+points&new=true&setting=h,+min&head=1.0", llama), "Start")
+    (task,) = tasks.beginning_with("map:")
+    task.wait()
+    page = press(page.run(), "Show its results")
+    assert drawn(page).sentence == numlens.tipping_map(llama, ["h", "min"], heads=["1.0"]).sentence
+    assert "control_rate" in drawn(page).tables["unit-pairs"]
 
 
 @pytest.mark.parametrize("name", SHORT_NAMES)

@@ -64,7 +64,7 @@ def exchange_rates(result: TippingMap) -> go.Figure:
         go.Scatter(
             x=ends,
             y=np.multiply(ends, _REACH),
-            name="as far as was tried (▲: no line up to there)",
+            name="search limit (▲: no line)",
             mode="lines",
             line={"color": style.CONTROL, "dash": "dot", "width": 1},
             hoverinfo="skip",
