@@ -72,7 +72,10 @@ def users_files(tmp_path_factory):
 def test_it_runs(command, llama, users_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "work"))
     home = tmp_path / "home"  # with what was fitted for the model, since some commands set that aside
-    shutil.copytree(Path(os.environ["NUMLENS_HOME"], "fitted"), home / "fitted")
+    (home / "fitted").mkdir(parents=True)
+    for kind in ("subspaces", "atlas", "families"):  # and without what other tests have left
+        for path in Path(os.environ["NUMLENS_HOME"], "fitted").glob(f"{kind}-*"):
+            shutil.copy(path, home / "fitted")
     monkeypatch.setenv("NUMLENS_HOME", str(home))
     numlens.Talk().save(home / "talks" / "NAME.json")
     monkeypatch.setattr("numlens.experiments.checkup.CHECKS", {})  # tests/test_doctor.py runs them
