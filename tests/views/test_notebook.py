@@ -16,7 +16,7 @@ NOTEBOOK = Path(__file__).parents[2] / "examples" / "one-pair.ipynb"
 
 
 @pytest.mark.slow
-def test_the_example_notebook_runs_and_shows_figures(llama, tmp_path):
+def test_the_example_notebook_runs_and_shows_figures(llama, tmp_path, real_judging):
     notebook = nbformat.read(NOTEBOOK, 4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in cells)
