@@ -19,8 +19,9 @@ from numlens.errors import InputError, NumLensError
 from numlens.quantities import Pair
 from numlens.store.files import Arrays
 
-#: By name, what gives a pair's edits.
-NamedEdits = Mapping[str, Callable[[Placed, Pair], Sequence[Edit]]]
+#: Gives the edits of one pair's question, from its unedited pass.
+Editor = Callable[[Placed, Pair], Sequence[Edit]]
+NamedEdits = Mapping[str, Editor]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from numlens.comparison import routes
 from numlens.comparison.activations import at_site
 from numlens.comparison.positions import Asked
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import InPrefix
+from numlens.comparison.questions import InPrefix, Placed
+from numlens.comparison.scoring import NamedEdits
 from numlens.comparison.sources import default_source
 from numlens.engine import reading
 from numlens.engine.model import Model
@@ -26,7 +27,7 @@ from numlens.neurons import attribution
 from numlens.neurons.atlas import Atlas, find_atlas, require_neuron
 from numlens.neurons.families import DRAWS, Families, require_families
 from numlens.neurons.silencing import silenced
-from numlens.quantities import read_pair
+from numlens.quantities import Pair, read_pair
 from numlens.store import cache
 from numlens.subspaces import repair
 from numlens.subspaces.editing import cue_edit, random_edit, subspace_node
@@ -204,7 +205,15 @@ def controls(asked: Asked, edits: Edits, fitted: Fitted, draws: int) -> list[lis
     return [[edit for own in by_kind for edit in own[number]] for number in range(draws)]
 
 
-def pair_control(asked: Asked, edits: Edits, fitted: Fitted) -> list[Edit]:
-    """One of `compare`'s random edits, chosen by the pair, so that a study's control does not rest on one direction."""
-    draw = int(cache.digest(asked.pair.first.text, asked.pair.second.text), 16) % DRAWS
-    return controls(asked, edits, fitted, DRAWS)[draw]
+def editors(model: Model, edits: Edits, fitted: Fitted) -> NamedEdits:
+    """For many pairs: what gives each its edits, and what its control. Empty without edits."""
+
+    def edited(placed: Placed, pair: Pair) -> list[Edit]:
+        return changes(Asked(model, pair, placed), edits, fitted)
+
+    def control(placed: Placed, pair: Pair) -> list[Edit]:
+        # One of `compare`'s random edits, chosen by the pair, so that a study's control does not rest on one direction.
+        draw = int(cache.digest(pair.first.text, pair.second.text), 16) % DRAWS
+        return controls(Asked(model, pair, placed), edits, fitted, DRAWS)[draw]
+
+    return {"edited": edited, "control": control} if edits else {}

@@ -3,16 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from numlens.comparison.positions import Asked
 from numlens.comparison.prompts import Prompt
-from numlens.comparison.questions import Placed
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
-from numlens.experiments.changes import Fitted, changes, pair_control
+from numlens.experiments.changes import Fitted, editors
 from numlens.experiments.edits import Edits
 from numlens.quantities import Pair
 from numlens.task.replies import Reply, Run
-from numlens.task.writing import Editor, write_replies
+from numlens.task.writing import write_replies
 
 
 def replies_by_run(
@@ -25,17 +22,9 @@ def replies_by_run(
     each: Callable[[Run, str], None] | None = None,
 ) -> dict[Run, list[Reply]]:
     """`each` sees the first pair's replies grow, one run after the other."""
-
-    def edited(placed: Placed, pair: Pair) -> list[Edit]:
-        return changes(Asked(model, pair, placed), edits, fitted)
-
-    def control(placed: Placed, pair: Pair) -> list[Edit]:
-        return pair_control(Asked(model, pair, placed), edits, fitted)
-
-    editors: dict[Run, Editor | None] = {"unedited": None}
-    if edits:
-        editors |= {"edited": edited, "control": control}
+    named = editors(model, edits, fitted)
+    runs: tuple[Run, ...] = ("unedited", "edited", "control") if edits else ("unedited",)
     return {
-        run: write_replies(model, prompt, pairs, editor, thoughts, partial(each, run) if each else None)
-        for run, editor in editors.items()
+        run: write_replies(model, prompt, pairs, named.get(run), thoughts, partial(each, run) if each else None)
+        for run in runs
     }

@@ -12,11 +12,9 @@ import numpy as np
 import pandas as pd
 
 from numlens.cluster.driver import Cluster, workers
-from numlens.comparison.positions import Asked
 from numlens.comparison.presets import PRESETS
 from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
 from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import Placed
 from numlens.comparison.scoring import score_usable
 from numlens.comparison.series import Series, require_length
 from numlens.comparison.study import REPAIR, STUDIES, Study, StudyHeader, study_columns, study_name
@@ -24,9 +22,8 @@ from numlens.comparison.table import scored_rows, with_reading
 from numlens.comparison.thinking import score_after_thinking, tokens_for
 from numlens.comparison.thoughts import unpack
 from numlens.engine.model import Model, load
-from numlens.engine.traces import Edit as EngineEdit
 from numlens.errors import InputError
-from numlens.experiments.changes import Fitted, changes, pair_control, require_places
+from numlens.experiments.changes import Fitted, editors, require_places
 from numlens.experiments.edits import Address, Edits
 from numlens.experiments.replying import replies_by_run
 from numlens.experiments.vectors import Edit
@@ -65,20 +62,11 @@ def _listed(texts: Iterable[tuple[str, str]]) -> PairTable:
     return table
 
 
-def _changes(model: Model, edits: Edits, fitted: Fitted, placed: Placed, pair: Pair) -> list[EngineEdit]:
-    return changes(Asked(model, pair, placed), edits, fitted)
-
-
-def _control(model: Model, edits: Edits, fitted: Fitted, placed: Placed, pair: Pair) -> list[EngineEdit]:
-    return pair_control(Asked(model, pair, placed), edits, fitted)
-
-
 def _score(
     model: Model, prompt: Prompt, edits: Edits, fitted: Fitted, replies: bool, batch: Sequence[tuple[int, Pair]]
 ) -> Arrays:
     """A pair that cannot be scored is listed in `refused`, and the rest still run."""
-    kinds = {"edited": _changes, "control": _control} if edits else {}
-    named = {name: partial(kind, model, edits, fitted) for name, kind in kinds.items()}
+    named = editors(model, edits, fitted)
     scores, errors = score_usable(model, prompt, [pair for _, pair in batch], named, score_after_thinking)
     refused = [
         SkippedRow(row, f"{pair.first.text} | {pair.second.text}", str(errors[place]))

@@ -6,19 +6,17 @@ from dataclasses import replace
 
 from numlens.comparison.prompts import Prompt
 from numlens.comparison.questions import InPrefix, Placed, Question, add_question, ask, shared_opening
+from numlens.comparison.scoring import Editor
 from numlens.comparison.wording import is_pasted_chat
 from numlens.engine import generation
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
-from numlens.engine.traces import Edit, Prefix, Trace
+from numlens.engine.traces import Prefix, Trace
 from numlens.engine.tree import Tree
 from numlens.errors import InputError
 from numlens.quantities import Pair
 from numlens.task.grading import conclusion
 from numlens.task.replies import REPLY_TOKENS, Reply
-
-#: Gives the edits of one pair's question, from its unedited pass.
-Editor = Callable[[Placed, Pair], Sequence[Edit]]
 
 #: Each step reads all the weights, so more replies at once are nearly free, until attention over all of them is not.
 _REPLIES_A_ROW = 18
