@@ -22,13 +22,19 @@ class Estimate:
         return f"{self.value:z.2f} [{self.low:z.2f}, {self.high:z.2f}]"
 
 
+def wilson(share: float, n: int) -> Estimate:
+    """A share of `n` trials, with its Wilson interval."""
+    widening = 1 + _Z**2 / n
+    centre = (share + _Z**2 / (2 * n)) / widening
+    reach = _Z * (share * (1 - share) / n + _Z**2 / (4 * n**2)) ** 0.5 / widening
+    low = 0.0 if share == 0 else centre - reach
+    high = 1.0 if share == 1 else centre + reach
+    return Estimate(share, low, high, n)
+
+
 def proportion(hits: Sequence[bool] | np.ndarray) -> Estimate:
     """The share of hits, with its Wilson interval. There must be at least one trial."""
-    from scipy.stats import binomtest  # most of a second to import
-
-    test = binomtest(int(np.sum(hits)), len(hits))
-    interval = test.proportion_ci(method="wilson")
-    return Estimate(float(test.statistic), float(interval.low), float(interval.high), len(hits))
+    return wilson(int(np.sum(hits)) / len(hits), len(hits))
 
 
 def mean(values: Sequence[float] | np.ndarray) -> Estimate:

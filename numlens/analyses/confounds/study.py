@@ -10,7 +10,6 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from numlens.comparison.prompts import Prompt
 from numlens.comparison.provenance import Provenance
 from numlens.comparison.scorers import gives_answers, require_answers, require_model
 from numlens.core.store import Store
-from numlens.intervals import Estimate, simultaneous
+from numlens.intervals import Estimate, simultaneous, wilson
 from numlens.progress import Progress, silent
 from numlens.prose import counted
 from numlens.quantities import Pair, read_pair
@@ -104,11 +103,7 @@ def _over_cases(values: pd.Series, cases: pd.Series) -> Estimate:
 
 def _share(hits: pd.Series, cases: pd.Series) -> Estimate:
     """Wilson's interval with each case as one trial, which is cautious, and has a width where all cases agree."""
-    share, n = float(hits.mean()), cases.nunique()
-    z = NormalDist().inv_cdf(0.975)
-    centre = (share + z**2 / (2 * n)) / (1 + z**2 / n)
-    reach = z * (share * (1 - share) / n + z**2 / (4 * n**2)) ** 0.5 / (1 + z**2 / n)
-    return Estimate(share, max(centre - reach, 0.0), min(centre + reach, 1.0), n)
+    return wilson(float(hits.mean()), cases.nunique())
 
 
 @dataclass(frozen=True)
