@@ -18,7 +18,7 @@ from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import pick_saved
 from numlens.ui.studies import pick_study
 from numlens.ui.text import show
-from numlens.views.view import Chart, Finding, Part, Table, View
+from numlens.views.view import Chart, Part, Table, View
 
 HEADERS = {
     "surrogates": "What predicts the model's margin?",
@@ -111,9 +111,9 @@ with frame(PRESENTER.options) as state:
         pick_study(state)
     with st.spinner("Fitting the accounts…"):
         view = PRESENTER.show(options, Served())
-    end = view.parts.index(view.only(Finding).parts[0]) + 1
-    show(View(view.title, view.parts[:end]))
-    rest: list[Part] = [part for part in view.parts[end:] if not isinstance(part, Table)]
+    head, below = view.split()
+    show(head)
+    rest: list[Part] = [part for part in below.parts if not isinstance(part, Table)]
 
     if options.view == "surrogates":
         row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")

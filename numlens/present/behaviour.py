@@ -24,7 +24,7 @@ from numlens.present.tables import ReadingOptions, skipped_parts
 from numlens.prose import counted
 from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
 from numlens.store.shelf import Saved
-from numlens.views.links import Link
+from numlens.views.links import OPENING_VIEWS, Link
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
 #: For each clickable figure, the columns that its points carry. A link holds their values under the same names.
@@ -62,7 +62,7 @@ class BehaviourOptions(StudyOptions, EditOptions, ReadingOptions):
     @classmethod
     def _implied(cls, link: Link) -> dict[str, Any]:
         """The page opens on the map. A link that has choices, and names no view, is about a study."""
-        return super()._implied(link) | ({} if link.query else {"view": MAP})
+        return super()._implied(link) | ({} if link.query else OPENING_VIEWS[cls.page])
 
     @property
     def saved_map(self) -> Saved[TippingMap]:

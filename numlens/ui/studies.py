@@ -17,7 +17,7 @@ from numlens.ui.frame import guarded
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
-from numlens.views.view import Chart, Finding, Table, View, label
+from numlens.views.view import Chart, View, label
 
 _TABLES = ("pairs", "by-decider", "by-margin", "by-cues", "by-units", "all-columns")
 
@@ -61,7 +61,8 @@ def show_behaviour(state: State[Any], found: Behaviour, view: View) -> None:
     def picked(name: str) -> None:
         show(View(name, picked_parts(found, name, state.options.picked)))
 
-    show(View(view.title, view.parts[: view.parts.index(view.only(Finding).parts[0]) + 1]))
+    head, _ = view.split()
+    show(head)
     if "deciding-cue" in view:
         show(view["deciding-cue"])
     if found.accuracies:
@@ -76,9 +77,10 @@ def show_behaviour(state: State[Any], found: Behaviour, view: View) -> None:
         show(view["edit-effects"])
     if "replies" in view:
         st.subheader("What it says in its own words", anchor=False)
-        replies = reply_agreement(found.study).view()
-        st.markdown(literal(replies.sentence))
-        show(replies.only(Chart, Table))
+        st.markdown(literal(reply_agreement(found.study).sentence))
+        if "reply-accuracy" in view:
+            show(view["reply-accuracy"])
+        show(view["replies"])
     show(View(view.title, skipped_parts("skipped-rows", found.study.about.skipped)))
     if "margin-bins" in view:
         hint = "The Quantity Margin is the true difference in decades. Click a point or a cell to list its pairs."

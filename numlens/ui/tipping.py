@@ -29,7 +29,7 @@ from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
 from numlens.views.links import FILES
-from numlens.views.view import Chart, Finding, Note, Origin, Table, View
+from numlens.views.view import Chart, Note, Origin, Table, View
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -154,7 +154,8 @@ def choose_map(state: State[BehaviourOptions]) -> None:
 
 def show_map(made_for: Provenance, view: View, confounds: View | None) -> None:
     """A click on a pair of units opens it in Compare."""
-    show(View(view.title, view.parts[: view.parts.index(view.only(Finding).parts[0]) + 1]))
+    head, rest = view.split()
+    show(head)
     for column, chart in zip(st.columns([1.6, 1], gap="medium"), view.only(Chart).parts, strict=True):
         with column:
             clicked = show(chart, on_select="rerun", selection_mode="points")
@@ -165,7 +166,7 @@ def show_map(made_for: Provenance, view: View, confounds: View | None) -> None:
                 link = link_to("Compare", made_for, a=first, b=second)
                 st.switch_page(FILES[link.page], query_params=dict(link.query))
     st.caption("Click a pair of units to open it in Compare.")
-    show(View(view.title, view.parts[view.parts.index(view.only(Finding).parts[0]) :]).only(Note))
+    show(rest.only(Note))
     if confounds:
         st.subheader("Is there a dull explanation?", anchor=False)
         st.markdown(f"**{literal(confounds.sentence)}**")

@@ -145,6 +145,11 @@ class View:
         """The parts of these kinds, for a page that draws them in different places."""
         return View(self.title, [part for part in self.parts if isinstance(part, kinds)])
 
+    def split(self) -> tuple["View", "View"]:
+        """The parts up to and with its finding, and the rest, for a page that puts widgets between them."""
+        end = self.parts.index(self.only(Finding).parts[0]) + 1
+        return View(self.title, self.parts[:end]), View(self.title, self.parts[end:])
+
     @property
     def sentence(self) -> str:
         return next((part.sentence for part in self.parts if isinstance(part, Finding)), "")
