@@ -7,6 +7,7 @@ last claim counts. Nothing here knows which answer is true.
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from typing import Literal
 
 from numlens.errors import InputError
@@ -193,10 +194,11 @@ def conclusion(text: str, pair: Pair, sign: int = 1, answers: Sequence[str] = ()
     """
     statements = [sentence for sentence in reversed(_sentences(text)) if not sentence.endswith("?")]
     asserted = [_SUPPOSING.split(sentence)[0].rstrip() for sentence in statements]
+    marked = cache(partial(_marked, pair=pair))
     # A comparison with some other number is mostly one with a miscopied side, but it never overrules a plain claim.
     for strays in (False, True):
         for sentence in asserted:
-            claims = sorted(_claims(_marked(sentence, pair), sign, strays)) or sorted(_named_claims(sentence, answers))
+            claims = sorted(_claims(marked(sentence), sign, strays)) or sorted(_named_claims(sentence, answers))
             if claims:
                 return claims[-1][1]
     return None

@@ -34,6 +34,7 @@ from numlens.store.shelf import Card, slug
 from numlens.store.shown import Shown
 
 if TYPE_CHECKING:
+    from numlens.analyses.tipping.measuring import ModelMeasure
     from numlens.engine.model import Model
 
 ANCHORS = (2, 3, 5, 8, 15, 60)
@@ -223,13 +224,16 @@ def _name(made_for: Provenance, setting: str, separators: bool, *edits: object) 
     return made_for.name(f"tipping-{slug(setting, 'units')}-{cache.digest(setting, separators, *edits)[:6]}")
 
 
+def _measured_name(measure: "ModelMeasure", setting: str, separators: bool) -> str:
+    named = (measure.edits.to_dict(), measure.fitted.digests) if measure.edits else ()
+    return _name(Provenance(measure.model.identity, measure.prompt), setting, separators, *named)
+
+
 def map_name(
     model: "Model", setting: str, *, separators: bool = False, prompt: Prompt | str | None = None, **edits: Any
 ) -> str:
     """The name under which `tipping_map` saves this map."""
-    measure = model_measure(model, prompt, **edits)
-    named = (measure.edits.to_dict(), measure.fitted.digests) if measure.edits else ()
-    return _name(Provenance(model.identity, measure.prompt), unit_settings.setting(setting).name, separators, *named)
+    return _measured_name(model_measure(model, prompt, **edits), unit_settings.setting(setting).name, separators)
 
 
 def tipping_map(
@@ -258,7 +262,7 @@ def tipping_map(
 
     measure = model_measure(require_model(model), prompt, **edits)
     made_for = Provenance(model.identity, measure.prompt)
-    name = map_name(model, setting, separators=separators, prompt=prompt, **edits)
+    name = _measured_name(measure, setting, separators)
 
     def work(place: int) -> UnitPair:
         return _unit_pair(measure, measure.prompt.sign, separators, *unit_pairs[place])
