@@ -148,5 +148,5 @@ def solve(model: Model, problem: str | Problem) -> Solution:
         with model.request():
             return _Solver(ArithmeticTask(model, subject), problem, catalogue).solve()
 
-    key = cache.key("solution", "with sign and ending", model.identity, problem.prompt, catalogue and catalogue.digest)
+    key = cache.key("solution", model.identity, problem.prompt, catalogue and catalogue.digest)
     return cache.remembered(key, Solution, compute)

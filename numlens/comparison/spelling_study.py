@@ -170,7 +170,6 @@ def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
     paths = []
     for setting in ("metric-length", "metric-mass"):
         study = spelling_study(model, setting, progress=progress)
-        assert study.made_for
         paths.append(out / f"{saved_name('spelling', study.made_for, setting, PAIRS, study.seed)}.json")
         files.write(paths[-1], files.to_json("spelling", study))
     return paths

@@ -27,7 +27,7 @@ def spelling_view(found: SpellingStudy) -> View:
     return View(
         "Spelling",
         [
-            Origin(f"{found.made_for or 'a scoring function'}. {pairs}", found.recorded),
+            Origin(f"{found.made_for}. {pairs}", found.recorded),
             Finding(found.sentence),
             Readings("shares", readings),
             Chart("spellings", figures.spelling_spread(found)),
