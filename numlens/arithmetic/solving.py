@@ -13,7 +13,7 @@ from numlens.arithmetic.problems import Problem
 from numlens.arithmetic.reading import read_problem
 from numlens.arithmetic.solutions import LINE_BREAK, LensRow, Solution, Step, Voter
 from numlens.arithmetic.task import ArithmeticTask
-from numlens.engine import readout
+from numlens.engine import generation, readout
 from numlens.engine.model import Model
 from numlens.engine.sequences import TracedSequence, run_sequences
 from numlens.engine.traces import Trace
@@ -32,18 +32,8 @@ _EXTRA_TOKENS = 8
 
 def _greedy(model: Model, trace: Trace, prompt: Sequence[int], most: int) -> str:
     """Tokens that the trace holds already cost no pass."""
-    node, ids, text = trace.tree.add(prompt[len(trace.prefix.ids) :])[-1], [], ""
-    for _ in range(min(most, model.context - len(prompt))):
-        if node >= len(trace.final):
-            model.passes.grow(trace)
-        ids.append(int(readout.logits(model.tapped, trace.final[[node]], [[0]]).argmax()))
-        if ids[-1] == model.tokenizer.end:
-            return text.strip()
-        text = model.tokenizer.decode(ids).lstrip(" ")
-        if "\n" in text:
-            return text.partition("\n")[0].strip()
-        (node,) = trace.tree.add(ids[-1:], after=node)
-    return text.strip() + "…"
+    tip = trace.tree.add(prompt[len(trace.prefix.ids) :])[-1]
+    return generation.first_line(model, trace, tip, most, skip_blank_lines=False).strip()
 
 
 def _named(model: Model, token: int) -> str:

@@ -71,8 +71,9 @@ def _row(
     tree, (opening, skip) = Tree(), shared_opening(model, bare)
     tips = [tree.add(ids[skip:])[-1] for ids in begun]
     trace = model.passes.run(model.prefix(opening).cut(skip), tree)
-    trace.residuals = {model.layers: trace.final}  # nothing is edited here, and they outweigh the keys and values
-    written = generation.write(model, trace, tips, prompt.think, lambda text: end in text, tokenizer.turn_end(), wrote)
+    written = generation.write(
+        model, trace, tips, prompt.think, lambda text: end in text, stops=tokenizer.turn_end(), each_pass=wrote
+    )
     replies = [generation.continuation(model, ids, own) for ids, own in zip(begun, written, strict=True)]
     cut = [len(own) == prompt.think and end not in text for own, text in zip(written, replies, strict=True)]
     pieces = [_pieces(prompt.opener, text, short, by_sentence, end) for text, short in zip(replies, cut, strict=True)]

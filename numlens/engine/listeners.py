@@ -14,6 +14,9 @@ from numlens.engine import attention
 from numlens.engine.taps import Listener
 from numlens.engine.traces import Edit, Memory, Prefix, Trace
 
+#: How many tokens a growing trace makes room for at a time.
+_SPARE_TOKENS = 256
+
 
 class Recorder(Listener):
     """Runs a range of layers, applies edits to their rows, and keeps residuals and some rows' neurons."""
@@ -141,3 +144,34 @@ class Packed(Recorder):
                 parts.append((keys.index_select(2, nodes), values.index_select(2, nodes)))
         key, value = (torch.cat(column, dim=2) for column in zip(*parts, (key, value), strict=True))
         return key, value, mask.to(key.dtype)
+
+
+class Growing(Packed):
+    """Runs a trace's new nodes. Their keys and values are written into its buffers, so the old ones are not copied."""
+
+    def __init__(self, trace: Trace, layers: range) -> None:
+        old = len(trace.final)
+        super().__init__(trace.prefix, [Segment(trace, range(old), range(old, len(trace.tree)))], layers)
+        self._trace = trace
+        self._start = len(trace.prefix.ids) + old
+        self._end = len(trace.prefix.ids) + len(trace.tree)
+
+    def _filled(self) -> list[tuple[Tensor, Tensor]]:
+        """This layer's keys and values so far, in parts."""
+        trace = self._trace
+        if self.layer in trace.buffers:
+            keys, values = trace.buffers[self.layer]
+            return [(keys[:, :, : self._start], values[:, :, : self._start])]
+        return [memory[self.layer] for memory in (trace.prefix.memory, trace.memory) if memory]
+
+    def attend(self, key: Tensor, value: Tensor, mask: Any) -> tuple[Tensor, Tensor, Any]:
+        buffers = self._trace.buffers
+        if self.layer not in buffers or buffers[self.layer][0].shape[2] < self._end:
+            spare = self._end - self._start + _SPARE_TOKENS
+            room = [new.new_empty(*new.shape[:2], spare, new.shape[3]) for new in (key, value)]
+            keys, values = (torch.cat(parts, dim=2) for parts in zip(*self._filled(), room, strict=True))
+            buffers[self.layer] = keys, values
+        keys, values = (buffer[:, :, : self._end] for buffer in buffers[self.layer])
+        keys[:, :, self._start :] = key
+        values[:, :, self._start :] = value
+        return keys, values, mask.to(key.dtype)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from numlens.engine.listeners import Packed, Recorder, Segment
+from numlens.engine.listeners import Growing, Packed, Recorder, Segment
 from numlens.engine.taps import listening
 from numlens.engine.traces import Edit, Prefix, Trace, Variant, require_finite
 from numlens.engine.tree import Tree
@@ -120,15 +120,11 @@ class PackedPass(PlainPass):
         return traces
 
     def grow(self, trace: Trace) -> None:
-        new = range(len(trace.final), len(trace.tree))
-        if not new:
+        if len(trace.final) == len(trace.tree):
             return
-        done = self._forward(Packed(trace.prefix, [Segment(trace, *trace.tree.split(new, new))], range(self.depth)))
+        done = self._forward(Growing(trace, range(self.depth)))
         trace.residuals = {layer: torch.cat([old, done.residuals[layer]]) for layer, old in trace.residuals.items()}
-        trace.memory = {
-            layer: (torch.cat([keys, done.memory[layer][0]], 2), torch.cat([values, done.memory[layer][1]], 2))
-            for layer, (keys, values) in trace.memory.items()
-        }
+        trace.memory = {}
 
     def rerun(self, variants: Sequence[Variant]) -> list[Rows]:
         segments = [Segment(variant.trace, *variant.split()) for variant in variants]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Literal
 
 import torch
@@ -67,8 +68,10 @@ class Trace:
     memory: Memory = field(default_factory=dict)
     #: By layer, (watched nodes, neurons).
     neurons: dict[int, Tensor] = field(default_factory=dict)
-    #: What it was run under. A trace with edits can grow, but is not rerun under others.
+    #: What it was run under. A trace that has edits or has grown is not rerun.
     edits: Sequence[Edit] = ()
+    #: Once it has grown: the prefix's keys and values, its own, and room for more. They take the place of `memory`.
+    buffers: Memory = field(default_factory=dict)
 
     @property
     def final(self) -> Tensor:
@@ -78,6 +81,21 @@ class Trace:
         """By layer, the residuals of some nodes."""
         index = torch.tensor(nodes, device=self.final.device)
         return {layer: residual[index] for layer, residual in self.residuals.items()}
+
+    def prune(self, start: int, tips: Sequence[int]) -> dict[int, int]:
+        """Of the nodes that grew from `start` on, keep those that lead to a tip. Gives their new numbers."""
+        renumbered = self.tree.prune(start, tips)
+        end = len(self.tree)
+        if any(old != new for old, new in renumbered.items()):
+            kept = torch.tensor(list(renumbered), device=self.final.device)
+            for rows in self.residuals.values():
+                rows[start:end] = rows[kept]
+            offset = len(self.prefix.ids)
+            slots = kept + offset
+            for buffer in chain.from_iterable(self.buffers.values()):
+                buffer[:, :, offset + start : offset + end] = buffer.index_select(2, slots)
+        self.residuals = {layer: rows[:end] for layer, rows in self.residuals.items()}
+        return renumbered
 
     def forget_below(self, layer: int) -> None:
         """Free what an edit at this layer or above does not need."""

@@ -32,6 +32,25 @@ class Tree:
             path.append(after)
         return path
 
+    def child(self, node: int, token: int) -> int | None:
+        return self._nodes.get((node, token))
+
+    def prune(self, start: int, tips: Iterable[int]) -> dict[int, int]:
+        """Of the nodes from `start` on, keep those that lead to a tip. Gives their new numbers by their old ones."""
+        kept = set()
+        for node in tips:
+            while node >= start:
+                kept.add(node)
+                node = self.parents[node]
+        survivors = [(node, self.parents[node], self.tokens[node]) for node in sorted(kept)]
+        for node in range(start, len(self)):
+            self._nodes.pop((self.parents[node], self.tokens[node]), None)
+        del self.tokens[start:], self.parents[start:], self.depths[start:]
+        renumbered: dict[int, int] = {}
+        for node, parent, token in survivors:
+            (renumbered[node],) = self.add([token], after=renumbered.get(parent, parent))
+        return renumbered
+
     def start_apart(self) -> None:
         """Sequences that are added from now on share no node with the earlier ones, so each can have its own edits."""
         self._nodes = {key: node for key, node in self._nodes.items() if key[0] != ROOT}

@@ -1,8 +1,6 @@
 """The passes behind one comparison. Nothing here is cached on disk; `compare` does that."""
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +14,7 @@ from numlens.comparison.prompts import Prompt
 from numlens.comparison.questions import InPrefix, Placed, Question, ask, run_live, run_whole
 from numlens.comparison.results import Control, LensRow, Neuron, Order, Outcome, Repair
 from numlens.comparison.scoring import edited_margins, greedy_side, score
-from numlens.engine import readout, sharing
+from numlens.engine import generation, readout, sharing
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
 from numlens.engine.traces import Edit
@@ -131,22 +129,8 @@ class LivePair:
 
     def greedy(self) -> str:
         """What greedy decoding writes, up to the end of its line. Tokens of either answer cost no pass."""
-        model, typed = self.model, self.orders[0]
-        trace = replace(typed.trace, tree=deepcopy(typed.trace.tree))  # the kept trace is shared
-        room = model.context - len(typed.question.prompt_ids)
-        node, ids, text = typed.reads[0], [], ""
-        for _ in range(min(_GREEDY_TOKENS, room)):
-            if node >= len(trace.final):
-                model.passes.grow(trace)
-            token = int(readout.logits(model.tapped, trace.final[[node]], [[0]]).argmax())
-            if token == model.tokenizer.end:
-                return text
-            ids.append(token)
-            text = model.tokenizer.decode(ids).lstrip()
-            if "\n" in text:
-                return text.partition("\n")[0]
-            (node,) = trace.tree.add([token], after=node)
-        return text + "…"
+        typed = self.orders[0]
+        return generation.first_line(self.model, typed.trace, typed.reads[0], _GREEDY_TOKENS)
 
     def _decision_rows(self, placed: Placed, rows: Rows) -> Tensor:
         """The decision token's residual after each block that was run."""

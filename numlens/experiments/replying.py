@@ -24,7 +24,8 @@ def replies_by_run(
     """`each` sees the first pair's replies grow, one run after the other."""
     named = editors(model, edits, fitted)
     runs: tuple[Run, ...] = ("unedited", "edited", "control") if edits else ("unedited",)
-    return {
-        run: write_replies(model, prompt, pairs, named.get(run), thoughts, partial(each, run) if each else None)
-        for run in runs
-    }
+    by_run: dict[Run, list[Reply]] = {}
+    for run in runs:
+        watcher = partial(each, run) if each else None
+        by_run[run] = write_replies(model, prompt, pairs, named.get(run), thoughts, watcher, by_run.get("unedited", ()))
+    return by_run

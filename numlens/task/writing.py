@@ -20,6 +20,20 @@ from numlens.task.replies import REPLY_TOKENS, Reply
 
 #: Each step reads all the weights, so more replies at once are nearly free, until attention over all of them is not.
 _REPLIES_A_ROW = 18
+#: Phrases of a usual reply, from which drafts are taken. They save passes, and change no word of what a model writes.
+_USUAL_PHRASES = """\
+To determine which is larger between {a} and {b}, we need to convert them to the same unit of measurement.
+To determine which is larger, {a} or {b}, we need to convert both values to the same unit. Since 1
+To compare {a} and {b}, we need to convert them to the same unit. Let's convert both to.
+
+Now we can compare {a} and {b}. Since {a} is greater than {b}, {a} is larger than {b}.
+
+Now we can compare the two values:
+
+{a} vs. {b}
+
+Clearly, {b} is larger than {a}. Therefore, {b} is equal to {a}, we can convert
+"""
 
 
 def reply_prompt(model: Model, prompt: Prompt) -> Prompt:
@@ -57,7 +71,6 @@ def _run_prompts(
     if editor:
         edits = [edit for one, pair in zip(placed, pairs, strict=True) for edit in editor(one, pair)]
         trace = model.passes.run(prefix, tree, edits=edits)
-    trace.residuals = {model.layers: trace.final}  # the others are not read again, and outweigh the keys and values
     return trace, [one.decision for one in placed]
 
 
@@ -67,6 +80,7 @@ def _write_row(
     questions: Sequence[Question],
     pairs: Sequence[Pair],
     editor: Editor | None,
+    hints: Sequence[str],
     each: Callable[[str], None] | None,
 ) -> list[Reply]:
     prompt = questions[0].prompt
@@ -87,7 +101,7 @@ def _write_row(
     in_chat = prompt.chat or is_pasted_chat(prompt.template)
     finished = None if in_chat else generation.at_line_end
     stops = model.tokenizer.turn_end() if model.tokenizer.chat_template else ()
-    written = generation.write(model, trace, tips, limit, finished, stops, wrote)
+    written = generation.write(model, trace, tips, limit, finished, stops=stops, hints=hints, each_pass=wrote)
     replies = []
     for question, pair, tokens in zip(questions, pairs, written, strict=True):
         text = generation.continuation(model, question.prompt_ids, tokens).strip()
@@ -107,15 +121,20 @@ def write_replies(
     editor: Editor | None = None,
     thoughts: Sequence[str] = (),
     each: Callable[[str], None] | None = None,
+    similar: Sequence[Reply] = (),
 ) -> list[Reply]:
     """The reply to each pair, in the typed order. A prompt that thinks needs each pair's reasoning.
 
     Edits act on the prompt's tokens, and the reply reads them through attention. `each` sees the first reply grow.
+    `similar` replies, such as the unedited ones, serve as drafts.
     """
     free = reply_prompt(model, prompt)
     questions = [_question(model, free, pair, thoughts[i] if thoughts else None) for i, pair in enumerate(pairs)]
+    hints = [_USUAL_PHRASES.format(a=pair.first.text, b=pair.second.text) for pair in pairs]
+    if similar:
+        hints = [reply.text + hint for reply, hint in zip(similar, hints, strict=True)]
     replies: list[Reply] = []
     for start in range(0, len(pairs), _REPLIES_A_ROW):
         row = slice(start, start + _REPLIES_A_ROW)
-        replies += _write_row(model, questions[row], pairs[row], editor, None if start else each)
+        replies += _write_row(model, questions[row], pairs[row], editor, hints[row], None if start else each)
     return replies

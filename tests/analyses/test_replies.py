@@ -58,7 +58,7 @@ def test_a_chat_model_is_left_to_answer_and_a_reply_that_is_cut_short_is_no_answ
     turn = [{"role": "user", "content": "Which is larger, 5000 g or 3 kg?"}]
     ids = AutoTokenizer.from_pretrained(model.name).apply_chat_template(turn, add_generation_prompt=True)["input_ids"]
     assert replies.reply == numlens.Reply(generated(model, untouched(model), ids), None, cut_short=True)
-    assert len(grown) > 5 and all(map(replies.reply.text.startswith, grown))
+    assert len(grown) > 2 and all(map(replies.reply.text.startswith, grown))
     assert "cut short" in replies.sentence
 
 

@@ -8,6 +8,7 @@ import numlens
 from numlens.comparison.questions import ask, run
 from numlens.comparison.scoring import edited_margins
 from numlens.engine.traces import Edit
+from numlens.experiments.live import LivePair
 
 pytestmark = pytest.mark.usefixtures("no_cache")
 EVERY_MODEL = [*ARCHITECTURES, GPT2, SMOL]
@@ -95,6 +96,7 @@ def test_greedy_answer_equals_generate(models, name):
     text = model.tokenizer.decode(generated.tolist()).lstrip()
     line, ended, _ = text.replace(model.tokenizer.decode([model.tokenizer.end]), "\n").partition("\n")
     assert result.greedy == (line if ended else f"{line}…")
+    assert LivePair(model, result.prompt, result.pair).greedy() == result.greedy, "the kept pass was changed"
 
 
 def test_bfloat16_stays_within_its_stated_noise(models):
