@@ -21,7 +21,6 @@ import torch
 
 import numlens
 from numlens.comparison.provenance import Provenance
-from numlens.engine import onednn
 from numlens.engine.model import Model
 from numlens.quantities import Pair
 from numlens.store import home
@@ -66,9 +65,8 @@ def hardware_line(model: Model) -> str:
     identity, cpus = model.identity, Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", cpus.read_text()) if cpus.exists() else None
     gpu = f"{torch.cuda.get_device_name(identity.device)}; " if identity.device.startswith("cuda") else ""
-    packed = ", pre-packed," if onednn.prepacks(identity.device, identity.dtype) else ""
     return (
-        f"{model.called} in {identity.dtype}{packed} on {identity.device}. "
+        f"{model.called} in {identity.dtype} on {identity.device}. "
         f"{gpu}{named[1] if named else platform.machine()} ({torch.backends.cpu.get_cpu_capability()}), "
         f"{torch.get_num_threads()} threads, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GB; torch {torch.__version__}."

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from math import ceil
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -14,9 +15,11 @@ from numlens.comparison.questions import InPrefix, Placed, Question, ask, run_ro
 from numlens.engine import readout
 from numlens.engine.model import Model
 from numlens.engine.rows import batches, shrinking
+from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Edit, NotFinite, require_finite
 from numlens.errors import InputError, NumLensError
 from numlens.quantities import Pair
+from numlens.store import memory
 from numlens.store.files import Arrays
 
 #: Gives the edits of one pair's question, from its unedited pass.
@@ -41,45 +44,106 @@ def _steps(question: Question) -> tuple[list[int], list[int]]:
     return list(range(first)), [*range(stem), *range(first, first + second - stem)]
 
 
-def _endings(model: Model, questions: Sequence[Question], vocabulary: int) -> np.ndarray:
-    """(answers, vocabulary): the tokens that end each answer. None does that goes on to the other: 9 before 9.9."""
-    ends = np.zeros((len(questions), 2, vocabulary), dtype=bool)
-    ends[:, :, model.tokenizer.endings()] = True
-    if questions[0].prompt.chat:
-        ends[:, :, model.tokenizer.turn_end()] = True
-    for own, question in zip(ends, questions, strict=True):
-        for side, length in enumerate(question.answer_lengths):
-            if length == question.shared:
-                own[side, question.decision_tokens[1 - side]] = False
-    return ends.reshape(-1, vocabulary)
+@dataclass(frozen=True)
+class _Endings:
+    """The tokens that can end an answer, as masks over the vocabulary."""
+
+    ends: np.ndarray
+    goes_on: Tensor  # the others, on the model's device
+
+
+#: By whether the prompt is a chat. Making a mask takes longer than using it.
+_endings_by_tokenizer: WeakKeyDictionary[Tokenizer, dict[bool, _Endings]] = WeakKeyDictionary()
+
+
+def _endings(tokenizer: Tokenizer, chat: bool, logprobs: Tensor) -> _Endings:
+    known = _endings_by_tokenizer.setdefault(tokenizer, {})
+    if chat not in known:
+        ends = np.zeros(logprobs.shape[1], dtype=bool)
+        ends[tokenizer.endings()] = True
+        if chat:
+            ends[tokenizer.turn_end()] = True
+        with torch.inference_mode(False):  # a later gradient may need it
+            known[chat] = _Endings(ends, torch.as_tensor(~ends, device=logprobs.device))
+    return known[chat]
+
+
+def _onward_token(question: Question, side: int) -> int | None:
+    """The token with which this answer would go on into the other, as 9 does into 9.9. It ends nothing."""
+    if question.answer_lengths[side] == question.shared:
+        return question.decision_tokens[1 - side]
+    return None
+
+
+def _ending_logprobs(endings: _Endings, answers: Sequence[tuple[Question, int]], logprobs: Tensor) -> Tensor:
+    """The log-probability that each answer ends, from the row that follows its last token."""
+    allowed = logprobs.masked_fill(endings.goes_on, -torch.inf)
+    for row, (question, side) in enumerate(answers):
+        onward = _onward_token(question, side)
+        if onward is not None:
+            allowed[row, onward] = -torch.inf
+    return allowed.logsumexp(1)
 
 
 def score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -> Scores:
     """`rows` holds, for each question, the last residuals of its `reads`."""
-    tokens = np.zeros((sum(map(len, rows)), 2), dtype=np.int64)
-    counted = np.zeros((len(questions), *tokens.shape), dtype=np.float32)
-    places, start = [], 0
-    for i, question in enumerate(questions):
-        places.append([start + np.array(steps) for steps in _steps(question)])
-        for side, at in enumerate(places[-1]):
-            tokens[at, side], counted[i, at, side] = question.answer_ids[side], 1
-        start += len(rows[i])
-    logits = readout.logits(model.tapped, torch.cat(list(rows)), tokens)
-    chosen = logits.gather(1, torch.as_tensor(tokens, device=logits.device))
-    top = logits.argmax(1).cpu().numpy()
-    tops = [(top[first].tolist(), top[second].tolist()) for first, second in places]
-    if questions[0].prompt.terminator is None:
-        last = [int(at[-1]) for own in places for at in own]
-        ends = _endings(model, questions, logits.shape[1])
-        chosen[last, [0, 1] * len(questions)] = (
-            logits[last].masked_fill(torch.as_tensor(~ends, device=logits.device), -torch.inf).logsumexp(1)
-        )
-        answers = (answer for question in questions for answer in question.answer_ids)
-        for written, answer, own in zip(chain.from_iterable(tops), answers, ends, strict=True):
-            written[-1] = answer[-1] if own[written[-1]] else written[-1]
-    logprobs = (model.tensor(counted) * (chosen - logits.logsumexp(1, keepdim=True))).sum(1)
-    require_finite(logprobs, rows[0].dtype)
-    return Scores(logprobs, tops)
+    step = _questions_at_once(model, rows)
+    starts = range(0, len(questions), step)
+    return _joined([_score(model, questions[at : at + step], rows[at : at + step]) for at in starts])
+
+
+def _questions_at_once(model: Model, rows: Sequence[Tensor]) -> int:
+    """On a CPU, the logits are kept to a size that the allocator reuses. A gradient would keep them all anyway."""
+    if not rows[0].is_cpu or rows[0].requires_grad:
+        return len(rows)
+    vocabulary = len(model.tapped.get_output_embeddings().weight)
+    logit_bytes = sum(map(len, rows)) * vocabulary * torch.float32.itemsize
+    parts = ceil(logit_bytes / (0.9 * memory.LARGEST_KEPT_BLOCK))
+    return ceil(len(rows) / parts)
+
+
+def _joined(parts: Sequence[Scores]) -> Scores:
+    if len(parts) == 1:
+        return parts[0]
+    return Scores(torch.cat([part.logprobs for part in parts]), [tops for part in parts for tops in part.tops])
+
+
+def _score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -> Scores:
+    answers = [(question, side) for question in questions for side in (0, 1)]
+    total_rows = sum(map(len, rows))
+    tokens = np.zeros((total_rows, 2), dtype=np.int64)  # what each row predicts, for the first answer and the second
+    counted = np.zeros((len(questions), total_rows, 2), dtype=np.float32)
+    answer_rows = []
+    start = 0
+    for index, question in enumerate(questions):
+        for side, steps in enumerate(_steps(question)):
+            places = start + np.array(steps)
+            tokens[places, side] = question.answer_ids[side]
+            counted[index, places, side] = 1
+            answer_rows.append(places)
+        start += len(rows[index])
+
+    residuals = torch.cat(list(rows))
+    token_ids = torch.as_tensor(tokens, device=residuals.device)
+    logits = readout.logits(model.tapped, residuals, token_ids)
+    likeliest = logits.argmax(1).cpu().numpy()
+    greedy = [likeliest[places].tolist() for places in answer_rows]
+    logprobs = logits.log_softmax(1)
+    chosen = logprobs.gather(1, token_ids)
+
+    prompt = questions[0].prompt
+    if prompt.terminator is None:  # an answer's last token stands for every ending
+        endings = _endings(model.tokenizer, prompt.chat, logprobs)
+        last_steps = [(int(places[-1]), side) for places, (_, side) in zip(answer_rows, answers, strict=True)]
+        last_rows, sides = torch.tensor(last_steps, device=residuals.device).T
+        chosen[last_rows, sides] = _ending_logprobs(endings, answers, logprobs[last_rows])
+        for written, (question, side) in zip(greedy, answers, strict=True):
+            if endings.ends[written[-1]] and written[-1] != _onward_token(question, side):
+                written[-1] = question.answer_ids[side][-1]
+
+    totals = (model.tensor(counted) * chosen).sum(1)
+    require_finite(totals, residuals.dtype)
+    return Scores(totals, list(zip(greedy[::2], greedy[1::2], strict=True)))
 
 
 def score_unedited(model: Model, placed: Sequence[Placed]) -> Scores:
@@ -94,7 +158,7 @@ def _edited_scores(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]])
     ):
         rows = model.passes.rerun([placed.under(edits) for placed, edits in batch])
         parts.append(score(model, [p.question for p, _ in batch], [r[model.layers] for r in rows]))
-    return Scores(torch.cat([part.logprobs for part in parts]), [tops for part in parts for tops in part.tops])
+    return _joined(parts)
 
 
 def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:

@@ -2,15 +2,13 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from safetensors import safe_open
 from torch import Tensor
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
@@ -76,15 +74,21 @@ def explained(name: str, device: str) -> Iterator[None]:
 
 
 def read_network(
-    loader: Any, checkpoint: Checkpoint, device: str, dtype: str, elsewhere: dict[str, str] | None = None
+    loader: Any,
+    checkpoint: Checkpoint,
+    device: str,
+    dtype: str,
+    elsewhere: dict[str, str] | None = None,
+    mapped: bool = False,
 ) -> tuple[Any, bool]:
     """The frozen network, and whether the checkpoint had all its weights.
 
-    Each tensor goes from its file to the device, or to the one that `elsewhere` gives its module.
+    Each tensor goes from its file to the device, or to the one that `elsewhere` gives its module. With `mapped`, the
+    tensors are private maps of their files instead.
     """
     checkpoint.require_same_weights()
     places = {module: torch.device(place) for module, place in ({"": device} | (elsewhere or {})).items()}
-    with transformers_internals.direct_reads():
+    with transformers_internals.direct_reads(mapped):
         network, report = loader.from_pretrained(
             str(checkpoint.folder),
             dtype=getattr(torch, dtype),
@@ -143,39 +147,26 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bo
     name, folder = checkpoint.name, str(checkpoint.folder)
     held_in = _weights_dtype(checkpoint, device, dtype, compact)
     compact = held_in != dtype
-    prepack = onednn.prepacks(device, dtype) and not compact
     spare = spreading.spare_gpus(name, checkpoint.parameters, device, held_in)
-    # A folder may be saved into while its model is open. A download's files never change.
-    in_file = checkpoint.stored_in == dtype and not (checkpoint.adapter or checkpoint.local)
-    if prepack and not in_file:
-        hardware.require_memory(f"with NUMLENS_PREPACK=on, {name}", 2 * checkpoint.parameters, device, dtype)
+    prepack = onednn.can_prepack(device, dtype) and _can_stay_in_files(checkpoint, dtype)
     with explained(name, device):
         require_causal(name, config := AutoConfig.from_pretrained(folder, trust_remote_code=False))
         own_words = checkpoint.adapter and (checkpoint.adapter / "tokenizer.json").exists()
         tokenizer = AutoTokenizer.from_pretrained(checkpoint.adapter if own_words else folder, trust_remote_code=False)
         elsewhere = spreading.placement(name, _skeleton(config), device, held_in, spare) if spare else None
-        network, whole = read_network(AutoModelForCausalLM, checkpoint, device, held_in, elsewhere)
+        network, whole = read_network(AutoModelForCausalLM, checkpoint, device, held_in, elsewhere, mapped=prepack)
     if not whole:
         raise ModelError(f"{name} lacks weights that a causal language model needs. Choose another model.")
     if prepack:
-        if in_file:
-            _leave_in_files(network, checkpoint.files)
-        onednn.accelerate(network, prepack=True)
+        onednn.prepack(network, checkpoint.files)
+    if device == "cpu":
+        memory.keep_freed_blocks()
     return tapped(name, network, tokenizer, dtype, compact)
 
 
-def _leave_in_files(network: Any, files: Sequence[Path]) -> None:
-    """Swap linear weights for private maps of their files, which the system can drop and read again.
-
-    Beside packed weights, only gradients read them. An edit copies the pages that it writes to.
-    """
-    linear = {module.weight for module in network.modules() if type(module) is torch.nn.Linear}
-    weights = {name: weight for name, weight in network.named_parameters(remove_duplicate=False) if weight in linear}
-    for file in files:
-        with safe_open(file, "pt") as stored:
-            for name in weights.keys() & stored.keys():
-                if torch.equal(mapped := stored.get_tensor(name), weights[name]):  # transformers may have converted it
-                    weights[name].data = mapped
+def _can_stay_in_files(checkpoint: Checkpoint, dtype: str) -> bool:
+    """A download's files never change, but a folder may be saved into while its model is open."""
+    return checkpoint.stored_in == dtype and not checkpoint.adapter and not checkpoint.local
 
 
 def _skeleton(config: Any) -> Any:

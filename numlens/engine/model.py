@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-#: Attention is quadratic in a row's length. A CPU multiplies at full speed well before the first, a GPU by the second.
-CPU_ROW, GPU_ROW = 384, 2048
+#: Attention is quadratic in a row's length. A CPU multiplies at full speed by the first, a GPU by the second.
+CPU_ROW, GPU_ROW = 192, 2048
 SHORTEST_ROW = 24
 _SECONDS_A_TOKEN = 2e-4  # tokenizing and packing, whatever the model's size
 _LIVE_TOKENS = 50  # of a usual pair, in both orders

@@ -39,10 +39,18 @@ class _Readout(Listener):
             return self._exact(normed, self.tokens)[:, None]
         logits = head(normed).float()
         if normed.dtype != torch.float32:
-            tokens = torch.cat([self.tokens, logits.topk(min(_REFINED, logits.shape[1])).indices], dim=1)
-            # "mean", so that a token listed twice gets its gradient once.
-            logits = logits.scatter_reduce(1, tokens, self._exact(normed, tokens), "mean", include_self=False)
+            self._refine(logits, normed)
         return logits[:, None]
+
+    def _refine(self, logits: Tensor, normed: Tensor) -> None:
+        """Write float32 values over the logits of the listed tokens and of the top ones."""
+        top = logits.detach().topk(min(_REFINED, logits.shape[1]), sorted=False).indices
+        tokens = torch.cat([self.tokens, top], dim=1)
+        exact = self._exact(normed, tokens)
+        if exact.requires_grad:  # a token that is listed twice must get its gradient once
+            repeats = (tokens[:, :, None] == tokens[:, None, :]).tril(-1).any(2)
+            exact = torch.where(repeats, exact.detach(), exact)
+        logits.scatter_(1, tokens, exact)
 
     def _exact(self, normed: Tensor, tokens: Tensor) -> Tensor:
         logits = torch.einsum("nd,nkd->nk", normed.float(), self.head.weight[tokens].float())

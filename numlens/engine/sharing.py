@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
-from numlens.engine.model import Model
+from numlens.engine.model import GPU_ROW, Model
 from numlens.engine.passes import Rows
 from numlens.engine.rows import row_length
 from numlens.engine.traces import Prefix, Trace, Variant
@@ -13,8 +13,10 @@ from numlens.store import turns
 
 
 def _room(model: Model) -> int:
-    """Half a row: a longer pass is hardly cheaper by the token, and its first visitor waits for all of it."""
-    return row_length(model) // 2 if model.packed else 0
+    """The most tokens in a shared pass. A longer one is hardly cheaper by the token, and all wait for its end."""
+    if not model.packed:
+        return 0
+    return min(row_length(model), GPU_ROW // 2)
 
 
 def run(model: Model, prefix: Prefix, tree: Tree) -> Trace:

@@ -19,7 +19,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
-from numlens.engine import torch_internals, transformers_internals
+from numlens.engine import attention, torch_internals, transformers_internals
 from numlens.errors import ModelError
 from numlens.store import turns
 
@@ -143,10 +143,12 @@ def _attention(kind: str, module: Any, query: Tensor, key: Tensor, value: Tensor
     key, value, mask = listener.attend(key, value, mask)
     listener.look(query, key, mask, kwargs.get("scaling"), kwargs.get("softcap") if kind == "eager" else None)
     if kind == "eager":
-        attention = sys.modules[type(module).__module__].eager_attention_forward
-    else:
-        attention = ALL_ATTENTION_FUNCTIONS[kind]
-    return attention(module, query, key, value, mask, **kwargs)
+        eager = sys.modules[type(module).__module__].eager_attention_forward
+        return eager(module, query, key, value, mask, **kwargs)
+    is_usual = kwargs.get("position_bias") is None and kwargs.get("softcap") is None
+    if listener is not _NOBODY and is_usual and attention.products_are_faster(query, key, mask):
+        return attention.by_products(query, key, value, mask, kwargs.get("scaling")), None
+    return ALL_ATTENTION_FUNCTIONS[kind](module, query, key, value, mask, **kwargs)
 
 
 def _mask(kind: str, **arguments: Any) -> Any:
@@ -212,10 +214,10 @@ def install(network: Any) -> Layout:
         torch_internals.replace_call(block, tap)
         if mlp is not None:
             mlp.forward = partial(_neuron_tap, layer, absent, mlp.forward)
-        attention = projection(block, ATTENTION_OUTPUTS)
+        output = projection(block, ATTENTION_OUTPUTS)
         count = getattr(config, "num_attention_heads", 0)
-        if attention is not None and isinstance(count, int) and count and inputs_of(attention) % count == 0:
-            attention.forward = partial(_attention_tap, layer, attention.forward)
+        if output is not None and isinstance(count, int) and count and inputs_of(output) % count == 0:
+            output.forward = partial(_attention_tap, layer, output.forward)
             heads.append(count)
         else:
             heads.append(0)

@@ -14,8 +14,8 @@ _patching = threading.Lock()
 
 
 @contextmanager
-def direct_reads() -> Iterator[None]:
-    """Have transformers read tensors one by one, as it does on Windows, and not map the file.
+def direct_reads(mapped: bool = False) -> Iterator[None]:
+    """Have transformers read tensors one by one, as it does on Windows, unless they are to stay `mapped`.
 
     A mapped file stays resident until the last tensor is converted: 3 GB more at the peak, for the default model.
     Weights on several devices get no hooks of Accelerate's, which would leave activations on all of them.
@@ -23,7 +23,8 @@ def direct_reads() -> Iterator[None]:
     with _patching:
         safe_open = modeling_utils.safe_open
         dispatch = modeling_utils.accelerate_dispatch
-        modeling_utils.safe_open = lambda *args, **kwargs: safe_open(*args, **kwargs | {"backend": "pread"})
+        backend = "mmap" if mapped else "pread"
+        modeling_utils.safe_open = lambda *args, **kwargs: safe_open(*args, **kwargs | {"backend": backend})
         modeling_utils.accelerate_dispatch = lambda *_, **__: None
         try:
             yield

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from numlens.engine import merging, readout, taps, tiles
+from numlens.engine import merging, onednn, readout, taps, tiles
 from numlens.errors import ModelError
 
 #: OLMo 2 and 3, and Gemma 2 and 3, norm an MLP's output before adding it.
@@ -77,6 +77,7 @@ class Writes:
     def __init__(self, network: Any) -> None:
         if getattr(network.config.get_text_config(), "altup_num_inputs", 1) > 1:
             raise _no_votes(network)
+        self._network = network
         blocks = taps.blocks(network)
         self._head = merging.merged(network.get_output_embeddings()).weight
         # An embedding has the dtype that the network computes in, which may be wider than its weights'.
@@ -141,12 +142,14 @@ class Writes:
             weight = output.weight.T if hasattr(output, "in_features") else output.weight
             written = weight[indices[rows].tolist()].float()
             columns[rows] = (norm.linear(written) if norm else written) * self._multipliers[layer]
+            onednn.release_plain_weights(output)
         head = self._head if tokens is None else self._head[list(tokens)].float()
         columns = self._final.linear(columns) * self._logit_multiplier
         if head.element_size() < self._like.element_size():
             logits = tiles.product(columns, head)
         else:
             logits = (columns.to(head.dtype) @ head.T).float()
+        onednn.release_plain_weights(self._network.get_output_embeddings())
         return logits - logits.mean(1, keepdim=True)
 
     def scales(self, activations: Tensor, final: Tensor) -> Tensor:

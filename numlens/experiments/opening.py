@@ -16,7 +16,7 @@ from torch import Tensor
 from numlens.comparison.named_tokens import read_token
 from numlens.comparison.positions import Asked, positions
 from numlens.comparison.questions import Question
-from numlens.engine import reading
+from numlens.engine import onednn, reading
 from numlens.engine.model import Model
 from numlens.engine.places import Place, find_place
 from numlens.engine.traces import Edit
@@ -84,8 +84,11 @@ def bridged(model: Model) -> Iterator[Any]:
     from numlens.engine.bridge import build  # TransformerLens is slow to import
 
     bridge = build(model.name, model.read_weights())
-    with turns.turn(), torch.no_grad():
-        yield bridge
+    try:
+        with turns.turn(), torch.no_grad():
+            yield bridge
+    finally:
+        onednn.release_plain_weights(model.tapped)
 
 
 def _through_bridge(model: Model, ids: list[int], names: list[str], edits: Positioned) -> dict[str, Tensor]:

@@ -13,6 +13,9 @@ import psutil
 
 _EXHAUSTED = ("out of memory", "Invalid buffer size", "CUBLAS_STATUS_ALLOC_FAILED", "can't allocate memory")
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+#: In bytes. The first is the most that glibc admits.
+LARGEST_KEPT_BLOCK, _MOST_KEPT = 2**25, 2**28
 
 
 def available() -> int:
@@ -49,6 +52,14 @@ def trim() -> None:
     """Rows of ever-changing lengths leave holes in glibc's heap, which would otherwise grow with the work."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def keep_freed_blocks() -> None:
+    """Have glibc keep what one pass frees for the next, where it would map and clear those pages each time again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
 
 
 def collect_seldom() -> None:

@@ -180,7 +180,7 @@ def test_rows_shrink_after_an_out_of_memory_error_and_results_stay(llama, small_
     expected = score_pairs(llama, numlens.Prompt(), pairs)["logprobs"]
     small_device[0] = 130
     np.testing.assert_allclose(score_pairs(llama, numlens.Prompt(), pairs)["logprobs"], expected, atol=1e-3)
-    assert llama.row_tokens == CPU_ROW // 4
+    assert llama.row_tokens == CPU_ROW // 2
     small_device[0] = 5
     with pytest.raises(torch.OutOfMemoryError):
         score_pairs(llama, numlens.Prompt(), pairs)
