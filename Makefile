@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 # One pass through every layer, on tiny models and recorded results, without a browser.
 QUICK := tests/engine/test_passes.py tests/comparison/test_compare.py tests/comparison/test_sweeps.py \
-	tests/present/test_random_links.py tests/quantities tests/store tests/released/test_files_of_17f4315.py \
+	tests/presenters/test_random_links.py tests/quantities tests/core tests/released/test_files_of_17f4315.py \
 	tests/test_private_interfaces.py tests/test_pins.py
 
 .PHONY: run setup quick test test-all lint peers bench

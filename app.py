@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from numlens.comparison.prompts import distinct_pair
-from numlens.present.compare import Asked, CompareOptions
-from numlens.present.editing import ONE_MODELS
-from numlens.present.panels import details
-from numlens.store.home import public
+from numlens.analyses.compare.page import Asked, CompareOptions
+from numlens.analyses.compare.view import details
+from numlens.core.home import public
+from numlens.interventions.options import ONE_MODELS
+from numlens.task.prompts import distinct_pair
 from numlens.ui import interventions, panels, tipping, verdict, work
 from numlens.ui.frame import frame, guarded, let_draw
 from numlens.ui.models import ready_model
@@ -20,7 +20,7 @@ from numlens.ui.text import show
 from numlens.views.view import Finding, Note, Origin, Readings
 
 if TYPE_CHECKING:
-    from numlens.experiments.compare import Comparison
+    from numlens.analyses.compare.study import Comparison
 
 
 @contextmanager

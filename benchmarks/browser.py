@@ -17,10 +17,10 @@ from typing import Any
 import numlens
 from benchmarks.session import Session, scratch_home, timed
 from benchmarks.table import Row
-from numlens.comparison.examples import DEFAULT_PAIR
-from numlens.comparison.provenance import Provenance
+from numlens.analyses.compare.examples import DEFAULT_PAIR
 from numlens.engine.model import Model
-from numlens.subspaces.library import find_subspaces
+from numlens.fitted.subspace_library import find_subspaces
+from numlens.task.provenance import Provenance
 
 _FIRST, _SECOND = DEFAULT_PAIR
 _PATIENCE = 300_000  # milliseconds

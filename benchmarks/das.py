@@ -11,15 +11,15 @@ import numlens
 from benchmarks.peers import padded, twin
 from benchmarks.session import FEWEST_FAMILIES, PROMPT, Session, timed
 from benchmarks.table import Row
-from numlens.comparison.questions import ask
+from numlens.analyses.subspaces import das
+from numlens.analyses.subspaces.fitting import RATE, Material, Objectives
+from numlens.analyses.subspaces.hypotheses import TWO_CUES
+from numlens.analyses.subspaces.interchanges import Interventions
+from numlens.analyses.subspaces.lab import Lab, Place
+from numlens.analyses.subspaces.plan import BATCH
 from numlens.engine.model import Model
-from numlens.subspaces import das
-from numlens.subspaces.fitting import RATE, Material, Objectives
-from numlens.subspaces.hypotheses import TWO_CUES
-from numlens.subspaces.interventions import Interventions
-from numlens.subspaces.lab import Lab, Place
-from numlens.subspaces.library import usual_layer
-from numlens.subspaces.plan import BATCH
+from numlens.fitted.subspace_library import usual_layer
+from numlens.task.questions import ask
 
 
 def prepare(model: Model) -> Objectives:

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from benchmarks.session import timed
-from numlens.comparison.questions import Question
 from numlens.engine import onednn
 from numlens.engine.model import Model
+from numlens.task.questions import Question
 
 _TRIES = 4
 

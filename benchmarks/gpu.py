@@ -19,11 +19,11 @@ import numlens
 from benchmarks import table
 from benchmarks.session import FEWEST_FAMILIES, PROMPT, Session, hardware_line, scratch_home, texts, timed
 from benchmarks.table import Row
+from numlens.analyses.subspaces.plan import BATCH
 from numlens.cli import options
 from numlens.cli.output import progress_bars
 from numlens.engine import hardware
 from numlens.errors import NumLensError
-from numlens.subspaces.plan import BATCH
 
 #: It writes a digit as a token, as Qwen's does.
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -11,7 +11,7 @@ import typer
 
 from numlens.analyses.conversion.study import SCORER_PAIRS, conversion
 from numlens.analyses.conversion.verdicts import Verdict
-from numlens.comparison.scorers import Scorer
+from numlens.task.scorers import Scorer
 
 #: Each unit's rank in its family, and the log of its true size.
 UNITS = {"mm": (0, -3), "cm": (1, -2), "m": (2, 0), "km": (3, 3), "mg": (0, -3), "g": (1, 0), "kg": (2, 3), "t": (3, 6)}

@@ -20,13 +20,13 @@ import psutil
 import torch
 
 import numlens
-from numlens.comparison.provenance import Provenance
+from numlens.analyses.subspaces.fitting import fit
+from numlens.analyses.subspaces.lab import Lab, Place
+from numlens.core import home
 from numlens.engine.model import Model
+from numlens.fitted.subspace_library import find_subspaces, usual_layer
 from numlens.quantities import Pair
-from numlens.store import home
-from numlens.subspaces.fitting import fit
-from numlens.subspaces.lab import Lab, Place
-from numlens.subspaces.library import find_subspaces, usual_layer
+from numlens.task.provenance import Provenance
 
 T = TypeVar("T")
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numlens
 from numlens.cli import main
-from numlens.store import turns
+from numlens.core import scheduler
 
 
 def _noted(kind: str, text: str, work: Callable[[], Any]) -> Any:
     start, result = time.perf_counter(), work()
-    if not turns.in_background():
+    if not scheduler.in_background():
         with LOG.open("a") as log:
             print(json.dumps([f"{kind} {text}", time.perf_counter() - start]), file=log)
     return result
@@ -23,7 +23,7 @@ def _noted(kind: str, text: str, work: Callable[[], Any]) -> Any:
 
 @cache
 def _time_edits() -> None:
-    from numlens.experiments.live import LivePair
+    from numlens.analyses.compare.live import LivePair
 
     edited = LivePair.edited
 
@@ -34,7 +34,7 @@ def _time_edits() -> None:
 
 
 def _compare(model: Any, a: str, b: str, **options: Any) -> Any:
-    from numlens.experiments.compare import compare  # torch is imported no sooner than in the app itself
+    from numlens.analyses.compare.study import compare  # torch is imported no sooner than in the app itself
 
     _time_edits()
     return _noted("pair", b, lambda: compare(model, a, b, **options))

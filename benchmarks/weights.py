@@ -11,9 +11,9 @@ from benchmarks.browser import serving
 from benchmarks.session import Session, texts, timed
 from benchmarks.table import Row
 from benchmarks.visitors import visit, wait_for_model
+from numlens.core import home
 from numlens.engine.opening import OPENING_MEMORY
 from numlens.prose import counted
-from numlens.store import home
 
 _TILED = "A new pair, on 16-bit weights"
 _EVERY_PANEL = {

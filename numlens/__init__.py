@@ -12,7 +12,7 @@ from types import FunctionType
 
 import lazy_loader
 
-from numlens.store import modes
+from numlens.core import modes
 
 # Kernels from the hub are code that nobody here has checked. transformers reads this once, as it is imported.
 os.environ.setdefault("USE_HUB_KERNELS", "NO")

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from numlens.arithmetic.solutions import Solution, Step, recorded_solutions
+from numlens.analyses.arithmetic.page import PRESENTER, ArithmeticOptions, sections
+from numlens.analyses.arithmetic.solutions import Solution, Step, recorded_solutions
+from numlens.analyses.neurons.choosing import Sections
 from numlens.engine.identity import hub_name
-from numlens.present.arithmetic import PRESENTER, ArithmeticOptions, sections
-from numlens.present.catalogues import Sections
 from numlens.ui import catalogues
 from numlens.ui.frame import frame
 from numlens.ui.models import Served, ready_model

@@ -4,11 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from numlens.comparison.behaviour import Behaviour
-from numlens.comparison.presets import PRESETS
-from numlens.present.behaviour import MAP, PRESENTER, Mapped, mapped_view
-from numlens.present.editing import ONE_MODELS
-from numlens.store.home import public
+from numlens.analyses.behaviour.page import MAP, PRESENTER, Mapped, mapped_view
+from numlens.analyses.behaviour.study import Behaviour
+from numlens.analyses.sweep.presets import PRESETS
+from numlens.core.home import public
+from numlens.interventions.options import ONE_MODELS
 from numlens.ui import sweeps, tables, tipping
 from numlens.ui.frame import frame
 from numlens.ui.models import Served, ready_model

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from numlens.experiments.inventory import Inventory
-from numlens.present.models import PRESENTER
-from numlens.store.home import public
+from numlens.analyses.models.inventory import Inventory
+from numlens.analyses.models.page import PRESENTER
+from numlens.core.home import public
 from numlens.ui import inventory
 from numlens.ui.frame import frame
 from numlens.ui.models import Served

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from numlens.present.multiplication import PRESENTER, VIEWS
+from numlens.analyses.multiplication.page import PRESENTER, VIEWS
 from numlens.ui import multiplication, strategies
 from numlens.ui.frame import frame
 

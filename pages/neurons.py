@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from numlens.neurons.catalogue import CATALOGUES, PAIRED, TASKS, Catalogue
-from numlens.neurons.dissociation import Dissociation
-from numlens.present.neurons import PRESENTER, NeuronsOptions, locate, sections
+from numlens.analyses.families.dissociation import Dissociation
+from numlens.analyses.neurons.catalogue import CATALOGUES, PAIRED, TASKS, Catalogue
+from numlens.analyses.neurons.page import PRESENTER, NeuronsOptions, locate, sections
 from numlens.ui import catalogues
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import Served, ready_model

@@ -4,15 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from numlens.present.presenter import Models, hardware
-from numlens.present.scales import LINEARITY, OWN, PRESENTER, VIEWS, Measured, ScalesOptions, compute, costs
+from numlens.analyses.scales.catalogue import MEASURED, PHRASINGS, SCALES
+from numlens.analyses.scales.embedding import LISTED_EMBEDDERS, ResidualEmbedder, load_embedder, measure_each
+from numlens.analyses.scales.hosted import HOSTED_EXAMPLES
+from numlens.analyses.scales.measuring import Embedder, Measurement
+from numlens.analyses.scales.page import LINEARITY, OWN, PRESENTER, VIEWS, Measured, ScalesOptions, compute, costs
+from numlens.core import tasks
+from numlens.core.home import public
 from numlens.progress import Progress, duration
-from numlens.scales.catalogue import MEASURED, PHRASINGS, SCALES
-from numlens.scales.embedding import LISTED_EMBEDDERS, ResidualEmbedder, load_embedder, measure_each
-from numlens.scales.hosted import HOSTED_EXAMPLES
-from numlens.scales.measuring import Embedder, Measurement
-from numlens.store import tasks
-from numlens.store.home import public
 from numlens.ui import work
 from numlens.ui.frame import frame
 from numlens.ui.layout import draw
@@ -20,6 +19,7 @@ from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State
 from numlens.ui.text import literal, problem
+from numlens.views.presenter import Models, hardware
 from numlens.views.view import Note, View, label
 
 JOB = "scales"

@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from numlens.comparison.provenance import Provenance
+from numlens.analyses.subspaces import library
+from numlens.analyses.subspaces.findings import Rivals
+from numlens.analyses.subspaces.page import PRESENTER, STUDIES, VIEWS, SubspacesOptions
+from numlens.core.home import public
 from numlens.errors import NumLensError
-from numlens.present.options import link_to
-from numlens.present.subspaces import PRESENTER, STUDIES, VIEWS, SubspacesOptions
-from numlens.store.home import public
-from numlens.subspaces import library
-from numlens.subspaces.findings import Rivals
-from numlens.subspaces.stored import Subspaces
+from numlens.fitted import subspace_library
+from numlens.fitted.subspaces import Subspaces
+from numlens.task.provenance import Provenance
 from numlens.ui import subspace_jobs
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
+from numlens.views.options import link_to
 from numlens.views.view import Chart, Table, View
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def add_uploaded(state: State[SubspacesOptions], model: "Model | None") -> None:
             subspaces = Subspaces.from_bytes(upload.getvalue(), upload.name)
             if model:
                 subspaces.about.made_for.require(Provenance(model.identity, state.options.asked), upload.name)
-            state.choose(subspaces=library.keep(subspaces))
+            state.choose(subspaces=subspace_library.keep(subspaces))
         except NumLensError as error:  # shown later: a callback draws at the top, which would close the popover
             st.session_state[REFUSAL] = str(error)
 
@@ -71,8 +72,8 @@ def pick(state: State[SubspacesOptions], model: "Model | None") -> None:
         with suppress(NumLensError):  # the page says why, and another can still be picked
             row.segmented_control("Cue", options.cues, required=True, **state.bind("cue", options.shown_cue))
     if options.view not in STUDIES:
-        offered = [options.prepared, *library.list_subspaces()]
-        pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED, row)
+        offered = [options.prepared, *subspace_library.list_subspaces()]
+        pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or subspace_library.PREPARED, row)
     elif len(own := options.own(library.findings_of(options.study_name).list())) > 1 or options.finding:
         pick_saved(state, "finding", "Result", own, options.finding or own[0].name, row)
     if options.view == "saved" and not public():
@@ -85,7 +86,7 @@ def pick(state: State[SubspacesOptions], model: "Model | None") -> None:
 
 
 def offer_uses(options: SubspacesOptions, found: Subspaces) -> None:
-    name = options.subspaces if options.view != "train" else library.name_of(found)
+    name = options.subspaces if options.view != "train" else subspace_library.name_of(found)
     label, edit = (
         ("Try it", {"repair": "true"}) if options.view == "repair" else ("Drive the dials", {"unit_shift": "2"})
     )
@@ -95,7 +96,7 @@ def offer_uses(options: SubspacesOptions, found: Subspaces) -> None:
     row = st.container(horizontal=True)
     row.link_button(f"{label} on Compare", f".{link}", type="primary")
     row.download_button(
-        "Download to share", path.read_bytes, f"{library.name_of(found)}.safetensors", on_click="ignore"
+        "Download to share", path.read_bytes, f"{subspace_library.name_of(found)}.safetensors", on_click="ignore"
     )
 
 

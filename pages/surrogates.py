@@ -5,12 +5,12 @@ from contextlib import suppress
 import streamlit as st
 
 from numlens.analyses.conversion.study import MOST_PAIRS
-from numlens.comparison.surrogates import BOUNDARY
+from numlens.analyses.surrogates.page import MEASURES, PRESENTER, TESTS, decimal_studies
+from numlens.analyses.surrogates.study import BOUNDARY
+from numlens.core.home import public
 from numlens.errors import NumLensError
-from numlens.present.surrogates import MEASURES, PRESENTER, TESTS, decimal_studies
 from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import DECIMALS
-from numlens.store.home import public
 from numlens.ui import sweeps
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import Served, ready_model
@@ -86,7 +86,7 @@ with frame(PRESENTER.options) as state:
         with suppress(NumLensError):  # the page says why, and another can still be picked
             chosen = options.saved_test.name
         row = st.container(horizontal=True, vertical_alignment="bottom")
-        pick_saved(state, "test", test.shelf.kind.capitalize(), test.shelf.list(), chosen, row)
+        pick_saved(state, "test", test.store.kind.capitalize(), test.store.list(), chosen, row)
         if not public() and row.toggle("Run a new one", **state.bind("new")):
             with st.container(border=True), guarded():
                 with st.container(horizontal=True):

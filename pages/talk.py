@@ -1,7 +1,7 @@
 """The Talk page: the figures that a speaker pinned, in order, and presenter mode."""
 
+from numlens.analyses.talk.page import PRESENTER
 from numlens.errors import StoredFileError
-from numlens.present.talk import PRESENTER
 from numlens.ui import talk
 from numlens.ui.frame import frame
 from numlens.ui.text import problem

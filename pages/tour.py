@@ -6,15 +6,15 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from numlens.comparison.spelling import Respelled
-from numlens.figures import spelling_grid, style
-from numlens.present.story import Step
-from numlens.present.story.others import ASKED, OPTIONS
-from numlens.present.story.steps import STEPS
-from numlens.present.tour import DIALS, TourOptions, compute
-from numlens.store import tasks
-from numlens.store.home import public
-from numlens.subspaces.stored import CUES
+from numlens.analyses.spelling.grid import Respelled
+from numlens.analyses.tour.others import ASKED, OPTIONS
+from numlens.analyses.tour.page import DIALS, TourOptions, compute
+from numlens.analyses.tour.step import Step
+from numlens.analyses.tour.steps import STEPS
+from numlens.core import tasks
+from numlens.core.home import public
+from numlens.figures import spelling_grid
+from numlens.fitted.subspaces import CUES
 from numlens.ui import talk_stage
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import KEY, Served, ready_model
@@ -22,6 +22,7 @@ from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State
 from numlens.ui.text import finding, literal, show
 from numlens.ui.verdict import example_buttons
+from numlens.views import style
 from numlens.views.view import Note
 
 UNLABELLED: dict[str, Any] = {"label_visibility": "collapsed"}

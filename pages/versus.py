@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import streamlit as st
 
-from numlens.comparison.series import Series
-from numlens.comparison.study import STUDIES
-from numlens.comparison.versus import StudyVersus, pairs_of
+from numlens.analyses.sweep.study import STUDIES
+from numlens.analyses.versus.page import PRESENTER, Lacking
+from numlens.analyses.versus.series import Series
+from numlens.analyses.versus.study import StudyVersus, pairs_of
+from numlens.core.home import public
 from numlens.errors import NumLensError
-from numlens.present.versus import PRESENTER, Lacking
-from numlens.store.home import public
 from numlens.ui import sweeps, verdict
 from numlens.ui.frame import frame
 from numlens.ui.models import Served, loaded, ready_model

@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from numlens.store.memory import collect_seldom
+from numlens.core.memory import collect_seldom
 
 collect_seldom()
 
@@ -107,8 +107,8 @@ def llama(models):
     from vouching import vouch_for_prepared
 
     import numlens
-    from numlens.experiments.preparation import Size
-    from numlens.neurons.sorting import Sorting
+    from numlens.analyses.families.sorting import Sorting
+    from numlens.analyses.prepare.study import Size
 
     model = models("llama")
     size = Size(50, 10, {"metric-length": 6}, sorting=Sorting(9, 3, 0, (30,)))
@@ -119,8 +119,8 @@ def llama(models):
 @pytest.fixture
 def no_models(monkeypatch):
     """Pages that run in this process find no model, whatever this machine has downloaded."""
+    from numlens.core import tasks
     from numlens.engine import hub
-    from numlens.store import tasks
 
     for lookup in ("find", "find_files"):
         monkeypatch.setattr(hub, lookup, lambda *_, **__: None)

@@ -5,7 +5,7 @@ Tests of accuracies need those verdicts, and so judge every margin, unless they 
 
 import pytest
 
-_LEAST_JUDGED = "numlens.comparison.results.LEAST_JUDGED"
+_LEAST_JUDGED = "numlens.task.results.LEAST_JUDGED"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -17,7 +17,7 @@ def every_margin_judged():
 
 @pytest.fixture
 def real_judging(monkeypatch):
-    from numlens.comparison.results import IMPROBABLE
+    from numlens.task.results import IMPROBABLE
 
     monkeypatch.setattr(_LEAST_JUDGED, IMPROBABLE)
 

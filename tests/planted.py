@@ -3,10 +3,10 @@
 import numpy as np
 
 import numlens
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.study import COLUMNS, StudyHeader
-from numlens.comparison.table import describe_pairs
+from numlens.analyses.sweep.study import COLUMNS, StudyHeader
+from numlens.analyses.sweep.table import describe_pairs
 from numlens.engine.identity import Identity
+from numlens.task.provenance import Provenance
 
 
 def planted_study(scorer, pairs, noise=0.5, prompt="larger", seed=0):

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
-from numlens.scales.measuring import EmbeddingSource, Measurement
+from numlens.analyses.scales.measuring import EmbeddingSource, Measurement
 
 MINI = "sentence-transformers/all-MiniLM-L6-v2"
 WIDTH = 24

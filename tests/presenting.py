@@ -12,7 +12,7 @@ import plotly.io
 import pytest
 
 import numlens
-from numlens.store import tasks
+from numlens.core import tasks
 from numlens.views.links import FILES, Link
 
 ROOT = Path(__file__).parent.parent

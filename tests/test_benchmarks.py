@@ -18,9 +18,9 @@ from benchmarks import __main__ as bench
 from benchmarks import floor, gpu, peers, profiling
 from benchmarks.session import PROMPT, Disagreement, Session
 from benchmarks.table import Row
-from numlens.comparison.questions import ask
 from numlens.engine import taps
 from numlens.engine.identity import SHORT_NAMES, Shipped
+from numlens.task.questions import ask
 
 ROOT = Path(__file__).parent.parent
 

@@ -7,8 +7,8 @@ import pytest
 
 import numlens
 from numlens import cli
+from numlens.core.export import to_latex
 from numlens.engine.identity import SMALLER_MODEL
-from numlens.store.export import to_latex
 
 
 @pytest.fixture
@@ -168,8 +168,8 @@ def test_the_repair_is_on_compare_and_on_sweep(ask, llama):
 
 
 def test_trained_subspaces_are_listed_shared_and_drive_compare(ask, run, tmp_path, monkeypatch):
-    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
-    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
+    monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.analyses.subspaces.interchanges._CANDIDATES", 20_000)
     small = ("--families", 20, "--steps", 2, "--rank", 6, "--n", 30)
     train = ("subspaces", "train", "--hypothesis", "number-and-two-units", *small, "--out", tmp_path / "file")
     trained = ask(*train, in_words=False)  # `saved` prints the same report, and trains nothing

@@ -8,8 +8,8 @@ from multiplication.tiny_multimodal import save_seeing
 from tiny import SMALL
 
 import numlens
-from numlens.multiplication.strategies.adapters import AdapterPlan as Plan
-from numlens.neurons.catalogue import CatalogueSize
+from numlens.analyses.neurons.catalogue import CatalogueSize
+from numlens.analyses.strategies.adapters import AdapterPlan as Plan
 
 #: For each page with Python: what is made smaller, and something that must hold afterwards.
 EXAMPLES = {

@@ -9,10 +9,10 @@ import torch
 from tiny import SMALL
 from typer.testing import CliRunner
 
-from numlens import cli
+from numlens.analyses.doctor import study as checkup
+from numlens.analyses.subspaces import das
+from numlens.cli import application
 from numlens.engine import downloads, kernel, listeners, loading, readout
-from numlens.experiments import checkup
-from numlens.subspaces import das
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def one_timed_run(monkeypatch):
 
 def test_it_passes_without_a_download_and_leaves_nothing_behind(fresh_home, monkeypatch):
     monkeypatch.delattr(downloads, "fetch")
-    result = CliRunner().invoke(cli.app, ["doctor", "--json", "--device", "cpu", "--dtype", "fp32"])
+    result = CliRunner().invoke(application.app, ["doctor", "--json", "--device", "cpu", "--dtype", "fp32"])
     found = json.loads(result.stdout)
     assert (result.exit_code, found["device"], found["dtype"], found["passed"]) == (0, "cpu", "float32", True)
     timed = ["margin", "edit", "gradient", "das_step"]
@@ -85,7 +85,7 @@ def test_a_crash_is_reported_without_paths_and_fails_the_command(monkeypatch, tm
 
     monkeypatch.setattr(*where, crash)
     folder = shutil.copytree(SMALL, tmp_path / "Private" / "mine")
-    result = CliRunner().invoke(cli.app, ["doctor", "--model", str(folder)])
+    result = CliRunner().invoke(application.app, ["doctor", "--model", str(folder)])
     assert result.exit_code == 1
     assert all(text in result.stdout for text in (f"Failed: {check}.", "No compiler", "a.c", "b.c", "mine"))
     assert "Private" not in result.output

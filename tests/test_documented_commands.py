@@ -15,7 +15,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import numlens
-from numlens import cli
+from numlens.cli import application
 
 SHELL = "".join(block for page in PAGES for block in blocks(page, "sh"))
 LINES = re.findall(r"^(?:\.venv/bin/)?numlens (.*)", SHELL, re.M)
@@ -35,12 +35,12 @@ SMALLER = {
 }
 #: Where long work begins: a job, a download, a second copy of the model, a server or a cluster.
 LONG_WORK = [
-    "numlens.store.jobs.job",
+    "numlens.core.jobs.job",
     "numlens.engine.downloads.fetch",
     "numlens.engine.downloads.fetch_config",
     "numlens.engine.downloads.fetch_files",
-    "numlens.multiplication.strategies.training.with_adapter",
-    "numlens.cli.serve._serve",
+    "numlens.analyses.strategies.training.with_adapter",
+    "numlens.ui.serve._serve",
     "numlens.cluster.connection.checked",
 ]
 
@@ -78,7 +78,7 @@ def test_it_runs(command, llama, users_files, tmp_path, monkeypatch):
             shutil.copy(path, home / "fitted")
     monkeypatch.setenv("NUMLENS_HOME", str(home))
     numlens.Talk().save(home / "talks" / "NAME.json")
-    monkeypatch.setattr("numlens.experiments.checkup.CHECKS", {})  # tests/test_doctor.py runs them
+    monkeypatch.setattr("numlens.analyses.doctor.study.CHECKS", {})  # tests/test_doctor.py runs them
     monkeypatch.setenv("NUMLENS_MODEL", "")  # `app` sets it, and this has it put back
     for loader in ("numlens.load", "numlens.engine.model.load"):
         monkeypatch.setattr(loader, lambda *name, **options: llama)
@@ -87,7 +87,7 @@ def test_it_runs(command, llama, users_files, tmp_path, monkeypatch):
     for written, smaller in SMALLER.items():
         command = command.replace(written, smaller)
     try:
-        done = CliRunner().invoke(cli.app, shlex.split(command), catch_exceptions=False)
+        done = CliRunner().invoke(application.app, shlex.split(command), catch_exceptions=False)
     except LongWorkBegins:
         return
     assert done.exit_code == 0, done.output

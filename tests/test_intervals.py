@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from numlens.intervals import over_seeds, paired_difference, share
+from numlens.core.intervals import over_seeds, paired_difference, share
 
 
 def test_a_paired_difference_has_a_width_where_nothing_flips():

@@ -4,8 +4,8 @@ import pytest
 from tiny import GPT2
 
 import numlens
-from numlens.experiments import inventory
-from numlens.store import tasks
+from numlens.analyses.models import inventory
+from numlens.core import tasks
 
 
 def test_the_list_has_sizes_and_what_is_prepared(llama, models):

@@ -1,10 +1,10 @@
 import pytest
 
 import numlens
-from numlens.experiments import paper, recording
+from numlens.analyses.prepare import paper, recording
+from numlens.analyses.subspaces.findings import Rivals, Scan, kind_of
+from numlens.core import files
 from numlens.quantities.settings import PUBLISHED
-from numlens.store import files
-from numlens.subspaces.findings import Rivals, Scan, kind_of
 
 
 @pytest.mark.slow
@@ -12,8 +12,8 @@ def test_the_paper_preset_runs_every_part_of_the_study(llama, monkeypatch, tmp_p
     small = paper.Sizes(18, 4, families=20, steps=1, other_ranks=(4, 2048), tests=30, seeds=1, twins=2)
     monkeypatch.setattr(paper, "SIZES", small)
     monkeypatch.setattr(paper, "PUBLISHED", PUBLISHED[:2])
-    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
-    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
+    monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.analyses.subspaces.interchanges._CANDIDATES", 20_000)
     written = recording.record(llama, tmp_path, ["subspaces", "metric-mass"], "paper")
     studies = {path.parent.name: numlens.Study.load(path).about for path in written if path.suffix == ".parquet"}
     assert {about.recipe.numerals for about in studies.values()} == {"published"}

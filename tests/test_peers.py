@@ -5,7 +5,7 @@ import pytest
 import numlens
 from benchmarks.peers import Examples, Peer, TransformerLens
 from benchmarks.session import PROMPT
-from numlens.comparison.questions import ask
+from numlens.task.questions import ask
 
 
 def test_each_way_of_running_transformer_lens_agrees(models):

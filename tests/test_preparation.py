@@ -3,15 +3,15 @@ from dataclasses import replace
 import pytest
 
 import numlens
-from numlens.experiments.preparation import Size
+from numlens.analyses.prepare.study import Size
 
 SMALL = Size(families=20, steps=0, tests={"metric-length": 2}, ranks=(4, 8))
 
 
 @pytest.fixture(autouse=True)
 def short_linear_start(monkeypatch):
-    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
-    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
+    monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.analyses.subspaces.interchanges._CANDIDATES", 20_000)
 
 
 def test_a_prepared_model_is_fitted_again_only_for_what_is_asked_and_keeps_the_earlier_work(models, fresh_home):

@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 
 import numlens
-from numlens.comparison.examples import example_pairs, examples_of, recorded_examples
-from numlens.comparison.study import STUDIES
+from numlens.analyses.compare.examples import example_pairs, examples_of, recorded_examples
+from numlens.analyses.neurons.catalogue import recorded_catalogue
+from numlens.analyses.sweep.study import STUDIES
+from numlens.core.home import RECORDED
 from numlens.engine.identity import SECOND_MODEL, SHORT_NAMES, hub_name
-from numlens.neurons.atlas import find_atlas
-from numlens.neurons.catalogue import recorded_catalogue
-from numlens.neurons.families import find_families
+from numlens.fitted.atlas import find_atlas
+from numlens.fitted.families import find_families
+from numlens.fitted.subspace_library import require_subspaces
 from numlens.quantities.settings import DECIMALS, PUBLISHED
-from numlens.store.home import RECORDED
-from numlens.subspaces.library import require_subspaces
 
 
 @pytest.mark.parametrize("name", SHORT_NAMES)
@@ -70,7 +70,7 @@ def test_the_wheel_carries_the_app_and_runs_outside_the_checkout(tmp_path):
     root = Path(__file__).parent.parent
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=root, check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
-    script = "import numlens.cli.serve as s; print(s.site(), len(__import__('numlens').list_studies()) > 0)"
+    script = "import numlens.ui.serve as s; print(s.site(), len(__import__('numlens').list_studies()) > 0)"
     site = tmp_path / "numlens" / "site"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == f"{site} True\n"
     for path in (root / "app.py", root / ".streamlit" / "config.toml", *root.glob("pages/*.py")):

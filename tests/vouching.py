@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from numlens.intervals import Estimate
-from numlens.subspaces.library import keep_prepared
-from numlens.subspaces.stored import RepairTest
+from numlens.core.intervals import Estimate
+from numlens.fitted.subspace_library import keep_prepared
+from numlens.fitted.subspaces import RepairTest
 
 
 def repair_test(units, errors=40, mended=40, broken=0, mix="typed"):

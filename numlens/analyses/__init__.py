@@ -6,23 +6,76 @@ These lists name their parts without importing them, so that `numlens --help` st
 from pkgutil import resolve_name
 from typing import Any
 
+#: In the order of `numlens --help`. Each is a function, or a Typer application for a command with subcommands.
 COMMANDS = (
+    "compare.command:truth",
+    "compare.command:compare",
+    "compare.command:neuron",
     "tipping.command:tipping",
     "tipping_map.command:tipping_map",
     "confounds.command:confounds",
     "conversion.command:conversion",
+    "families.command:families",
+    "versus.command:versus",
+    "versus.command:series",
+    "sweep.table_command:pairs",
+    "sweep.command:sweep",
+    "sweep.command:studies",
+    "sweep.command:surrogates",
+    "decimals.command:decimals",
+    "sweep.command:stump",
+    "thinking.command:thinking",
+    "spelling.command:respell",
+    "subspaces.study_commands:subspaces",
+    "neurons.command:neurons",
+    "arithmetic.command:arithmetic",
+    "arithmetic.command:greater_than",
+    "scales.command:scales",
+    "multiplication.command:multiply",
+    "multiplication.command:multiplication",
+    "strategies.command:strategies",
+    "export.command:export",
+    "models.command:saved",
+    "prepare.command:models",
+    "prepare.command:prepare",
+    "prepare.command:record",
+    "doctor.command:doctor",
 )
+#: Whose entries are listed, renamed and deleted as saved work. Each is a store, or a dictionary of stores.
 STORES = (
+    "sweep.study:STUDIES",
     "tipping_map.study:TIPPING_MAPS",
     "confounds.study:CONFOUNDS",
     "conversion.study:CONVERSIONS",
+    "spelling.study:SPELLINGS",
+    "thinking.study:MENDINGS",
+    "subspaces.library:FINDINGS",
+    "neurons.catalogue:CATALOGUES",
+    "families.dissociation:DISSOCIATIONS",
+    "multiplication.studies:PRODUCT_STUDIES",
+    "strategies.preferences:PROBES",
+    "strategies.results:ADAPTER_STUDIES",
+    "strategies.adapters:ADAPTERS",
+    "talk.talks:TALKS",
 )
 #: By the name that `numlens record --only` takes. Each is given the model, the folder and the progress.
 RECORDERS = {
+    "families": "families.dissociating:record",
+    "subspaces": "subspaces.recording:record",
+    "examples": "compare.recording:record",  # with the tour's edits, so either name will do
+    "neurons": "neurons.study:record_comparison",
+    "arithmetic": "neurons.study:record_arithmetic",
     "tipping": "tipping_map.study:record",
     "confounds": "confounds.study:record",
     "replies": "replies.study:record",
     "conversion": "conversion.study:record",
+    "spelling": "spelling.study:record",
+    "thinking": "thinking.study:record",
+    "decimals": "decimals.recording:record",
+    "scales": "scales.recording:record",
+    "multiplication": "multiplication.recording:record",
+    "strategies": "strategies.recording:record",
+    "tour": "compare.recording:record",
 }
 
 

@@ -9,7 +9,7 @@ from numlens.cli import groups, options
 from numlens.errors import InputError
 
 if TYPE_CHECKING:
-    from numlens.experiments.edits import Edits
+    from numlens.interventions.edits import Edits
 
 AtlasFile = Annotated[Path | None, Option(help="A neuron atlas, in place of the prepared one.")]
 Source = Annotated[
@@ -19,11 +19,14 @@ Source = Annotated[
 
 
 def _by_cue(values: list[str] | None, example: str) -> dict[str, str]:
-    parts = [value.partition("=") for value in values or ()]
-    found = {cue.strip().lower(): value for cue, equals, value in parts if equals}
-    if len(found) < len(parts):
-        raise InputError(f"Name each cue once, as in {example}.")
-    return found
+    by_cue = {}
+    for text in values or ():
+        name, equals, value = text.partition("=")
+        cue = name.strip().lower()
+        if not equals or cue in by_cue:
+            raise InputError(f"Name each cue once, as in {example}.")
+        by_cue[cue] = value
+    return by_cue
 
 
 def _decades(text: str) -> float:
@@ -60,25 +63,26 @@ def edits(
     scale: Annotated[float | None, Option(help="Multiply the vector by this.")] = None,
     replace: Annotated[bool, Option("--replace", help="Put the vector in place of the activation.")] = False,
 ) -> "Edits":
-    from numlens.comparison.named_tokens import SITE
-    from numlens.experiments.edits import Edits, read_patch
-    from numlens.experiments.vectors import read_vector, scaled_edit
+    from numlens.interventions.edits import Edits, read_patch
+    from numlens.interventions.vectors import read_vector, scaled_edit
+    from numlens.task.named_tokens import SITE
 
-    own = []
+    vectors = []
     if vector is not None and hook is not None:
-        own = [scaled_edit(hook, token or SITE, read_vector(vector), 1 if scale is None else scale, replace, index)]
+        factor = 1 if scale is None else scale
+        vectors = [scaled_edit(hook, token or SITE, read_vector(vector), factor, replace, index)]
     elif replace or any(given is not None for given in (vector, hook, token, index, scale)):
         raise InputError("Your own edit needs both --vector FILE and --hook NAME, such as blocks.14.hook_resid_pre.")
     return Edits.checked(
-        {cue: _decades(text) for cue, text in _by_cue(shift, "--shift unit=2").items()},
-        [cue.strip().lower() for cue in remove or ()],
-        _by_cue(swap, '--swap "unit=5 km vs 3 mm"'),
-        ablate or (),
-        repair,
-        silence,
-        None if patch is None else (*read_patch(patch), source),
-        head_off or (),
-        own,
+        shift={cue: _decades(text) for cue, text in _by_cue(shift, "--shift unit=2").items()},
+        remove=[cue.strip().lower() for cue in remove or ()],
+        swap=_by_cue(swap, '--swap "unit=5 km vs 3 mm"'),
+        ablate=ablate,
+        repair=repair,
+        silence=silence,
+        patch=None if patch is None else (*read_patch(patch), source),
+        heads=head_off,
+        edits=vectors,
     )
 
 

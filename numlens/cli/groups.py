@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from numlens.cli import options
-from numlens.comparison.prompts import AUTO, Prompt
 from numlens.engine.identity import DEFAULT_MODEL, hub_name
 from numlens.errors import InputError
+from numlens.task.prompts import AUTO, Prompt
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model

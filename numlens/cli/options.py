@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from numlens.cluster import connection
-from numlens.comparison import prompts
-from numlens.comparison.prompts import NAMES, THINK_TOKENS, Prompt
+from numlens.core.limits import limit_of, within
 from numlens.engine.identity import SHORT_NAMES
 from numlens.progress import Progress
 from numlens.quantities.settings import SETTINGS
+from numlens.task import prompts
+from numlens.task.prompts import NAMES, THINK_TOKENS, Prompt
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -21,10 +22,10 @@ if TYPE_CHECKING:
 
 def _located(given: Path | None) -> Path | None:
     if given is not None:
-        from numlens.subspaces import library
+        from numlens.fitted import subspace_library
 
-        if str(given) != library.PREPARED:
-            library.load_subspaces(given)
+        if str(given) != subspace_library.PREPARED:
+            subspace_library.load_subspaces(given)
     return given
 
 
@@ -107,3 +108,13 @@ def open_model(name: str, device: str | None, dtype: str | None) -> "Model":
 
     with progress_bars() as progress:
         return load(name, device=device, dtype=dtype, lazy=True, progress=progress)
+
+
+def limited(limited_type: Any, help: str, *names: str) -> Any:
+    """An option that is refused outside its type's `Limit`, before any model is loaded."""
+    limit = limit_of(limited_type)
+
+    def check(value: Any) -> Any:
+        return within(limited_type, value)
+
+    return Option(*names, help=f"{help} From {limit.low:,} to {limit.high:,}.", callback=check)

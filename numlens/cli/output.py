@@ -34,7 +34,7 @@ def print_table(rows: Iterable[Mapping[str, object]]) -> None:
 
 def print_view(view: "View", *left_out: str) -> None:
     """Its sentences and tables, in their order. `left_out` names tables that are too long to print."""
-    from numlens.store.export import records  # pandas takes a second to import
+    from numlens.core.export import records  # pandas takes a second to import
     from numlens.views.view import Chart, Table
 
     def shown(cell: object) -> object:

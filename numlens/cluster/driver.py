@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from numlens.cluster.connection import ClusterError, connected
+from numlens.core.files import Arrays
 from numlens.errors import NumLensError
 from numlens.progress import Progress, silent
-from numlens.store.files import Arrays
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model

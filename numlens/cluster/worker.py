@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from ray import cloudpickle
 
+from numlens.core import cache, memory
+from numlens.core.files import Arrays
 from numlens.engine.fingerprints import same_weights
 from numlens.engine.identity import Identity
 from numlens.engine.model import Model, load
 from numlens.errors import ModelError, NumLensError, explain
-from numlens.store import cache, memory
-from numlens.store.files import Arrays
 
 
 def _method() -> str:

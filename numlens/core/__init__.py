@@ -1,1 +1,1 @@
-"""What all analyses share."""
+"""What every analysis stands on: stores and files, the cache, jobs and statistics."""

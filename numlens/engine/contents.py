@@ -11,8 +11,8 @@ from pathlib import Path
 
 import xxhash
 
+from numlens.core import cache
 from numlens.errors import ModelError
-from numlens.store import cache
 
 _CHUNK = 2**20
 #: Fewer bytes than this are hashed sooner than their digest is looked up.

@@ -20,11 +20,11 @@ from huggingface_hub import (
 )
 from huggingface_hub.utils import tqdm
 
+from numlens.core import home
 from numlens.engine import hub, transfers
 from numlens.engine.identity import hub_name
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
-from numlens.store import home
 
 #: Given a model's name and a folder with all but its weights, it raises `ModelError` if those would be of no use.
 Check = Callable[[str, Path], None]

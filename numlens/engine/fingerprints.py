@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from numlens.core import files, home
+from numlens.core.makers import Maker, makers
 from numlens.engine.identity import Identity, hub_name
 from numlens.engine.published import PUBLISHED
 from numlens.errors import ModelError, StoredFileError
-from numlens.store import files, home
-from numlens.store.makers import Maker, makers
 
 if TYPE_CHECKING:
     from numlens.engine.hub import Checkpoint

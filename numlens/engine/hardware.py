@@ -7,10 +7,10 @@ from functools import cache
 
 import torch
 
+from numlens.core import memory, scheduler
 from numlens.engine import cuda, onednn
 from numlens.engine.identity import BYTES, memory_needed, smaller_choice
 from numlens.errors import ModelError
-from numlens.store import memory, turns
 
 _DTYPE_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
@@ -96,7 +96,7 @@ def multiply_rate(device: str, dtype: str) -> float:
     layer = torch.nn.Linear(2048, 2048, bias=False, device=device, dtype=rows.dtype).requires_grad_(False)
     onednn.accelerate(layer)
     times = []
-    with turns.turn():
+    with scheduler.turn():
         for _ in range(20):
             start = time.perf_counter()
             layer(rows)[0, 0].item()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from numlens.store.cache import VOLATILE
+from numlens.core.cache import VOLATILE
 
 #: What a call, command or link means that names no model.
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"

@@ -12,6 +12,8 @@ import transformers
 from torch import Tensor
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from numlens.core import memory
+from numlens.core.modes import plain_torch
 from numlens.engine import hardware, onednn, readout, spreading, taps, tiles, transformers_internals
 from numlens.engine.hub import Checkpoint, overlooked_index
 from numlens.engine.passes import PackedPass, PlainPass
@@ -19,8 +21,6 @@ from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Edit, NotFinite, Variant, require_finite
 from numlens.engine.tree import Tree
 from numlens.errors import ModelError
-from numlens.store import memory
-from numlens.store.modes import plain_torch
 
 #: Weights that play no part in the logits of a text: other senses, and heads for values or for tokens further ahead.
 _BESIDE_THE_TEXT = re.compile(

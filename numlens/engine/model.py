@@ -14,13 +14,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from numlens.core import cache, scheduler
 from numlens.engine import downloads, fingerprints, hardware, hub, onednn, spreading, torch_internals
 from numlens.engine.identity import DEFAULT_MODEL, IN_MEMORY, LISTED_MODELS, Identity, hub_name, short_name
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Prefix
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
-from numlens.store import cache, turns
 
 if TYPE_CHECKING:
     from numlens.engine.borrowing import Borrowed
@@ -151,7 +151,7 @@ class Model:
     def request(self, patient: bool = False) -> Iterator[None]:
         """One place in the line for all the passes inside. Nobody in the line waits for the weights to be read."""
         self.read_weights()
-        with turns.request(patient):
+        with scheduler.request(patient):
             yield
 
     @property
@@ -259,7 +259,7 @@ class Model:
         """One for each visitor in a full line, or as many as a tenth of the free memory holds."""
         table = self.tapped.get_input_embeddings().weight
         one = _LIVE_TOKENS * self.layers * 3 * table.shape[1] * table.element_size()  # residuals, keys and values
-        return int(min(turns.QUEUE, max(6, hardware.free_memory(self.plain_identity.device) / 10 / one)))
+        return int(min(scheduler.QUEUE, max(6, hardware.free_memory(self.plain_identity.device) / 10 / one)))
 
     def seconds_for(self, tokens: float) -> float:
         """Roughly how long so many tokens take, in long rows."""

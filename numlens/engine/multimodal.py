@@ -9,10 +9,10 @@ from typing import Any, Literal
 import torch
 from transformers import MODEL_FOR_MULTIMODAL_LM_MAPPING, AutoModelForMultimodalLM
 
+from numlens.core import scheduler
 from numlens.engine.pretrained import Pretrained, load_pretrained
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
-from numlens.store import turns
 
 Medium = Literal["image", "audio"]
 
@@ -115,7 +115,7 @@ class MultimodalModel:
         def stop(ids: torch.Tensor, scores: object, **_: object) -> torch.Tensor:
             return torch.tensor([bool(finished and finished(reply)) for reply in replies(ids)], device=ids.device)
 
-        with turns.turn():
+        with scheduler.turn():
             ids = self.network.generate(
                 **inputs,
                 max_new_tokens=limit,

@@ -18,8 +18,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from numlens.core import scheduler
 from numlens.engine import file_pages, torch_internals
-from numlens.store import turns
 
 #: oneDNN asks for this when it chooses a layout. The product is as fast for any other number of rows.
 _USUAL_ROWS = 48
@@ -83,7 +83,7 @@ class _FrozenLinear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        turns.give_way()
+        scheduler.give_way()
         if ctx.weight.dtype == torch.float32 and not torch_keeps_up():
             to_rows = _FrozenLinear.apply(gradients[0], ctx.weight.t(), None, None)
         else:

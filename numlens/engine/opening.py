@@ -4,9 +4,9 @@ import os
 import shutil
 import sys
 
+from numlens.core import memory
 from numlens.engine.identity import DEFAULT_MODEL, LISTED_MODELS, SHORT_NAMES, memory_needed
 from numlens.errors import ModelError
-from numlens.store import memory
 
 #: The most bytes that the app takes on the default model, with every panel open.
 OPENING_MEMORY = 8.5e9

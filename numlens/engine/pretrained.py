@@ -8,12 +8,12 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoProcessor
 
+from numlens.core import scheduler
 from numlens.engine import downloads, fingerprints, hardware, hub
 from numlens.engine.identity import Identity
 from numlens.engine.loading import explained, read_network
 from numlens.errors import ModelError
 from numlens.progress import Progress
-from numlens.store import turns
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Pretrained:
 
 
 def _give_way(*_: object) -> None:
-    turns.give_way()
+    scheduler.give_way()
 
 
 def load_pretrained(

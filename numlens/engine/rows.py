@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from numlens.core import memory
 from numlens.engine.model import SHORTEST_ROW, Model
 from numlens.engine.traces import Prefix, Trace
 from numlens.engine.tree import Tree
-from numlens.store import memory
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
+from numlens.core import scheduler
 from numlens.engine.model import GPU_ROW, Model
 from numlens.engine.passes import Rows
 from numlens.engine.rows import row_length
 from numlens.engine.traces import Prefix, Trace, Variant
 from numlens.engine.tree import Tree
-from numlens.store import turns
 
 
 def _room(model: Model) -> int:
@@ -21,7 +21,7 @@ def _room(model: Model) -> int:
 
 def run(model: Model, prefix: Prefix, tree: Tree) -> Trace:
     kind = ("run", model, prefix.ids)
-    return turns.shared(kind, tree, len(tree), _room(model), partial(model.passes.run_each, prefix))
+    return scheduler.shared(kind, tree, len(tree), _room(model), partial(model.passes.run_each, prefix))
 
 
 def rerun(model: Model, variants: Sequence[Variant]) -> list[Rows]:
@@ -33,4 +33,6 @@ def rerun(model: Model, variants: Sequence[Variant]) -> list[Rows]:
 
     lowest = min((edit.layer for variant in variants for edit in variant.edits), default=None)
     size = sum(len(variant.split()[1]) for variant in variants)
-    return turns.shared(("rerun", model, variants[0].trace.prefix.ids, lowest), variants, size, _room(model), together)
+    return scheduler.shared(
+        ("rerun", model, variants[0].trace.prefix.ids, lowest), variants, size, _room(model), together
+    )

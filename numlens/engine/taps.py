@@ -19,9 +19,9 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
+from numlens.core import scheduler
 from numlens.engine import attention, torch_internals, transformers_internals
 from numlens.errors import ModelError
-from numlens.store import turns
 
 #: The projection out of an MLP. Its input is the layer's neurons: TransformerLens's `mlp.hook_post`.
 MLP_OUTPUTS = (
@@ -85,7 +85,7 @@ _listener: ContextVar[Listener] = ContextVar("listener", default=_NOBODY)
 def listening(listener: Listener) -> Iterator[None]:
     token = _listener.set(listener)
     try:
-        with turns.turn():
+        with scheduler.turn():
             yield
     finally:
         _listener.reset(token)
@@ -98,7 +98,7 @@ def _pause_backward_at(residual: Tensor) -> None:
     waited there would hold up the gradients of the visitors that it waits for.
     """
     torch.autograd.set_multithreading_enabled(False)
-    residual.register_hook(lambda _: turns.give_way())
+    residual.register_hook(lambda _: scheduler.give_way())
 
 
 class BlockTap:
@@ -116,9 +116,9 @@ class BlockTap:
         if not listener.runs(self.layer):
             residual = self._shown_to(listener.leave, hidden_states)
             return residual if self.extras is None else (residual, *[None] * self.extras)
-        turns.give_way()
+        scheduler.give_way()
         entering = self._shown_to(listener.enter, hidden_states)
-        if entering.requires_grad and turns.in_background():
+        if entering.requires_grad and scheduler.in_background():
             _pause_backward_at(entering)
         if self.absent_neurons and listener is not _NOBODY:
             silent = entering.new_zeros(*entering.shape[:-1], self.absent_neurons)

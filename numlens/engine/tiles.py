@@ -14,8 +14,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from numlens.core import scheduler
 from numlens.engine import kernel, onednn
-from numlens.store import turns
 
 #: Weights in a tile. With few rows of input the widening dominates, and with many the product does.
 _SMALL_TILE, _LARGE_TILE, _MANY_ROWS = 2**20, 2**22, 192
@@ -66,7 +66,7 @@ class _TiledProduct(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        turns.give_way()
+        scheduler.give_way()
         return _TiledProduct.apply(gradients[0], ctx.weight.t()), None  # which can be differentiated in turn
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from transformers import WhisperForConditionalGeneration
 
+from numlens.core import scheduler
 from numlens.engine.pretrained import Pretrained, load_pretrained
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
-from numlens.store import turns
 
 _LIMIT = 64
 
@@ -26,7 +26,7 @@ class Transcriber:
         inputs = self.processor.feature_extractor(list(sounds), sampling_rate=self.sampling_rate, return_tensors="pt")
         multilingual = getattr(self.network.generation_config, "is_multilingual", False)
         task = {"language": "en", "task": "transcribe"} if multilingual else {}
-        with turns.turn():
+        with scheduler.turn():
             features = inputs["input_features"].to(self.network.device, self.network.dtype)
             ids = self.network.generate(features, max_new_tokens=_LIMIT, do_sample=False, num_beams=1, **task)
         return [text.strip() for text in self.processor.batch_decode(ids, skip_special_tokens=True)]

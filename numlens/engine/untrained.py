@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from numlens.core import cache
 from numlens.engine.model import Model
-from numlens.store import cache
 
 if TYPE_CHECKING:
     from numlens.engine.loading import Loaded

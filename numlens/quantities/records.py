@@ -63,6 +63,12 @@ class Pair:
     decimal: str = field(default=".", repr=False, metadata={"later": True})
     """A comma where the pair's table writes decimal commas, and that decided a numeral such as `12.000`."""
 
+    def texts(self, swapped: bool = False) -> tuple[str, str]:
+        """Both quantities as they were typed, in that order or in the other."""
+        if swapped:
+            return self.second.text, self.first.text
+        return self.first.text, self.second.text
+
     def swapped(self) -> "Pair":
         # Subtracting from zero keeps a zero cue from being shown as -0.0.
         cues = self.cues and Cues(0.0 - self.cues.number, 0.0 - self.cues.unit)

@@ -1,1 +1,1 @@
-"""The question that is put to a model, and how its answers are read."""
+"""The comparison task: prompts, questions, named tokens, scoring and replies."""

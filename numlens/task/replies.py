@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
+from numlens.core import cache
+from numlens.core.result import Result
 from numlens.quantities import Pair
-from numlens.store import cache
-from numlens.store.shown import Shown
 from numlens.task.grading import Choice
+from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance
 
 REPLY_TOKENS = 300
 
@@ -54,10 +54,10 @@ def right_choice(truth: str, prompt: Prompt) -> str | None:
 
 
 @dataclass(frozen=True)
-class Replies(Shown):
+class Replies(Result):
     """The replies to one pair, in the typed order."""
 
-    shown_by = "numlens.analyses.replies.view:replies_view"
+    shown_by = "replies.view:replies_view"
 
     made_for: Provenance  # with the prompt that left the model free
     pair: Pair

@@ -4,10 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from numlens.comparison.prompts import Prompt
-from numlens.comparison.questions import InPrefix, Placed, Question, add_question, ask, shared_opening
-from numlens.comparison.scoring import Editor
-from numlens.comparison.wording import is_pasted_chat
 from numlens.engine import generation
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
@@ -16,7 +12,11 @@ from numlens.engine.tree import Tree
 from numlens.errors import InputError
 from numlens.quantities import Pair
 from numlens.task.grading import conclusion
+from numlens.task.prompts import Prompt
+from numlens.task.questions import InPrefix, Placed, Question, add_question, ask, shared_opening
 from numlens.task.replies import REPLY_TOKENS, Reply
+from numlens.task.scoring import Editor
+from numlens.task.wording import is_pasted_chat
 
 #: Each step reads all the weights, so more replies at once are nearly free, until attention over all of them is not.
 _REPLIES_A_ROW = 18

@@ -16,7 +16,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from numlens.store import home
+from numlens.core import home
 from numlens.ui.streamlit_internals import in_session
 
 #: The key of the owner's link. No page has an option of this name.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 
 import numlens
-from numlens.neurons.catalogue import Catalogue, Subject
-from numlens.neurons.rules import Rule
-from numlens.present.catalogues import Sections, knockout_view
-from numlens.present.neurons import KNOCKS, NeuronsOptions, profile_view
+from numlens.analyses.neurons.catalogue import Catalogue, Subject
+from numlens.analyses.neurons.choosing import Sections, knockout_view
+from numlens.analyses.neurons.page import KNOCKS, NeuronsOptions, profile_view
+from numlens.core import cache, tasks
+from numlens.core.home import public
+from numlens.fitted.rules import Rule
 from numlens.progress import Progress, duration
-from numlens.store import cache, tasks
-from numlens.store.home import public
 from numlens.ui import work
 from numlens.ui.state import State
 from numlens.ui.text import literal, show
@@ -48,7 +48,7 @@ def offer_build(state: State[Any], model: "Model | None", subject: Subject | Non
     st.info(f"{literal(state.options.model)} has no atlas for this task{prompt} yet.")
     if model is None or subject is None or public() or work.show(tasks.find(key := f"atlas:{subject.name}")):
         return
-    from numlens.experiments.atlases import expected_seconds, open_task
+    from numlens.analyses.neurons.study import expected_seconds, open_task
 
     task = open_task(model, subject.task, subject.prompt)
     size = state.options.size if state.options.size in task.sizes else "quick"

@@ -5,14 +5,14 @@ from functools import partial
 
 import streamlit as st
 
-from numlens import figures
-from numlens.comparison.results import DIAL_POSITIONS, DialCurve
-from numlens.present.compare import Asked
-from numlens.present.editing import EditOptions
+from numlens.analyses.compare import figures
+from numlens.analyses.compare.page import Asked
+from numlens.core import cache, tasks
+from numlens.core.home import public
+from numlens.core.tasks import Task
+from numlens.interventions.options import EditOptions
 from numlens.progress import Progress
-from numlens.store import cache, tasks
-from numlens.store.home import public
-from numlens.store.tasks import Task
+from numlens.task.results import DIAL_POSITIONS, DialCurve
 from numlens.ui.streamlit_internals import stop_repeating
 from numlens.ui.text import chart, collecting, literal
 from numlens.views.view import View

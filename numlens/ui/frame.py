@@ -10,15 +10,15 @@ from uuid import uuid4
 
 import streamlit as st
 
+from numlens.core.home import open_to_visitors, public
 from numlens.errors import Busy, explain
-from numlens.figures import style
-from numlens.present.options import Options
-from numlens.present.presenter import Chosen
-from numlens.store.home import open_to_visitors, public
 from numlens.ui import access, share, talk_keeping
 from numlens.ui.state import State, carried, named_link
 from numlens.ui.text import collected, collecting, literal, problem
+from numlens.views import style
 from numlens.views.links import NAVIGATION, OPENING_VIEWS, Link
+from numlens.views.options import Options
+from numlens.views.presenter import Chosen
 from numlens.views.view import View
 
 T = TypeVar("T")

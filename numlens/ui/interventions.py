@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, get_args
 import pandas as pd
 import streamlit as st
 
-from numlens.comparison.named_tokens import TOKENS
-from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import DIAL_REACH, DIAL_STEP
-from numlens.present import panels
-from numlens.present.compare import Asked, CompareOptions
-from numlens.present.editing import EDITING, STEERING, Mode
+from numlens.analyses.compare import view as panels
+from numlens.analyses.compare.page import Asked, CompareOptions
+from numlens.analyses.subspaces import library
+from numlens.core import cache, tasks
+from numlens.core.home import public
+from numlens.fitted import subspace_library
+from numlens.fitted.subspaces import CUES, Subspaces
+from numlens.interventions.options import EDITING, STEERING, Mode
 from numlens.progress import Progress, duration
-from numlens.store import cache, tasks
-from numlens.store.home import public
-from numlens.subspaces import library
-from numlens.subspaces.stored import CUES, Subspaces
+from numlens.task.named_tokens import TOKENS
+from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance
+from numlens.task.results import DIAL_REACH, DIAL_STEP
 from numlens.ui import dials, work
 from numlens.ui.frame import apart, guarded, let_draw, redraw
 from numlens.ui.state import State, pick_saved
@@ -28,8 +29,8 @@ from numlens.views.links import FILES
 from numlens.views.view import Note, Table, View
 
 if TYPE_CHECKING:
+    from numlens.analyses.compare.study import Comparison
     from numlens.engine.model import Model
-    from numlens.experiments.compare import Comparison
 
 #: The parts that an edit draws again.
 _EFFECTS, _CURVE = "effects", "under-controls"
@@ -87,9 +88,9 @@ def controls(state: State[CompareOptions], asked: Asked, made_for: Provenance) -
         apart(_CURVE, state, lambda now: _under_controls(replace(asked, options=now.options), subspaces))
     for message in problems:
         problem(message)
-    offered = library.subspaces_for(made_for)
+    offered = subspace_library.subspaces_for(made_for)
     if len(offered) > 1 or options.subspaces or (offered and not subspaces):
-        pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED)
+        pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or subspace_library.PREPARED)
     if subspaces:
         _about(subspaces)
     elif asked.model and not options.subspaces:
@@ -174,7 +175,7 @@ def _effects(state: State[CompareOptions], asked: Asked, page: View) -> "Compari
 
 
 def offer_preparation(model: "Model", prompt: Prompt) -> None:
-    from numlens.experiments import preparation
+    from numlens.analyses.prepare import study as preparation
 
     if public():
         st.info("This model and prompt have no subspaces or neuron labels, and visitors cannot fit them here.")

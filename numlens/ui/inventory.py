@@ -6,14 +6,14 @@ from typing import Any
 import psutil
 import streamlit as st
 
-from numlens.comparison.prompts import Prompt
+from numlens.analyses.models import inventory
+from numlens.analyses.models.inventory import Stocked, gigabytes
+from numlens.core import memory, tasks
+from numlens.core.home import public
+from numlens.core.store import LONGEST_NAME, Saved
 from numlens.engine.identity import BYTES, memory_needed, shipped
-from numlens.experiments import inventory
-from numlens.experiments.inventory import Stocked, gigabytes
 from numlens.prose import counted
-from numlens.store import memory, tasks
-from numlens.store.home import public
-from numlens.store.shelf import LONGEST_NAME, Saved
+from numlens.task.prompts import Prompt
 from numlens.ui import interventions, models, work
 from numlens.ui.frame import guarded
 from numlens.ui.text import literal
@@ -95,12 +95,12 @@ def _model_row(model: Stocked) -> None:
 
 def _rename(saved: Saved[Any], key: str) -> None:
     with guarded():
-        saved.shelf.rename(saved.name, st.session_state[key])
+        saved.store.rename(saved.name, st.session_state[key])
 
 
 def _delete(saved: Saved[Any]) -> None:
     with guarded():
-        saved.shelf.delete(saved.name)
+        saved.store.delete(saved.name)
 
 
 def saved_rows(found: list[Saved[Any]]) -> None:
@@ -108,14 +108,14 @@ def saved_rows(found: list[Saved[Any]]) -> None:
         "Type over a title to rename it: links keep working. Work that a later run replaced is marked “earlier”."
     )
     for saved in found[:_ROWS]:
-        card, key = saved.card, f"saved-{saved.shelf.kind}-{saved.name}"
+        entry, key = saved.entry, f"saved-{saved.store.kind}-{saved.name}"
         with st.container(border=True, gap=None):
             title, about, action = st.columns([4, 6, 1.4], vertical_alignment="center")
         renaming: dict[str, Any] = {"key": key, "on_change": _rename, "args": (saved, key)}
         title.text_input(
-            f"Title of {literal(saved.name)}", card.title, LONGEST_NAME, label_visibility="collapsed", **renaming
+            f"Title of {literal(saved.name)}", entry.title, LONGEST_NAME, label_visibility="collapsed", **renaming
         )
-        facts = filter(None, [saved.shelf.kind, card.model, card.prompt, card.size, card.created])
+        facts = filter(None, [saved.store.kind, entry.model, entry.prompt, entry.size, entry.created])
         about.markdown(f":small[{literal(' · '.join(facts))}]")
         with action.popover("Delete", key=f"asking-{key}"):
             st.button("Delete it for good", key=f"delete-{key}", type="primary", on_click=_delete, args=(saved,))

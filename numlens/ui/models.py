@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from numlens.comparison.prompts import Prompt
+from numlens.analyses.multiplication.defaults import DOWNLOADS
+from numlens.core import memory, tasks
+from numlens.core.home import public
 from numlens.engine import hub
 from numlens.engine.identity import LISTED_MODELS, hub_name
 from numlens.errors import ModelError
-from numlens.multiplication.defaults import DOWNLOADS
-from numlens.present.presenter import Models, T, load_language_model
 from numlens.progress import Progress
-from numlens.store import memory, tasks
-from numlens.store.home import public
+from numlens.task.prompts import Prompt
 from numlens.ui import work
 from numlens.ui.frame import DRAWN, guarded
 from numlens.ui.sidebar import offered_models
 from numlens.ui.text import literal
+from numlens.views.presenter import Models, T, load_language_model
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -32,7 +32,7 @@ _loading = threading.Lock()
 
 
 def _load(name: str, progress: Progress) -> "Model":
-    from numlens.experiments.preparation import read_examples
+    from numlens.analyses.prepare.study import read_examples
 
     model = load_language_model(name, progress)
     read_examples(model, Prompt.suiting(name), progress)

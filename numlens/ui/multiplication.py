@@ -8,16 +8,30 @@ from typing import Any
 import streamlit as st
 
 import numlens
-from numlens.figures import style
-from numlens.multiplication import defaults, stimuli, uploads
-from numlens.multiplication.problems import MAX_DIGITS, Problem, ProductSet
-from numlens.multiplication.products import MODALITIES, NAMES, Modality, Product, medium, recorded_products, short
-from numlens.multiplication.studies import COUNTS, RECORDED, list_product_studies
-from numlens.present.multiplication import MOST_PROBLEMS, ONE_PRODUCT, STUDY, TERMS, Answering, MultiplicationOptions
-from numlens.present.strategies import USUAL
+from numlens.analyses.multiplication import defaults, stimuli, uploads
+from numlens.analyses.multiplication.page import (
+    MOST_PROBLEMS,
+    ONE_PRODUCT,
+    STUDY,
+    TERMS,
+    Answering,
+    MultiplicationOptions,
+)
+from numlens.analyses.multiplication.problems import MAX_DIGITS, Problem, ProductSet
+from numlens.analyses.multiplication.products import (
+    MODALITIES,
+    NAMES,
+    Modality,
+    Product,
+    medium,
+    recorded_products,
+    short,
+)
+from numlens.analyses.multiplication.studies import COUNTS, RECORDED, list_product_studies
+from numlens.analyses.strategies.page import USUAL
+from numlens.core import cache, tasks
+from numlens.core.home import public
 from numlens.progress import Progress
-from numlens.store import cache, tasks
-from numlens.store.home import public
 from numlens.ui import work
 from numlens.ui.frame import guarded
 from numlens.ui.layout import draw
@@ -25,6 +39,7 @@ from numlens.ui.models import KEY, Served, ready_model, start_in_turn, unload
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import finding, literal, show, table
+from numlens.views import style
 from numlens.views.view import Finding, Note, Origin, Table, View
 
 Choices = State[MultiplicationOptions]
@@ -219,7 +234,7 @@ def own_file(state: Choices) -> None:
 
 
 def _run_study(solvers: dict[str, Any], modalities: list[Modality], recipe: ProductSet, progress: Progress) -> str:
-    from numlens.multiplication.asking import pairings  # imports torch
+    from numlens.analyses.multiplication.asking import pairings  # imports torch
 
     return numlens.study_products(pairings(solvers, modalities), recipe, progress).save().stem
 

@@ -9,34 +9,34 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from numlens import figures
-from numlens.comparison.examples import Example
-from numlens.comparison.explanations import FAMILIES
-from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.results import Neuron
-from numlens.comparison.sources import default_source
-from numlens.comparison.spelling import Respelled, spellings
-from numlens.comparison.unlabelled import UNLABELLED
+from numlens.analyses.compare import view as panels
+from numlens.analyses.compare.examples import Example
+from numlens.analyses.compare.page import Asked, CompareOptions
+from numlens.analyses.spelling import figures
+from numlens.analyses.spelling.grid import Respelled, spellings
+from numlens.core import cache, tasks
+from numlens.core.home import public
 from numlens.errors import InputError, NumLensError
-from numlens.experiments.edits import read_head, read_neuron
-from numlens.neurons.atlas import UNEXPLAINED, atlas_for
-from numlens.neurons.wording import reworded
-from numlens.present import panels
-from numlens.present.compare import Asked, CompareOptions
-from numlens.present.options import link_to
-from numlens.store import cache, tasks
-from numlens.store.home import public
+from numlens.fitted.atlas import UNEXPLAINED, atlas_for
+from numlens.fitted.rule_wording import reworded
+from numlens.interventions.edits import read_head, read_neuron
+from numlens.task.explanations import FAMILIES
+from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance
+from numlens.task.results import Neuron
+from numlens.task.sources import default_source
+from numlens.task.unlabelled import UNLABELLED
 from numlens.ui import vectors, work
 from numlens.ui.frame import guarded
 from numlens.ui.state import State
 from numlens.ui.text import downloads, literal, show
 from numlens.views.links import FILES
+from numlens.views.options import link_to
 from numlens.views.view import Chart, Note, Reading, Readings, Table, View
 
 if TYPE_CHECKING:
+    from numlens.analyses.compare.study import Comparison
     from numlens.engine.model import Model
-    from numlens.experiments.compare import Comparison
 
 _WIDTHS = {"Neuron": 84, "Label": None, "Activation": 76, "Effect": 44, "Ablate": 44}  # pixels
 _SWITCHED_HEADS = 8
@@ -108,7 +108,7 @@ def thinking(asked: Asked) -> None:
 
 
 def _offer_sorting(model: "Model", prompt: Prompt) -> None:
-    from numlens.neurons.sorting import fit_families
+    from numlens.analyses.families.sorting import fit_families
 
     st.caption("The neurons of this model have not been sorted into families for this prompt.")
     if not work.show(tasks.find(key := "families:" + cache.key(Provenance(model.identity, prompt)))):

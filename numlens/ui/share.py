@@ -5,13 +5,13 @@ from urllib.parse import urlsplit
 
 import streamlit as st
 
+from numlens.analyses.export.links import presenter_of, view_script
+from numlens.analyses.talk.talks import Talk
 from numlens.errors import explain
-from numlens.present.registry import presenter_of, view_script
 from numlens.ui import talk_keeping
 from numlens.ui.state import carried
 from numlens.ui.text import IMAGE_FORMAT, literal
 from numlens.views.links import FILES, Link
-from numlens.views.talks import Talk
 from numlens.views.view import View
 
 

@@ -6,13 +6,13 @@ from typing import Any, get_args
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from numlens.comparison.prompts import MAX_THINK_TOKENS, NAMES, Polarity, Prompt
+from numlens.core.home import public
 from numlens.engine.identity import LISTED_MODELS, SHORT_NAMES, brief_name, hub_name
-from numlens.present.options import OWN_TEMPLATE, PromptOptions, chosen_prompt
 from numlens.quantities.directions import plain_direction_of
-from numlens.store.home import public
+from numlens.task.prompts import MAX_THINK_TOKENS, NAMES, Polarity, Prompt
 from numlens.ui.state import State, served_model
 from numlens.ui.text import literal
+from numlens.views.options import OWN_TEMPLATE, PromptOptions, chosen_prompt
 
 
 def offered_models() -> list[str]:

@@ -14,12 +14,12 @@ from typing import Any, Generic
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from numlens.core.store import Saved
 from numlens.engine.opening import opening_model
-from numlens.present.options import PromptOptions
-from numlens.present.presenter import Chosen
-from numlens.store.shelf import Saved
 from numlens.ui.streamlit_internals import another_fragment_runs, keys_in_browser
 from numlens.views.links import OPENING_VIEWS, Link
+from numlens.views.options import PromptOptions
+from numlens.views.presenter import Chosen
 
 _UNSET: Any = object()
 

@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 import numlens
+from numlens.analyses.multiplication.problems import Problem
+from numlens.analyses.strategies.adapters import ADAPTERS, LIMITS, PRESETS, Adapter, AdapterPlan, study_name
+from numlens.analyses.strategies.checking import fault
+from numlens.analyses.strategies.page import ASKED, chosen_adapters, chosen_probe, many_probed, one_probed
+from numlens.analyses.strategies.preferences import PROBES
+from numlens.analyses.strategies.results import ADAPTER_STUDIES, AdapterStudy, Worked
+from numlens.analyses.strategies.traces import KINDS, LABELS, MAX_ITEMS, trace
+from numlens.core import tasks
+from numlens.core.home import public
 from numlens.engine import hub
-from numlens.multiplication.problems import Problem
-from numlens.multiplication.strategies.adapters import ADAPTERS, LIMITS, PRESETS, Adapter, AdapterPlan, study_name
-from numlens.multiplication.strategies.checking import fault
-from numlens.multiplication.strategies.preferences import PROBES
-from numlens.multiplication.strategies.results import ADAPTER_STUDIES, AdapterStudy, Worked
-from numlens.multiplication.strategies.traces import KINDS, LABELS, MAX_ITEMS, trace
-from numlens.present.presenter import hardware
-from numlens.present.strategies import ASKED, chosen_adapters, chosen_probe, many_probed, one_probed
 from numlens.progress import Progress
-from numlens.store import tasks
-from numlens.store.home import public
 from numlens.ui import work
 from numlens.ui.frame import guarded
 from numlens.ui.layout import draw
@@ -26,6 +25,7 @@ from numlens.ui.multiplication import Choices, offer, ready, type_product
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import pick_saved
 from numlens.ui.text import literal, show
+from numlens.views.presenter import hardware
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -47,7 +47,7 @@ def _start_probe(state: Choices, model: "Model") -> None:
 
 def probe(state: Choices) -> None:
     options, row, saved = state.options, st.container(horizontal=True, vertical_alignment="bottom"), None
-    row.pills("Shown as, and to", ASKED, required=True, **state.bind("probe", saved_probe=None))
+    row.pills("Result as, and to", ASKED, required=True, **state.bind("probe", saved_probe=None))
     with st.container(), guarded():
         saved = chosen_probe(options)
     pick_saved(state, "saved_probe", "Probe", PROBES.list(), saved.name if saved else None, row)

@@ -6,13 +6,13 @@ from typing import Any
 
 import streamlit as st
 
+from numlens.analyses.behaviour.page import PICKS, picked_parts
+from numlens.analyses.behaviour.study import Behaviour
 from numlens.analyses.replies.study import reply_agreement
-from numlens.comparison.behaviour import Behaviour
-from numlens.comparison.study import STUDIES, Study
+from numlens.analyses.sweep.own_table import skipped_parts
+from numlens.analyses.sweep.study import STUDIES, Study
+from numlens.core.home import public
 from numlens.errors import NumLensError
-from numlens.present.behaviour import PICKS, picked_parts
-from numlens.present.tables import skipped_parts
-from numlens.store.home import public
 from numlens.ui.frame import guarded
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State, pick_saved

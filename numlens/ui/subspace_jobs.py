@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 
 import numlens
-from numlens import figures
-from numlens.comparison.named_tokens import TOKENS
-from numlens.comparison.provenance import Provenance
-from numlens.present.subspaces import UNITS, SubspacesOptions
+from numlens.analyses.subspaces import figures
+from numlens.analyses.subspaces.hypotheses import hypotheses_of
+from numlens.analyses.subspaces.page import UNITS, SubspacesOptions
+from numlens.analyses.subspaces.plan import ALL, Plan
+from numlens.core import cache, tasks
+from numlens.core.home import public
+from numlens.fitted import subspace_library
 from numlens.progress import duration
-from numlens.store import cache, tasks
-from numlens.store.home import public
-from numlens.subspaces import library
-from numlens.subspaces.hypotheses import hypotheses_of
-from numlens.subspaces.plan import ALL, Plan
+from numlens.task.named_tokens import TOKENS
+from numlens.task.provenance import Provenance
 from numlens.ui import work
 from numlens.ui.state import State
 from numlens.ui.text import chart
@@ -44,7 +44,7 @@ def _choose_plan(state: Choices, model: "Model") -> Plan:
         offered = list(hypotheses_of(Plan.setting if options.view == "transfer" else options.units))
         row.selectbox("Hypothesis", offered, width=220, **state.bind("hypothesis", options.declared))
     hint = "The residual entering this block. Left empty, it is that of the prepared subspaces."
-    usual, last = str(library.usual_layer(model, options.asked)), model.layers - 1
+    usual, last = str(subspace_library.usual_layer(model, options.asked)), model.layers - 1
     layer = state.bind("layer", options.layer and min(options.layer, last))
     row.number_input("Layer", 1, last, None, placeholder=usual, help=hint, width=130, **layer)
     hint = "  \n".join(f"**{name}**: {meaning}" for name, meaning in TOKENS.items())
@@ -105,7 +105,9 @@ def _random(state: Choices, model: "Model") -> Offer:
 
 
 def _use(state: Choices, model: "Model") -> Offer:
-    subspaces = library.require_subspaces(Provenance(model.identity, state.options.asked), state.options.saved.load())
+    subspaces = subspace_library.require_subspaces(
+        Provenance(model.identity, state.options.asked), state.options.saved.load()
+    )
     study = partial(numlens.measure_use, model, subspaces, setting=subspaces.about.tested_on)
     return "Remove, patch and dial them", model.seconds_for(3200), study
 

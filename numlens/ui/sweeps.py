@@ -7,33 +7,33 @@ from typing import TYPE_CHECKING, Any, get_args
 import streamlit as st
 
 import numlens
-from numlens.comparison.behaviour import Stumped
-from numlens.comparison.explanations import FAMILIES
-from numlens.comparison.presets import PRESETS
-from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.spelling_study import saved_name
-from numlens.comparison.study import Study
-from numlens.comparison.versus import pairs_of
+from numlens.analyses.behaviour.study import Stumped
+from numlens.analyses.spelling.study import saved_name
+from numlens.analyses.surrogates.page import TESTS
+from numlens.analyses.sweep.presets import PRESETS
+from numlens.analyses.sweep.study import Study
+from numlens.analyses.versus.page import Side
+from numlens.analyses.versus.study import pairs_of
+from numlens.core import cache, tasks
 from numlens.engine.identity import hub_name
-from numlens.present.editing import EDITING, EditOptions
-from numlens.present.presenter import hardware
-from numlens.present.surrogates import TESTS
-from numlens.present.versus import Side
+from numlens.fitted import subspace_library
+from numlens.interventions.options import EDITING, EditOptions
 from numlens.progress import Progress, duration
 from numlens.prose import counted
 from numlens.quantities.generate import Names, Numerals, Recipe, Sampling
 from numlens.quantities.settings import SETTINGS
-from numlens.store import cache, tasks
-from numlens.subspaces import library
+from numlens.task.explanations import FAMILIES
+from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance
 from numlens.ui import vectors, work
 from numlens.ui.interventions import cue_controls
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal
+from numlens.views.presenter import hardware
 
 if TYPE_CHECKING:
+    from numlens.analyses.sweep.running import Source
     from numlens.engine.model import Model
-    from numlens.experiments.sweeps import Source
 
 _KEY = "sweep:"
 
@@ -79,10 +79,10 @@ def choose_edits(state: State[Any], model: "Model", prompt: Prompt) -> None:
     with st.expander("Edit the model on every pair"):
         left, right = st.columns(2, gap="large")
         with left:
-            offered = library.subspaces_for(Provenance(model.plain_identity, prompt))
+            offered = subspace_library.subspaces_for(Provenance(model.plain_identity, prompt))
             cue_controls(state, bool(offered), (*EDITING, "patch"))
             if len(offered) > 1 or options.subspaces:
-                pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or library.PREPARED)
+                pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or subspace_library.PREPARED)
             st.segmented_control("**Silence** a family", FAMILIES, **state.bind("silence"))
         with right:
             row = st.container(horizontal=True)
@@ -117,7 +117,7 @@ def offer(
     replies: bool = False,
 ) -> str:
     """A sweep's button, progress or end, in one place. `then` opens the study of a name. Returns the task's key."""
-    from numlens.experiments.sweeps import Sweep  # torch takes seconds to import
+    from numlens.analyses.sweep.running import Sweep  # torch takes seconds to import
 
     edits = editing.every_edit(patch=True) if editing else None
     subspaces = editing.subspaces if editing and edits and edits.uses_subspaces else None
@@ -138,7 +138,7 @@ def offer_series(sides: Sequence[Side], study: Study, loaded: dict[str, Any]) ->
     """Run a study's pairs on each side in turn. A model that the server has `loaded` is not read again."""
 
     def run(progress: Progress) -> None:
-        from numlens.experiments.sweeps import sweep_in_turn  # torch takes seconds to import
+        from numlens.analyses.sweep.running import sweep_in_turn  # torch takes seconds to import
 
         given = [(loaded.get(hub_name(side.model), side.model), side.prompt) for side in sides]
         sweep_in_turn(given, pairs_of(study), study.about.n, study.about.title, progress, **hardware())
@@ -183,8 +183,8 @@ def offer_test(state: State[Any], model: "Model", prompt: Prompt) -> None:
 
     if work.show(tasks.find(key := f"test:{name}")):
         return
-    if test.shelf.find(name):
-        finished(test.shelf.kind, partial(state.choose, test=name, new=None))
+    if test.store.find(name):
+        finished(test.store.kind, partial(state.choose, test=name, new=None))
     else:
         time = duration(model.seconds_for(n * test.tokens_a_pair))
         st.markdown(f"{counted(n, 'pair')} should take **about {time}** here. Starting again resumes.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from numlens.present.tables import ReadingOptions, preview_view
+from numlens.analyses.sweep.own_table import ReadingOptions, preview_view
 from numlens.quantities.tables import SUFFIXES, AmbiguousTable, PairTable, read_pairs_file, read_pairs_text
 from numlens.quantities.tables.choices import DECIMALS, DELIMITERS, DIRECTIONS
 from numlens.ui.frame import guarded

@@ -10,15 +10,15 @@ from uuid import uuid4
 import plotly.graph_objects as go
 import streamlit as st
 
+from numlens.analyses.talk.page import TalkOptions, slide_parts
+from numlens.analyses.talk.talks import MAX_CHARACTERS, Slide, Talk
+from numlens.core.home import public
 from numlens.errors import explain
-from numlens.present.talk import TalkOptions, slide_parts
-from numlens.store.home import public
 from numlens.ui import talk_keeping, talk_stage
 from numlens.ui.frame import talk_owner
 from numlens.ui.state import State, carried, named_link
 from numlens.ui.text import literal, problem, show
 from numlens.views.links import FILES, Link
-from numlens.views.talks import MAX_CHARACTERS, Slide, Talk
 from numlens.views.view import Chart, Finding, Origin
 
 _UNDO, _REFUSAL, _SAVING = "talk-undo", "talk-refusal", "talk-saving"

@@ -11,8 +11,8 @@ from functools import lru_cache
 
 import streamlit as st
 
-from numlens.store import files
-from numlens.views.talks import CURRENT, TALKS, Talk
+from numlens.analyses.talk.talks import CURRENT, TALKS, Talk
+from numlens.core import files
 
 _COOKIE = "numlens_talk"
 #: For all visitors together. Past it, the talk that was changed longest ago goes.

@@ -7,9 +7,9 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from numlens.figures import style
 from numlens.ui.state import State
 from numlens.ui.text import chart
+from numlens.views import style
 
 _KEYS = f"<script>{Path(__file__).with_name('talk_keys.js').read_text()}</script>"
 _STAGE_CSS = Path(__file__).with_name("stage.css").read_text()

@@ -15,7 +15,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from numlens.store.export import to_csv, to_latex
+from numlens.core.export import to_csv, to_latex
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
 #: Where the session keeps what a figure is saved as.

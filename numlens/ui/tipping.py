@@ -7,20 +7,19 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 import numlens
-from numlens import figures
+from numlens.analyses.behaviour.page import MAP, BehaviourOptions, offered_maps
+from numlens.analyses.compare.page import Asked, CompareOptions
+from numlens.analyses.tipping import view as figures
 from numlens.analyses.tipping.curve import true_numeral
 from numlens.analyses.tipping.study import TippingPoint
 from numlens.analyses.tipping_map.study import TIPPING_MAPS, expected_tokens, map_name
-from numlens.comparison.prompts import Prompt, distinct_pair
-from numlens.comparison.provenance import Provenance
+from numlens.core import tasks
+from numlens.core.home import public
 from numlens.errors import InputError, NumLensError
-from numlens.present.behaviour import MAP, BehaviourOptions, offered_maps
-from numlens.present.compare import Asked, CompareOptions
-from numlens.present.editing import ONE_MODELS
-from numlens.present.options import link_to
+from numlens.interventions.options import ONE_MODELS
 from numlens.progress import Progress, duration
-from numlens.store import tasks
-from numlens.store.home import public
+from numlens.task.prompts import Prompt, distinct_pair
+from numlens.task.provenance import Provenance
 from numlens.task.replies import Run
 from numlens.ui import sweeps, work
 from numlens.ui.frame import guarded
@@ -29,11 +28,12 @@ from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
 from numlens.views.links import FILES
+from numlens.views.options import link_to
 from numlens.views.view import Chart, Note, Origin, Table, View
 
 if TYPE_CHECKING:
+    from numlens.analyses.compare.study import Comparison
     from numlens.engine.model import Model
-    from numlens.experiments.compare import Comparison
 
 
 def tipping_point(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:

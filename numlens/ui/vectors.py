@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from numlens.comparison.named_tokens import TOKENS
 from numlens.errors import InputError
-from numlens.experiments.vectors import MAX_BYTES, SUFFIXES, VECTORS, keep_vector
-from numlens.present.editing import SCALE_REACH
+from numlens.interventions.options import SCALE_REACH
+from numlens.interventions.vectors import MAX_BYTES, SUFFIXES, VECTORS, keep_vector
+from numlens.task.named_tokens import TOKENS
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import problem
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import streamlit as st
 
-from numlens.comparison.examples import Texts, chosen_errors, example_pairs
-from numlens.present.compare import reading_note
+from numlens.analyses.compare.examples import Texts, chosen_errors, example_pairs
+from numlens.analyses.compare.page import reading_note
 from numlens.quantities import Pair
 from numlens.ui.state import State
 from numlens.ui.text import literal, show

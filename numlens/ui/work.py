@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from numlens.core import tasks
+from numlens.core.tasks import Task
 from numlens.progress import Progress, duration
-from numlens.store import tasks
-from numlens.store.tasks import Task
 from numlens.ui.text import literal
 
 

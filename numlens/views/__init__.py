@@ -1,1 +1,1 @@
-"""What a page shows, as data: for export, for talks and for notebooks."""
+"""How a result is shown: views, the figures' style, links, and the parts of a page's presenter."""

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from numlens.core import files
+from numlens.core.export import records, to_latex
 from numlens.errors import InputError
-from numlens.store import files
-from numlens.store.export import records, to_latex
 from numlens.views import documents, folders
 from numlens.views.links import Link
 

@@ -7,8 +7,8 @@ from tiny import plain_logits, untouched
 import numlens
 from benchmarks.planted import CONVERTERS, FOLLOWERS, GATED, UNEXPLAINED, UNSURE, Converter, planted
 from numlens.analyses.conversion.study import CONVERSIONS
-from numlens.comparison import scorers
-from numlens.comparison.questions import ask
+from numlens.task import scorers
+from numlens.task.questions import ask
 
 
 @pytest.mark.parametrize("name", CONVERTERS)
@@ -121,7 +121,7 @@ def test_a_stored_test_keeps_its_aimed_triangles():
 
 @pytest.mark.parametrize("setting", ["metric-length", "metric-mass"])
 def test_the_default_models_recorded_margins_fit_no_single_scale(setting, fresh_home):
-    recorded = (saved.load() for saved in CONVERSIONS.list() if "SmolLM3" in saved.card.model)
+    recorded = (saved.load() for saved in CONVERSIONS.list() if "SmolLM3" in saved.entry.model)
     (result,) = (one for one in recorded if one.setting == setting)
     assert (result.verdict, result.choices) == ("no single scale", "own scale")
     assert result.gain("ceiling", "own scale").low > 0.05

@@ -12,17 +12,17 @@ from typer.testing import CliRunner
 
 import numlens
 from benchmarks.planted import CONVERTERS, GATED, planted
+from numlens.analyses.compare.examples import recorded_examples
 from numlens.analyses.confounds import study as confounds_study
 from numlens.analyses.confounds.study import CASES, Confounds, Trial
 from numlens.analyses.tipping.curve import Margins, search
 from numlens.analyses.tipping.numerals import with_numeral
 from numlens.analyses.tipping.study import TippingPoint
 from numlens.analyses.tipping_map.study import TIPPING_MAPS
-from numlens.cli import app
-from numlens.comparison.examples import recorded_examples
+from numlens.cli.application import app
+from numlens.core import tasks
+from numlens.core.intervals import proportion
 from numlens.engine.identity import SHORT_NAMES, hub_name
-from numlens.intervals import proportion
-from numlens.store import tasks
 
 MADE_FOR = recorded_examples()[0].made_for
 
@@ -186,7 +186,7 @@ def test_a_new_map_is_started_and_opened_on_the_page(llama, fresh_home):
 
 @pytest.mark.parametrize("name", SHORT_NAMES)
 def test_each_shipped_model_has_its_maps_and_dull_explanations(name, fresh_home):
-    maps = [saved.load() for saved in TIPPING_MAPS.list() if saved.card.model == hub_name(name)]
+    maps = [saved.load() for saved in TIPPING_MAPS.list() if saved.entry.model == hub_name(name)]
     assert len({(one.setting, one.separators) for one in maps if one.recorded}) == 4
     view = assert_page_and_script_agree(f"/behaviour?view=tipping+points&model={name}")
     assert list(view.figures) == ["exchange-rates", "numeral-slopes", "dull-explanations"]

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from numlens.arithmetic import heuristics
-from numlens.arithmetic.heuristics import Boosts, compare_boosts
-from numlens.arithmetic.problems import draw, split_of
-from numlens.neurons import operands
-from numlens.neurons.rules import Rule
+from numlens.analyses.arithmetic import heuristics
+from numlens.analyses.arithmetic.heuristics import Boosts, compare_boosts
+from numlens.analyses.arithmetic.problems import draw, split_of
+from numlens.analyses.neurons import operands
+from numlens.fitted.rules import Rule
 
 PLANTED = {
     "-": {

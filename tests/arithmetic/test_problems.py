@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from numlens.arithmetic.problems import OPERATORS, Problem, draw, split_of
-from numlens.arithmetic.reading import read_problem
-from numlens.arithmetic.solutions import Solution
+from numlens.analyses.arithmetic.problems import OPERATORS, Problem, draw, split_of
+from numlens.analyses.arithmetic.reading import read_problem
+from numlens.analyses.arithmetic.solutions import Solution
 from numlens.errors import InputError
 
 QUICK = settings(max_examples=150, derandomize=True, deadline=None, database=None)

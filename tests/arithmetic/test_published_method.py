@@ -10,12 +10,12 @@ from tiny import untouched
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 import numlens
-from numlens.arithmetic.answers import number_tokens, spell
-from numlens.arithmetic.problems import draw
-from numlens.arithmetic.task import ArithmeticTask
+from numlens.analyses.arithmetic.answers import number_tokens, spell
+from numlens.analyses.arithmetic.problems import draw
+from numlens.analyses.arithmetic.task import ArithmeticTask
+from numlens.analyses.neurons.catalogue import Catalogue
+from numlens.analyses.neurons.study import open_task
 from numlens.engine.identity import hub_name
-from numlens.experiments.atlases import open_task
-from numlens.neurons.catalogue import Catalogue
 
 SIZE = replace(ArithmeticTask.sizes["published"], prompts=200, patched=3, mapped=50)
 WIDTH = 420

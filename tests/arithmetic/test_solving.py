@@ -3,10 +3,10 @@ import pytest
 import torch
 from tiny import GPT2, SMOL, untouched
 
-from numlens.arithmetic.answers import number_tokens, spell, with_sign
-from numlens.arithmetic.greater_than import greater_than, sentence, year_tokens
-from numlens.arithmetic.reading import read_problem
-from numlens.arithmetic.solving import solve
+from numlens.analyses.arithmetic.answers import number_tokens, spell, with_sign
+from numlens.analyses.arithmetic.greater_than import greater_than, sentence, year_tokens
+from numlens.analyses.arithmetic.reading import read_problem
+from numlens.analyses.arithmetic.solving import solve
 from numlens.errors import ModelError
 
 
@@ -55,7 +55,7 @@ def test_the_minus_sign_is_a_step_after_the_prompt_as_the_model_read_it(models, 
 
 
 def test_right_digits_that_go_on_fail_at_a_last_step(models, monkeypatch, no_cache):
-    monkeypatch.setattr("numlens.arithmetic.solving._greedy", lambda *_: "1580")
+    monkeypatch.setattr("numlens.analyses.arithmetic.solving._greedy", lambda *_: "1580")
     found = solve(models(SMOL), "226-68")
     assert [(step.before, step.token) for step in found.steps] == [("", "1"), ("1", "5"), ("15", "8"), ("158", "↵")]
     assert found.steps[-1].candidates[-1] == "↵"
@@ -78,8 +78,8 @@ def test_gpt2_does_greater_than_as_published(models):
 def test_greater_than_equals_a_plain_path_patch(models, plain, monkeypatch):
     model, network = models(GPT2), plain[GPT2]
     endings = year_tokens(model)[0]
-    monkeypatch.setattr("numlens.arithmetic.greater_than._NOUNS", ["war"])
-    monkeypatch.setattr("numlens.arithmetic.greater_than.year_tokens", lambda _: (endings, [(17, 32)]))
+    monkeypatch.setattr("numlens.analyses.arithmetic.greater_than._NOUNS", ["war"])
+    monkeypatch.setattr("numlens.analyses.arithmetic.greater_than.year_tokens", lambda _: (endings, [(17, 32)]))
     found, kept = greater_than(model, n=2, seed=99), []
     with (
         network.transformer.h[10].mlp.register_forward_hook(lambda _, __, out: kept.append(out[0, -1])),

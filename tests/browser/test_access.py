@@ -11,9 +11,9 @@ from browsing import alert, draw_only, expect, finding, metric, settle
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from numlens.analyses.talk.talks import TALKS, Talk
 from numlens.ui.access import is_loopback
 from numlens.views.links import FILES, Link
-from numlens.views.talks import TALKS, Talk
 
 
 def status(app, path="/_stcore/health", **headers):

@@ -1,4 +1,4 @@
-"""What only a browser shows of Compare. tests/present/test_compare_page.py checks its content."""
+"""What only a browser shows of Compare. tests/presenters/test_compare_page.py checks its content."""
 
 import re
 from urllib.parse import parse_qs, urlencode, urlsplit

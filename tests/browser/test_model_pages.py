@@ -14,7 +14,7 @@ def test_two_prompts_stand_side_by_side_on_a_pair_and_on_a_study(page, app, llam
     expect(chart(page, "both-lenses")).to_be_visible()
 
     numlens.sweep(llama, "time", 12, title="times")
-    name = next(entry.name for entry in numlens.list_studies() if entry.card.title == "times")
+    name = next(entry.name for entry in numlens.list_studies() if entry.entry.title == "times")
     page.goto(f"{app}/versus?{link}&view=one+study&pairs_of={name}")
     expect(alert(page, "has not run these pairs")).to_be_visible()
     page.get_by_role("button", name="Start").click()

@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 from browsing import alert, chart, draw_only, enter, expect, finding, settle
 
 import numlens
-from numlens.multiplication.problems import generate
-from numlens.multiplication.products import MODALITIES
+from numlens.analyses.multiplication.problems import generate
+from numlens.analyses.multiplication.products import MODALITIES
 
 COUNT_FINDINGS = """() => {
     window.mostFindings = 0;

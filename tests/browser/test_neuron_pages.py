@@ -4,7 +4,7 @@ import re
 
 from browsing import chart, draw_only, expect, settle
 
-from numlens.neurons.catalogue import recorded_catalogue
+from numlens.analyses.neurons.catalogue import recorded_catalogue
 
 
 def test_two_clicks_on_another_models_table_open_the_second_neuron(page, app, llama):

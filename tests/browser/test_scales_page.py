@@ -5,7 +5,7 @@ from browsing import alert, chart, draw_only, expect, finding, metric, settle
 from planted_scales import MINI
 
 import numlens
-from numlens.scales.embedding import DEFAULT_EMBEDDER
+from numlens.analyses.scales.embedding import DEFAULT_EMBEDDER
 
 
 def choose(page, label):

@@ -4,8 +4,8 @@ import pytest
 from browsing import alert, chart, draw_only, expect, finding, metric, settle
 
 import numlens
-from numlens.comparison.provenance import Provenance
-from numlens.subspaces import library
+from numlens.fitted import subspace_library
+from numlens.task.provenance import Provenance
 from numlens.views.links import Link
 
 
@@ -33,14 +33,14 @@ def test_a_shared_file_opens_unless_it_is_damaged_or_another_models(page, app, l
     expect(page.get_by_text("is running on")).to_be_visible()
     settle(page)
     page.get_by_role("button", name="Open a shared file").click()
-    foreign = library.prepared(numlens.recorded_finding("rivals").made_for).path.read_bytes()
+    foreign = subspace_library.prepared(numlens.recorded_finding("rivals").made_for).path.read_bytes()
     for data, message in ((foreign[:999], "is damaged"), (foreign, "was made for HuggingFaceTB")):
         settle(page)
         file = {"name": f"{len(data)}.safetensors", "mimeType": "application/octet-stream", "buffer": data}
         page.locator("input[type=file]").set_input_files(file)
         expect(alert(page, message)).to_be_visible()
-    own = library.prepared(Provenance(llama.identity, numlens.Prompt()))
+    own = subspace_library.prepared(Provenance(llama.identity, numlens.Prompt()))
     settle(page)
     file = {"name": "own.safetensors", "mimeType": "application/octet-stream", "buffer": own.path.read_bytes()}
     page.locator("input[type=file]").set_input_files(file)
-    expect(page).to_have_url(re.compile(f"subspaces={library.name_of(own.load())}"))
+    expect(page).to_have_url(re.compile(f"subspaces={subspace_library.name_of(own.load())}"))

@@ -4,8 +4,8 @@ import pytest
 from browsing import alert, draw_only, expect, finding, settle
 
 import numlens
-from numlens.store import home
-from numlens.views.talks import Slide
+from numlens.analyses.talk.talks import Slide
+from numlens.core import home
 
 
 def pin(page, url, figure, number):

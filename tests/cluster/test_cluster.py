@@ -15,14 +15,14 @@ from manual import run_example
 
 import numlens
 from numlens import cli
+from numlens.analyses.neurons.catalogue import CatalogueSize
+from numlens.analyses.subspaces.hypotheses import TWO_CUES
+from numlens.analyses.sweep import running as sweeps
 from numlens.cluster import driver
 from numlens.cluster.connection import ClusterError
-from numlens.comparison.provenance import Provenance
 from numlens.errors import Cancelled, InputError
-from numlens.experiments import sweeps
-from numlens.neurons.catalogue import CatalogueSize
-from numlens.subspaces.hypotheses import TWO_CUES
-from numlens.subspaces.library import require_subspaces
+from numlens.fitted.subspace_library import require_subspaces
+from numlens.task.provenance import Provenance
 
 
 def meet(folder, model, _):

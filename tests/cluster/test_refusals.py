@@ -15,7 +15,7 @@ from numlens.cli import options
 from numlens.cluster import connection, driver
 from numlens.cluster.connection import ClusterError
 from numlens.cluster.worker import Wanted, Worker
-from numlens.comparison import scoring
+from numlens.task import scoring
 
 
 @pytest.fixture

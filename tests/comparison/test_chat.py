@@ -8,14 +8,14 @@ from tiny import GPT2, SMALL, plain_logits, untouched
 from transformers import AutoTokenizer
 
 import numlens
-from numlens.comparison.prompts import SYSTEM, Prompt
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.wording import chat_wording
+from numlens.core import cache
 from numlens.engine import downloads
 from numlens.engine.identity import SHORT_NAMES
 from numlens.engine.tokens import Tokenizer
 from numlens.errors import InputError, ModelError
-from numlens.store import cache
+from numlens.task.prompts import SYSTEM, Prompt
+from numlens.task.provenance import Provenance
+from numlens.task.wording import chat_wording
 
 A, B = "110 cm", "1.2 m"
 OWN = ["Maus < Elefant", ("Berg", "Haus", "first"), "3 kg vs 40 g"]

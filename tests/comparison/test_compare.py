@@ -7,11 +7,11 @@ from tiny import plain_margin, save_tiny, untouched
 
 import numlens
 from numlens import InputError, Prompt, StoredFileError
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import ask
-from numlens.comparison.results import LensRow, Order, Outcome, Verdict
 from numlens.engine.identity import Identity
-from numlens.subspaces.library import require_subspaces
+from numlens.fitted.subspace_library import require_subspaces
+from numlens.task.provenance import Provenance
+from numlens.task.questions import ask
+from numlens.task.results import LensRow, Order, Outcome, Verdict
 
 
 def subspaces_of(model):

@@ -12,17 +12,17 @@ from typer.testing import CliRunner
 
 import numlens
 from numlens import InputError, Plan, Recipe, read_pair
-from numlens.cli import app
-from numlens.comparison.activations import draw_pool, variable_array
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.unlabelled import UNLABELLED
-from numlens.neurons import comparison_atlas
-from numlens.neurons.atlas import find_atlas
-from numlens.neurons.catalogue import CatalogueSize
+from numlens.analyses.neurons import comparison_atlas
+from numlens.analyses.neurons.catalogue import CatalogueSize
+from numlens.analyses.subspaces.counterfactuals import draw_twins, favoured
+from numlens.cli.application import app
+from numlens.core.jobs import Job
+from numlens.fitted.atlas import find_atlas
 from numlens.progress import silent
 from numlens.quantities.variables import decimal_logs, values_of
-from numlens.store.jobs import Job
-from numlens.subspaces.twins import draw_twins, favoured
+from numlens.task.activations import draw_pool, variable_array
+from numlens.task.provenance import Provenance
+from numlens.task.unlabelled import UNLABELLED
 
 NAMES = ["difference", "digits", "length"]
 PAIRS = Recipe("decimals", sampling="balanced").pairs(120)
@@ -106,8 +106,8 @@ def test_planted_neurons_get_the_rules_of_their_variables(llama, tmp_path):
 
 
 def test_maps_subspaces_and_an_atlas_of_decimals_reach_their_pages(llama, fresh_home, monkeypatch):
-    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 5)
-    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 5000)
+    monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 5)
+    monkeypatch.setattr("numlens.analyses.subspaces.interchanges._CANDIDATES", 5000)
     maps = numlens.map_decision(llama, 2, probed=30, setting="decimals", layers=[1])
     assert list(maps.whole) == NAMES
     assert "true difference" in numlens.open_view("/subspaces?view=where", llama).sentence

@@ -13,15 +13,16 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from typer.testing import CliRunner
 
 import numlens
-from numlens import Prompt, cli
-from numlens.comparison import advice
-from numlens.comparison.provenance import Provenance
+from numlens import Prompt
+from numlens.cli import application
+from numlens.core import memory
 from numlens.engine import hardware, hub, identity
 from numlens.engine.opening import opening_model
-from numlens.present.options import PromptOptions, link_to
-from numlens.store import memory
-from numlens.subspaces.library import prepared
+from numlens.fitted.subspace_library import prepared
+from numlens.task import advice
+from numlens.task.provenance import Provenance
 from numlens.views.links import Link
+from numlens.views.options import PromptOptions, link_to
 
 A, B = "3 km", "20 m"
 ON_CPU = {"device": "cpu", "dtype": "float32"}
@@ -40,7 +41,7 @@ def copy_of_smollm3(monkeypatch, tmp_path):
 
 def compared(*flags):
     words = ["compare", A, B, "--device=cpu", "--dtype=float32", "--no-neurons", "--json", *flags]
-    return json.loads(CliRunner().invoke(cli.app, words, catch_exceptions=False).stdout)
+    return json.loads(CliRunner().invoke(application.app, words, catch_exceptions=False).stdout)
 
 
 def test_the_shipped_fingerprints_are_those_of_the_recorded_results():
@@ -106,9 +107,9 @@ def test_advice_names_the_users_model_and_prompt(prompt, ships, request, monkeyp
     def prepare(model, prompt, *_, **__):
         raise StopIteration(Provenance(model.identity, prompt))
 
-    monkeypatch.setattr("numlens.experiments.preparation.prepare", prepare)
+    monkeypatch.setattr("numlens.analyses.prepare.study.prepare", prepare)
     words = shlex.split(advice.preparing(made_for).strip("`"))
-    done = CliRunner().invoke(cli.app, [*words[1:], "--device=cpu", "--dtype=float32"])
+    done = CliRunner().invoke(application.app, [*words[1:], "--device=cpu", "--dtype=float32"])
     assert done.exception.value == made_for
 
 

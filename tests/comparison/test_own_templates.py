@@ -10,14 +10,15 @@ from transformers import AutoTokenizer
 from typer.testing import CliRunner
 
 import numlens
-from numlens import InputError, Prompt, cli
-from numlens.arithmetic.reading import read_problem
-from numlens.comparison.parts import stored_pair
-from numlens.comparison.prompts import TEMPLATES
-from numlens.multiplication import asking
-from numlens.present.options import PromptOptions, link_to
+from numlens import InputError, Prompt
+from numlens.analyses.arithmetic.reading import read_problem
+from numlens.analyses.compare.parts import stored_pair
+from numlens.analyses.multiplication import asking
+from numlens.cli import application
 from numlens.task.grading import conclusion
+from numlens.task.prompts import TEMPLATES
 from numlens.views.links import Link
+from numlens.views.options import PromptOptions, link_to
 
 A, B = "75 km", "3 m"
 UNCLEAR = "Of {q1} and {q2}, I take"
@@ -27,7 +28,7 @@ LETTERED = "Which is smaller?\nA. {q1}\nB. {q2}\nAnswer:"
 
 def compared(*flags):
     words = ["compare", A, B, "--model", SMALL, "--device=cpu", "--dtype=float32", "--no-neurons", "--json", *flags]
-    return json.loads(CliRunner().invoke(cli.app, words, catch_exceptions=False).stdout)
+    return json.loads(CliRunner().invoke(application.app, words, catch_exceptions=False).stdout)
 
 
 def plain_logprob(model, text, answer):

@@ -19,10 +19,10 @@ from typer.testing import CliRunner
 
 import numlens
 from numlens import Edit, InputError, Prompt
-from numlens.cli import app
-from numlens.comparison.results import CheckedMargin
+from numlens.cli.application import app
 from numlens.engine import taps
-from numlens.experiments.vectors import keep_vector
+from numlens.interventions.vectors import keep_vector
+from numlens.task.results import CheckedMargin
 from numlens.views.links import Link
 
 PAIR = "110 cm", "1.2 m"  # the answers begin alike, so the decision token lies after the prompt
@@ -137,8 +137,8 @@ def test_activations_under_edits_and_through_the_bridge(models, name):
 
 
 def test_the_control_moves_the_same_place_as_far(llama):
-    from numlens.experiments.changes import changes, controls
-    from numlens.experiments.live import LivePair
+    from numlens.analyses.compare.live import LivePair
+    from numlens.interventions.changes import changes, controls
 
     edits = [Edit(RESIDUAL, "next", replace=random(32)), Edit("blocks.2.attn.hook_z", -1, add=random(8), index=1)]
     result, values = numlens.compare(llama, *PAIR, edits=edits), random(1, 32)[0]
@@ -241,7 +241,7 @@ def test_an_upload_goes_from_compare_to_the_scripts_and_to_a_sweep(llama, tmp_pa
         abs=1e-3,
     )
 
-    from numlens.present.compare import CompareOptions
+    from numlens.analyses.compare.page import CompareOptions
 
     page = run_page(CompareOptions.read(link).sweep_link, llama)
     assert not page.error

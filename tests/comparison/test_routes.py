@@ -6,11 +6,11 @@ from transformers import AutoModelForCausalLM
 
 import numlens
 from numlens import Prompt, figures
-from numlens.comparison.named_tokens import TOKENS
-from numlens.comparison.positions import positions
-from numlens.comparison.questions import ask
-from numlens.comparison.routes import EARLIER
-from numlens.comparison.sources import default_source
+from numlens.task.named_tokens import TOKENS
+from numlens.task.positions import positions
+from numlens.task.questions import ask
+from numlens.task.routes import EARLIER
+from numlens.task.sources import default_source
 
 PROMPT = Prompt(examples=False)
 PAIR, SOURCE = ("110 cm", "1.2 m"), ("7 km", "52 mm")

@@ -6,7 +6,7 @@ import pytest
 from presenting import assert_page_and_script_agree, drawn, run_page, run_script
 
 import numlens
-from numlens.store import tasks
+from numlens.core import tasks
 
 
 def planted(number, unit, bias=0.0, n=None):

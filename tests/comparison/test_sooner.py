@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 import numlens
-from numlens.comparison.results import DIAL_POSITIONS
+from numlens.task.results import DIAL_POSITIONS
 
 
 def test_a_first_verdict_comes_after_one_order_and_changes_no_result(llama, no_cache):

@@ -3,9 +3,9 @@ import pytest
 from planted import planted_study
 
 import numlens
-from numlens.comparison.spelling import SpelledPair, respelled_so_far
-from numlens.comparison.spelling_study import SpellingStudy, spelled_pairs
-from numlens.store import files
+from numlens.analyses.spelling.grid import SpelledPair, respelled_so_far
+from numlens.analyses.spelling.study import SpellingStudy, spelled_pairs
+from numlens.core import files
 
 
 @pytest.mark.parametrize(

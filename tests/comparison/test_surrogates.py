@@ -3,9 +3,9 @@ import pytest
 from planted import adds_unequal_cues, converts, planted_study
 
 import numlens
-from numlens.comparison.features import FEATURE_SETS, errors_of_the_best, held_out_errors
-from numlens.comparison.results import Order, Outcome, Verdict
-from numlens.experiments.stumping import choose
+from numlens.analyses.stump.study import choose
+from numlens.analyses.surrogates.features import FEATURE_SETS, errors_of_the_best, held_out_errors
+from numlens.task.results import Order, Outcome, Verdict
 
 PAIRS = numlens.Recipe(sampling="bins").pairs(540)
 

@@ -13,9 +13,9 @@ from tiny import SMOL
 
 import numlens
 from numlens import Behaviour, Recipe, StoredFileError, Study
-from numlens.experiments import sweeps
-from numlens.neurons.sorting import Sorting
-from numlens.store.export import to_csv
+from numlens.analyses.families.sorting import Sorting
+from numlens.analyses.sweep import running as sweeps
+from numlens.core.export import to_csv
 
 
 def test_a_sweeps_rows_equal_compares(models):
@@ -145,7 +145,7 @@ def test_the_same_sweep_under_another_title_is_reopened(source, models, fresh_ho
     pd.testing.assert_frame_equal(second.rows, first.rows)
     assert second.about.title == "Tuesday"
     (saved,) = numlens.list_saved()
-    assert (saved.name.partition("-")[0], saved.card.title) == ("monday", "Monday")
+    assert (saved.name.partition("-")[0], saved.entry.title) == ("monday", "Monday")
 
     assert numlens.sweep(model, source, 1, title="Monday").about.n == 1
     assert len(numlens.list_saved()) == 2

@@ -8,17 +8,18 @@ from presenting import assert_page_and_script_agree
 from tiny import SMOL, plain_margin, untouched
 
 import numlens
-from numlens.comparison import mending, thinking
-from numlens.comparison.prompts import OPENER, Prompt
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import ask
-from numlens.comparison.thoughts import sentence_ends
+from numlens.analyses.compare.page import CompareOptions
+from numlens.analyses.thinking import study as mending
 from numlens.errors import Cancelled, InputError
-from numlens.present.compare import CompareOptions
-from numlens.present.options import link_to
-from numlens.present.presenter import prompt_call
 from numlens.quantities import read_pair
+from numlens.task import thinking
+from numlens.task.prompts import OPENER, Prompt
+from numlens.task.provenance import Provenance
+from numlens.task.questions import ask
+from numlens.task.thoughts import sentence_ends
 from numlens.views.links import Link
+from numlens.views.options import link_to
+from numlens.views.presenter import prompt_call
 
 A, B = "110 cm", "1.2 m"
 THINK = Prompt.named("think", examples=False, terminator=".", think=6)

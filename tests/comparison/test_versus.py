@@ -4,8 +4,8 @@ import pytest
 
 import numlens
 from numlens import InputError, Prompt
-from numlens.comparison.study import STUDIES
-from numlens.comparison.versus import counterpart, pairs_of
+from numlens.analyses.sweep.study import STUDIES
+from numlens.analyses.versus.study import counterpart, pairs_of
 
 
 def test_two_prompts_on_one_pair_keep_their_margins_and_share_an_axis(llama):

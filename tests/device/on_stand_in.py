@@ -11,18 +11,18 @@ from tiny import SMALL
 from vouching import vouch_for_prepared
 
 import numlens
-from numlens.comparison.questions import ask, run
-from numlens.comparison.scoring import edited_margins
+from numlens.analyses.families.dissociating import HeldOut
+from numlens.analyses.families.sorting import Sorting
+from numlens.analyses.multiplication.problems import Problem
+from numlens.analyses.multiplication.stimuli import Sound, stimulus
+from numlens.analyses.neurons.catalogue import CatalogueSize
+from numlens.analyses.prepare.study import Size
+from numlens.analyses.strategies.adapters import AdapterTraining
+from numlens.core import scheduler, tasks
 from numlens.engine import hardware
 from numlens.engine.traces import Edit
-from numlens.experiments.preparation import Size
-from numlens.multiplication.problems import Problem
-from numlens.multiplication.stimuli import Sound, stimulus
-from numlens.multiplication.strategies.adapters import AdapterTraining
-from numlens.neurons.catalogue import CatalogueSize
-from numlens.neurons.dissociating import HeldOut
-from numlens.neurons.sorting import Sorting
-from numlens.store import tasks, turns
+from numlens.task.questions import ask, run
+from numlens.task.scoring import edited_margins
 
 PAIR, BARE = ("110 cm", "1.2 m"), numlens.Prompt(examples=False)
 PLAN = numlens.Plan(2, rank=12, families=20, steps=1)
@@ -32,9 +32,11 @@ PLAN = numlens.Plan(2, rank=12, families=20, steps=1)
 def offered():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hardware, "devices", lambda: ["cpu", stand_in.NAME])
-        patch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 3)  # every operation there goes through Python
-        patch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
-        patch.setattr("numlens.experiments.checkup._RUNS", 1)
+        patch.setattr(
+            "numlens.analyses.subspaces.fitting._TANGENT_STEPS", 3
+        )  # every operation there goes through Python
+        patch.setattr("numlens.analyses.subspaces.interchanges._CANDIDATES", 20_000)
+        patch.setattr("numlens.analyses.doctor.study._RUNS", 1)
         yield
 
 
@@ -154,7 +156,7 @@ def test_a_job_pauses_for_a_visitor_in_the_middle_of_a_backward_pass(both):
 
     task = tasks.start("backward", job)
     assert waiting.wait(30), task.error
-    with turns.turn():
+    with scheduler.turn():
         visitor_is_in.set()
         assert not went_on.wait(0.5)
     task.wait()

@@ -5,10 +5,10 @@ import torch
 from tiny import ARCHITECTURES, GPT2, SMOL, UNPACKED, plain_logits, plain_margin, untouched
 
 import numlens
-from numlens.comparison.questions import ask, run
-from numlens.comparison.scoring import edited_margins
+from numlens.analyses.compare.live import LivePair
 from numlens.engine.traces import Edit
-from numlens.experiments.live import LivePair
+from numlens.task.questions import ask, run
+from numlens.task.scoring import edited_margins
 
 pytestmark = pytest.mark.usefixtures("no_cache")
 EVERY_MODEL = [*ARCHITECTURES, GPT2, SMOL]

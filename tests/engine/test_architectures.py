@@ -11,9 +11,9 @@ from tiny import SMALL, plain_margin, save_small, untouched
 from transformers import AutoConfig
 
 import numlens
+from numlens.core import home
 from numlens.engine import listeners, loading, spreading
 from numlens.engine.identity import WORKING_MEMORY
-from numlens.store import home
 
 pytestmark = pytest.mark.usefixtures("no_cache", "fresh_home")
 PAIR, BARE = ("110 cm", "1.2 m"), numlens.Prompt(examples=False)

@@ -10,13 +10,13 @@ from tiny import SMALL, plain_margin, untouched
 from transformers import AutoTokenizer
 
 import numlens
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import ask, run, run_live
-from numlens.comparison.scoring import score_pairs, score_usable
+from numlens.analyses.neurons.catalogue import CatalogueSize
+from numlens.core import cache
 from numlens.engine.traces import NotFinite
-from numlens.neurons.catalogue import CatalogueSize
-from numlens.store import cache
-from numlens.subspaces import library
+from numlens.fitted import subspace_library
+from numlens.task.provenance import Provenance
+from numlens.task.questions import ask, run, run_live
+from numlens.task.scoring import score_pairs, score_usable
 
 PAIR, BARE = ("3 km", "20 m"), numlens.Prompt(examples=False)
 
@@ -88,12 +88,12 @@ def test_it_takes_the_plain_models_fitted_files_until_it_has_its_own(llama):
     assert shifted(model).edited.margin == pytest.approx(plain.edited.margin, abs=1e-3)
     theirs = plain.fitted.subspaces
     own = replace(theirs, about=replace(theirs.about, made_for=Provenance(model.identity, plain.prompt)))
-    library.keep_prepared(own)
+    subspace_library.keep_prepared(own)
     assert shifted(model).fitted.subspaces.about.made_for.model.volatile
     assert not shifted(llama).fitted.subspaces.about.made_for.model.volatile
     with pytest.raises(numlens.StoredFileError, match="was made for"):
         numlens.compare(llama, *PAIR, shift={"unit": 2}, subspaces=own)
-    library.PREPARED_SUBSPACES.delete(own.about.made_for.name("subspaces"))
+    subspace_library.PREPARED_SUBSPACES.delete(own.about.made_for.name("subspaces"))
 
 
 @pytest.mark.parametrize("in_memory", [False, True])
@@ -102,7 +102,7 @@ def test_no_probe_is_reopened_after_an_edit(model, in_memory):
     if in_memory:
         model = numlens.load(network, tokenizer=AutoTokenizer.from_pretrained(SMALL))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("numlens.multiplication.strategies.probe.TRAPS", ())
+        patch.setattr("numlens.analyses.strategies.probe.TRAPS", ())
         before = numlens.probe_strategies(model, n=2)
         written_through_numpy(network)
         assert numlens.probe_strategies(model, n=2).items != before.items

@@ -68,7 +68,7 @@ def test_a_bad_revision_names_its_cause(revisions, name, revision, cause):
 
 
 def test_a_list_of_checkpoints_is_loaded_one_at_a_time(revisions, fresh_home, monkeypatch):
-    from numlens.experiments import sweeps
+    from numlens.analyses.sweep import running as sweeps
 
     opened, held = [], []
 
@@ -92,7 +92,7 @@ def test_an_adapter_folder_is_merged_and_is_another_model_than_its_base(tmp_path
 
 
 def test_the_doctor_checks_an_adapter_against_the_adapted_network(tmp_path, monkeypatch):
-    monkeypatch.setattr("numlens.experiments.checkup._RUNS", 1)
+    monkeypatch.setattr("numlens.analyses.doctor.study._RUNS", 1)
     tuned().save_pretrained(tmp_path)
     assert numlens.doctor(str(tmp_path), **FLOAT32).passed
 

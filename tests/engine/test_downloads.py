@@ -19,8 +19,8 @@ from tiny import SMALL
 
 import numlens
 from numlens import ModelError
+from numlens.core import tasks
 from numlens.engine import downloads, hub, transfers
-from numlens.store import tasks
 
 NAME = "owner/tiny"
 WEIGHTS = safetensors.numpy.save({"weight": np.random.default_rng(0).random(10**6, "float32")})  # 4 MB

@@ -9,13 +9,13 @@ import torch
 from tiny import SMOL, plain_margin, untouched
 
 import numlens
-from numlens.comparison import scoring
-from numlens.comparison.questions import ask, run
+from numlens.core import memory
 from numlens.engine import attention, hardware, onednn, readout
 from numlens.engine.identity import memory_needed
 from numlens.engine.untrained import with_random_weights
 from numlens.engine.writes import Writes
-from numlens.store import memory
+from numlens.task import scoring
+from numlens.task.questions import ask, run
 
 pytestmark = pytest.mark.usefixtures("no_cache")
 needs_prepacking = pytest.mark.skipif(

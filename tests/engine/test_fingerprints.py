@@ -14,15 +14,15 @@ from tiny import SMALL, plain_margin, untouched
 from transformers import AutoModelForCausalLM
 
 import numlens
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.study import STUDIES
-from numlens.comparison.versus import counterpart
+from numlens.analyses.behaviour.page import BehaviourOptions
+from numlens.analyses.sweep.study import STUDIES
+from numlens.analyses.versus.study import counterpart
+from numlens.core import files, tasks
+from numlens.core.home import RECORDED
+from numlens.core.makers import _makers_of
 from numlens.engine.identity import SHORT_NAMES
 from numlens.engine.published import PUBLISHED
-from numlens.present.behaviour import BehaviourOptions
-from numlens.store import files, tasks
-from numlens.store.home import RECORDED
-from numlens.store.makers import _makers_of
+from numlens.task.provenance import Provenance
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 PAIR, BARE = ("3 km", "20 m"), numlens.Prompt(examples=False)

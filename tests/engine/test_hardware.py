@@ -10,11 +10,11 @@ from tiny import SMALL, plain_margin, untouched
 from torch._native import registry
 
 import numlens
+from numlens.core import memory
 from numlens.engine import cuda, hardware, rows
 from numlens.engine.model import CPU_ROW, SHORTEST_ROW
 from numlens.engine.opening import opening_model
 from numlens.errors import ModelError
-from numlens.store import memory
 
 CU130 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
 
@@ -199,7 +199,7 @@ def test_the_app_opens_on_the_best_model_that_a_device_holds(sized, monkeypatch,
 
 
 def test_the_apps_embedders_take_its_device(monkeypatch):
-    from numlens.present import scales
+    from numlens.analyses.scales import page as scales
 
     monkeypatch.setenv("NUMLENS_DEVICE", "cpu")
     monkeypatch.setattr(scales, "find_embedder", lambda name: True)

@@ -87,7 +87,7 @@ def test_a_kernel_that_is_wrong_on_this_processor_is_not_used_and_fails_the_doct
     multiply = kernel._multiply
     monkeypatch.setattr(kernel, "_multiply", lambda rows, weight: multiply(rows, weight).roll(1, 0))
     monkeypatch.setattr(kernel, "_trusted", cache(kernel._trusted.__wrapped__))
-    monkeypatch.setattr("numlens.experiments.checkup.CHECKS", {})
+    monkeypatch.setattr("numlens.analyses.doctor.study.CHECKS", {})
     rows, weight = drawn(5, 128), drawn(64, 128, dtype=torch.bfloat16)
     with pytest.warns(UserWarning, match="a slower one is used"):
         torch.testing.assert_close(tiles.product(rows, weight), rows @ weight.float().T, atol=1e-4, rtol=0)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from numlens.store import memory
+from numlens.core import memory
 
 GIB, IN_USE = 2**30, 2**20
 

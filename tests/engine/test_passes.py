@@ -4,10 +4,10 @@ import pytest
 from tiny import GPT2, SMOL, plain_margin
 
 import numlens
-from numlens.comparison.questions import ask, run
-from numlens.comparison.scoring import edited_margins
 from numlens.engine.traces import Edit
 from numlens.engine.tree import Tree
+from numlens.task.questions import ask, run
+from numlens.task.scoring import edited_margins
 
 pytestmark = pytest.mark.usefixtures("no_cache")
 

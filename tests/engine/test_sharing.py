@@ -14,12 +14,12 @@ import torch
 from tiny import SMALL
 
 import numlens
-from numlens.comparison.scoring import score_pairs
+from numlens.analyses.prepare.study import Size
+from numlens.core import scheduler, tasks
 from numlens.engine import hardware
 from numlens.engine.model import CPU_ROW, GPU_ROW
 from numlens.engine.passes import PackedPass
-from numlens.experiments.preparation import Size
-from numlens.store import tasks, turns
+from numlens.task.scoring import score_pairs
 
 VISITORS = 30
 
@@ -27,11 +27,11 @@ VISITORS = 30
 @contextmanager
 def all_waiting(calls):
     """Start the calls in order while the processor is held, and let go when the block ends."""
-    with ThreadPoolExecutor(len(calls)) as pool, turns.turn():
+    with ThreadPoolExecutor(len(calls)) as pool, scheduler.turn():
         futures = []
         for call in calls:
             futures.append(pool.submit(call))
-            while turns.waiting() <= len(futures) and not futures[-1].done():
+            while scheduler.waiting() <= len(futures) and not futures[-1].done():
                 time.sleep(0.002)
         time.sleep(0.2)  # from joining the line to offering a pass
         yield futures
@@ -91,14 +91,14 @@ def test_memory_stays_flat_over_a_thousand_requests(no_cache, fresh_home):
     later_tensors, later_memory = held_after(range(3, 19))  # 55 requests a round: 30 pairs and 25 edits
     assert later_tensors < tensors + 200  # one kept pass has 13
     assert later_memory < memory + 200e6
-    assert turns.waiting() == 0
+    assert scheduler.waiting() == 0
 
 
 def test_one_visitors_failure_is_not_anothers():
     def halve(numbers):
         return [10 // number for number in numbers]
 
-    with all_waiting([lambda n=n: turns.shared("halve", n, 1, 10, halve) for n in (5, 0, 2)]) as (first, bad, last):
+    with all_waiting([lambda n=n: scheduler.shared("halve", n, 1, 10, halve) for n in (5, 0, 2)]) as (first, bad, last):
         pass
     assert (first.result(), last.result()) == (2, 5)
     assert isinstance(bad.exception(), ZeroDivisionError)
@@ -108,7 +108,7 @@ def test_a_pass_takes_only_its_own_kind_and_what_fits():
     ran = []
 
     def call(kind, name):
-        return lambda: turns.shared(kind, name, 2, 5, lambda names: ran.append("".join(names)) or names)
+        return lambda: scheduler.shared(kind, name, 2, 5, lambda names: ran.append("".join(names)) or names)
 
     with all_waiting([call(kind, name) for kind, name in zip("xyxx", "abcd", strict=True)]) as futures:
         pass
@@ -120,21 +120,21 @@ def test_margins_go_before_details_and_a_job_after_both():
     order = []
 
     def ask(name, patient):
-        with turns.request(patient), turns.turn():
+        with scheduler.request(patient), scheduler.turn():
             order.append(name)
 
     with all_waiting([lambda: ask("neurons", True), lambda: ask("margin", False), lambda: ask("edit", False)]):
-        job = tasks.start("behind the room", lambda progress: (turns.give_way(), order.append("job")))
+        job = tasks.start("behind the room", lambda progress: (scheduler.give_way(), order.append("job")))
     job.wait(30)
     assert order == ["margin", "edit", "neurons", "job"]
 
 
 def test_details_are_overtaken_only_so_often(monkeypatch):
-    monkeypatch.setattr(turns, "_PATIENCE", 2)
+    monkeypatch.setattr(scheduler, "_PATIENCE", 2)
     order = []
 
     def ask(name):
-        with turns.request(patient=name == "neurons"), turns.turn():
+        with scheduler.request(patient=name == "neurons"), scheduler.turn():
             order.append(name)
 
     with all_waiting([lambda name=name: ask(name) for name in ("neurons", "a", "b", "c")]):

@@ -7,10 +7,10 @@ import torch
 from tiny import SMALL, SMOL, plain_logits, plain_margin, save_tiny, untouched
 
 import numlens
-from numlens.comparison.questions import ask, run
-from numlens.comparison.scoring import edited_margins, score
 from numlens.engine import hardware, identity, onednn, readout, tiles
 from numlens.engine.traces import Edit
+from numlens.task.questions import ask, run
+from numlens.task.scoring import edited_margins, score
 
 pytestmark = pytest.mark.usefixtures("no_cache")
 BARE, ANY_ENDING = numlens.Prompt(examples=False), numlens.Prompt(examples=False, terminator=None)

@@ -2,7 +2,7 @@
 
 import sys
 
-from numlens.store import tasks
+from numlens.core import tasks
 
 
 def rerun(page, wait=True):

@@ -6,7 +6,7 @@ import transformers
 from multiplication.tiny_multimodal import save_hearing, save_seeing
 
 import numlens
-from numlens.multiplication.strategies import training
+from numlens.analyses.strategies import training
 
 ON_CPU = {"device": "cpu", "dtype": "float32"}
 

@@ -13,14 +13,14 @@ from tiny import SMOL, untouched
 from typer.testing import CliRunner
 
 import numlens
-from numlens import cli
+from numlens.analyses.multiplication import asking, defaults, recording, stimuli
+from numlens.analyses.multiplication.problems import Problem, generate
+from numlens.analyses.multiplication.products import MODALITIES, read_operands
+from numlens.analyses.multiplication.stimuli import load_voice, render
+from numlens.analyses.multiplication.uploads import read_stimulus
+from numlens.cli import application
 from numlens.engine.multimodal import Chat
 from numlens.errors import Cancelled, InputError, ModelError
-from numlens.multiplication import asking, defaults, recording, stimuli
-from numlens.multiplication.problems import Problem, generate
-from numlens.multiplication.products import MODALITIES, read_operands
-from numlens.multiplication.stimuli import load_voice, render
-from numlens.multiplication.uploads import read_stimulus
 
 ON_CPU = {"device": "cpu", "dtype": "float32"}
 
@@ -31,7 +31,7 @@ def voice():
 
 
 def run(*arguments):
-    return CliRunner().invoke(cli.app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return CliRunner().invoke(application.app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def ask(*arguments):

@@ -5,10 +5,10 @@ from multiplication.clicking import buttons, click, rerun
 from presenting import assert_page_and_script_agree, content, drawn, run_page, run_script
 
 import numlens
-from numlens.multiplication import asking, defaults
-from numlens.multiplication.stimuli import render, to_png
-from numlens.multiplication.strategies.preferences import PROBES
-from numlens.store import tasks
+from numlens.analyses.multiplication import asking, defaults
+from numlens.analyses.multiplication.stimuli import render, to_png
+from numlens.analyses.strategies.preferences import PROBES
+from numlens.core import tasks
 from numlens.views.links import Link
 
 

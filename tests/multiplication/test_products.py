@@ -8,12 +8,10 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
-from numlens.engine.identity import SMALLER_MODEL, Identity
-from numlens.errors import InputError, StoredFileError
-from numlens.figures.multiplication import failure_kinds, load_curves
-from numlens.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER
-from numlens.multiplication.problems import Problem, ProductSet, generate, in_words, read_operand, template
-from numlens.multiplication.products import (
+from numlens.analyses.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER
+from numlens.analyses.multiplication.figures import failure_kinds, load_curves
+from numlens.analyses.multiplication.problems import Problem, ProductSet, generate, in_words, read_operand, template
+from numlens.analyses.multiplication.products import (
     MODALITIES,
     Product,
     ProductAnswers,
@@ -23,7 +21,16 @@ from numlens.multiplication.products import (
     recorded_products,
     wrong_digits,
 )
-from numlens.multiplication.studies import PRODUCT_STUDIES, LoadFit, ModalityRun, ProductStudy, fit, load_product_study
+from numlens.analyses.multiplication.studies import (
+    PRODUCT_STUDIES,
+    LoadFit,
+    ModalityRun,
+    ProductStudy,
+    fit,
+    load_product_study,
+)
+from numlens.engine.identity import SMALLER_MODEL, Identity
+from numlens.errors import InputError, StoredFileError
 
 QUICK = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 OPERANDS = st.integers(0, 10**9 - 1)
@@ -246,7 +253,7 @@ def test_the_operands_of_ones_own_picture_may_stand_in_the_answer_alone():
 
 
 def test_the_recorded_study_and_examples_hold_todays_problems_in_every_modality():
-    from numlens.multiplication import asking, recording
+    from numlens.analyses.multiplication import asking, recording
 
     study, problems = load_product_study(), recording.RECIPE.problems()
     assert (study.recipe, len(problems)) == (recording.RECIPE, 200)

@@ -8,11 +8,11 @@ import pytest
 import soundfile
 from PIL import Image, ImageOps
 
+from numlens.analyses.multiplication import stimuli
+from numlens.analyses.multiplication.problems import Problem
+from numlens.analyses.multiplication.stimuli import PHONEMES
+from numlens.analyses.multiplication.uploads import read_stimulus
 from numlens.errors import InputError
-from numlens.multiplication import stimuli
-from numlens.multiplication.problems import Problem
-from numlens.multiplication.stimuli import PHONEMES
-from numlens.multiplication.uploads import read_stimulus
 
 PICTURE = stimuli.render("What is 47 × 36?")
 

@@ -9,15 +9,15 @@ from tiny import untouched
 from transformers import AutoTokenizer
 
 import numlens
+from numlens.analyses.multiplication.defaults import ADAPTER_MODEL
+from numlens.analyses.strategies import adapters, recording, training
+from numlens.analyses.strategies.adapters import Adapter, AdapterPlan, update_cosines
+from numlens.analyses.strategies.probe import frame_of
+from numlens.analyses.strategies.results import ACROSS, BASE, RERUNS, SHARED, AdapterStudy, Reply, Trained
+from numlens.analyses.strategies.traces import KINDS, trace
+from numlens.core import files, home
 from numlens.engine.identity import Identity
 from numlens.errors import Cancelled, StoredFileError
-from numlens.multiplication.defaults import ADAPTER_MODEL
-from numlens.multiplication.strategies import adapters, recording, training
-from numlens.multiplication.strategies.adapters import Adapter, AdapterPlan, update_cosines
-from numlens.multiplication.strategies.probe import frame_of
-from numlens.multiplication.strategies.results import ACROSS, BASE, RERUNS, SHARED, AdapterStudy, Reply, Trained
-from numlens.multiplication.strategies.traces import KINDS, trace
-from numlens.store import files, home
 
 pytestmark = pytest.mark.usefixtures("cheap_copies")
 

@@ -9,8 +9,8 @@ from presenting import drawn, run_page, run_script
 
 import numlens
 from numlens import cli
-from numlens.multiplication.strategies.adapters import Adapter
-from numlens.multiplication.strategies.results import ADAPTER_STUDIES
+from numlens.analyses.strategies.adapters import Adapter
+from numlens.analyses.strategies.results import ADAPTER_STUDIES
 from numlens.views.links import Link
 
 pytestmark = pytest.mark.usefixtures("cheap_copies")
@@ -44,7 +44,7 @@ CPU = ("--dtype", "float32", "--device", "cpu")
 
 def test_a_study_is_trained_listed_and_asked(ask, run, models, fresh_home, monkeypatch):
     sizes = ("--traces", 2, "--batch", 1, "--tests", 2, "--rank", 2)
-    monkeypatch.setattr("numlens.multiplication.strategies.training._SLACK", -56)  # a random model never ends a reply
+    monkeypatch.setattr("numlens.analyses.strategies.training._SLACK", -56)  # a random model never ends a reply
     study = ask("train", *sizes, "--model", models("llama").name, *CPU)
     assert (study["accuracy"]["base"]["n"], len(study["replies"])) == (2, 10)
     assert np.shape(study["cosines"]) == (8, 8)
@@ -61,7 +61,7 @@ def test_a_study_is_trained_listed_and_asked(ask, run, models, fresh_home, monke
 
     own = ADAPTER_STUDIES.list()[-1]
     link = Link.to("Multiplication", view="strategy adapters", adapters=own.name)
-    for name in (own.name, f"{own.card.model}. {own.load().size}"):  # earlier links held the label
+    for name in (own.name, f"{own.entry.model}. {own.load().size}"):  # earlier links held the label
         view = numlens.open_view(link.choosing(adapters=name))
         assert study["sentence"].startswith(view.sentence)
         assert not view.origins[0].recorded

@@ -8,17 +8,17 @@ from tiny import SMOL, plain_logits, untouched
 from transformers import AutoTokenizer
 
 import numlens
+from numlens.analyses.multiplication.defaults import IMAGE_MODEL
+from numlens.analyses.multiplication.problems import Problem
+from numlens.analyses.multiplication.stimuli import render
+from numlens.analyses.strategies import probe, recording, traces, training
+from numlens.analyses.strategies.adapters import AdapterPlan
+from numlens.analyses.strategies.preferences import PROBES
+from numlens.analyses.strategies.probe import probe_product, probe_strategies
+from numlens.analyses.strategies.traces import OPENINGS, STRATEGIES, TRAPS, continuations
 from numlens.engine.identity import SMALLER_MODEL
 from numlens.engine.multimodal import Chat
 from numlens.errors import Cancelled, ModelError
-from numlens.multiplication.defaults import IMAGE_MODEL
-from numlens.multiplication.problems import Problem
-from numlens.multiplication.stimuli import render
-from numlens.multiplication.strategies import probe, recording, traces, training
-from numlens.multiplication.strategies.adapters import AdapterPlan
-from numlens.multiplication.strategies.preferences import PROBES
-from numlens.multiplication.strategies.probe import probe_product, probe_strategies
-from numlens.multiplication.strategies.traces import OPENINGS, STRATEGIES, TRAPS, continuations
 
 pytestmark = pytest.mark.usefixtures("cheap_copies")
 

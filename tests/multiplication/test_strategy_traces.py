@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from numlens.analyses.multiplication.problems import Problem
+from numlens.analyses.multiplication.products import read_answer
+from numlens.analyses.strategies import adapters, traces, training
+from numlens.analyses.strategies.adapters import AdapterPlan
+from numlens.analyses.strategies.checking import fault
+from numlens.analyses.strategies.traces import KINDS, STRATEGIES, trace
 from numlens.errors import InputError, NumLensError
-from numlens.multiplication.problems import Problem
-from numlens.multiplication.products import read_answer
-from numlens.multiplication.strategies import adapters, traces, training
-from numlens.multiplication.strategies.adapters import AdapterPlan
-from numlens.multiplication.strategies.checking import fault
-from numlens.multiplication.strategies.traces import KINDS, STRATEGIES, trace
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 operands = st.integers(10, 999_999)

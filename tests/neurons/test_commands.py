@@ -6,22 +6,22 @@ from dataclasses import asdict
 import pytest
 from typer.testing import CliRunner
 
-from numlens import cli
-from numlens.arithmetic.solutions import recorded_solutions
-from numlens.arithmetic.solving import solve
-from numlens.arithmetic.task import ArithmeticTask
+from numlens.analyses.arithmetic.solutions import recorded_solutions
+from numlens.analyses.arithmetic.solving import solve
+from numlens.analyses.arithmetic.task import ArithmeticTask
+from numlens.analyses.neurons.catalogue import TASKS, Catalogue, CatalogueSize, recorded_catalogue
+from numlens.analyses.neurons.comparison_task import ComparisonTask
+from numlens.analyses.neurons.study import knock_out, record_arithmetic
+from numlens.cli import application
+from numlens.core import home
 from numlens.engine.identity import SHORT_NAMES
 from numlens.errors import InputError
-from numlens.experiments.atlases import knock_out, record_arithmetic
-from numlens.neurons.catalogue import TASKS, Catalogue, CatalogueSize, recorded_catalogue
-from numlens.neurons.comparison_task import ComparisonTask
-from numlens.store import home
 
 
 def call(*arguments):
     """A command's JSON. The same command must also work in words."""
     words, data = (
-        CliRunner().invoke(cli.app, [*arguments, *more], catch_exceptions=False) for more in ([], ["--json"])
+        CliRunner().invoke(application.app, [*arguments, *more], catch_exceptions=False) for more in ([], ["--json"])
     )
     assert (words.exit_code, bool(words.stdout)) == (0, True), words.output
     return json.loads(data.stdout)

@@ -8,17 +8,18 @@ from tiny import plain_margin, untouched
 from typer.testing import CliRunner
 
 import numlens
-from numlens import Prompt, StoredFileError, cli, figures
-from numlens.comparison.explanations import FAMILIES, Heuristics
-from numlens.comparison.named_tokens import NEURON_TOKENS
-from numlens.comparison.positions import positions
-from numlens.comparison.questions import ask
-from numlens.neurons.crossed import crossed_pairs, held_margins, read_neurons
-from numlens.neurons.dissociating import HELD_OUT, HeldOut, dissociate
-from numlens.neurons.dissociation import find_dissociation
-from numlens.neurons.sorting import Sorting, fit_families
+from numlens import Prompt, StoredFileError, figures
+from numlens.analyses.families.crossed import crossed_pairs, held_margins, read_neurons
+from numlens.analyses.families.dissociating import HELD_OUT, HeldOut, dissociate
+from numlens.analyses.families.dissociation import find_dissociation
+from numlens.analyses.families.sorting import Sorting, fit_families
+from numlens.cli import application
+from numlens.core.cache import adapter
 from numlens.quantities.generate import split_of
-from numlens.store.cache import adapter
+from numlens.task.explanations import FAMILIES, Heuristics
+from numlens.task.named_tokens import NEURON_TOKENS
+from numlens.task.positions import positions
+from numlens.task.questions import ask
 
 BARE = Prompt(examples=False, terminator=" .")
 PLAIN = Prompt.named("preposed", examples=False)
@@ -207,7 +208,9 @@ def test_the_commands_give_what_python_gives(tiny, monkeypatch):
             "preposed",
             "--no-examples",
         )
-        text, data = (CliRunner().invoke(cli.app, [*words, *more], catch_exceptions=False) for more in ([], ["--json"]))
+        text, data = (
+            CliRunner().invoke(application.app, [*words, *more], catch_exceptions=False) for more in ([], ["--json"])
+        )
         return text.stdout, json.loads(data.stdout)
 
     edits = ("--silence", "number", "--patch", "2.second-unit", "--source", "7 km vs 52 mm", "--head-off", "1.2")

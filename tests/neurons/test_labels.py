@@ -4,16 +4,16 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from numlens.comparison.activations import cue_array, draw_pool
-from numlens.comparison.provenance import Provenance
-from numlens.neurons import comparison_atlas
-from numlens.neurons.atlas import UNEXPLAINED, Atlas, find_atlas
-from numlens.neurons.catalogue import find_unit_map, recorded_catalogue
-from numlens.neurons.wording import LADDERS, reworded, rule_type
+from numlens.analyses.neurons import comparison_atlas
+from numlens.analyses.neurons.catalogue import find_unit_map, recorded_catalogue
+from numlens.core import files
+from numlens.core.jobs import Job
+from numlens.fitted.atlas import UNEXPLAINED, Atlas, find_atlas
+from numlens.fitted.rule_wording import LADDERS, reworded, rule_type
 from numlens.progress import silent
 from numlens.quantities import read_pair
-from numlens.store import files
-from numlens.store.jobs import Job
+from numlens.task.activations import cue_array, draw_pool
+from numlens.task.provenance import Provenance
 
 RECORDED = recorded_catalogue(model="smollm2")
 MADE_FOR = Provenance(RECORDED.about.subject.model, RECORDED.about.subject.prompt)

@@ -4,14 +4,14 @@ import pytest
 from presenting import assert_page_and_script_agree, drawn, run_page
 
 import numlens
-from numlens.arithmetic.solutions import recorded_solutions
-from numlens.arithmetic.task import ArithmeticTask
-from numlens.comparison.provenance import Provenance
+from numlens.analyses.arithmetic.solutions import recorded_solutions
+from numlens.analyses.arithmetic.task import ArithmeticTask
+from numlens.analyses.families.dissociation import CUES, DISSOCIATIONS, NOTHING, CueWeight, Dissociation
+from numlens.analyses.neurons.catalogue import CatalogueSize, recorded_catalogue
+from numlens.core import tasks
+from numlens.core.intervals import Estimate
 from numlens.engine.identity import SHORT_NAMES
-from numlens.intervals import Estimate
-from numlens.neurons.catalogue import CatalogueSize, recorded_catalogue
-from numlens.neurons.dissociation import CUES, DISSOCIATIONS, NOTHING, CueWeight, Dissociation
-from numlens.store import tasks
+from numlens.task.provenance import Provenance
 
 
 def click(app, label, job):

@@ -9,16 +9,16 @@ import torch
 from tiny import save_tiny, untouched
 
 import numlens
-from numlens.arithmetic.answers import spell
-from numlens.comparison.questions import ask
+from numlens.analyses.arithmetic.answers import spell
+from numlens.analyses.neurons import ablation, attribution, operands, pipeline
+from numlens.analyses.neurons.catalogue import CATALOGUES, Catalogue, CatalogueSize, Subject, find_catalogue
+from numlens.analyses.neurons.study import build_catalogue, inspect_neuron, knock_out, open_task
+from numlens.analyses.neurons.task import fixed_plan
+from numlens.core.jobs import Job
 from numlens.errors import Cancelled, InputError, StoredFileError
-from numlens.experiments.atlases import build_catalogue, inspect_neuron, knock_out, open_task
-from numlens.neurons import ablation, attribution, operands, pipeline
-from numlens.neurons.atlas import ATLASES
-from numlens.neurons.catalogue import CATALOGUES, Catalogue, CatalogueSize, Subject, find_catalogue
-from numlens.neurons.task import fixed_plan
+from numlens.fitted.atlas import ATLASES
 from numlens.progress import silent
-from numlens.store.jobs import Job
+from numlens.task.questions import ask
 
 SMALL = CatalogueSize(prompts=150, kept=24, patched=18, patching_prompts=4, tests=10, families=20)
 

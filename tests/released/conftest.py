@@ -24,7 +24,7 @@ def _folder(tmp_path_factory):
 def released_home(_folder, monkeypatch):
     """A copy of the release's saved work, beside its model."""
     monkeypatch.chdir(_folder)
-    monkeypatch.setattr("numlens.experiments.preparation.fit_families", lambda *_, **__: None)  # new, and slow
+    monkeypatch.setattr("numlens.analyses.prepare.study.fit_families", lambda *_, **__: None)  # new, and slow
     monkeypatch.setenv("NUMLENS_HOME", str(_folder / "home"))
     return _folder / "home"
 

@@ -15,7 +15,7 @@ import typer.main
 from typer.testing import CliRunner
 
 import numlens
-from numlens import cli
+from numlens.cli import application
 
 HERE = Path(__file__).parent
 #: A folder's revision, and so a sweep's name, depends on its path as given and on its files' times.
@@ -169,7 +169,7 @@ def public_names():
 
 def command_line(command=None, path=""):
     """By command: its arguments in order, and its flags."""
-    command = command or typer.main.get_command(cli.app)
+    command = command or typer.main.get_command(application.app)
     if children := getattr(command, "commands", None):
         return {k: v for name, child in children.items() for k, v in command_line(child, f"{path} {name}").items()}
     found = {}
@@ -199,7 +199,7 @@ def printed_keys(command, home):
         return min(home.glob(pattern), default=home).name
 
     words = command.format(study=first("studies/metric-length-*-????????"), adapter=first("adapters/col*"))
-    done = CliRunner().invoke(cli.app, [*words.split(), "--json"], catch_exceptions=False)
+    done = CliRunner().invoke(application.app, [*words.split(), "--json"], catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return sorted(paths(json.loads(done.stdout), ""))
 
@@ -237,6 +237,6 @@ def contents(thing, like=None):
 def opened_whole(saved):
     """Some stores read no more of a file than its header."""
     readers = {"adapter": numlens.Adapter.load, "catalogue": numlens.Catalogue.load}
-    if saved.shelf.kind in readers:
-        return readers[saved.shelf.kind](saved.path)
+    if saved.store.kind in readers:
+        return readers[saved.store.kind](saved.path)
     return saved.load()

@@ -8,11 +8,11 @@ import pytest
 from released import surface
 
 import numlens
-from numlens.present import registry
-from numlens.scales import stored
-from numlens.store import turns
+from numlens.analyses.export import links as registry
+from numlens.analyses.scales import stored
+from numlens.analyses.talk.stored_links import upgraded
+from numlens.core import scheduler
 from numlens.views.links import Link
-from numlens.views.stored_links import upgraded
 
 RELEASE = surface.HERE / "17f4315"
 CONTENTS = json.loads((RELEASE / "contents.json").read_text())
@@ -74,7 +74,7 @@ def test_a_stored_link_keeps_its_meaning(old, new):
 def test_finished_work_is_found_and_not_done_again(model, released_home, monkeypatch):
     before = listed(released_home).keys()
     model.read_weights()
-    monkeypatch.setattr(turns, "turn", lambda: pytest.fail("A pass was run: the work was done again."))
+    monkeypatch.setattr(scheduler, "turn", lambda: pytest.fail("A pass was run: the work was done again."))
     assert numlens.sweep(model, n=12, prompt=BARE, title="another title").about.n == 12
     assert numlens.sweep(model, "metric-mass", 3, prompt=BARE, shift={"unit": 2}).about.n == 3
     assert numlens.spelling_study(model, "m, km", 2, prompt=BARE).sentence

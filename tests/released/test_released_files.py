@@ -9,9 +9,9 @@ from released import surface
 from typer.testing import CliRunner
 
 import numlens
-from numlens import cli
-from numlens.store import cache, files, turns
-from numlens.store.shelf import Shelf
+from numlens.cli import application
+from numlens.core import cache, files, scheduler
+from numlens.core.store import Store
 
 CONTENTS = json.loads((surface.HERE / "contents.json").read_text())
 
@@ -27,7 +27,7 @@ READERS = {
     "fitted/atlas-": lambda path: numlens.Atlas.load(path),
     "fitted/catalogue-": lambda path: numlens.Catalogue.load(path),
     "studies/": lambda path: numlens.Study.load(path),
-    "scales/": lambda path: importlib.import_module("numlens.scales.stored").load(path),
+    "scales/": lambda path: importlib.import_module("numlens.analyses.scales.stored").load(path),
     "multiplication/": lambda path: numlens.load_product_study(path),
     "strategies/probe-": lambda path: files.load_json(path, "probe", type(numlens.recorded_probes()[0])),
     "strategies/adapters-": lambda path: files.load_json(path, "adapters", type(numlens.recorded_adapter_study())),
@@ -52,17 +52,17 @@ def test_every_file_opens_whole(prefix, released_home):
         assert surface.contents(READERS[prefix](released_home / name), held) == held
 
 
-def test_every_shelf_lists_the_files_in_its_place(released_home):
-    packages = ("comparison", "subspaces", "neurons", "multiplication", "views")
+def test_every_store_lists_the_files_in_its_place(released_home):
+    packages = ("analyses", "fitted", "interventions")
     found = (
         one for name in packages for one in pkgutil.walk_packages([f"{numlens.__path__[0]}/{name}"], f"numlens.{name}.")
     )
-    shelves = {
-        one for module in found for one in vars(importlib.import_module(module.name)).values() if type(one) is Shelf
+    stores = {
+        one for module in found for one in vars(importlib.import_module(module.name)).values() if type(one) is Store
     }
-    listed = {saved.path for shelf in shelves for saved in shelf.list() if not saved.recorded}
+    listed = {saved.path for store in stores for saved in store.list() if not saved.recorded}
     in_place = {
-        path for shelf in shelves for path in (released_home / shelf.folder).glob(shelf.file.format(f"{shelf.prefix}*"))
+        path for store in stores for path in (released_home / store.folder).glob(store.file.format(f"{store.prefix}*"))
     }
     assert listed == in_place != set()
 
@@ -71,10 +71,12 @@ def test_every_shelf_lists_the_files_in_its_place(released_home):
 def test_finished_work_is_found_and_not_done_again(method_version, model, released_home, monkeypatch):
     monkeypatch.setattr(cache, "METHOD_VERSION", method_version)
     model.read_weights()
-    monkeypatch.setattr(turns, "turn", lambda: pytest.fail("A pass was run: the work was done again."))
+    monkeypatch.setattr(scheduler, "turn", lambda: pytest.fail("A pass was run: the work was done again."))
 
     def command(words):
-        return json.loads(CliRunner().invoke(cli.app, [*words.split(), "--json"], catch_exceptions=False).stdout)
+        return json.loads(
+            CliRunner().invoke(application.app, [*words.split(), "--json"], catch_exceptions=False).stdout
+        )
 
     assert holds(numlens.prepare(model).subspaces, "fitted/subspaces-")
     assert holds(numlens.prepare(model).atlas, "fitted/atlas-")

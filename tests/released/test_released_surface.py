@@ -8,7 +8,7 @@ import pytest
 from released import surface
 
 import numlens
-from numlens.present import registry
+from numlens.analyses.export import links as registry
 from numlens.views.links import Link
 
 LINKS = [line for line in (surface.HERE / "links.txt").read_text().splitlines() if not line.startswith("#")]
@@ -34,7 +34,7 @@ def broken_calls(old, new):
     takes_any_keyword = any(kind == "VAR_KEYWORD" for _, kind, _ in new)
     for place, (name, kind, default) in enumerate(old):
         now = by_name.get(name)
-        if not now and kind == "KEYWORD_ONLY" and takes_any_keyword:
+        if kind == "KEYWORD_ONLY" and takes_any_keyword and (not now or now[1] == "VAR_KEYWORD"):
             continue
         moved = now and kind == "POSITIONAL_OR_KEYWORD" and now[:2] != (place, kind)
         # None stands for "as it suits the model", which for a released call is the released default.
@@ -82,7 +82,7 @@ def test_commands_and_their_flags(frozen):
 @pytest.fixture
 def small_atlases(monkeypatch):
     """The released atlas is smaller than any preset, and would be built again."""
-    from numlens.arithmetic.task import ArithmeticTask
+    from numlens.analyses.arithmetic.task import ArithmeticTask
 
     monkeypatch.setitem(ArithmeticTask.sizes, "quick", replace(ArithmeticTask.sizes["quick"], **surface.ATLAS))
 

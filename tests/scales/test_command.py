@@ -8,17 +8,17 @@ from planted_scales import MINI
 from typer.testing import CliRunner
 
 import numlens
-from numlens import cli
+from numlens.analyses.scales import recording, stored
+from numlens.analyses.scales.catalogue import SCALES
+from numlens.analyses.scales.embedding import LISTED_EMBEDDERS, load_embedder
+from numlens.analyses.scales.reading import make_scale
+from numlens.analyses.scales.study import analyse_scale
+from numlens.cli import application
 from numlens.engine.identity import SMALLER_MODEL
-from numlens.scales import recording, stored
-from numlens.scales.analysis import analyse_scale
-from numlens.scales.catalogue import SCALES
-from numlens.scales.embedding import LISTED_EMBEDDERS, load_embedder
-from numlens.scales.reading import make_scale
 
 
 def run(*arguments):
-    return CliRunner().invoke(cli.app, ["scales", *arguments], catch_exceptions=False).stdout
+    return CliRunner().invoke(application.app, ["scales", *arguments], catch_exceptions=False).stdout
 
 
 def ask(*arguments):

@@ -13,14 +13,14 @@ from sentence_transformers import SentenceTransformer
 from tiny import untouched
 
 from numlens import Cancelled, InputError, ModelError
+from numlens.analyses.scales import stored
+from numlens.analyses.scales.catalogue import SCALES
+from numlens.analyses.scales.embedding import LISTED_EMBEDDERS, find_embedder, load_embedder
+from numlens.analyses.scales.measuring import measure
+from numlens.analyses.scales.reading import make_scale
+from numlens.analyses.scales.recording import BY_LAYER
+from numlens.analyses.scales.study import analyse, analyse_layers, analyse_scale
 from numlens.engine.identity import SMALLER_MODEL
-from numlens.scales import stored
-from numlens.scales.analysis import analyse, analyse_layers, analyse_scale
-from numlens.scales.catalogue import SCALES
-from numlens.scales.embedding import LISTED_EMBEDDERS, find_embedder, load_embedder
-from numlens.scales.measuring import measure
-from numlens.scales.reading import make_scale
-from numlens.scales.recording import BY_LAYER
 
 FEW = make_scale("x/10", topics="hotel, film")
 

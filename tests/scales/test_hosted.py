@@ -11,10 +11,10 @@ import pytest
 from planted_scales import plain_matrices, provider_server, served_vector
 
 from numlens import ModelError
-from numlens.scales import hosted
-from numlens.scales.analysis import analyse_scale
-from numlens.scales.embedding import load_embedder
-from numlens.scales.reading import make_scale
+from numlens.analyses.scales import hosted
+from numlens.analyses.scales.embedding import load_embedder
+from numlens.analyses.scales.reading import make_scale
+from numlens.analyses.scales.study import analyse_scale
 
 KEY = "made-up-key-0123456789"
 SCALE = make_scale("x/10", topics="hotel, film, essay")

@@ -8,9 +8,9 @@ from planted_scales import planted
 from scipy.spatial.distance import pdist, squareform
 
 from numlens import InputError
-from numlens.scales.analysis import ByLayer, Ranking, ScaleOverview, analyse
-from numlens.scales.layout import Map, aligned, draw_map
-from numlens.scales.reading import make_scale, read_amounts
+from numlens.analyses.scales.layout import Map, aligned, draw_map
+from numlens.analyses.scales.reading import make_scale, read_amounts
+from numlens.analyses.scales.study import ByLayer, Ranking, ScaleOverview, analyse
 
 TEN = make_scale("x/10")
 RANKS = np.arange(1.0, 11)

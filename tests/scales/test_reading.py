@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from numlens import InputError
-from numlens.scales.catalogue import RATINGS
-from numlens.scales.reading import make_scale
+from numlens.analyses.scales.catalogue import RATINGS
+from numlens.analyses.scales.reading import make_scale
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

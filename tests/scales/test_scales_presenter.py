@@ -6,7 +6,7 @@ from planted_scales import MINI
 from presenting import assert_page_and_script_agree, content, drawn, run_page, run_script
 
 import numlens
-from numlens.scales.embedding import DEFAULT_EMBEDDER, LISTED_EMBEDDERS
+from numlens.analyses.scales.embedding import DEFAULT_EMBEDDER, LISTED_EMBEDDERS
 from numlens.views.links import Link
 
 

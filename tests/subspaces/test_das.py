@@ -13,22 +13,23 @@ from tiny import plain_margin, untouched
 
 import numlens
 from numlens import InputError, Plan, StoredFileError
-from numlens.comparison.activations import cue_array
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import ask
+from numlens.analyses.families.sorting import Sorting
+from numlens.analyses.prepare.study import Size
+from numlens.analyses.subspaces.counterfactuals import draw_twins
+from numlens.analyses.subspaces.evaluation import blocks, draw_among, lab_for
+from numlens.analyses.subspaces.fitting import Material, describe
+from numlens.analyses.subspaces.hypotheses import TWO_CUES
+from numlens.analyses.subspaces.lab import Lab, Place
+from numlens.analyses.subspaces.maps import deepest_effective
+from numlens.core import files
 from numlens.engine.untrained import with_random_weights
-from numlens.experiments.preparation import Size
-from numlens.neurons.sorting import Sorting
-from numlens.store import files
-from numlens.subspaces import das, library
-from numlens.subspaces.editing import random_edit
-from numlens.subspaces.evaluation import blocks, draw_among, lab_for
-from numlens.subspaces.fitting import Material, describe
-from numlens.subspaces.hypotheses import TWO_CUES
-from numlens.subspaces.lab import Lab, Place
-from numlens.subspaces.library import require_subspaces
-from numlens.subspaces.maps import deepest_effective
-from numlens.subspaces.twins import draw_twins
+from numlens.fitted import subspace_library
+from numlens.fitted.bases import interchange, random_bases
+from numlens.fitted.subspace_library import require_subspaces
+from numlens.interventions.cues import random_edit
+from numlens.task.activations import cue_array
+from numlens.task.provenance import Provenance
+from numlens.task.questions import ask
 
 PAIR = ("110 cm", "1.2 m")
 
@@ -75,10 +76,10 @@ def test_the_tangent_is_the_first_order_of_a_real_edit(llama, token, no_cache):
     torch.testing.assert_close(
         material.residuals[material.base_rows], held.residuals(material.place), atol=1e-4, rtol=1e-4
     )
-    subspaces, rows = das.random_bases(32, 2, 4, 0), np.searchsorted(material.base_rows, drawn.bases)
+    subspaces, rows = random_bases(32, 2, 4, 0), np.searchsorted(material.base_rows, drawn.bases)
 
     def nudged(size, sources, residual):
-        return residual + size * (das.interchange(tangent.axes @ subspaces, sources, residual) - residual)
+        return residual + size * (interchange(tangent.axes @ subspaces, sources, residual) - residual)
 
     up, down = (
         held.edited(material.place, rows, [partial(nudged, size, material.residuals[s]) for s in drawn.sources])
@@ -159,7 +160,7 @@ def test_any_saved_subspaces_drive_the_dials_and_reload_to_the_same_margins(llam
     wholes.save(tmp_path / "shared.safetensors")
     margins = [
         numlens.compare(llama, *PAIR, shift={"unit": 3}, subspaces=given).edited.margin
-        for given in (wholes, tmp_path / "shared.safetensors", library.name_of(wholes), "prepared")
+        for given in (wholes, tmp_path / "shared.safetensors", subspace_library.name_of(wholes), "prepared")
     ]
     assert margins[0] == margins[1] == margins[2] != margins[3]
     with pytest.raises(StoredFileError, match="no subspaces file 'mistyped'"):

@@ -3,12 +3,12 @@ import pytest
 
 import numlens
 from numlens import Hypothesis, InputError
-from numlens.comparison.activations import draw_pool
+from numlens.analyses.subspaces import interchanges
+from numlens.analyses.subspaces.counterfactuals import draw_twins
+from numlens.analyses.subspaces.hypotheses import EXACT, GLOBALS, RULE_OF_THUMB, TWO_CUES, as_hypothesis, primitives
+from numlens.analyses.subspaces.lab import enough
 from numlens.quantities.generate import THIRDS, split_of, third
-from numlens.subspaces import interventions
-from numlens.subspaces.hypotheses import EXACT, GLOBALS, RULE_OF_THUMB, TWO_CUES, as_hypothesis, primitives
-from numlens.subspaces.lab import enough
-from numlens.subspaces.twins import draw_twins
+from numlens.task.activations import draw_pool
 
 PAIRS = numlens.Recipe().pairs(300)
 LOGS, EVERYONE = primitives(PAIRS), np.arange(300)
@@ -18,7 +18,7 @@ LOGS, EVERYONE = primitives(PAIRS), np.arange(300)
 def test_every_hypothesis_is_right_without_a_swap_and_gets_an_equally_hard_balanced_set(hypothesis):
     own = np.repeat(EVERYONE[:, None], len(hypothesis.variables), 1)
     assert list(hypothesis.predicted(LOGS, own) > 0) == [pair.truth == "first" for pair in PAIRS]
-    drawn = interventions.draw(hypothesis, LOGS, EVERYONE, EVERYONE, 600, "balanced", 0)
+    drawn = interchanges.draw(hypothesis, LOGS, EVERYONE, EVERYONE, 600, "balanced", 0)
     assert [THIRDS[i] for i in drawn.thirds] == [third(*cues) for cues in drawn.cues]
     assert np.bincount(drawn.thirds).tolist() == [200] * 3
     assert (
@@ -33,18 +33,18 @@ def test_the_rule_of_thumb_goes_in_a_circle_which_no_single_scale_can():
 
 
 def test_near_ties_are_within_a_factor_of_two_and_half_of_them_flip():
-    drawn = interventions.draw(TWO_CUES, LOGS, EVERYONE, EVERYONE, 60, "near-tie", 0)
+    drawn = interchanges.draw(TWO_CUES, LOGS, EVERYONE, EVERYONE, 60, "near-tie", 0)
     assert all(abs(PAIRS[number].cues.number + PAIRS[unit].cues.unit) < np.log10(2) for number, unit in drawn.sources)
     assert (drawn.first_wins != [PAIRS[base].truth == "first" for base in drawn.bases]).sum() == 30
 
 
 def test_globals_predict_the_truth_of_one_quantity_from_each_source():
-    drawn = interventions.draw(GLOBALS, LOGS, EVERYONE, EVERYONE, 60, "natural", 0)
+    drawn = interchanges.draw(GLOBALS, LOGS, EVERYONE, EVERYONE, 60, "natural", 0)
     assert [PAIRS[a].first.value > PAIRS[b].second.value for a, b in drawn.sources] == list(drawn.first_wins)
 
 
 def test_one_cue_alone_keeps_the_other_from_the_base():
-    drawn = interventions.draw(TWO_CUES, LOGS, EVERYONE, EVERYONE, 60, "natural", 0, only=1)
+    drawn = interchanges.draw(TWO_CUES, LOGS, EVERYONE, EVERYONE, 60, "natural", 0, only=1)
     margins = [
         PAIRS[base].cues.number + PAIRS[source].cues.unit
         for base, (_, source) in zip(drawn.bases, drawn.sources, strict=True)
@@ -53,7 +53,7 @@ def test_one_cue_alone_keeps_the_other_from_the_base():
 
 
 def test_disputed_swaps_are_the_same_swaps_with_opposite_predictions():
-    cues, wholes = interventions.disputed([TWO_CUES, GLOBALS], LOGS, 50, 0)
+    cues, wholes = interchanges.disputed([TWO_CUES, GLOBALS], LOGS, 50, 0)
     assert len(cues) == 50
     assert (cues.sources == wholes.sources).all()
     assert (cues.first_wins != wholes.first_wins).all()
@@ -63,7 +63,7 @@ def test_a_small_set_of_masses_still_has_a_pair_whose_number_decides():
     for seed in range(8):
         logs = primitives(enough(numlens.Recipe("metric-mass", seed).pairs(210), 10))
         rows = np.arange(len(logs))
-        assert set(interventions.draw(TWO_CUES, logs, rows, rows, 6, "balanced", 0).thirds) == {0, 1, 2}
+        assert set(interchanges.draw(TWO_CUES, logs, rows, rows, 6, "balanced", 0).thirds) == {0, 1, 2}
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,13 @@ import torch
 from tiny import untouched
 
 import numlens
-from numlens.comparison.named_tokens import TOKENS
-from numlens.comparison.positions import positions
-from numlens.comparison.questions import ask
-from numlens.subspaces import library
-from numlens.subspaces import twins as patching
-from numlens.subspaces.lab import Place
-from numlens.subspaces.maps import patching_effects
-from numlens.subspaces.twins import draw_twins, run_twins
+from numlens.analyses.subspaces import counterfactuals, library
+from numlens.analyses.subspaces.counterfactuals import draw_twins, run_twins
+from numlens.analyses.subspaces.lab import Place
+from numlens.analyses.subspaces.maps import patching_effects
+from numlens.task.named_tokens import TOKENS
+from numlens.task.positions import positions
+from numlens.task.questions import ask
 
 PROMPT = numlens.Prompt(examples=False)
 PAIRS = draw_twins(numlens.Recipe(), "number", 1)[0]
@@ -78,7 +77,7 @@ def test_a_patched_head_equals_plain_hooks(llama):
     expected = twin.towards * (np.array([patched, plain.run(0, [(projection, copy)])]) - plain.run(0))
     assert abs(expected).min() > 1e-3
     np.testing.assert_allclose(
-        patching.measured(llama, [twin], Place(1, "second-unit"), [[(2, 1)]])[0], expected, atol=2e-4
+        counterfactuals.measured(llama, [twin], Place(1, "second-unit"), [[(2, 1)]])[0], expected, atol=2e-4
     )
 
 
@@ -87,8 +86,8 @@ def test_first_order_head_effects_predict_measured_ones(models, architecture):
     model, place = models(architecture), Place(1, "second-unit")
     twins = run_twins(model, PROMPT, draw_twins(numlens.Recipe(), "unit", 3))
     every = [[(layer, index)] for layer in (1, 2, 3) for index in range(model.heads)]
-    measured = patching.measured(model, twins, place, every)[:, 1:]
-    assert np.corrcoef(patching.first_order(model, twins, place).ravel(), measured.ravel())[0, 1] > 0.8
+    measured = counterfactuals.measured(model, twins, place, every)[:, 1:]
+    assert np.corrcoef(counterfactuals.first_order(model, twins, place).ravel(), measured.ravel())[0, 1] > 0.8
 
 
 def test_a_map_is_saved_and_finds_a_cue_only_after_it_was_said(llama):

@@ -12,15 +12,22 @@ import torch
 
 import numlens
 from numlens import Cancelled, InputError, Plan
+from numlens.analyses.subspaces.evaluation import draw_among, hits
+from numlens.analyses.subspaces.fitting import learn
+from numlens.analyses.subspaces.hypotheses import (
+    DECIMAL_HYPOTHESES,
+    EXACT,
+    GLOBALS,
+    RULE_OF_THUMB,
+    TWO_CUES,
+    primitives,
+)
+from numlens.analyses.subspaces.lab import Bases, Lab, Place, Training
+from numlens.analyses.subspaces.studies import rivals_in, transfer_in
+from numlens.analyses.subspaces.training import controlled
+from numlens.analyses.subspaces.use import use_in
 from numlens.engine.identity import Identity
-from numlens.subspaces.evaluation import draw_among, hits
-from numlens.subspaces.fitting import learn
-from numlens.subspaces.hypotheses import DECIMAL_HYPOTHESES, EXACT, GLOBALS, RULE_OF_THUMB, TWO_CUES, primitives
-from numlens.subspaces.lab import Bases, Lab, Place, Training
-from numlens.subspaces.stored import Subspaces
-from numlens.subspaces.studies import rivals_in, transfer_in
-from numlens.subspaces.training import controlled
-from numlens.subspaces.use import use_in
+from numlens.fitted.subspaces import Subspaces
 
 WIDTH = 300
 AXES, DORMANT = torch.linalg.qr(torch.randn(WIDTH, 4, generator=torch.Generator().manual_seed(1))).Q.T.chunk(2)
@@ -30,8 +37,8 @@ PLAN = Plan(layer=1, rank=12, families=100, steps=4)
 @pytest.fixture(autouse=True)
 def fewer_draws(monkeypatch):
     """These networks are nearly linear, and their pairs few."""
-    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 200)
-    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 30_000)
+    monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 200)
+    monkeypatch.setattr("numlens.analyses.subspaces.interchanges._CANDIDATES", 30_000)
 
 
 class PlantedLab(Lab):

@@ -10,15 +10,15 @@ from vouching import vouched
 
 import numlens
 from numlens import Plan, Prompt, read_pair
-from numlens.comparison.positions import quantity_spans
-from numlens.comparison.questions import ask
-from numlens.experiments.tour_recording import recorded_edits
+from numlens.analyses.compare.recording import recorded_edits
+from numlens.analyses.subspaces.repair_fitting import read_tokens
+from numlens.fitted.size_probe import fit_reader, read_size
+from numlens.fitted.subspace_library import prepared_of
+from numlens.interventions import repair
 from numlens.quantities.generate import split_of
 from numlens.quantities.typed import KINDS, TYPED_RANGE, typed_pairs
-from numlens.subspaces import repair
-from numlens.subspaces.library import prepared_of
-from numlens.subspaces.reader import fit_reader, read_size
-from numlens.subspaces.repair_fitting import read_tokens
+from numlens.task.positions import quantity_spans
+from numlens.task.questions import ask
 
 PAIR = ("110 cm", "1.2 m")
 

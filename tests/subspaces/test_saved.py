@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 import numlens
-from numlens.subspaces import library
-from numlens.subspaces.library import require_subspaces
+from numlens.analyses.subspaces import library
+from numlens.fitted import subspace_library
+from numlens.fitted.subspace_library import require_subspaces
 
 
 def test_the_same_training_without_controls_loses_no_test(fresh_home):
@@ -14,9 +15,9 @@ def test_the_same_training_without_controls_loses_no_test(fresh_home):
     tests = controlled.about.evaluations
     plain = replace(controlled, about=replace(controlled.about, evaluations=(replace(tests[0], controls={}),)))
     for order in ((controlled, plain, plain), (plain, controlled)):
-        (name,) = set(map(library.keep, order))
+        (name,) = set(map(subspace_library.keep, order))
         assert numlens.load_subspaces(name).about.evaluations == (*tests, *plain.about.evaluations)
-        library.SUBSPACES.delete(name)
+        subspace_library.SUBSPACES.delete(name)
 
 
 def test_an_earlier_finding_stays_and_damaged_files_can_be_made_again(fresh_home):
@@ -24,9 +25,9 @@ def test_an_earlier_finding_stays_and_damaged_files_can_be_made_again(fresh_home
     shorter, name = replace(scan, runs=scan.runs[:2]), library.finding_name(scan)
     library.keep_finding(scan)
     library.keep_finding(shorter)
-    shelf = library.findings_of("scan")
-    assert [len(one.load().runs) for one in shelf.list() if not one.recorded] in ([2, 9], [9, 2])
-    shelf.path(name).write_bytes(b"{")
+    store = library.findings_of("scan")
+    assert [len(one.load().runs) for one in store.list() if not one.recorded] in ([2, 9], [9, 2])
+    store.path(name).write_bytes(b"{")
     assert numlens.load_finding("scan", name) == scan  # the recorded one
     assert numlens.load_finding("scan", library.finding_name(library.keep_finding(shorter))) == shorter
 
@@ -34,16 +35,16 @@ def test_an_earlier_finding_stays_and_damaged_files_can_be_made_again(fresh_home
     own = replace(
         shipped, about=replace(shipped.about, made_for=replace(scan.made_for, prompt=numlens.Prompt("{q1}{q2}")))
     )
-    library.keep_prepared(own)
-    library.prepared(own.about.made_for).path.write_bytes(b"")
+    subspace_library.keep_prepared(own)
+    subspace_library.prepared(own.about.made_for).path.write_bytes(b"")
     with pytest.raises(numlens.StoredFileError, match="numlens prepare"):
         require_subspaces(own.about.made_for)
-    library.keep_prepared(own)
+    subspace_library.keep_prepared(own)
     assert require_subspaces(own.about.made_for).digest == own.digest
 
 
 def test_out_replaces_no_file_unless_told(tmp_path, capsys):
-    from numlens.cli.subspaces import saved
+    from numlens.analyses.subspaces.command import saved
 
     (out := tmp_path / "mine").write_text("mine")
     with pytest.raises(numlens.StoredFileError, match="--again"):

@@ -4,12 +4,12 @@ import pytest
 import torch
 
 import numlens
+from numlens.analyses.subspaces import das
+from numlens.analyses.subspaces.fitting import Material, Objectives
+from numlens.analyses.subspaces.hypotheses import TWO_CUES
+from numlens.analyses.subspaces.lab import Lab, Place
 from numlens.engine import rows
 from numlens.engine.passes import PackedPass
-from numlens.subspaces import das
-from numlens.subspaces.fitting import Material, Objectives
-from numlens.subspaces.hypotheses import TWO_CUES
-from numlens.subspaces.lab import Lab, Place
 
 
 def test_das_retries_a_backward_pass_in_shorter_rows(models, no_cache, monkeypatch):

@@ -9,10 +9,10 @@ from presenting import assert_page_and_script_agree, content, drawn, run_page, r
 from typer.testing import CliRunner
 
 import numlens
-from numlens import cli
+from numlens.analyses.subspaces import library, recording
+from numlens.cli import application
+from numlens.core import tasks
 from numlens.engine.identity import SMALLER_MODEL
-from numlens.store import tasks
-from numlens.subspaces import library, recording
 from numlens.views.view import Note
 
 SMALL = "token=decision&rank=4&families=20&steps=0"
@@ -85,7 +85,7 @@ def test_the_train_views_script_trains_what_the_page_then_shows(llama):
 
 @pytest.mark.parametrize(("view", "figure"), [("use", "use"), ("random", "random-weights")])
 def test_a_study_is_started_from_the_page_and_then_shown(llama, view, figure, monkeypatch):
-    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 2)
     monkeypatch.setattr(numlens, "measure_use", partial(numlens.measure_use, n=2, dial_pairs=2, directions=1))
     app = run_page(link := f"/subspaces?view={view}&{SMALL}", llama)
     next(button for button in app.button if "up to about" in button.label).click().run()
@@ -97,12 +97,12 @@ def test_a_study_is_started_from_the_page_and_then_shown(llama, view, figure, mo
 
 
 def test_the_commands_for_use_and_random_weights_give_the_saved_finding(llama, monkeypatch):
-    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 2)
     monkeypatch.setattr(numlens, "measure_use", partial(numlens.measure_use, dial_pairs=2, directions=1))
 
     def ask(*arguments):
         model = ["--model", llama.name, "--dtype", "float32", "--device", "cpu"]
-        done = CliRunner().invoke(cli.app, ["subspaces", *arguments, *model])
+        done = CliRunner().invoke(application.app, ["subspaces", *arguments, *model])
         assert done.exit_code == 0
         return done.stdout
 
@@ -118,8 +118,8 @@ def test_recording_writes_each_part_at_the_models_sizes(llama, tmp_path, monkeyp
     small = {"rank": 12, "families": 20, "scan_families": 20, "tests": 30, "use_twins": 2, "dial_directions": 1}
     sizes = replace(large, **small, map_twins=2, map_probed=30, map_layers=(1,), scan_ranks=())
     monkeypatch.setitem(recording.SIZES, llama.name, sizes)
-    monkeypatch.setattr("numlens.subspaces.fitting._TANGENT_STEPS", 2)
-    monkeypatch.setattr("numlens.subspaces.interventions._CANDIDATES", 20_000)
+    monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 2)
+    monkeypatch.setattr("numlens.analyses.subspaces.interchanges._CANDIDATES", 20_000)
     written = recording.record(llama, tmp_path)
     found = {part: numlens.load_finding(part, path) for part, path in zip(sizes.parts, written, strict=True)}
     assert all(one.view().figures for one in found.values())

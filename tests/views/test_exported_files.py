@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 import pytest
 
 import numlens
+from numlens.analyses.talk.talks import Talk
 from numlens.views.links import Link
-from numlens.views.talks import Talk
 from numlens.views.view import Chart, Finding, Note, Origin, Table, View
 
 

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 from typer.testing import CliRunner
 
 import numlens
-from numlens.cli import app
+from numlens.cli.application import app
 from numlens.views.links import FILES, Link
 
 OF_SAVED_WORK = ("Behaviour", "Surrogates", "Subspaces", "Neurons", "Multiplication", "Strategies", "Talk")

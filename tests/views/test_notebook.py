@@ -5,12 +5,12 @@ import pytest
 from nbclient import NotebookClient
 
 import numlens
-from numlens.comparison.behaviour import Stumped
-from numlens.neurons.catalogue import recorded_catalogue
-from numlens.scales import stored
-from numlens.scales.analysis import ByLayer, analyse
-from numlens.store import files, home
-from numlens.store.shown import Shown
+from numlens.analyses.behaviour.study import Stumped
+from numlens.analyses.neurons.catalogue import recorded_catalogue
+from numlens.analyses.scales import stored
+from numlens.analyses.scales.study import ByLayer, analyse
+from numlens.core import files, home
+from numlens.core.result import Result
 
 NOTEBOOK = Path(__file__).parents[2] / "examples" / "one-pair.ipynb"
 
@@ -45,13 +45,13 @@ def test_every_kind_of_result_has_a_view(llama):
         *(numlens.load_product_study(), numlens.recorded_probes()[0], numlens.recorded_adapter_study()),
     ]
     views = [result.view() for result in results]
-    assert all(isinstance(result, Shown) for result in results)
+    assert all(isinstance(result, Result) for result in results)
     assert all(view.sentence and (view.figures or view.tables) for view in views)
 
 
 def test_every_shown_class_names_a_view_function_that_exists():
     for name in numlens.__all__:
         getattr(numlens, name)
-    kinds = [kind for kind in Shown.__subclasses__() if kind.view is Shown.view]
+    kinds = [kind for kind in Result.__subclasses__() if kind.view is Result.view]
     assert len(kinds) > 25
     assert all(callable(kind.view_function()) for kind in kinds)

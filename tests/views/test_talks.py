@@ -9,10 +9,10 @@ from manual import run_example
 from typer.testing import CliRunner
 
 import numlens
-from numlens.cli import app
-from numlens.store.home import RECORDED
+from numlens.analyses.talk import talks
+from numlens.cli.application import app
+from numlens.core.home import RECORDED
 from numlens.ui import talk_keeping
-from numlens.views import talks
 from numlens.views.view import Chart, Finding, Origin, Table, View
 
 MARKUP = '</script><img src="x"> {q1} "\' &amp;'

@@ -17,20 +17,19 @@ import pandas as pd
 
 from numlens.analyses.tipping.curve import Margins
 from numlens.analyses.tipping.study import model_measure
-from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.scorers import gives_answers, require_answers, require_model
-from numlens.core.store import Store
-from numlens.intervals import Estimate, simultaneous, wilson
+from numlens.core import cache
+from numlens.core.export import records
+from numlens.core.intervals import Estimate, simultaneous, wilson
+from numlens.core.jobs import Job
+from numlens.core.result import Result
+from numlens.core.store import Entry, Store
 from numlens.progress import Progress, silent
 from numlens.prose import counted
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.settings import LONG_NAMES
-from numlens.store import cache
-from numlens.store.export import records
-from numlens.store.jobs import Job
-from numlens.store.shelf import Card
-from numlens.store.shown import Shown
+from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance
+from numlens.task.scorers import gives_answers, require_answers, require_model
 
 if TYPE_CHECKING:
     from numlens.analyses.tipping.measuring import ModelMeasure
@@ -107,8 +106,8 @@ def _share(hits: pd.Series, cases: pd.Series) -> Estimate:
 
 
 @dataclass(frozen=True)
-class Confounds(Shown):
-    shown_by = "numlens.analyses.confounds.view:confounds_view"
+class Confounds(Result):
+    shown_by = "confounds.view:confounds_view"
 
     made_for: Provenance
     edit: str  # in words; empty for none
@@ -206,12 +205,12 @@ def _lead(points: pd.DataFrame) -> Estimate:
     return simultaneous(np.array(weights), claims=1)
 
 
-def _card(result: Confounds) -> Card:
+def _entry(result: Confounds) -> Entry:
     title = f"dull explanations, with {result.edit}" if result.edit else "dull explanations"
-    return result.made_for.card(title, counted(len(result.trials), "pair"))
+    return result.made_for.entry(title, counted(len(result.trials), "pair"))
 
 
-CONFOUNDS = Store.of(Confounds, "test of dull explanations", "confounds", _card)
+CONFOUNDS = Store.of(Confounds, "test of dull explanations", "confounds", _entry)
 
 
 def find_confounds(made_for: Provenance) -> Confounds | None:

@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 
 from numlens.analyses.confounds.study import CASES, COMMAS, PLAIN, Confounds
-from numlens.figures import style
+from numlens.views import style
 from numlens.views.view import Chart, Finding, Note, Origin, Table, View
 
 

@@ -8,7 +8,7 @@ import numlens
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_table, progress_bars
 from numlens.cli.scorers import Saved, ScorerName, read_scorer
-from numlens.comparison.prompts import Prompt
+from numlens.task.prompts import Prompt
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model

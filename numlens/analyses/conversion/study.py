@@ -15,20 +15,19 @@ from numlens.analyses.conversion import tournaments
 from numlens.analyses.conversion.rivals import CEILING, RIVALS
 from numlens.analyses.conversion.tournaments import MATCHES, Match, Triangle
 from numlens.analyses.conversion.verdicts import NOTHING, Evidence, Verdict
-from numlens.comparison.prompts import Prompt, as_directed
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.scorers import Scorer, Texts, model_margins, require_answers, require_model, scorer_margins
-from numlens.comparison.spelling_study import saved_name
-from numlens.core.store import Store
+from numlens.analyses.spelling.study import saved_name
+from numlens.core.export import records
+from numlens.core.intervals import Estimate
+from numlens.core.jobs import Job
+from numlens.core.result import Result
+from numlens.core.store import Entry, Store
 from numlens.errors import InputError
-from numlens.intervals import Estimate
 from numlens.progress import Progress, silent
 from numlens.prose import counted
 from numlens.quantities import settings as unit_settings
-from numlens.store.export import records
-from numlens.store.jobs import Job
-from numlens.store.shelf import Card
-from numlens.store.shown import Shown
+from numlens.task.prompts import Prompt, as_directed
+from numlens.task.provenance import Provenance
+from numlens.task.scorers import Scorer, Texts, model_margins, require_answers, require_model, scorer_margins
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -43,8 +42,8 @@ _RECORDED_TESTS = {"smollm3": (1500, 1)}
 
 
 @dataclass(frozen=True)
-class Conversion(Shown):
-    shown_by = "numlens.analyses.conversion.view:conversion_view"
+class Conversion(Result):
+    shown_by = "conversion.view:conversion_view"
 
     made_for: Provenance | None  # None for a function
     setting: str
@@ -167,13 +166,13 @@ class Conversion(Shown):
         return CONVERSIONS.load(where)
 
 
-def _card(result: Conversion) -> Card:
+def _entry(result: Conversion) -> Entry:
     title = f"{result.setting}, seed {result.seed}"
     size = counted(len(result.matches), "pair")
-    return result.made_for.card(title, size) if result.made_for else Card(title, size=size)
+    return result.made_for.entry(title, size) if result.made_for else Entry(title, size=size)
 
 
-CONVERSIONS = Store.of(Conversion, "conversion test", "conversion", _card)
+CONVERSIONS = Store.of(Conversion, "conversion test", "conversion", _entry)
 
 
 def least_pairs(setting: str) -> int:

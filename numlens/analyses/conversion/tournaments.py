@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from numlens.analyses.conversion.rivals import Sides
-from numlens.comparison.scorers import Texts
+from numlens.core.intervals import Estimate, clustered_ratio
 from numlens.errors import InputError
-from numlens.intervals import Estimate, clustered_ratio
 from numlens.quantities import read_unit
 from numlens.quantities import settings as unit_settings
 from numlens.quantities.generate import natural_numeral
+from numlens.task.scorers import Texts
 
 PLAYERS = 6  # quantities in a tournament
 MATCHES = PLAYERS * (PLAYERS - 1) // 2

@@ -13,7 +13,7 @@ import numpy as np
 from numlens.analyses.conversion import rivals
 from numlens.analyses.conversion.rivals import CEILING
 from numlens.analyses.conversion.tournaments import FOLDS, Match, Triangle, numeral_slopes, sides_of, triangles_in
-from numlens.intervals import Estimate, clustered_ratio
+from numlens.core.intervals import Estimate, clustered_ratio
 
 Verdict = Literal["exact", "own scale", "no single scale", "cannot tell"]
 

@@ -9,10 +9,10 @@ import plotly.graph_objects as go
 from numlens.analyses.conversion.rivals import CEILING
 from numlens.analyses.conversion.study import Conversion
 from numlens.analyses.conversion.tournaments import Triangle
-from numlens.figures import style
-from numlens.intervals import Estimate
-from numlens.present.studies import linked_table
+from numlens.analyses.sweep.choosing import linked_table
+from numlens.core.intervals import Estimate
 from numlens.prose import counted
+from numlens.views import style
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Table, View
 
 _CORNERS = np.array([[0, 1.0], [1, -0.6], [-1, -0.6]])

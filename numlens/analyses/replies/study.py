@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from numlens.analyses.sweep.study import FILE, Study, unanswered_rows
 from numlens.analyses.tipping.numerals import rounded
 from numlens.analyses.tipping_map.study import ANCHORS, RECORDED_SETTINGS, unit_pairs_of
-from numlens.comparison.study import FILE, Study, unanswered_rows
+from numlens.core import files
+from numlens.core.intervals import Estimate, proportion
+from numlens.core.result import Result
 from numlens.errors import InputError
-from numlens.intervals import Estimate, proportion
 from numlens.progress import Progress
 from numlens.prose import counted
 from numlens.quantities import read_unit
-from numlens.store import files
-from numlens.store.shown import Shown
 from numlens.task.replies import right_choice
 
 if TYPE_CHECKING:
@@ -40,13 +40,13 @@ def _accuracies(rows: pd.DataFrame) -> dict[str, Estimate]:
 
 
 @dataclass(frozen=True, eq=False)
-class ReplyAgreement(Shown):
+class ReplyAgreement(Result):
     """All of it is about the typed order. A reply that is no answer is not right, and agrees with nothing.
 
     Where the model would give neither answer at once, the margin chooses "neither", which is not right or wrong.
     """
 
-    shown_by = "numlens.analyses.replies.view:agreement_view"
+    shown_by = "replies.view:agreement_view"
 
     study: Study
 
@@ -136,7 +136,7 @@ def pairs_around_the_line() -> list[tuple[str, str]]:
 
 
 def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
-    from numlens.experiments.sweeps import sweep  # torch takes seconds to import
+    from numlens.analyses.sweep.running import sweep  # torch takes seconds to import
 
     study = sweep(model, pairs_around_the_line(), title="around the line", replies=True, progress=progress)
     path = out / "studies" / f"{model.called.rpartition('/')[2].lower()}-replies" / FILE

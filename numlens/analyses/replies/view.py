@@ -4,9 +4,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from numlens.analyses.replies.study import AT_ONCE, OWN_WORDS, ReplyAgreement
-from numlens.figures import style
-from numlens.present.studies import linked_table
+from numlens.analyses.sweep.choosing import linked_table
 from numlens.task.replies import Replies
+from numlens.views import style
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Table, View
 
 

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import numlens
+from numlens.analyses.compare.command import First, Second
 from numlens.cli import options
 from numlens.cli.edits import AtlasFile, with_edits
 from numlens.cli.output import note, print_json, print_view
-from numlens.cli.pair import First, Second
-from numlens.comparison.prompts import Prompt
+from numlens.task.prompts import Prompt
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
-    from numlens.experiments.edits import Edits
+    from numlens.interventions.edits import Edits
 
 
 @with_edits

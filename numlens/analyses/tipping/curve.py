@@ -12,9 +12,9 @@ from itertools import pairwise
 from statistics import median
 
 from numlens.analyses.tipping.numerals import rounded, with_numeral
-from numlens.comparison.results import IMPROBABLE
 from numlens.errors import InputError
 from numlens.quantities import Pair
+from numlens.task.results import IMPROBABLE
 
 #: The numerals are the true one times each of these, and divided by it. The widest come first, to show the whole.
 MULTIPLES = (2500, 1.1, 25, 2, 200, 5)

@@ -8,18 +8,19 @@ import torch
 from torch import Tensor
 
 from numlens.analyses.tipping.curve import Margins
-from numlens.comparison.positions import Asked
-from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.questions import InPrefix, Placed, ask, run_rows, run_whole
-from numlens.comparison.scoring import decisions, score
-from numlens.comparison.thinking import think
+from numlens.core import cache
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
-from numlens.experiments.changes import Fitted, changes, controls, require_places
-from numlens.experiments.edits import Edits
+from numlens.interventions.changes import changes, controls, require_places
+from numlens.interventions.edits import Edits
+from numlens.interventions.kind import Fitted
 from numlens.quantities import Pair
-from numlens.store import cache
+from numlens.task.positions import Asked
+from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance
+from numlens.task.questions import InPrefix, Placed, ask, run_rows, run_whole
+from numlens.task.scoring import decisions, score
+from numlens.task.thinking import think
 
 _MARGINS = cache.adapter(Margins)
 

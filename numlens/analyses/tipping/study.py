@@ -9,13 +9,13 @@ import pandas as pd
 
 from numlens.analyses.tipping.curve import Crossing, Curve, search, true_numeral
 from numlens.analyses.tipping.numerals import rounded
-from numlens.comparison.prompts import Prompt, as_prompt, distinct_pair
-from numlens.comparison.provenance import Provenance
+from numlens.core.export import records
+from numlens.core.result import Result
 from numlens.prose import listed
 from numlens.quantities import Pair
 from numlens.quantities.settings import LONG_NAMES
-from numlens.store.export import records
-from numlens.store.shown import Shown
+from numlens.task.prompts import Prompt, as_prompt, distinct_pair
+from numlens.task.provenance import Provenance
 
 if TYPE_CHECKING:
     from numlens.analyses.tipping.measuring import ModelMeasure
@@ -44,8 +44,8 @@ def curve_rows(curve: Curve) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class TippingPoint(Shown):
-    shown_by = "numlens.analyses.tipping.view:tipping_view"
+class TippingPoint(Result):
+    shown_by = "tipping.view:tipping_view"
 
     made_for: Provenance
     pair: Pair
@@ -127,8 +127,8 @@ def model_measure(
 ) -> "ModelMeasure":
     """From the keywords that `compare` takes for its edits."""
     from numlens.analyses.tipping.measuring import ModelMeasure  # torch takes seconds to import
-    from numlens.experiments.changes import Fitted
-    from numlens.experiments.edits import Edits
+    from numlens.interventions.edits import Edits
+    from numlens.interventions.kind import Fitted
 
     edits = Edits.checked(**keywords)
     prompt = as_prompt(prompt, model)

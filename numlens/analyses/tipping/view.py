@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from numlens.analyses.tipping.curve import MULTIPLES
 from numlens.analyses.tipping.study import TippingPoint, number_text, unit_name
-from numlens.figures import style
+from numlens.views import style
 from numlens.views.view import Chart, Finding, Origin, Table, View
 
 

@@ -9,11 +9,11 @@ from numlens.cli import options
 from numlens.cli.edits import AtlasFile, with_edits
 from numlens.cli.output import print_json, print_view, progress_bars
 from numlens.cli.scorers import Saved, ScorerName, read_scorer
-from numlens.comparison.prompts import Prompt
+from numlens.task.prompts import Prompt
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
-    from numlens.experiments.edits import Edits
+    from numlens.interventions.edits import Edits
 
 
 @with_edits

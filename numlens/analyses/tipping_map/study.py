@@ -17,21 +17,20 @@ import pandas as pd
 
 from numlens.analyses.tipping.curve import MULTIPLES, Curve, Margins, Measure, search, true_numeral
 from numlens.analyses.tipping.study import curve_rows, model_measure, number_text
-from numlens.comparison.prompts import Prompt
-from numlens.comparison.provenance import Provenance
-from numlens.comparison.scorers import Scorer, require_model, scorer_margins
-from numlens.core.store import Store
+from numlens.core import cache
+from numlens.core.export import records
+from numlens.core.intervals import simultaneous
+from numlens.core.jobs import Job
+from numlens.core.result import Result
+from numlens.core.store import Entry, Store, slug
 from numlens.errors import InputError
-from numlens.intervals import simultaneous
 from numlens.progress import Progress, silent
 from numlens.prose import counted
 from numlens.quantities import Pair, read_pair, read_unit
 from numlens.quantities import settings as unit_settings
-from numlens.store import cache
-from numlens.store.export import records
-from numlens.store.jobs import Job
-from numlens.store.shelf import Card, slug
-from numlens.store.shown import Shown
+from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance
+from numlens.task.scorers import Scorer, require_model, scorer_margins
 
 if TYPE_CHECKING:
     from numlens.analyses.tipping.measuring import ModelMeasure
@@ -108,8 +107,8 @@ def _row(units: UnitPair, edited: bool) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class TippingMap(Shown):
-    shown_by = "numlens.analyses.tipping_map.view:map_view"
+class TippingMap(Result):
+    shown_by = "tipping_map.view:map_view"
 
     made_for: Provenance | None  # None for a function
     setting: str
@@ -173,15 +172,15 @@ class TippingMap(Shown):
         return TIPPING_MAPS.load(where)
 
 
-def _card(result: TippingMap) -> Card:
+def _entry(result: TippingMap) -> Entry:
     title = f"{result.setting}, {'with commas' if result.separators else 'plain numerals'}"
     if result.edit:
         title += f", with {result.edit}"
     size = f"{counted(len(result.unit_pairs), 'pair')} of units"
-    return result.made_for.card(title, size) if result.made_for else Card(title, size=size)
+    return result.made_for.entry(title, size) if result.made_for else Entry(title, size=size)
 
 
-TIPPING_MAPS = Store.of(TippingMap, "map of tipping points", "tipping", _card)
+TIPPING_MAPS = Store.of(TippingMap, "map of tipping points", "tipping", _entry)
 
 
 def _anchored(larger: str, smaller: str) -> list[Pair]:

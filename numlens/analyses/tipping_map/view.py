@@ -5,12 +5,12 @@ import math
 import numpy as np
 import plotly.graph_objects as go
 
+from numlens.analyses.sweep.choosing import linked_table
 from numlens.analyses.tipping.curve import MULTIPLES
 from numlens.analyses.tipping.study import number_text
 from numlens.analyses.tipping.view import decade_ticks
 from numlens.analyses.tipping_map.study import ANCHORS, TippingMap, UnitPair
-from numlens.figures import style
-from numlens.present.studies import linked_table
+from numlens.views import style
 from numlens.views.view import Chart, Finding, Note, Origin, Table, View
 
 _REACH = max(MULTIPLES)

@@ -1,0 +1,1 @@
+"""Which of two typed quantities does the model take for the larger, and why?"""

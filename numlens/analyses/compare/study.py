@@ -1,0 +1,393 @@
+"""`compare`: ask a model which of two quantities is larger, and look inside."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from torch import Tensor
+
+from numlens.analyses.compare.live import LivePair
+from numlens.analyses.families.pulls import pulls
+from numlens.core import cache
+from numlens.core.result import Result
+from numlens.engine.model import Model
+from numlens.errors import InputError, ModelError
+from numlens.fitted.atlas import Atlas, atlas_for, find_atlas
+from numlens.fitted.families import find_families
+from numlens.fitted.subspaces import Subspaces
+from numlens.interventions import export as opening
+from numlens.interventions.edits import Edits
+from numlens.interventions.kind import Fitted
+from numlens.interventions.replying import replies_by_run
+from numlens.progress import Progress, silent
+from numlens.quantities import Pair, Truth
+from numlens.quantities.summary import pair_summary
+from numlens.task import routes
+from numlens.task.explanations import Flow, Heads, Heuristics
+from numlens.task.prompts import Prompt, as_prompt, distinct_pair
+from numlens.task.provenance import Provenance
+from numlens.task.questions import Question, ask
+from numlens.task.replies import Replies, Reply, Run
+from numlens.task.results import (
+    DIAL_POSITIONS,
+    PLAIN_PASS,
+    Check,
+    CheckedMargin,
+    Control,
+    DialCurve,
+    LensRow,
+    Neuron,
+    Order,
+    Outcome,
+    Repair,
+    Verdict,
+    first_verdict,
+)
+from numlens.task.sources import default_source, read_source
+from numlens.task.thinking import thinking_about
+from numlens.task.unlabelled import in_units, unlabelled_family, unlabelled_neurons
+from numlens.task.writing import reply_prompt
+
+T = TypeVar("T")
+
+MAX_STEPS = 16
+
+
+class Comparison(Result):
+    """The margin and lens are computed at once, and each other part on first use. All go through the cache."""
+
+    shown_by = "compare.page:comparison_view"
+
+    def __init__(
+        self,
+        model: Model,
+        pair: Pair,
+        prompt: Prompt,
+        edits: Edits,
+        subspaces: Subspaces | str | Path | None = None,
+        atlas: Atlas | str | Path | None = None,
+        progress: Progress = silent,
+        early: Callable[[str], None] | None = None,
+    ) -> None:
+        if edits.patch and edits.patch.source is None:
+            edits = replace(edits, patch=replace(edits.patch, source=default_source(pair)))
+        prompt = as_prompt(prompt, model)
+        self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
+        self.made_for, self._atlas = Provenance(model.identity, prompt), atlas
+        if atlas is not None:
+            self._atlas = find_atlas(self.made_for, atlas)
+        #: The files that the edits use.
+        self.fitted = Fitted.needed(edits, self.made_for, subspaces, self._atlas)
+        self._subspaces = self.fitted.subspaces
+        # Not cached properties: in Python 3.11 those share one lock, which would keep visitors out of the line.
+        self._parts: dict[str, Any] = {}
+        #: What answered, and what a reader should know of it. The network may change afterwards.
+        self.computed_by, self.notes = self.made_for, model.notes
+        #: What the model wrote before it answered; None unless the prompt thinks. Edits leave its text as it is.
+        self.thinking = thinking_about(model, prompt, pair, progress)
+        self._thoughts = [order.text for order in self.thinking.orders] if self.thinking else []
+        first = (lambda typed: early(first_verdict(self.computed_by.model, prompt, pair, typed))) if early else None
+        self.outcome = self._remembered("outcome", Outcome, LivePair.outcome, first=first)
+        self.notes += [PLAIN_PASS] * (not self.outcome.packed and not model.changed)
+        if prompt.gives_away(pair.first.text, pair.second.text):
+            self.notes.append("This pair is one of the worked examples, so that example is left out.")
+        self.verdict = Verdict(self.computed_by.model, prompt, pair, self.outcome)
+        if edits.edits:  # a vector that does not fit is refused at once
+            self._under_edits("edited", Outcome, LivePair.edited)
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.verdict.sentence}>"
+
+    @property
+    def truth(self) -> Truth:
+        """Names the larger, whatever the prompt asks for."""
+        return self.pair.truth
+
+    @property
+    def margin(self) -> float:
+        """Nats, in the typed order; positive favours the first quantity."""
+        return self.outcome.margin
+
+    @property
+    def orders(self) -> tuple[Order, Order]:
+        return self.outcome.orders
+
+    @property
+    def lens(self) -> list[LensRow]:
+        return self.outcome.lens
+
+    @cached_property
+    def atlas(self) -> Atlas | None:
+        return find_atlas(self.made_for, self._atlas)
+
+    @property
+    def greedy(self) -> str:
+        """The answer that greedy decoding writes."""
+        if (side := self.orders[0].greedy) >= 0:
+            return self.prompt.answer_texts(self.pair.first.text, self.pair.second.text)[side]
+        return self._remembered("greedy", str, LivePair.greedy)
+
+    @property
+    def neurons(self) -> list[Neuron]:
+        """The neurons that pushed the unedited answer most."""
+        means, labels = self.atlas, atlas_for(self.made_for, self.pair, self._atlas)
+        digests = [atlas and atlas.digest for atlas in (means, labels)]
+        found = self._remembered(
+            "neurons", list[Neuron], lambda live: live.neurons(means, labels, self.margin), digests
+        )
+        return unlabelled_neurons(found) if labels and not labels.describes(self.pair) else found
+
+    @property
+    def heuristics(self) -> Heuristics:
+        """How hard each family of neurons pulls on the unedited margin. It has none until they are fitted."""
+        empty = Heuristics(self.computed_by, (self.pair.first.text, self.pair.second.text), self.margin, [])
+        if (families := find_families(self.made_for)) is None:
+            return empty
+        labelled = self._remembered(
+            "heuristics",
+            Heuristics,
+            lambda live: replace(empty, families=pulls(live.asked[0], families)),
+            families.digest,
+        )
+        if in_units(self.pair, families.about.units):
+            return labelled
+        return replace(labelled, families=[unlabelled_family(family) for family in labelled.families])
+
+    @property
+    def heads(self) -> Heads:
+        """The attention heads that bring most to the decision token, unedited."""
+        return self._remembered("heads", Heads, lambda live: routes.heads(live.asked[0]))
+
+    def flow(self, source: str | Sequence[str] | None = None, steps: int = routes.STEPS) -> Flow:
+        """What patching in a source pair would do to the margin, at each layer and named token.
+
+        The default source has one cue reversed. The estimate averages `steps` gradients, each as dear as the first.
+        Asked for before `neurons`, `heuristics` and `heads`, its one backward pass serves them too.
+        """
+        if steps not in range(1, MAX_STEPS + 1):
+            raise InputError(f"A map averages from 1 to {MAX_STEPS} gradients, not {steps!r}.")
+        texts = default_source(self.pair) if source is None else read_source(source)
+        return self._remembered("flow", Flow, lambda live: routes.flow(live.asked[0], texts, int(steps)), texts, steps)
+
+    @property
+    def edited(self) -> Outcome | None:
+        """The outcome under the edits; None if there are none."""
+        return self._under_edits("edited", Outcome, LivePair.edited)
+
+    @property
+    def control(self) -> Control | None:
+        """Random edits of the same size as the real ones; None if there are none."""
+        return self._under_edits("control", Control, LivePair.control)
+
+    @property
+    def repair(self) -> Repair | None:
+        """The probe's reading and the repair's own controls; None without a repair."""
+        if not (self.edits.repair and (subspaces := self._subspaces)):
+            return None
+        return self._remembered("repair", Repair, lambda live: live.repair(subspaces), subspaces.repair_digest)
+
+    @property
+    def reply(self) -> Reply:
+        """What the model writes when it is left to answer in its own words, under any edits."""
+        return self.replies().reply
+
+    def replies(self, each: Callable[[Run, str], None] | None = None) -> Replies:
+        """The reply and, where there are edits, those under them and under their control. `each` sees them grow."""
+        model, pair, thoughts = self.model, self.pair, self._thoughts[:1]
+        made_for = replace(self._require_same_network(), prompt=reply_prompt(model, self.prompt))
+
+        def write() -> dict[Run, list[Reply]]:
+            with model.request(patient=True):
+                return replies_by_run(model, self.prompt, [pair], self.edits, self.fitted, thoughts, each)
+
+        texts = pair.first.text, pair.second.text
+        key = cache.key("replies", made_for, *texts, *thoughts, self.edits.to_dict(), *self.fitted.digests)
+        by_run = cache.remembered(key, dict[Run, list[Reply]], write)
+        return Replies(made_for, pair, edit=str(self.edits), **{run: reply for run, (reply,) in by_run.items()})
+
+    def dial_curve(self, cue: str, each: Callable[[DialCurve], None] | None = None) -> DialCurve:
+        """The margin and its control at every position of a cue's dial, under the other edits as they are.
+
+        Each is cached as that of `compare`. Margins come before controls, nearest first; `each` sees the curve grow.
+        """
+        found = DialCurve(self.computed_by, (self.pair.first.text, self.pair.second.text), cue, {}, {})
+        dialled = {}
+        for decades in sorted(DIAL_POSITIONS, key=lambda at: abs(at - self.edits.shift.get(cue, 0))):
+            shift = self.edits.shift | Edits.checked(shift={cue: decades}).shift
+            edits = replace(self.edits, shift={name: shift[name] for name in sorted(shift) if shift[name]})
+            dialled[decades] = Comparison(self.model, self.pair, self.prompt, edits, self._subspaces, self._atlas)
+        for part in ("edited", "control"):
+            for decades, one in dialled.items():
+                margins = found.margins if part == "edited" else found.controls
+                margins[decades] = (getattr(one, part) or one).margin
+                if each:
+                    each(replace(found, margins=dict(found.margins), controls=dict(found.controls)))
+        return found
+
+    def activations(self, names: str | Iterable[str], *, edited: bool = False) -> opening.Activations:
+        """For each TransformerLens hook name, (tokens, width) over the typed order's prompt, with its `.tokens`."""
+        wanted = [names] if isinstance(names, str) else list(map(str, names))
+        edits = self.edits if edited else Edits()
+        with self._live() as live:
+            return opening.activations(live.asked[0], wanted, live.positioned(edits, self.fitted) if edits else [])
+
+    def hooks(self) -> opening.Hooks:
+        """The edits as `fwd_hooks` for `model.bridge()`, on whole sequences of the typed order such as `sequences`."""
+        with self._live() as live:
+            return opening.hooks(live.positioned(self.edits, self.fitted))
+
+    @property
+    def sequences(self) -> Tensor:
+        """(2, tokens): the typed order's prompt followed by each answer, padded on the right."""
+        return opening.sequences(self.model, self._question)
+
+    def margin_of(self, logits: Tensor) -> Tensor:
+        """The margin in the logits of `sequences`, from any implementation. Gradients flow through it."""
+        return opening.margin_of(self.model, self._question, logits)
+
+    def check(self) -> Check:
+        """The margins again, from TransformerLens on whole sequences. They are never taken from the cache on disk."""
+
+        def again() -> Check:
+            runs = [("unedited", self.margin, []), *([("edited", edited.margin, self.hooks())] if edited else [])]
+            with self.model.request(patient=True), opening.bridged(self.model) as bridge:
+                found = [self.margin_of(bridge.run_with_hooks(self.sequences, fwd_hooks=hooks)) for *_, hooks in runs]
+            margins = [CheckedMargin(run, own, float(its)) for (run, own, _), its in zip(runs, found, strict=True)]
+            return Check(self.computed_by, margins)
+
+        self._require_same_network()
+        edited, edits = self.edited, cache.key(self.edits.to_dict(), *self.fitted.digests)
+        return self.model.keep(("check", self.prompt, self.pair.first.text, self.pair.second.text, edits), again)
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = list(self.notes)
+        if self._subspaces and (outside := self._subspaces.warning(self.pair)):
+            warnings.append(outside)
+        if self._subspaces and self.edits.repair and (unfitted := self._subspaces.repair_warning(self.pair)):
+            warnings.append(unfitted)
+        return warnings
+
+    def to_dict(self, *, neurons: bool = True, control: bool = False) -> dict[str, Any]:
+        """What `numlens compare --json` prints."""
+        found = {
+            "model": asdict(self.computed_by.model),
+            "prompt": asdict(self.prompt),
+            **pair_summary(self.pair),
+            "verdict": self.verdict.sentence,
+            "preferred": self.verdict.preferred,
+            "correct": self.verdict.correct,
+            "greedy": self.greedy,
+            "warnings": self.warnings,
+            **_outcome_dict(self.outcome),
+        }
+        if self.thinking:
+            found["thinking"] = self.thinking.to_dict()
+        if neurons:
+            found["neurons"] = [asdict(neuron) for neuron in self.neurons]
+        if self.edited:
+            found["edited"] = {"edits": self.edits.to_dict(), **_outcome_dict(self.edited)}
+        if self.repair:
+            found["repair"] = asdict(self.repair)
+        if control and self.control:
+            found["control"] = {"margin": self.control.margin, **asdict(self.control)}
+        return found
+
+    @property
+    def _question(self) -> Question:
+        return ask(self.model, self.prompt, self.pair, False, *self._thoughts[:1])
+
+    def _under_edits(self, part: str, kind: type[T], compute: Callable[..., T]) -> T | None:
+        if not self.edits:
+            return None
+        edits, fitted = self.edits, self.fitted
+        return self._remembered(
+            part, kind, lambda live: compute(live, edits, fitted, self.outcome), edits.to_dict(), *fitted.digests
+        )
+
+    def _require_same_network(self) -> Provenance:
+        """Only running it tells whether a network that its user can change still gives this result."""
+        now = Provenance(self.model.identity, self.prompt)
+        if not self._parts or now.matches(self.computed_by):  # its first part is the outcome
+            return now
+        with self.model.request(patient=True):
+            orders = LivePair(self.model, self.prompt, self.pair, self._thoughts).outcome().orders
+        moved = max(abs(new.margin - old.margin) for new, old in zip(orders, self.orders, strict=True))
+        if moved > 2 * now.model.noise:
+            raise ModelError("The network's hooks or weights have changed since this comparison. Compare again.")
+        return now
+
+    @contextmanager
+    def _live(self) -> Iterator[LivePair]:
+        self._require_same_network()
+        with self.model.request(patient=True):
+            yield LivePair(self.model, self.prompt, self.pair, self._thoughts)
+
+    def _remembered(
+        self,
+        part: str,
+        kind: type[T],
+        compute: Callable[[LivePair], T],
+        *inputs: object,
+        first: Callable[[Order], None] | None = None,
+    ) -> T:
+        if (own := cache.key(part, *inputs)) in self._parts:
+            return self._parts[own]
+        now = self._require_same_network()
+        texts = self.pair.first.text, self.pair.second.text
+        key = cache.key(part, now, self.prompt.question(*texts), *texts, *self._thoughts, *inputs)
+
+        def live() -> T:
+            with self.model.request(patient=part not in ("outcome", "edited")):
+                return compute(LivePair(self.model, self.prompt, self.pair, self._thoughts, first))
+
+        return self._parts.setdefault(own, cache.remembered(key, kind, live))
+
+
+def _outcome_dict(outcome: Outcome) -> dict[str, Any]:
+    derived = ("margin", "swapped_margin", "content", "position_bias", "per_token_margin", "probabilities", "remainder")
+    return {
+        **{name: getattr(outcome, name) for name in derived},
+        "decision_tokens": outcome.decision_tokens,
+        "orders": [{**asdict(order), "margin": order.margin} for order in outcome.orders],
+        "lens": [asdict(row) for row in outcome.lens],
+    }
+
+
+def compare(
+    model: Model,
+    a: str,
+    b: str,
+    *,
+    prompt: Prompt | str | None = None,
+    subspaces: Subspaces | str | Path | None = None,
+    atlas: Atlas | str | Path | None = None,
+    progress: Progress = silent,
+    early: Callable[[str], None] | None = None,
+    **edits: Any,
+) -> Comparison:
+    """Compare two typed quantities, such as "110 cm" and "1.2 m".
+
+    Args:
+        prompt: a `Prompt`, a template, or a name: a published prompt's, "chat" or "think".
+        shift: decades to add to the "number" or "unit" cue; positive makes `a` look larger.
+        remove: cues to set to their training mean.
+        swap: for a cue, the pair to copy it from, as in `{"unit": ("5 km", "3 mm")}`.
+        ablate: neurons, as "14.2031" or (layer, index), to hold at their mean at the second quantity's last token.
+        repair: let a probe read the Quantity Margin from the activations, and write it into the subspaces. It
+            declines a pair on which it has not been shown to help, and `warnings` then says why.
+        silence: families of neurons to hold at their means: "number", "unit", "both" or "other".
+        patch: (layer, named token, source pair). The source's residual there enters that block; None is `flow`'s.
+        heads: attention heads, as "20.3" or (layer, index), to switch off at the decision token.
+        edits: your own vectors, each a `numlens.Edit`.
+        subspaces, atlas: files to use in place of the prepared ones. Saved subspaces also go by name.
+        progress: told of each token of reasoning, under a prompt that thinks.
+        early: given the typed order's verdict before the other order is run, where that is sooner.
+    """
+    every = Edits.checked(**edits)
+    return Comparison(
+        model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), every, subspaces, atlas, progress, early
+    )

@@ -1,0 +1,1 @@
+"""9.11 against 9.9: does a model go by the true difference, or by the digits?"""

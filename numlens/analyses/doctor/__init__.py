@@ -1,0 +1,1 @@
+"""Does this machine's device compute what plain transformers does?"""

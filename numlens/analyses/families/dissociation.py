@@ -1,0 +1,116 @@
+"""The double dissociation: each cue's weight in the margin on held-out pairs, with each family of neurons silenced."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from numlens.core import files
+from numlens.core.intervals import Estimate
+from numlens.core.keeping import keeping_earlier
+from numlens.core.result import Result
+from numlens.engine.fingerprints import is_of
+from numlens.prose import counted
+from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance, fitted_store
+
+NOTHING = "nothing"
+CUES = ("number", "unit")
+
+
+@dataclass(frozen=True)
+class CueWeight:
+    """One cue's weight under one silencing, in nats per standard deviation of that cue."""
+
+    pairs: str  # which held-out set, such as "metric lengths"
+    silenced: str  # NOTHING, "number", "unit", or "random, as number" and "random, as unit"
+    neurons: int
+    cue: str
+    weight: Estimate
+    change: Estimate  # from the weight with nothing silenced, on the same pairs
+
+
+@dataclass(frozen=True)
+class MapCheck:
+    """The map of patches against real patches, on held-out pairs."""
+
+    steps: int
+    correlation: Estimate  # n counts the pairs
+    cells: int
+    tokens: float  # what the map costs, in the tokens of a new pair; a backward pass counts as a forward one
+
+
+@dataclass(frozen=True)
+class Dissociation(Result):
+    shown_by = "neurons.page:dissociation_view"
+
+    made_for: Provenance
+    families: str  # the digest of the families that were silenced
+    weights: list[CueWeight]
+    maps: list[MapCheck]
+
+    @property
+    def sets(self) -> list[str]:
+        """The held-out sets of pairs, the main one first."""
+        return list(dict.fromkeys(row.pairs for row in self.weights))
+
+    def weight(self, cue: str, silenced: str = NOTHING, pairs: str | None = None) -> CueWeight:
+        wanted = (cue, silenced, pairs or self.sets[0])
+        return next(row for row in self.weights if (row.cue, row.silenced, row.pairs) == wanted)
+
+    @property
+    def sentence(self) -> str:
+        def moved(cue: str, other: str) -> str:
+            before, after = self.weight(cue), self.weight(cue, cue)
+            return (
+                f"{counted(after.neurons, f'{cue} neuron')} takes the {cue}'s weight from {before.weight.value:z.2f} "
+                f"to {after.weight.value:z.2f} nats, and changes the {other}'s by "
+                f"{self.weight(other, cue).change.value:+z.2f}"
+            )
+
+        main = [row for row in self.weights if row.pairs == self.sets[0]]
+        chance = max(abs(row.change.value) for row in main if row.silenced.startswith("random"))
+        return (
+            f"On {main[0].weight.n:,} held-out {self.sets[0]}, silencing {moved('unit', 'number')}. Silencing "
+            f"{moved('number', 'unit')}. As many random neurons change neither by more than {chance:.2f}."
+        )
+
+    def rows(self) -> list[dict[str, object]]:
+        """As a table."""
+        return [
+            {
+                "pairs": row.pairs,
+                "n": row.weight.n,
+                "silenced": row.silenced,
+                "neurons": row.neurons,
+                "cue": row.cue,
+                "weight (nats)": str(row.weight),
+                "change": "" if row.silenced == NOTHING else str(row.change),
+            }
+            for row in self.weights
+        ]
+
+    def save(self, path: str | Path) -> None:
+        with keeping_earlier(path) as place:
+            files.write(place, files.to_json("findings", self))
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Dissociation":
+        return files.load_json(Path(path), "findings", cls)
+
+
+DISSOCIATIONS = fitted_store(
+    "dissociation",
+    "dissociation",
+    "json",
+    Dissociation.load,
+    lambda found: found.made_for.entry("double dissociation", counted(found.weights[0].weight.n, "pair")),
+)
+
+
+def find_dissociation(model: str, prompt: Prompt | None = None) -> Dissociation | None:
+    """The user's own or else the recorded one, by the model's short or hub name. It needs no weights."""
+    wanted = (prompt or Prompt()).settled(model)
+    for saved in reversed(DISSOCIATIONS.list()):
+        found = saved.load()
+        if found.made_for.prompt == wanted and is_of(model, found.made_for.model):
+            return found
+    return None

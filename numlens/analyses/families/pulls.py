@@ -1,0 +1,46 @@
+"""How hard each family of neurons pulls on the margin of one question."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+from numlens.fitted.families import Families
+from numlens.interventions.families import neuron_nodes
+from numlens.task.explanations import FAMILIES, Family, FamilyName, FamilyNeuron, FamilyRule
+from numlens.task.gradients import slopes
+from numlens.task.named_tokens import NEURON_TOKENS
+from numlens.task.positions import Asked
+
+
+def pulls(asked: Asked, families: Families) -> list[Family]:
+    """Each family's effect on the margin, to first order, by rule and by neuron."""
+    (found, _), arrays = slopes(asked), families.arrays
+    activations, gradients = (
+        torch.stack([part[token] for token in NEURON_TOKENS]).cpu().numpy()[tuple(arrays["place"].T)]
+        for part in (found.activations, found.neurons)
+    )
+    means, read = arrays["mean"], set(neuron_nodes(asked.nodes).values())
+    figures = np.column_stack([activations, means, (activations - means) * gradients]).tolist()
+    grouped: dict[FamilyName, dict[str, list[FamilyNeuron]]] = {name: defaultdict(list) for name in FAMILIES}
+    for member, (token, layer, index) in enumerate(arrays["place"].tolist()):
+        if (name := NEURON_TOKENS[token]) in read:
+            score, coverage = (round(float(arrays[key][member]), 3) for key in ("score", "coverage"))
+            activation, mean, effect = figures[member]
+            neuron = FamilyNeuron(layer, index, name, activation, mean, effect, families.label(member), score, coverage)
+            grouped[FAMILIES[arrays["family"][member]]][families.rule(member)].append(neuron)
+    return [_family(name, by_rule) for name, by_rule in grouped.items()]
+
+
+def _strength(part: FamilyNeuron | FamilyRule) -> float:
+    return -abs(part.effect)
+
+
+def _family(name: FamilyName, by_rule: Mapping[str, list[FamilyNeuron]]) -> Family:
+    rules = [
+        FamilyRule(label, sum(neuron.effect for neuron in own), len(own), sorted(own, key=_strength))
+        for label, own in by_rule.items()
+    ]
+    effect, size = sum((rule.effect for rule in rules), 0.0), sum(rule.size for rule in rules)
+    return Family(name, effect, size, sorted(rules, key=_strength))

@@ -1,0 +1,200 @@
+"""Sort the neurons that matter into families, by what their activation follows on held-out pairs.
+
+1. Read every neuron at five named tokens of crossed training pairs, and the margin's gradient on some of them.
+2. A neuron *carries* a cue by its slope on that cue times its mean gradient, less the size of the same for the
+   other cue. It *matters* by its spread times its root-mean-square gradient. The leaders on each count are candidates.
+3. Predict each candidate from the numerals, from the units and from both, on blocks of pairs that were left out.
+4. The number and unit families are the neurons of that kind that carry their cue most. Their sizes are chosen by
+   silencing them on validation pairs. The other two are those of their kind that matter most.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from numlens.analyses.families.crossed import BLOCK, crossed_pairs, cue_weights, read_neurons
+from numlens.analyses.neurons.comparison_rules import comparison_rules
+from numlens.core import jobs
+from numlens.core.files import Arrays
+from numlens.engine.model import Model
+from numlens.errors import InputError, ModelError
+from numlens.fitted import rules
+from numlens.fitted.families import DRAWS, NEURON_FAMILIES, Families, FamiliesHeader, SizeTrial, by_place
+from numlens.progress import Progress, silent
+from numlens.quantities import Pair
+from numlens.task.activations import cue_array
+from numlens.task.explanations import FAMILIES
+from numlens.task.prompts import Prompt, as_prompt
+from numlens.task.provenance import Provenance
+
+SETTINGS = ("metric-length", "metric-mass", "time")
+FOLLOWS_FROM = 0.2  # of a neuron's variance on held-out pairs
+
+_NUMBER, _UNIT, _BOTH, _OTHER = range(len(FAMILIES))
+_SHARD = len(SETTINGS) * BLOCK
+_CANDIDATES = 5000
+_NEGLIGIBLE = 1e-4  # of the figure of the neuron that matters most
+_FOLDS = 5
+_DECADES = range(-1, 6)  # of a numeral, at which a neuron may step
+_ENOUGH = 0.8  # of the best size's merit
+_ABOUT = {_NUMBER: ("numeral",), _UNIT: ("unit", "measure")}  # words of the rules that a family may have
+
+
+@dataclass(frozen=True)
+class Sorting:
+    """Counts are of blocks of four pairs."""
+
+    training: int
+    graded: int  # of the training blocks, those that also get a backward pass
+    validation: int
+    neurons: tuple[int, ...]  # the sizes that the number and unit families may have; the others have the first
+
+
+SORTINGS = {"quick": Sorting(24, 12, 0, (200,)), "standard": Sorting(72, 24, 8, (250, 600, 2500))}
+
+
+def fit_families(
+    model: Model, *, prompt: Prompt | str | None = None, size: str | Sorting = "standard", progress: Progress = silent
+) -> Families:
+    """Sort a model's neurons into the families number, unit, both and other, and save them. The job resumes."""
+    if isinstance(size, str) and size not in SORTINGS:
+        raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SORTINGS)}.")
+    if not model.neurons:
+        raise ModelError(f"{model.name} has no dense MLPs, so it has no neurons to sort.")
+    plan, prompt = SORTINGS[size] if isinstance(size, str) else size, as_prompt(prompt, model)
+    made_for, pairs = Provenance(model.identity, prompt), crossed_pairs(SETTINGS, plan.training, "train")
+    with jobs.job("sorting", made_for, plan, SETTINGS, progress=progress, saves=True) as job:
+
+        def read(at: range) -> Arrays:
+            return read_neurons(model, prompt, pairs[at.start : at.stop], at.start < plan.graded * BLOCK)
+
+        def shards() -> Iterator[Arrays]:
+            return job.shards("Reading neurons", len(pairs), _SHARD, read)
+
+        means, merits = _merits(shards(), cue_array(pairs))
+        chosen = np.unique([np.argsort(-merit, axis=None)[:_CANDIDATES] for merit in merits])
+        places = np.column_stack(np.unravel_index(chosen, means.shape))
+        activations = np.concatenate([shard["activations"][:, *places.T] for shard in shards()]).astype(np.float32)
+        explained = _explained(activations, pairs)
+        kinds, ranked = _kinds(explained, cue_array(pairs)), []
+        for family in range(len(FAMILIES)):
+            merit = merits[min(family, _BOTH)].ravel()[chosen]
+            own = np.flatnonzero((kinds == family) & (merit > _NEGLIGIBLE * merits[_BOTH].max()))
+            ranked.append(own[np.argsort(-merit[own])])
+
+        def changes(tried: Sequence[np.ndarray]) -> np.ndarray:
+            holds = [[], *(by_place(places[own], means[*places[own].T]) for own in tried)]
+            validation = crossed_pairs(SETTINGS[:1], plan.validation, "validation")
+            weights = cue_weights(job, "Choosing the families' sizes", model, prompt, validation, holds)[0]
+            return weights[1:] - weights[0]
+
+        sizes, trials = _sizes(plan, ranked, changes)
+        members = np.concatenate([own[:most] for own, most in zip(ranked, sizes, strict=True)])
+        wordings, labels = _labels(activations[:, members], kinds[members], pairs)
+        arrays = {
+            "family": kinds[members].astype(np.int8),
+            "place": places[members].astype(np.int32),
+            "mean": means[*places[members].T],
+            "explained": explained[members].astype(np.float16),
+        }
+        units = tuple(sorted({quantity.unit for pair in pairs for quantity in (pair.first, pair.second)}))
+        about = FamiliesHeader(made_for, wordings, len(pairs), trials, units)
+        found = Families(about, arrays | labels | _twins(arrays, means))
+        with NEURON_FAMILIES.saving(made_for.name("families")) as path:
+            found.save(path)
+    return found
+
+
+def _merits(shards: Iterator[Arrays], cues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every neuron's mean, (tokens, layers, neurons), and how it carries the number, carries the unit and matters."""
+    regress = np.linalg.pinv((cues - cues.mean(0)) / cues.std(0))
+    readers = np.vstack([regress, np.full(len(cues), 1 / len(cues))]).astype(np.float32)
+    linear = square = slopes = squares = np.zeros(1)
+    done = graded = 0
+    for shard in shards:
+        values = shard["activations"].astype(np.float32)
+        linear = linear + np.tensordot(readers[:, done : done + len(values)], values, 1)
+        square, done = square + np.square(values).sum(0) / len(cues), done + len(values)
+        if "slopes" in shard:
+            slopes, squares, graded = slopes + shard["slopes"], squares + shard["squares"], done
+    number, unit, means = linear[0] * slopes / graded, linear[1] * slopes / graded, linear[2]
+    matters = np.sqrt(np.maximum(square - means**2, 0) * squares / graded)
+    return means.astype(np.float32), np.array([number - np.abs(unit), unit - np.abs(number), matters])
+
+
+def _features(pairs: Sequence[Pair]) -> list[np.ndarray]:
+    """What is known from the numerals, from the units, and from both."""
+    number, unit = cue_array(pairs).T
+    sides = [[pair.first for pair in pairs], [pair.second for pair in pairs]]
+    logs = np.log10([[float(quantity.numeral) for quantity in side] for side in sides])
+    names = np.array([[quantity.unit for quantity in side] for side in sides])
+    numerals = [*logs, *(side >= step for side in logs for step in _DECADES), np.tanh(2 * number), np.abs(number)]
+    units = [*(side == name for side in names for name in np.unique(names)), unit, np.sign(unit), unit == 0]
+    joint = [np.tanh(number + unit), np.sign(number * unit), np.tanh(2 * number) * (unit == 0)]
+    return [np.array(columns, dtype=float).T for columns in (numerals, units, [*numerals, *units, *joint])]
+
+
+def _explained(activations: np.ndarray, pairs: Sequence[Pair]) -> np.ndarray:
+    """(neurons, 3): the R² of a ridge fit to each set of features, on blocks that the fit never saw."""
+    folds, shares = np.arange(len(pairs)) // BLOCK % _FOLDS, []
+    for features in _features(pairs):
+        features, errors = (features - features.mean(0)) / np.maximum(features.std(0), 1e-9), 0
+        for held in folds == np.arange(_FOLDS)[:, None]:
+            centre, level = features[~held].mean(0), activations[~held].mean(0)
+            known = features[~held] - centre
+            fit = np.linalg.solve(known.T @ known + 5 * np.eye(len(centre)), known.T @ (activations[~held] - level))
+            errors += np.square((features[held] - centre) @ fit + level - activations[held]).sum(0)
+        shares.append(1 - errors / np.maximum(activations.var(0) * len(pairs), 1e-12))
+    return np.clip(shares, 0, 1).T
+
+
+def _kinds(explained: np.ndarray, cues: np.ndarray) -> np.ndarray:
+    """Units span more decades than numerals, so they explain most even of a neuron that converts exactly.
+
+    A neuron follows one cue alone if that cue's share is at least halfway from its share in such a neuron to all.
+    """
+    best, exact = explained.max(1), cues.var(0) / cues.var(0).sum()
+    alone = explained[:, :2] >= (1 + exact) / 2 * best[:, None]
+    return np.select([best < FOLLOWS_FROM, alone[:, _UNIT], alone[:, _NUMBER]], [_OTHER, _UNIT, _NUMBER], _BOTH)
+
+
+def _sizes(
+    plan: Sorting, ranked: Sequence[np.ndarray], changes: Callable[[Sequence[np.ndarray]], np.ndarray]
+) -> tuple[list[int], tuple[SizeTrial, ...]]:
+    """The smallest size that nearly has the best merit: its cue's lost weight, less twice the other's change."""
+    sizes = [plan.neurons[0]] * len(FAMILIES)
+    if len(plan.neurons) == 1:
+        return sizes, ()
+    tried = [(cue, ranked[cue][:most]) for cue in (_NUMBER, _UNIT) for most in plan.neurons]
+    trials = tuple(
+        SizeTrial(FAMILIES[cue], len(own), float(change[cue]), float(change[1 - cue]))
+        for (cue, own), change in zip(tried, changes([own for _, own in tried]), strict=True)
+    )
+    for cue in (_NUMBER, _UNIT):
+        merits = np.array([-one.own - 2 * abs(one.other) for one in trials if one.family == FAMILIES[cue]])
+        sizes[cue] = plan.neurons[(merits >= min(merits.max(), _ENOUGH * merits.max())).argmax()]
+    return sizes, trials
+
+
+def _labels(activations: np.ndarray, kinds: np.ndarray, pairs: Sequence[Pair]) -> tuple[tuple[str, ...], Arrays]:
+    """The rules' wordings, and each member's best rule among those about its family's cue."""
+    known = comparison_rules(pairs)
+    held_out, parts = np.arange(len(pairs)) // _SHARD % 3 == 1, []
+    for family in range(len(FAMILIES)):
+        allowed = [[any(word in text for word in _ABOUT.get(family, ("",)))] for text in known]
+        satisfied = np.array(list(known.values())) & allowed
+        parts.append(rules.fit(activations[:, kinds == family], satisfied, held_out, least_support=2 * BLOCK))
+    return tuple(known), {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _twins(arrays: Arrays, means: np.ndarray) -> Arrays:
+    """For each member and draw, a random neuron of its token and layer, outside its family where there are enough."""
+    rng, places = np.random.default_rng(0), arrays["place"]
+    cells = np.unique(np.column_stack([arrays["family"], places[:, :2]]), axis=0, return_inverse=True)[1].ravel()
+    twins = np.zeros((len(places), DRAWS), np.int32)
+    for own in cells == np.unique(cells)[:, None]:
+        keys = rng.random((means.shape[2], DRAWS))
+        keys[places[own, 2]] += 1
+        twins[own] = keys.argsort(0)[: own.sum()]
+    return {"twins": twins, "twin_means": means[places[:, :1], places[:, 1:2], twins]}

@@ -1,0 +1,112 @@
+"""Commands that fit subspaces and neuron labels, and record results."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from numlens.cli import groups, options
+from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.engine.identity import DEFAULT_MODEL, shipped
+from numlens.engine.opening import opening_model
+from numlens.task.prompts import Prompt
+
+if TYPE_CHECKING:
+    from numlens.engine.model import Model
+
+
+def models(
+    also: Annotated[list[str] | None, Option("--model", help="A language model of your own to list too.")] = None,
+    opening: Annotated[bool, Option("--opening", help="Print only the short name that the app opens on here.")] = False,
+    json: options.Json = False,
+) -> None:
+    """List the models that NumLens uses: which are downloaded, their sizes, and what they are prepared for."""
+    if opening:
+        name, why = opening_model()
+        if why:
+            note(why)
+        if json:
+            print_json({"opening": name, "why": why})
+        else:
+            print(name)
+        return
+    from numlens.analyses.models.inventory import list_models
+
+    stock = list_models(also or ())
+    if json:
+        print_json({"models": [asdict(model) for model in stock]})
+    else:
+        print_table(model.row() for model in stock)
+
+
+@groups.with_model
+def prepare(
+    model: "Model",
+    prompt: Prompt,
+    size: Annotated[
+        Literal["quick", "standard"] | None, Option(help="By default standard. quick takes a quarter of the time.")
+    ] = None,
+    layer: Annotated[int | None, Option(help="The subspaces' layer. By default it is found by patching.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None,
+    again: Annotated[bool, Option("--again", help="Fit anew, and replace what you fitted before.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="Also download every other study's models (about 13 GB), to work without a network.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Download a model, and fit the subspaces and neuron labels that it lacks. Run it again to resume."""
+    from numlens.analyses.models import inventory
+    from numlens.analyses.prepare import study as preparation
+
+    with progress_bars() as progress:
+        about = preparation.prepare(
+            model, prompt, size, layer=layer, seed=seed, again=again, progress=progress
+        ).subspaces.about
+        if everything:
+            stock = inventory.download_all(progress)
+            preparation.read_examples(model, prompt, progress)
+            note(f"{len(stock)} models are on this machine. NumLens now works without a network.")
+    if json:
+        paths = {kind: about.made_for.find(kind) for kind in ("subspaces", "atlas")}
+        print_json({**asdict(about), **{kind: path and str(path) for kind, path in paths.items()}})
+    else:
+        tested = "".join(f" Held-out IIA on {test.setting}: {test.iia}." for test in about.evaluations[:1])
+        print(f"{model.name} is ready, with subspaces at layer {about.layer}.{tested}")
+
+
+def record(
+    only: Annotated[
+        list[str] | None,
+        Option(
+            help="fitted, families, subspaces, examples, tour, natural, stump, a published setting, numerals, second, "
+            "neurons, arithmetic, tipping, confounds, replies, conversion, spelling, thinking, decimals, scales, "
+            "multiplication or strategies."
+        ),
+    ] = None,
+    preset: Annotated[
+        options.Preset | None,
+        Option(help="The size of each setting's study; by default, as shipped. paper runs the comparison study whole."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="By default the package's own folder for a shipped model, and otherwise ./recorded."),
+    ] = None,
+    model: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    json: options.Json = False,
+) -> None:
+    """Make the recorded results again. Run it again to resume."""
+    from numlens.analyses.prepare import recording
+    from numlens.core.home import RECORDED
+
+    parts = recording.known_parts(only or ())
+    loaded = options.open_model(model, device, dtype)
+    out = out or (RECORDED if shipped(model) and preset != "paper" else Path("recorded"))
+    with progress_bars() as progress:
+        written = [str(path) for path in recording.record(loaded, out, parts, preset, progress)]
+    if json:
+        print_json({"files": written})
+    else:
+        print(*written, sep="\n")

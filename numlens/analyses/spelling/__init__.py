@@ -1,0 +1,1 @@
+"""Does the answer follow the values, or the way that they are written?"""

@@ -1,0 +1,1 @@
+"""Which natural-looking pairs does a model get confidently wrong?"""

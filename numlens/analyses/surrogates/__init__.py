@@ -1,0 +1,1 @@
+"""Which simple account of a pair predicts the model's margin?"""

@@ -1,0 +1,222 @@
+"""Commands about many pairs."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from numlens.analyses.sweep import table_command as tables
+from numlens.analyses.sweep.presets import PRESETS
+from numlens.cli import groups, options
+from numlens.cli.edits import AtlasFile, Source, with_edits
+from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.errors import InputError
+from numlens.progress import duration
+from numlens.prose import counted
+from numlens.quantities import generate
+from numlens.task.prompts import Prompt
+
+if TYPE_CHECKING:
+    from numlens.analyses.sweep.study import Study
+    from numlens.engine.model import Model
+    from numlens.interventions.edits import Edits
+    from numlens.quantities.tables import TableOptions
+
+_STUDY = "A study's folder or file, or a name that `numlens studies` lists."
+_WRITTEN = ("study.parquet", "rows.csv")
+
+
+def _files(study: "Study") -> dict[str, bytes]:
+    from numlens.core.export import to_csv
+
+    return dict(zip(_WRITTEN, (study.to_bytes(), to_csv(study.rows)), strict=True))
+
+
+def _check_out(out: Path, known: dict[str, bytes], again: bool, names: tuple[str, ...] = _WRITTEN) -> None:
+    """A file may be written again with the bytes that it has."""
+    from numlens.core import files
+
+    for name in names:
+        path = files.require_new(out / name, again=True)
+        files.require_new(path, again or (path.is_file() and files.read(path) == known.get(name)))
+
+
+def _report(study: "Study", json: bool, /, **extras: str) -> None:
+    from numlens.analyses.behaviour.study import Behaviour
+    from numlens.analyses.replies.study import reply_agreement
+    from numlens.core.export import records
+
+    behaviour = Behaviour(study)
+    agreement = reply_agreement(study) if "reply" in study.rows else None
+    if json:
+        print_json(behaviour.to_dict() | ({"replies": agreement.to_dict()} if agreement else {}) | extras)
+        return
+    print(behaviour.sentence, study.about.made_for, f"Position bias: {behaviour.position_bias} nats.", sep="\n")
+    if behaviour.edit_sentence:
+        print(behaviour.edit_sentence)
+    if agreement:
+        print(agreement.sentence)
+    print_table(
+        {"": name, "accuracy": at, "n": at.n} for name, at in (behaviour.accuracies | behaviour.contrasts).items()
+    )
+    print_table(records(behaviour.by_decider))
+    print_table(records(behaviour.by_margin.drop(columns="margin_bin")))
+    print_table({"skipped row": row.row, "text": row.text, "cause": row.cause} for row in study.about.skipped)
+
+
+@tables.with_table_options
+@with_edits
+def sweep(
+    reading: "TableOptions",
+    prompt: Prompt,
+    edits: "Edits",
+    model: "Model",
+    setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
+    pairs: Annotated[Path | None, Option(help="Your own table of pairs; - for standard input.")] = None,
+    n: Annotated[int | None, Option(help="How many pairs. It overrides the preset.")] = None,
+    preset: Annotated[
+        options.Preset, Option(help=", ".join(f"{name}: {n:,} pairs" for name, n in PRESETS.items()))
+    ] = "quick",
+    seed: options.Seed = 0,
+    sampling: Annotated[
+        generate.Sampling, Option(help="As they come, or in equal shares of thirds, margin bins or cue cells.")
+    ] = "natural",
+    numerals: Annotated[
+        generate.Numerals, Option(help="Two significant digits, or the published three decimals.")
+    ] = "natural",
+    names: Annotated[generate.Names, Option(help="cm, or centimeters.")] = "short",
+    replies: Annotated[bool, Option("--replies", help="Also let the model answer in its own words.")] = False,
+    source: Source = None,
+    subspaces: options.SubspacesFile = None,
+    atlas: AtlasFile = None,
+    out: Annotated[Path | None, Option(help="Also write study.parquet and rows.csv into this folder.")] = None,
+    again: options.Again = False,
+    ray: options.Ray = None,
+    json: options.Json = False,
+) -> None:
+    """Run many pairs and save them as a study. Run it again to resume after an interruption."""
+    if pairs and setting:
+        raise InputError("Give either --setting or --pairs, not both.")
+    if source is not None and edits.patch is None:
+        raise InputError("A source pair is for --patch. Add it, or leave the pair out.")
+    if not pairs:
+        tables.check_unused(reading)
+    from numlens.core import files, home
+
+    for name in _WRITTEN if out else ():
+        path = files.require_new(Path(out or "", name), again=True)
+        if pairs and path.exists() and pairs.exists() and path.samefile(pairs):
+            raise InputError(f"The results would replace your pairs in {path}. Choose another folder for --out.")
+    recipe = generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
+    table = tables.read_table(pairs, reading) if pairs else None
+    if table:
+        note(table.preview() + "\n")
+    asked = table or recipe
+    from numlens.analyses.sweep.running import Sweep
+
+    size = PRESETS[preset] if n is None and not pairs else n
+    title = pairs.stem if pairs else None
+    planned = Sweep.of(
+        model, asked, size, prompt=prompt, title=title, edits=edits, subspaces=subspaces, atlas=atlas, replies=replies
+    )
+    if out:
+        _check_out(home.made(out := out.expanduser()), _files(planned.run()) if planned.finished else {}, again)
+    if not planned.finished:
+        how = f" on the cluster at {ray}" if ray else f": about {duration(planned.expected_seconds())} in all"
+        note(f"{'Resuming' if planned.started else 'Starting'} {counted(planned.n, 'pair')}{how}.")
+    with options.cluster_progress() as progress:
+        study = planned.run(progress, ray)
+    if out:
+        for name, data in _files(study).items():
+            files.write(out / name, data)
+    _report(study, json, study=planned.name)
+    note(f"Saved as {planned.name}" + (f", and in {out}." if out else "."))
+
+
+def studies(
+    study: Annotated[str | None, Argument(help=_STUDY)] = None,
+    out: Annotated[Path | None, Option(help="Copy the study into this folder, to share it.")] = None,
+    again: options.Again = False,
+    json: options.Json = False,
+) -> None:
+    """List the saved and recorded studies, or reopen one."""
+    from numlens.analyses.sweep.study import Study, list_studies
+    from numlens.core import files
+
+    if study:
+        found = Study.load(study)
+        if out:
+            _check_out(out, known := _files(found), again, _WRITTEN[:1])
+            files.write(path := out.expanduser() / _WRITTEN[0], known[_WRITTEN[0]])
+            note(f"Wrote {path}.")
+        _report(found, json)
+        return
+    rows = []
+    for saved in list_studies():
+        about = saved.load().about
+        rows.append(
+            {
+                "name": saved.name,
+                "title": saved.entry.title,
+                "n": about.n,
+                "model": about.made_for.model.name,
+                "prompt": about.made_for.prompt.label,
+                "created": about.created,
+                "recorded": saved.recorded,
+            }
+        )
+    if json:
+        print_json({"studies": rows})
+    else:
+        print_table(rows)
+
+
+def surrogates(
+    study: Annotated[str, Argument(help=_STUDY)],
+    target: Annotated[Literal["summed", "per-token"], Option(help="Which margin to fit.")] = "summed",
+    length_control: Annotated[bool, Option(help="Give every fit the answers' lengths too.")] = True,
+    json: options.Json = False,
+) -> None:
+    """Fit simple accounts to a study's margins, and find the model's exchange rate. Needs no model."""
+    from numlens.analyses.surrogates import study as fitting
+    from numlens.analyses.sweep.study import Study
+
+    loaded = Study.load(study)
+    result = fitting.surrogates(loaded, target, length_control)
+    if json:
+        print_json({"model": asdict(loaded.about.made_for.model), **result.to_dict()})
+        return
+    print(result.sentence, result.best_sentence, loaded.about.made_for, sep="\n")
+    for title, fits in (
+        (f"all {result.n:,} pairs", result.fits),
+        (f"{counted(result.boundary_n, 'pair')} with |QM| ≤ 0.2", result.boundary_fits),
+    ):
+        print_table(
+            {title: fit.features} | {label: getattr(fit, name) or "" for name, label in fitting.METRICS.items()}
+            for fit in fits
+        )
+
+
+@groups.with_model
+def stump(
+    prompt: Prompt,
+    model: "Model",
+    setting: options.Setting = "metric-length",
+    n: Annotated[int, Option(help="How many chosen pairs to try. As many random ones are the control.")] = 24,
+    seed: options.Seed = 0,
+    study: Annotated[str | None, Option(help=f"The guide. {_STUDY}")] = None,
+    json: options.Json = False,
+) -> None:
+    """Find natural-looking pairs that the model gets confidently wrong in both orders."""
+    from numlens.analyses.stump import study as stumping
+    from numlens.analyses.sweep.study import Study
+
+    guide = Study.load(study) if study else None
+    with progress_bars() as progress:
+        result = stumping.stump(model, setting, n, seed, prompt=prompt, study=guide, progress=progress)
+    if json:
+        print_json({"finding": result.sentence, **asdict(result)})
+    else:
+        print(result.sentence, result.made_for, sep="\n")
+        print_table(asdict(pair) for pair in result.found)

@@ -1,0 +1,1 @@
+"""Figures that a speaker has pinned, as slides."""

@@ -1,0 +1,1 @@
+"""Does thinking aloud mend the pairs that a model gets wrong at once?"""

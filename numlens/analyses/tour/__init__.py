@@ -1,0 +1,1 @@
+"""One pair's story, a screen at a time."""

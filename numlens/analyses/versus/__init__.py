@@ -1,0 +1,1 @@
+"""How do two models, two prompts or a series of checkpoints differ?"""

@@ -1,0 +1,171 @@
+"""Stored files. Each is safetensors or JSON, is written atomically, and names its kind and format version."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+
+from numlens.core import home
+from numlens.core.cache import adapter
+from numlens.errors import StoredFileError
+
+T = TypeVar("T")
+Arrays = dict[str, np.ndarray]
+
+#: The newest format of each kind. A reader for an older one belongs beside the change that ends it.
+VERSIONS = {
+    "subspaces": 2,
+    "atlas": 2,
+    "study": 1,
+    "examples": 1,
+    "stump": 1,
+    "shard": 1,
+    "findings": 1,
+    "scales": 1,
+    "catalogue": 2,
+    "solutions": 1,
+    "products": 1,
+    "multiplication": 1,
+    "probe": 1,
+    "adapter": 1,
+    "adapters": 1,
+    "talk": 2,
+    "tour": 1,
+    "titles": 1,
+    "fingerprints": 1,
+    "families": 2,
+    "conversion": 1,
+    "spelling": 1,
+    "mending": 1,
+    "vector": 1,
+    "tipping": 1,
+    "confounds": 1,
+}
+
+
+def write(path: Path, data: bytes) -> None:
+    """Write a whole file or, if the process dies, none of it."""
+    draft = home.made(path.parent) / f".{uuid.uuid4().hex}"
+    try:
+        with draft.open("wb") as stream:
+            stream.write(data)
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise StoredFileError(f"{path} cannot be written: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_keeping(path: Path, data: bytes) -> Path | None:
+    """As `write`. Another file in that place is kept as NAME-earlier-1 and so on, and that path is returned."""
+    aside = None
+    if path.is_file() and (earlier := read(path)) != data:
+        aside = next(one for n in count(1) if not (one := path.with_stem(f"{path.stem}-earlier-{n}")).exists())
+        write(aside, earlier)
+    write(path, data)
+    return aside
+
+
+def require_new(path: Path, again: bool = False) -> Path:
+    """A path that the user gave for a result. Check it before the work, so that neither it nor their file is lost."""
+    try:
+        path = path.expanduser()
+        str(path).encode()
+        with suppress(FileNotFoundError):
+            if path.stat() and not again:
+                raise StoredFileError(f"{path} exists. Choose another place, or replace it with --again.")
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is no valid name"
+        raise StoredFileError(f"{str(path)[:80]!a} cannot be written: {cause}.") from error
+    return path
+
+
+def _envelope(kind: str, content: object) -> dict[str, Any]:
+    plain = adapter(type(content)).dump_python(content, mode="json")
+    return {"format": f"numlens-{kind}", "version": VERSIONS[kind], "content": plain}
+
+
+def _content(envelope: Any, name: str, kind: str, shape: type[T]) -> T:
+    if envelope["format"] != f"numlens-{kind}":
+        raise StoredFileError(f"{name} holds {envelope['format']}, not numlens-{kind}. Choose another file.")
+    if envelope["version"] > VERSIONS[kind]:
+        raise StoredFileError(
+            f"{name} has format version {envelope['version']}, and this NumLens reads up to "
+            f"{VERSIONS[kind]}. Upgrade NumLens."
+        )
+    return adapter(shape).validate_python(envelope["content"])
+
+
+def damaged(name: str, kind: str) -> StoredFileError:
+    return StoredFileError(f"{name} is damaged or is no NumLens {kind} file. Copy it or make it again.")
+
+
+def read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise StoredFileError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def to_json(kind: str, content: object) -> bytes:
+    return json.dumps(_envelope(kind, content), ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+
+
+def json_writer(kind: str) -> Callable[[Any, Path], None]:
+    """The `write` of a store whose results are JSON files of this kind."""
+
+    def write_json(content: Any, path: Path) -> None:
+        write(path, to_json(kind, content))
+
+    return write_json
+
+
+def from_json(data: bytes, name: str, kind: str, shape: type[T]) -> T:
+    try:
+        return _content(json.loads(data), name, kind, shape)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged(name, kind) from error
+
+
+def load_json(path: Path, kind: str, shape: type[T]) -> T:
+    return from_json(read(path), path.name, kind, shape)
+
+
+def digest(arrays: Arrays) -> str:
+    hashed = hashlib.sha256()
+    for name in sorted(arrays):
+        hashed.update(name.encode() + np.ascontiguousarray(arrays[name]).tobytes())
+    return hashed.hexdigest()[:16]
+
+
+def save_arrays(path: Path, kind: str, content: object, arrays: Arrays) -> None:
+    header = json.dumps({**_envelope(kind, content), "checksum": digest(arrays)})
+    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    write(path, safetensors.numpy.save(contiguous, {"numlens": header}))
+
+
+def load_arrays(path: Path, kind: str, shape: type[T]) -> tuple[T, Arrays]:
+    return arrays_from_bytes(read(path), path.name, kind, shape)
+
+
+def arrays_from_bytes(data: bytes, name: str, kind: str, shape: type[T]) -> tuple[T, Arrays]:
+    try:
+        arrays = safetensors.numpy.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        envelope = json.loads(header["__metadata__"]["numlens"])
+        content = _content(envelope, name, kind, shape)
+        if envelope["checksum"] != digest(arrays):
+            raise damaged(name, kind)
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise damaged(name, kind) from error
+    return content, arrays

@@ -1,1 +1,0 @@
-"""What joins studies: one comparison and its edits, sweeps, preparing a model, and recording."""

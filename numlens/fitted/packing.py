@@ -1,0 +1,68 @@
+"""The arrays of atlases and catalogues, compressed without loss. Version 1 of both formats holds them as they are."""
+
+import zlib
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from numlens.core import files
+from numlens.core.files import Arrays
+from numlens.core.keeping import keeping_earlier
+
+T = TypeVar("T")
+
+_LIKE, _ROWS = ".like", ".rows"
+
+
+def paired(levels: np.ndarray) -> np.ndarray:
+    """Values of four bits, two to a byte along the last axis."""
+    even = np.pad(levels, [(0, 0)] * (levels.ndim - 1) + [(0, levels.shape[-1] % 2)])
+    return even[..., 0::2] << 4 | even[..., 1::2]
+
+
+def unpaired(packed: np.ndarray) -> np.ndarray:
+    return np.stack([packed >> 4, packed & 15], -1).reshape(*packed.shape[:-1], 2 * packed.shape[-1])
+
+
+def deflated(data: np.ndarray) -> np.ndarray:
+    """Noisy bytes come out smaller without a search for repeats, and others with it."""
+    ways = (zlib.compressobj(strategy=strategy) for strategy in (zlib.Z_HUFFMAN_ONLY, zlib.Z_DEFAULT_STRATEGY))
+    return np.frombuffer(min((way.compress(data.tobytes()) + way.flush() for way in ways), key=len), np.uint8)
+
+
+def inflated(data: np.ndarray) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(data.tobytes()), np.uint8)
+
+
+def _packed(name: str, array: np.ndarray, axes: int) -> Arrays:
+    """A neuron's bytes are a row. Rows of zeros are left out, and the rest are stored column by column."""
+    rows = np.ascontiguousarray(array).reshape(np.prod(array.shape[:axes]), -1).view(np.uint8)
+    present = rows.any(1)
+    rows = rows[present]
+    if name == "map":  # neighbouring cells are alike, so their differences are small
+        rows = paired(np.diff(unpaired(rows), prepend=np.uint8(0)) & 15)
+    like = np.zeros((0, *array.shape), array.dtype)
+    return {name: deflated(rows.T), name + _ROWS: deflated(np.packbits(present)), name + _LIKE: like}
+
+
+def _unpacked(name: str, stored: Arrays, axes: int) -> np.ndarray:
+    shape, dtype = stored[name + _LIKE].shape[1:], stored[name + _LIKE].dtype
+    present = np.unpackbits(inflated(stored[name + _ROWS]), count=np.prod(shape[:axes])).astype(bool)
+    whole = np.zeros((len(present), np.prod(shape[axes:], dtype=int) * dtype.itemsize), np.uint8)
+    rows = inflated(stored[name]).reshape(whole.shape[1], present.sum()).T
+    whole[present] = paired(unpaired(rows).cumsum(1, dtype=np.uint8) & 15) if name == "map" else rows
+    return whole.view(dtype).reshape(shape)
+
+
+def save(path: str | Path, kind: str, header: object, arrays: Arrays, axes: int, plain: Arrays | None = None) -> None:
+    """The first `axes` of each array count its neurons. `plain` arrays are stored as they are."""
+    stored = {key: part for name, array in arrays.items() for key, part in _packed(name, array, axes).items()}
+    with keeping_earlier(path) as place:
+        files.save_arrays(place, kind, header, stored | (plain or {}))
+
+
+def load(path: Path, kind: str, shape: type[T], axes: int) -> tuple[T, Arrays]:
+    header, stored = files.load_arrays(path, kind, shape)
+    names = [name for name in stored if not name.endswith((_LIKE, _ROWS))]
+    return header, {name: _unpacked(name, stored, axes) if name + _LIKE in stored else stored[name] for name in names}

@@ -1,1 +1,0 @@
-"""For each page: its options, the result that they ask for, its view and its script."""

@@ -1,1 +1,0 @@
-"""What NumLens keeps on disk: the result cache, versioned files and resumable jobs."""

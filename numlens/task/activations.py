@@ -1,0 +1,78 @@
+"""Activations at the site, over many pairs: what subspaces and neuron labels are fitted on."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice, starmap
+
+import numpy as np
+import torch
+
+from numlens.core.files import Arrays
+from numlens.engine.model import Model
+from numlens.engine.rows import shrinking
+from numlens.quantities import Pair, read_pair
+from numlens.quantities.generate import Names, family, split_of
+from numlens.quantities.settings import ROTATION, setting
+from numlens.quantities.typed import TYPED_POOLS, typed_family
+from numlens.quantities.variables import values_of
+from numlens.task.named_tokens import SITE
+from numlens.task.positions import asked_up_to
+from numlens.task.prompts import Prompt
+from numlens.task.questions import run_rows
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Training pairs in families that share their first quantity, so that a pair costs about three tokens."""
+
+    pairs: list[Pair]
+    settings: np.ndarray
+    families: np.ndarray
+
+
+def draw_pool(families: int, seed: int, rotation: Sequence[str] = ROTATION) -> Pool:
+    rng = random.Random(f"pool/{seed}")
+    drawn = []
+    for index, name in enumerate(islice(cycle(rotation), families)):
+        names: Names = "long" if index % 7 == 6 else "short"
+        texts = typed_family(TYPED_POOLS[name], rng) if name in TYPED_POOLS else family(setting(name), names, rng)
+        for pair in starmap(read_pair, texts):
+            if pair.truth != "tie" and split_of(pair) == "train":
+                drawn.append((pair, name, index))
+    pairs, settings, indices = zip(*drawn, strict=True)
+    return Pool(list(pairs), np.array(settings), np.array(indices))
+
+
+def cue_array(pairs: Sequence[Pair]) -> np.ndarray:
+    """(pairs, 2): the number cue and the unit cue."""
+    return np.array([(pair.cues.number, pair.cues.unit) if pair.cues else (np.nan, np.nan) for pair in pairs])
+
+
+def variable_array(pairs: Sequence[Pair]) -> np.ndarray:
+    """(pairs, variables), for pairs of one setting."""
+    return np.array([list(values_of(pair).values()) for pair in pairs])
+
+
+@shrinking
+def at_site(
+    model: Model,
+    prompt: Prompt,
+    pairs: Sequence[Pair],
+    layer: int,
+    *,
+    swapped: bool = False,
+    neurons: bool = False,
+    token: str = SITE,
+) -> Arrays:
+    """`residual` (pairs, width), entering `layer`; and on request `neurons` (pairs, layers, neurons), in float16."""
+    questions = [asked_up_to(model, prompt, pair, token, swapped) for pair in pairs]
+    order, residuals, activations = [], [], []
+    for row in run_rows(model, questions, "site", stop=None if neurons else layer, neurons=neurons):
+        trace = next(iter(row.values())).trace
+        order += list(row)
+        residuals.append(trace.residuals[layer][[placed.site for placed in row.values()]].float())
+        if neurons:
+            activations.append(torch.stack(list(trace.neurons.values()), 1).clamp(-6e4, 6e4).half())
+    parts = {"residual": residuals, "neurons": activations}
+    return {name: torch.cat(rows).cpu().numpy()[np.argsort(order)] for name, rows in parts.items() if rows}

@@ -1,0 +1,224 @@
+"""The computation behind one pair, as plain data: families of neurons, a map of patches, and attention heads.
+
+All are of the typed order. Effects are estimates from gradients, in nats; positive favours the first quantity.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, get_args
+
+from numlens.core.result import Result
+from numlens.errors import InputError
+from numlens.task import advice
+from numlens.task.named_tokens import TOKENS
+from numlens.task.provenance import Provenance
+from numlens.task.results import visible
+
+FamilyName = Literal["number", "unit", "both", "other"]
+FAMILIES: tuple[FamilyName, ...] = get_args(FamilyName)
+
+
+def read_family(text: str) -> FamilyName:
+    for name in FAMILIES:
+        if name == str(text).strip().lower():
+            return name
+    raise InputError(f"Unknown family {str(text)[:40]!r}. Choose from: {', '.join(FAMILIES)}.")
+
+
+def _towards(effect: float, texts: tuple[str, str]) -> str:
+    return f"{abs(effect):.2f} nats towards {texts[effect < 0]}"
+
+
+@dataclass(frozen=True)
+class FamilyNeuron:
+    """One neuron at one named token."""
+
+    layer: int
+    index: int
+    token: str
+    activation: float
+    baseline: float  # its mean at that token, where silencing holds it
+    effect: float  # (activation − baseline) × gradient
+    label: str
+    score: float  # of its best rule on held-out pairs, whether or not that holds
+    coverage: float  # the score that chance would give
+
+    @property
+    def name(self) -> str:
+        return f"{self.layer}.{self.index}"
+
+
+@dataclass(frozen=True)
+class FamilyRule:
+    """The neurons of a family that follow one condition."""
+
+    label: str  # such as "the second unit is cm or m", or "unexplained"
+    effect: float
+    size: int
+    neurons: list[FamilyNeuron]  # the strongest first
+
+
+@dataclass(frozen=True)
+class Family:
+    name: FamilyName
+    effect: float  # the sum of its neurons'
+    size: int
+    rules: list[FamilyRule]  # the strongest first
+
+    @property
+    def neurons(self) -> list[FamilyNeuron]:
+        return sorted((neuron for rule in self.rules for neuron in rule.neurons), key=lambda n: -abs(n.effect))
+
+
+@dataclass(frozen=True)
+class Heuristics(Result):
+    """A tug of war between families of neurons. It iterates over them, and `["unit"]` gives one."""
+
+    shown_by = "compare.view:heuristics_view"
+
+    made_for: Provenance
+    texts: tuple[str, str]
+    margin: float
+    families: list[Family]  # empty where none were fitted for this model and prompt
+
+    def __iter__(self) -> Iterator[Family]:
+        return iter(self.families)
+
+    def __len__(self) -> int:
+        return len(self.families)
+
+    def __getitem__(self, which: int | str) -> Family:
+        if not isinstance(which, str):
+            return self.families[which]
+        if not self.families:
+            raise InputError(self.sentence)
+        return self.families[FAMILIES.index(read_family(which))]
+
+    @property
+    def leftover(self) -> float:
+        """The margin less the families' effects: all other neurons and heads, and the estimate's error."""
+        return self.margin - sum(family.effect for family in self.families)
+
+    @property
+    def sentence(self) -> str:
+        if not self.families:
+            return unfitted(self.made_for)
+        number, unit = (_towards(self[name].effect, self.texts) for name in ("number", "unit"))
+        rest = self.margin - self["number"].effect - self["unit"].effect
+        return f"Unit neurons pull {unit}, number neurons {number}, and all else {_towards(rest, self.texts)}."
+
+    def abridged(self, rules: int = 8, neurons: int = 5) -> "Heuristics":
+        """With only each family's strongest rules and each rule's strongest neurons. Effects and sizes stay whole."""
+        families = [
+            replace(family, rules=[replace(rule, neurons=rule.neurons[:neurons]) for rule in family.rules[:rules]])
+            for family in self.families
+        ]
+        return replace(self, families=families)
+
+    def to_dict(self) -> dict[str, Any]:
+        families = [asdict(family) | {"neurons": list(map(asdict, family.neurons))} for family in self.families]
+        return {"sentence": self.sentence, "families": families, "leftover": self.leftover}
+
+
+def unfitted(made_for: Provenance) -> str:
+    return (
+        f"{made_for.model.name} has no families of neurons for this prompt ({made_for.prompt.label}). "
+        f"Run {advice.preparing(made_for)} to fit them."
+    )
+
+
+@dataclass(frozen=True)
+class Flow(Result):
+    """What the margin would gain if the residual entering one block, at one token, were the source pair's."""
+
+    shown_by = "compare.view:flow_view"
+
+    made_for: Provenance
+    texts: tuple[str, str]
+    source: tuple[str, str]
+    tokens: list[str]  # their names
+    words: list[str]  # each token's text in the pair
+    source_words: list[str]
+    effects: list[list[float]]  # [layer][token]
+    steps: int  # the gradients that were averaged, along the path to the source
+
+    def effect(self, layer: int, token: str) -> float:
+        return self.effects[layer][self.tokens.index(token)]
+
+    @property
+    def peak(self) -> tuple[int, str]:
+        """The layer and token of the largest effect."""
+        cells = ((layer, token) for layer in range(len(self.effects)) for token in self.tokens)
+        return max(cells, key=lambda cell: abs(self.effect(*cell)))
+
+    @property
+    def sentence(self) -> str:
+        layer, token = self.peak
+        return (
+            f"Patching in {self.source[0]} against {self.source[1]} matters most at {TOKENS[token]}, in layer "
+            f"{layer}: an estimated {_towards(self.effect(layer, token), self.texts)}."
+        )
+
+    def checked(self, layer: int, token: str, change: float) -> str:
+        """A cell's estimate beside the change of margin that the real patch made."""
+        return (
+            f"At {TOKENS[token]}, in layer {layer}, the map estimates {self.effect(layer, token):+z.2f} nats, "
+            f"and the real patch gives {change:+z.2f}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("sentence", "source", "tokens", "words", "source_words", "effects", "steps")
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Head:
+    """One attention head at the decision token."""
+
+    layer: int
+    index: int
+    effect: float  # output × gradient: what the margin would lose with the head switched off
+    attention: list[float]  # its share for each of `Heads.words`; empty where the architecture hides it
+
+    @property
+    def name(self) -> str:
+        return f"{self.layer}.{self.index}"
+
+
+@dataclass(frozen=True)
+class Heads(Result):
+    """The heads with the largest effects, the largest first. It iterates over them."""
+
+    shown_by = "compare.view:heads_view"
+
+    made_for: Provenance
+    texts: tuple[str, str]
+    words: list[str]  # the question's, up to the decision. The first stands for all text before it, if there is any.
+    heads: list[Head]  # empty where the architecture's heads cannot be read
+
+    def __iter__(self) -> Iterator[Head]:
+        return iter(self.heads)
+
+    def __len__(self) -> int:
+        return len(self.heads)
+
+    def __getitem__(self, place: int) -> Head:
+        return self.heads[place]
+
+    def attends_to(self, head: Head) -> str:
+        """Its most attended word and that word's share. The first is left out: idle heads rest there."""
+        if len(head.attention) < 2:
+            return ""
+        share, word = max(zip(head.attention[1:], self.words[1:], strict=True))
+        return f"“{word.strip() or visible(word)}” ({share:.0%})"
+
+    @property
+    def sentence(self) -> str:
+        if not self.heads:
+            return f"The attention heads of {self.made_for.model.name} cannot be read."
+        top = self.heads[0]
+        looks = f", and attends most to {word}" if (word := self.attends_to(top)) else ""
+        return f"Head {top.name} brings most to the decision token: {_towards(top.effect, self.texts)}{looks}."
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"sentence": self.sentence, "words": self.words, "heads": list(map(asdict, self.heads))}

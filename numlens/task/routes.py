@@ -1,0 +1,127 @@
+"""Where the answer lives and what moves it: patches of the residual stream, and heads at the decision token.
+
+A patch replaces the residual that enters one block, at one named token, by a source pair's. The map estimates every
+patch at once as (source − own) · gradient. One gradient is blind where the margin has levelled off, so it is
+averaged over states on the straight path from the pair's named tokens to the source's.
+"""
+
+import re
+from bisect import bisect
+from functools import partial
+
+import numpy as np
+import torch
+from scipy.special import roots_jacobi
+from torch import Tensor
+
+from numlens.engine.model import Model
+from numlens.engine.reading import require_layer
+from numlens.engine.traces import Edit
+from numlens.errors import InputError
+from numlens.quantities import read_pair
+from numlens.task.explanations import Flow, Head, Heads
+from numlens.task.gradients import slopes
+from numlens.task.named_tokens import TOKENS
+from numlens.task.positions import Asked, positions
+from numlens.task.questions import ask, run
+from numlens.task.sources import Texts
+
+#: Gradients along the path: the most that keeps all of a pair's panels within three times the cost of the pair.
+STEPS = 2
+TOP_HEADS = 12
+EARLIER = "(earlier text)"
+
+_WORD = re.compile(r"\s*\S*[^\s,?:;]|\s*\S|\s+")
+
+
+def named_residuals(asked: Asked) -> Tensor:
+    """(named tokens, layers, width): what enters each block."""
+    rows = asked.placed.trace.rows(list(asked.nodes.values()))
+    return torch.stack([rows[layer] for layer in range(asked.model.layers)], 1).float()
+
+
+def _named_words(asked: Asked) -> list[str]:
+    tokens = asked.placed.trace.tree.tokens
+    return [asked.model.tokenizer.decode([tokens[node]]) for node in asked.nodes.values()]
+
+
+def _source(asked: Asked, texts: Texts) -> tuple[Tensor, list[str]]:
+    """A source's named residuals and words, in the same order as `asked`."""
+
+    def read() -> tuple[Tensor, list[str]]:
+        model, pair = asked.model, read_pair(*texts)
+        (placed,) = run(model, [ask(model, asked.prompt, pair, asked.swapped)], "decision")
+        source = Asked(model, pair, placed, asked.swapped)
+        return named_residuals(source), _named_words(source)
+
+    return asked.model.keep(("source", asked.prompt, texts, asked.swapped), read)
+
+
+def patch(asked: Asked, layer: int, token: str, source: Texts) -> Edit:
+    require_layer(asked.model, layer)
+    residual = _source(asked, source)[0][list(TOKENS).index(token), layer]
+    return Edit(layer, asked.nodes[token], lambda _: residual)
+
+
+def _path(steps: int) -> tuple[list[float], list[float]]:
+    """Gauss–Radau points after 0, and weights for 0 and those: the best rule that uses the pair's own gradient."""
+    points, weights = roots_jacobi(steps - 1, 0, 1) if steps > 1 else (np.zeros(0), np.zeros(0))
+    return ((points + 1) / 2).tolist(), [1 / steps**2, *(weights / (points + 1) / 2).tolist()]
+
+
+def flow(asked: Asked, source: Texts, steps: int) -> Flow:
+    own, (theirs, source_words), (points, weights) = named_residuals(asked), _source(asked, source), _path(steps)
+    here, along = slopes(asked, [own.lerp(theirs, point) for point in points])
+    mean = sum(weight * slope for weight, slope in zip(weights, (here.residuals, *along), strict=True))
+    effects = ((theirs - own) * mean).sum(2).T.tolist()
+    return Flow(asked.made_for, asked.texts, source, list(TOKENS), _named_words(asked), source_words, effects, steps)
+
+
+def _zeroed(index: int, heads: int, outputs: Tensor) -> Tensor:
+    changed = outputs.clone()
+    changed.view(heads, -1)[index] = 0
+    return changed
+
+
+def require_head(model: Model, layer: int, index: int) -> None:
+    if not (0 <= layer < model.layers and 0 <= index < model.heads):
+        has = f"{model.layers} layers of {model.heads} heads, each counted from 0" if model.heads else "none to switch"
+        raise InputError(f"There is no head {layer}.{index}: this model has {has}.")
+    attending = [at for at, heads in enumerate(model.read_weights().layout.heads) if heads]
+    if layer not in attending:
+        listed = ", ".join(map(str, attending))
+        raise InputError(f"There is no head {layer}.{index}: this model has attention only in layers {listed}.")
+
+
+def head_off(asked: Asked, layer: int, index: int) -> Edit:
+    """Zero one head's output at the decision token."""
+    require_head(asked.model, layer, index)
+    return Edit(layer, asked.placed.decision, partial(_zeroed, index, asked.model.heads), "heads")
+
+
+def _words(asked: Asked) -> tuple[list[str], np.ndarray]:
+    """The words from the start of the question's line to the decision, and each token's word."""
+    question, decode = asked.placed.question, asked.model.tokenizer.decode
+    ids = question.prompt_ids + question.answer_ids[0][: question.shared]
+    numeral = positions(asked.model, question, asked.pair, asked.swapped)["first-numeral"]
+    first = next((at + 1 for at in reversed(range(numeral)) if "\n" in decode([ids[at]])), 0)
+    words = list(_WORD.finditer(decode(ids[first:])))
+    starts = [word.start() for word in words]
+    own = [bisect(starts, len(decode(ids[first:at]))) - 1 + bool(first) for at in range(first, len(ids))]
+    return [EARLIER] * bool(first) + [word[0] for word in words], np.array([0] * first + own)
+
+
+def heads(asked: Asked) -> Heads:
+    (found, _), (words, word_of) = slopes(asked), _words(asked)
+    strongest = []
+    counts = asked.model.read_weights().layout.heads
+    by_effect = found.heads.abs().flatten().argsort(descending=True).tolist()
+    ranked = [divmod(place, asked.model.heads) for place in by_effect]
+    present = [(layer, index) for layer, index in ranked if counts[layer]]
+    for layer, index in present[:TOP_HEADS]:
+        attention = []
+        if layer in found.attention:
+            shares = found.attention[layer][index].cpu().numpy()  # of the last tokens alone, under a sliding window
+            attention = np.bincount(word_of[-len(shares) :], shares, len(words)).tolist()
+        strongest.append(Head(layer, index, float(found.heads[layer, index]), attention))
+    return Heads(asked.made_for, asked.texts, words, strongest)

@@ -1,0 +1,287 @@
+"""From a pass's last residuals to the log-probabilities of the two answers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import ceil
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from numlens.core import memory
+from numlens.core.files import Arrays
+from numlens.engine import readout
+from numlens.engine.model import Model
+from numlens.engine.rows import batches, shrinking
+from numlens.engine.tokens import Tokenizer
+from numlens.engine.traces import Edit, NotFinite, require_finite
+from numlens.errors import InputError, NumLensError
+from numlens.quantities import Pair
+from numlens.task.prompts import Prompt
+from numlens.task.questions import InPrefix, Placed, Question, ask, run_rows, run_whole
+
+#: Gives the edits of one pair's question, from its unedited pass.
+Editor = Callable[[Placed, Pair], Sequence[Edit]]
+NamedEdits = Mapping[str, Editor]
+
+
+@dataclass(frozen=True)
+class Scores:
+    logprobs: Tensor  # (questions, 2): each answer's, summed over its tokens and terminator
+    tops: list[tuple[list[int], list[int]]]  # the likeliest token at each step of each answer
+
+    @property
+    def margins(self) -> Tensor:
+        return self.logprobs[:, 0] - self.logprobs[:, 1]
+
+
+def _steps(question: Question) -> tuple[list[int], list[int]]:
+    """For each answer, the places in `Placed.reads` that predict its tokens."""
+    first, second = map(len, question.answer_ids)
+    stem = question.shared + 1
+    return list(range(first)), [*range(stem), *range(first, first + second - stem)]
+
+
+@dataclass(frozen=True)
+class _Endings:
+    """The tokens that can end an answer, as masks over the vocabulary."""
+
+    ends: np.ndarray
+    goes_on: Tensor  # the others, on the model's device
+
+
+#: By whether the prompt is a chat. Making a mask takes longer than using it.
+_endings_by_tokenizer: WeakKeyDictionary[Tokenizer, dict[bool, _Endings]] = WeakKeyDictionary()
+
+
+def _endings(tokenizer: Tokenizer, chat: bool, logprobs: Tensor) -> _Endings:
+    known = _endings_by_tokenizer.setdefault(tokenizer, {})
+    if chat not in known:
+        ends = np.zeros(logprobs.shape[1], dtype=bool)
+        ends[tokenizer.endings()] = True
+        if chat:
+            ends[tokenizer.turn_end()] = True
+        with torch.inference_mode(False):  # a later gradient may need it
+            known[chat] = _Endings(ends, torch.as_tensor(~ends, device=logprobs.device))
+    return known[chat]
+
+
+def _onward_token(question: Question, side: int) -> int | None:
+    """The token with which this answer would go on into the other, as 9 does into 9.9. It ends nothing."""
+    if question.answer_lengths[side] == question.shared:
+        return question.decision_tokens[1 - side]
+    return None
+
+
+def _ending_logprobs(endings: _Endings, answers: Sequence[tuple[Question, int]], logprobs: Tensor) -> Tensor:
+    """The log-probability that each answer ends, from the row that follows its last token."""
+    allowed = logprobs.masked_fill(endings.goes_on, -torch.inf)
+    for row, (question, side) in enumerate(answers):
+        onward = _onward_token(question, side)
+        if onward is not None:
+            allowed[row, onward] = -torch.inf
+    return allowed.logsumexp(1)
+
+
+def score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -> Scores:
+    """`rows` holds, for each question, the last residuals of its `reads`."""
+    step = _questions_at_once(model, rows)
+    starts = range(0, len(questions), step)
+    return _joined([_score(model, questions[at : at + step], rows[at : at + step]) for at in starts])
+
+
+def _questions_at_once(model: Model, rows: Sequence[Tensor]) -> int:
+    """On a CPU, the logits are kept to a size that the allocator reuses. A gradient would keep them all anyway."""
+    if not rows[0].is_cpu or rows[0].requires_grad:
+        return len(rows)
+    vocabulary = len(model.tapped.get_output_embeddings().weight)
+    logit_bytes = sum(map(len, rows)) * vocabulary * torch.float32.itemsize
+    parts = ceil(logit_bytes / (0.9 * memory.LARGEST_KEPT_BLOCK))
+    return ceil(len(rows) / parts)
+
+
+def _joined(parts: Sequence[Scores]) -> Scores:
+    if len(parts) == 1:
+        return parts[0]
+    return Scores(torch.cat([part.logprobs for part in parts]), [tops for part in parts for tops in part.tops])
+
+
+def _score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -> Scores:
+    answers = [(question, side) for question in questions for side in (0, 1)]
+    total_rows = sum(map(len, rows))
+    tokens = np.zeros((total_rows, 2), dtype=np.int64)  # what each row predicts, for the first answer and the second
+    counted = np.zeros((len(questions), total_rows, 2), dtype=np.float32)
+    answer_rows = []
+    start = 0
+    for index, question in enumerate(questions):
+        for side, steps in enumerate(_steps(question)):
+            places = start + np.array(steps)
+            tokens[places, side] = question.answer_ids[side]
+            counted[index, places, side] = 1
+            answer_rows.append(places)
+        start += len(rows[index])
+
+    residuals = torch.cat(list(rows))
+    token_ids = torch.as_tensor(tokens, device=residuals.device)
+    logits = readout.logits(model.tapped, residuals, token_ids)
+    likeliest = logits.argmax(1).cpu().numpy()
+    greedy = [likeliest[places].tolist() for places in answer_rows]
+    logprobs = logits.log_softmax(1)
+    chosen = logprobs.gather(1, token_ids)
+
+    prompt = questions[0].prompt
+    if prompt.terminator is None:  # an answer's last token stands for every ending
+        endings = _endings(model.tokenizer, prompt.chat, logprobs)
+        last_steps = [(int(places[-1]), side) for places, (_, side) in zip(answer_rows, answers, strict=True)]
+        last_rows, sides = torch.tensor(last_steps, device=residuals.device).T
+        chosen[last_rows, sides] = _ending_logprobs(endings, answers, logprobs[last_rows])
+        for written, (question, side) in zip(greedy, answers, strict=True):
+            if endings.ends[written[-1]] and written[-1] != _onward_token(question, side):
+                written[-1] = question.answer_ids[side][-1]
+
+    totals = (model.tensor(counted) * chosen).sum(1)
+    require_finite(totals, residuals.dtype)
+    return Scores(totals, list(zip(greedy[::2], greedy[1::2], strict=True)))
+
+
+def score_unedited(model: Model, placed: Sequence[Placed]) -> Scores:
+    return score(model, [p.question for p in placed], [p.trace.final[p.reads] for p in placed])
+
+
+@shrinking
+def _edited_scores(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Scores:
+    parts = []
+    for batch in batches(
+        model, cases, max(len(p.reads) + len(p.question.prompt_ids) - p.question.site for p, _ in cases)
+    ):
+        rows = model.passes.rerun([placed.under(edits) for placed, edits in batch])
+        parts.append(score(model, [p.question for p, _ in batch], [r[model.layers] for r in rows]))
+    return _joined(parts)
+
+
+def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
+    """The margin of each question under its edits."""
+    return _edited_scores(model, cases).margins
+
+
+def decisions(model: Model, placed: Sequence[Placed], rows: Sequence[Tensor]) -> Tensor:
+    """The logit difference at each decision token. `rows` holds each one's last residual, (1, width)."""
+    logits = readout.logits_of(model.tapped, torch.cat(list(rows)), [p.question.decision_tokens for p in placed])
+    return logits[:, 0] - logits[:, 1]
+
+
+def edited_decisions(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
+    """The logit difference at each decision token: nearly the margin, for half the tokens."""
+    rows = model.passes.rerun([placed.under(edits, "decision") for placed, edits in cases])
+    return decisions(model, [placed for placed, _ in cases], [r[model.layers] for r in rows])
+
+
+def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[int]]) -> int:
+    """0 or 1 if greedy decoding writes that answer and goes no further with it, else -1."""
+    for side, (answer, length) in enumerate(zip(question.answer_ids, question.answer_lengths, strict=True)):
+        if tops[side] == answer:
+            return side
+        if length < len(answer) and tops[side][:length] == answer[:length]:
+            after = model.tokenizer.decode([tops[side][length]])
+            bare = model.tokenizer.decode(answer[:length])[-1:].isdigit()  # "9" then "." may go on to "9.9"
+            if tops[side][length] == model.tokenizer.end or after[:1] in ("\n" if bare else "\n.,;!"):
+                return side
+    return -1
+
+
+def score_questions(model: Model, placed: Sequence[Placed]) -> Arrays:
+    """`logprobs` and `tokens` (n, answer), and `greedy` (n,)."""
+    return _arrays(model, [one.question for one in placed], score_unedited(model, placed))
+
+
+def _arrays(model: Model, questions: Sequence[Question], scores: Scores) -> Arrays:
+    greedy = [greedy_side(model, question, tops) for question, tops in zip(questions, scores.tops, strict=True)]
+    return {
+        "logprobs": scores.logprobs.cpu().numpy().astype(float),
+        "tokens": np.array([list(map(len, question.answer_ids)) for question in questions], dtype=np.int32),
+        "greedy": np.array(greedy, dtype=np.int8),
+    }
+
+
+def by_pair(scores: Arrays) -> Arrays:
+    """From one question a row to one pair a row, with an axis for its two orders."""
+    return {name: values.reshape(-1, 2, *values.shape[1:]) for name, values in scores.items()}
+
+
+def margins_of(model: Model, questions: Sequence[Question]) -> np.ndarray:
+    margins = np.zeros(len(questions))
+    for row in run_rows(model, questions):
+        margins[list(row)] = score_unedited(model, list(row.values())).margins.cpu().numpy()
+    return margins
+
+
+def _margins_under(model: Model, edits: NamedEdits, cases: Sequence[tuple[Placed, Pair]]) -> np.ndarray:
+    """(edits, 3, cases): the margin, the two answers' probability together, and the greedy side.
+
+    The cases share passes, unless an edit reaches into their prefix: then each is run from its start.
+    """
+
+    def under(*own: tuple[Placed, Pair]) -> np.ndarray:
+        questions, by_edit = [placed.question for placed, _ in own], []
+        for kind in edits.values():
+            scores = _edited_scores(model, [(placed, kind(placed, pair)) for placed, pair in own])
+            arrays = _arrays(model, questions, scores)
+            by_edit.append([scores.margins.cpu().numpy(), np.exp(arrays["logprobs"]).sum(1), arrays["greedy"]])
+        return np.array(by_edit)
+
+    with suppress(InPrefix):
+        return under(*cases)
+    return np.concatenate([under((run_whole(model, [placed.question])[0], pair)) for placed, pair in cases], -1)
+
+
+@shrinking
+def score_pairs(
+    model: Model, prompt: Prompt, pairs: Sequence[Pair], edits: NamedEdits | None = None, thoughts: Sequence[str] = ()
+) -> Arrays:
+    """Both orders of each pair, typed order first: `logprobs` and `tokens` (n, order, answer), `greedy` (n, order).
+
+    Under the name of each of `edits`, also (n,): the typed order's margin with them, and likewise NAME_probability
+    and NAME_greedy. A prompt that thinks needs the `thoughts` of all the questions.
+    """
+    questions = [
+        ask(model, prompt, pairs[i // 2], bool(i % 2), thoughts[i] if thoughts else None) for i in range(2 * len(pairs))
+    ]
+    edits, scores, places = edits or {}, [], list[int]()
+    edited = np.zeros((len(edits), 3, len(pairs)))
+    for row in run_rows(model, questions):
+        typed = {i // 2: (placed, pairs[i // 2]) for i, placed in row.items() if i % 2 == 0}
+        if edits and typed:
+            edited[..., list(typed)] = _margins_under(model, edits, list(typed.values()))
+        scores.append(score_questions(model, list(row.values())))
+        places += row
+    order = np.argsort(places)
+    arrays = by_pair({name: np.concatenate([one[name] for one in scores])[order] for name in scores[0]})
+    for name, (margins, probability, greedy) in zip(edits, edited, strict=True):
+        arrays |= {name: margins, f"{name}_probability": probability, f"{name}_greedy": greedy}
+    return arrays
+
+
+def score_usable(
+    model: Model,
+    prompt: Prompt,
+    pairs: Sequence[Pair],
+    edits: NamedEdits | None = None,
+    by: Callable[..., Arrays] | None = None,
+) -> tuple[Arrays, dict[int, NumLensError]]:
+    """As `score_pairs`, or `by` in its place, for the pairs that can be scored; and by place why each other cannot.
+
+    A pair may be past the model's context, tokenize like its other half, or overflow. It is found by halving.
+    """
+    try:
+        return (by or score_pairs)(model, prompt, pairs, edits), {}
+    except (InputError, NotFinite) as error:
+        if len(pairs) == 1:
+            return {}, {0: error.with_traceback(None)}
+    half = len(pairs) // 2
+    (first, early), (second, late) = (
+        score_usable(model, prompt, part, edits, by) for part in (pairs[:half], pairs[half:])
+    )
+    scores = {name: np.concatenate([part[name] for part in (first, second) if part]) for name in first or second}
+    return scores, early | {half + place: error for place, error in late.items()}

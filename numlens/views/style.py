@@ -1,0 +1,83 @@
+"""Colours and layout that all figures share. The colours hold for colour-blind readers, on light and dark."""
+
+import html
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from numlens.core.intervals import Estimate
+
+FIRST = "#2F86C9"
+SECOND = "#D97F00"
+EDITED = "#C2529B"
+CONTROL = "#8A8F98"
+MODEL = "#00997A"
+WRONG_TO_RIGHT = [[0, "#B5478F"], [0.5, "#F2F2F2"], [1, "#00896D"]]
+
+
+def plain(text: str, longest: int = 30) -> str:
+    """Text that Plotly shows as it is, with no markup and no template fields."""
+    shown = text if len(text) <= longest else text[: longest - 1] + "…"
+    return html.escape(shown, quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def side_colours(margins: list[float]) -> list[str]:
+    return [FIRST if margin > 0 else SECOND for margin in margins]
+
+
+def spanning(values: ArrayLike, lows: ArrayLike, highs: ArrayLike) -> dict[str, Any]:
+    """Error bars from each low to its high."""
+    value, low, high = np.array([values, lows, highs], dtype=float)
+    return {"array": (high - value).tolist(), "arrayminus": (value - low).tolist(), "color": CONTROL, "thickness": 1.2}
+
+
+def whiskers(estimates: Iterable[Estimate | None]) -> dict[str, Any]:
+    """Error bars that span the intervals."""
+    ends = [(one.value, one.low, one.high) if one else (np.nan,) * 3 for one in estimates]
+    return spanning(*np.reshape(ends, (-1, 3)).T)
+
+
+def figure(traces: list[Any], x: str, y: str, height: int = 340, **layout: Any) -> go.Figure:
+    usual = {
+        "height": height,
+        "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+        "xaxis": {"title": {"text": x}, "automargin": True, "fixedrange": True},
+        "yaxis": {"title": {"text": y}, "automargin": True, "fixedrange": True},
+        "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.0, "x": 0},
+    }
+    return go.Figure(traces, usual).update_layout(**layout)  # an update takes Plotly three times as long
+
+
+def name_sides(drawn: go.Figure, names: tuple[str, str]) -> go.Figure:
+    """Say in the corners which quantity each sign of the margin favours."""
+    for name, arrow, colour, y in zip(names, "▲▼", (FIRST, SECOND), (1, 0), strict=True):
+        drawn.add_annotation(
+            text=f"{arrow} favours {plain(name)}",
+            font={"color": colour, "size": 13},
+            xref="paper",
+            yref="paper",
+            x=0.01,
+            y=y,
+            showarrow=False,
+        )
+    return drawn
+
+
+def enlarged(drawn: go.Figure, size: int = 20) -> go.Figure:
+    """A copy for a projector: type of this many pixels, and the height of whatever holds it."""
+    large, font = go.Figure(drawn), {"size": size}
+    large.update_layout(font=font, legend_font=font, hoverlabel_font=font, height=None, margin_t=2 * size)
+    large.update_annotations(font=font)
+    for axis in (*large.select_xaxes(), *large.select_yaxes()):
+        crowded = axis.ticktext is not None and len(axis.ticktext) > 16
+        axis.update(title_font=font, tickfont_size=round(size * (0.75 if crowded else 0.9)))
+    for trace in large.data:
+        if "textfont" in trace:
+            small = trace.textfont.size and trace.textfont.size < 14  # its labels are crowded
+            trace.textfont.size = round(size * (0.75 if small else 0.9))
+        if trace.type == "heatmap":
+            trace.colorbar.update(title_font=font, tickfont_size=round(size * 0.8))
+    return large
