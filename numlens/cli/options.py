@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from numlens.cluster import connection
-from numlens.core.limits import limit_of, within
 from numlens.engine.identity import SHORT_NAMES
 from numlens.progress import Progress
 from numlens.quantities.settings import SETTINGS
@@ -108,13 +107,3 @@ def open_model(name: str, device: str | None, dtype: str | None) -> "Model":
 
     with progress_bars() as progress:
         return load(name, device=device, dtype=dtype, lazy=True, progress=progress)
-
-
-def limited(limited_type: Any, help: str, *names: str) -> Any:
-    """An option that is refused outside its type's `Limit`, before any model is loaded."""
-    limit = limit_of(limited_type)
-
-    def check(value: Any) -> Any:
-        return within(limited_type, value)
-
-    return Option(*names, help=f"{help} From {limit.low:,} to {limit.high:,}.", callback=check)

@@ -2,8 +2,8 @@
 
     Tries = Annotated[int, Limit(1, 5_000, "A search has from {low} to {high} tries")]
 
-A function calls `within(Tries, tries)`, a command takes `Annotated[Tries, options.limited(Tries, "Its help.")]`, a
-page's options have a field `tries: Tries`, and a widget reads `limit_of(Tries).low` and `.high`.
+A function calls `within(Tries, tries)`, and a widget reads `limit_of(Tries).low` and `.high`. Typer and a page's
+options check the type themselves, as in `tries: Annotated[Tries, Option(help="How many.")]` and `tries: Tries`.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from numbers import Integral, Real
 from typing import Any, TypeVar, get_args
 
 from annotated_types import Ge, GroupedMetadata, Le
+from pydantic import AfterValidator
+from pydantic_core import PydanticCustomError
 
 from numlens.errors import InputError
 
@@ -25,12 +27,19 @@ class Limit(GroupedMetadata):
     rule: str  # a sentence without its full stop, in which {low} and {high} are filled in
 
     def __iter__(self) -> Iterator[object]:
-        """What pydantic checks."""
+        """What pydantic reads. The validator comes first, so that a refusal is in the rule's words."""
+        yield AfterValidator(self._validated)
         yield Ge(self.low)
         yield Le(self.high)
 
-    def __str__(self) -> str:
-        return self.rule.format(low=f"{self.low:,}", high=f"{self.high:,}")
+    def refusal(self, value: object) -> str:
+        rule = self.rule.format(low=f"{self.low:,}", high=f"{self.high:,}")
+        return f"{rule}, not {value:,}." if isinstance(value, Real) else f"{rule}, not {value!r}."
+
+    def _validated(self, value: T) -> T:
+        if not self.low <= value <= self.high:
+            raise PydanticCustomError("limit", "{refusal}", {"refusal": self.refusal(value)})
+        return value
 
 
 def limit_of(limited_type: Any) -> Limit:
@@ -43,8 +52,6 @@ def within(limited_type: Any, value: T) -> T:
         return value
     limit = limit_of(limited_type)
     kind = Integral if get_args(limited_type)[0] is int else Real
-    if not isinstance(value, kind):
-        raise InputError(f"{limit}, not {value!r}.")
-    if not limit.low <= value <= limit.high:
-        raise InputError(f"{limit}, not {value:,}.")
+    if not (isinstance(value, kind) and limit.low <= value <= limit.high):
+        raise InputError(limit.refusal(value))
     return value

@@ -5,7 +5,6 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from numlens.cli import options
 from numlens.core.limits import Limit, within
 from numlens.errors import InputError
 
@@ -21,14 +20,14 @@ def test_a_function_a_command_and_a_link_refuse_alike(tries):
     app = typer.Typer(rich_markup_mode=None)
 
     @app.command()
-    def search(tries: Annotated[Tries, options.limited(Tries, "How many.")] = 5):
+    def search(tries: Annotated[Tries, typer.Option()] = 5):
         print(tries)
 
     refused = CliRunner().invoke(app, ["--tries", str(tries)])
     assert refused.exit_code == 2 and message in refused.output
     assert CliRunner().invoke(app, ["--tries", "5000"]).stdout == "5000\n"
 
-    with pytest.raises(pydantic.ValidationError):
+    with pytest.raises(pydantic.ValidationError, match=message):
         pydantic.TypeAdapter(Tries).validate_python(tries)
 
 
