@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from benchmarks import browser, das, pair, profiling, startup, sweep, table, weights
+from benchmarks import attributions, browser, das, pair, profiling, replies, startup, sweep, table, weights
 from benchmarks.session import Session, hardware_line, scratch_home
 from numlens.cli import options
 from numlens.cli.output import note
@@ -30,11 +31,14 @@ ROWS: dict[str, Callable[[Session], Iterator[table.Row]]] = {
     "tiles": weights.tiles,
     "cached": pair.cached,
     "documented": pair.documented,
+    "attributions": attributions.rows,
+    "reply": partial(replies.rows, counts=[1]),
+    "replies": partial(replies.rows, counts=[replies.MANY]),
     "sweep": sweep.rows,
     "das": das.rows,
 }
 #: Peers need ordinary weights and one terminator. With these rows, every model also gets worked examples.
-_WITH_PEERS = {"cached", "documented", "sweep", "das"}
+_WITH_PEERS = {"cached", "documented", "attributions", "reply", "replies", "sweep", "das"}
 _PEERS = ("transformer-lens", "nnsight", "lm-eval", "pyvene")
 
 

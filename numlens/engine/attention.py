@@ -34,20 +34,24 @@ def by_products(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: 
     return outputs.view(1, heads, tokens, -1).transpose(1, 2).contiguous()
 
 
-def pattern(query: Tensor, key: Tensor, mask: Any, row: int, scale: float | None, cap: float | None) -> Tensor:
-    """One token's attention weights: (heads, the tokens that it sees, in their order)."""
-    queries = query[0, :, row].detach().float()
-    heads, size = queries.shape
-    keys = key[0].detach().float().repeat_interleave(heads // key.shape[1], dim=0)
-    scores = torch.einsum("hd,hkd->hk", queries, keys) * _scale(scale, size)
-    if cap:
-        scores = cap * torch.tanh(scores / cap)
+def seen_keys(mask: Any, row: int, key: Tensor) -> Tensor:
+    """The places of the keys that one row of a pass attends to."""
     if mask is None:  # a whole sequence, plainly causal
-        return scores[:, : row + 1].softmax(1)
-    allowed = mask[0, 0, row, : scores.shape[1]]
-    if allowed.dtype != torch.bool:
-        allowed = allowed == 0
-    return scores[:, allowed].softmax(1)
+        return torch.arange(row + 1, device=key.device)
+    allowed = mask[0, 0, row, : key.shape[2]]
+    return (allowed if allowed.dtype == torch.bool else allowed == 0).nonzero()[:, 0]
+
+
+def pattern(query: Tensor, key: Tensor, row: int, seen: Tensor, scale: float | None, cap: float | None) -> Tensor:
+    """(heads, seen keys). `query` and `key` are (1, heads, tokens, head size), and heads may share their keys."""
+    groups, size = key.shape[1], key.shape[3]
+    with torch.no_grad():
+        own_query = query[0, :, row].float().reshape(groups, -1, size)
+        scores = (own_query @ key[0].index_select(1, seen).float().mT).flatten(0, 1)
+        scores *= _scale(scale, size)
+        if cap:
+            scores = cap * torch.tanh(scores / cap)
+        return scores.softmax(1)
 
 
 def _scale(given: float | None, head_size: int) -> float:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from numlens.engine import attention
 from numlens.engine.taps import Listener
-from numlens.engine.traces import Edit, Memory, Prefix, Trace
+from numlens.engine.traces import Edit, JointEdit, Memory, Prefix, Trace, Visit
 
 #: How many tokens a growing trace makes room for at a time.
 _SPARE_TOKENS = 256
@@ -24,11 +24,17 @@ class Recorder(Listener):
     def __init__(self, layers: range, edits: Iterable[tuple[int, Edit]], watch: Sequence[int] = ()) -> None:
         self.layers, self.layer, self.watch = layers, layers.start, list(watch)
         self.edits: dict[tuple[str, int], list[tuple[int, Callable[[Tensor], Tensor]]]] = defaultdict(list)
+        #: For each place and each function that visits it, the rows of its nodes.
+        self._visits: dict[tuple[str, int], dict[Visit, dict[int, int]]] = defaultdict(dict)
         for row, edit in edits:
-            self.edits[edit.where, edit.layer].append((row, edit.change))
+            if isinstance(edit, JointEdit):
+                self._visits[edit.where, edit.layer].setdefault(edit.visit, {})[edit.node] = row
+            else:
+                self.edits[edit.where, edit.layer].append((row, edit.change))
         self.residuals: dict[int, Tensor] = {}
         self.activations: dict[int, Tensor] = {}
         self._indices: dict[tuple[int, ...], Tensor] = {}
+        self._seen_keys: dict[tuple[int, int], tuple[Any, Tensor]] = {}  # with the mask, which keeps its id its own
 
     @property
     def last(self) -> Tensor:
@@ -58,7 +64,13 @@ class Recorder(Listener):
 
     def look(self, query: Tensor, key: Tensor, mask: Any, scale: float | None, cap: float | None) -> None:
         for row, read in self.edits.get(("attention", self.layer), ()):
-            read(attention.pattern(query, key, mask, row, scale, cap))
+            read(attention.pattern(query, key, row, self._seen(mask, row, key), scale, cap))
+
+    def _seen(self, mask: Any, row: int, key: Tensor) -> Tensor:
+        """The keys that a row attends to. They are found once for all layers, since a GPU must be waited for."""
+        if (id(mask), row) not in self._seen_keys:
+            self._seen_keys[id(mask), row] = mask, attention.seen_keys(mask, row, key)
+        return self._seen_keys[id(mask), row][1]
 
     def _index(self, rows: Iterable[int], into: Tensor) -> Tensor:
         """Sent to the device once for all layers: each such copy makes a GPU's queue drain."""
@@ -67,6 +79,12 @@ class Recorder(Listener):
         return self._indices[key]
 
     def _edit(self, where: str, layer: int, values: Tensor) -> Tensor:
+        values = self._edit_rows(where, layer, values)
+        for visit, rows in self._visits.get((where, layer), {}).items():
+            values = visit(layer, values, tuple(rows), self._index(rows.values(), values))
+        return values
+
+    def _edit_rows(self, where: str, layer: int, values: Tensor) -> Tensor:
         if (where, layer) not in self.edits:
             return values
         rows = values.flatten(0, -2)

@@ -57,6 +57,20 @@ class Edit:
     where: Literal["residual", "neurons", "heads", "attention", "output"] = "residual"
 
 
+#: Takes a layer, a pass's (…, rows, width) there, some nodes and their rows, and gives what the pass goes on with.
+Visit = Callable[[int, Tensor, tuple[int, ...], Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class JointEdit(Edit):
+    """All edits at one place that have the same `visit` are made by one call of it, after the ordinary ones.
+
+    That takes a few operations for each layer, where ordinary edits take a dozen for each node.
+    """
+
+    visit: Visit = field(kw_only=True)
+
+
 @dataclass
 class Trace:
     """A pass, with all that a later one needs to start in the middle."""

@@ -1,22 +1,50 @@
 """One backward pass through a question, read at its named tokens: residuals, neurons and attention heads."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor
 
-from numlens.core import scheduler
-from numlens.engine.traces import Edit
 from numlens.task.named_tokens import NEURON_TOKENS
 from numlens.task.positions import Asked
 from numlens.task.scoring import score
+from numlens.engine.traces import Edit, JointEdit
+from numlens.core import scheduler
+
+
+@dataclass
+class _Reading:
+    """What a probe read in one sequence or packed row. Values and gradients are by layer, (…, nodes, width)."""
+
+    nodes: tuple[int, ...]
+    given: Tensor | None  # (layers, nodes, width)
+    values: dict[int, Tensor] = field(default_factory=dict)
+    gradients: dict[int, Tensor] = field(default_factory=dict)
+
+    def all_gradients(self) -> dict[int, Tensor]:
+        """With zeros where none arrived."""
+        return {
+            layer: self.gradients[layer] if layer in self.gradients else torch.zeros_like(values)
+            for layer, values in self.values.items()
+        }
+
+
+def _keep_rows(gradients: dict[int, Tensor], layer: int, rows: Tensor, gradient: Tensor) -> None:
+    gradients[layer] = gradient.index_select(-2, rows)
+
+
+def _stacked(by_layer: Mapping[int, Tensor]) -> Tensor:
+    """(nodes, layers, width), in float32."""
+    shape = next(iter(by_layer.values())).shape
+    rows = [values if values.shape == shape else values.view(shape) for values in by_layer.values()]
+    return torch.stack(rows, -2).flatten(0, -3).float()
 
 
 class Probe:
-    """Edits that read some nodes at every layer, and let a gradient be taken to them.
+    """Edits that read some nodes at each layer from `lowest` up, and keep the gradients that reach them.
 
     With `values`, (layers, width) by node, the pass goes on from those values, while gradients flow as they would.
     """
@@ -27,44 +55,66 @@ class Probe:
         layers: int,
         nodes: Iterable[int],
         values: Mapping[int, Tensor] | None = None,
+        lowest: int = 0,
     ) -> None:
-        self.layers, self._set = range(layers), values
-        self.edits = [
-            Edit(layer, node, partial(self._read, layer, node), where)
+        self.layers = range(lowest, layers)
+        self.edits: list[Edit] = [
+            JointEdit(layer, node, torch.clone, where, visit=self._visit)
             for node in dict.fromkeys(nodes)
             for layer in self.layers
         ]
-        self._values: dict[tuple[int, int], Tensor] = {}
-        self.nudges: dict[tuple[int, int], Tensor] = {}
+        #: Zeros that are added where the pass is first met, so that a backward pass to them crosses every layer.
+        self.anchors: list[Tensor] = []
+        self._given = values
+        self._readings: list[_Reading] = []  # the plain pass has one for each sequence
 
-    def _read(self, layer: int, node: int, values: Tensor) -> Tensor:
-        if (layer, node) not in self._values:  # the plain pass meets a node once for each sequence
-            self._values[layer, node] = values.detach().clone()
-            self.nudges[layer, node] = torch.zeros_like(values, requires_grad=True)
-        if self._set:
-            values = values + (self._set[node][layer] - values).detach()
-        return values + self.nudges[layer, node]
+    def _visit(self, layer: int, activations: Tensor, nodes: tuple[int, ...], rows: Tensor) -> Tensor:
+        starts_a_sequence = not self._readings or layer in self._readings[-1].values
+        if starts_a_sequence:
+            given = torch.stack([self._given[node] for node in nodes], 1) if self._given else None
+            self._readings.append(_Reading(nodes, None if given is None else given.to(activations.dtype)))
+        reading = self._readings[-1]
+        reading.values[layer] = activations.detach().index_select(-2, rows)
+        if torch.is_grad_enabled() and (starts_a_sequence or not activations.requires_grad):
+            self.anchors.append(activations.new_zeros((), requires_grad=True))
+            activations = activations + self.anchors[-1]
+        if reading.given is not None:
+            activations = activations.clone()
+            activations.detach()[..., rows, :] = reading.given[layer]  # unseen by autograd
+        if activations.requires_grad:
+            activations.register_hook(partial(_keep_rows, reading.gradients, layer, rows))
+        return activations
 
     def values(self, nodes: Iterable[int]) -> Tensor:
         """(nodes, layers, width)."""
-        return torch.stack([torch.stack([self._values[layer, node] for layer in self.layers]) for node in nodes])
+        by_node = {}
+        for reading in self._readings:
+            by_node.update(zip(reading.nodes, _stacked(reading.values), strict=True))
+        return torch.stack([by_node[node] for node in nodes])
+
+    def slopes(self, nodes: Iterable[int]) -> Tensor:
+        """The gradients, (nodes, layers, width), after a backward pass."""
+        by_node: dict[int, Tensor] = {}
+        for reading in self._readings:
+            for node, gradient in zip(reading.nodes, _stacked(reading.all_gradients()), strict=True):
+                by_node[node] = by_node[node] + gradient if node in by_node else gradient
+        return torch.stack([by_node[node] for node in nodes])
 
     def products(self, node: int) -> dict[int, Tensor]:
         """Values times their gradients, in each layer that has this place. Its width may differ between layers."""
-        reached = [layer for layer in self.layers if (layer, node) in self._values]
-        return {layer: self._values[layer, node] * _slope(self.nudges[layer, node]) for layer in reached}
-
-    def slopes(self, nodes: Iterable[int]) -> Tensor:
-        """(nodes, layers, width), after a backward pass."""
-        return torch.stack([torch.stack([_slope(self.nudges[at, node]) for at in self.layers]) for node in nodes])
+        products: dict[int, Tensor] = {}
+        for reading in self._readings:
+            if node not in reading.nodes:
+                continue
+            row = reading.nodes.index(node)
+            for layer, gradients in reading.all_gradients().items():
+                product = (reading.values[layer].float() * gradients).flatten(0, -2)[row]
+                products[layer] = products[layer] + product if layer in products else product
+        return products
 
 
 def backward(value: Tensor, probes: Iterable[Probe]) -> None:
-    value.backward(inputs=[nudge for probe in probes for nudge in probe.nudges.values()])
-
-
-def _slope(nudge: Tensor) -> Tensor:
-    return torch.zeros_like(nudge) if nudge.grad is None else nudge.grad
+    value.backward(inputs=[anchor for probe in probes for anchor in probe.anchors])
 
 
 @dataclass(frozen=True)
@@ -79,45 +129,61 @@ class Slopes:
 
 
 def slopes(asked: Asked, states: Sequence[Tensor] = ()) -> tuple[Slopes, list[Tensor]]:
-    """The question's own slopes, and the residuals' gradients at other states of its named tokens.
+    """The question's own gradients, and those of the residuals at other states of its named tokens.
 
-    States are (named tokens, layers, width). One backward pass serves all, and the own slopes are kept.
+    States are (named tokens, layers, width). One backward pass serves all, and the question's own gradients are kept.
     """
-    others: list[Tensor] = []
+    at_states: list[Tensor] = []
 
-    def together() -> Slopes:
-        model, named, decision = asked.model, asked.nodes, asked.placed.decision
-        at = {name: named[name] for name in NEURON_TOKENS if model.neurons}
-        residuals = Probe("residual", model.layers, named.values())
-        neurons = Probe("neurons", model.layers, at.values())
-        heads = Probe("heads", model.layers, [decision] if model.heads else [])
-        attention: dict[int, Tensor] = {}
-        looks = [Edit(layer, decision, partial(attention.setdefault, layer), "attention") for layer in heads.layers]
-        others.extend(_rerun(asked, states, [residuals, neurons, heads], looks))
-        pushes = model.tensor(torch.zeros(model.layers, model.heads))
-        for layer, products in heads.products(decision).items():
-            pushes[layer] = products.view(model.heads, -1).sum(1)
-        return Slopes(
-            residuals.slopes(named.values()),
-            {name: neurons.values([node])[0] for name, node in at.items()},
-            {name: neurons.slopes([node])[0] for name, node in at.items()},
-            pushes,
-            attention,
-        )
+    def compute() -> Slopes:
+        own, state_gradients = _own_gradients(asked, states)
+        at_states.extend(state_gradients)
+        return own
 
-    own = asked.model.keep(("slopes", asked.prompt, asked.texts, asked.swapped), together)
-    return own, others if len(others) == len(states) else _rerun(asked, states)
+    own = asked.model.keep(("slopes", asked.prompt, asked.texts, asked.swapped), compute)
+    if len(at_states) < len(states):  # the question's own were kept from before
+        return own, _differentiate(asked, states)
+    return own, at_states
 
 
-def _rerun(
-    asked: Asked, states: Sequence[Tensor], own: Sequence[Probe] = (), looks: Sequence[Edit] = ()
+def _own_gradients(asked: Asked, states: Sequence[Tensor]) -> tuple[Slopes, list[Tensor]]:
+    model = asked.model
+    named_nodes = asked.nodes
+    decision = asked.placed.decision
+    neuron_nodes = {name: named_nodes[name] for name in NEURON_TOKENS} if model.neurons else {}
+
+    residuals = Probe("residual", model.layers, named_nodes.values())
+    neurons = Probe("neurons", model.layers, neuron_nodes.values())
+    heads = Probe("heads", model.layers, [decision] if model.heads else [])
+    attention: dict[int, Tensor] = {}
+    looks = [Edit(layer, decision, partial(attention.setdefault, layer), "attention") for layer in heads.layers]
+    state_gradients = _differentiate(asked, states, [residuals, neurons, heads], looks)
+
+    activations: dict[str, Tensor] = {}
+    neuron_gradients: dict[str, Tensor] = {}
+    if neuron_nodes:
+        activations = dict(zip(neuron_nodes, neurons.values(neuron_nodes.values()), strict=True))
+        neuron_gradients = dict(zip(neuron_nodes, neurons.slopes(neuron_nodes.values()), strict=True))
+    by_layer = {layer: products.view(model.heads, -1).sum(1) for layer, products in heads.products(decision).items()}
+    no_heads = model.tensor([0] * model.heads)
+    head_effects = torch.stack([by_layer.get(layer, no_heads) for layer in heads.layers])
+    own = Slopes(residuals.slopes(named_nodes.values()), activations, neuron_gradients, head_effects, attention)
+    return own, state_gradients
+
+
+def _differentiate(
+    asked: Asked, states: Sequence[Tensor], own_probes: Sequence[Probe] = (), looks: Sequence[Edit] = ()
 ) -> list[Tensor]:
     """Each state has its own stretch of the row, so the gradient of the summed margins is each one's own."""
-    model, placed, nodes = asked.model, asked.placed, asked.nodes.values()
-    probes = [Probe("residual", model.layers, nodes, dict(zip(nodes, state, strict=True))) for state in states]
-    unedited = [*(edit for probe in own for edit in probe.edits), *looks]
-    variants = [placed.under(edits) for edits in (unedited, *(probe.edits for probe in probes)) if edits]
+    model = asked.model
+    nodes = asked.nodes.values()
+    state_probes = [Probe("residual", model.layers, nodes, dict(zip(nodes, state, strict=True))) for state in states]
+    variants = [asked.placed.under(probe.edits) for probe in state_probes]
+    if own_probes:
+        own_edits = [edit for probe in own_probes for edit in probe.edits]
+        variants.insert(0, asked.placed.under([*own_edits, *looks]))
     with torch.enable_grad(), scheduler.turn():
-        rows = [one[model.layers] for one in model.passes.rerun(variants)]
-        backward(score(model, [placed.question] * len(rows), rows).margins.sum(), [*own, *probes])
-    return [probe.slopes(nodes) for probe in probes]
+        final_rows = [rows[model.layers] for rows in model.passes.rerun(variants)]
+        margins = score(model, [asked.placed.question] * len(variants), final_rows).margins
+        backward(margins.sum(), [*own_probes, *state_probes])
+    return [probe.slopes(nodes) for probe in state_probes]

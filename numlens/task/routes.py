@@ -63,14 +63,14 @@ def patch(asked: Asked, layer: int, token: str, source: Texts) -> Edit:
     return Edit(layer, asked.nodes[token], lambda _: residual)
 
 
-def _path(steps: int) -> tuple[list[float], list[float]]:
+def path_rule(steps: int) -> tuple[list[float], list[float]]:
     """Gauss–Radau points after 0, and weights for 0 and those: the best rule that uses the pair's own gradient."""
     points, weights = roots_jacobi(steps - 1, 0, 1) if steps > 1 else (np.zeros(0), np.zeros(0))
     return ((points + 1) / 2).tolist(), [1 / steps**2, *(weights / (points + 1) / 2).tolist()]
 
 
 def flow(asked: Asked, source: Texts, steps: int) -> Flow:
-    own, (theirs, source_words), (points, weights) = named_residuals(asked), _source(asked, source), _path(steps)
+    own, (theirs, source_words), (points, weights) = named_residuals(asked), _source(asked, source), path_rule(steps)
     here, along = slopes(asked, [own.lerp(theirs, point) for point in points])
     mean = sum(weight * slope for weight, slope in zip(weights, (here.residuals, *along), strict=True))
     effects = ((theirs - own) * mean).sum(2).T.tolist()

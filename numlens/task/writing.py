@@ -81,10 +81,11 @@ def _write_row(
     pairs: Sequence[Pair],
     editor: Editor | None,
     hints: Sequence[str],
+    limit: int,
     each: Callable[[str], None] | None,
 ) -> list[Reply]:
     prompt = questions[0].prompt
-    limit = min(REPLY_TOKENS, model.context - max(len(question.prompt_ids) for question in questions))
+    limit = min(limit, model.context - max(len(question.prompt_ids) for question in questions))
     if limit < 1:
         raise InputError(f"The prompt leaves no room for a reply in the {model.context:,} tokens of {model.name}.")
     opening, skip = shared_opening(model, questions)
@@ -122,11 +123,12 @@ def write_replies(
     thoughts: Sequence[str] = (),
     each: Callable[[str], None] | None = None,
     similar: Sequence[Reply] = (),
+    limit: int | None = None,
 ) -> list[Reply]:
     """The reply to each pair, in the typed order. A prompt that thinks needs each pair's reasoning.
 
     Edits act on the prompt's tokens, and the reply reads them through attention. `each` sees the first reply grow.
-    `similar` replies, such as the unedited ones, serve as drafts.
+    `similar` replies, such as the unedited ones, serve as drafts. `limit` is in tokens, by default `REPLY_TOKENS`.
     """
     free = reply_prompt(model, prompt)
     questions = [_question(model, free, pair, thoughts[i] if thoughts else None) for i, pair in enumerate(pairs)]
@@ -136,5 +138,7 @@ def write_replies(
     replies: list[Reply] = []
     for start in range(0, len(pairs), _REPLIES_A_ROW):
         row = slice(start, start + _REPLIES_A_ROW)
-        replies += _write_row(model, questions[row], pairs[row], editor, hints[row], None if start else each)
+        replies += _write_row(
+            model, questions[row], pairs[row], editor, hints[row], limit or REPLY_TOKENS, None if start else each
+        )
     return replies

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from numlens.analyses.neurons.decisions import Decision, Reader, batches, read_under
 from numlens.core import scheduler
+from numlens.task.gradients import Probe, backward
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
 from numlens.engine.traces import Edit
@@ -18,19 +19,12 @@ def slopes(model: Model, read: Reader, decisions: Sequence[Decision], lowest: in
 
     Each decision is rerun on its own stretch of a row, so one backward pass serves a whole batch.
     """
-    layers = range(lowest, model.layers)
-    found: list[Tensor] = []
+    gradients = []
     for batch in batches(model, decisions):
-        # One leaf each: slices of a shared tensor would each get a gradient of the whole tensor's size.
-        nudges = [
-            [torch.zeros(model.neurons, device=model.identity.device, requires_grad=True) for _ in layers]
-            for _ in decisions[batch]
-        ]
-        edits = [
-            [Edit(layer, decision.site, nudge.add, "neurons") for layer, nudge in zip(layers, own, strict=True)]
-            for decision, own in zip(decisions[batch], nudges, strict=True)
-        ]
+        sites = [decision.site for decision in decisions[batch]]
+        probes = [Probe("neurons", model.layers, [site], lowest=lowest) for site in sites]
         with torch.enable_grad(), scheduler.turn():
-            lead = read_under(model, read, decisions[batch], edits).lead.sum()
-            found += torch.autograd.grad(lead, [nudge for own in nudges for nudge in own])
-    return torch.stack(found).view(len(decisions), len(layers), model.neurons)
+            lead = read_under(model, read, decisions[batch], [probe.edits for probe in probes]).lead
+            backward(lead.sum(), probes)
+        gradients += [probe.slopes([site]) for probe, site in zip(probes, sites, strict=True)]
+    return torch.cat(gradients)
