@@ -83,8 +83,9 @@ class Attributor:
 
         kept: dict[str, Tensor] = {}
 
-        def keep(activations: Tensor, hook: Any) -> None:
+        def keep(activations: Tensor, hook: Any) -> Tensor:
             kept[hook.name] = activations
+            return activations  # it may be a reshaped view, which only then is in the graph
 
         def names(place: str) -> list[str]:
             return [f"blocks.{layer}.{place}" for layer in layers]
@@ -136,14 +137,10 @@ def _all_three(result: numlens.Comparison) -> tuple[Any, Any, Any]:
 
 def _difference(theirs: Attributions, flow: Any, neurons: Any, heads: Any) -> float:
     """The largest of the three differences, each as a share of the length of NumLens's effects."""
-    neuron_pairs = [
-        # NumLens measures an activation from its mean, where an atlas gives one.
-        (
-            neuron.effect / (neuron.activation - neuron.mean) * neuron.activation,
-            theirs.neurons[neuron.layer, neuron.index],
-        )
-        for neuron in neurons
-    ]
+    neuron_pairs = []
+    for neuron in neurons:
+        gradient = neuron.effect / (neuron.activation - neuron.baseline)
+        neuron_pairs.append((neuron.activation * gradient, theirs.neurons[neuron.layer, neuron.index]))
     head_pairs = [(head.effect, theirs.heads[head.layer, head.index]) for head in heads]
     compared = [(torch.tensor(flow.effects), theirs.flow), torch.tensor(neuron_pairs).T, torch.tensor(head_pairs).T]
     return max(float((ours - other).norm() / ours.norm()) for ours, other in compared)

@@ -138,7 +138,6 @@ def write_replies(
     replies: list[Reply] = []
     for start in range(0, len(pairs), _REPLIES_A_ROW):
         row = slice(start, start + _REPLIES_A_ROW)
-        replies += _write_row(
-            model, questions[row], pairs[row], editor, hints[row], limit or REPLY_TOKENS, None if start else each
-        )
+        watcher = each if start == 0 else None
+        replies += _write_row(model, questions[row], pairs[row], editor, hints[row], limit or REPLY_TOKENS, watcher)
     return replies
