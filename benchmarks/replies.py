@@ -46,6 +46,8 @@ class Generate:
         self.model = model
         self.prompt = reply_prompt(model, prompt)
         self.network = twin(model)
+        # Or torch would copy a frozen bfloat16 head for each row of the batch.
+        self.network.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
         opening, shared = shared_opening(model, [ask(model, self.prompt, pair)])
         self.opening = opening[:shared]
         self.cache = self.network.base_model(self._tensor([self.opening]), use_cache=True).past_key_values
