@@ -13,14 +13,14 @@ import numlens
 from benchmarks.peers import Examples, TransformerLens, padded, twin
 from benchmarks.session import Disagreement, Session, texts, timed
 from benchmarks.table import Row
-from numlens.comparison.named_tokens import SITE, TOKENS
-from numlens.comparison.positions import positions
-from numlens.comparison.questions import Question, ask
-from numlens.comparison.routes import STEPS, path_rule
-from numlens.comparison.sources import default_source
 from numlens.engine.model import Model
 from numlens.engine.tokens import common_length
 from numlens.quantities import Pair, read_pair
+from numlens.task.named_tokens import SITE, TOKENS
+from numlens.task.positions import positions
+from numlens.task.questions import Question, ask
+from numlens.task.routes import STEPS, path_rule
+from numlens.task.sources import default_source
 
 #: The most that the two sides' effects may differ, as a share of their length.
 _TOLERANCES = {"float32": 1e-2, "float16": 0.1, "bfloat16": 0.25}

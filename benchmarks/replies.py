@@ -14,10 +14,10 @@ import numlens
 from benchmarks.peers import own_tokenizer, twin
 from benchmarks.session import Session, timed
 from benchmarks.table import Row
-from numlens.comparison.questions import ask, shared_opening
 from numlens.engine.generation import continuation
 from numlens.engine.model import Model
 from numlens.quantities import Pair
+from numlens.task.questions import ask, shared_opening
 from numlens.task.writing import reply_prompt, write_replies
 
 TOKENS = 100

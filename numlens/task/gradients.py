@@ -8,11 +8,11 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from numlens.core import scheduler
+from numlens.engine.traces import Edit, JointEdit
 from numlens.task.named_tokens import NEURON_TOKENS
 from numlens.task.positions import Asked
 from numlens.task.scoring import score
-from numlens.engine.traces import Edit, JointEdit
-from numlens.core import scheduler
 
 
 @dataclass

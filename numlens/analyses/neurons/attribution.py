@@ -7,10 +7,9 @@ from torch import Tensor
 
 from numlens.analyses.neurons.decisions import Decision, Reader, batches, read_under
 from numlens.core import scheduler
-from numlens.task.gradients import Probe, backward
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
-from numlens.engine.traces import Edit
+from numlens.task.gradients import Probe, backward
 
 
 @shrinking
