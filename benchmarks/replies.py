@@ -46,8 +46,10 @@ class Generate:
         self.model = model
         self.prompt = reply_prompt(model, prompt)
         self.network = twin(model)
-        # Or torch would copy a frozen bfloat16 head for each row of the batch.
-        self.network.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
+        # As `from_pretrained` leaves them. For a single row, torch may copy a frozen bfloat16 weight, 50 times slower.
+        for module in self.network.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.weight = torch.nn.Parameter(module.weight.detach())
         opening, shared = shared_opening(model, [ask(model, self.prompt, pair)])
         self.opening = opening[:shared]
         self.cache = self.network.base_model(self._tensor([self.opening]), use_cache=True).past_key_values

@@ -31,7 +31,8 @@ def by_products(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: 
     scores = torch.bmm(queries, key[0].float().mT).view(1, heads, tokens, -1)
     weights = torch.add(mask, scores, alpha=_scale(scale, size)).softmax(-1).to(value.dtype)
     outputs = torch.bmm(weights.view(groups, -1, key.shape[2]), value[0])
-    return outputs.view(1, heads, tokens, -1).transpose(1, 2).contiguous()
+    # `contiguous` would leave a single token's strides irregular, and torch would then copy the next layer's weight.
+    return outputs.view(1, heads, tokens, -1).transpose(1, 2).clone(memory_format=torch.contiguous_format)
 
 
 def seen_keys(mask: Any, row: int, key: Tensor) -> Tensor:
