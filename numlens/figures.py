@@ -1,6 +1,5 @@
 """The public list of figures. Each gives a Plotly figure of a result, and runs no model."""
 
-from numlens.analyses.arithmetic.figures import boosts as boosts
 from numlens.analyses.arithmetic.figures import digit_lens as digit_lens
 from numlens.analyses.arithmetic.figures import votes as votes
 from numlens.analyses.behaviour.figures import accuracy_by_decider as accuracy_by_decider
@@ -24,6 +23,7 @@ from numlens.analyses.conversion.view import slopes_by_gap as slopes_by_gap
 from numlens.analyses.conversion.view import triangle as triangle
 from numlens.analyses.multiplication.figures import failure_kinds as failure_kinds
 from numlens.analyses.multiplication.figures import load_curves as load_curves
+from numlens.analyses.neurons.figures import boosts as boosts
 from numlens.analyses.neurons.figures import knockouts as knockouts
 from numlens.analyses.neurons.figures import neuron_effects as neuron_effects
 from numlens.analyses.neurons.figures import operand_map as operand_map

@@ -36,7 +36,7 @@ COMMANDS = (
     "strategies.command:strategies",
     "export.command:export",
     "models.command:saved",
-    "prepare.command:models",
+    "models.command:models",
     "prepare.command:prepare",
     "prepare.command:record",
     "doctor.command:doctor",
@@ -64,7 +64,7 @@ RECORDERS = {
     "subspaces": "subspaces.recording:record",
     "examples": "compare.recording:record",  # with the tour's edits, so either name will do
     "neurons": "neurons.study:record_comparison",
-    "arithmetic": "neurons.study:record_arithmetic",
+    "arithmetic": "arithmetic.recording:record",
     "tipping": "tipping_map.study:record",
     "confounds": "confounds.study:record",
     "replies": "replies.study:record",
@@ -77,6 +77,8 @@ RECORDERS = {
     "strategies": "strategies.recording:record",
     "tour": "compare.recording:record",
 }
+#: What arithmetic supplies to the study of neurons, which lies below it and so cannot import it.
+ARITHMETIC_TASK = "arithmetic.task:ArithmeticTask"
 
 
 def resolve(name: str) -> Any:

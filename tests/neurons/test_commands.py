@@ -6,12 +6,13 @@ from dataclasses import asdict
 import pytest
 from typer.testing import CliRunner
 
+from numlens.analyses.arithmetic.recording import record as record_arithmetic
 from numlens.analyses.arithmetic.solutions import recorded_solutions
 from numlens.analyses.arithmetic.solving import solve
 from numlens.analyses.arithmetic.task import ArithmeticTask
 from numlens.analyses.neurons.catalogue import TASKS, Catalogue, CatalogueSize, recorded_catalogue
 from numlens.analyses.neurons.comparison_task import ComparisonTask
-from numlens.analyses.neurons.study import knock_out, record_arithmetic
+from numlens.analyses.neurons.study import knock_out
 from numlens.cli import application
 from numlens.core import home
 from numlens.engine.identity import SHORT_NAMES

@@ -1,10 +1,9 @@
-"""Figures of arithmetic: one problem's lens and votes, and the failure analysis."""
+"""Figures of arithmetic: one problem's lens and votes."""
 
 import plotly.graph_objects as go
 from plotly.colors import qualitative
 
 from numlens.analyses.arithmetic.solutions import Step
-from numlens.analyses.neurons.findings import Failures
 from numlens.task.results import visible
 from numlens.views import style
 
@@ -59,22 +58,3 @@ def votes(step: Step) -> go.Figure:
     at = step.candidates.index(step.token)
     drawn.add_vrect(at - 0.5, at + 0.5, fillcolor=style.MODEL, opacity=0.15, line_width=0, layer="below")
     return drawn.update_xaxes(tickvals=places, ticktext=names)
-
-
-def boosts(failures: Failures) -> go.Figure:
-    """The correct token's summed boost on each right and each wrong decision."""
-    groups = ("right", failures.right_boosts, style.MODEL), ("wrong", failures.wrong_boosts, style.EDITED)
-    traces = [
-        go.Box(
-            x=values,
-            name=f"{name} ({len(values)})",
-            marker={"color": colour, "size": 4},
-            boxpoints="all",
-            pointpos=0,
-            jitter=0.6,
-            boxmean=True,
-            hoverinfo="x",
-        )
-        for name, values, colour in groups
-    ]
-    return style.figure(traces, "boost of the correct token (logits)", "decisions", 320, showlegend=False)

@@ -1,12 +1,39 @@
-"""`numlens saved`: list, rename and delete saved work of every kind."""
+"""`numlens models` lists the models, and `numlens saved` lists, renames and deletes saved work of every kind."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from numlens.cli import options
-from numlens.cli.output import print_json, print_table
+from numlens.cli.output import note, print_json, print_table
+from numlens.engine.opening import opening_model
+
+
+def models(
+    also: Annotated[list[str] | None, Option("--model", help="A language model of your own to list too.")] = None,
+    opening: Annotated[bool, Option("--opening", help="Print only the short name that the app opens on here.")] = False,
+    json: options.Json = False,
+) -> None:
+    """List the models that NumLens uses: which are downloaded, their sizes, and what they are prepared for."""
+    if opening:
+        name, why = opening_model()
+        if why:
+            note(why)
+        if json:
+            print_json({"opening": name, "why": why})
+        else:
+            print(name)
+        return
+    from numlens.analyses.models.inventory import list_models
+
+    stock = list_models(also or ())
+    if json:
+        print_json({"models": [asdict(model) for model in stock]})
+    else:
+        print_table(model.row() for model in stock)
+
 
 saved = typer.Typer(help="List, rename and delete saved work of every kind.", rich_markup_mode=None)
 

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from numlens.analyses.arithmetic import figures as arithmetic_figures
 from numlens.analyses.neurons import figures
 from numlens.analyses.neurons.catalogue import COMPARISON, TOP, Catalogue, Subject, subject_of
 from numlens.analyses.neurons.findings import Knockout
@@ -151,7 +150,7 @@ def findings_sections(catalogue: Catalogue) -> Sections:
         Note("The failure analysis needs right and wrong answers, and the sample has too few of one.")
     ]
     if found.failures:
-        failures = said_with("boosts", arithmetic_figures.boosts(found.failures), found.failures.sentence)
+        failures = said_with("boosts", figures.boosts(found.failures), found.failures.sentence)
     sentence = found.knockouts[-1 if arithmetic else 0].sentence
     in_full = Table("knockouts", pd.DataFrame(knockout.row() for knockout in found.knockouts))
     parts: dict[str, list[Part]] = {

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from numlens.analyses.arithmetic.reading import read_problem
 from numlens.analyses.neurons import operands
 from numlens.analyses.neurons.catalogue import Profile
-from numlens.analyses.neurons.findings import Knockout
+from numlens.analyses.neurons.findings import Failures, Knockout
 from numlens.core.intervals import Estimate
 from numlens.fitted.atlas import UNEXPLAINED, UnitMap
 from numlens.fitted.rules import Rule
@@ -59,7 +58,7 @@ def unit_map(found: UnitMap, pair: Pair | None = None) -> go.Figure:
 
 
 def _variables(profile: Profile) -> np.ndarray:
-    return np.array([read_problem(text).variables for text in profile.prompts])
+    return np.array([operands.variables_of(text) for text in profile.prompts])
 
 
 def operand_map(profile: Profile) -> go.Figure:
@@ -147,3 +146,22 @@ def patching(rows: pd.DataFrame) -> go.Figure:
         ),
     ]
     return style.figure(traces, "attributed effect (logits)", "patched effect (logits)", 320, showlegend=False)
+
+
+def boosts(failures: Failures) -> go.Figure:
+    """The correct token's summed boost on each right and each wrong decision."""
+    groups = ("right", failures.right_boosts, style.MODEL), ("wrong", failures.wrong_boosts, style.EDITED)
+    traces = [
+        go.Box(
+            x=values,
+            name=f"{name} ({len(values)})",
+            marker={"color": colour, "size": 4},
+            boxpoints="all",
+            pointpos=0,
+            jitter=0.6,
+            boxmean=True,
+            hoverinfo="x",
+        )
+        for name, values, colour in groups
+    ]
+    return style.figure(traces, "boost of the correct token (logits)", "decisions", 320, showlegend=False)

@@ -1,5 +1,6 @@
 """What a rule about two operands and their result means. A stored catalogue is read by these definitions."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,15 @@ OPERATIONS = {"addition": np.add, "subtraction": np.subtract, "multiplication": 
 VARIABLES = ("the first operand", "the second operand", "the result")
 RESULT = 2
 ANY_DIGIT = -1
+
+_TASK_OF_SYMBOL = dict(zip("+-*/", OPERATIONS, strict=True))
+
+
+def variables_of(problem: str) -> tuple[int, int, int]:
+    """The two operands and the result's whole part, for a problem of the grid as a catalogue stores it: "226-68="."""
+    first, symbol, second = re.split(r"([-+*/])", problem.removesuffix("="))
+    result = OPERATIONS[_TASK_OF_SYMBOL[symbol]](int(first), int(second))
+    return int(first), int(second), int(result)
 
 
 @cache

@@ -5,10 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from numlens.analyses.arithmetic.problems import SYMBOLS
-from numlens.analyses.arithmetic.solutions import Solutions, solutions_file
-from numlens.analyses.arithmetic.solving import solve
-from numlens.analyses.arithmetic.task import ArithmeticTask
+from numlens import analyses
 from numlens.analyses.neurons import ablation, pipeline
 from numlens.analyses.neurons.catalogue import (
     CATALOGUES,
@@ -23,10 +20,11 @@ from numlens.analyses.neurons.catalogue import (
 )
 from numlens.analyses.neurons.comparison_task import ComparisonTask
 from numlens.analyses.neurons.findings import Knockout
+from numlens.analyses.neurons.operands import OPERATIONS
 from numlens.analyses.neurons.pipeline import KNOCKED_OUT, promoted
 from numlens.analyses.neurons.task import KnockoutPlan, NeuronTask, fixed_plan, require_neurons, rule_plan, top_plan
 from numlens.cluster.driver import Cluster, workers
-from numlens.core import cache, files, jobs
+from numlens.core import cache, jobs
 from numlens.engine.identity import hub_name
 from numlens.engine.model import Model
 from numlens.errors import InputError
@@ -34,26 +32,22 @@ from numlens.fitted.atlas import require_neuron
 from numlens.fitted.rules import Rule
 from numlens.interventions.edits import read_neuron
 from numlens.progress import Progress, silent
-from numlens.quantities.settings import DECIMALS
 from numlens.task.prompts import Prompt, as_prompt
 
 MOST_PROMPTS = 10_000
 INSPECTED = 60
-EXAMPLES = ("226-68=", "157+86=", "12*7=", "84/4=")
 
-_TASKS: dict[str, type[NeuronTask]] = {
-    **dict.fromkeys((COMPARISON, DECIMALS), ComparisonTask),
-    **dict.fromkeys(SYMBOLS, ArithmeticTask),
-}
 #: The sizes of the recorded catalogues, where they are not the standard one.
-_RECORDED_SIZES = {hub_name("smollm3"): {COMPARISON: "quick", **dict.fromkeys(SYMBOLS, "published")}}
+_RECORDED_SIZES = {hub_name("smollm3"): {COMPARISON: "quick", **dict.fromkeys(OPERATIONS, "published")}}
 
 
 def open_task(model: Model, name: str = COMPARISON, prompt: Prompt | str | None = None) -> NeuronTask:
     subject = Subject(model.identity, name, as_prompt(prompt, model))
     if subject.prompt:
         subject.prompt.require_direction()
-    return _TASKS[name](model, subject)
+        return ComparisonTask(model, subject)
+    arithmetic_task: type[NeuronTask] = analyses.resolve(analyses.ARITHMETIC_TASK)
+    return arithmetic_task(model, subject)
 
 
 def _size(task: NeuronTask, size: str | CatalogueSize) -> CatalogueSize:
@@ -201,7 +195,7 @@ def inspect_neuron(
     return cache.remembered(cache.key("profile", opened.subject, layer, index), Profile, compute)
 
 
-def _record(model: Model, task: str, out: Path, progress: Progress) -> Catalogue:
+def record_catalogue(model: Model, task: str, out: Path, progress: Progress) -> Catalogue:
     """One that an interrupted recording finished is not built again."""
     opened = open_task(model, task)
     size = opened.sizes[_RECORDED_SIZES.get(model.name, {}).get(task, "standard")]
@@ -214,13 +208,4 @@ def _record(model: Model, task: str, out: Path, progress: Progress) -> Catalogue
 
 def record_comparison(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
     """The catalogue of comparison neurons, under the prompt that suits the model."""
-    return [out / _record(model, COMPARISON, out, progress).about.subject.file_name]
-
-
-def record_arithmetic(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
-    """The four operators' catalogues, and the examples: fixed ones, and two operators' first failures."""
-    catalogues = [_record(model, task, out, progress) for task in SYMBOLS]
-    failures = [found.problems[0] for catalogue in catalogues if (found := catalogue.findings.failures)]
-    solutions = Solutions([solve(model, problem) for problem in (*EXAMPLES, *failures[:2])])
-    files.write(examples := out / solutions_file(model.identity), files.to_json("solutions", solutions))
-    return [*(out / catalogue.about.subject.file_name for catalogue in catalogues), examples]
+    return [out / record_catalogue(model, COMPARISON, out, progress).about.subject.file_name]

@@ -7,37 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from numlens.cli import groups, options
-from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.cli.output import note, print_json, progress_bars
 from numlens.engine.identity import DEFAULT_MODEL, shipped
-from numlens.engine.opening import opening_model
 from numlens.task.prompts import Prompt
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
-
-
-def models(
-    also: Annotated[list[str] | None, Option("--model", help="A language model of your own to list too.")] = None,
-    opening: Annotated[bool, Option("--opening", help="Print only the short name that the app opens on here.")] = False,
-    json: options.Json = False,
-) -> None:
-    """List the models that NumLens uses: which are downloaded, their sizes, and what they are prepared for."""
-    if opening:
-        name, why = opening_model()
-        if why:
-            note(why)
-        if json:
-            print_json({"opening": name, "why": why})
-        else:
-            print(name)
-        return
-    from numlens.analyses.models.inventory import list_models
-
-    stock = list_models(also or ())
-    if json:
-        print_json({"models": [asdict(model) for model in stock]})
-    else:
-        print_table(model.row() for model in stock)
 
 
 @groups.with_model
