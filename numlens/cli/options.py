@@ -42,6 +42,7 @@ Dtype = Annotated[
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same pairs.")]
 SETTING_HELP = f"{', '.join(SETTINGS)}, or a list of units such as 'tsp, tbsp, cup'."
+STUDY_HELP = "A study's folder or file, or a name that `numlens studies` lists."
 Setting = Annotated[str, Option(help=SETTING_HELP)]
 SubspacesFile = Annotated[
     Path | None,

@@ -1,16 +1,15 @@
 """Commands about many pairs."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from numlens.analyses.sweep import table_command as tables
 from numlens.analyses.sweep.presets import PRESETS
-from numlens.cli import groups, options
+from numlens.cli import options
 from numlens.cli.edits import AtlasFile, Source, with_edits
-from numlens.cli.output import note, print_json, print_table, progress_bars
+from numlens.cli.output import note, print_json, print_table
 from numlens.errors import InputError
 from numlens.progress import duration
 from numlens.prose import counted
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from numlens.interventions.edits import Edits
     from numlens.quantities.tables import TableOptions
 
-_STUDY = "A study's folder or file, or a name that `numlens studies` lists."
 _WRITTEN = ("study.parquet", "rows.csv")
 
 
@@ -135,7 +133,7 @@ def sweep(
 
 
 def studies(
-    study: Annotated[str | None, Argument(help=_STUDY)] = None,
+    study: Annotated[str | None, Argument(help=options.STUDY_HELP)] = None,
     out: Annotated[Path | None, Option(help="Copy the study into this folder, to share it.")] = None,
     again: options.Again = False,
     json: options.Json = False,
@@ -170,53 +168,3 @@ def studies(
         print_json({"studies": rows})
     else:
         print_table(rows)
-
-
-def surrogates(
-    study: Annotated[str, Argument(help=_STUDY)],
-    target: Annotated[Literal["summed", "per-token"], Option(help="Which margin to fit.")] = "summed",
-    length_control: Annotated[bool, Option(help="Give every fit the answers' lengths too.")] = True,
-    json: options.Json = False,
-) -> None:
-    """Fit simple accounts to a study's margins, and find the model's exchange rate. Needs no model."""
-    from numlens.analyses.surrogates import study as fitting
-    from numlens.analyses.sweep.study import Study
-
-    loaded = Study.load(study)
-    result = fitting.surrogates(loaded, target, length_control)
-    if json:
-        print_json({"model": asdict(loaded.about.made_for.model), **result.to_dict()})
-        return
-    print(result.sentence, result.best_sentence, loaded.about.made_for, sep="\n")
-    for title, fits in (
-        (f"all {result.n:,} pairs", result.fits),
-        (f"{counted(result.boundary_n, 'pair')} with |QM| ≤ 0.2", result.boundary_fits),
-    ):
-        print_table(
-            {title: fit.features} | {label: getattr(fit, name) or "" for name, label in fitting.METRICS.items()}
-            for fit in fits
-        )
-
-
-@groups.with_model
-def stump(
-    prompt: Prompt,
-    model: "Model",
-    setting: options.Setting = "metric-length",
-    n: Annotated[int, Option(help="How many chosen pairs to try. As many random ones are the control.")] = 24,
-    seed: options.Seed = 0,
-    study: Annotated[str | None, Option(help=f"The guide. {_STUDY}")] = None,
-    json: options.Json = False,
-) -> None:
-    """Find natural-looking pairs that the model gets confidently wrong in both orders."""
-    from numlens.analyses.stump import study as stumping
-    from numlens.analyses.sweep.study import Study
-
-    guide = Study.load(study) if study else None
-    with progress_bars() as progress:
-        result = stumping.stump(model, setting, n, seed, prompt=prompt, study=guide, progress=progress)
-    if json:
-        print_json({"finding": result.sentence, **asdict(result)})
-    else:
-        print(result.sentence, result.made_for, sep="\n")
-        print_table(asdict(pair) for pair in result.found)
