@@ -131,4 +131,5 @@ from .quantities.tables import read_pairs_text as read_pairs_text
 from .task.grading import read_reply as read_reply
 from .task.prompts import Prompt as Prompt
 from .task.replies import Reply as Reply
+from .views.paper import save_figure as save_figure
 from .views.view import View as View

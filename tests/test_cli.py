@@ -2,12 +2,10 @@ import json
 import subprocess
 import sys
 
-import pandas as pd
 import pytest
 
 import numlens
 from numlens import cli
-from numlens.core.export import to_latex
 from numlens.engine.identity import SMALLER_MODEL
 
 
@@ -223,13 +221,6 @@ def test_thinking_and_series_give_what_python_gives(ask, llama, fresh_home):
     assert printed["finding"] == numlens.Series([numlens.Study.load(name)] * 2).sentence
 
 
-def test_tables_leave_as_latex_with_their_text_as_text(run, tmp_path):
+def test_tables_leave_as_latex(run, tmp_path):
     assert run("export", "/surrogates?study=metric-length", "-o", tmp_path / "fits.tex")[0] == 0
     assert (tmp_path / "fits.tex").read_text() == numlens.open_view("/surrogates?study=metric-length").latex()
-    rows = pd.DataFrame({"a_b": ["[$5 & 3%]", "\\input{x}\n\nend"], "margin": [-0.001, None], "link": "./"})
-    assert to_latex(rows).splitlines()[2:6] == [
-        r"a\_b & margin \\",
-        r"\midrule",
-        r"{}[\$5 \& 3\%] & 0.00 \\",
-        r"\textbackslash input\{x\} end &  \\",
-    ]

@@ -1,7 +1,6 @@
-"""Tables on their way out: to JSON, to spreadsheets and to papers."""
+"""Tables on their way out: to JSON and to spreadsheets."""
 
 import csv
-import re
 from typing import Any
 
 import pandas as pd
@@ -25,10 +24,3 @@ def to_csv(table: pd.DataFrame) -> bytes:
     """
     safe = table.map(_as_text).rename(columns=_as_text)
     return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC).encode("utf-8-sig")
-
-
-def to_latex(table: pd.DataFrame) -> str:
-    """A booktabs tabular with two decimals. No cell is read as markup."""
-    rows = table.drop(columns="link", errors="ignore").replace(r"\s+", " ", regex=True)
-    text: str = rows.to_latex(index=False, escape=True, na_rep="", float_format="{:z.2f}".format)
-    return re.sub(r"(?m)^(?=[\[*])", "{}", text)  # the end of the row above would take these as its own

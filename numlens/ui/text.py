@@ -15,7 +15,8 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from numlens.core.export import to_csv, to_latex
+from numlens.core import latex
+from numlens.core.export import to_csv
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
 #: Where the session keeps what a figure is saved as.
@@ -95,7 +96,7 @@ def table(rows: pd.DataFrame, name: str, **options: Any) -> None:
 def downloads(rows: pd.DataFrame, name: str, label: str = "Download CSV") -> None:
     button = partial(st.container(horizontal=True).download_button, type="tertiary", on_click="ignore")
     button(label, partial(to_csv, rows), f"{name}.csv", "text/csv", key=f"csv-{name}")
-    button("LaTeX", partial(to_latex, rows), f"{name}.tex", "application/x-tex", key=f"tex-{name}")
+    button("LaTeX", partial(latex.table, rows), f"{name}.tex", "application/x-tex", key=f"tex-{name}")
 
 
 def chart(

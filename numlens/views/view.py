@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from numlens.core import files
-from numlens.core.export import records, to_latex
+from numlens.core import files, latex
+from numlens.core.export import records
 from numlens.errors import InputError
 from numlens.views import documents, folders
 from numlens.views.links import Link
@@ -207,7 +207,7 @@ class View:
         """One table, or all, each under a comment with its name. They need the booktabs package."""
         if name is not None and name not in self.tables:
             raise InputError(f"This view has no table {name[:40]!r}. It has: {', '.join(self.tables) or 'none'}.")
-        return "\n".join(f"% {own}\n{to_latex(rows)}" for own, rows in self.tables.items() if name in (None, own))
+        return "\n".join(f"% {own}\n{latex.table(rows)}" for own, rows in self.tables.items() if name in (None, own))
 
     def save(self, path: str | Path) -> Path:
         """Write `html()` to a file. Another file of that name is kept, as NAME-earlier-1 and so on."""
