@@ -9,7 +9,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
 from itertools import count
@@ -32,14 +32,30 @@ _EARLIER = "-earlier-"
 
 
 @dataclass(frozen=True)
+class Page:
+    """The page that shows a piece of work."""
+
+    title: str
+    key: str  # of the link, which takes the work's name
+    choices: tuple[tuple[str, str], ...]  # the link's other keys
+
+
+@dataclass(frozen=True)
 class Entry:
-    """What a picker says of a piece of work."""
+    """What a picker says of a piece of work, whose it is, and where it opens."""
 
     title: str
     model: str = ""
     prompt: str = ""
     size: str = ""  # such as "1,000 pairs"
     created: str = ""  # an ISO date; by default the file's
+    identities: tuple[Any, ...] = field(default=(), repr=False)  # the `Identity` of each model that made it
+    provenance: Any = field(default=None, repr=False)  # its `Provenance`, if one model and one prompt made it
+    page: Page | None = field(default=None, repr=False)
+
+    def opened_on(self, page: str, key: str, **choices: str) -> "Entry":
+        """With the page that its Open leads to, the link's key for its name, and the link's other choices."""
+        return replace(self, page=Page(page, key, tuple(choices.items())))
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,18 @@ class Saved(Generic[T]):
         return self.store.open(self.path)
 
     @property
+    def earlier(self) -> bool:
+        """Whether later work has taken its name."""
+        return _EARLIER in self.name
+
+    @property
+    def modified(self) -> float:
+        """When its file was written, in seconds since the epoch."""
+        with suppress(OSError):  # it has been deleted meanwhile
+            return self.path.stat().st_mtime
+        return 0
+
+    @property
     def label(self) -> str:
         entry = self.entry
         when = "recorded" if self.recorded else entry.created
@@ -61,7 +89,8 @@ class Saved(Generic[T]):
 
     def row(self) -> dict[str, object]:
         """As one line of a table."""
-        return {"kind": self.store.kind, "name": self.name, **vars(self.entry), "recorded": self.recorded}
+        facts = {key: getattr(self.entry, key) for key in ("title", "model", "prompt", "size", "created")}
+        return {"kind": self.store.kind, "name": self.name, **facts, "recorded": self.recorded}
 
 
 def slug(title: str, otherwise: str, length: int = 40) -> str:

@@ -30,7 +30,7 @@ class Provenance:
         return f"{describe(self.model)}; prompt: {self.prompt.label}"
 
     def entry(self, title: str, size: str, created: str = "") -> Entry:
-        return Entry(title, self.model.name, self.prompt.label, size, created)
+        return Entry(title, self.model.name, self.prompt.label, size, created, (self.model,), self)
 
     def name(self, kind: str) -> str:
         """A fitted file's name in its store: the same for any dtype or device, and for any copy of the weights.

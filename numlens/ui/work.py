@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from numlens.core import tasks
+from numlens.core.store import Saved, Store, T
 from numlens.core.tasks import Task
 from numlens.progress import Progress, duration
 from numlens.ui.text import literal
@@ -35,6 +36,13 @@ def progress_here() -> Iterator[Progress]:
 
     yield progress
     place.empty()
+
+
+def saved_by(task: Task | None, store: Store[T]) -> Saved[T] | None:
+    """The work that a finished task saved, if it is still there. The task's result is its name in the store."""
+    if task is None or task.running or not task.result:
+        return None
+    return store.find(task.result)
 
 
 def start(key: str, job: Callable[[Progress], object]) -> None:
