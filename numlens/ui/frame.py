@@ -16,7 +16,7 @@ from numlens.ui import access, share, talk_keeping
 from numlens.ui.state import State, carried, named_link
 from numlens.ui.text import collected, collecting, literal, problem
 from numlens.views import style
-from numlens.views.links import NAVIGATION, OPENING_VIEWS, Link
+from numlens.views.links import NAVIGATION, PLAIN_NAMES, Link, opening_choices
 from numlens.views.options import Options
 from numlens.views.presenter import Chosen
 from numlens.views.view import View
@@ -36,6 +36,7 @@ _VISITOR_HINT = (
 )
 _COLOURS = f":root {{ --nl-first: {style.FIRST}; --nl-second: {style.SECOND}; }}"
 _CSS = f"<style>{_COLOURS}{Path(__file__).with_name('page.css').read_text()}</style>"
+_TYPING = f"<span></span><script>{Path(__file__).with_name('typing.js').read_text()}</script>"
 
 
 def talk_owner() -> str | None:
@@ -98,11 +99,17 @@ def _navigation(options: Options, link: Link) -> None:
     st.markdown("## NumLens", anchors=False)
     for group, pages in NAVIGATION.items():
         st.caption(group)
-        with st.container(horizontal=True, gap=None):
-            for label, path in pages.items():
-                onward = options.onward(label)
-                query = dict(onward.query) if onward else carried(link) | OPENING_VIEWS.get(label, {})
-                st.page_link(path, label=label, query_params=query)
+        for title, path in pages.items():
+            onward = options.onward(title)
+            query = dict(onward.query) if onward else _carried_to(title, link)
+            st.page_link(path, label=f"{PLAIN_NAMES[title]} :small[:gray[{title}]]", query_params=query)
+
+
+def _carried_to(page: str, link: Link) -> dict[str, str]:
+    """The choices that go along, and what the page opens on unless those have chosen it already."""
+    choices = carried(link)
+    opening = opening_choices(page, link.text("model"))
+    return choices if choices.keys() & opening.keys() else choices | opening
 
 
 @contextmanager
@@ -118,6 +125,7 @@ def frame(kind: type[Chosen]) -> Iterator[State[Chosen]]:
     if public():
         st.sidebar.caption("You are a visitor here.", help=_VISITOR_HINT)
     bar, view = st.container(key="nl-share-place"), View(kind.page, link=link)
+    bar.html(_TYPING, unsafe_allow_javascript=True)
     for fault in state.faults:
         st.toast(literal(f"{fault} The page shows its default."), duration="infinite")
     st.session_state[DRAWN] = drawn = threading.Event()

@@ -4,6 +4,9 @@ So a page that is merely drawn adds nothing to the browser's history, and no pag
 
 A timer's request carries the link and every widget's value too. If it crossed the answer to a click, they are old. So a
 callback does nothing while another fragment runs: the user's act would have run the page or the widget's own part.
+
+A click that follows typing at once carries an old link as well. So a callback starts from the link that the server has
+last seen or written. What only the browser knows of, text in a field that was never left, is kept by typing.js.
 """
 
 import os
@@ -17,11 +20,13 @@ from streamlit.delta_generator import DeltaGenerator
 from numlens.core.store import Saved
 from numlens.engine.opening import opening_model
 from numlens.ui.streamlit_internals import another_fragment_runs, keys_in_browser
-from numlens.views.links import OPENING_VIEWS, Link
+from numlens.views.links import Link, opening_choices
 from numlens.views.options import PromptOptions
 from numlens.views.presenter import Chosen
 
 _UNSET: Any = object()
+#: Where the session keeps the link that was last drawn or chosen.
+_LATEST_LINK = "nl-latest-link"
 
 
 @cache
@@ -43,9 +48,10 @@ def served_model() -> tuple[str, str]:
 def named_link(page: str) -> Link:
     """The page's link with its model, since one that names none may mean another on another machine."""
     link = Link(page, {key: st.query_params.get_all(key) for key in st.query_params})
+    model = link.text("model").strip() or served_model()[0]
     if not link.query:
-        link = link.choosing(**OPENING_VIEWS.get(page, {}))
-    return link.choosing(model=link.text("model").strip() or served_model()[0])
+        link = link.choosing(**opening_choices(page, model))
+    return link.choosing(model=model)
 
 
 def carried(link: Link) -> dict[str, str]:
@@ -56,8 +62,11 @@ def carried(link: Link) -> dict[str, str]:
 class State(Generic[Chosen]):
     def __init__(self, kind: type[Chosen]) -> None:
         self.kind = kind
-        self.options, self.faults = kind.usable(named_link(kind.page))
+        link = named_link(kind.page)
+        st.session_state[_LATEST_LINK] = link
+        self.options, self.faults = kind.usable(link)
         self._shown: dict[str, Any] = {}
+        self._held: dict[str, Any] = {}
         self._present = keys_in_browser()
 
     def bind(self, name: str, shown: Any = _UNSET, then: Callable[[], None] | None = None, **reset: Any) -> Any:
@@ -80,25 +89,43 @@ class State(Generic[Chosen]):
     def key(self, name: str) -> str:
         return f"{Link(self.kind.page).name}-{name}"
 
+    def current(self, name: str) -> Any:
+        """For a callback: the widget's value now, which is newer than the options if it was typed just before."""
+        return st.session_state.get(self.key(name), getattr(self.options, name))
+
+    def hold(self, **choices: Any) -> None:
+        """Write these choices along with the next change. The link only implies them, and they should outlast it."""
+        self._held |= choices
+
     def choose(self, **choices: Any) -> None:
         """Change the link, in one step of the browser's history. For callbacks. None is an option's default."""
         if another_fragment_runs():
             return
-        # With quick clicks the browser's link lags behind its widgets, which are therefore written along.
-        now = {name: st.session_state.get(self.key(name), shown) for name, shown in self._shown.items()}
-        choices = {name: value for name, value in now.items() if value != self._shown[name]} | choices
-        query = dict(named_link(self.kind.page).query)
-        for name, value in choices.items():
+        # Widgets that changed in the same request are written along, whichever callback comes first.
+        changed = {}
+        for name, shown in self._shown.items():
+            value = st.session_state.get(self.key(name), shown)
+            if value != shown:
+                changed[name] = value
+        self._shown |= changed
+
+        latest: Link = st.session_state[_LATEST_LINK]
+        if latest.page != self.kind.page:
+            latest = named_link(self.kind.page)
+        query = dict(latest.query)
+        for name, value in (self._held | changed | choices).items():
             query[name] = self.kind.spelled(name, value)
-            if name in now:  # for the other callbacks of this click
-                self._shown[name] = now[name]
-        st.query_params.from_dict({name: values for name, values in query.items() if values})
+        self._held = {}
+        query = {name: values for name, values in query.items() if values}
+        st.session_state[_LATEST_LINK] = Link(self.kind.page, query)
+        st.query_params.from_dict(query)
 
     def _changed(self, name: str, reset: dict[str, Any], then: Callable[[], None] | None) -> None:
         if another_fragment_runs():
             st.session_state[self.key(name)] = self._shown[name]
             return
-        self.choose(**{name: st.session_state[self.key(name)]} | reset)
+        # The widget's own value is written along, unless an earlier callback of this request has dealt with it.
+        self.choose(**reset)
         if then:
             then()
 

@@ -27,13 +27,16 @@ def example_buttons(state: State[Any], **reset: Any) -> None:
 
 def type_pair(state: State[Any], **reset: Any) -> Texts:
     """For the options `a` and `b`. A new pair also sets those in `reset`."""
-    a, b = state.options.a, state.options.b
+
+    def swap() -> None:
+        state.choose(a=state.current("b"), b=state.current("a"), **reset)
+
     row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="nl-pair")
     row.text_input("First quantity", **state.bind("a", **reset))
-    row.button("⇄ Swap", on_click=state.choose, kwargs={"a": b, "b": a} | reset, type="tertiary")
+    row.button("⇄ Swap", on_click=swap, type="tertiary")
     row.text_input("Second quantity", **state.bind("b", **reset))
     example_buttons(state, **reset)
-    return a, b
+    return state.options.a, state.options.b
 
 
 def reading(pair: Pair) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from numlens.engine.identity import DEFAULT_MODEL, hub_name
 from numlens.errors import InputError
 
 NAVIGATION = {
@@ -19,11 +20,35 @@ NAVIGATION = {
     "On stage": {"Tour": "pages/tour.py", "Talk": "pages/talk.py"},
     "Models": {"Side by side": "pages/versus.py", "Models": "pages/models.py"},
 }
+#: What a visitor learns on each page. The sidebar leads with this, and the title stands beside it.
+PLAIN_NAMES = {
+    "Compare": "Which is larger?",
+    "Behaviour": "Where it errs",
+    "Surrogates": "The rule it follows",
+    "Subspaces": "Where it keeps size",
+    "Neurons": "What its neurons do",
+    "Arithmetic": "How it does sums",
+    "Scales": "Its number line",
+    "Multiplication": "How it multiplies",
+    "Tour": "The story in brief",
+    "Talk": "Your own slides",
+    "Side by side": "Which does better",
+    "Models": "What is installed",
+}
 #: The views that lead their pages. A link that has choices, and names no view, means another.
 OPENING_VIEWS = {"Behaviour": {"view": "tipping points"}}
 FILES = {title: path for pages in NAVIGATION.values() for title, path in pages.items()}
 #: What stands for each page in a link. Compare is the root.
 _PATHS = {title: "" if path == "app.py" else PurePosixPath(path).stem for title, path in FILES.items()}
+
+
+def opening_choices(page: str, model: str) -> dict[str, str]:
+    """What a page opens on when its link has no choices at all. Compare opens on a pair that the model gets wrong."""
+    if page != "Compare":
+        return OPENING_VIEWS.get(page, {})
+    if hub_name(model) == DEFAULT_MODEL:
+        return {"a": "4500 g", "b": "3 kg"}
+    return {"a": "900 cm", "b": "2 m"}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from browsing import expect, finding, settle
 
 import numlens
-from numlens.views.links import NAVIGATION
+from numlens.views.links import NAVIGATION, PLAIN_NAMES
 
 FIGURE = ".js-plotly-plot .main-svg"
 #: The Multiplication page opens on a drawn product, and these two pages hold no study.
@@ -27,7 +27,7 @@ def test_a_clicker_walks_the_tour_and_every_page_opens_on_a_recorded_result(page
 
     expect(page.get_by_role("combobox", name="Model")).to_be_in_viewport(ratio=1)
     for title in (title for pages in NAVIGATION.values() for title in pages):
-        link = page.get_by_test_id("stSidebar").get_by_role("link", name=title, exact=True)
+        link = page.get_by_test_id("stSidebar").get_by_role("link", name=f"{PLAIN_NAMES[title]} {title}")
         expect(link).to_be_in_viewport(ratio=1)
         link.click()
         expect(page).to_have_title(f"{title} · NumLens")
