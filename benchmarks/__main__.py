@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from functools import partial
+from contextlib import redirect_stdout, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,38 +29,43 @@ ROWS: dict[str, Callable[[Session], Iterator[table.Row]]] = {
     "memory": weights.memory,
     "browser": browser.rows,
     "pair": pair.alone,
+    "tipping": pair.tipping,
+    "sweep": sweep.rows,
     "tiles": weights.tiles,
     "cached": pair.cached,
     "documented": pair.documented,
-    "attributions": attributions.rows,
-    "reply": partial(replies.rows, counts=[1]),
-    "replies": partial(replies.rows, counts=[replies.MANY]),
-    "sweep": sweep.rows,
+    "harness": sweep.against_harness,
     "das": das.rows,
 }
-#: Peers need ordinary weights and one terminator. With these rows, every model also gets worked examples.
-_WITH_PEERS = {"cached", "documented", "attributions", "reply", "replies", "sweep", "das"}
+#: Peers cannot compute in float32 on 16-bit weights, so with these rows NumLens does not either.
+_WITH_PEERS = {"cached", "documented", "attributions", "reply", "replies", "harness", "das"}
 _PEERS = ("transformer-lens", "nnsight", "lm-eval", "pyvene")
 
 
 def _chosen(only: str) -> list[str]:
     names = set(only.lower().replace(",", " ").split())
-    if unknown := names - {*ROWS, "none"}:
+    unknown = names - {*ROWS, "none"}
+    if unknown:
         raise typer.BadParameter(f"There are no rows {min(unknown)!r}. Choose from: {', '.join(ROWS)}, or none.")
     return [name for name in ROWS if name in names]
 
 
 def _peer_versions() -> str:
-    found = [f"{name} {one.version}" for name in _PEERS for one in list(metadata.distributions(name=name))[:1]]
-    return f"Peers: {', '.join(found) or 'none installed'}."
+    versions = []
+    for name in _PEERS:
+        with suppress(metadata.PackageNotFoundError):
+            versions.append(f"{name} {metadata.version(name)}")
+    return f"Peers: {', '.join(versions) or 'none installed'}."
 
 
 def main(
     only: Annotated[str, Option(metavar="ROWS", help="With commas between them, or none.")] = ",".join(ROWS),
     rounds: Annotated[int, Option(min=1, help="For each median.")] = Session.rounds,
-    slow_rounds: Annotated[int, Option(min=1, help="For peers that run whole prompts.")] = Session.slow_rounds,
+    slow_rounds: Annotated[
+        int, Option(min=1, help="For work that takes seconds.")
+    ] = Session.slow_rounds,
     sweep_pairs: Annotated[int, Option(min=1)] = Session.sweep_pairs,
-    harness_pairs: Annotated[int, Option(min=1, help="Of those, for lm-evaluation-harness.")] = Session.harness_pairs,
+    harness_pairs: Annotated[int, Option(min=1, help="For lm-evaluation-harness.")] = Session.harness_pairs,
     das_batch: Annotated[int, Option(min=1, help="For pyvene, and for NumLens beside it.")] = Session.das_batch,
     profile: Annotated[bool, Option("--profile", help="Also say where the time goes.")] = False,
     out: Annotated[Path | None, Option(help="Keep the JSON in this file, written again after each row.")] = None,
@@ -69,15 +75,15 @@ def main(
     json: options.Json = False,
 ) -> None:
     """Print a Markdown table, a row as it finishes. Exits 1 if a row fails or a peer's margins differ from ours."""
-    chosen, stdout = _chosen(only), sys.stdout
+    chosen = _chosen(only)
+    stdout = sys.stdout  # it is redirected below
     try:
         opened = options.open_model(model, device, dtype)
     except NumLensError as error:
         raise typer.BadParameter(str(error)) from None
-    with_peers = bool(_WITH_PEERS & {*chosen})
-    if with_peers:
+    if _WITH_PEERS.intersection(chosen):
         opened.compact_asked = False
-    session = Session(opened, rounds, slow_rounds, sweep_pairs, harness_pairs, das_batch, with_peers)
+    session = Session(opened, rounds, slow_rounds, sweep_pairs, harness_pairs, das_batch)
     report: dict[str, Any] = {"hardware": f"{hardware_line(opened)} {_peer_versions()}"}
     report |= {"rows": [], "profile": [], "failed": {}}
 

@@ -9,10 +9,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
-from numlens.engine import onednn
+from numlens.comparison.questions import Question
 from numlens.engine.model import Model
 from numlens.engine.tokens import common_length
-from numlens.task.questions import Question
 
 
 def twin(model: Model, fast_kernels: bool = False) -> Any:
@@ -28,7 +27,9 @@ def twin(model: Model, fast_kernels: bool = False) -> Any:
         owner, _, leaf = name.rpartition(".")
         setattr(network.get_submodule(owner), leaf, value)
     if fast_kernels:
-        onednn.accelerate(network)
+        for name, module in source.named_modules():
+            if type(module) is torch.nn.Linear:
+                network.get_submodule(name).forward = module.forward
     return network.eval()
 
 
@@ -95,7 +96,7 @@ class Nnsight:
 
 
 class Examples:
-    """The worked examples' keys and values, computed once by plain transformers."""
+    """The keys and values of the prompt's opening and any worked examples, computed once by plain transformers."""
 
     @torch.no_grad()
     def __init__(self, model: Model, opening: str) -> None:
@@ -106,7 +107,8 @@ class Examples:
         """Views of the one copy."""
         cache = DynamicCache([(layer.keys[:, :, :1], layer.values[:, :, :1]) for layer in self.kept.layers])
         for layer, kept in zip(cache.layers, self.kept.layers, strict=True):
-            layer.keys, layer.values = (at[:, :, :length].expand(batch, -1, -1, -1) for at in (kept.keys, kept.values))
+            layer.keys = kept.keys[:, :, :length].expand(batch, -1, -1, -1)
+            layer.values = kept.values[:, :, :length].expand(batch, -1, -1, -1)
         return cache
 
 
@@ -114,50 +116,71 @@ class Peer:
     """Each way takes a pair's two orders, and gives their margins followed by their lenses."""
 
     def __init__(self, library: type[Library], model: Model, fast_kernels: bool = False) -> None:
-        self.library, self.device = library(model, twin(model, fast_kernels)), model.identity.device
+        self.library = library(model, twin(model, fast_kernels))
+        self.device = model.identity.device
         plain = twin(model, fast_kernels)
-        self.norm, self.head = plain.base_model.norm, plain.get_output_embeddings()
+        self.norm = plain.base_model.norm
+        self.head = plain.get_output_embeddings()
+        self.endings = torch.tensor(model.tokenizer.endings(), dtype=torch.long, device=self.device)
 
     @torch.no_grad()
     def as_documented(self, questions: Sequence[Question]) -> list[float]:
         """One call for each of the four whole sequences."""
-        steps = [
-            self.library.residuals(padded([q.prompt_ids + answer], self.device))[0, len(q.prompt_ids) - 1 :].clone()
-            for q in questions
-            for answer in q.answer_ids
-        ]
+        steps = []
+        for question in questions:
+            for answer in question.answer_ids:
+                residuals = self.library.residuals(padded([question.prompt_ids + answer], self.device))
+                steps.append(residuals[0, len(question.prompt_ids) - 1 :].clone())
         return self._read(questions, steps)
 
     @torch.no_grad()
-    def one_batch(self, questions: Sequence[Question], examples: Examples) -> list[float]:
-        """The four sequences' ends together, after the cached examples."""
-        skip = min(common_length(examples.ids, q.prompt_ids) for q in questions)
-        ends = [(q.prompt_ids[skip:], answer[:-1]) for q in questions for answer in q.answer_ids]
-        found = self.library.residuals(padded([a + b for a, b in ends], self.device), examples.cache(len(ends), skip))
-        return self._read(questions, [own[len(asked) - 1 :] for own, (asked, _) in zip(found, ends, strict=True)])
+    def one_batch(self, questions: Sequence[Question], opening: Examples) -> list[float]:
+        """The four sequences' ends together, after the cached opening."""
+        skip = min(common_length(opening.ids, question.prompt_ids) for question in questions)
+        sequences, starts = [], []
+        for question in questions:
+            for answer in question.answer_ids:
+                sequences.append(question.prompt_ids[skip:] + answer[:-1])
+                starts.append(len(question.prompt_ids) - skip - 1)
+        batch = self.library.residuals(padded(sequences, self.device), opening.cache(len(sequences), skip))
+        return self._read(questions, [residuals[start:] for residuals, start in zip(batch, starts, strict=True)])
 
     @torch.no_grad()
-    def two_batches(self, questions: Sequence[Question], examples: Examples) -> list[float]:
+    def two_batches(self, questions: Sequence[Question], opening: Examples) -> list[float]:
         """The two questions, then the four answers: fewer tokens, for a second read of the weights."""
-        skip, shared = min(common_length(examples.ids, q.prompt_ids) for q in questions), questions[0].shared
-        past = examples.cache(len(questions), skip)
-        stems = torch.tensor([q.prompt_ids[skip:] + q.answer_ids[0][:shared] for q in questions], device=self.device)
-        first = self.library.residuals(stems, past)[:, -shared - 1 :].repeat_interleave(2, 0)
+        skip = min(common_length(opening.ids, question.prompt_ids) for question in questions)
+        shared = questions[0].shared
+        past = opening.cache(len(questions), skip)
+        stems = [question.prompt_ids[skip:] + question.answer_ids[0][:shared] for question in questions]
+        to_decision = self.library.residuals(torch.tensor(stems, device=self.device), past)[:, -shared - 1 :]
         past.batch_repeat_interleave(2)
-        rests = padded([answer[shared:-1] for q in questions for answer in q.answer_ids], self.device)
-        return self._read(questions, list(torch.cat([first, self.library.residuals(rests, past)], 1)))
+        rests = padded([answer[shared:-1] for question in questions for answer in question.answer_ids], self.device)
+        steps = torch.cat([to_decision.repeat_interleave(2, 0), self.library.residuals(rests, past)], 1)
+        return self._read(questions, list(steps))
 
     def _read(self, questions: Sequence[Question], steps: Sequence[Tensor]) -> list[float]:
         """`steps` start at the prompt's last token. As in NumLens, the typed order's lens also gets its top tokens."""
-        answers = [answer for question in questions for answer in question.answer_ids]
-        rows = [own[: len(answer), -1] for own, answer in zip(steps, answers, strict=True)]
-        decisions = [steps[2 * i][question.shared] for i, question in enumerate(questions)]
+        answers = [(question, side) for question in questions for side in (0, 1)]
+        lengths = [len(question.answer_ids[side]) for question, side in answers]
+        rows = [residuals[:length, -1] for residuals, length in zip(steps, lengths, strict=True)]
+        decisions = [steps[2 * index][question.shared] for index, question in enumerate(questions)]
         logprobs = self.head(self.norm(torch.cat([*rows, decisions[0]]))).float().log_softmax(1)
-        *own, lens = logprobs.split([*map(len, rows), len(decisions[0])])
+        *by_answer, lens = logprobs.split([*lengths, len(decisions[0])])
         lens.topk(5)
-        totals = torch.stack([at[range(len(answer)), answer].sum() for at, answer in zip(own, answers, strict=True)])
-        lenses = [
-            self.norm(at).float() @ torch.sub(*self.head.weight[question.decision_tokens].float())
-            for at, question in zip(decisions, questions, strict=True)
-        ]
+        totals = torch.stack([self._total(*answer, part) for answer, part in zip(answers, by_answer, strict=True)])
+        lenses = []
+        for residuals, question in zip(decisions, questions, strict=True):
+            first, second = self.head.weight[question.decision_tokens].float()
+            lenses.append(self.norm(residuals).float() @ (first - second))
         return torch.cat([totals[::2] - totals[1::2], *lenses]).tolist()
+
+    def _total(self, question: Question, side: int, logprobs: Tensor) -> Tensor:
+        """An answer's log-probability. Without a terminator, any ending counts that does not go on to the other."""
+        answer = question.answer_ids[side]
+        steps = logprobs[range(len(answer)), answer]
+        if question.prompt.terminator is None:
+            endings = self.endings
+            if question.answer_lengths[side] == question.shared:
+                endings = endings[endings != question.decision_tokens[1 - side]]
+            steps[-1] = logprobs[-1, endings].logsumexp(0)
+        return steps.sum()

@@ -30,7 +30,7 @@ from numlens.task.provenance import Provenance
 
 T = TypeVar("T")
 
-#: For the peers, which score one terminator.
+#: For DAS against pyvene, which scores one token.
 PROMPT = numlens.Prompt(examples=True, terminator="\n")
 FEWEST_FAMILIES = 20
 
@@ -79,14 +79,13 @@ class Session:
     rounds: int = 9
     slow_rounds: int = 3
     sweep_pairs: int = 72
-    harness_pairs: int = 2
+    harness_pairs: int = 12
     das_batch: int = 2
-    with_peers: bool = False
     _stream: Iterator[Pair] = field(default_factory=lambda: numlens.Recipe(seed=7).stream())
 
     @property
     def prompt(self) -> numlens.Prompt:
-        return PROMPT if self.with_peers else numlens.Prompt.suiting(self.opened.called)
+        return numlens.Prompt.suiting(self.opened.called)
 
     @cached_property
     def model(self) -> Model:

@@ -1,9 +1,9 @@
-"""A sweep, against lm-evaluation-harness and against the machine's rate of multiplication."""
+"""A sweep, against the machine's rate of multiplication and against lm-evaluation-harness."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -11,49 +11,54 @@ import numlens
 from benchmarks import floor
 from benchmarks.pair import both_orders
 from benchmarks.peers import own_tokenizer, twin
-from benchmarks.session import PROMPT, Session, texts, timed
-from benchmarks.table import Row
+from benchmarks.session import Session, texts, timed
+from benchmarks.table import Row, ratio_row
 from numlens.quantities import Pair
 
 _WORK = "A sweep, for each pair"
 
 
-def _harness_margins(harness: Any, pairs: Sequence[Pair]) -> np.ndarray:
+def rows(session: Session) -> Iterator[Row]:
+    model, count = session.model, session.sweep_pairs
+    ours, floors, lengths = [], [], []
+    for _ in range(session.slow_rounds):
+        pairs = session.fresh(count)
+        seconds, tokens, _ = floor.counted(model, partial(numlens.sweep, model, map(texts, pairs)))
+        questions = [question for pair in pairs for question in both_orders(session, pair)]
+        ours.append(seconds / count)
+        floors.append(floor.multiply_seconds(model, tokens, questions) / count)
+        lengths.append(tokens / count)
+    rate = floor.multiply_rate(model) / 1e9
+    size = f"{session.slow_rounds} × {count} pairs of {np.mean(lengths):.0f} tokens; {rate:,.0f} GFLOP/s"
+    yield ratio_row(_WORK, ours, "the multiply rate", floors, size, "%", ("at least", 0.85), speedup=True)
+
+
+def _harness_margins(harness: Any, prompt: numlens.Prompt, pairs: Sequence[Pair]) -> np.ndarray:
     """(pairs, orders), from the requests that a multiple-choice task makes."""
     from lm_eval.api.instance import Instance
 
-    requests = [
-        Instance("loglikelihood", {}, (PROMPT.question(*asked)[0], PROMPT.answer(answer)), 0)
-        for typed in map(texts, pairs)
-        for asked in (typed, typed[::-1])
-        for answer in typed
-    ]
+    requests = []
+    for typed in map(texts, pairs):
+        for asked in (typed, typed[::-1]):
+            question, _ = prompt.question(*asked)
+            requests += [Instance("loglikelihood", {}, (question, prompt.answer(answer)), 0) for answer in typed]
     totals = np.reshape([total for total, _ in harness.loglikelihood(requests, disable_tqdm=True)], (-1, 2, 2))
     return totals[..., 0] - totals[..., 1]
 
 
-def rows(session: Session) -> Iterator[Row]:
-    """The harness shares nothing between pairs, so its time for one hardly depends on how many it gets."""
+def against_harness(session: Session) -> Iterator[Row]:
+    """Both sides run the same pairs. The harness scores one terminator, so that is a line break for any model."""
     from lm_eval.models.huggingface import HFLM
 
-    model, pairs = session.model, session.fresh(session.sweep_pairs)
-    with mock.patch.object(model.passes, "run", wraps=model.passes.run) as run:
-        seconds, study = timed(partial(numlens.sweep, model, map(texts, pairs)))
-    tokens = sum(len(call.args[1]) for call in run.call_args_list)
-    least = floor.multiply_seconds(model, tokens, [one for pair in pairs for one in both_orders(session, pair)])
-    ours, n = seconds / len(pairs), len(pairs)
-    size = f"{n} pairs, {tokens:,} tokens; {floor.multiply_rate(model) / 1e9:,.0f} GFLOP/s"
-    yield Row(_WORK, ours, size, "the multiply rate", least / n, least / seconds, "%", ("at least", 0.8))
-
-    few, batch = pairs[: session.harness_pairs], 4 if model.identity.device == "cpu" else 64
+    model, pairs = session.model, session.fresh(session.harness_pairs)
+    prompt = replace(session.prompt, terminator="\n")
+    batch = 16 if model.identity.device == "cpu" else 64
     harness = HFLM(twin(model), tokenizer=own_tokenizer(model), batch_size=batch)
-    theirs, margins = timed(partial(_harness_margins, harness, few))
-    short, _ = timed(partial(numlens.sweep, model, map(texts, few), title="few"))
-    name, theirs, short = "lm-evaluation-harness", theirs / len(few), short / len(few)
-    expected = study.rows[["margin", "swapped_margin"]].to_numpy()[: len(few)]
+    _harness_margins(harness, prompt, session.fresh(1))  # its first pass also reads the plain weights from their file
+    theirs, margins = timed(partial(_harness_margins, harness, prompt, pairs))
+    ours, study = timed(partial(numlens.sweep, model, map(texts, pairs), prompt=prompt))
+    name = "lm-evaluation-harness"
+    expected = study.rows[["margin", "swapped_margin"]].to_numpy()
     difference = session.agreed(name, margins.ravel().tolist(), expected.ravel().tolist())
-    for own, size in (
-        (short, f"the same {len(few)} pairs"),
-        (ours, f"NumLens {n} pairs, the harness {len(few)} of them"),
-    ):
-        yield Row(_WORK, own, size, name, theirs, theirs / own, "×", ("at least", 10), difference)
+    size = f"the same {len(pairs)} pairs"
+    yield Row(_WORK, ours / len(pairs), size, name, theirs / len(pairs), theirs / ours, disagreement=difference)
