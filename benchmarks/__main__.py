@@ -61,9 +61,7 @@ def _peer_versions() -> str:
 def main(
     only: Annotated[str, Option(metavar="ROWS", help="With commas between them, or none.")] = ",".join(ROWS),
     rounds: Annotated[int, Option(min=1, help="For each median.")] = Session.rounds,
-    slow_rounds: Annotated[
-        int, Option(min=1, help="For work that takes seconds.")
-    ] = Session.slow_rounds,
+    slow_rounds: Annotated[int, Option(min=1, help="For work that takes seconds.")] = Session.slow_rounds,
     sweep_pairs: Annotated[int, Option(min=1)] = Session.sweep_pairs,
     harness_pairs: Annotated[int, Option(min=1, help="For lm-evaluation-harness.")] = Session.harness_pairs,
     das_batch: Annotated[int, Option(min=1, help="For pyvene, and for NumLens beside it.")] = Session.das_batch,

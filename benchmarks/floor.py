@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.session import timed
-from numlens.comparison.questions import Question
 from numlens.engine import onednn, taps
 from numlens.engine.model import Model
+from numlens.task.questions import Question
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from benchmarks.peers import Examples, Library, Nnsight, Peer, TransformerLens
 from benchmarks.session import PROMPT, Session, texts, timed
 from benchmarks.table import Row, ratio_row
 from benchmarks.weights import peak_bytes
-from numlens.comparison.questions import Question, ask
 from numlens.quantities import Pair
+from numlens.task.questions import Question, ask
 
 NEW_PAIR = "A new pair"
 _LIBRARIES: tuple[type[Library], ...] = (TransformerLens, Nnsight)

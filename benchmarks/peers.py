@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
-from numlens.comparison.questions import Question
 from numlens.engine.model import Model
 from numlens.engine.tokens import common_length
+from numlens.task.questions import Question
 
 
 def twin(model: Model, fast_kernels: bool = False) -> Any:
