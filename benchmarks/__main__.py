@@ -6,9 +6,8 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
-from functools import partial
 from contextlib import redirect_stdout, suppress
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,6 +33,9 @@ ROWS: dict[str, Callable[[Session], Iterator[table.Row]]] = {
     "tiles": weights.tiles,
     "cached": pair.cached,
     "documented": pair.documented,
+    "attributions": attributions.rows,
+    "reply": partial(replies.rows, counts=[1]),
+    "replies": partial(replies.rows, counts=[replies.MANY]),
     "harness": sweep.against_harness,
     "das": das.rows,
 }

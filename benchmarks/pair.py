@@ -54,12 +54,16 @@ def _race(session: Session, ways: dict[str, Way], rounds: int) -> _Race:
         race.ours.append(seconds)
         margins = [order.margin for order in result.orders]
         lens = [row.margin for row in result.lens] + [row.swapped_margin for row in result.lens]
+        # In 16 bits a peer also rounds its logits, which NumLens refines. The lens's upper rows reach tens of nats,
+        # and their rounding errors grow with them.
+        noise = session.opened.identity.noise
+        lens_slack = noise * max(4, max(map(abs, lens)) / 3)
         for name, way in ways.items():
             seconds, values = timed(partial(way, both_orders(session, pair)))
             race.theirs[name].append(seconds)
-            race.differences[name] = max(race.differences[name], session.agreed(name, values[:2], margins))
-            # The lens's upper rows reach 20 nats, and their rounding errors are several times a margin's.
-            session.agreed(f"The lens of {name}", values[2:], lens, slack=4 * session.opened.identity.noise)
+            difference = session.agreed(name, values[:2], margins, slack=noise)
+            race.differences[name] = max(race.differences[name], difference)
+            session.agreed(f"The lens of {name}", values[2:], lens, slack=lens_slack)
     return race
 
 

@@ -12,7 +12,7 @@ import numlens
 from benchmarks import das
 from benchmarks.pair import dialled
 from benchmarks.session import Session, texts, timed
-from numlens.engine import tiles
+from numlens.engine import attention, tiles
 from numlens.engine.model import Model
 
 PARTS = ("Linear layers", "Attention", "Head", "The rest")
@@ -29,29 +29,37 @@ def _costs(events: Iterable[Any], model: Model) -> Iterator[tuple[str, float]]:
     waiting = [event for event in events if event.cpu_parent is None]
     while waiting:
         event = waiting.pop()
-        seconds = (event.cpu_time_total if model.identity.device == "cpu" else event.device_time_total) / 1e6
-        shapes = (
-            {frozenset(shape) for shape in event.input_shapes if len(shape) == 2} if event.name in _PRODUCTS else set()
-        )
+        microseconds = event.cpu_time_total if model.identity.device == "cpu" else event.device_time_total
+        seconds = microseconds / 1e6
+        matrices = set()
+        if event.name in _PRODUCTS:
+            matrices = {frozenset(shape) for shape in event.input_shapes if len(shape) == 2}
         if event.name in PARTS:
             yield event.name, seconds
         elif "scaled_dot_product" in event.name:
             yield "Attention", seconds
-        elif shapes & layers:
-            yield "Head" if head in shapes else "Linear layers", seconds
+        elif head in matrices:
+            yield "Head", seconds
+        elif matrices & layers:
+            yield "Linear layers", seconds
         else:
             waiting += event.cpu_children
 
 
 def split(model: Model, name: str, work: Callable[[], object]) -> Split:
-    product, head = tiles.product, model.tapped.get_output_embeddings().weight
+    """The profiler cannot tell the kernel for 16-bit weights, or attention by products, so those are named for it."""
+    head = model.tapped.get_output_embeddings().weight
+    product = tiles.product
 
-    def named(rows: Tensor, weight: Tensor) -> Tensor:
-        """The profiler does not see into the kernel for 16-bit weights."""
+    def named_product(rows: Tensor, weight: Tensor) -> Tensor:
         with record_function("Head" if weight.data_ptr() == head.data_ptr() else "Linear layers"):
             return product(rows, weight)
 
-    with mock.patch.object(tiles, "product", named), profile(record_shapes=True) as profiler:
+    with (
+        mock.patch.object(tiles, "product", named_product),
+        mock.patch.object(attention, "by_products", record_function("Attention")(attention.by_products)),
+        profile(record_shapes=True) as profiler,
+    ):
         seconds, _ = timed(work)
     parts = dict.fromkeys(PARTS, 0.0)
     for part, cost in _costs(profiler.events(), model):
@@ -60,7 +68,8 @@ def split(model: Model, name: str, work: Callable[[], object]) -> Split:
 
 
 def splits(session: Session) -> Iterator[Split]:
-    model, (warm_up, pair) = session.model, session.fresh(2)
+    model = session.model
+    warm_up, pair = session.fresh(2)
     dialled(session, warm_up)()
     split(model, "The profiler's own start", lambda: None)
     yield split(model, "A new pair", dialled(session, pair))

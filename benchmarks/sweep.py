@@ -59,6 +59,7 @@ def against_harness(session: Session) -> Iterator[Row]:
     ours, study = timed(partial(numlens.sweep, model, map(texts, pairs), prompt=prompt))
     name = "lm-evaluation-harness"
     expected = study.rows[["margin", "swapped_margin"]].to_numpy()
-    difference = session.agreed(name, margins.ravel().tolist(), expected.ravel().tolist())
+    slack = model.identity.noise  # in 16 bits the harness also rounds its log-probabilities
+    difference = session.agreed(name, margins.ravel().tolist(), expected.ravel().tolist(), slack)
     size = f"the same {len(pairs)} pairs"
     yield Row(_WORK, ours / len(pairs), size, name, theirs / len(pairs), theirs / ours, disagreement=difference)

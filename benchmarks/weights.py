@@ -12,7 +12,7 @@ from benchmarks.session import Session, texts, timed
 from benchmarks.table import Row
 from benchmarks.visitors import visit, wait_for_model
 from numlens.core import home
-from numlens.engine.opening import OPENING_MEMORY
+from numlens.engine.startup_model import OPENING_MEMORY
 from numlens.prose import counted
 
 _TILED = "A new pair, on 16-bit weights"

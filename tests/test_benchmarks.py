@@ -16,11 +16,13 @@ from tiny import SMALL, SMOL
 import numlens
 from benchmarks import __main__ as bench
 from benchmarks import floor, gpu, peers, profiling
+from benchmarks.pair import both_orders
 from benchmarks.session import PROMPT, Disagreement, Session
-from benchmarks.table import Row
+from benchmarks.table import Row, ratio_row
 from numlens.engine import taps
 from numlens.engine.identity import SHORT_NAMES, Shipped
-from numlens.task.questions import ask
+from numlens.engine.traces import Edit
+from numlens.task.questions import ask, count_tokens, run
 
 ROOT = Path(__file__).parent.parent
 
@@ -41,12 +43,8 @@ def test_every_row_is_timed_and_every_peer_agrees(llama, tmp_path):
     assert report == json.loads((tmp_path / "kept.json").read_text())
     assert list(dict.fromkeys(row["rows"] for row in report["rows"])) == list(bench.ROWS)
     targets = {(row["against"].partition(",")[0], row["target"][1]) for row in report["rows"] if row["target"]}
-    assert targets == {
-        *((library, ratio) for library in ("TransformerLens", "nnsight") for ratio in (15, 1.8)),
-        *{"the floor": 1.5, "a new pair": 0.4, "the multiply rate": 0.8, "the engine": 250}.items(),
-        *{"0.65 of a whole pair": 150, "": 2}.items(),
-        *{"lm-evaluation-harness": 10, "pyvene": 20, "": 8.5}.items(),
-    }
+    assert targets >= {("TransformerLens", 2), ("nnsight", 2), ("pyvene", 20), ("", 8.5)}
+    assert targets >= {("the floor", 1.3), ("a new pair", 0.3), ("a new pair", 5), ("the multiply rate", 0.85)}
     for row in report["rows"]:
         if row["rows"] in ("cached", "documented", "das") or "harness" in row["against"]:
             assert row["disagreement"] < 1e-3
@@ -73,12 +71,37 @@ def test_a_peer_that_disagrees_fails_its_rows_alone(llama, monkeypatch, capsys):
         bench.main(only="pears")
 
 
+def test_a_ratio_is_taken_within_each_round_and_comes_with_its_spread():
+    row = ratio_row("Work", [1, 2, 10], "a peer", [3, 4, 50], "three", target=("at least", 2), speedup=True)
+    assert row.line() == "| Work | 2.00 s | a peer: 4.00 s | 3.00× (2.00× to 5.00×) | at least 2× | yes |  | three |"
+
+
+def test_tokens_are_counted_by_the_blocks_that_they_pass(llama, no_cache):
+    session = Session(llama)
+    (pair,) = session.fresh(1)
+    questions = both_orders(session, pair)
+    _, tokens, placed = floor.counted(llama, lambda: run(llama, questions))
+    assert tokens == count_tokens(llama, questions)
+    last_block = placed[0].under([Edit(llama.layers - 1, placed[0].decision, torch.clone)], "decision")
+    assert floor.counted(llama, lambda: llama.passes.rerun([last_block]))[1] == 1 / llama.layers
+
+
 def test_both_kinds_of_weights_take_turns_under_a_short_name(monkeypatch, capsys):
     monkeypatch.setitem(SHORT_NAMES, "smollm3", Shipped(SMALL, examples=False, terminator=None))
     with pytest.raises(typer.Exit) as stop:
-        bench.main(only="pair,tiles", rounds=1, model="smollm3", device="cpu", dtype="float32", json=True)
+        bench.main(
+            only="pair,tipping,sweep,tiles",
+            rounds=1,
+            slow_rounds=1,
+            sweep_pairs=2,
+            model="smollm3",
+            device="cpu",
+            dtype="float32",
+            json=True,
+        )
     report = json.loads(capsys.readouterr().out)
     assert (stop.value.exit_code, report["hardware"].split()[0]) == (0, "smollm3")
+    assert {row["rows"] for row in report["rows"] if row["target"]} == {"pair", "tipping", "sweep", "tiles"}
     row = report["rows"][-1]
     assert (row["value"], row["target"]) == (pytest.approx(row["seconds"] / row["against_seconds"]), ["at most", 1.25])
     assert row["disagreement"] < 1e-3

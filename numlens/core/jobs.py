@@ -106,7 +106,7 @@ class Job:
         return self.folder / f"{name}.safetensors"
 
     def _store(self, name: str, arrays: Arrays) -> bool:
-        memory.trim()
+        memory.trim_at_times()
         with suppress(StoredFileError):
             files.save_arrays(self._path(name), "shard", name, arrays)
             return True

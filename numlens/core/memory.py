@@ -5,6 +5,7 @@ import gc
 import os
 import platform
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,9 +14,14 @@ import psutil
 
 _EXHAUSTED = ("out of memory", "Invalid buffer size", "CUBLAS_STATUS_ALLOC_FAILED", "can't allocate memory")
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+# The numbers of two settings, from malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 #: In bytes. The first is the most that glibc admits.
-LARGEST_KEPT_BLOCK, _MOST_KEPT = 2**25, 2**28
+LARGEST_KEPT_BLOCK = 2**25
+_MOST_KEPT = 2**28
+_SECONDS_BETWEEN_TRIMS = 20
+_last_trim = time.monotonic()
 
 
 def available() -> int:
@@ -52,6 +58,14 @@ def trim() -> None:
     """Rows of ever-changing lengths leave holes in glibc's heap, which would otherwise grow with the work."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def trim_at_times() -> None:
+    """For the steps of a long job. After each trim, the next pass must map and clear its pages again."""
+    global _last_trim
+    if time.monotonic() - _last_trim > _SECONDS_BETWEEN_TRIMS:
+        trim()
+        _last_trim = time.monotonic()
 
 
 def keep_freed_blocks() -> None:

@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from numlens.engine import merging, readout
-from numlens.engine.aliases import second_tree
 from numlens.engine.hub import ADAPTER_WEIGHTS
+from numlens.engine.module_copies import second_tree
 from numlens.errors import ModelError
 
 #: When it saves whole embeddings, PEFT writes these again under names that it does not read.

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from transformer_lens.model_bridge import TransformerBridge
 
-from numlens.engine import hardware, merging, spreading, transformers_internals
-from numlens.engine.aliases import Alias, WideAlias, second_tree
+from numlens.engine import hardware, merging, multi_gpu, transformers_internals
 from numlens.engine.loading import Loaded
+from numlens.engine.module_copies import Alias, WideAlias, second_tree
 from numlens.errors import ModelError
 
 
@@ -17,7 +17,7 @@ def build(name: str, loaded: Loaded) -> Any:
     """TransformerLens replaces the modules and changes the tokenizer that it is given, so it gets its own."""
     with torch.inference_mode(False):
         network = _own_tree(name, loaded)
-        spreading.connect(network)
+        multi_gpu.connect(network)
         transformers_internals.force_attention_kind(network, "eager")
         try:
             bridge = TransformerBridge.boot_transformers(

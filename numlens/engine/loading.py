@@ -14,7 +14,7 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCa
 
 from numlens.core import memory
 from numlens.core.modes import plain_torch
-from numlens.engine import hardware, onednn, readout, spreading, taps, tiles, transformers_internals
+from numlens.engine import hardware, multi_gpu, onednn, readout, taps, tiles, transformers_internals
 from numlens.engine.hub import Checkpoint, overlooked_index
 from numlens.engine.passes import PackedPass, PlainPass
 from numlens.engine.tokens import Tokenizer
@@ -105,7 +105,7 @@ def read_network(
 
         network = with_adapter(checkpoint.name, network, checkpoint.adapter)
     onednn.accelerate(network.eval().requires_grad_(False))
-    spreading.connect(network)
+    multi_gpu.connect(network)
     return network, not report["missing_keys"]
 
 
@@ -147,13 +147,13 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bo
     name, folder = checkpoint.name, str(checkpoint.folder)
     held_in = _weights_dtype(checkpoint, device, dtype, compact)
     compact = held_in != dtype
-    spare = spreading.spare_gpus(name, checkpoint.parameters, device, held_in)
+    spare = multi_gpu.spare_gpus(name, checkpoint.parameters, device, held_in)
     prepack = onednn.can_prepack(device, dtype) and _can_stay_in_files(checkpoint, dtype)
     with explained(name, device):
         require_causal(name, config := AutoConfig.from_pretrained(folder, trust_remote_code=False))
         own_words = checkpoint.adapter and (checkpoint.adapter / "tokenizer.json").exists()
         tokenizer = AutoTokenizer.from_pretrained(checkpoint.adapter if own_words else folder, trust_remote_code=False)
-        elsewhere = spreading.placement(name, _skeleton(config), device, held_in, spare) if spare else None
+        elsewhere = multi_gpu.placement(name, _skeleton(config), device, held_in, spare) if spare else None
         network, whole = read_network(AutoModelForCausalLM, checkpoint, device, held_in, elsewhere, mapped=prepack)
     if not whole:
         raise ModelError(f"{name} lacks weights that a causal language model needs. Choose another model.")

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from numlens.engine import transformers_internals
-from numlens.engine.aliases import second_tree
+from numlens.engine.module_copies import second_tree
 from numlens.errors import ModelError
 
 #: These choose among their weights by the input.

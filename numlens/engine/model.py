@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from numlens.core import cache, scheduler
-from numlens.engine import downloads, fingerprints, hardware, hub, onednn, spreading, torch_internals
+from numlens.engine import downloads, fingerprints, hardware, hub, multi_gpu, onednn, torch_internals
 from numlens.engine.identity import DEFAULT_MODEL, IN_MEMORY, LISTED_MODELS, Identity, hub_name, short_name
 from numlens.engine.tokens import Tokenizer
 from numlens.engine.traces import Prefix
@@ -23,7 +23,7 @@ from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from numlens.engine.borrowing import Borrowed
+    from numlens.engine.in_memory import UserNetwork
     from numlens.engine.loading import Loaded
     from numlens.engine.passes import PlainPass
 
@@ -304,7 +304,7 @@ class Model:
 class _InMemory(Model):
     """Its weights are the user's, who can write to them unseen. So none of its results is cached."""
 
-    def __init__(self, borrowed: "Borrowed") -> None:
+    def __init__(self, borrowed: "UserNetwork") -> None:
         super().__init__(borrowed.checkpoint, borrowed.device, borrowed.dtype)
         self._borrowed = borrowed
         self._switches: list[object] = []
@@ -358,11 +358,11 @@ def load(
     memory is short.
     """
     if not isinstance(name, str | PathLike):
-        from numlens.engine.borrowing import Borrowed
+        from numlens.engine.in_memory import UserNetwork
 
         if revision is not None:
             raise ModelError("A model in memory has no revisions. Give its hub name, or leave out the revision.")
-        (held := _InMemory(Borrowed(name, tokenizer, device, dtype, compact))).read_weights()
+        (held := _InMemory(UserNetwork(name, tokenizer, device, dtype, compact))).read_weights()
         return held
     if tokenizer is not None:
         raise ModelError("A model that is loaded by name brings its own tokenizer. Leave that out, or give a network.")
@@ -373,7 +373,7 @@ def load(
     compact = True if compact is None and short_name(called) else compact
 
     def placed(parameters: float, narrow: bool) -> tuple[str, str]:
-        chosen = hardware.choose_device_for(name, parameters, device, dtype, narrow, spreading.room)
+        chosen = hardware.choose_device_for(name, parameters, device, dtype, narrow, multi_gpu.room)
         return chosen, hardware.choose_dtype(chosen, dtype)
 
     checkpoint = hub.find(name)
@@ -383,7 +383,7 @@ def load(
         planned_device, planned_dtype = placed(parameters, narrow)
         if parameters:
             least = "bfloat16" if planned_device == "cpu" and narrow else planned_dtype
-            spreading.spare_gpus(name, parameters, planned_device, least)
+            multi_gpu.spare_gpus(name, parameters, planned_device, least)
         checkpoint = downloads.fetch(name, progress, check=_require_causal)
     device, dtype = placed(checkpoint.parameters, bool(checkpoint.stored_in) and compact is not False)
     model = Model(checkpoint, device, dtype, progress, compact)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from numlens.engine import taps
+from numlens.engine.hook_names import Place, Where
 from numlens.engine.listeners import Recorder
 from numlens.engine.model import Model
-from numlens.engine.places import Place, Where
 from numlens.engine.traces import Edit
 from numlens.errors import InputError
 

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 #: Seconds that rows stay short. Where the shortage lasts, finding that out again costs a few failed passes.
 SHORT_FOR = 60
+#: A rest that is at most this share of a row joins it, since a pass of its own would read all the weights again.
+_SMALL_REST = 0.35
 _shortened: WeakKeyDictionary[Model, float] = WeakKeyDictionary()
 
 
@@ -69,13 +71,15 @@ def differentiate(
 
     Each row is differentiated before the next is run, so that shorter rows do take less memory.
     """
-    found, slopes = [], list[Tensor]()
+    parts = []
+    gradients: Sequence[Tensor] = ()
     for batch in batches(model, items, tokens):
         with torch.enable_grad():
-            own = torch.autograd.grad(total(part := values(batch)), leaves, materialize_grads=True)
-        slopes = [so_far + more for so_far, more in zip(slopes, own, strict=True)] if slopes else list(own)
-        found.append(part.detach())
-    return torch.cat(found), slopes
+            part = values(batch)
+            added = torch.autograd.grad(total(part), leaves, materialize_grads=True)
+        gradients = list(map(torch.add, gradients, added)) if gradients else added
+        parts.append(part.detach())
+    return torch.cat(parts), list(gradients)
 
 
 def run_in_rows(
@@ -91,12 +95,14 @@ def run_in_rows(
 
     @shrinking
     def next_row(model: Model) -> tuple[Trace, dict[int, T]]:
-        tree, nodes = Tree(), {}
+        tree = Tree()
+        nodes: dict[int, T] = {}
         for index in reversed(waiting):
             nodes[index] = add(tree, index)
-            if len(tree) >= model.row_tokens:
+            left = len(waiting) - len(nodes)
+            if len(tree) >= model.row_tokens and left > _SMALL_REST * len(nodes):
                 break
-        watch = [node for own in nodes.values() for node in watched(own)]
+        watch = [node for added in nodes.values() for node in watched(added)]
         return model.passes.run(prefix, tree, stop=stop, watch=watch), nodes
 
     while waiting:

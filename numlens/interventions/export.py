@@ -15,8 +15,8 @@ from torch import Tensor
 
 from numlens.core import scheduler
 from numlens.engine import onednn, reading
+from numlens.engine.hook_names import Place, find_place
 from numlens.engine.model import Model
-from numlens.engine.places import Place, find_place
 from numlens.engine.traces import Edit
 from numlens.errors import InputError
 from numlens.task.named_tokens import read_token

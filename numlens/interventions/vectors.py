@@ -11,7 +11,7 @@ import numpy as np
 
 from numlens.core import files
 from numlens.core.store import Entry, Store, slug
-from numlens.engine.places import Place, read_place
+from numlens.engine.hook_names import Place, read_place
 from numlens.errors import InputError, StoredFileError
 from numlens.prose import counted
 from numlens.task.named_tokens import TOKENS, read_token

@@ -108,42 +108,68 @@ def _joined(parts: Sequence[Scores]) -> Scores:
     return Scores(torch.cat([part.logprobs for part in parts]), [tops for part in parts for tops in part.tops])
 
 
+@dataclass(frozen=True)
+class _AnswerRows:
+    """Which of the questions' rows, laid end to end, predict which tokens of their answers."""
+
+    questions: Sequence[Question]
+    tokens: Tensor  # (rows, 2): what each row predicts for the first answer, and for the second
+    counted: Tensor  # (questions, rows, 2): 1 where that token belongs to the question's answer
+    by_answer: list[np.ndarray]  # the rows of each question's first answer, and of its second
+
+    @classmethod
+    def of(cls, model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -> "_AnswerRows":
+        tokens = np.zeros((sum(map(len, rows)), 2), dtype=np.int64)
+        counted = np.zeros((len(questions), *tokens.shape), dtype=np.float32)
+        by_answer = []
+        start = 0
+        for index, question in enumerate(questions):
+            for side, steps in enumerate(_steps(question)):
+                places = start + np.array(steps)
+                tokens[places, side] = question.answer_ids[side]
+                counted[index, places, side] = 1
+                by_answer.append(places)
+            start += len(rows[index])
+        return cls(questions, torch.as_tensor(tokens, device=rows[0].device), model.tensor(counted), by_answer)
+
+    def scores(self, tokenizer: Tokenizer, logits: Tensor, dtype: torch.dtype) -> Scores:
+        """`dtype` is the one that the model computed in."""
+        likeliest = logits.argmax(1).cpu().numpy()
+        greedy = [likeliest[places].tolist() for places in self.by_answer]
+        logprobs = logits.log_softmax(1)
+        chosen = logprobs.gather(1, self.tokens)
+
+        prompt = self.questions[0].prompt
+        if prompt.terminator is None:  # an answer's last token stands for every ending
+            endings = _endings(tokenizer, prompt.chat, logprobs)
+            answers = [(question, side) for question in self.questions for side in (0, 1)]
+            last_steps = [(int(places[-1]), index % 2) for index, places in enumerate(self.by_answer)]
+            last_rows, sides = torch.tensor(last_steps, device=logits.device).T
+            chosen[last_rows, sides] = _ending_logprobs(endings, answers, logprobs[last_rows])
+            for written, (question, side) in zip(greedy, answers, strict=True):
+                if endings.ends[written[-1]] and written[-1] != _onward_token(question, side):
+                    written[-1] = question.answer_ids[side][-1]
+
+        totals = (self.counted * chosen).sum(1)
+        require_finite(totals, dtype)
+        return Scores(totals, list(zip(greedy[::2], greedy[1::2], strict=True)))
+
+
 def _score(model: Model, questions: Sequence[Question], rows: Sequence[Tensor]) -> Scores:
-    answers = [(question, side) for question in questions for side in (0, 1)]
-    total_rows = sum(map(len, rows))
-    tokens = np.zeros((total_rows, 2), dtype=np.int64)  # what each row predicts, for the first answer and the second
-    counted = np.zeros((len(questions), total_rows, 2), dtype=np.float32)
-    answer_rows = []
-    start = 0
-    for index, question in enumerate(questions):
-        for side, steps in enumerate(_steps(question)):
-            places = start + np.array(steps)
-            tokens[places, side] = question.answer_ids[side]
-            counted[index, places, side] = 1
-            answer_rows.append(places)
-        start += len(rows[index])
+    answers = _AnswerRows.of(model, questions, rows)
+    logits = readout.logits(model.tapped, torch.cat(list(rows)), answers.tokens)
+    return answers.scores(model.tokenizer, logits, rows[0].dtype)
 
-    residuals = torch.cat(list(rows))
-    token_ids = torch.as_tensor(tokens, device=residuals.device)
-    logits = readout.logits(model.tapped, residuals, token_ids)
-    likeliest = logits.argmax(1).cpu().numpy()
-    greedy = [likeliest[places].tolist() for places in answer_rows]
-    logprobs = logits.log_softmax(1)
-    chosen = logprobs.gather(1, token_ids)
 
-    prompt = questions[0].prompt
-    if prompt.terminator is None:  # an answer's last token stands for every ending
-        endings = _endings(model.tokenizer, prompt.chat, logprobs)
-        last_steps = [(int(places[-1]), side) for places, (_, side) in zip(answer_rows, answers, strict=True)]
-        last_rows, sides = torch.tensor(last_steps, device=residuals.device).T
-        chosen[last_rows, sides] = _ending_logprobs(endings, answers, logprobs[last_rows])
-        for written, (question, side) in zip(greedy, answers, strict=True):
-            if endings.ends[written[-1]] and written[-1] != _onward_token(question, side):
-                written[-1] = question.answer_ids[side][-1]
-
-    totals = (model.tensor(counted) * chosen).sum(1)
-    require_finite(totals, residuals.dtype)
-    return Scores(totals, list(zip(greedy[::2], greedy[1::2], strict=True)))
+def score_with_lens(
+    model: Model, questions: Sequence[Question], rows: Sequence[Tensor], lens_rows: Tensor
+) -> tuple[Scores, Tensor]:
+    """As `score`, and from the same read of the head, the logits of the first question's `lens_rows`."""
+    answers = _AnswerRows.of(model, questions, rows)
+    decision_tokens = answers.tokens.new_tensor(questions[0].decision_tokens).expand(len(lens_rows), 2)
+    logits = readout.logits(model.tapped, torch.cat([*rows, lens_rows]), torch.cat([answers.tokens, decision_tokens]))
+    answer_logits, lens_logits = logits.split([len(answers.tokens), len(lens_rows)])
+    return answers.scores(model.tokenizer, answer_logits, lens_rows.dtype), lens_logits
 
 
 def score_unedited(model: Model, placed: Sequence[Placed]) -> Scores:

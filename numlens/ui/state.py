@@ -18,7 +18,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from numlens.core.store import Saved
-from numlens.engine.opening import opening_model
+from numlens.engine.startup_model import opening_model
 from numlens.ui.streamlit_internals import another_fragment_runs, keys_in_browser
 from numlens.views.links import Link, opening_choices
 from numlens.views.options import PromptOptions

@@ -17,7 +17,7 @@ from numlens import Prompt
 from numlens.cli import application
 from numlens.core import memory
 from numlens.engine import hardware, hub, identity
-from numlens.engine.opening import opening_model
+from numlens.engine.startup_model import opening_model
 from numlens.fitted.subspace_library import prepared
 from numlens.task import advice
 from numlens.task.provenance import Provenance

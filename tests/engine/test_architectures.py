@@ -12,7 +12,7 @@ from transformers import AutoConfig
 
 import numlens
 from numlens.core import home
-from numlens.engine import listeners, loading, spreading
+from numlens.engine import listeners, loading, multi_gpu
 from numlens.engine.identity import WORKING_MEMORY
 
 pytestmark = pytest.mark.usefixtures("no_cache", "fresh_home")
@@ -134,8 +134,8 @@ def test_a_part_that_a_layer_lacks_is_refused(tmp_path):
 def test_a_weight_that_is_read_directly_stays_on_the_first_gpu(architecture, read, tmp_path, monkeypatch):
     skeleton = loading._skeleton(AutoConfig.from_pretrained(save_small(architecture, tmp_path)))
     size = 4 * sum(weight.numel() for weight in skeleton.parameters())
-    monkeypatch.setattr(spreading.hardware, "free_memory", lambda device: WORKING_MEMORY + 0.55 * size)
-    placed = spreading.placement("tiny", skeleton, "cuda", "float32", {"cuda:1": size})
+    monkeypatch.setattr(multi_gpu.hardware, "free_memory", lambda device: WORKING_MEMORY + 0.55 * size)
+    placed = multi_gpu.placement("tiny", skeleton, "cuda", "float32", {"cuda:1": size})
     assert any(path.startswith("model.layers.2.") and path.endswith("out_proj") for path in placed)
     assert any(path.endswith(read) for path, _ in skeleton.named_modules())
     assert not any(path.endswith(read) for path in placed)

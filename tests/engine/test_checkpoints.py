@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import numlens
 from numlens import ModelError
-from numlens.engine import hardware, spreading
+from numlens.engine import hardware, multi_gpu
 from numlens.engine.identity import WORKING_MEMORY
 
 FLOAT32 = {"device": "cpu", "dtype": "float32"}
@@ -124,8 +124,8 @@ def test_a_model_that_is_too_large_for_one_gpu_leaves_its_last_matrices_on_the_o
     size = 4 * sum(weight.numel() for weight in skeleton.parameters())
     block = 4 * sum(weight.numel() for weight in skeleton.model.layers[-1].parameters() if weight.ndim > 1)
     monkeypatch.setattr(hardware, "free_memory", lambda device: WORKING_MEMORY + size - block)
-    placed = spreading.placement("tiny", skeleton, "cuda", "float32", {"cuda:1": block / 2, "cuda:2": block})
+    placed = multi_gpu.placement("tiny", skeleton, "cuda", "float32", {"cuda:1": block / 2, "cuda:2": block})
     assert {path.split(".")[2] for path in placed} == {str(len(skeleton.model.layers) - 1)}
     assert set(placed.values()) == {"cuda:1", "cuda:2"}
     with pytest.raises(ModelError, match="must stay on the first GPU"):
-        spreading.placement("tiny", skeleton, "cuda", "float32", {"cuda:1": block / 2})
+        multi_gpu.placement("tiny", skeleton, "cuda", "float32", {"cuda:1": block / 2})

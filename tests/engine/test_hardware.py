@@ -13,7 +13,7 @@ import numlens
 from numlens.core import memory
 from numlens.engine import cuda, hardware, rows
 from numlens.engine.model import CPU_ROW, SHORTEST_ROW
-from numlens.engine.opening import opening_model
+from numlens.engine.startup_model import opening_model
 from numlens.errors import ModelError
 
 CU130 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]

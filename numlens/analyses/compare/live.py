@@ -28,7 +28,7 @@ from numlens.task.positions import Asked
 from numlens.task.prompts import Prompt
 from numlens.task.questions import InPrefix, Placed, Question, ask, run_live, run_whole
 from numlens.task.results import Control, LensRow, Neuron, Order, Outcome, Repair
-from numlens.task.scoring import edited_margins, greedy_side, score
+from numlens.task.scoring import Scores, edited_margins, greedy_side, score, score_unedited, score_with_lens
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class LivePair:
 
         def typed(placed: Placed) -> None:
             assert first
-            first(*self._scored([placed.question], [placed.trace.final[placed.reads]]))
+            first(*self._orders([placed.question], score_unedited(model, [placed])))
 
         sooner = first and model.plain_identity.device == "cpu" and scheduler.waiting() <= 1
         self._run(run_live, **{"first": typed} if sooner else {})
@@ -145,8 +145,7 @@ class LivePair:
         logits = readout.logits_of(self.model.tapped, residuals.flatten(0, 1), tokens)
         return (logits[:, 0] - logits[:, 1]).view(len(placed), -1)
 
-    def _scored(self, questions: Sequence[Question], rows: Sequence[Tensor]) -> list[Order]:
-        scores = score(self.model, questions, rows)
+    def _orders(self, questions: Sequence[Question], scores: Scores) -> list[Order]:
         return [
             Order(q.prompt_ids, q.answer_ids, (first, second), greedy_side(self.model, q, tops))
             for q, (first, second), tops in zip(questions, scores.logprobs.tolist(), scores.tops, strict=True)
@@ -154,10 +153,11 @@ class LivePair:
 
     def _outcome(self, rows: Sequence[Rows], unchanged: list[LensRow]) -> Outcome:
         model, questions = self.model, [placed.question for placed in self.orders]
-        typed, swapped = self._scored(questions, [order[model.layers] for order in rows])
         residuals = self._decision_rows(self.orders[0], rows[0])
+        scores, lens_logits = score_with_lens(model, questions, [order[model.layers] for order in rows], residuals)
+        typed, swapped = self._orders(questions, scores)
         tokens = questions[0].decision_tokens
-        chances = readout.logits(model.tapped, residuals, [tokens] * len(residuals)).softmax(1)
+        chances = lens_logits.softmax(1)
         margins = self._lens_margins(self.orders, rows).tolist()
         likeliest = (part.tolist() for part in (*chances.topk(TOP_TOKENS), chances[:, tokens].sum(1)))
         decode, lens = model.tokenizer.decode, list(unchanged)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from numlens.cli import options
 from numlens.cli.output import note, print_json, print_table
-from numlens.engine.opening import opening_model
+from numlens.engine.startup_model import opening_model
 
 
 def models(

@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from numlens.engine import hardware, merging, onednn, torch_internals, transformers_internals
-from numlens.engine.aliases import second_tree
 from numlens.engine.hub import Checkpoint
 from numlens.engine.identity import IN_MEMORY
 from numlens.engine.loading import Loaded, explained, require_causal, tapped
+from numlens.engine.module_copies import second_tree
 from numlens.errors import ModelError
 
 
-class Borrowed:
+class UserNetwork:
     def __init__(self, given: Any, tokenizer: Any, device: str | None, dtype: str | None, compact: bool | None) -> None:
         self._bridge = given if isinstance(given, nn.Module) and hasattr(given, "run_with_hooks") else None
         held = given if self._bridge is None else getattr(given, "original_model", given)

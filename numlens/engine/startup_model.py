@@ -35,7 +35,7 @@ def _gpu_memory(requested: str) -> tuple[float, float] | None:
     """What the default model needs there, and what is free. None without a GPU that torch can use."""
     if requested == "auto" and "torch" not in sys.modules and not shutil.which("nvidia-smi"):
         return None
-    from numlens.engine import hardware, spreading
+    from numlens.engine import hardware, multi_gpu
 
     try:
         device, _ = hardware.device_and_why(requested)
@@ -44,4 +44,4 @@ def _gpu_memory(requested: str) -> tuple[float, float] | None:
         return None
     if not device.startswith("cuda"):
         return None
-    return memory_needed(LISTED_MODELS[DEFAULT_MODEL] * 1e9, dtype), spreading.room(device)
+    return memory_needed(LISTED_MODELS[DEFAULT_MODEL] * 1e9, dtype), multi_gpu.room(device)
