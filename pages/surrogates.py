@@ -81,8 +81,10 @@ with frame(PRESENTER.options) as state:
     bound = state.bind("view", test=None, n=None, study=None)
     top.segmented_control("View", list(HEADERS), required=True, label_visibility="collapsed", **bound)
 
-    if test := TESTS.get(options.view):
-        name, chosen = choose_model(state, test=None, study=None), None
+    test = TESTS.get(options.view)
+    if test:
+        name = choose_model(state, test=None, study=None)
+        chosen = None
         with suppress(NumLensError):  # the page says why, and another can still be picked
             chosen = options.saved_test.name
         row = st.container(horizontal=True, vertical_alignment="bottom")
@@ -93,10 +95,12 @@ with frame(PRESENTER.options) as state:
                     sweeps.choose_setting(state)
                     st.number_input("Pairs", 2, MOST_PAIRS, None, placeholder="usual", width=160, **state.bind("n"))
                 prompt = choose_prompt(state)
-                if model := ready_model(name):
+                model = ready_model(name)
+                if model:
                     sweeps.offer_test(state, model, prompt)
     elif options.view == DECIMALS:
-        name, chosen = choose_model(state, study=None), None
+        name = choose_model(state, study=None)
+        chosen = None
         with suppress(NumLensError):
             chosen = options.saved.name
         row = st.container(horizontal=True, vertical_alignment="bottom")
@@ -104,8 +108,10 @@ with frame(PRESENTER.options) as state:
         if not public() and row.toggle("Run a new one", **state.bind("new")):
             with st.container(border=True), guarded():
                 st.number_input("Pairs", 2, MOST_PAIRS, None, placeholder="90", width=160, **state.bind("n"))
-                prompt, recipe = choose_prompt(state), Recipe(DECIMALS, options.seed, "balanced")
-                if model := ready_model(name):
+                prompt = choose_prompt(state)
+                recipe = Recipe(DECIMALS, options.seed, "balanced")
+                model = ready_model(name)
+                if model:
                     sweeps.offer(model, prompt, recipe, options.n or 90, then=lambda n: state.choose(study=n, new=None))
     else:
         pick_study(state)

@@ -24,10 +24,10 @@ def built_by(**builders: Callable[..., Any]) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def run(**values: Any) -> None:
             built = {name: builder(**{key: values[key] for key in taken[name]}) for name, builder in builders.items()}
-            command(**{parameter.name: values[parameter.name] for parameter in own}, **built)
+            command(**{parameter.name: values[parameter.name] for parameter in plain}, **built)
 
-        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name not in builders]
-        every = [*own, *(parameter for group in taken.values() for parameter in group.values())]
+        plain = [parameter for name, parameter in inspect.signature(command).parameters.items() if name not in builders]
+        every = [*plain, *(parameter for group in taken.values() for parameter in group.values())]
         parameters = list({parameter.name: parameter for parameter in every}.values())  # several may read one option
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -63,10 +63,10 @@ def prompt(
         "answers": answers,
     }
     more = {name: value for name, value in given.items() if value is not None}
-    found = options.read_prompt(prompt, examples, polarity, terminator, **more)
-    if (system is not None and not found.chat) or (opener is not None and not found.think):
+    asked = options.read_prompt(prompt, examples, polarity, terminator, **more)
+    if (system is not None and not asked.chat) or (opener is not None and not asked.think):
         raise InputError("--system is for a chat, and --opener for one that thinks. Add --chat or --think.")
-    return found
+    return asked
 
 
 class _Unopened:

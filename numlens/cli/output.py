@@ -24,7 +24,8 @@ def print_json(value: object) -> None:
 
 
 def print_table(rows: Iterable[Mapping[str, object]]) -> None:
-    if rows := list(rows):
+    rows = list(rows)
+    if rows:
         table = Table(*rows[0], box=None, pad_edge=False)
         for row in rows:
             table.add_row(*(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row.values()))

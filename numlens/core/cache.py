@@ -51,8 +51,12 @@ def _named(value: Any) -> Any:
         return {name: _named(item) for name, item in value.items()}
     if not hasattr(type(value), "__dataclass_fields__"):
         return value
-    found = ((one, getattr(value, one.name)) for one in fields(value))
-    return {one.name: _named(item) for one, item in found if not (one.metadata.get("later") and item == one.default)}
+    named = {}
+    for field in fields(value):
+        item = getattr(value, field.name)
+        if not (field.metadata.get("later") and item == field.default):
+            named[field.name] = _named(item)
+    return named
 
 
 def digest(*parts: object) -> str:
@@ -63,7 +67,8 @@ def digest(*parts: object) -> str:
 def key(*parts: object) -> str:
     """A digest of everything that a result depends on: dataclasses, strings and numbers."""
     data = to_json(_named([METHOD_VERSION, *parts]))
-    return hashlib.sha256(data).hexdigest() + VOLATILE * (VOLATILE.encode() in data)
+    hashed = hashlib.sha256(data).hexdigest()
+    return hashed + VOLATILE if VOLATILE.encode() in data else hashed
 
 
 @lru_cache(maxsize=4)
@@ -113,9 +118,13 @@ def put(key: str, value: bytes) -> None:
 
 def decoded(key: str, decode: Callable[[bytes], T]) -> T | None:
     """None also for a value that cannot be decoded."""
-    with suppress(ValueError, EOFError, safetensors.SafetensorError):
-        return None if (stored := get(key)) is None else decode(stored)
-    return None
+    stored = get(key)
+    if stored is None:
+        return None
+    try:
+        return decode(stored)
+    except (ValueError, EOFError, safetensors.SafetensorError):
+        return None
 
 
 def get_arrays(key: str) -> dict[str, np.ndarray] | None:
@@ -128,6 +137,8 @@ def put_arrays(key: str, arrays: dict[str, np.ndarray]) -> None:
 
 def remembered(key: str, kind: type[T], compute: Callable[[], T]) -> T:
     """The cached value of this type, computed and stored first if there is none."""
-    if (value := decoded(key, adapter(kind).validate_json)) is None:
-        put(key, adapter(kind).dump_json(value := compute()))
+    value = decoded(key, adapter(kind).validate_json)
+    if value is None:
+        value = compute()
+        put(key, adapter(kind).dump_json(value))
     return value

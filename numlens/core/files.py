@@ -69,8 +69,10 @@ def write(path: Path, data: bytes) -> None:
 def write_keeping(path: Path, data: bytes) -> Path | None:
     """As `write`. Another file in that place is kept as NAME-earlier-1 and so on, and that path is returned."""
     aside = None
-    if path.is_file() and (earlier := read(path)) != data:
-        aside = next(one for n in count(1) if not (one := path.with_stem(f"{path.stem}-earlier-{n}")).exists())
+    earlier = read(path) if path.is_file() else data
+    if earlier != data:
+        candidates = (path.with_stem(f"{path.stem}-earlier-{number}") for number in count(1))
+        aside = next(candidate for candidate in candidates if not candidate.exists())
         write(aside, earlier)
     write(path, data)
     return aside

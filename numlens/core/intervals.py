@@ -48,7 +48,8 @@ def simultaneous(values: np.ndarray, claims: int) -> Estimate:
     """The mean, with a t interval so wide that all of `claims` hold together at 95% (Bonferroni)."""
     from scipy.special import stdtrit
 
-    n, centre = len(values), float(values.mean())
+    n = len(values)
+    centre = float(values.mean())
     reach = float(stdtrit(n - 1, 1 - 0.025 / claims) * values.std(ddof=1) / n**0.5)
     return Estimate(centre, centre - reach, centre + reach, n)
 
@@ -59,16 +60,20 @@ def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
     The interval adds one gain and one loss (Bonett and Price), so it has a width even where nothing flips.
     """
     changes = np.subtract(np.asarray(first, float), np.asarray(second, float))
-    padded, value = np.append(changes, [1, -1]), float(changes.mean())
-    centre, reach = float(padded.mean()), _Z * float(padded.std()) / len(padded) ** 0.5
+    padded = np.append(changes, [1, -1])
+    value = float(changes.mean())
+    centre = float(padded.mean())
+    reach = _Z * float(padded.std()) / len(padded) ** 0.5
     return Estimate(value, max(-1.0, centre - reach), min(1.0, centre + reach), len(changes))
 
 
 def over_seeds(hits: np.ndarray) -> Estimate:
     """The mean of (seeds, trials) hits, with a bootstrap interval over both that is never inside Wilson's."""
-    rng, (seeds, n) = np.random.default_rng(0), hits.shape
+    rng = np.random.default_rng(0)
+    seeds, n = hits.shape
     draws = [hits[np.ix_(rng.integers(seeds, size=seeds), rng.integers(n, size=n))].mean() for _ in range(2000)]
-    (low, high), pooled = np.quantile(draws, [0.025, 0.975]).tolist(), proportion(hits.ravel())
+    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+    pooled = proportion(hits.ravel())
     return Estimate(pooled.value, min(low, pooled.low), max(high, pooled.high), n)
 
 
@@ -79,7 +84,8 @@ def share(parts: np.ndarray, wholes: np.ndarray) -> Estimate | None:
     """
     from scipy.special import stdtrit
 
-    if (n := len(wholes)) < 2:
+    n = len(wholes)
+    if n < 2:
         return None
     means = np.array([parts.mean(), wholes.mean()], float)
     (a, b), (_, c) = np.outer(means, means) - stdtrit(n - 1, 0.975) ** 2 * np.cov(parts, wholes) / n

@@ -86,21 +86,33 @@ class Job:
     def _stage(
         self, stage: str, total: int, size: int, cut: Callable[[], Iterator[T]], work: Callable[[T], Arrays]
     ) -> Iterator[tuple[T, Arrays]]:
-        prefix, progress = cache.key(stage, total, size)[:12], self.progress
+        prefix = cache.key(stage, total, size)[:12]
         counts = {f"{prefix}-{start}": min(size, total - start) for start in range(0, total, size)}
+        progress = self.progress
         if self.workers:
-            missing = {name for name in counts if not self._path(name).exists()}
-            progress(stage, done := total - sum(counts[name] for name in missing), total)
-            named = ((name, part) for name, part in zip(counts, cut(), strict=True) if name in missing)
-            for name, arrays in self.workers.map(work, named):
-                if not self._store(name, arrays):
-                    self._unwritten[name] = arrays
-                progress(stage, done := done + counts[name], total)
-            progress = silent  # the rest only reads them
-        progress(stage, done := 0, total)
+            self._spread(self.workers, stage, counts, cut(), work)
+            progress = silent  # the rest only reads the shards
+        done = 0
+        progress(stage, done, total)
         for (name, count), part in zip(counts.items(), cut(), strict=True):
             yield part, self.shard(name, partial(work, part))
-            progress(stage, done := done + count, total)
+            done += count
+            progress(stage, done, total)
+
+    def _spread(
+        self, workers: Workers, stage: str, counts: dict[str, int], parts: Iterator[T], work: Callable[[T], Arrays]
+    ) -> None:
+        """Have the workers compute the shards that are missing. `counts` gives each shard's number of items."""
+        missing = {name for name in counts if not self._path(name).exists()}
+        total = sum(counts.values())
+        done = total - sum(counts[name] for name in missing)
+        self.progress(stage, done, total)
+        named = ((name, part) for name, part in zip(counts, parts, strict=True) if name in missing)
+        for name, arrays in workers.map(work, named):
+            if not self._store(name, arrays):
+                self._unwritten[name] = arrays
+            done += counts[name]
+            self.progress(stage, done, total)
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.safetensors"

@@ -13,7 +13,8 @@ from pathlib import Path
 import psutil
 
 _EXHAUSTED = ("out of memory", "Invalid buffer size", "CUBLAS_STATUS_ALLOC_FAILED", "can't allocate memory")
-_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
 # The numbers of two settings, from malloc.h.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
@@ -27,7 +28,8 @@ _last_trim = time.monotonic()
 def available() -> int:
     """Bytes that this process can still take, also inside a container or a Slurm job."""
     free = psutil.virtual_memory().available
-    if limits := [*_cgroup_limits(), *_slurm_limit()]:
+    limits = [*_cgroup_limits(), *_slurm_limit()]
+    if limits:
         free = min(free, min(limits) - psutil.Process().memory_info().rss)
     return max(0, int(free))
 
@@ -50,7 +52,8 @@ def _slurm_limit() -> Iterator[int]:
     """Some clusters enforce it by watching the job, without a control group. Slurm counts in MiB, and 0 is all."""
     with suppress(ValueError):
         per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * int(os.environ.get("SLURM_CPUS_ON_NODE", 0))
-        if granted := int(os.environ.get("SLURM_MEM_PER_NODE", 0)) or per_cpu:
+        granted = int(os.environ.get("SLURM_MEM_PER_NODE", 0)) or per_cpu
+        if granted:
             yield granted * 2**20
 
 
@@ -89,7 +92,8 @@ def release() -> None:
 
 
 def empty_device_cache() -> None:
-    if torch := sys.modules.get("torch"):
+    torch = sys.modules.get("torch")
+    if torch:
         torch.cuda.empty_cache()
         if torch.backends.mps.is_available():
             torch.mps.empty_cache()

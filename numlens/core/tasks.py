@@ -21,7 +21,9 @@ _lock = threading.Lock()
 class Task:
     def __init__(self, key: str, work: Callable[[Progress], Any]) -> None:
         self.key = key
-        self.stage, self.done, self.total = "Starting", 0, 1
+        self.stage = "Starting"
+        self.done = 0
+        self.total = 1
         self.result: Any = None
         self.error: str | None = None
         self.cancelling = False
@@ -50,7 +52,9 @@ class Task:
         self._marks = [*(self._marks[-4:] if stage == self.stage else []), (now, done)]
         then, before = self._marks[0]
         self.seconds_left = (now - then) / (done - before) * (total - done) if done > before else None
-        self.stage, self.done, self.total = stage, done, total
+        self.stage = stage
+        self.done = done
+        self.total = total
 
     def _run(self, work: Callable[[Progress], Any]) -> None:
         scheduler.enter_background()

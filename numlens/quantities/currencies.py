@@ -127,8 +127,10 @@ def _index() -> dict[str, tuple[Entry, ...]]:
         owners[name].append(entry)
         for spelling in _spellings(code, country, name):
             index[_key(spelling)].append(entry)
-        for cents in ("cent", "cents") if name == "dollar" else ():
-            index[_key(f"{country} {cents}")].append(_coin(entry, f"{country} cent", f"{country} cents", 1))
+        if name == "dollar":
+            cent = _coin(entry, f"{country} cent", f"{country} cents", 1)
+            index[_key(cent.singular)].append(cent)
+            index[_key(cent.plural)].append(cent)
     for name, members in _by_name_alone(owners).items():
         index[name] += members
     for spellings, hundredths, whose in _COINS:
@@ -136,23 +138,23 @@ def _index() -> dict[str, tuple[Entry, ...]]:
         coins = [_coin(entry, forms[0], forms[1], hundredths) for owner in whose.split() for entry in owners[owner]]
         for form in forms:
             index[_key(form)] += coins
-    return {key: tuple(dict.fromkeys(found)) for key, found in index.items()}
+    return {key: tuple(dict.fromkeys(meanings)) for key, meanings in index.items()}
 
 
 def _by_name_alone(owners: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
     """A name that several currencies share is first a currency of its own, which `owners` gains too."""
-    found: dict[str, list[Entry]] = defaultdict(list)
+    by_spelling: dict[str, list[Entry]] = defaultdict(list)
     familiar = {name for code, _, name in _LISTED if code in _FAMILIAR}
     for name in dict.fromkeys(name for _, _, name in _LISTED if name not in (*familiar, "gold")):
         plural = _forms(name)[1]
         if len(owners[name]) > 1:
             owners[name].insert(0, Entry(plural, f"money in {plural}", name, plural))
         for form in _forms(name):
-            found[_key(form)] += owners[name]
+            by_spelling[_key(form)] += owners[name]
     # Neither names a country, though each is a form of several names.
     for shared in ("kr", "krona", "crown", "crowns"):
-        found[shared].insert(0, owners["krone"][0])
-    return found
+        by_spelling[shared].insert(0, owners["krone"][0])
+    return by_spelling
 
 
 def _coin(currency: Entry, singular: str, plural: str, hundredths: int) -> Entry:

@@ -9,7 +9,8 @@ _ROUNDED = Context(prec=6)
 
 def decimal_text(value: Fraction) -> tuple[str, bool]:
     """The text, and whether it is exact. Thousands are set off by spaces, which no locale misreads."""
-    numerator, denominator = Decimal(value.numerator), Decimal(value.denominator)
+    numerator = Decimal(value.numerator)
+    denominator = Decimal(value.denominator)
     decimal = _EXACT.divide(numerator, denominator)
     exact = decimal.as_integer_ratio() == value.as_integer_ratio()
     if not exact:

@@ -128,7 +128,8 @@ def _named_kinds() -> dict[Dimension, tuple[str, str, Fraction]]:
 
 def kind_of(dimension: Dimension) -> tuple[str, str, Fraction]:
     """The kind's name, and its base unit's symbol and size. A kind without a name is spelled out."""
-    if named := _named_kinds().get(dimension):
+    named = _named_kinds().get(dimension)
+    if named:
         return named
     above = "·".join(_raised(name, power) for name, power in dimension if power > 0)
     below = "".join(f"/{_raised(name, -power)}" for name, power in dimension if power < 0)

@@ -41,11 +41,14 @@ def share_with_basis(phrase: str) -> tuple[str, str] | None:
 
 def with_substance(phrase: str) -> tuple[str, str] | None:
     """As in "kg N/ha" and "mg/l N"."""
-    if match := _SUBSTANCE_INSIDE.fullmatch(phrase):
-        amount, substance = match[1].strip(), match[2]
-        unit = amount + match[3]
-    elif match := _SUBSTANCE_AFTER.fullmatch(phrase):
-        unit, amount, substance = match.groups()
+    inside = _SUBSTANCE_INSIDE.fullmatch(phrase)
+    after = _SUBSTANCE_AFTER.fullmatch(phrase)
+    if inside:
+        amount = inside[1].strip()
+        substance = inside[2]
+        unit = amount + inside[3]
+    elif after:
+        unit, amount, substance = after.groups()
     else:
         return None
     measure = find_measure(amount)
@@ -66,7 +69,8 @@ def bare_description(phrase: str) -> tuple[str, str] | None:
     """As in "fl oz orange juice". The longest unit counts."""
     words = phrase.split()
     for cut in range(len(words) - 1, max(len(words) - 4, 0), -1):
-        unit, thing = " ".join(words[:cut]), " ".join(words[cut:])
+        unit = " ".join(words[:cut])
+        thing = " ".join(words[cut:])
         measure = find_measure(unit)
         if measure is None or measure.noun or unit in _NO_UNITS_BEFORE_A_NOUN:
             continue

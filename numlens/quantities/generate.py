@@ -88,10 +88,12 @@ def _decimals(rng: random.Random) -> tuple[str, str]:
 
 
 def _decimal_family(rng: random.Random) -> Iterator[tuple[str, str]]:
-    first, taken = _decimals(rng)[0], Counter[str | None]()
+    first = _decimals(rng)[0]
+    taken = Counter[str | None]()
     whole = first.partition(".")[0]
     for second in dict.fromkeys(f"{whole}.{_fraction(rng, rng.randint(1, 3))}" for _ in range(200)):
-        taken[kind := _decimal_third(first, second)] += 1
+        kind = _decimal_third(first, second)
+        taken[kind] += 1
         if kind and taken[kind] <= 4:
             yield first, second
 
@@ -111,20 +113,25 @@ def family(chosen: Setting, names: Names, rng: random.Random) -> Iterator[tuple[
 
 def _draws(chosen: Setting, numerals: Numerals, names: Names, rng: random.Random) -> Iterator[_Draw]:
     size = {unit: math.log10(read_unit(unit).size) for unit in (*chosen.units, *chosen.others)} | {"": 0.0}
-    unit_pairs, decimals = chosen.unit_pairs, not chosen.units and numerals == "natural"
+    unit_pairs = chosen.unit_pairs
+    decimals = not chosen.units and numerals == "natural"
     while True:
         u1, u2 = rng.choice(unit_pairs)
         r1, r2 = _decimals(rng) if decimals else (numeral(rng, numerals), numeral(rng, numerals))
-        number, unit = math.log10(float(r1) / float(r2)), size[u1] - size[u2]
+        number = math.log10(float(r1) / float(r2))
+        unit = size[u1] - size[u2]
         if abs(number + unit) > 1e-9:
-            kind = _decimal_third(r1, r2) if decimals else third(number, unit) if number else None
+            if decimals:
+                kind = _decimal_third(r1, r2)
+            else:
+                kind = third(number, unit) if number else None
             yield _Draw(written(r1, u1, names), written(r2, u2, names), number, unit, kind)
 
 
 _STRATA: dict[str, Callable[[_Draw], Hashable | None]] = {
-    "balanced": lambda d: (d.third, d.number + d.unit > 0) if d.third else None,
-    "bins": lambda d: margin_bin(d.number + d.unit),
-    "grid": lambda d: (math.floor(d.number), round(d.unit, 6)) if -6 <= d.number < 6 else None,
+    "balanced": lambda draw: (draw.third, draw.number + draw.unit > 0) if draw.third else None,
+    "bins": lambda draw: margin_bin(draw.number + draw.unit),
+    "grid": lambda draw: (math.floor(draw.number), round(draw.unit, 6)) if -6 <= draw.number < 6 else None,
 }
 
 
@@ -139,7 +146,8 @@ def _in_equal_shares(draws: Iterator[_Draw], stratum: Callable[[_Draw], Hashable
     for queue in cycle(waiting.values()):
         while not queue:
             draw = next(draws)
-            if (key := stratum(draw)) in waiting:
+            key = stratum(draw)
+            if key in waiting:
                 waiting[key].append(draw)
         yield queue.popleft()
 
@@ -163,7 +171,12 @@ class Recipe:
     @property
     def departures(self) -> list[str]:
         """How its quantities are written, where that is not the usual way."""
-        return [f"{way} {of}" for of in ("numerals", "names") if (way := getattr(self, of)) != getattr(Recipe, of)]
+        departures = []
+        if self.numerals != Recipe.numerals:
+            departures.append(f"{self.numerals} numerals")
+        if self.names != Recipe.names:
+            departures.append(f"{self.names} names")
+        return departures
 
     @property
     def studied(self) -> "Recipe":

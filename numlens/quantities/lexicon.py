@@ -182,7 +182,8 @@ def _by_symbol(name: str) -> Entry | None:
 
 def _by_loose_symbol(name: str) -> Entry | None:
     """A symbol in the plural ("Myrs"), or a metric one in the wrong case after k or m ("KBAR", "msv")."""
-    if re.fullmatch(".{2,}[^s]s", name) and (entry := _by_symbol(name[:-1])):
+    entry = _by_symbol(name[:-1]) if re.fullmatch(".{2,}[^s]s", name) else None
+    if entry:
         return entry
     symbol = next((each for each in sorted(METRIC) if len(each) > 1 and _fold(each) == _fold(name[1:])), None)
     if symbol is None or name[0] not in "kKmM":
@@ -194,13 +195,17 @@ def _by_loose_symbol(name: str) -> Entry | None:
 
 def _by_name(name: str) -> Entry | None:
     """A name in any case, singular or plural, with any prefix's word."""
-    symbols, names = _known().symbols, _known().names
+    symbols = _known().symbols
+    names = _known().names
     for singular in _singulars(name.replace("deka", "deca")):
         if singular in names:
             return names[singular]
         for letter, (word, _) in PREFIXES.items():
+            if not singular.startswith(word):
+                continue
             stem = singular.removeprefix(word).strip()
-            if singular.startswith(word) and (unit := names.get(stem) or (len(stem) == 3 and symbols.get(stem))):
+            unit = names.get(stem) or (symbols.get(stem) if len(stem) == 3 else None)
+            if unit:
                 short = unit.symbol in METRIC
                 return _prefixed(unit, letter, letter + unit.symbol if short else word + unit.singular)
     return None
@@ -243,12 +248,13 @@ def is_plural(noun: str) -> bool:
     return noun.casefold().endswith(("s", "men", *_IRREGULAR.values()))
 
 
-def same_noun(one: str, other: str) -> bool:
+def same_noun(first: str, second: str) -> bool:
     # A capital inside a word marks a symbol, whose case matters: mIU is not MIU.
-    if any(not word[1:].islower() and not word.isupper() for word in (one, other) if word.isalpha()):
-        return one == other
-    one, other = one.casefold(), other.casefold()
-    return one == other or _is_plural_of(one, other) or _is_plural_of(other, one)
+    if any(not word[1:].islower() and not word.isupper() for word in (first, second) if word.isalpha()):
+        return first == second
+    first = first.casefold()
+    second = second.casefold()
+    return first == second or _is_plural_of(first, second) or _is_plural_of(second, first)
 
 
 def _is_plural_of(plural: str, singular: str) -> bool:

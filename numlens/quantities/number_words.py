@@ -99,13 +99,15 @@ def read_number(text: str) -> Numeral | None:
     numeral = _count(text)
     if numeral is None:
         return None
-    if numeral.value.denominator == 1 and (added := added_fraction(numeral.rest)):
+    added = added_fraction(numeral.rest) if numeral.value.denominator == 1 else None
+    if added:
         # "A million and a half" may be 1.5 million, but nobody says so in tenths or hundredths.
         is_decimal = _DECIMAL_PART.search(numeral.rest.removesuffix(added.rest))
         if _last_scale(text.removesuffix(numeral.rest)) not in (1, 100) and not is_decimal:
             raise InputError("adds a fraction to a scale word. Write it like 1.5 million.")
         numeral = replace(numeral, value=numeral.value + added.value, rest=added.rest)
-    if 0 < numeral.value < 1 and (match := _OF_A.match(numeral.rest)):
+    match = _OF_A.match(numeral.rest)
+    if match and 0 < numeral.value < 1:
         numeral = replace(numeral, rest=numeral.rest[match.end() :])
     if _last_scale(text.removesuffix(numeral.rest)) > 1 and _GOES_ON.match(numeral.rest):
         # Words that digits continue are read again, a group at a time: "two million one hundred and 5 thousand".
@@ -132,9 +134,12 @@ def _last_scale(text: str) -> int:
 
 def _scaled(numeral: Numeral) -> Numeral:
     """Scale words, and the smaller groups that may follow them: "2 million 300 thousand and 4"."""
-    groups, rest, notes = [(numeral.value, 1)], numeral.rest, numeral.notes
+    groups = [(numeral.value, 1)]
+    rest = numeral.rest
+    notes = numeral.notes
     while True:
-        if match := _SCALE.match(rest):
+        match = _SCALE.match(rest)
+        if match:
             scale = _SCALES[match[1].casefold()]
             # It takes the last group, and those before it that ended in a smaller scale: "2 hundred and 5 thousand".
             taken = [groups.pop()[0]]
@@ -150,18 +155,21 @@ def _scaled(numeral: Numeral) -> Numeral:
         if not more or not 1 <= more.value < groups[-1][1]:
             return Numeral(sum((value for value, _ in groups), Fraction(0)), rest, notes)
         groups.append((more.value, 1))
-        rest, notes = more.rest, notes + more.notes
+        rest = more.rest
+        notes = notes + more.notes
 
 
 def _count(text: str, words: re.Pattern[str] = _CARDINAL) -> Numeral | None:
     numeral = read_digits(text) or _cardinal(text, words)
     if numeral is None:
         return None
-    if numeral.value.denominator == 1 and (match := _POINT.match(numeral.rest)):
+    match = _POINT.match(numeral.rest)
+    if match and numeral.value.denominator == 1:
         numeral = replace(numeral, value=numeral.value + _decimals(match[1]), rest=numeral.rest[match.end() :])
     if numeral.rest.casefold().startswith("-first"):
         raise InputError("is an ordinal. Write the number itself.")
-    if match := _PART.match(numeral.rest):
+    match = _PART.match(numeral.rest)
+    if match:
         word = (match[1] or match[2]).casefold()
         # "Twenty-fifth" is an ordinal, but "three-quarter inch" is a fraction.
         if not (numeral.value == 1 or match[3] or word == "quarter"):
@@ -172,19 +180,26 @@ def _count(text: str, words: re.Pattern[str] = _CARDINAL) -> Numeral | None:
 
 
 def _cardinal(text: str, words: re.Pattern[str]) -> Numeral | None:
-    if (match := words.match(text)) and match[0]:
+    match = words.match(text)
+    if match and match[0]:
         return Numeral(Fraction(_whole(match[0])), text[match.end() :])
     if _POINT.match(text):
         return Numeral(Fraction(0), text)
-    one = _IMPLIED_ONE.match(text)
-    return one and Numeral(Fraction(1), text[one.end() :])
+    implied = _IMPLIED_ONE.match(text)
+    return implied and Numeral(Fraction(1), text[implied.end() :])
 
 
 def _decimals(words: str) -> Fraction:
     """What follows "point": digit by digit, or one number such as "twenty-five"."""
     parts = re.split("(?<!ty) ", words.lower().strip())
-    digits = "".join(part if part.isdigit() else "0" if part == "oh" else str(_whole(part)) for part in parts)
+    digits = "".join(map(_as_digits, parts))
     return Fraction(int(digits), 10 ** len(digits))
+
+
+def _as_digits(word: str) -> str:
+    if word == "oh":
+        return "0"
+    return word if word.isdigit() else str(_whole(word))
 
 
 def _whole(words: str) -> int:

@@ -38,24 +38,31 @@ class Numeral:
 
 
 def check_range(value: Fraction) -> None:
-    size, per = abs(value.numerator), value.denominator
+    size = abs(value.numerator)
+    per = value.denominator
     if size and (size > _LARGEST * per or per > _LARGEST * size):
         raise InputError(_OUT_OF_RANGE)
 
 
 def read_digits(text: str) -> Numeral | None:
     """The unsigned number that `text` starts with, if it starts with one."""
-    if match := _FRACTION.match(text):
+    match = _FRACTION.match(text)
+    if match:
         return Numeral(_fraction(*match.groups()), text[match.end() :])
     numeral = _decimal(text)
     if numeral is None:
         return None
-    value, rest, notes = numeral.value, numeral.rest, numeral.notes
-    if match := _POWER.match(rest):
+    value = numeral.value
+    rest = numeral.rest
+    notes = numeral.notes
+    match = _POWER.match(rest)
+    if match:
         return Numeral(_power(value, int(match[1] or match[2])), rest[match.end() :], notes)
-    if match := _EXPONENT.match(rest):
+    match = _EXPONENT.match(rest)
+    if match:
         return Numeral(value * _power(Fraction(10), int(match[1] or match[2] or match[3])), rest[match.end() :], notes)
-    if match := _FLAT_EXPONENT.match(rest):
+    match = _FLAT_EXPONENT.match(rest)
+    if match:
         note = f"“10{match[1]}” is read as 10 to the power {int(match[1])}."
         return Numeral(value * _power(Fraction(10), int(match[1])), rest[match.end() :], (*notes, note))
     return numeral
@@ -101,7 +108,8 @@ def _fraction(whole: str | None, numerator: str, denominator: str) -> Fraction:
 def _power(base: Fraction, exponent: int) -> Fraction:
     if base == 0:
         raise InputError("raises zero to a power. Write the number itself.")
-    above, below = math.log10(base.numerator), math.log10(base.denominator)
+    above = math.log10(base.numerator)
+    below = math.log10(base.denominator)
     # Checked before the power is taken. The slack leaves 0.001e302 to the exact check of the whole value.
     if abs(exponent * (above - below)) > 2 * MAX_DECADES:
         raise InputError(_OUT_OF_RANGE)
@@ -111,11 +119,14 @@ def _power(base: Fraction, exponent: int) -> Fraction:
 
 
 def _decimal(text: str) -> Numeral | None:
-    if match := _SPACED.match(text):
+    match = _SPACED.match(text)
+    if match:
         return Numeral(_join(match[1], match[3] or ""), text[match.end() :])
-    if match := _SPACED_DECIMALS.match(text):
+    match = _SPACED_DECIMALS.match(text)
+    if match:
         return Numeral(_join(match[1], match[2].replace(" ", "")), text[match.end() :])
-    if match := _DIGITS.match(text):
+    match = _DIGITS.match(text)
+    if match:
         value, notes = _separated(match[0].removesuffix("."))
         return Numeral(value, text[match.end() :], notes)
     return None
@@ -126,7 +137,9 @@ def _separated(digits: str) -> tuple[Fraction, tuple[str, ...]]:
     last = max(digits.rfind("."), digits.rfind(","))
     if last < 0:
         return Fraction(int(digits)), ()
-    whole, mark, tail = digits[:last], digits[last], digits[last + 1 :]
+    whole = digits[:last]
+    mark = digits[last]
+    tail = digits[last + 1 :]
     if not whole or whole.isdigit():
         decimal = _join(whole, tail)
         if not _GROUPED.fullmatch(digits):

@@ -26,29 +26,38 @@ def read_pair(first: str, second: str, *, decimal: str = ".") -> Pair:
     """
     if decimal not in (".", ","):
         raise InputError(f"The decimal mark is a point or a comma, not “{str(decimal)[:20]}”.")
-    first, second = tidy(first), tidy(second)
-    one, other = _agreeing(_readings("first", first, decimal), _readings("second", second, decimal))
-    a, b = _quantity("first", first, one), _quantity("second", second, other)
-    notes = [*one.notes, *one.measure.notes, *other.notes, *other.measure.notes]
+    first = tidy(first)
+    second = tidy(second)
+    left, right = _agreeing(_readings("first", first, decimal), _readings("second", second, decimal))
+    a = _quantity("first", first, left)
+    b = _quantity("second", second, right)
+    notes = [*left.notes, *left.measure.notes, *right.notes, *right.measure.notes]
     truth: Truth = "none"
     cues = None
-    if not _comparable(one.measure, other.measure):
-        notes.append(_why_no_truth(a, one.measure, b, other.measure))
+    if not _comparable(left.measure, right.measure):
+        notes.append(_why_no_truth(a, left.measure, b, right.measure))
     else:
-        truth = "tie" if a.value == b.value else "first" if a.value > b.value else "second"
-        if one.measure.offset or other.measure.offset:
+        truth = _larger(a.value, b.value)
+        if left.measure.offset or right.measure.offset:
             notes.append("The log cues do not apply: Celsius and Fahrenheit do not start at zero.")
         elif a.numeral <= 0 or b.numeral <= 0:
             notes.append("The log cues do not apply: zero and negative numbers have no logarithm.")
         else:
-            cues = Cues(_decades(a.numeral / b.numeral), _decades(one.measure.root_size / other.measure.root_size))
+            cues = Cues(_decades(a.numeral / b.numeral), _decades(left.measure.root_size / right.measure.root_size))
     has_two_values = TWO_VALUED.search(first) or TWO_VALUED.search(second)
     return Pair(a, b, truth, cues, tuple(dict.fromkeys(notes)), decimal=decimal if has_two_values else ".")
 
 
+def _larger(first: Fraction, second: Fraction) -> Truth:
+    if first == second:
+        return "tie"
+    return "first" if first > second else "second"
+
+
 def distinct(pair: Pair) -> Pair:
     """The pair, if a model can be asked about it."""
-    if (text := pair.first.text) == pair.second.text:
+    text = pair.first.text
+    if text == pair.second.text:
         raise InputError(
             f"Both quantities are “{text}”, so the model's two answers would be the same text. Change one of them."
         )
@@ -83,18 +92,18 @@ def _agreeing(firsts: Sequence[Reading], seconds: Sequence[Reading]) -> tuple[Re
     """The most usual readings that can be compared, or else the most usual of each."""
     # The kind's name breaks ties, so that the order of typing never changes a reading.
     ranked = [
-        ((i + j, one.measure.kind), one, other)
-        for (i, one), (j, other) in product(enumerate(firsts), enumerate(seconds))
-        if _comparable(one.measure, other.measure)
+        ((i + j, left.measure.kind), left, right)
+        for (i, left), (j, right) in product(enumerate(firsts), enumerate(seconds))
+        if _comparable(left.measure, right.measure)
     ]
     if not ranked:
         return firsts[0], seconds[0]
-    candidates = [(one, other) for _, one, other in sorted(ranked, key=lambda each: each[0])]
+    candidates = [(left, right) for _, left, right in sorted(ranked, key=lambda each: each[0])]
     usual = candidates[0]
     # Within that kind, "degrees" and "kb" are on the scale that the other quantity names.
-    for one, other in candidates:
-        if one.measure.kind == usual[0].measure.kind and _scale(one.measure) == _scale(other.measure):
-            return one, other
+    for left, right in candidates:
+        if left.measure.kind == usual[0].measure.kind and _scale(left.measure) == _scale(right.measure):
+            return left, right
     return usual
 
 
@@ -103,12 +112,13 @@ def _scale(measure: Measure) -> tuple[Fraction, bool]:
     return measure.offset, "bit" in measure.singular
 
 
-def _comparable(one: Measure, other: Measure) -> bool:
-    return one.dimension == other.dimension and same_noun(one.noun, other.noun)
+def _comparable(left: Measure, right: Measure) -> bool:
+    return left.dimension == right.dimension and same_noun(left.noun, right.noun)
 
 
 def _quantity(field: str, text: str, reading: Reading) -> Quantity:
-    measure, value = reading.measure, reading.value
+    measure = reading.measure
+    value = reading.value
     try:
         check_range(reading.numeral)
         check_range(value)
@@ -139,14 +149,16 @@ def _decades(ratio: Fraction) -> float:
     return math.log10(ratio.numerator) - math.log10(ratio.denominator)
 
 
-def _why_no_truth(a: Quantity, one: Measure, b: Quantity, other: Measure) -> str:
-    note = f"There is no true answer: {_what(a, one)} and {_what(b, other)}."
-    if one.noun and other.noun:
+def _why_no_truth(a: Quantity, left: Measure, b: Quantity, right: Measure) -> str:
+    note = f"There is no true answer: {_what(a, left)} and {_what(b, right)}."
+    if left.noun and right.noun:
         note = f"There is no true answer: “{a.unit}” and “{b.unit}” differ, and neither is a known unit."
-    kinds, symbols = {a.kind, b.kind}, {a.unit, b.unit}
-    guesses = [guess for measure in (one, other) if measure.noun and (guess := closest(measure.noun))]
-    if guesses:
-        return f"{note} Did you mean {guesses[0]}?"
+    kinds = {a.kind, b.kind}
+    symbols = {a.unit, b.unit}
+    for measure in (left, right):
+        guess = closest(measure.noun)
+        if guess:
+            return f"{note} Did you mean {guess}?"
     if "m" in symbols and "time" in kinds:
         return f"{note} For minutes, write min."
     if all(kind.startswith("money") for kind in kinds):

@@ -49,30 +49,39 @@ def readings(text: str) -> list[Reading]:
     text = simplify(text)
     lead = _LEAD.match(text)
     assert lead is not None, "every part of the pattern is optional"
-    body, signs = text[lead.end() :], [lead["sign"]] if lead["sign"] else []
-    currency = _CURRENCY.match(body)
-    if currency and (money := find_measure(currency[1])) and money.is_money and money.root_size == 1:
-        body, signs = body[currency.end() :], signs + ["-"] * bool(currency[2])
-    else:
-        currency = None
-    if side := _BELOW_ZERO.fullmatch(body):
-        body, signs = side[1] + (side[3] or ""), [*signs, "-" if side[2].lower() == "below" else "+"]
+    body = text[lead.end() :]
+    signs = [lead["sign"]] if lead["sign"] else []
+    currency = _leading_currency(body)
+    if currency:
+        body = body[currency.end() :]
+        if currency[2]:
+            signs.append("-")
+    side = _BELOW_ZERO.fullmatch(body)
+    if side:
+        body = side[1] + (side[3] or "")
+        signs.append("-" if side[2].lower() == "below" else "+")
     number = read_number(body)
     if number is None or len(signs) > 1:
         raise InputError(_TWO_SIGNS if number and side else _why_unreadable(text, None))
     check_range(number.value)
-    found = _money(currency[1], number) if currency else _measured(number) + _coins(body)
+    candidates = _money(currency[1], number) if currency else _measured(number) + _coins(body)
     if body[:2].lower() in ("a ", "an") and number.value == 1:
         # "A mile" is one mile, but "a lot" is not one lot.
-        found = [each for each in found if not each.measure.noun]
-    if not found:
+        candidates = [reading for reading in candidates if not reading.measure.noun]
+    if not candidates:
         raise InputError(_why_unreadable(text, number))
     if signs and signs[0].strip().lower() not in ("+", "plus"):
-        found = [replace(each, numeral=-each.numeral) for each in found]
+        candidates = [replace(reading, numeral=-reading.numeral) for reading in candidates]
     if lead["roughly"]:
         note = f"“{lead['roughly'].strip()}” is left out: the value is taken as exact."
-        found = [replace(each, notes=(*each.notes, note)) for each in found]
-    return found
+        candidates = [replace(reading, notes=(*reading.notes, note)) for reading in candidates]
+    return candidates
+
+
+def _leading_currency(text: str) -> re.Match[str] | None:
+    match = _CURRENCY.match(text)
+    measure = find_measure(match[1]) if match else None
+    return match if measure and measure.is_money and measure.root_size == 1 else None
 
 
 def _coins(text: str) -> list[Reading]:
@@ -85,17 +94,18 @@ def _coins(text: str) -> list[Reading]:
 
 
 def _money(currency: str, number: Numeral) -> list[Reading]:
-    found = money_senses(currency, number.rest.strip())
-    return [Reading(number.value * each.scale, each.measure, number.notes) for each in found]
+    meanings = money_senses(currency, number.rest.strip())
+    return [Reading(number.value * sense.scale, sense.measure, number.notes) for sense in meanings]
 
 
 def _single(number: Numeral, phrase: str) -> list[Reading]:
-    found = senses(_HYPHEN_BEFORE_UNIT.sub("", phrase).strip(), glued=not phrase.startswith(" "))
-    return [Reading(number.value * each.scale, each.measure, number.notes) for each in found]
+    meanings = senses(_HYPHEN_BEFORE_UNIT.sub("", phrase).strip(), glued=not phrase.startswith(" "))
+    return [Reading(number.value * sense.scale, sense.measure, number.notes) for sense in meanings]
 
 
 def _measured(number: Numeral) -> list[Reading]:
-    whole, parts = _single(number, number.rest), _in_parts(number) or _and_a_fraction(number)
+    whole = _single(number, number.rest)
+    parts = _in_parts(number) or _and_a_fraction(number)
     if not (whole and parts):
         return whole or parts
     # Both read where a last 2 or 3 may be a power. "1h2" is a time, "5ft2" a height, "500 ft2" an area.
@@ -104,7 +114,7 @@ def _measured(number: Numeral) -> list[Reading]:
     if number.value >= 8:
         return whole
     note = "The digit after “ft” is read as inches; for square or cubic feet, write ft² or ft³."
-    heights = [replace(each, notes=(*each.notes, note)) for each in parts]
+    heights = [replace(reading, notes=(*reading.notes, note)) for reading in parts]
     return whole + heights if number.rest.startswith(" ") else heights + whole
 
 
@@ -122,7 +132,8 @@ def _in_parts(number: Numeral) -> list[Reading]:
     start = NUMBER_START.search(number.rest)
     if start is None or start[0][0] in ".,":
         return []
-    phrase, remainder = number.rest[: start.start()], number.rest[start.start() :]
+    phrase = number.rest[: start.start()]
+    remainder = number.rest[start.start() :]
     following = read_number(remainder)
     if following is None:
         return []
@@ -130,7 +141,7 @@ def _in_parts(number: Numeral) -> list[Reading]:
     phrase = re.sub(r"('|^-foot) ?- ?$", r"\1", phrase, flags=re.IGNORECASE)
     if phrase.rstrip().endswith("-"):
         return []
-    heads = [each for each in _single(number, _BETWEEN_PARTS.sub("", phrase)) if _can_add(each.measure)]
+    heads = [reading for reading in _single(number, _BETWEEN_PARTS.sub("", phrase)) if _can_add(reading.measure)]
     if not heads:
         return []
     if following.rest in ("", "."):
@@ -144,7 +155,7 @@ def _implied(measure: Measure, number: Numeral, written: str) -> list[Reading]:
     # "1 m 80" is 1.80 m, but "1 m 8" could be 1.8 m or 1.08 m.
     if measure.symbol not in _IMPLIED or (measure.symbol == "m" and not re.fullmatch(r"\d\d\.?", written)):
         return []
-    return [each for each in _single(number, _IMPLIED[measure.symbol]) if each.value < measure.size]
+    return [reading for reading in _single(number, _IMPLIED[measure.symbol]) if reading.value < measure.size]
 
 
 def _can_add(measure: Measure) -> bool:
@@ -152,7 +163,8 @@ def _can_add(measure: Measure) -> bool:
 
 
 def _continues(head: Reading, tail: Reading) -> bool:
-    larger, smaller = head.measure, tail.measure
+    larger = head.measure
+    smaller = tail.measure
     # A fraction before a smaller unit ("1.8 m 180 cm") is two quantities, not one.
     whole = head.numeral.denominator == 1
     return whole and larger.dimension == smaller.dimension and larger.root_size > smaller.root_size

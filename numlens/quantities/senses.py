@@ -115,19 +115,22 @@ def _with_bits(phrase: str, usual: tuple[Sense, ...]) -> tuple[Sense, ...]:
 
 def _rare(phrase: str, usual: tuple[Sense, ...]) -> tuple[Sense, ...]:
     """Senses of other kinds, which only the other quantity brings out: "T" beside "mT", "pesos" beside "MXN"."""
-    name, kinds, found = undotted(phrase), {sense.measure.dimension for sense in usual}, []
+    name = undotted(phrase)
+    kinds = {sense.measure.dimension for sense in usual}
+    rare = []
     for measure in (find_measure(phrase, literal=True), *map(measure_of, currencies(name))):
         if measure and measure.dimension and not measure.noun and measure.dimension not in kinds:
             kinds.add(measure.dimension)
             note = f"“{name}” is read here as {measure.plural} ({measure.kind}), to match the other quantity."
-            found.append(Sense(measure.noting(note)))
-    return tuple(found)
+            rare.append(Sense(measure.noting(note)))
+    return tuple(rare)
 
 
 def _usual(phrase: str, glued: bool) -> tuple[Sense, ...]:
     name = undotted(phrase)
     key = name.lower() if len(name) > 2 or name == "OZ" else name
-    if meanings := (glued and _GLUED_SENSES.get(key)) or _SENSES.get(key):
+    meanings = (glued and _GLUED_SENSES.get(key)) or _SENSES.get(key)
+    if meanings:
         obvious = key in _OBVIOUS and meanings[0] not in _SCALES
         return _listed(name, meanings, obvious)
     if phrase and not name:
@@ -135,11 +138,14 @@ def _usual(phrase: str, glued: bool) -> tuple[Sense, ...]:
     if name in ("pm", "PM"):
         # "5 pm" is far more often a time of day than five picometres.
         return (Sense(_known("pm").noting(_NOT_A_CLOCK)),) if phrase == "pm" else ()
-    if share := share_with_basis(phrase):
+    share = share_with_basis(phrase)
+    if share:
         return _share(*share)
-    if weighed := with_substance(phrase):
+    weighed = with_substance(phrase)
+    if weighed:
         return _describing(*weighed, glued)
-    measure, scaled = find_measure(phrase), _scaled(phrase, glued)
+    measure = find_measure(phrase)
+    scaled = _scaled(phrase, glued)
     if measure is None or measure.noun:
         scaled = _scaled_money(phrase) or scaled
     if measure is None:
@@ -154,12 +160,15 @@ def _usual(phrase: str, glued: bool) -> tuple[Sense, ...]:
 def money_senses(currency: str, phrase: str) -> tuple[Sense, ...]:
     """After a currency sign, a letter can only be a scale: "$5m", "£20k a year"."""
     scale = 1
-    if (match := _SCALE_FIRST.fullmatch(phrase)) and (word := _SCALE_LETTERS.get(match[1].lower())):
-        scale, phrase = _SCALES[word], match[2]
-    money, after = find_measure(currency), find_measure(phrase)
+    match = _SCALE_FIRST.fullmatch(phrase)
+    if match and match[1].lower() in _SCALE_LETTERS:
+        scale = _SCALES[_SCALE_LETTERS[match[1].lower()]]
+        phrase = match[2]
+    money = find_measure(currency)
+    after = find_measure(phrase)
     if money and after and after.symbol in ("", money.symbol):
         others = () if phrase else _rare(currency, (Sense(money),))
-        return (Sense(money, scale), *(Sense(each.measure, scale) for each in others))
+        return (Sense(money, scale), *(Sense(sense.measure, scale) for sense in others))
     # What follows can name the sign's country, as in "$5 CAD", or make a rate.
     whole = find_measure(f"{currency} {phrase}")
     named = currencies(undotted(f"{currency} {_RATE.sub('', phrase)}"))
@@ -167,14 +176,16 @@ def money_senses(currency: str, phrase: str) -> tuple[Sense, ...]:
 
 
 def _listed(name: str, meanings: tuple[str, ...], obvious: bool) -> tuple[Sense, ...]:
-    found = [Sense(BARE, _SCALES[each]) if each in _SCALES else Sense(_known(each)) for each in meanings]
-    labels = [_LABELS.get(each, sense.measure.plural or each) for sense, each in zip(found, meanings, strict=True)]
-    for rank, sense in enumerate(found):
+    listed = [Sense(BARE, _SCALES[meaning]) if meaning in _SCALES else Sense(_known(meaning)) for meaning in meanings]
+    labels = [
+        _LABELS.get(meaning, sense.measure.plural or meaning) for sense, meaning in zip(listed, meanings, strict=True)
+    ]
+    for rank, sense in enumerate(listed):
         others = " or ".join(label for label in labels if label != labels[rank])
         if others and (rank or not obvious):
             note = f"“{name}” is read here as {labels[rank]}; it can also mean {others}."
-            found[rank] = Sense(sense.measure.noting(note), sense.scale)
-    return tuple(found)
+            listed[rank] = Sense(sense.measure.noting(note), sense.scale)
+    return tuple(listed)
 
 
 def _known(symbol: str) -> Measure:
@@ -193,7 +204,7 @@ def _share(unit: str, basis: str) -> tuple[Sense, ...]:
 def _described(phrase: str, glued: bool) -> tuple[Sense, ...]:
     cut = marked_description(phrase.removesuffix("."))
     # "Of" does change a pure number: 50% of the class may be more than 60% of the staff.
-    return tuple(each for each in _describing(*cut, glued) if each.measure.dimension) if cut else ()
+    return tuple(sense for sense in _describing(*cut, glued) if sense.measure.dimension) if cut else ()
 
 
 def _barely_described(phrase: str, glued: bool) -> tuple[Sense, ...]:
@@ -203,8 +214,8 @@ def _barely_described(phrase: str, glued: bool) -> tuple[Sense, ...]:
 
 def _describing(unit: str, description: str, glued: bool) -> tuple[Sense, ...]:
     note = f"“{description}” is taken as a description and does not change the value."
-    measured = [each for each in senses(unit, glued) if each.measure.symbol and not each.measure.noun]
-    return tuple(Sense(each.measure.noting(note), each.scale) for each in measured)
+    measured = [sense for sense in senses(unit, glued) if sense.measure.symbol and not sense.measure.noun]
+    return tuple(Sense(sense.measure.noting(note), sense.scale) for sense in measured)
 
 
 def _scaled_money(phrase: str) -> tuple[Sense, ...]:
@@ -222,7 +233,8 @@ def _scaled(phrase: str, glued: bool) -> tuple[Sense, ...]:
     match = _SCALE_FIRST.fullmatch(phrase)
     if match is None or match[1] in ("mm", "t") or not (glued or match[1] in ("k", "mn", "mil")):
         return ()
-    word, measure = _SCALE_LETTERS.get(match[1].lower()), find_measure(match[2])
+    word = _SCALE_LETTERS.get(match[1].lower())
+    measure = find_measure(match[2])
     if word is None or measure is None:
         return ()
     if match[1] == "m" and measure.noun and not is_plural(measure.noun):

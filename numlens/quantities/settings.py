@@ -37,8 +37,10 @@ class Setting:
         return list(permutations(self.units, 2)) or [("", "")]
 
 
-METRIC_LENGTH, IMPERIAL_LENGTH = ("mm", "cm", "m", "km"), ("in", "ft", "yd", "mi")
-METRIC_MASS, IMPERIAL_MASS = ("mg", "g", "kg", "t"), ("oz", "lb")
+METRIC_LENGTH = ("mm", "cm", "m", "km")
+IMPERIAL_LENGTH = ("in", "ft", "yd", "mi")
+METRIC_MASS = ("mg", "g", "kg", "t")
+IMPERIAL_MASS = ("oz", "lb")
 
 SETTINGS = {
     setting.name: setting
@@ -66,7 +68,8 @@ def variables_in(name: str) -> Variables:
 
 def setting(text: str) -> Setting:
     """A setting by name, or one made of a list of units such as "tsp, tbsp, cup"."""
-    if (name := re.sub(r"[\s_]+", "-", text.strip().lower())) in SETTINGS:
+    name = re.sub(r"[\s_]+", "-", text.strip().lower())
+    if name in SETTINGS:
         return SETTINGS[name]
     parts = re.split(r"[,;\n]" if re.search(r"[,;\n]", text) else r"\s", text)
     names = tuple(dict.fromkeys(" ".join(part.split()) for part in parts if part.strip()))

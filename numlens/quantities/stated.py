@@ -23,28 +23,31 @@ _WORDS: dict[Truth, tuple[str, ...]] = {
 _RELATION = re.compile(r"([<>])|\s(?:vs\.?|versus)\s", re.IGNORECASE)
 
 
-def named_side(first: str, second: str, said: str) -> Truth:
+def named_side(first: str, second: str, answer: str) -> Truth:
     """The larger's own text, which may be "2" or "B", comes before all but the truths' own names."""
-    own: dict[str, Truth] = {first: "first", second: "second"}
-    own |= {truth: truth for truth in _WORDS}
-    folded = {text.casefold(): truth for text, truth in own.items()}
-    if found := own.get(said) or folded.get(said.casefold()):
-        return found
+    by_text: dict[str, Truth] = {first: "first", second: "second"}
+    by_text |= {truth: truth for truth in _WORDS}
+    folded = {text.casefold(): truth for text, truth in by_text.items()}
+    side = by_text.get(answer) or folded.get(answer.casefold())
+    if side:
+        return side
     for truth, words in _WORDS.items():
-        if said.casefold().removesuffix(".0") in words:
+        if answer.casefold().removesuffix(".0") in words:
             return truth
-    what = f"“{said[:40]}” does not say" if said else "The truth is empty, and so does not say"
+    what = f"“{answer[:40]}” does not say" if answer else "The truth is empty, and so does not say"
     raise InputError(f"{what} which is larger. Write first, second, tie, or the larger's own text.")
 
 
 def stated_pair(first: str, second: str, truth: str, decimal: str = ".") -> Pair:
     """`truth` names the larger. The pair has cues only where NumLens reads the texts and agrees with it."""
-    first, second = check_length("first", tidy(first)), check_length("second", tidy(second))
-    one, other = (Quantity(text, Fraction(0), "", "text", Fraction(0), text) for text in (first, second))
-    unread = distinct(Pair(one, other, "none", None, (UNREAD,), stated=True))
+    first = check_length("first", tidy(first))
+    second = check_length("second", tidy(second))
+    left, right = (Quantity(text, Fraction(0), "", "text", Fraction(0), text) for text in (first, second))
+    unread = distinct(Pair(left, right, "none", None, (UNREAD,), stated=True))
     stated = named_side(first, second, tidy(truth))
     with suppress(InputError):
-        if (pair := read_pair(first, second, decimal=decimal)).truth == stated:
+        pair = read_pair(first, second, decimal=decimal)
+        if pair.truth == stated:
             return replace(pair, stated=True)
         if pair.truth != "none":
             return replace(pair, truth=stated, cues=None, notes=(OVERRULED,), stated=True)
@@ -54,8 +57,10 @@ def stated_pair(first: str, second: str, truth: str, decimal: str = ".") -> Pair
 def read_example(given: str | Sequence[str]) -> tuple[str, str, str]:
     """A worked example as its two texts and the larger, "first" or "second"."""
     parts = list(map(str, given)) if isinstance(given, list | tuple) else []
-    if isinstance(given, str) and len(split := _RELATION.split(given)) == 3:
-        parts = [split[0], split[2], *filter(None, [split[1]])]
+    split = _RELATION.split(given) if isinstance(given, str) else []
+    if len(split) == 3:
+        first, relation, second = split
+        parts = [first, second, relation] if relation else [first, second]
     try:
         if len(parts) not in (2, 3):
             raise InputError("It is no pair.")

@@ -108,7 +108,8 @@ class _Grammar:
     """Whether a bare space multiplies."""
 
     def quotient(self, phrase: str) -> Measure | None:
-        if whole := self.power(phrase):
+        whole = self.power(phrase)
+        if whole:
             return whole
         above, *below = _split(_PER, phrase)
         if len(below) >= _MAX_FACTORS:
@@ -147,7 +148,8 @@ class _Grammar:
         return Measure(symbol, counted, counted, count.value * unit.root_size, unit.dimension, notes=unit.notes)
 
     def product(self, phrase: str) -> Measure | None:
-        if whole := self.power(phrase):
+        whole = self.power(phrase)
+        if whole:
             return whole
         parts = _split(_TIMES, phrase)
         if self.spaced:
@@ -156,19 +158,25 @@ class _Grammar:
             return None
         product = BARE
         for part in parts:
-            if (factor := self.power(part)) is None:
+            factor = self.power(part)
+            if factor is None:
                 return None
             product = factor if product is BARE else _times(product, factor)
         return product
 
     def power(self, phrase: str) -> Measure | None:
-        if whole := self.unit(phrase):
+        whole = self.unit(phrase)
+        if whole:
             return whole
-        if match := _POWER_BEFORE.fullmatch(phrase):
-            name, power = match[2], _POWER_WORDS[match[1].casefold()]
-        elif match := _POWER_AFTER.fullmatch(phrase):
-            digits = match[2] or match[3] or match[4]
-            name, power = match[1], int(digits) if digits else _POWER_WORDS[match[5].casefold()]
+        before = _POWER_BEFORE.fullmatch(phrase)
+        after = _POWER_AFTER.fullmatch(phrase)
+        if before:
+            name = before[2]
+            power = _POWER_WORDS[before[1].casefold()]
+        elif after:
+            name = after[1]
+            digits = after[2] or after[3] or after[4]
+            power = int(digits) if digits else _POWER_WORDS[after[5].casefold()]
         else:
             return None
         base = self.unit(name)
@@ -181,17 +189,20 @@ class _Grammar:
         if phrase.startswith("(") and phrase.endswith(")"):
             inner = self.quotient(phrase[1:-1].strip())
             return inner if inner and inner.symbol and not inner.noun else None
-        if entry := look_up(phrase, self.literal):
+        entry = look_up(phrase, self.literal)
+        if entry:
             return measure_of(entry)
         match = _COLUMN.fullmatch(phrase)
-        if match and (self.literal or not match[3]) and (height := look_up(match[1])):
-            return _column(measure_of(height), "mercury" if match[2] else "water")
-        return None
+        if match is None or (match[3] and not self.literal):
+            return None
+        height = look_up(match[1])
+        return _column(measure_of(height), "mercury" if match[2] else "water") if height else None
 
 
 def _split(separator: re.Pattern[str], phrase: str) -> list[str]:
     """At the separators that stand outside brackets."""
-    parts, start = [], 0
+    parts = []
+    start = 0
     for match in separator.finditer(phrase):
         if phrase.count("(", 0, match.start()) == phrase.count(")", 0, match.start()):
             parts.append(phrase[start : match.start()])
@@ -214,7 +225,8 @@ def _column(height: Measure, liquid: str) -> Measure | None:
     formula = "Hg" if liquid == "mercury" else "H2O"
     size, dimension = definitions.define(f"inch_{formula}")
     size *= height.root_size / definitions.define("inch")[0]
-    singular, plural = f"{height.singular} of {liquid}", f"{height.plural} of {liquid}"
+    singular = f"{height.singular} of {liquid}"
+    plural = f"{height.plural} of {liquid}"
     return Measure(height.symbol + formula, singular, plural, size, dimension, notes=height.notes)
 
 
@@ -236,7 +248,7 @@ def _raised(base: Measure, power: int) -> Measure:
         plural=f"{word} {base.plural}" if word else base.plural + mark,
         root_size=base.root_size**power,
         offset=Fraction(0),
-        dimension=definitions.combine((root, own * power) for root, own in base.dimension),
+        dimension=definitions.combine((root, exponent * power) for root, exponent in base.dimension),
     )
 
 

@@ -69,13 +69,13 @@ def fraction_logs(first: str, second: str) -> Logs:
 
 def decimal_logs(pair: Pair) -> Logs | None:
     """None unless the pair is two bare decimals with one whole part, and fractions other than zero."""
-    found = []
+    fractions = []
     for quantity in (pair.first, pair.second):
         match = _DECIMAL.fullmatch(quantity.text)
         if not (match and int(match[2]) and quantity.value % 1 == Fraction(int(match[2]), 10 ** len(match[2]))):
             return None
-        found.append(match[2])
-    return fraction_logs(*found) if int(pair.first.value) == int(pair.second.value) else None
+        fractions.append(match[2])
+    return fraction_logs(*fractions) if int(pair.first.value) == int(pair.second.value) else None
 
 
 def unitless(pair: Pair) -> bool:
@@ -84,7 +84,8 @@ def unitless(pair: Pair) -> bool:
 
 def values_of(pair: Pair) -> dict[str, float]:
     """Each of the pair's variables. They are NaN where it has no cues."""
-    if logs := decimal_logs(pair):
+    logs = decimal_logs(pair)
+    if logs:
         return {name: variable.of(logs) for name, variable in DECIMAL_CUES.named.items()}
     cues = (pair.cues.number, pair.cues.unit) if pair.cues else (math.nan, math.nan)
     return dict(zip(UNIT_CUES.named, cues, strict=True))

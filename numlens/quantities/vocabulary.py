@@ -272,7 +272,8 @@ _DATA_PREFIXES = (
 
 
 def _with_prefix(unit: Entry, letter: str) -> Entry:
-    word, symbol = PREFIXES[letter][0], letter + unit.symbol
+    word = PREFIXES[letter][0]
+    symbol = letter + unit.symbol
     letters = (letter, "u") if letter == "μ" else (letter,)
     aliases = [each + spelling for each in letters for spelling in (unit.symbol, *unit.aliases)]
     aliases += [word + alias for alias in unit.aliases if len(alias) > 2]
@@ -296,8 +297,9 @@ def _data_units(letter: str, decimal: str, binary: str) -> Iterator[Entry]:
 def entries(prefixed: bool = True) -> Iterator[Entry]:
     """Every common unit, the likelier reading of a shared spelling first."""
     yield from _PLAIN
-    for prefixes in _DATA_PREFIXES * prefixed:
-        yield from _data_units(*prefixes)
+    if prefixed:
+        for prefixes in _DATA_PREFIXES:
+            yield from _data_units(*prefixes)
     listed = {entry.definition for entry in _PLAIN}
     for unit, letters in _PREFIXED:
         if unit.definition not in listed:

@@ -19,6 +19,7 @@ NEURON_TOKENS = ("first-numeral", "first-unit", "second-numeral", SITE, "decisio
 
 
 def read_token(text: str) -> str:
-    if (name := re.sub(r"[\s_]+", "-", text.strip().lower())) not in TOKENS:
+    name = re.sub(r"[\s_]+", "-", text.strip().lower())
+    if name not in TOKENS:
         raise InputError(f"Unknown token {text[:40]!r}. Choose from: {', '.join(TOKENS)}.")
     return name

@@ -15,26 +15,29 @@ from numlens.task.sources import Texts, numeral_length
 
 def positions(model: Model, question: Question, pair: Pair, swapped: bool = False) -> dict[str, int]:
     """Each named token's place in the prompt's tokens, followed by those that the answers share."""
-    prompt, typed = question.prompt, (pair.first.text, pair.second.text)[:: -1 if swapped else 1]
-    text, second_end = (wording := prompt.wording(model, typed)).question(*typed)
+    prompt = question.prompt
+    typed = pair.texts(swapped)
+    wording = prompt.wording(model, typed)
+    text, second_end = wording.question(*typed)
     slots = re.findall(r"\{q([12])\}", prompt.template)
     first, second = (typed[int(slots[i]) - 1] for i in (0, -1))
     first_start = text.index(first, len(wording.opening))
-    starts, last = model.tokenizer.encode(text, prompt.chat)[1], len(question.prompt_ids) - 1
+    starts = model.tokenizer.encode(text, prompt.chat)[1]
+    last = len(question.prompt_ids) - 1
     ends = (
         first_start + numeral_length(first),
         first_start + len(first),
         second_end - len(second) + numeral_length(second),
     )
-    found = [min(bisect_left(starts, end) - 1, last) for end in ends]
-    found += [question.site, min(question.site + 1, last), last, last + question.shared]
-    return dict(zip(TOKENS, found, strict=True))
+    places = [min(bisect_left(starts, end) - 1, last) for end in ends]
+    places += [question.site, min(question.site + 1, last), last, last + question.shared]
+    return dict(zip(TOKENS, places, strict=True))
 
 
 def quantity_spans(model: Model, question: Question, pair: Pair, swapped: bool = False) -> tuple[range, range]:
     """The places of the tokens that spell {q1}, and of those that spell {q2}."""
     prompt = question.prompt
-    typed = (pair.second.text, pair.first.text) if swapped else (pair.first.text, pair.second.text)
+    typed = pair.texts(swapped)
     wording = prompt.wording(model, typed)
     text, late_end = wording.question(*typed)
     starts = model.tokenizer.encode(text, prompt.chat)[1]
@@ -53,7 +56,8 @@ def quantity_spans(model: Model, question: Question, pair: Pair, swapped: bool =
 
 def nodes(model: Model, placed: Placed, pair: Pair, swapped: bool = False) -> dict[str, int]:
     """Each named token's node, in a question that was run at least to its decision."""
-    path, skipped = placed.trace.tree.path(placed.decision), len(placed.trace.prefix.ids)
+    path = placed.trace.tree.path(placed.decision)
+    skipped = len(placed.trace.prefix.ids)
     return {name: path[at - skipped] for name, at in positions(model, placed.question, pair, swapped).items()}
 
 
@@ -86,7 +90,7 @@ class Asked:
     @property
     def texts(self) -> Texts:
         """As they were typed."""
-        return self.pair.first.text, self.pair.second.text
+        return self.pair.texts()
 
     @property
     def nodes(self) -> dict[str, int]:

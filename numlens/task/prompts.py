@@ -40,8 +40,9 @@ TEMPLATES: dict[str, tuple[str, Polarity]] = {
     ),
 }
 
-#: The usual budget of reasoning, in tokens, and the largest.
-THINK_TOKENS, MAX_THINK_TOKENS = 100, 2000
+#: The usual budget of reasoning, in tokens.
+THINK_TOKENS = 100
+MAX_THINK_TOKENS = 2000
 SYSTEM = "Be brief, and write plain text."
 #: Left to itself, a model that was tuned to reason spends its first hundred tokens on restating the question.
 OPENER = "I need both in the same unit. I know that"
@@ -145,7 +146,8 @@ class Prompt:
             raise InputError(f"The template is too long: a prompt has at most {MAX_TOKENS:,} tokens. Shorten it.")
         template = SLOT.sub(r"{q\1}", self.template.replace("\r\n", "\n")).rstrip(" ")
         object.__setattr__(self, "template", template)
-        if missing := [slot for slot in ("{q1}", "{q2}") if slot not in template]:
+        missing = [slot for slot in ("{q1}", "{q2}") if slot not in template]
+        if missing:
             raise InputError(
                 f"The template lacks {' and '.join(missing)}. It needs a slot for each quantity, as in: "
                 f"{TEMPLATES['larger'][0]}"
@@ -158,14 +160,14 @@ class Prompt:
         if isinstance(self.think, bool) or self.think not in range(MAX_THINK_TOKENS + 1):
             raise InputError(f"A budget for thinking is from 0 to {MAX_THINK_TOKENS:,} tokens, not {self.think!r}.")
         given = self.own_examples.splitlines() if isinstance(self.own_examples, str) else self.own_examples
-        own = tuple(read_example(one) for one in given if not isinstance(one, str) or one.strip())
-        examples = True if own else self.examples
+        own_examples = tuple(read_example(example) for example in given if not isinstance(example, str) or example.strip())
+        examples = True if own_examples else self.examples
         if polarity == "none" and examples:
             raise InputError(f"{UNDIRECTED}, so worked examples have no answers. {STATE_POLARITY} Or leave them out.")
         chat = bool(self.chat or self.think)
         vars(self).update(  # so that prompts which read alike are equal
             polarity=polarity,
-            own_examples=own,
+            own_examples=own_examples,
             examples=False if polarity == "none" else examples,
             answers=_checked_answers(self.answers),
             chat=chat,
@@ -181,7 +183,8 @@ class Prompt:
         cls, name: str = "larger", examples: bool | None = None, terminator: str | None = AUTO, **more: Any
     ) -> "Prompt":
         """`more` sets other fields, as in `Prompt.named("think", think=400)`."""
-        if (known := name.lower()) not in NAMES:
+        known = name.lower()
+        if known not in NAMES:
             raise InputError(
                 f"Unknown prompt {name[:80]!r}. Choose from: {', '.join(NAMES)}, or give a template with the slots "
                 "{q1} and {q2}."
@@ -218,19 +221,21 @@ class Prompt:
     @property
     def name(self) -> str | None:
         """None for a user's own."""
-        published = (name for name, own in TEMPLATES.items() if own == (self.template, self.polarity))
+        published = (name for name, asked in TEMPLATES.items() if asked == (self.template, self.polarity))
         name = next(published, None) if self.terminator in ("\n", None, AUTO) else None
         return self.kind if self.chat and name == "larger" else name
 
     @property
     def kind(self) -> Literal["plain", "chat", "think"]:
-        return "think" if self.think else "chat" if self.chat else "plain"
+        if self.think:
+            return "think"
+        return "chat" if self.chat else "plain"
 
     @property
     def additions(self) -> dict[str, Any]:
         """The fields after `terminator` that are not at their defaults."""
-        later = (one for one in fields(self) if one.metadata)
-        return {one.name: getattr(self, one.name) for one in later if getattr(self, one.name) != one.default}
+        later = (attribute for attribute in fields(self) if attribute.metadata)
+        return {attribute.name: getattr(self, attribute.name) for attribute in later if getattr(self, attribute.name) != attribute.default}
 
     @property
     def beyond_its_name(self) -> dict[str, Any]:
@@ -241,19 +246,24 @@ class Prompt:
     @property
     def label(self) -> str:
         name = self.name or "own template"
-        parts = {
-            f"{name} as a chat" if self.chat and name != self.kind else name: True,
-            "no direction": not self.directed,
-            f"answers {' or '.join(self.answers)}": self.answers,
-            f"up to {self.think:,} tokens of reasoning": self.think,
-            "own examples": self.own_examples,
-            "with examples": self.examples and not self.own_examples,
-            "no examples": self.examples is False,
-            "own system turn": self.system != SYSTEM,
-            "own opener": self.opener != OPENER,
-            "any ending": self.terminator is None and not self.chat,
-        }
-        return ", ".join(part for part, applies in parts.items() if applies)
+        parts = [f"{name} as a chat" if self.chat and name != self.kind else name]
+        if not self.directed:
+            parts.append("no direction")
+        if self.answers:
+            parts.append(f"answers {' or '.join(self.answers)}")
+        if self.think:
+            parts.append(f"up to {self.think:,} tokens of reasoning")
+        if self.own_examples:
+            parts.append("own examples")
+        elif self.examples is not None:
+            parts.append("with examples" if self.examples else "no examples")
+        if self.system != SYSTEM:
+            parts.append("own system turn")
+        if self.opener != OPENER:
+            parts.append("own opener")
+        if self.terminator is None and not self.chat:
+            parts.append("any ending")
+        return ", ".join(parts)
 
     @property
     def directed(self) -> bool:
@@ -299,24 +309,34 @@ class Prompt:
         prompt = self.settled(model.plain_identity)
         if not prompt.chat:
             return prompt._plain(asked)
-        if not (tokenizer := model.tokenizer).chat_template:
+        tokenizer = model.tokenizer
+        if not tokenizer.chat_template:
             raise ModelError(
                 f"{model.name} has no chat template, which this prompt needs. Choose a model that was tuned to chat, "
                 "or a plain prompt such as larger."
             )
-        solved, thinks, answers = prompt._solved(asked), bool(self.think), tuple(self.answers)
+        solved = prompt._solved(asked)
+        thinks = bool(self.think)
+        answers = tuple(self.answers)
         return chat_wording(tokenizer, self.template, solved, prompt.terminator, self.system, thinks, answers)
 
     def _plain(self, asked: Sequence[str] = ()) -> Wording:
         """What is left open is as for a model that does not ship."""
         return plain_wording(self.template, self._solved(asked), "\n" if self.terminator == AUTO else self.terminator)
 
+    def _examples(self) -> Sequence[tuple[str, str, bool]]:
+        """Two quantities each, and whether the first is the larger."""
+        if self.own_examples:
+            return [(example[0], example[1], example[2] == "first") for example in self.own_examples]
+        if self.examples is False:
+            return []
+        if re.search("heavier|lighter", self.template):
+            return [example for example in _EXAMPLES if example[0].endswith("g")]
+        return _EXAMPLES
+
     def _solved(self, asked: Sequence[str] = ()) -> Solved:
-        about_weight = re.search("heavier|lighter", self.template) is not None
-        usual = [one for one in _EXAMPLES if self.examples is not False and (one[0].endswith("g") or not about_weight)]
-        examples = [(one[0], one[1], one[2] == "first") for one in self.own_examples] or usual
         solved = []
-        for q1, q2, first_is_larger in examples:
+        for q1, q2, first_is_larger in self._examples():
             if not (asked and _as_read(q1, q2) == _as_read(*asked)):
                 picks_q1, picks_q2 = self.answer_texts(q1, q2)
                 solved.append((q1, q2, picks_q1 if first_is_larger == (self.sign > 0) else picks_q2))
@@ -325,15 +345,16 @@ class Prompt:
 
 def _offered_answers(template: str) -> tuple[str, str] | None:
     """The one that picks {q1}, and the other."""
-    offers = [offer.groups() for pattern in _OFFERS if (offer := pattern.search(template))]
+    matches = [pattern.search(template) for pattern in _OFFERS]
+    offers = [match.groups() for match in matches if match]
     if _YES_OR_NO_QUESTION.search(template):
         offers.append(("Yes", "No"))
     if not offers:
         return None
-    one, other = offers[0]
+    first, second = offers[0]
     if template.index("{q2}") < template.index("{q1}"):  # "Is {q2} larger than {q1}?"
-        return other, one
-    return one, other
+        return second, first
+    return first, second
 
 
 def _require_named_answers(prompt: Prompt) -> None:
@@ -341,12 +362,12 @@ def _require_named_answers(prompt: Prompt) -> None:
     offered = _offered_answers(prompt.template)
     if offered is None:
         return
-    one, other = offered
-    turned_round = [answer.lower() for answer in prompt.answers] == [other.lower(), one.lower()]
+    first, second = offered
+    turned_round = [answer.lower() for answer in prompt.answers] == [second.lower(), first.lower()]
     if not prompt.answers or (turned_round and prompt.polarity == plain_direction_of(prompt.template)):
         raise InputError(
-            f"The template offers the answers {one} and {other}. Name the one that picks {{q1}}, and then the "
-            f"other: --answers {one} {other}, answers=({one!r}, {other!r}) in Python, or under the template on a "
+            f"The template offers the answers {first} and {second}. Name the one that picks {{q1}}, and then the "
+            f"other: --answers {first} {second}, answers=({first!r}, {second!r}) in Python, or under the template on a "
             "page. To score the quantities themselves, name {q1} and {q2}."
         )
 

@@ -46,14 +46,15 @@ def _ended(model: Model, ids: list[int], other: list[int]) -> list[int]:
 def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought: str | None = None) -> Question:
     """`thought` is the reasoning that the model wrote, under a prompt that thinks."""
     prompt = prompt.settled(model.plain_identity)
-    typed = pair.first.text, pair.second.text
-    wording, answers = prompt.wording(model, typed), prompt.answer_texts(*typed, swapped)
+    typed = pair.texts()
+    wording = prompt.wording(model, typed)
+    answers = prompt.answer_texts(*typed, swapped)
     if prompt.think and thought is None:
         raise InputError(
             "This analysis reads a direct answer, and this prompt thinks first. Only a comparison and a sweep can "
             "wait for that. Choose the chat prompt."
         )
-    text, site_end = wording.question(*(typed[::-1] if swapped else typed), thought or "")
+    text, site_end = wording.question(*pair.texts(swapped), thought or "")
     # Prompt and answer are tokenized together, since a token may span the boundary.
     whole = [text + wording.answer(answer) for answer in answers]
     (first, starts), (second, other_starts) = (model.tokenizer.encode(sequence, prompt.chat) for sequence in whole)
@@ -101,7 +102,8 @@ def add_question(tree: Tree, question: Question, skip: int, extent: Extent) -> t
     """Without its first `skip` tokens, which a prefix holds. Gives a `Placed`'s site and reads."""
     if extent == "site":
         return tree.add(question.prompt_ids[skip : question.site + 1])[-1], []
-    path, shared = tree.add(question.prompt_ids[skip:]), question.shared
+    path = tree.add(question.prompt_ids[skip:])
+    shared = question.shared
     reads = [path[-1], *tree.add(question.answer_ids[0][:shared], after=path[-1])]
     if extent == "answers":
         for answer in question.answer_ids:
@@ -113,14 +115,15 @@ def shared_opening(model: Model, questions: Sequence[Question]) -> tuple[list[in
     """The tokens before the first slot, and how many of them all these questions begin with."""
     prompt = questions[0].prompt
     opening = model.tokenizer.encode(prompt.wording(model).opening, prompt.chat)[0]
-    return opening, min(min(common_length(opening, q.prompt_ids), q.site) for q in questions)
+    return opening, min(min(common_length(opening, question.prompt_ids), question.site) for question in questions)
 
 
 def count_tokens(model: Model, questions: Sequence[Question]) -> int:
     """How many tokens running these questions takes."""
     if not model.packed:
-        return sum(len(q.prompt_ids) + len(answer) for q in questions for answer in q.answer_ids)
-    tree, skip = Tree(), shared_opening(model, questions)[1]
+        return sum(len(question.prompt_ids) + len(answer) for question in questions for answer in question.answer_ids)
+    tree = Tree()
+    skip = shared_opening(model, questions)[1]
     for question in questions:
         add_question(tree, question, skip, "answers")
     return len(tree)
@@ -161,15 +164,16 @@ def run_live(
     """
     opening, skip = shared_opening(model, questions)
 
-    def together(own: Sequence[Question]) -> list[Placed]:
+    def together(batch: Sequence[Question]) -> list[Placed]:
         tree = Tree()
-        nodes = [add_question(tree, question, skip, "answers") for question in own]
+        nodes = [add_question(tree, question, skip, "answers") for question in batch]
         trace = sharing.run(model, model.prefix(opening).cut(skip), tree)
-        return [Placed(question, trace, *at) for question, at in zip(own, nodes, strict=True)]
+        return [Placed(question, trace, *at) for question, at in zip(batch, nodes, strict=True)]
 
     if first is None:
         return together(questions)
-    first((placed := together(questions[:1]))[0])
+    placed = together(questions[:1])
+    first(placed[0])
     return placed + together(questions[1:])
 
 
@@ -179,14 +183,16 @@ class InPrefix(Exception):
 
 def run_whole(model: Model, questions: Sequence[Question]) -> list[Placed]:
     """Without a prefix, so that every token can be edited."""
-    placed = run_live(model, [replace(question, site=0) for question in questions])  # a prefix ends before the site
+    runs = run_live(model, [replace(question, site=0) for question in questions])  # a prefix ends before the site
     return [
-        replace(one, question=question, site=one.trace.tree.path(one.decision)[question.site])
-        for one, question in zip(placed, questions, strict=True)
+        replace(placed, question=question, site=placed.trace.tree.path(placed.decision)[question.site])
+        for placed, question in zip(runs, questions, strict=True)
     ]
 
 
 def run(model: Model, questions: Sequence[Question], extent: Extent = "answers") -> list[Placed]:
     """Run questions and keep all their traces."""
-    placed = {index: one for row in run_rows(model, questions, extent) for index, one in row.items()}
+    placed: dict[int, Placed] = {}
+    for row in run_rows(model, questions, extent):
+        placed |= row
     return [placed[index] for index in range(len(questions))]

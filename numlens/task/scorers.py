@@ -29,8 +29,9 @@ def require_model(model: "Model") -> "Model":
 
 
 def _finite(margins: np.ndarray, texts: Texts) -> np.ndarray:
-    if not (fine := np.isfinite(margins).all(1)).all():
-        first, second = texts[int(fine.argmin())]
+    is_finite = np.isfinite(margins).all(1)
+    if not is_finite.all():
+        first, second = texts[int(is_finite.argmin())]
         raise InputError(f"The margin of {first} against {second} is not a finite number, so nothing can be fitted.")
     return margins
 
@@ -71,12 +72,12 @@ def model_margins(model: "Model", prompt: Prompt, texts: Texts, job: Job, stage:
     from numlens.task.scoring import decisions
 
     def work(span: range) -> Arrays:
-        own = texts[span.start : span.stop]
-        questions = [ask(model, prompt, read_pair(*one), swapped) for one in own for swapped in (False, True)]
+        batch = texts[span.start : span.stop]
+        questions = [ask(model, prompt, read_pair(*pair), swapped) for pair in batch for swapped in (False, True)]
         margins = np.zeros(len(questions))
         for row in run_rows(model, questions, "decision"):
             placed = list(row.values())
             margins[list(row)] = decisions(model, placed, [p.trace.final[[p.decision]] for p in placed]).cpu().numpy()
-        return {"margins": _finite(prompt.sign * margins.reshape(-1, 2), own)}
+        return {"margins": _finite(prompt.sign * margins.reshape(-1, 2), batch)}
 
     return job.gather(stage, len(texts), size, work)["margins"]

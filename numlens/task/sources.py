@@ -33,9 +33,11 @@ def read_source(source: str | Sequence[str], use: str = "patch") -> Texts:
 
 def default_source(pair: Pair) -> Texts:
     """The pair with one cue reversed: its units exchanged or, where they are alike, its numerals."""
-    first, second = pair.first, pair.second
+    first = pair.first
+    second = pair.second
     if pair.cues and pair.cues.unit:
-        a, b = numeral_length(first.text), numeral_length(second.text)
+        a = numeral_length(first.text)
+        b = numeral_length(second.text)
         as_typed = first.text[:a] + second.text[b:], second.text[:b] + first.text[a:]
         plainly = (
             f"{natural_numeral(float(first.numeral), 6)} {second.unit}",

@@ -8,7 +8,8 @@ from functools import lru_cache
 from numlens.engine.tokens import QUESTION, REASONING, REPLY, Tokenizer
 
 SLOT = re.compile(r"\{\s*q([12])\s*\}", re.IGNORECASE)
-THINK, THOUGHT_OVER = "<think>", "</think>"
+THINK = "<think>"
+THOUGHT_OVER = "</think>"
 
 #: Two quantities, and the answer to the question.
 Solved = tuple[tuple[str, str, str], ...]
@@ -75,12 +76,17 @@ def plain_wording(template: str, solved: Solved, terminator: str | None) -> Word
     """Each example repeats the template. Of a pasted chat it repeats the last exchange, and ends the model's turn."""
     users = list(_USER.finditer(SLOT.split(template)[0]))
     again = _INNER_SYSTEM.sub("", template[users[-1].start() :]) if users else template
-    turn_end = match[0] if users and (match := _TURN_END.search(SLOT.split(template)[-1])) else ""
-    head, body = "", template
+    ending = _TURN_END.search(SLOT.split(template)[-1])
+    turn_end = ending[0] if users and ending else ""
+    head = ""
+    body = template
     for q1, q2, answer in solved:
         head += filled(body, q1, q2) + _joined(body, answer) + (terminator or "")
-        head += "" if head.rstrip().endswith(turn_end.rstrip()) else turn_end
-        head, body = head + "\n" * (not head.endswith("\n")), again
+        if not head.rstrip().endswith(turn_end.rstrip()):
+            head += turn_end
+        if not head.endswith("\n"):
+            head += "\n"
+        body = again
     return Wording(head, body, terminator)
 
 
@@ -96,8 +102,8 @@ def _exchange(template: str, answers: Sequence[str]) -> tuple[str, str]:
     return template[:end].strip(), template[end:].strip()
 
 
-def _messages(said: Sequence[str]) -> list[dict[str, str]]:
-    return [{"role": ("user", "assistant")[i % 2], "content": text} for i, text in enumerate(said)]
+def _messages(turns: Sequence[str]) -> list[dict[str, str]]:
+    return [{"role": ("user", "assistant")[i % 2], "content": text} for i, text in enumerate(turns)]
 
 
 @lru_cache(maxsize=16)
@@ -125,7 +131,8 @@ def chat_wording(
         return between if has_reply else ""
 
     head, turn = around(False)
-    if (trained := before_reply()).startswith(turn):  # the model itself writes the rest: a space, or a channel's name
+    trained = before_reply()
+    if trained.startswith(turn):  # the model itself writes the rest: a space, or a channel's name
         turn = trained
     over = "\n" + THOUGHT_OVER + (turn.rpartition(THOUGHT_OVER)[2] if THOUGHT_OVER in turn else "\n\n")
     if not thinking:  # some templates open the reasoning whatever they are told

@@ -69,7 +69,10 @@ def _ragged(numeral: int) -> str:
 
 
 CASES = [Case(*units, anchor) for units, anchor in product(_UNITS, _ANCHORS)]
-PLAIN, COMMAS, CHAT, ONE_UNIT = "plain", "commas", "chat prompt", "one unit"
+PLAIN = "plain"
+COMMAS = "commas"
+CHAT = "chat prompt"
+ONE_UNIT = "one unit"
 #: Not a run of its own: the plain run, read at the first token at which the two answers differ.
 DECISION = "decision token"
 
@@ -141,7 +144,8 @@ class Confounds(Result):
         """
         rows = []
         for way, points in self.points.groupby("way", sort=False):
-            above, below = points[points["above"]], points[~points["above"]]
+            above = points[points["above"]]
+            below = points[~points["above"]]
             estimates = {
                 "right_above": _share(above["margin"] > 0, above["case"]),
                 "right_below": _share(below["margin"] < 0, below["case"]),
@@ -225,7 +229,8 @@ def _digit_tokens(model: "Model", pair: Pair) -> list[str]:
 
 
 def _ways(measure: "ModelMeasure") -> dict[str, "ModelMeasure"]:
-    model, chat = measure.model, replace(measure.prompt, chat=True)
+    model = measure.model
+    chat = replace(measure.prompt, chat=True)
     texts = [case.texts(case.numerals[0]) for case in CASES]
     require_answers(model, measure.prompt, texts)
     measures = dict.fromkeys(WAYS, measure)

@@ -20,7 +20,8 @@ _UNIT_KNEES = np.array([0.01, 1.5, 3.0, 6.0])
 _DECADES = np.arange(-1, 3)  # the numeral's axis has a slope of its own in each decade from 0.1 to 1000
 _STEPS = 30
 _GATE_PENALTY = 1.0  # draws a pair of units that seldom meets towards the weights that all share
-_TREES, _LEAF = 30, 5
+_TREES = 30
+_LEAF = 5
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,8 @@ def _gate_columns(sides: Sides) -> np.ndarray:
 
 
 def gated(sides: Sides, margins: np.ndarray) -> Predictor:
-    shared, gates = _cue_columns(sides), _gate_columns(sides)
+    shared = _cue_columns(sides)
+    gates = _gate_columns(sides)
     columns = np.hstack([shared, gates])
     penalties = np.r_[np.full(shared.shape[1], 1e-3), np.full(gates.shape[1], _GATE_PENALTY)]
     weights = np.linalg.solve(columns.T @ columns + np.diag(penalties), columns.T @ margins)

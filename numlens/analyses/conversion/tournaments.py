@@ -108,7 +108,9 @@ def numeral_slopes(sides: Sides, margins: np.ndarray) -> dict[str, Estimate]:
     Two players with one unit meet the same opponents, so their margins over one differ by their numerals alone. One
     of them counts as an opponent too, with a margin of 0 over itself. The intervals hold together at 95%.
     """
-    numerals, units, tables = _players(sides.numerals), _players(sides.units), _tables(margins)
+    numerals = _players(sides.numerals)
+    units = _players(sides.units)
+    tables = _tables(margins)
     contrasts = []
     for one, other in combinations(range(PLAYERS), 2):
         (tournaments,) = np.nonzero(units[:, one] == units[:, other])
@@ -129,7 +131,8 @@ def numeral_slopes(sides: Sides, margins: np.ndarray) -> dict[str, Estimate]:
 
 def triangles_in(texts: Texts, margins: np.ndarray, least: float) -> list[Triangle]:
     """The tournaments' triangles whose weakest edge is above `least`, or else the strongest. The strongest is first."""
-    players, tables = _players(np.array(texts)), _tables(margins)
+    players = _players(np.array(texts))
+    tables = _tables(margins)
     ways = [corners for a, b, c in combinations(range(PLAYERS), 3) for corners in ((a, b, c), (a, c, b))]
     corners = np.array(ways)
     edges = tables[:, corners, np.roll(corners, -1, axis=1)]  # (tournaments, ways, 3)

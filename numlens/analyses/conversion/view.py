@@ -60,7 +60,8 @@ def triangle(result: Conversion) -> go.Figure:
     colour = style.EDITED if result.firm_circles else style.CONTROL
     for start, end, edge in zip(_CORNERS, following, strongest.edges, strict=True):
         larger, smaller = (start, end) if edge > 0 else (end, start)
-        tail, head = 0.75 * larger + 0.25 * smaller, 0.25 * larger + 0.75 * smaller
+        tail = 0.75 * larger + 0.25 * smaller
+        head = 0.25 * larger + 0.75 * smaller
         arrow = {"axref": "x", "ayref": "y", "arrowhead": 2, "arrowwidth": 2, "arrowcolor": colour, "text": ""}
         drawn.add_annotation(x=head[0], y=head[1], ax=tail[0], ay=tail[1], **arrow)
     bare = {"showticklabels": False, "showgrid": False, "zeroline": False}

@@ -108,7 +108,8 @@ class Decimals(Result):
 
 def weigh_decimals(study: Study) -> Decimals:
     """Accuracy where the variables agree and conflict, and each one's weight, from a study's pairs of decimals."""
-    if (rows := decimal_rows(Behaviour(study).judged_rows())).empty:
+    rows = decimal_rows(Behaviour(study).judged_rows())
+    if rows.empty:
         raise InputError(
             "This study has no pair like 9.11 against 9.9: two bare decimals with one whole part, and fractions of "
             "different lengths. Run a sweep of the setting decimals."

@@ -85,9 +85,11 @@ def ridge(features: np.ndarray, target: np.ndarray, new: np.ndarray) -> np.ndarr
 
     One set of surrogates takes 500 such fits, on which scikit-learn's pipeline spends seconds checking its input.
     """
-    centre, spread = features.mean(0), np.where(features.std(0) > 1e-12, features.std(0), 1)
+    centre = features.mean(0)
+    spread = np.where(features.std(0) > 1e-12, features.std(0), 1)
     u, s, axes = np.linalg.svd((features - centre) / spread, full_matrices=False)
-    kept, along = s**2 / (s**2 + _ALPHAS[:, None]), u.T @ (centred := target - target.mean())
+    kept = s**2 / (s**2 + _ALPHAS[:, None])
+    along = u.T @ (centred := target - target.mean())
     left_out = (centred - (kept * along) @ u.T) / (1 - 1 / len(target) - kept @ u.T**2)
     alpha = _ALPHAS[(left_out**2).sum(1).argmin()]
     return target.mean() + (new - centre) / spread @ (axes.T @ (s / (s**2 + alpha) * along))
@@ -135,7 +137,8 @@ def _errors(
         fixed = 2 + controls.shape[1]
         for knee in range(len(_KNEES)):
             used = [*range(fixed), fixed + knee]
-            left, right = gram[:, used][:, :, used] + 1e-8 * np.eye(len(used)), gram[:, used, -1:]
+            left = gram[:, used][:, :, used] + 1e-8 * np.eye(len(used))
+            right = gram[:, used, -1:]
             errors[i] = np.minimum(errors[i], total - (np.linalg.solve(left, right) * right).sum((1, 2)))
     return errors
 

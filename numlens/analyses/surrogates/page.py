@@ -63,7 +63,8 @@ class SurrogatesOptions(StudyOptions):
     def saved(self) -> Saved[Study]:
         if self.view != DECIMALS or self.study:
             return super().saved
-        if not (offered := decimal_studies()):
+        offered = decimal_studies()
+        if not offered:
             raise InputError("There is no study of decimals yet. Run a new one.")
         return self.nearest(offered)
 
@@ -72,7 +73,8 @@ class SurrogatesOptions(StudyOptions):
         store = TESTS[self.view].store
         if self.test:
             return store.require(self.test)
-        if not (offered := store.list()):
+        offered = store.list()
+        if not offered:
             raise InputError(f"There is no {store.kind} yet. Run a new one.")
         return self.nearest(sorted(offered, key=lambda saved: saved.load().setting != self.setting))
 
@@ -134,7 +136,8 @@ def view(options: SurrogatesOptions, found: Surrogates | Decimals | Conversion |
 
 
 def script(options: SurrogatesOptions) -> list[str]:
-    if test := TESTS.get(options.view):
+    test = TESTS.get(options.view)
+    if test:
         loading = call(f"numlens.{test.result.__name__}.load", options.test or options.saved_test.name)
         return [f"# numlens.{test.run.__name__} makes a new one.", f"result = {loading}", "view = result.view()"]
     if options.view == DECIMALS:

@@ -79,7 +79,8 @@ class Surrogates(Result):
 
         A scale of the model's own fails both as separate cues do. Only `conversion` tells them apart.
         """
-        rate, fit = self.exchange_rate, self.best_r2
+        rate = self.exchange_rate
+        fit = self.best_r2
         if rate is None or fit is None or fit.low <= 0:
             return "cannot tell"
         if rate.high < 1 / _NEAR_ONE or rate.low > _NEAR_ONE or (self.cue_gain and self.cue_gain.low > 0.01):
@@ -89,7 +90,8 @@ class Surrogates(Result):
 
     @property
     def sentence(self) -> str:
-        if (rate := self.exchange_rate) is None:
+        rate = self.exchange_rate
+        if rate is None:
             return "These pairs do not vary both numeral and unit, so they give no exchange rate."
         opening = {
             "converts": "The margins are consistent with exact conversion",
@@ -127,7 +129,8 @@ class Surrogates(Result):
             margin = f"what answer length leaves of {margin}"
         if best_r2 is None or best_r2.low <= 0:
             return f"No feature set clearly predicts {margin}."
-        best, alone = _best(fits), fits[0]
+        best = _best(fits)
+        alone = fits[0]
         sentence = f"“{best.features}” best predicts {margin}. Chosen on other pairs, the best set has R² {best_r2}"
         if best is not alone:
             sentence += f", against {alone.r2_lm} for the Quantity Margin, the true difference"

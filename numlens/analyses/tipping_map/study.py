@@ -139,12 +139,14 @@ class TippingMap(Result):
         near = sum(1 / NEAR <= error <= NEAR for error in errors)
         total = counted(len(errors), "pair")
         sentences = [f"{who} draws the line within a factor of {NEAR} of the truth for {near} of {total} of units."]
-        if never := errors.count(math.inf):
+        never = errors.count(math.inf)
+        if never:
             reach = number_text(max(MULTIPLES))
             sentences.append(
                 f"For {never} of them, it mostly keeps to the larger unit up to {reach} times the true numeral."
             )
-        if always := errors.count(0):
+        always = errors.count(0)
+        if always:
             reach = number_text(max(MULTIPLES))
             sentences.append(
                 f"For {always} of them, it mostly keeps to the smaller unit down to 1/{reach} of the true one."

@@ -91,7 +91,8 @@ def exchange_rates(result: TippingMap) -> go.Figure:
             marker = {"color": other_colour, "symbol": "diamond-open", "size": 10}
             traces.append(go.Scatter(x=places, y=rates, name=name, mode="markers", marker=marker))
     drawn = style.figure(traces, "how many make one of the larger unit, in truth", "for the model", 360, dragmode=False)
-    bottom, top = min(ends[0], *lows) / 3, ends[1] * _REACH * 3
+    bottom = min(ends[0], *lows) / 3
+    top = ends[1] * _REACH * 3
     drawn.update_xaxes(type="log", tickangle=0, **decade_ticks(*ends))
     return drawn.update_yaxes(type="log", range=np.log10([bottom, top]).tolist(), **decade_ticks(bottom, top))
 

@@ -68,7 +68,8 @@ class Choices:
 
     @classmethod
     def of(cls, options: TableOptions) -> "Choices":
-        if unknown := sorted(options.keys() - TableOptions.__optional_keys__):
+        unknown = sorted(options.keys() - TableOptions.__optional_keys__)
+        if unknown:
             raise InputError(
                 f"A table has no option “{unknown[0]}”. It has: {', '.join(TableOptions.__annotations__)}."
             )

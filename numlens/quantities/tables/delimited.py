@@ -20,7 +20,8 @@ def split_lines(text: str) -> tuple[list[str], tuple[str, ...]]:
     """The text's lines, and the delimiters that it may use, the likeliest first."""
     text = io.StringIO(text, newline=None).read()
     check_rows(text.count("\n"), MAX_LINES)
-    if declared := _DECLARED.match(text):
+    declared = _DECLARED.match(text)
+    if declared:
         # A spreadsheet hides this line, so it takes no row number.
         return text[declared.end() :].split("\n"), (declared[1],)
     lines = text.split("\n")

@@ -55,7 +55,8 @@ def _json_lines(text: str, as_a_whole: ValueError) -> Group:
     lines = io.StringIO(text, newline=None).read().split("\n")
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     check_rows(len(filled), MAX_LINES)
-    records, damaged = [], []
+    records = []
+    damaged = []
     for number, line in filled:
         try:
             records.append((number, _parsed(line)))
@@ -148,8 +149,10 @@ def _flat(value: Any, key: str = "", depth: int = 4) -> Iterator[tuple[str, str]
         yield key, StoredNumber(value)
     elif isinstance(value, bytes):
         yield key, value.decode(errors="replace")
+    elif isinstance(value, str):
+        yield key, value
     else:
-        yield key, value if isinstance(value, str) else "" if value is None or not depth else str(value)
+        yield key, "" if value is None or not depth else str(value)
 
 
 def _is_scored_options(key: str, value: dict[str, Any]) -> bool:

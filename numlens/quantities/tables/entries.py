@@ -100,7 +100,8 @@ class GroupReader:
         """The first column that fits the template, and what it gives."""
         cells = row.without(self._truth).cells
         for column in chosen or range(len(cells)):
-            if column != self._truth and (cut := template.cut(row.cell(column))):
+            cut = None if column == self._truth else template.cut(row.cell(column))
+            if cut:
                 return column, cut
         if chosen or not self.group.delimiter:
             return None, None
@@ -116,7 +117,9 @@ class GroupReader:
         used = {column for side in layout.sides for column in (side.column, side.unit_column)}
         summaries = summary_rows(body, layout)
         for row in body:
-            if row.cell(self._truth) in ("", self.truth_heading) and (changed := layout.below(row)):
+            may_be_header = row.cell(self._truth) in ("", self.truth_heading)
+            changed = layout.below(row) if may_be_header else None
+            if changed:
                 self.notes["Read as a further header"].append(row.number)
                 self._note_headings(changed, " below a further header")
                 layout = changed
@@ -179,7 +182,8 @@ class GroupReader:
         self._decimal_is_open = is_contested and marks["."] > 0 and self._truth is None
 
     def _describe(self, layout: Layout, rows: list[Row]) -> None:
-        self.header, self.named = layout.header, layout.named
+        self.header = layout.header
+        self.named = layout.named
         columns = [side.column for side in layout.sides]
         self._headings = layout.header.cell(columns[0]), layout.header.cell(columns[1])
         usual = layouts.named_sides(layout.header)
@@ -253,14 +257,16 @@ def _check_no_ditto(row: Row, top: Row, layout: Layout) -> None:
     """The top row has nothing to repeat, so a column of units that opens with " is in inches."""
     for side in layout.sides:
         for column in (side.column, side.unit_column):
-            if _DITTO.fullmatch(cell := row.cell(column)) and cell != top.cell(column):
+            cell = row.cell(column)
+            if _DITTO.fullmatch(cell) and cell != top.cell(column):
                 raise InputError(f"Its {cell} may be a ditto mark. Write the value or the unit out.")
 
 
 def _check_unsplit(row: Row, layout: Layout) -> None:
     """An unquoted "4,500 kg" falls into two cells, each of which still reads as a quantity."""
     for column in (layout.first.column, layout.second.column):
-        before, after = row.cell(column), row.cell(column + 1)
+        before = row.cell(column)
+        after = row.cell(column + 1)
         if before[-1:].isdigit() and "." not in before and after[:1].isdigit():
             raise InputError(
                 f"The comma in “{before},{after}” may belong to a number."

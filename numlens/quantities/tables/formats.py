@@ -58,7 +58,8 @@ def workbook_groups(data: bytes, name: str, choices: Choices) -> Iterator[Group]
     with _parsing(f"{name} is damaged or is not an xlsx workbook. Save it as xlsx or CSV."):
         workbook = openpyxl.load_workbook(_unpacked(data), read_only=True, data_only=True, keep_links=False)
         for sheet in workbook.worksheets:
-            title, hidden = tidy(sheet.title), sheet.sheet_state != "visible"
+            title = tidy(sheet.title)
+            hidden = sheet.sheet_state != "visible"
             wanted = choices.wants(title) if choices.groups else not hidden
             yield Group(_rows(sheet) if wanted else [], title, hidden)
 
@@ -101,7 +102,8 @@ def _formatted(value: float, pattern: str) -> str:
     number = Decimal(f"{value:.15g}")
     if "%" in code:
         return _padded(number.scaleb(2), code) + "%"
-    if unit and (dropped := _THOUSANDS_DROPPED.search(code)):
+    dropped = _THOUSANDS_DROPPED.search(code)
+    if unit and dropped:
         number = number.scaleb(-3 * len(dropped[1]))
     digits = _padded(number, code)
     return unit + digits if unit in tuple("$€£¥₹") else f"{digits} {unit}".strip()
@@ -132,10 +134,12 @@ def parquet_group(data: bytes, name: str) -> Group:
         check_rows(file.metadata.num_rows)
         _check_unpacked(sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups)))
         columns = [column for column in file.schema_arrow.names if not column.startswith("__index_level_")]
-        records, size = [], 0
+        records = []
+        size = 0
         # In small batches, since a value that many rows share is stored once and unpacked for each.
         for batch in file.iter_batches(batch_size=64, columns=columns[:MAX_COLUMNS]):
-            _check_unpacked(size := size + batch.nbytes)
+            size += batch.nbytes
+            _check_unpacked(size)
             # By way of text, a 32-bit 1.2 stays 1.2 and does not become 1.2000000476837158.
             stored = pa.struct(list(batch.schema))
             for target in (pa.string(), pa.float64()):

@@ -104,10 +104,12 @@ def heading(cell: str) -> Heading | None:
     if len(cell) > MAX_CHARACTERS or cell.isdigit():
         return None
     name, stated = _bracketed(cell)
-    if named := _side_and_role(name):
+    named = _side_and_role(name)
+    if named:
         return Heading(*named, stated, has_tail=False)
     name, stated, _ = _tail(name)
-    return Heading(*named, stated, has_tail=True) if (named := _side_and_role(name)) else None
+    named = _side_and_role(name)
+    return Heading(*named, stated, has_tail=True) if named else None
 
 
 def _side_and_role(name: str) -> tuple[int | None, str] | None:
@@ -116,23 +118,28 @@ def _side_and_role(name: str) -> tuple[int | None, str] | None:
     roles = [word for word in words if word not in _SIDES]
     if not words or len(sides) > 1 or any(word not in AMOUNTS + _UNITS for word in roles) or _UNIT_SIGN.search(name):
         return None
-    return (sides[0] if sides else None), "unit" if set(roles) & set(_UNITS) else roles[-1] if roles else ""
+    side = sides[0] if sides else None
+    if set(roles) & set(_UNITS):
+        return side, "unit"
+    return side, roles[-1] if roles else ""
 
 
 def stated_by(first: str, second: str) -> tuple[Stated, Stated]:
     """What any two headings say. A bare last word, as in "length_cm", counts only beside another of its kind."""
-    found, sure = [], []
+    statements = []
+    sure = []
     for cell in (first[:MAX_CHARACTERS], second[:MAX_CHARACTERS]):
         name, stated = _bracketed(cell)
         _, tail, marked = _tail(name)
-        found.append(stated if stated or not tail else replace(tail, unread=stated.unread))
+        statements.append(stated if stated or not tail else replace(tail, unread=stated.unread))
         sure.append(bool(stated) or marked)
-    kinds = [measure.kind if (measure := unit_in(each.unit)) else None for each in found]
-    one, other = (
-        each if is_sure or kinds[0] == kinds[1] else Stated(unread=each.unread)
-        for each, is_sure in zip(found, sure, strict=True)
+    measures = [unit_in(statement.unit) for statement in statements]
+    kinds = [measure.kind if measure else None for measure in measures]
+    left, right = (
+        statement if is_sure or kinds[0] == kinds[1] else Stated(unread=statement.unread)
+        for statement, is_sure in zip(statements, sure, strict=True)
     )
-    return settled(one, other)
+    return settled(left, right)
 
 
 def stated_by_title(cell: str) -> Stated:
@@ -142,24 +149,24 @@ def stated_by_title(cell: str) -> Stated:
     return tail if marked and name.strip() else Stated()
 
 
-def settled(one: Stated, other: Stated) -> tuple[Stated, Stated]:
+def settled(left: Stated, right: Stated) -> tuple[Stated, Stated]:
     """Each heading in the light of the other: "(M)" is millions beside "(K)", and "(A)" beside "(B)" is no unit."""
-    if (one.unit.casefold(), other.unit.casefold()) == ("a", "b"):
+    if (left.unit.casefold(), right.unit.casefold()) == ("a", "b"):
         return Stated(), Stated()
-    powers = [each.power if not each.unit else _SCALE_LETTERS.get(each.unit, 0) for each in (one, other)]
-    if all(powers) and one.unit.casefold() != other.unit.casefold():
-        return replace(one, unit="", power=powers[0]), replace(other, unit="", power=powers[1])
-    return one, other
+    powers = [statement.power if not statement.unit else _SCALE_LETTERS.get(statement.unit, 0) for statement in (left, right)]
+    if all(powers) and left.unit.casefold() != right.unit.casefold():
+        return replace(left, unit="", power=powers[0]), replace(right, unit="", power=powers[1])
+    return left, right
 
 
 def _bracketed(cell: str) -> tuple[str, Stated]:
     """A heading without its brackets, and what they state."""
     cell = cell.translate(_WIDE_BRACKETS)
     parts = [part for match in _BRACKETS.finditer(cell) for part in re.split("[,;] ", match[1] or match[2] or "")]
-    found = [_stated(part.strip()) for part in parts]
-    unit = next((each.unit for each in found if each.unit), "")
-    unread = ", ".join(each.unread for each in found if each.unread)
-    return _BRACKETS.sub("", cell).strip(), Stated(unit, sum(each.power for each in found), unread)
+    statements = [_stated(part.strip()) for part in parts]
+    unit = next((statement.unit for statement in statements if statement.unit), "")
+    unread = ", ".join(statement.unread for statement in statements if statement.unread)
+    return _BRACKETS.sub("", cell).strip(), Stated(unit, sum(statement.power for statement in statements), unread)
 
 
 def _tail(name: str) -> tuple[str, Stated, bool]:
@@ -191,17 +198,20 @@ def _stated(text: str, counted: bool = True) -> Stated:
 def _without_scale(text: str) -> tuple[int, str]:
     """The power of ten that a text names, and the rest of it."""
     power = 0
-    if match := _MULTIPLIER.search(text):
+    match = _MULTIPLIER.search(text)
+    if match:
         power = int(match[1] or match[2] or match[3].count("0"))
         text = f"{text[: match.start()]} {text[match.end() :]}"
     for word in _WORD.findall(text):
         scale = 10 if word.casefold() == "tens" else scale_of(word.removesuffix("."))
         if scale and scale % 10 == 0:
-            power, text = power + len(str(scale)) - 1, text.replace(word, " ", 1)
+            power = power + len(str(scale)) - 1
+            text = text.replace(word, " ", 1)
     text = " ".join(re.sub(r"^(?:\s*\b(?:of|in)\b(?= +\S))+|(?<=\S) (?:in|of)\s*$", "", text).split())
     for letters in () if power else _SCALE_LETTERS:
         # A letter is a scale only beside money: "$m", "k€", "USD bn".
         for rest in {text.removeprefix(letters).strip(), text.removesuffix(letters).strip()} - {text}:
-            if (measure := unit_in(rest)) and measure.is_money:
+            measure = unit_in(rest)
+            if measure and measure.is_money:
                 return _SCALE_LETTERS[letters], rest
     return power, text

@@ -50,14 +50,15 @@ class Side:
         unit = row.cell(self.unit_column) or self.stated.unit
         if not cell or not (unit or self.stated):
             return cell
-        own, stated = quantity_in(cell), unit_in(unit)
-        if own and own.symbol:
-            same = stated and stated.symbol == own.symbol
+        measure = quantity_in(cell)
+        stated = unit_in(unit)
+        if measure and measure.symbol:
+            same = stated and stated.symbol == measure.symbol
             # A cell with its own unit is whole, but "$5" is how a sheet shows 5 in any column of money.
-            scaled = (own.is_money and same) or (own.dimension and not self.stated.unit)
+            scaled = (measure.is_money and same) or (measure.dimension and not self.stated.unit)
             cell = self._scaled(cell) if scaled else cell
             return cell if same or unit in ("", self.stated.unit) else f"{cell} {unit}"
-        return f"{self._scaled(cell) if own else cell} {unit}".strip()
+        return f"{self._scaled(cell) if measure else cell} {unit}".strip()
 
     def _scaled(self, cell: str) -> str:
         """A quantity with the heading's scale after its number, unless it has a scale of its own."""
@@ -88,8 +89,8 @@ class Layout:
     def sides(self) -> tuple[Side, Side]:
         return self.first, self.second
 
-    def stating(self, one: Stated, other: Stated) -> "Layout":
-        return replace(self, first=replace(self.first, stated=one), second=replace(self.second, stated=other))
+    def stating(self, left: Stated, right: Stated) -> "Layout":
+        return replace(self, first=replace(self.first, stated=left), second=replace(self.second, stated=right))
 
     def below(self, row: Row) -> "Layout | None":
         """The layout under a further header, a row of units, or a title with a unit. None for any other row."""
@@ -100,12 +101,13 @@ class Layout:
         if sides and not (all(cells) and {side.column for side in sides}.isdisjoint(s.column for s in self.sides)):
             return replace(self, first=sides[0], second=sides[1], width=len(row.cells))
         filled = [cell for cell in row.cells if cell]
-        if len(filled) == 1 and (stated := stated_by_title(filled[0])):
+        stated = stated_by_title(filled[0]) if len(filled) == 1 else None
+        if stated:
             return self.stating(stated, stated)
-        one, other = stated_by(*cells)
+        left, right = stated_by(*cells)
         # An empty heading leaves its column as it was.
-        kept = one if cells[0] else self.first.stated, other if cells[1] else self.second.stated
-        return self.stating(*kept) if one or other else None
+        kept = left if cells[0] else self.first.stated, right if cells[1] else self.second.stated
+        return self.stating(*kept) if left or right else None
 
 
 def find_header(rows: list[Row], choices: Choices) -> int | None:
@@ -121,7 +123,8 @@ def find_header(rows: list[Row], choices: Choices) -> int | None:
     for index, row in enumerate(rows[:MAX_HEADING_ROWS]):
         if names and names[0].casefold() in map(str.casefold, row.cells):
             return index
-        if not names and (sides := named_sides(row)):
+        sides = None if names else named_sides(row)
+        if sides:
             # Pairs above it belong to a table of their own, and this is a second header.
             return None if any(_holds_pair(above, sides) for above in rows[:index]) else index
     if names:
@@ -154,7 +157,8 @@ def find_layout(rows: list[Row], at: int | None, choices: Choices) -> Layout:
     header = rows[at] if at is not None and at >= 0 else NO_HEADER
     if choices.columns:
         return _chosen(rows, at, [find_column(header, name) for name in choices.columns])
-    if at is not None and (sides := named_sides(header)):
+    sides = named_sides(header)
+    if at is not None and sides:
         _check_no_more_options(header, sides, rows[at + 1 :])
         return Layout(*sides, at + 1, header, len(header.cells), named=True)
     if at is None or not choices.truth:
@@ -176,7 +180,8 @@ def find_layout(rows: list[Row], at: int | None, choices: Choices) -> Layout:
 def side_by_side(group: Group) -> list[Group]:
     """A group for each time that the header names the pair's columns, as in first,second,,first,second."""
     header = next(filter(named_sides, group.rows[:MAX_HEADING_ROWS]), NO_HEADER)
-    if (sides := named_sides(header)) is None:
+    sides = named_sides(header)
+    if sides is None:
         return [group]
     names = [words_of(re.split(r"[(\[]", cell)[0]) for cell in header.cells]
     left, right = sorted(side.column for side in sides)
@@ -202,20 +207,20 @@ def _which_columns(cause: str, header: Row, columns: list[int]) -> AmbiguousTabl
         usable = cell and "," not in cell and '"' not in cell and find_column(header, cell) == column
         return cell if usable else str(column + 1)
 
-    answers = (f"{name(one)},{name(other)}" for one, other in combinations(columns[:4], 2))
+    answers = (f"{name(left)},{name(right)}" for left, right in combinations(columns[:4], 2))
     return AmbiguousTable(f"{cause} Which two columns hold the pair?", "columns", answers)
 
 
 def _check_no_more_options(header: Row, sides: tuple[Side, Side], body: list[Row]) -> None:
     """A and B are no pair where the header goes on with C, and C holds what they hold."""
     first = sides[0].column
-    further = [
-        column
-        for column, cell in enumerate(header.cells)
-        if (named := heading(cell)) and (named.side or 0) > 1 and _is_sibling(cell, header.cell(first))
-    ]
+    further = []
+    for column, cell in enumerate(header.cells):
+        named = heading(cell)
+        if named and (named.side or 0) > 1 and _is_sibling(cell, header.cell(first)):
+            further.append(column)
     filled = [(row.cell(first), row.cell(column)) for row in body for column in further if row.cell(column)]
-    if any(bool(quantity_in(one)) == bool(quantity_in(other)) for one, other in filled):
+    if any(bool(quantity_in(first_cell)) == bool(quantity_in(further_cell)) for first_cell, further_cell in filled):
         columns = [first, sides[1].column, *further]
         raise _which_columns("The table has more than two options, and NumLens compares two.", header, columns)
 
@@ -231,32 +236,33 @@ def _chosen(rows: list[Row], at: int | None, columns: list[int]) -> Layout:
     if columns[0] == columns[1]:
         raise InputError("The pair's two columns are the same one. Choose two.")
     start = _first_values(rows, columns) if at is None else at + 1
-    header, body = rows[start - 1] if start else NO_HEADER, rows[start:]
+    header = rows[start - 1] if start else NO_HEADER
+    body = rows[start:]
     units = _unit_headings(header)
     sides = {side.column: side for side in _sides(sorted(columns), _bare(columns, body), body)}
     for column in columns:
         named = heading(header.cell(column))
-        own = [unit for unit, side in units.items() if side == (named and named.side)]
-        if len(own) == 1 or list(units.values()) == [None]:
-            sides[column] = Side(column, (own or list(units))[0])
+        its_units = [unit for unit, side in units.items() if side == (named and named.side)]
+        if len(its_units) == 1 or list(units.values()) == [None]:
+            sides[column] = Side(column, (its_units or list(units))[0])
     layout = Layout(sides[columns[0]], sides[columns[1]], start, header, _width(header, body), named=True)
     return layout.stating(*stated_by(*map(header.cell, columns)))
 
 
 def _holds_pair(row: Row, sides: tuple[Side, Side]) -> bool:
-    one, other = (quantity_in(row.cell(side.column)) for side in sides)
-    return bool(one and other and not (one.noun or other.noun))
+    left, right = (quantity_in(row.cell(side.column)) for side in sides)
+    return bool(left and right and not (left.noun or right.noun))
 
 
 def named_sides(row: Row) -> tuple[Side, Side] | None:
-    headings = {column: found for column, cell in enumerate(row.cells) if (found := heading(cell))}
+    headings = {column: named for column, named in enumerate(map(heading, row.cells)) if named}
     columns = []
     for side in (0, 1):
         # "first" beats "a" and "x", which other columns may be called as well.
         ranked = [
-            (found.has_tail, AMOUNTS.index(found.role), len(row.cells[column]) == 1, column)
-            for column, found in headings.items()
-            if found.side == side and found.role != "unit" and not (found.has_tail and quantity_in(row.cells[column]))
+            (named.has_tail, AMOUNTS.index(named.role), len(row.cells[column]) == 1, column)
+            for column, named in headings.items()
+            if named.side == side and named.role != "unit" and not (named.has_tail and quantity_in(row.cells[column]))
         ]
         if not ranked:
             return None
@@ -278,10 +284,10 @@ def _unit_headings(header: Row) -> dict[int, int | None]:
 
 
 def _unit_column(side: int, columns: list[int], units: dict[int, int | None]) -> int | None:
-    own = [column for column, named in units.items() if named == side]
+    its_units = [column for column, named in units.items() if named == side]
     shared = [column for column, named in units.items() if named is None]
-    if own or len(shared) == 1:
-        return (own or shared)[0]
+    if its_units or len(shared) == 1:
+        return (its_units or shared)[0]
     return shared[sorted(columns).index(columns[side])] if shared else None
 
 
@@ -296,7 +302,8 @@ def _inferred(rows: list[Row], at: int | None) -> Layout:
         # With few rows, one bad cell can hide a column. It is reported with its row.
         columns = filled if len(filled) == 2 else sorted(counts)
     start = _first_values(rows, columns) if at is None else at + 1
-    header, body = rows[start - 1] if start else NO_HEADER, rows[start:]
+    header = rows[start - 1] if start else NO_HEADER
+    body = rows[start:]
     bare = _bare(columns, body)
     columns = _without_extras(columns, bare, header, body, question_column(header, body))
     if len(columns) < 2 or not counts:
@@ -322,7 +329,7 @@ def _bare(columns: list[int], body: list[Row]) -> list[int]:
     """The columns most of whose quantities have no unit."""
     bare = []
     for column in columns:
-        measures = [measure for row in body if (measure := quantity_in(row.cell(column)))]
+        measures = list(filter(None, map(quantity_in, _filled_cells(column, body))))
         if 2 * sum(bool(measure.symbol) for measure in measures) < len(measures):
             bare.append(column)
     return bare
@@ -369,8 +376,8 @@ def _are_options(columns: list[int], question: int, body: list[Row]) -> bool:
 
     def fits(row: Row) -> bool:
         asked = row.cell(question)
-        found = (re.search(rf"(?<![\w.]){re.escape(row.cell(column))}(?!\w|\.\d)", asked) for column in columns)
-        return not re.search(r"\d", asked) or all(found)
+        mentioned = (re.search(rf"(?<![\w.]){re.escape(row.cell(column))}(?!\w|\.\d)", asked) for column in columns)
+        return not re.search(r"\d", asked) or all(mentioned)
 
     return len(columns) == 2 and question not in columns and 2 * sum(map(fits, body)) > len(body)
 
@@ -389,22 +396,26 @@ def _sides(columns: list[int], bare: list[int], body: list[Row]) -> tuple[Side, 
         if second > first + 1 and _holds_units(first + 1, body) and _holds_units(second + 1, body):
             return Side(first, first + 1), Side(second, second + 1)
         if _holds_known_units(second + 1, body):
-            own = _holds_known_units(second + 2, body)
-            return Side(first, second + 1), Side(second, second + 1 + own)
-    one, other = (
+            second_units = second + 2 if _holds_known_units(second + 2, body) else second + 1
+            return Side(first, second + 1), Side(second, second_units)
+    left, right = (
         Side(column, column + 1 if column in bare and _holds_known_units(column + 1, body) else None)
         for column in columns
     )
-    return one, other
+    return left, right
+
+
+def _filled_cells(column: int, body: list[Row]) -> list[str]:
+    return [row.cell(column) for row in body if row.cell(column)]
 
 
 def _holds_units(column: int, body: list[Row]) -> bool:
-    cells = [cell for row in body if (cell := row.cell(column))]
+    cells = _filled_cells(column, body)
     return 2 * sum(bool(unit_in(cell)) for cell in cells) > len(cells)
 
 
 def _holds_known_units(column: int, body: list[Row]) -> bool:
-    cells = [cell for row in body if (cell := row.cell(column))]
+    cells = _filled_cells(column, body)
     # After two numbers, "second" names the larger sooner than a unit of time.
     answers = all(cell.casefold() in _ANSWERS for cell in cells)
     return not answers and 2 * sum(map(is_known_unit, cells)) > len(cells)

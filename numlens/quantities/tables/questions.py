@@ -21,7 +21,8 @@ class Template:
     def __init__(self, text: str) -> None:
         text = tidy(text.replace("\\n", " "))
         parts = _FIELD.split(text)
-        wordings, fields = parts[::2], [field.lower() for field in parts[1::2]]
+        wordings = parts[::2]
+        fields = [field.lower() for field in parts[1::2]]
         if not {"q1", "q2"} <= set(fields):
             raise InputError(f"The question template needs both {{q1}} and {{q2}}, as in “{_EXAMPLE}”.")
         if not all(wording.strip() for wording in wordings[1:-1]):
@@ -34,7 +35,9 @@ class Template:
         for index, (field, wording) in enumerate(zip(fields, wordings[1:], strict=True)):
             pattern += _slot(field, seen=field in fields[:index]) + _flexible(wording)
         # A last full stop could be the one in "5 fl. oz.", so only other endings may have more text after them.
-        self._pattern = re.compile(pattern + ".*" * bool(wordings[-1].strip(" .,")), re.IGNORECASE)
+        if wordings[-1].strip(" .,"):
+            pattern += ".*"
+        self._pattern = re.compile(pattern, re.IGNORECASE)
 
     def cut(self, text: str) -> tuple[str, str, str] | None:
         """The two quantities of a text that fits, and its question without any worked examples before it."""
@@ -64,7 +67,8 @@ def asks_about_numbers(cell: str) -> bool:
 def needs_template(column: str, question: str) -> InputError:
     """The refusal of a table of questions, with a template that fits this one if its pair is plain to see."""
     example = _EXAMPLE
-    if len(question) <= MAX_CHARACTERS and (match := _TWO_NUMBERS.search(question)):
+    match = _TWO_NUMBERS.search(question) if len(question) <= MAX_CHARACTERS else None
+    if match:
         example = f"{question[: match.start()]}{{q1}}{match[1]}{{q2}}{question[match.end() :]}"
     return InputError(
         f"{column} holds whole questions. Give a question template with {{q1}} and {{q2}} where the quantities"

@@ -31,7 +31,9 @@ from numlens.quantities.tables.truths import read_truths
 
 SUFFIXES = ("csv", "tsv", "txt", "xlsx", "json", "jsonl", "ndjson", "parquet")
 
-_ZIP, _OLD_OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_PARQUET = b"PAR1"
 # What a chat or a README puts around a table.
 _FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 _MOST_PAIR_NOTES = 8
@@ -52,7 +54,8 @@ def read_pairs_file(data: bytes, name: str, **options: Unpack[TableOptions]) -> 
     The keywords and errors are those of `read_pairs_text`.
     """
     check_bytes(len(data))
-    choices, name = Choices.of(options), f"“{name}”"
+    choices = Choices.of(options)
+    name = f"“{name}”"
     if data.startswith(_ZIP):
         return _from_groups(formats.workbook_groups(data, name, choices), choices, name, "an xlsx workbook")
     if data.startswith(_PARQUET):
@@ -120,7 +123,9 @@ def _from_groups(groups: Iterable[Group], choices: Choices, name: str, kind: str
 
     table = PairTable([], [], [], (), read_as=read_as)
     notes: dict[str, list[int]] = defaultdict(list)
-    spans, offset, stated = [], 0, iter(truths)
+    spans = []
+    offset = 0
+    stated = iter(truths)
     for reader in readers:
         skipped = list(reader.skipped)
         for entry in reader.entries:
@@ -151,7 +156,10 @@ def _from_groups(groups: Iterable[Group], choices: Choices, name: str, kind: str
 
 def _read_groups(groups: Iterable[Group], choices: Choices, name: str) -> tuple[list[GroupReader], list[str]]:
     """Those that hold pairs, and a note on the others."""
-    readers, failures, names, count = [], [], [], 0
+    readers = []
+    failures = []
+    names = []
+    count = 0
     causes: dict[str, list[str]] = defaultdict(list)
     for group in (block for whole in groups for block in ([whole] if choices.columns else side_by_side(whole))):
         names.append(group.name)
@@ -226,7 +234,8 @@ def _no_pairs(skipped: list[SkippedRow]) -> InputError:
 
 def _pair_notes(table: PairTable) -> list[str]:
     """The notes that Compare gives on single pairs, each once, with its rows."""
-    overruled, untrue = [], []
+    overruled = []
+    untrue = []
     notes: dict[str, list[int]] = defaultdict(list)
     for pair, number in zip(table.pairs, table.rows, strict=True):
         if OVERRULED in pair.notes:

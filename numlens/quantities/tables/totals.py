@@ -15,7 +15,11 @@ _STATISTIC = re.compile(r"average|avg|mean|median|(?:min|max)(?:imum)?|count|std
 def summary_rows(body: list[Row], layout: Layout) -> set[int]:
     """Their numbers. What most rows say is a category, and "average" is a summary only at the left of the foot."""
     units = [side.unit_column for side in layout.sides]
-    labels = {row.number: label for row in body if (label := _label(row, units))}
+    labels = {}
+    for row in body:
+        label = _label(row, units)
+        if label:
+            labels[row.number] = label
     categories = {label for label, count in Counter(labels.values()).items() if 2 * count > len(body)}
     foot = max((row.number for row in body if row.number not in labels and len(row.cells) > 1), default=0)
     return {

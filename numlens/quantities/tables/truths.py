@@ -43,7 +43,8 @@ def _direction(entry: Entry, heading: str) -> str:
         question = question.replace(text, " ")
     # An instruction after the question, such as "Say no more.", counts only where the question itself is silent.
     for text in (heading.replace("_", " "), question.partition("?")[0], question):
-        if direction := direction_of(text):
+        direction = direction_of(text)
+        if direction:
             return direction
     return "larger"
 
@@ -79,7 +80,7 @@ def _settled_labels(
     agreeing = {}
     for labels, truths in readings.items():
         compared = [(entry.pair.truth, truth) for entry, truth in zip(entries, truths, strict=True) if entry.pair]
-        matches = [own == stated for own, stated in compared if stated and own != "none"]
+        matches = [read == stated for read, stated in compared if stated and read != "none"]
         if matches and all(matches):
             agreeing[labels] = truths
     for candidates in (readings, agreeing):
