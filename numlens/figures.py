@@ -21,6 +21,8 @@ from numlens.analyses.confounds.view import confound_margins as confound_margins
 from numlens.analyses.conversion.view import rival_fits as rival_fits
 from numlens.analyses.conversion.view import slopes_by_gap as slopes_by_gap
 from numlens.analyses.conversion.view import triangle as triangle
+from numlens.analyses.decimals.view import decimal_accuracy as decimal_accuracy
+from numlens.analyses.decimals.view import decimal_weights as decimal_weights
 from numlens.analyses.multiplication.figures import failure_kinds as failure_kinds
 from numlens.analyses.multiplication.figures import load_curves as load_curves
 from numlens.analyses.neurons.figures import boosts as boosts
@@ -56,9 +58,7 @@ from numlens.analyses.subspaces.figures import rivals as rivals
 from numlens.analyses.subspaces.figures import scan_by as scan_by
 from numlens.analyses.subspaces.figures import training_curve as training_curve
 from numlens.analyses.subspaces.figures import transfer as transfer
-from numlens.analyses.surrogates.figures import decimal_accuracy as decimal_accuracy
-from numlens.analyses.surrogates.figures import decimal_weights as decimal_weights
-from numlens.analyses.surrogates.figures import surrogate_fits as surrogate_fits
+from numlens.analyses.surrogates.view import surrogate_fits as surrogate_fits
 from numlens.analyses.thinking.figures import margin_by_sentence as margin_by_sentence
 from numlens.analyses.thinking.figures import mended as mended
 from numlens.analyses.tipping.view import tipping_curve as tipping_curve

@@ -1,13 +1,16 @@
 """The Surrogates page: which simple account predicts a model's margins, and whether it keeps one scale."""
 
 from contextlib import suppress
+from typing import Any
 
 import streamlit as st
 
 from numlens.analyses.conversion.study import MOST_PAIRS
-from numlens.analyses.surrogates.page import MEASURES, PRESENTER, TESTS, decimal_studies
+from numlens.analyses.decimals import USUAL_PAIRS
+from numlens.analyses.surrogates.page import MEASURES, PRESENTER, TESTS, ScaleTest, SurrogatesOptions, decimal_studies
 from numlens.analyses.surrogates.study import BOUNDARY
 from numlens.core.home import public
+from numlens.core.store import Saved
 from numlens.errors import NumLensError
 from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import DECIMALS
@@ -15,7 +18,7 @@ from numlens.ui import sweeps
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
-from numlens.ui.state import pick_saved
+from numlens.ui.state import State, pick_saved
 from numlens.ui.studies import pick_study
 from numlens.ui.text import show
 from numlens.views.view import Chart, Part, Table, View
@@ -74,73 +77,86 @@ in tokens. Choose the setting *decimals* on Subspaces, or the task *decimals* on
 """,
 }
 
+
+def pick(state: State[SurrogatesOptions], key: str, label: str, offered: list[Saved[Any]]) -> bool:
+    """The picker of a view's saved results. Returns whether the form for a new one is open."""
+    options = state.options
+    chosen = None
+    with suppress(NumLensError):  # the page says why, and another can still be picked
+        chosen = (options.saved_test if options.view in TESTS else options.saved).name
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    pick_saved(state, key, label, offered, chosen, row)
+    return not public() and row.toggle("Run a new one", **state.bind("new"))
+
+
+def new_test(state: State[SurrogatesOptions], test: ScaleTest, model_name: str) -> None:
+    with st.container(horizontal=True):
+        sweeps.choose_setting(state)
+        st.number_input("Pairs", 2, MOST_PAIRS, None, placeholder="usual", width=160, **state.bind("n"))
+    setting = state.options.setting
+    test.check(setting, state.options.n or test.usual_pairs(setting))
+    prompt = choose_prompt(state)
+    model = ready_model(model_name)
+    if model:
+        sweeps.offer_test(state, model, prompt)
+
+
+def new_decimals(state: State[SurrogatesOptions], model_name: str) -> None:
+    st.number_input("Pairs", 2, MOST_PAIRS, None, placeholder=str(USUAL_PAIRS), width=160, **state.bind("n"))
+    prompt = choose_prompt(state)
+    recipe = Recipe(DECIMALS, state.options.seed, "balanced")
+    model = ready_model(model_name)
+    if model:
+        n = state.options.n or USUAL_PAIRS
+        sweeps.offer(model, prompt, recipe, n, then=lambda name: state.choose(decimals=name, new=None))
+
+
+def choose_fit(state: State[SurrogatesOptions]) -> None:
+    row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
+    row.selectbox("Measure", list(MEASURES), width=170, **state.bind("metric"))
+    row.segmented_control("Margin", ["summed", "per-token"], required=True, **state.bind("target"))
+    hint = f"Boundary pairs are within {BOUNDARY} decades of a tie. The surrogates are fitted again on them."
+    row.segmented_control("Pairs", ["all", "boundary"], required=True, help=hint, **state.bind("subset"))
+    hint = "Credits no feature set with what the two answers' lengths in tokens explain alone."
+    row.toggle("Control for answer length", help=hint, **state.bind("length"))
+
+
 with frame(PRESENTER.options) as state:
     options = state.options
     top = st.container(horizontal=True, vertical_alignment="bottom")
     top.header(HEADERS[options.view], anchor=False)
-    bound = state.bind("view", test=None, n=None, study=None)
-    top.segmented_control("View", list(HEADERS), required=True, label_visibility="collapsed", **bound)
+    top.segmented_control(
+        "View", list(HEADERS), required=True, label_visibility="collapsed", **state.bind("view", n=None)
+    )
 
-    test = TESTS.get(options.view)
-    if test:
-        name = choose_model(state, test=None, study=None)
-        chosen = None
-        with suppress(NumLensError):  # the page says why, and another can still be picked
-            chosen = options.saved_test.name
-        row = st.container(horizontal=True, vertical_alignment="bottom")
-        pick_saved(state, "test", test.store.kind.capitalize(), test.store.list(), chosen, row)
-        if not public() and row.toggle("Run a new one", **state.bind("new")):
+    if options.view in TESTS:
+        test = TESTS[options.view]
+        model_name = choose_model(state, test=None, study=None, decimals=None)
+        if pick(state, "test", test.store.kind.capitalize(), test.store.list()):
             with st.container(border=True), guarded():
-                with st.container(horizontal=True):
-                    sweeps.choose_setting(state)
-                    st.number_input("Pairs", 2, MOST_PAIRS, None, placeholder="usual", width=160, **state.bind("n"))
-                prompt = choose_prompt(state)
-                model = ready_model(name)
-                if model:
-                    sweeps.offer_test(state, model, prompt)
+                new_test(state, test, model_name)
     elif options.view == DECIMALS:
-        name = choose_model(state, study=None)
-        chosen = None
-        with suppress(NumLensError):
-            chosen = options.saved.name
-        row = st.container(horizontal=True, vertical_alignment="bottom")
-        pick_saved(state, "study", "Study", decimal_studies(), chosen, row)
-        if not public() and row.toggle("Run a new one", **state.bind("new")):
+        model_name = choose_model(state, test=None, study=None, decimals=None)
+        if pick(state, "decimals", "Study", decimal_studies()):
             with st.container(border=True), guarded():
-                st.number_input("Pairs", 2, MOST_PAIRS, None, placeholder="90", width=160, **state.bind("n"))
-                prompt = choose_prompt(state)
-                recipe = Recipe(DECIMALS, options.seed, "balanced")
-                model = ready_model(name)
-                if model:
-                    sweeps.offer(model, prompt, recipe, options.n or 90, then=lambda n: state.choose(study=n, new=None))
+                new_decimals(state, model_name)
     else:
         pick_study(state)
     with st.spinner("Fitting the accounts…"):
         view = PRESENTER.show(options, Served())
     head, below = view.split()
     show(head)
-    rest: list[Part] = [part for part in below.parts if not isinstance(part, Table)]
 
     if options.view == "surrogates":
-        row = st.container(horizontal=True, gap="medium", vertical_alignment="bottom")
-        row.selectbox("Measure", list(MEASURES), width=170, **state.bind("metric"))
-        row.segmented_control("Margin", ["summed", "per-token"], required=True, **state.bind("target"))
-        hint = f"Boundary pairs are within {BOUNDARY} decades of a tie. The surrogates are fitted again on them."
-        row.segmented_control("Pairs", ["all", "boundary"], required=True, help=hint, **state.bind("subset"))
-        hint = "Credits no feature set with what the two answers' lengths in tokens explain alone."
-        row.toggle("Control for answer length", help=hint, **state.bind("length"))
-    if options.view == "conversion":
-        for column, figure in zip(st.columns(2, gap="large"), rest[:2], strict=True):
+        choose_fit(state)
+    rest: list[Part] = [part for part in below.parts if not isinstance(part, Table)]
+    if options.view in ("conversion", DECIMALS):
+        side_by_side = below.only(Chart).parts[:2]
+        for column, chart in zip(st.columns(2, gap="large"), side_by_side, strict=False):
             with column:
-                show(figure)
-        show(View(view.title, rest[2:]))
-    elif options.view == DECIMALS:
-        for column, figure in zip(st.columns(2, gap="large"), view.only(Chart).parts, strict=False):
-            with column:
-                show(figure)
-        show(View(view.title, [part for part in rest if not isinstance(part, Chart)]))
-    else:
-        show(View(view.title, rest))
+                show(chart)
+        rest = [part for part in rest if part not in side_by_side]
+    show(View(view.title, rest))
     with st.expander("Tables"):
         show(view.only(Table))
     with st.expander("Method"):

@@ -121,10 +121,9 @@ def _draws(chosen: Setting, numerals: Numerals, names: Names, rng: random.Random
         number = math.log10(float(r1) / float(r2))
         unit = size[u1] - size[u2]
         if abs(number + unit) > 1e-9:
+            kind = third(number, unit) if number else None
             if decimals:
                 kind = _decimal_third(r1, r2)
-            else:
-                kind = third(number, unit) if number else None
             yield _Draw(written(r1, u1, names), written(r2, u2, names), number, unit, kind)
 
 

@@ -160,7 +160,9 @@ class Prompt:
         if isinstance(self.think, bool) or self.think not in range(MAX_THINK_TOKENS + 1):
             raise InputError(f"A budget for thinking is from 0 to {MAX_THINK_TOKENS:,} tokens, not {self.think!r}.")
         given = self.own_examples.splitlines() if isinstance(self.own_examples, str) else self.own_examples
-        own_examples = tuple(read_example(example) for example in given if not isinstance(example, str) or example.strip())
+        own_examples = tuple(
+            read_example(example) for example in given if not isinstance(example, str) or example.strip()
+        )
         examples = True if own_examples else self.examples
         if polarity == "none" and examples:
             raise InputError(f"{UNDIRECTED}, so worked examples have no answers. {STATE_POLARITY} Or leave them out.")
@@ -235,7 +237,11 @@ class Prompt:
     def additions(self) -> dict[str, Any]:
         """The fields after `terminator` that are not at their defaults."""
         later = (attribute for attribute in fields(self) if attribute.metadata)
-        return {attribute.name: getattr(self, attribute.name) for attribute in later if getattr(self, attribute.name) != attribute.default}
+        return {
+            attribute.name: getattr(self, attribute.name)
+            for attribute in later
+            if getattr(self, attribute.name) != attribute.default
+        }
 
     @property
     def beyond_its_name(self) -> dict[str, Any]:

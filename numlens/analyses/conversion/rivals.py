@@ -101,11 +101,11 @@ def _through_a_link(
             [columns * p[width:][np.searchsorted(_KNOTS[1:], np.abs(x)), None] ** 2, _curves(x) * 2 * p[width:]]
         )
 
-    found = []
+    solutions = []
     for start in starts:
         link = np.sqrt(nnls(_curves(columns @ start), margins)[0] + 0.02)  # a weight of zero could never move
-        found.append(leastsq(errors, [*start, *link], Dfun=jacobian, full_output=True, ftol=1e-4, maxfev=_STEPS)[0])
-    best = min(found, key=lambda p: float(np.sum(errors(p) ** 2)))
+        solutions.append(leastsq(errors, [*start, *link], Dfun=jacobian, full_output=True, ftol=1e-4, maxfev=_STEPS)[0])
+    best = min(solutions, key=lambda p: float(np.sum(errors(p) ** 2)))
     return best[:width], best[width:] ** 2
 
 

@@ -3,6 +3,7 @@
 A result holds only what was measured. Its fits and verdicts are computed from that.
 """
 
+import math
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -169,7 +170,9 @@ class Conversion(Result):
 def _entry(result: Conversion) -> Entry:
     title = f"{result.setting}, seed {result.seed}"
     size = counted(len(result.matches), "pair")
-    return result.made_for.entry(title, size) if result.made_for else Entry(title, size=size)
+    if result.made_for is None:
+        return Entry(title, size=size)
+    return result.made_for.entry(title, size).opened_on("Surrogates", "test", view="conversion")
 
 
 CONVERSIONS = Store.of(Conversion, "conversion test", "conversion", _entry)
@@ -178,6 +181,12 @@ CONVERSIONS = Store.of(Conversion, "conversion test", "conversion", _entry)
 def least_pairs(setting: str) -> int:
     """Each unit brings more parameters to fit."""
     return max(MODEL_PAIRS, _PAIRS_A_UNIT * len(tournaments.unit_sizes(setting)))
+
+
+def require_size(setting: str, n: int) -> None:
+    least = least_pairs(setting)
+    if not least <= n <= MOST_PAIRS:
+        raise InputError(f"The conversion test takes from {least} to {MOST_PAIRS:,} pairs of these units, not {n:,}.")
 
 
 def _matches(texts: Texts, margins: np.ndarray) -> list[Match]:
@@ -200,14 +209,12 @@ def conversion(
     A model's result is saved, and calling this again resumes or reopens it, unless you ask for it `again`.
     """
     setting = unit_settings.setting(setting).name
-    least = least_pairs(setting)
     if n is None:
-        n = SCORER_PAIRS if callable(model) else least
-    if not least <= n <= MOST_PAIRS:
-        raise InputError(f"The conversion test takes from {least} to {MOST_PAIRS:,} pairs of these units, not {n:,}.")
+        n = SCORER_PAIRS if callable(model) else least_pairs(setting)
+    require_size(setting, n)
     if seed < 0:
         raise InputError(f"A seed is 0 or more, not {seed}.")
-    texts = tournaments.draw(setting, -(-n // MATCHES), seed)
+    texts = tournaments.draw(setting, math.ceil(n / MATCHES), seed)
     if callable(model):
         if prompt is not None:
             raise InputError("A function is given two texts and no prompt. Leave the prompt out.")

@@ -112,12 +112,12 @@ def numeral_slopes(sides: Sides, margins: np.ndarray) -> dict[str, Estimate]:
     units = _players(sides.units)
     tables = _tables(margins)
     contrasts = []
-    for one, other in combinations(range(PLAYERS), 2):
-        (tournaments,) = np.nonzero(units[:, one] == units[:, other])
-        for opponent in set(range(PLAYERS)) - {one}:
-            gaps = np.abs(sides.sizes[units[tournaments, one]] - sides.sizes[units[tournaments, opponent]])
-            decades = numerals[tournaments, one] - numerals[tournaments, other]
-            gains = tables[tournaments, one, opponent] - tables[tournaments, other, opponent]
+    for player, other in combinations(range(PLAYERS), 2):
+        (tournaments,) = np.nonzero(units[:, player] == units[:, other])
+        for opponent in set(range(PLAYERS)) - {player}:
+            gaps = np.abs(sides.sizes[units[tournaments, player]] - sides.sizes[units[tournaments, opponent]])
+            decades = numerals[tournaments, player] - numerals[tournaments, other]
+            gains = tables[tournaments, player, opponent] - tables[tournaments, other, opponent]
             group = np.searchsorted(list(GAPS), gaps, side="right") - 1
             columns = {"group": group, "tournament": tournaments, "products": decades * gains, "squares": decades**2}
             contrasts.append(pd.DataFrame(columns))

@@ -72,13 +72,13 @@ def _edge_rows(triangles: Sequence[Triangle]) -> pd.DataFrame:
     rows = [
         {
             "triangle": number,
-            "first": one.corners[edge],
-            "second": one.corners[(edge + 1) % 3],
-            "both": one.edges[edge],
-            "predicted": one.predicted and one.predicted[edge],
-            "second_prompt": one.second_edges and one.second_edges[edge],
+            "first": circle.corners[edge],
+            "second": circle.corners[(edge + 1) % 3],
+            "both": circle.edges[edge],
+            "predicted": circle.predicted and circle.predicted[edge],
+            "second_prompt": circle.second_edges and circle.second_edges[edge],
         }
-        for number, one in enumerate(triangles, 1)
+        for number, circle in enumerate(triangles, 1)
         for edge in range(3)
     ]
     return pd.DataFrame(rows).dropna(axis="columns", how="all")

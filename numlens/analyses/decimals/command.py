@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import numlens
+from numlens.analyses.decimals import USUAL_PAIRS
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_view, progress_bars
 from numlens.quantities.settings import DECIMALS
@@ -19,7 +20,7 @@ def decimals(
     prompt: Prompt,
     model: "Model",
     study: Annotated[str | None, Argument(help="A saved or recorded study, or its folder. Needs no model.")] = None,
-    n: Annotated[int, Option(min=1, help="Without a study: how many pairs to ask the model.")] = 90,
+    n: Annotated[int, Option(min=1, help="Without a study: how many pairs to ask the model.")] = USUAL_PAIRS,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:
@@ -27,12 +28,12 @@ def decimals(
     from numlens.analyses.decimals.study import weigh_decimals
 
     if study:
-        found = weigh_decimals(numlens.Study.load(study))
+        result = weigh_decimals(numlens.Study.load(study))
     else:
         with progress_bars() as progress:
             recipe = numlens.Recipe(DECIMALS, seed, "balanced")
-            found = weigh_decimals(numlens.sweep(model, recipe, n, prompt=prompt, progress=progress))
+            result = weigh_decimals(numlens.sweep(model, recipe, n, prompt=prompt, progress=progress))
     if json:
-        print_json(found.to_dict())
+        print_json(result.to_dict())
     else:
-        print_view(found.view(), "decimal-pairs")
+        print_view(result.view(), "decimal-pairs")

@@ -11,11 +11,13 @@ from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import DECIMALS
 
 #: The start of the study's name, and its pairs. A tokenizer that splits digits makes a pair dearer.
-_USUAL, _SHIPMENTS = ("", 54), {"smollm3": ("smollm3-", 78)}
+_USUAL = ("", 54)
+_SHIPMENTS = {"smollm3": ("smollm3-", 78)}
 
 
 def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
     prefix, n = _SHIPMENTS.get(model.called, _USUAL)
     study = sweep(model, Recipe(DECIMALS, 1, "balanced"), n, progress=progress)
-    files.write(path := out / "studies" / f"{prefix}{DECIMALS}" / FILE, study.to_bytes())
+    path = out / "studies" / f"{prefix}{DECIMALS}" / FILE
+    files.write(path, study.to_bytes())
     return [path]

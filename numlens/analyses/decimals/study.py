@@ -28,10 +28,17 @@ ANSWERS = {ANSWERERS[column]: column for column in ("right", "right_swapped", "r
 LEAST_PAIRS = 5
 
 
+def _variables(first: str, second: str) -> dict[str, float]:
+    try:
+        return values_of(read_pair(first, second))
+    except InputError:  # words, whose truth the user stated
+        return {}
+
+
 def decimal_rows(rows: pd.DataFrame) -> pd.DataFrame:
     """Those of a study's rows in which each variable favours one side, with the variables and the `kind`."""
     bare = rows[(rows["first_unit"] == "") & (rows["second_unit"] == "") & (rows["truth"] != "tie")]
-    values = [values_of(read_pair(*texts)) for texts in zip(bare["first"], bare["second"], strict=True)]
+    values = list(map(_variables, bare["first"], bare["second"]))
     table = pd.DataFrame(values, index=bare.index, columns=list(DECIMAL_CUES.named), dtype=float)
     rows = bare.join(table[(table.abs() > 0).all(axis=1)], how="inner")
     agreeing = [rows[cue] * rows["difference"] > 0 for cue in ("length", "digits")]
@@ -40,7 +47,7 @@ def decimal_rows(rows: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class Decimals(Result):
-    shown_by = "surrogates.page:decimals_view"
+    shown_by = "decimals.view:decimals_view"
 
     study: Study
     rows: pd.DataFrame
@@ -48,11 +55,12 @@ class Decimals(Result):
     @cached_property
     def accuracies(self) -> dict[str, dict[str, Estimate]]:
         """By the kinds of pair that the study has, and then by `ANSWERS`."""
-        return {
-            kind: {answer: proportion(own[column].to_numpy()) for answer, column in ANSWERS.items()}
-            for kind in EXAMPLES
-            if len(own := self.rows[self.rows["kind"] == kind])
-        }
+        accuracies = {}
+        for kind in EXAMPLES:
+            rows = self.rows[self.rows["kind"] == kind]
+            if len(rows):
+                accuracies[kind] = {answer: proportion(rows[column].to_numpy()) for answer, column in ANSWERS.items()}
+        return accuracies
 
     @cached_property
     def weights(self) -> dict[str, Estimate]:
@@ -67,33 +75,35 @@ class Decimals(Result):
         fits = np.array(
             [np.linalg.lstsq(features * root[:, None], margin * root)[0] for root in np.sqrt(resamples(len(rows)))]
         )
-        found = {name: bootstrapped(fits[:, i], len(rows)) for i, name in enumerate(DECIMAL_CUES.named)}
-        return {name: at for name, at in found.items() if at}
+        weights = {name: bootstrapped(fits[:, i], len(rows)) for i, name in enumerate(DECIMAL_CUES.named)}
+        return {name: weight for name, weight in weights.items() if weight}
 
     @property
     def sentence(self) -> str:
-        shares = [
-            f"{at.value:.0%} of {counted(at.n, 'pair')} like {EXAMPLES[kind]}"
-            for kind, own in self.accuracies.items()
-            for at in [own[ANSWERERS["right_both"]]]
-        ]
+        shares = []
+        for kind, by_answer in self.accuracies.items():
+            both = by_answer[ANSWERERS["right_both"]]
+            shares.append(f"{both.value:.0%} of {counted(both.n, 'pair')} like {EXAMPLES[kind]}")
         return f"The model is right in both orders on {listed(shares)}."
 
     @property
     def weights_sentence(self) -> str:
         if not self.weights:
             return f"Weights need {LEAST_PAIRS} pairs of each of the three kinds. A balanced sweep has them."
-        weights = [f"{at} for the {VARIABLES[name].noun}" for name, at in self.weights.items()]
+        weights = [f"{weight} for the {VARIABLES[name].noun}" for name, weight in self.weights.items()]
         return f"In nats towards the side that each favours, the weights are {listed(weights)}."
 
     def accuracy_table(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"kind": kind, "as in": EXAMPLES[kind], "n": own[ANSWERERS["right"]].n} | {k: str(own[k]) for k in own}
-            for kind, own in self.accuracies.items()
-        )
+        rows = []
+        for kind, by_answer in self.accuracies.items():
+            shares = {answer: str(share) for answer, share in by_answer.items()}
+            rows.append({"kind": kind, "as in": EXAMPLES[kind], "n": by_answer[ANSWERERS["right"]].n, **shares})
+        return pd.DataFrame(rows)
 
     def weight_table(self) -> pd.DataFrame:
-        return pd.DataFrame({"variable": name, "n": at.n, "nats": str(at)} for name, at in self.weights.items())
+        return pd.DataFrame(
+            {"variable": name, "n": weight.n, "nats": str(weight)} for name, weight in self.weights.items()
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """What `numlens decimals --json` prints."""
@@ -101,8 +111,11 @@ class Decimals(Result):
             **asdict(self.study.about.made_for),
             "n": len(self.rows),
             "finding": self.sentence,
-            "accuracies": {kind: {k: asdict(own[k]) for k in own} for kind, own in self.accuracies.items()},
-            "weights": {name: asdict(at) for name, at in self.weights.items()},
+            "accuracies": {
+                kind: {answer: asdict(share) for answer, share in by_answer.items()}
+                for kind, by_answer in self.accuracies.items()
+            },
+            "weights": {name: asdict(weight) for name, weight in self.weights.items()},
         }
 
 

@@ -139,6 +139,12 @@ def spelled_pairs(setting: str, n: int, seed: int) -> list[list[tuple[str, str]]
     return list(drawn.values())
 
 
+def require_spellable(setting: str, n: int) -> None:
+    if not 2 <= n <= MOST_PAIRS:
+        raise InputError(f"A spelling study has from 2 to {MOST_PAIRS:,} pairs, not {n:,}.")
+    spelled_pairs(setting, 1, 0)  # it refuses a setting without units
+
+
 def spelling_study(
     model: "Model",
     setting: str = "metric-length",
@@ -149,8 +155,7 @@ def spelling_study(
     progress: Progress = silent,
 ) -> SpellingStudy:
     """Respell `n` pairs of a setting, and save the study. Calling it again resumes it, or reopens it."""
-    if not 2 <= n <= MOST_PAIRS:
-        raise InputError(f"A spelling study has from 2 to {MOST_PAIRS:,} pairs, not {n:,}.")
+    require_spellable(setting, n)
     grids = spelled_pairs(setting := unit_settings.setting(setting).name, n, seed)
     made_for = Provenance(model.identity, as_directed(prompt, model))
     name = saved_name("spelling", made_for, setting, n, seed)

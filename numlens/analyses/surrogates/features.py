@@ -89,7 +89,8 @@ def ridge(features: np.ndarray, target: np.ndarray, new: np.ndarray) -> np.ndarr
     spread = np.where(features.std(0) > 1e-12, features.std(0), 1)
     u, s, axes = np.linalg.svd((features - centre) / spread, full_matrices=False)
     kept = s**2 / (s**2 + _ALPHAS[:, None])
-    along = u.T @ (centred := target - target.mean())
+    centred = target - target.mean()
+    along = u.T @ centred
     left_out = (centred - (kept * along) @ u.T) / (1 - 1 / len(target) - kept @ u.T**2)
     alpha = _ALPHAS[(left_out**2).sum(1).argmin()]
     return target.mean() + (new - centre) / spread @ (axes.T @ (s / (s**2 + alpha) * along))
@@ -152,8 +153,8 @@ def exchange_rate(cues: np.ndarray, target: np.ndarray, controls: np.ndarray) ->
     errors = _errors(cues, target, controls, weights, coarse)
     fine = coarse[errors[:, 0].argmin()] + np.arange(-6, 6.1, 0.25)
     errors = np.vstack([errors, _errors(cues, target, controls, weights, fine)])
-    found = np.concatenate([coarse, fine])[errors.argmin(0)]
+    angles = np.concatenate([coarse, fine])[errors.argmin(0)]
     # Angles repeat every 180°, so take each resample's nearest to the estimate. Past 90° a rate is unbounded.
-    spread = np.quantile((found[1:] - found[0] + 90) % 180 - 90, [0.025, 0.975])
-    value, low, high = np.tan(np.radians(np.clip(found[0] + np.array([0, *spread]), -89.9, 89.9))).tolist()
+    spread = np.quantile((angles[1:] - angles[0] + 90) % 180 - 90, [0.025, 0.975])
+    value, low, high = np.tan(np.radians(np.clip(angles[0] + np.array([0, *spread]), -89.9, 89.9))).tolist()
     return Estimate(value, low, high, len(target))

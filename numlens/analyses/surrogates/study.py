@@ -60,7 +60,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Surrogates(Result):
-    shown_by = "surrogates.page:fits_view"
+    shown_by = "surrogates.view:fits_view"
     target: Target
     length_control: bool
     n: int

@@ -196,7 +196,7 @@ def unit_pairs_of(setting: str) -> list[tuple[str, str]]:
     if not chosen.units:
         raise InputError(f"The setting {chosen.name} has no units to compare. Choose one such as metric-length.")
     sizes = {name: read_unit(name).size for name in (*chosen.units, *chosen.others)}
-    pairs = [(one, other) for one, other in chosen.unit_pairs if (sizes[one], one) > (sizes[other], other)]
+    pairs = [(left, right) for left, right in chosen.unit_pairs if (sizes[left], left) > (sizes[right], right)]
     for larger, smaller in pairs:
         true_numeral(_anchored(larger, smaller)[-1])
     return sorted(pairs, key=lambda pair: (sizes[pair[0]] / sizes[pair[1]], sizes[pair[0]]))

@@ -42,10 +42,10 @@ def _places(result: TippingMap) -> np.ndarray:
 
 
 def _hover(units: UnitPair, rate: float) -> str:
-    said = {0.0: "fewer than any that was tried", math.inf: "more than any that was tried"}.get(rate)
-    if said is None:
-        said = "its anchors disagree" if math.isnan(rate) else number_text(rate, 2)
-    return f"{_name(units)}<br>in truth {number_text(units.true_rate, 6)}<br>for the model: {said}"
+    wording = {0.0: "fewer than any that was tried", math.inf: "more than any that was tried"}.get(rate)
+    if wording is None:
+        wording = "its anchors disagree" if math.isnan(rate) else number_text(rate, 2)
+    return f"{_name(units)}<br>in truth {number_text(units.true_rate, 6)}<br>for the model: {wording}"
 
 
 def exchange_rates(result: TippingMap) -> go.Figure:
@@ -78,6 +78,7 @@ def exchange_rates(result: TippingMap) -> go.Figure:
             marker={"size": 15, "symbol": symbols},
             text=[_name(units) for units in pairs],
             textposition=["top left" if place % 2 else "bottom right" for place in range(len(pairs))],
+            cliponaxis=False,
             error_y=style.spanning(shown, lows, highs),
             customdata=[opened_pair(units) for units in pairs],
             hovertext=[_hover(units, rate) for units, rate in zip(pairs, medians, strict=True)],

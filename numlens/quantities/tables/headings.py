@@ -153,7 +153,9 @@ def settled(left: Stated, right: Stated) -> tuple[Stated, Stated]:
     """Each heading in the light of the other: "(M)" is millions beside "(K)", and "(A)" beside "(B)" is no unit."""
     if (left.unit.casefold(), right.unit.casefold()) == ("a", "b"):
         return Stated(), Stated()
-    powers = [statement.power if not statement.unit else _SCALE_LETTERS.get(statement.unit, 0) for statement in (left, right)]
+    powers = [
+        statement.power if not statement.unit else _SCALE_LETTERS.get(statement.unit, 0) for statement in (left, right)
+    ]
     if all(powers) and left.unit.casefold() != right.unit.casefold():
         return replace(left, unit="", power=powers[0]), replace(right, unit="", power=powers[1])
     return left, right
