@@ -41,8 +41,8 @@ EXAMPLES = {
         "len(study.adapters) == 8",
     ),
 }
-#: tests/views/test_talks.py and tests/cluster run these.
-ELSEWHERE = {"talks", "cluster"}
+#: tests/views/test_talks.py, tests/cluster and tests/test_extending.py run these.
+ELSEWHERE = {"talks", "cluster", "extending"}
 
 
 def test_no_example_is_left_out():

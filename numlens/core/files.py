@@ -20,7 +20,8 @@ from numlens.errors import StoredFileError
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 
-#: The newest format of each kind. A reader for an older one belongs beside the change that ends it.
+#: The newest format of each kind. One that is not listed has version 1.
+#: A reader for an older one belongs beside the change that ends it.
 VERSIONS = {
     "subspaces": 2,
     "atlas": 2,
@@ -92,18 +93,22 @@ def require_new(path: Path, again: bool = False) -> Path:
     return path
 
 
+def _version(kind: str) -> int:
+    return VERSIONS.get(kind, 1)
+
+
 def _envelope(kind: str, content: object) -> dict[str, Any]:
     plain = adapter(type(content)).dump_python(content, mode="json")
-    return {"format": f"numlens-{kind}", "version": VERSIONS[kind], "content": plain}
+    return {"format": f"numlens-{kind}", "version": _version(kind), "content": plain}
 
 
 def _content(envelope: Any, name: str, kind: str, shape: type[T]) -> T:
     if envelope["format"] != f"numlens-{kind}":
         raise StoredFileError(f"{name} holds {envelope['format']}, not numlens-{kind}. Choose another file.")
-    if envelope["version"] > VERSIONS[kind]:
+    if envelope["version"] > _version(kind):
         raise StoredFileError(
             f"{name} has format version {envelope['version']}, and this NumLens reads up to "
-            f"{VERSIONS[kind]}. Upgrade NumLens."
+            f"{_version(kind)}. Upgrade NumLens."
         )
     return adapter(shape).validate_python(envelope["content"])
 

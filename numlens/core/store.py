@@ -143,7 +143,7 @@ class Store(Generic[T]):
     def of(cls, result_type: type[T], kind: str, format: str, describe: Callable[[T], Entry]) -> "Store[T]":
         """For results that are dataclasses with the fields `made_for` and `recorded`, kept as JSON.
 
-        `format` is a key of `files.VERSIONS`. The names of the files begin with it.
+        `kind` is what messages call such a result. `format` is written into its files, and begins their names.
         """
 
         def read(path: Path) -> Any:
