@@ -6,7 +6,7 @@ QUICK := tests/engine/test_passes.py tests/comparison/test_compare.py tests/comp
 	tests/presenters/test_random_links.py tests/quantities tests/core tests/released/test_files_of_17f4315.py \
 	tests/test_private_interfaces.py tests/test_pins.py
 
-.PHONY: run setup quick test test-all lint peers bench
+.PHONY: run setup quick test test-all lint docs peers bench
 
 run: $(READY)
 	@$(BIN)/numlens prepare --model $(or $(MODEL),"$$($(BIN)/numlens models --opening)") || echo "Opening the app on its recorded results."
@@ -35,6 +35,11 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+# The manual as a site with search, in build/site. It fails on a broken link.
+docs: $(READY)
+	$(BIN)/typer numlens.cli.application utils docs --name numlens --title Commands --output docs/reference/commands.md
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 peers: $(READY)
 	$(BIN)/python -m pip install --quiet -c requirements.txt -e ".[bench]"
