@@ -174,20 +174,23 @@ class Store(Generic[T]):
         progress: Progress = silent,
         again: bool = False,
         workers: AbstractContextManager[jobs.Workers | None] | None = None,
+        fits: Callable[[T], bool] | None = None,
+        replacing: bool = False,
     ) -> T:
         """With `again`, a finished result is computed anew. An unfinished one is always resumed.
 
-        A cluster's `workers` are started only if there is work to do.
+        A cluster's `workers` are started only if there is work to do. Where a result's `made_for` does not tell
+        whether it will do, `fits` decides. The earlier result is set aside, unless this one is `replacing` it.
         """
-        result = None if again else self.get(name, provenance)
-        if result is not None:
+        result = None if again else self.get(name, None if fits else provenance)
+        if result is not None and (fits is None or fits(result)):
             return result
         with (
             workers or nullcontext() as cluster,
             jobs.job(self.kind, provenance, name, progress=progress, workers=cluster, saves=True) as job,
         ):
             result = compute(job)
-            self.put(name, result)
+            self.put(name, result, replacing)
         return result
 
     def started(self, name: str, provenance: object = None) -> bool:

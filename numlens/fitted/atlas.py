@@ -10,10 +10,11 @@ import numpy as np
 
 from numlens.core import files
 from numlens.core.files import Arrays
+from numlens.core.store import Entry
 from numlens.errors import InputError
 from numlens.fitted import packing, rules
-from numlens.fitted.rule_wording import UNITS, one_unit, reworded
-from numlens.prose import counted
+from numlens.fitted.rule_wording import SIDES, UNITS, UnitRule, ladders_of, one_unit, reworded
+from numlens.prose import counted, listed
 from numlens.quantities import Pair
 from numlens.quantities.settings import DECIMALS
 from numlens.quantities.variables import decimal_logs
@@ -27,6 +28,8 @@ LEVELS = 15  # an activation, or a cell of a map, takes four bits
 
 @dataclass(frozen=True)
 class Axis:
+    """One side of a map, cut into bins. The outer bins also take whatever lies beyond them."""
+
     name: str
     edges: tuple[float, ...]
     unit: str = "decades"
@@ -47,14 +50,24 @@ class AtlasHeader:
     held_out: int
     rows: Axis
     columns: Axis
-    counts: tuple[int, ...]  # prompts in each cell of a map, row by row
-    unit_counts: tuple[tuple[int, ...], ...] = ()  # for each side, the prompts with each of `UNITS`; not in version 1
-    setting: str = ""  # of its pairs, where they have other variables than lengths and masses
+    counts: tuple[int, ...]  # the prompts in each cell of a map, row by row
+    unit_counts: tuple[tuple[int, ...], ...] = ()  # for each side, the prompts with each of `units`; not in version 1
+    setting: str = ""  # of its pairs, where they have other variables than a number cue and a unit cue
+    own_units: tuple[str, ...] = ()  # the symbols of the user's units that are not among the usual ones
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """All that it was fitted on, in the order of a stored map over units."""
+        return (*UNITS, *self.own_units)
 
     @property
     def pairs(self) -> str:
-        """What it was fitted on."""
-        return f"pairs of {self.setting}" if self.setting else "lengths and masses"
+        """What it was fitted on, as words that can follow a count."""
+        if self.setting:
+            return f"pairs of {self.setting}"
+        if self.own_units:
+            return f"lengths, masses and pairs with {listed(list(self.own_units))}"
+        return "lengths and masses"
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,7 @@ class Label:
 class ActivationMap:
     rows: Axis
     columns: Axis
-    values: list[list[float | None]]  # mean activation; None where no prompt fell
+    values: list[list[float | None]]  # the mean activation, or None where no prompt fell
     counts: list[list[int]]
 
 
@@ -84,14 +97,16 @@ class UnitMap:
 
 
 def quantised(values: np.ndarray, steps: int = LEVELS) -> tuple[np.ndarray, np.ndarray]:
-    """Each row as levels from 0 to 15, in so many steps, and the row's values at those two. NaN becomes 0."""
-    low, high = np.nanmin(values, 1, keepdims=True), np.nanmax(values, 1, keepdims=True)
-    levels = np.rint(np.nan_to_num((values - low) / np.maximum(high - low, 1e-12)) * steps) * (LEVELS // steps)
+    """Each row as levels from 0 to 15, in so many steps, and the row's values at those two levels. NaN becomes 0."""
+    low = np.nanmin(values, 1, keepdims=True)
+    high = np.nanmax(values, 1, keepdims=True)
+    shares = np.nan_to_num((values - low) / np.maximum(high - low, 1e-12))
+    levels = np.rint(shares * steps) * (LEVELS // steps)
     return levels.astype(np.uint8), np.hstack([low, high]).astype(np.float16)
 
 
 def restored(levels: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """One row of `quantised`."""
+    """The values of one row of `quantised`."""
     low, high = ends.astype(float)
     return low + levels / LEVELS * (high - low)
 
@@ -121,57 +136,77 @@ class Atlas:
         return {name: array[layer, index] for name, array in self.arrays.items()}
 
     def conditions(self, layer: int, index: int) -> list[str]:
-        """The one or two of a neuron's best rule, as they were fitted, whether or not it holds."""
+        """The one or two conditions of a neuron's best rule, as they were fitted, whether or not the rule holds."""
         return [self.about.rules[rule] for rule in self._neuron(layer, index)["rules"] if rule != rules.NO_RULE]
 
     def describes(self, pair: Pair) -> bool:
         """Whether its labels and maps are about such pairs."""
-        return bool(decimal_logs(pair)) if self.about.setting == DECIMALS else in_units(pair, UNITS)
+        if self.about.setting == DECIMALS:
+            return decimal_logs(pair) is not None
+        return in_units(pair, self.about.units)
 
     def label(self, layer: int, index: int) -> Label:
         neuron = self._neuron(layer, index)
-        score, coverage = float(neuron["score"]), float(neuron["coverage"])
-        text = reworded(f"{rules.WORDINGS[int(neuron['wording'])]} when {' and '.join(self.conditions(layer, index))}")
-        return Label(text if rules.holds(score, coverage) else UNEXPLAINED, round(score, 3), round(coverage, 3))
+        score = float(neuron["score"])
+        coverage = float(neuron["coverage"])
+        text = UNEXPLAINED
+        if rules.holds(score, coverage):
+            verb = rules.WORDINGS[int(neuron["wording"])]
+            rule = " and ".join(self.conditions(layer, index))
+            text = reworded(f"{verb} when {rule}", self.about.units)
+        return Label(text, round(score, 3), round(coverage, 3))
 
     def map(self, layer: int, index: int) -> ActivationMap:
-        """Over the two cues."""
-        neuron, about = self._neuron(layer, index), self.about
+        """A neuron's mean activation over the two cues."""
+        about = self.about
+        neuron = self._neuron(layer, index)
         levels = packing.unpaired(neuron["map"]).reshape(len(about.rows.edges) - 1, -1)
         counts = np.reshape(about.counts, levels.shape)
         values = restored(levels, neuron["range"]).astype(object)
         values[counts == 0] = None
         return ActivationMap(about.rows, about.columns, values.tolist(), counts.tolist())
 
-    def unit_rule(self, layer: int, index: int) -> tuple[str, frozenset[str]] | None:
-        """If the neuron has a rule about one quantity's unit: that side, and the units that it names."""
-        return None if self.label(layer, index).text == UNEXPLAINED else one_unit(self.conditions(layer, index))
+    def unit_rule(self, layer: int, index: int) -> UnitRule | None:
+        """None unless the neuron has a rule that holds and is about one quantity's unit."""
+        if self.label(layer, index).text == UNEXPLAINED:
+            return None
+        return one_unit(self.conditions(layer, index), self.about.units)
 
     def unit_map(self, layer: int, index: int) -> UnitMap | None:
-        """For a neuron with a `unit_rule`. None for any other, and in an atlas of version 1."""
-        if not (self.about.unit_counts and (rule := self.unit_rule(layer, index))):
+        """None for a neuron without a `unit_rule`, and in an atlas of version 1."""
+        rule = self.unit_rule(layer, index)
+        if not (rule and self.about.unit_counts):
             return None
         neuron = self._neuron(layer, index)
         values = restored(packing.unpaired(neuron["unit_map"]), neuron["unit_range"])
-        return over_units(rule, values.tolist(), self.about.unit_counts[rule[0] == "second"])
+        counts = self.about.unit_counts[SIDES.index(rule.side)]
+        return over_units(rule, values.tolist(), counts, self.about.units)
 
 
-def over_units(rule: tuple[str, frozenset[str]], values: Sequence[float], counts: Sequence[int]) -> UnitMap:
-    """From a value and a count for each of `UNITS`. Those that no prompt had are left out."""
-    seen, (side, allowed) = np.flatnonzero(counts).tolist(), rule
-    named = [unit for unit in UNITS if unit in allowed]
-    return UnitMap(side, [UNITS[i] for i in seen], [values[i] for i in seen], [counts[i] for i in seen], named)
+def over_units(
+    rule: UnitRule, values: Sequence[float], counts: Sequence[int], units: tuple[str, ...] = UNITS
+) -> UnitMap:
+    """From a value and a count for each of `units`. The map is in order of size, without units that no prompt had."""
+    by_size = [unit for ladder in ladders_of(units).values() for unit in ladder]
+    seen = [column for column in map(units.index, by_size) if counts[column]]
+    return UnitMap(
+        rule.side,
+        units=[units[column] for column in seen],
+        values=[values[column] for column in seen],
+        counts=[counts[column] for column in seen],
+        allowed=[unit for unit in by_size if unit in rule.allowed],
+    )
 
 
-ATLASES = fitted_store(
-    "atlas",
-    "atlas",
-    "safetensors",
-    Atlas.load,
-    lambda atlas: atlas.about.made_for.entry(
-        f"{atlas.about.setting} neuron labels".strip(), counted(atlas.about.prompts, "pair")
-    ),
-)
+def _entry(atlas: Atlas) -> Entry:
+    about = atlas.about
+    size = counted(about.prompts, "pair")
+    if about.own_units:
+        size += f", also in {', '.join(about.own_units)}"
+    return about.made_for.entry(f"{about.setting} neuron labels".strip(), size)
+
+
+ATLASES = fitted_store("atlas", "atlas", "safetensors", Atlas.load, _entry, Atlas.save)
 
 
 def atlas_name(made_for: Provenance, setting: str = "") -> str:
@@ -180,17 +215,21 @@ def atlas_name(made_for: Provenance, setting: str = "") -> str:
 
 def atlas_for(wanted: Provenance, pair: Pair, given: Atlas | str | Path | None = None) -> Atlas | None:
     """As `find_atlas`, but a pair of decimals gets the atlas of decimals, if the model has one."""
-    own = find_atlas(wanted, setting=DECIMALS) if given is None and decimal_logs(pair) else None
-    return own or find_atlas(wanted, given)
+    if given is None and decimal_logs(pair):
+        return find_atlas(wanted, setting=DECIMALS) or find_atlas(wanted)
+    return find_atlas(wanted, given)
 
 
 def find_atlas(wanted: Provenance, given: Atlas | str | Path | None = None, setting: str = "") -> Atlas | None:
-    """The given one (a file or a saved name), checked against the model and prompt; else the prepared one."""
+    """The prepared atlas or, if one is given as a file or a saved name, that one. It must fit the model and prompt."""
     if given is None:
-        return saved.load() if (saved := ATLASES.find(atlas_name(wanted, setting))) else None
-    found = given if isinstance(given, Atlas) else ATLASES.load(given)
-    found.about.made_for.require(wanted, "This atlas file" if found is given else Path(str(given)).name)
-    return found
+        return ATLASES.get(atlas_name(wanted, setting))
+    if isinstance(given, Atlas):
+        given.about.made_for.require(wanted, "This atlas file")
+        return given
+    atlas = ATLASES.load(given)
+    atlas.about.made_for.require(wanted, Path(given).name)
+    return atlas
 
 
 def require_neuron(layer: int, index: int, layers: int, neurons: int) -> None:

@@ -11,17 +11,20 @@ import numpy as np
 from numlens.core import files
 from numlens.core.files import Arrays
 from numlens.core.keeping import keeping_earlier
+from numlens.core.store import Entry
 from numlens.errors import StoredFileError
 from numlens.fitted import rules
 from numlens.fitted.atlas import UNEXPLAINED
-from numlens.fitted.rule_wording import reworded
+from numlens.fitted.rule_wording import UNITS, reworded
 from numlens.prose import counted
-from numlens.quantities.settings import METRIC_LENGTH, METRIC_MASS
+from numlens.quantities.settings import METRIC_LENGTH, METRIC_MASS, SETTINGS
 from numlens.task.explanations import FAMILIES, unfitted
 from numlens.task.named_tokens import NEURON_TOKENS
 from numlens.task.provenance import Provenance, fitted_store
 
-DRAWS = 4  # of random neurons
+DRAWS = 4  # of random neurons, as matched controls
+
+_USUAL_UNITS = frozenset({*UNITS, *SETTINGS["time"].units})
 
 
 class Held(NamedTuple):
@@ -34,11 +37,11 @@ class Held(NamedTuple):
 
 
 def by_place(places: np.ndarray, values: np.ndarray) -> list[Held]:
-    """`places` is (neurons, 3): a token's place in NEURON_TOKENS, a layer and an index."""
+    """Group neurons by token and layer. `places` is (neurons, 3): an index into NEURON_TOKENS, a layer and an index."""
     held = []
     for token, layer in np.unique(places[:, :2], axis=0).tolist():
-        own = (places[:, 0] == token) & (places[:, 1] == layer)
-        held.append(Held(NEURON_TOKENS[token], layer, places[own, 2], values[own]))
+        here = (places[:, 0] == token) & (places[:, 1] == layer)
+        held.append(Held(NEURON_TOKENS[token], layer, places[here, 2], values[here]))
     return held
 
 
@@ -49,7 +52,7 @@ class SizeTrial:
     family: str
     neurons: int
     own: float  # the change of its own cue's weight
-    other: float
+    other: float  # the change of the other cue's
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,18 @@ class FamiliesHeader:
     trials: tuple[SizeTrial, ...]
     units: tuple[str, ...] = (*METRIC_LENGTH, *METRIC_MASS)  # of its pairs; files that name none had these
 
+    @property
+    def own_units(self) -> tuple[str, ...]:
+        """The user's units that are not among the usual ones."""
+        return tuple(unit for unit in self.units if unit not in _USUAL_UNITS)
+
 
 @dataclass(frozen=True, eq=False)
 class Families:
     about: FamiliesHeader
-    #: One row a member: `family` (in FAMILIES), `place` (as for `by_place`), `mean`, `explained` (held-out R² of the
-    #: numerals, the units and both), those of `rules.fit`, and `twins` and `twin_means` (members, DRAWS).
+    #: Each array has one row a member: `family` (an index into FAMILIES), `place` (as for `by_place`), `mean`,
+    #: `explained` (the held-out R² of the numerals, the units and both), and those of `rules.fit`. The indices and
+    #: the means of its matched controls are stored as `twins` and `twin_means`, which are (members, DRAWS).
     arrays: Arrays
 
     @cached_property
@@ -86,17 +95,19 @@ class Families:
 
     def held(self, names: Iterable[str], draw: int | None = None) -> list[Held]:
         """These families at their means; or, for a draw, as many random neurons of the same tokens and layers."""
-        own = {name: array[self.members(names)] for name, array in self.arrays.items()}
+        members = self.members(names)
+        places = self.arrays["place"][members]
         if draw is None:
-            return by_place(own["place"], own["mean"])
-        return by_place(np.column_stack([own["place"][:, :2], own["twins"][:, draw]]), own["twin_means"][:, draw])
+            return by_place(places, self.arrays["mean"][members])
+        control_places = np.column_stack([places[:, :2], self.arrays["twins"][members, draw]])
+        return by_place(control_places, self.arrays["twin_means"][members, draw])
 
     def rule(self, member: int) -> str:
         """The condition that a member follows, or UNEXPLAINED if its best rule fails on held-out pairs."""
         if not rules.holds(float(self.arrays["score"][member]), float(self.arrays["coverage"][member])):
             return UNEXPLAINED
-        conditions = (self.about.rules[at] for at in self.arrays["rules"][member] if at != rules.NO_RULE)
-        return reworded(" and ".join(conditions))
+        conditions = [self.about.rules[rule] for rule in self.arrays["rules"][member] if rule != rules.NO_RULE]
+        return reworded(" and ".join(conditions), self.about.units if self.about.own_units else UNITS)
 
     def label(self, member: int) -> str:
         rule = self.rule(member)
@@ -111,21 +122,24 @@ class Families:
         return cls(*files.load_arrays(Path(path), "families", FamiliesHeader))
 
 
-NEURON_FAMILIES = fitted_store(
-    "families",
-    "families",
-    "safetensors",
-    Families.load,
-    lambda found: found.about.made_for.entry("families of neurons", counted(found.about.pairs, "pair")),
-)
+def _entry(families: Families) -> Entry:
+    about = families.about
+    size = counted(about.pairs, "pair")
+    if about.own_units:
+        size += f", also in {', '.join(about.own_units)}"
+    return about.made_for.entry("families of neurons", size)
+
+
+NEURON_FAMILIES = fitted_store("families", "families", "safetensors", Families.load, _entry, Families.save)
 
 
 def find_families(wanted: Provenance) -> Families | None:
     """The user's own for this model and prompt, or else the recorded ones."""
-    return saved.load() if (saved := NEURON_FAMILIES.find(wanted.name("families"))) else None
+    return NEURON_FAMILIES.get(wanted.name("families"))
 
 
 def require_families(wanted: Provenance) -> Families:
-    if (found := find_families(wanted)) is None:
+    families = find_families(wanted)
+    if families is None:
         raise StoredFileError(unfitted(wanted))
-    return found
+    return families

@@ -12,12 +12,15 @@ from numlens.core.keeping import keeping_earlier
 
 T = TypeVar("T")
 
-_LIKE, _ROWS = ".like", ".rows"
+#: Beside an array's bytes, a file holds an empty array of its shape and dtype, and which of its rows are present.
+_LIKE = ".like"
+_ROWS = ".rows"
 
 
 def paired(levels: np.ndarray) -> np.ndarray:
     """Values of four bits, two to a byte along the last axis."""
-    even = np.pad(levels, [(0, 0)] * (levels.ndim - 1) + [(0, levels.shape[-1] % 2)])
+    padding = [(0, 0)] * (levels.ndim - 1) + [(0, levels.shape[-1] % 2)]
+    even = np.pad(levels, padding)
     return even[..., 0::2] << 4 | even[..., 1::2]
 
 
@@ -26,9 +29,12 @@ def unpaired(packed: np.ndarray) -> np.ndarray:
 
 
 def deflated(data: np.ndarray) -> np.ndarray:
-    """Noisy bytes come out smaller without a search for repeats, and others with it."""
-    ways = (zlib.compressobj(strategy=strategy) for strategy in (zlib.Z_HUFFMAN_ONLY, zlib.Z_DEFAULT_STRATEGY))
-    return np.frombuffer(min((way.compress(data.tobytes()) + way.flush() for way in ways), key=len), np.uint8)
+    """Noisy bytes come out smaller without a search for repeats, and others with it, so both ways are tried."""
+    candidates = []
+    for strategy in (zlib.Z_HUFFMAN_ONLY, zlib.Z_DEFAULT_STRATEGY):
+        compressor = zlib.compressobj(strategy=strategy)
+        candidates.append(compressor.compress(data.tobytes()) + compressor.flush())
+    return np.frombuffer(min(candidates, key=len), np.uint8)
 
 
 def inflated(data: np.ndarray) -> np.ndarray:
@@ -47,22 +53,33 @@ def _packed(name: str, array: np.ndarray, axes: int) -> Arrays:
 
 
 def _unpacked(name: str, stored: Arrays, axes: int) -> np.ndarray:
-    shape, dtype = stored[name + _LIKE].shape[1:], stored[name + _LIKE].dtype
+    like = stored[name + _LIKE]
+    shape = like.shape[1:]
     present = np.unpackbits(inflated(stored[name + _ROWS]), count=np.prod(shape[:axes])).astype(bool)
-    whole = np.zeros((len(present), np.prod(shape[axes:], dtype=int) * dtype.itemsize), np.uint8)
-    rows = inflated(stored[name]).reshape(whole.shape[1], present.sum()).T
-    whole[present] = paired(unpaired(rows).cumsum(1, dtype=np.uint8) & 15) if name == "map" else rows
-    return whole.view(dtype).reshape(shape)
+    row_bytes = np.prod(shape[axes:], dtype=int) * like.dtype.itemsize
+    rows = inflated(stored[name]).reshape(row_bytes, present.sum()).T
+    if name == "map":
+        rows = paired(unpaired(rows).cumsum(1, dtype=np.uint8) & 15)
+    whole = np.zeros((len(present), row_bytes), np.uint8)
+    whole[present] = rows
+    return whole.view(like.dtype).reshape(shape)
 
 
 def save(path: str | Path, kind: str, header: object, arrays: Arrays, axes: int, plain: Arrays | None = None) -> None:
-    """The first `axes` of each array count its neurons. `plain` arrays are stored as they are."""
-    stored = {key: part for name, array in arrays.items() for key, part in _packed(name, array, axes).items()}
+    """The first `axes` of each array count its neurons. The `plain` arrays are stored as they are."""
+    stored: Arrays = {}
+    for name, array in arrays.items():
+        stored |= _packed(name, array, axes)
     with keeping_earlier(path) as place:
         files.save_arrays(place, kind, header, stored | (plain or {}))
 
 
-def load(path: Path, kind: str, shape: type[T], axes: int) -> tuple[T, Arrays]:
-    header, stored = files.load_arrays(path, kind, shape)
-    names = [name for name in stored if not name.endswith((_LIKE, _ROWS))]
-    return header, {name: _unpacked(name, stored, axes) if name + _LIKE in stored else stored[name] for name in names}
+def load(path: Path, kind: str, header_type: type[T], axes: int) -> tuple[T, Arrays]:
+    header, stored = files.load_arrays(path, kind, header_type)
+    arrays = {}
+    for name, array in stored.items():
+        if name + _LIKE in stored:
+            arrays[name] = _unpacked(name, stored, axes)
+        elif not name.endswith((_LIKE, _ROWS)):
+            arrays[name] = array
+    return header, arrays

@@ -1,24 +1,29 @@
 """Comparison rules as a person would write them. Files hold the conditions as they were fitted, joined by "and"."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
+from numlens.quantities import read_unit
 from numlens.quantities.settings import IMPERIAL_LENGTH, IMPERIAL_MASS
 
-#: The units that rules are fitted on, the smallest first.
+#: The units that rules are always fitted on, by kind and with the smallest first. A user may add others.
 LADDERS = {"length": ("mm", "cm", "in", "ft", "yd", "m", "km", "mi"), "mass": ("mg", "g", "oz", "lb", "kg", "t")}
 UNITS = tuple(unit for ladder in LADDERS.values() for unit in ladder)
 SIDES = ("first", "second")
+IMPERIAL = frozenset({*IMPERIAL_LENGTH, *IMPERIAL_MASS})
 
-_IMPERIAL = frozenset({*IMPERIAL_LENGTH, *IMPERIAL_MASS})
-_SYSTEMS = {"metric": frozenset(UNITS) - _IMPERIAL, "imperial": _IMPERIAL}
 _READABLE = {"in": "inch", "t": "tonne"}
+_UNIT_CONDITION = re.compile(r"the (first|second) unit is (.+)")
+_BOUND = re.compile(r"a (.+) of 1 (.+) or (more|less)")
 _SPELLING = re.compile(r"the (?:first|second) unit is (abbreviated|spelled out)")
-_KIND = re.compile(r"the quantities measure (length|mass)")
+_KIND = re.compile(r"the quantities measure (.+)")
 _SUBJECT = re.compile(r"the \w+ (?:numeral|unit|quantity) (?:is )?")
 
-#: A rule's type, by the first of these that its wording matches.
+#: A rule has the first of these types whose pattern its wording matches.
 _TYPES = {
     "conflict": r"cue (misleads|is right)",
     "true difference": r"number is larger|numbers are within",
@@ -39,6 +44,13 @@ _TYPES = {
 }
 
 
+class UnitRule(NamedTuple):
+    """A rule about which unit one quantity has."""
+
+    side: str  # "first" or "second"
+    allowed: frozenset[str]
+
+
 def rule_type(conditions: Sequence[str]) -> str:
     """The type of one condition, or of a conjunction of two."""
     if len(conditions) == 1:
@@ -47,72 +59,127 @@ def rule_type(conditions: Sequence[str]) -> str:
     return "unit pair" if sides == {"the first", "the second"} else "conjunction"
 
 
-def _allowed(condition: str) -> tuple[str, frozenset[str]] | None:
-    """For a condition on which unit one quantity has: that side, and the units that meet it."""
-    if not (found := re.fullmatch(r"the (first|second) unit is (.+)", condition)):
-        return None
-    side, what = found.groups()
-    if what in UNITS or what in _SYSTEMS:
-        return side, _SYSTEMS.get(what, frozenset({what}))
-    if bound := re.fullmatch(rf"a (length|mass) of 1 ({'|'.join(UNITS)}) or (more|less)", what):
-        at = (ladder := LADDERS[bound[1]]).index(bound[2])
-        return side, frozenset(ladder[at:] if bound[3] == "more" else ladder[: at + 1])
-    return None
+def is_metric(unit: str) -> bool:
+    """Whether it is a metre, a gram or a litre times some power of ten."""
+    if unit in UNITS:
+        return unit not in IMPERIAL
+    measure = read_unit(unit)
+    decades = math.log10(measure.size)
+    return measure.kind in ("length", "mass", "volume") and abs(decades - round(decades)) < 1e-9
 
 
-def _units_by_side(conditions: Sequence[str]) -> dict[str, frozenset[str]]:
-    kind = next((LADDERS[found[1]] for found in map(_KIND.fullmatch, conditions) if found), UNITS)
-    sides: dict[str, frozenset[str]] = {}
-    for side, units in filter(None, map(_allowed, conditions)):
-        sides[side] = units.intersection(sides.get(side, kind))
-    return sides
+@lru_cache(maxsize=32)
+def ladders_of(units: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    """The usual units and these, by kind and with the smallest first."""
+    if set(units) <= set(UNITS):
+        return LADDERS
+    by_kind = defaultdict(list)
+    for unit in dict.fromkeys((*UNITS, *units)):
+        by_kind[read_unit(unit).kind].append(unit)
+    return {kind: tuple(sorted(ladder, key=lambda unit: read_unit(unit).size)) for kind, ladder in by_kind.items()}
 
 
-def one_unit(conditions: Sequence[str]) -> tuple[str, frozenset[str]] | None:
-    """For a rule that names the unit of just one quantity: "first" or "second", and the units that it allows."""
-    sides = _units_by_side(conditions)
-    return sides.popitem() if len(sides) == 1 else None
+class _Wording:
+    """Reads and words conditions about the units that some rules were fitted on.
+
+    Which units those were matters: "a mass of 1 mg or less" is mg alone among the usual ones, but may include μg.
+    """
+
+    def __init__(self, units: tuple[str, ...]) -> None:
+        self.ladders = ladders_of(units)
+        self.units = [unit for ladder in self.ladders.values() for unit in ladder]
+        self.systems = {"metric": frozenset(filter(is_metric, self.units)), "imperial": IMPERIAL}
+
+    def unit_rule(self, condition: str) -> UnitRule | None:
+        """None unless the condition is about which unit one quantity has."""
+        match = _UNIT_CONDITION.fullmatch(condition)
+        if not match:
+            return None
+        side, description = match.groups()
+        if description in self.systems:
+            return UnitRule(side, self.systems[description])
+        if description in self.units:
+            return UnitRule(side, frozenset({description}))
+        bound = _BOUND.fullmatch(description)
+        if not bound or bound[2] not in self.ladders.get(bound[1], ()):
+            return None
+        kind, unit, direction = bound.groups()
+        ladder = self.ladders[kind]
+        rung = ladder.index(unit)
+        return UnitRule(side, frozenset(ladder[rung:] if direction == "more" else ladder[: rung + 1]))
+
+    def units_of_kind(self, condition: str) -> Sequence[str]:
+        """Empty unless the condition says what the quantities measure."""
+        match = _KIND.fullmatch(condition)
+        return self.ladders.get(match[1], ()) if match else ()
+
+    def allowed_by_side(self, conditions: Sequence[str]) -> dict[str, frozenset[str]]:
+        """For each side whose unit the conditions name, the units that meet them all."""
+        possible = next(filter(None, map(self.units_of_kind, conditions)), self.units)
+        allowed: dict[str, frozenset[str]] = {}
+        for rule in filter(None, map(self.unit_rule, conditions)):
+            allowed[rule.side] = rule.allowed.intersection(allowed.get(rule.side, possible))
+        return allowed
+
+    def named(self, units: frozenset[str]) -> str:
+        """A list of the units or, where that is shorter, their kind or system."""
+        for system, members in self.systems.items():
+            if units == members:
+                return system
+        for kind, ladder in self.ladders.items():
+            for system, members in self.systems.items():
+                if units == members.intersection(ladder) and len(units) > 2:
+                    article = "an" if system == "imperial" else "a"
+                    return f"{article} {system} {kind}"
+            rest = frozenset(ladder) - units
+            if units <= set(ladder) and len(units) > 4 and len(rest) <= 2:
+                return f"a {kind} other than {self._either(rest)}" if rest else f"a {kind}"
+        return self._either(units)
+
+    def _either(self, units: frozenset[str]) -> str:
+        *others, last = (_READABLE.get(unit, unit) for unit in self.units if unit in units)
+        return f"{', '.join(others)} or {last}" if others else last
 
 
-def _either(units: frozenset[str]) -> str:
-    *others, last = (_READABLE.get(unit, unit) for unit in UNITS if unit in units)
-    return f"{', '.join(others)} or {last}" if others else last
+_wording = lru_cache(maxsize=32)(_Wording)
 
 
-def _named(units: frozenset[str]) -> str:
-    """A list or, where that is shorter, the units' kind or system."""
-    for system, own in _SYSTEMS.items():
-        if units == own:
-            return system
-    for kind, ladder in LADDERS.items():
-        for system, own in _SYSTEMS.items():
-            if units == own.intersection(ladder) and len(units) > 2:
-                return f"{'an' if system == 'imperial' else 'a'} {system} {kind}"
-        if units <= set(ladder) and len(units) > 4 and len(rest := frozenset(ladder) - units) <= 2:
-            return f"a {kind} other than {_either(rest)}" if rest else f"a {kind}"
-    return _either(units)
+def one_unit(conditions: Sequence[str], units: tuple[str, ...] = UNITS) -> UnitRule | None:
+    """None unless the rule names the unit of just one quantity. `units` are those that it was fitted on."""
+    allowed = _wording(units).allowed_by_side(conditions)
+    return UnitRule(*allowed.popitem()) if len(allowed) == 1 else None
+
+
+def _joined(parts: list[str]) -> str:
+    """Two conditions about the same thing name it once."""
+    parts = list(dict.fromkeys(parts))
+    if len(parts) == 2:
+        first, second = map(_SUBJECT.match, parts)
+        if first and second and first[0] == second[0]:
+            parts[1] = parts[1].removeprefix(second[0])
+    return " and ".join(parts)
 
 
 @lru_cache(maxsize=8192)
-def reworded(text: str) -> str:
-    """A rule or a whole label. Any other text, and text that is reworded already, stays as it is."""
+def reworded(text: str, units: tuple[str, ...] = UNITS) -> str:
+    """A rule or a whole label that was fitted on `units`. Other text, and text that is reworded already, stays."""
+    wording = _wording(units)
     verb, when, rule = text.rpartition(" when ")
     conditions = rule.split(" and ")
-    sides = _units_by_side(conditions)
-    if not all(sides.values()):  # no pair meets it
+    allowed = wording.allowed_by_side(conditions)
+    if not all(allowed.values()):  # no pair meets the rule
         return text
-    parts, spelled = [], ""
+    parts = []
+    ending = ""
     for condition in conditions:
-        if allowed := _allowed(condition):
-            parts.append(f"the {allowed[0]} unit is {_named(sides[allowed[0]])}")
-        elif spelling := _SPELLING.fullmatch(condition):  # a generated pair spells its two units alike
-            spelled = f", {spelling[1]}" if sides else ""
-            parts += [] if sides else [f"the units are {spelling[1]}"]
-        elif not (sides and _KIND.fullmatch(condition)):
+        unit_rule = wording.unit_rule(condition)
+        spelling = _SPELLING.fullmatch(condition)
+        if unit_rule:
+            parts.append(f"the {unit_rule.side} unit is {wording.named(allowed[unit_rule.side])}")
+        elif spelling and allowed:
+            ending = f", {spelling[1]}"
+        elif spelling:  # a generated pair spells its two units alike
+            parts.append(f"the units are {spelling[1]}")
+        elif not (allowed and wording.units_of_kind(condition)):  # named units imply their kind
             parts.append(condition)
-    parts = list(dict.fromkeys(parts))
-    if len(parts) == 2 and all(subjects := [_SUBJECT.match(part) for part in parts]):
-        one, other = (subject[0] for subject in subjects if subject)
-        if one == other:
-            parts[1] = parts[1].removeprefix(other)
-    return verb + when + " and ".join(parts) + spelled
+    return verb + when + _joined(parts) + ending

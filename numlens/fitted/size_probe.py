@@ -25,7 +25,8 @@ _TOLERANCE = 0.02  # decades; a smaller error counts by its square
 
 def _increments(weights: Mapping[str, Tensor], vectors: Tensor) -> Tensor:
     """(quantities, tokens): the decades that each token adds, by one gated recurrent unit."""
-    inputs = (vectors @ weights["input"] + weights["input_bias"]) @ weights["gates"] + weights["gates_bias"]
+    projected = vectors @ weights["input"] + weights["input_bias"]
+    inputs = projected @ weights["gates"] + weights["gates_bias"]
     state = vectors.new_zeros(len(vectors), _STATE)
     states = []
     for token in inputs.unbind(1):
@@ -65,34 +66,47 @@ def _initial(features: int, generator: torch.Generator) -> dict[str, Tensor]:
         "recurrent": (_STATE, 3 * _STATE),
         "output": (_STATE,),
     }
-    return {
-        name: ((2 * torch.rand(shape, generator=generator) - 1) / shape[0] ** 0.5).requires_grad_()
-        for name, shape in shapes.items()
-    }
+    weights = {}
+    for name, shape in shapes.items():
+        uniform = 2 * torch.rand(shape, generator=generator) - 1
+        weights[name] = (uniform / shape[0] ** 0.5).requires_grad_()
+    return weights
+
+
+def _loss(weights: Mapping[str, Tensor], features: list[Tensor], targets: list[Tensor]) -> Tensor:
+    """Of a batch of quantities: the error of each one's total, and that of each of its tokens."""
+    wanted = pad_sequence(targets, batch_first=True)
+    present = pad_sequence([torch.ones(len(target)) for target in targets], batch_first=True)
+    read = _increments(weights, pad_sequence(features, batch_first=True)) * present
+    of_totals = smooth_l1_loss(read.sum(1), wanted.sum(1), beta=_TOLERANCE)
+    return of_totals + 4 * smooth_l1_loss(read, wanted, beta=_TOLERANCE)
 
 
 @torch.enable_grad()
 def fit_reader(vectors: np.ndarray, increments: np.ndarray, lengths: np.ndarray) -> Arrays:
-    """From all tokens' `vectors` and true `increments`, one quantity after another, and each quantity's length."""
+    """Train the probe on all tokens' `vectors` and true `increments`, one quantity after another.
+
+    `lengths` are the quantities' numbers of tokens.
+    """
     generator = torch.Generator().manual_seed(0)
     mean, axes = _projection(vectors)
     blocks = np.array_split(vectors, 1 + len(vectors) // _SAMPLED)
     features = torch.cat([(_directions(block) - mean) @ axes for block in blocks]).split(lengths.tolist())
     targets = torch.tensor(increments, dtype=torch.float32).split(lengths.tolist())
+
     weights = _initial(axes.shape[1], generator)
     optimiser = torch.optim.AdamW(weights.values(), betas=(0.9, 0.99))
     steps = _EPOCHS * len(lengths) // _BATCH
     for step in range(steps):
         batch = torch.randint(len(lengths), (_BATCH,), generator=generator).tolist()
-        wanted = pad_sequence([targets[i] for i in batch], batch_first=True)
-        present = torch.arange(wanted.shape[1]) < torch.tensor(lengths[batch])[:, None]
-        read = _increments(weights, pad_sequence([features[i] for i in batch], batch_first=True)) * present
-        loss = smooth_l1_loss(read.sum(1), wanted.sum(1), beta=_TOLERANCE)
-        loss = loss + 4 * smooth_l1_loss(read, wanted, beta=_TOLERANCE)
+        loss = _loss(weights, [features[i] for i in batch], [targets[i] for i in batch])
         optimiser.zero_grad()
         loss.backward()
-        optimiser.param_groups[0]["lr"] = _RATE * min(10 * (step + 1) / steps, 1 - step / steps)
+        warming_up = 10 * (step + 1) / steps
+        optimiser.param_groups[0]["lr"] = _RATE * min(warming_up, 1 - step / steps)
         optimiser.step()
+
+    # The projection is folded into the first layer, so that the stored probe takes whole vectors.
     trained = {name: weight.detach() for name, weight in weights.items()}
     trained["input"] = axes @ trained["input"]
     trained["input_bias"] = trained["input_bias"] - mean @ trained["input"]

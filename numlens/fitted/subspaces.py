@@ -13,6 +13,7 @@ from numlens.core.intervals import Estimate
 from numlens.core.keeping import keeping_earlier
 from numlens.core.result import Result
 from numlens.errors import InputError
+from numlens.fitted import training_pairs
 from numlens.prose import counted
 from numlens.quantities import Pair, typed
 from numlens.quantities.generate import Recipe
@@ -49,7 +50,7 @@ class Evaluation:
     @property
     def beside(self) -> dict[str, Estimate]:
         """Every control, by name."""
-        baselines = {f"the {cue} cue's sign": at for cue, at in self.one_cue.items()}
+        baselines = {f"the {cue} cue's sign": iia for cue, iia in self.one_cue.items()}
         return {"no edit": self.no_edit, "random subspaces": self.random_iia, **self.controls, **baselines}
 
     def row(self) -> dict[str, object]:
@@ -113,7 +114,7 @@ class RepairTest:
     def row(self) -> dict[str, object]:
         """As one line of a table."""
         return {
-            "setting": self.setting + " (unseen units)" * self.unseen,
+            "setting": f"{self.setting} (unseen units)" if self.unseen else self.setting,
             "mix": self.mix,
             "n": self.repaired.n,
             "unedited": str(self.unedited),
@@ -139,7 +140,7 @@ class SubspacesHeader:
     token: str = SITE
     hypothesis: str = "two cues"
     reads: dict[str, tuple[str, ...]] = field(default_factory=CUE_PARTS.copy)  # by variable, in the bases' order
-    setting: str = "all"
+    setting: str = training_pairs.ALL
     curve: tuple[float, ...] = ()  # each step's accuracy
     repairs: tuple[RepairTest, ...] = ()
     repair_spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that its probe knows, by unit
@@ -148,11 +149,11 @@ class SubspacesHeader:
     @property
     def tested_on(self) -> str:
         """The usual setting for their tests."""
-        return Recipe.setting if variables_in(self.setting) is UNIT_CUES else self.setting
+        return training_pairs.tested_on(self.setting)
 
-    def recipe(self, setting: str, seed: int) -> Recipe:
-        """For a test of these subspaces, on pairs that have their variables."""
-        recipe = Recipe(setting, seed)
+    def recipe(self, setting: str | None, seed: int) -> Recipe:
+        """The pairs for a test of these subspaces, by default of their own setting. It must have their variables."""
+        recipe = Recipe(setting or self.tested_on, seed)
         if variables_in(recipe.setting) is not variables_in(self.setting):
             raise InputError(
                 f"These subspaces were trained on the setting {self.setting}, and {recipe.setting} has other "
@@ -174,6 +175,7 @@ class SubspacesHeader:
 
     @property
     def caution(self) -> str | None:
+        """A warning about subspaces at a token that comes before the end of the pair."""
         if list(TOKENS).index(self.token) >= list(TOKENS).index(SITE):
             return None
         return (
@@ -191,7 +193,7 @@ class Subspaces(Result):
     mean: np.ndarray  # (width,)
     dials: np.ndarray  # (cue, width): one decade of each cue, projected into the subspaces that read it
     spread: np.ndarray  # (components, width): spread.T @ spread is the activations' covariance
-    slope: np.ndarray | None = None  # (width,): one decade of the cues' mean, not projected
+    slope: np.ndarray | None = None  # (width,): the regression slope for a decade of the cues' mean, not projected
     #: The linear probes of version 1: weights, and then the bias.
     probe: np.ndarray | None = None
     embedding_probe: np.ndarray | None = None
@@ -210,8 +212,11 @@ class Subspaces(Result):
 
     @property
     def _arrays(self) -> files.Arrays:
-        plain = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return plain | {f"{part}.{name}": array for part in _READERS for name, array in getattr(self, part).items()}
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        for reader in _READERS:
+            for name, weight in getattr(self, reader).items():
+                arrays[f"{reader}.{name}"] = weight
+        return arrays
 
     @cached_property
     def digest(self) -> str:
@@ -219,7 +224,7 @@ class Subspaces(Result):
 
     @property
     def repair_digest(self) -> str:
-        """Also of the repair's strength, and of the tests that decide which pairs it declines."""
+        """A digest of the arrays, of the repair's strength, and of the tests that decide which pairs it declines."""
         about = self.about
         return cache.digest(self.digest, about.repair_decades, about.repair_spellings, about.repairs)
 
@@ -234,15 +239,19 @@ class Subspaces(Result):
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str) -> "Subspaces":
-        """`name` is for messages."""
+        """Read a file's bytes. `name` is what messages call it."""
         about, arrays = files.arrays_from_bytes(data, name, "subspaces", SubspacesHeader)
         parts: dict[str, Any] = {}
         for key, array in arrays.items():
             part, _, weight = key.partition(".")
-            parts[part] = parts.get(part, {}) | {weight: array} if part in _READERS else array
+            if part in _READERS:
+                parts.setdefault(part, {})[weight] = array
+            else:
+                parts[part] = array
+        required = {"bases", "mean", "dials", "spread"}
         known = {field.name for field in fields(cls)}
-        whole = {"bases", "mean", "dials", "spread"} <= set(parts) <= known and about.token in TOKENS
-        if not (whole and arrays["bases"].shape[:2] == (len(about.reads), arrays["mean"].size)):
+        is_whole = required <= set(parts) <= known and about.token in TOKENS
+        if not is_whole or arrays["bases"].shape[:2] != (len(about.reads), arrays["mean"].size):
             raise files.damaged(name, "subspaces")
         return cls(about, **parts)
 
@@ -252,13 +261,13 @@ class Subspaces(Result):
 
     def holding(self, cue: str) -> list[int]:
         """The subspaces of the variables that belong to this cue alone."""
-        found = [i for i, reads in enumerate(self.about.reads.values()) if set(reads) <= set(VARIABLES[cue].reads)]
-        if not found:
+        holders = [i for i, reads in enumerate(self.about.reads.values()) if set(reads) <= set(VARIABLES[cue].reads)]
+        if not holders:
             raise InputError(
                 f"Under the hypothesis “{self.about.hypothesis}” no subspace holds the {cue} cue alone, so it cannot "
                 "be removed or swapped. Use its dial."
             )
-        return found
+        return holders
 
     def repair_test(self, pair: Pair) -> RepairTest | None:
         """The largest test on typed pairs that had both of this pair's units."""

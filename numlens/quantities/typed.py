@@ -139,7 +139,7 @@ def typed_family(units: Sequence[str], rng: random.Random) -> Iterator[tuple[str
     first_unit = rng.choice(units)
     value = free_value(rng)
     first = f"{typed_numeral(rng, value)} {_spelled(rng, first_unit)}"
-    others = rng.sample([unit for unit in units if unit != first_unit], 3)
+    others = rng.sample([unit for unit in units if unit != first_unit], min(3, len(units) - 1))
     for tied_unit in others:
         second = close_value(rng, value * _size(first_unit) / _size(tied_unit))
         numeral = typed_numeral(rng, second if in_range(second) else free_value(rng))

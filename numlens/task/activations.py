@@ -14,7 +14,7 @@ from numlens.engine.rows import shrinking
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.generate import Names, family, split_of
 from numlens.quantities.settings import ROTATION, setting
-from numlens.quantities.typed import TYPED_POOLS, typed_family
+from numlens.quantities.typed import typed_family, units_of
 from numlens.quantities.variables import values_of
 from numlens.task.named_tokens import SITE
 from numlens.task.positions import asked_up_to
@@ -36,7 +36,10 @@ def draw_pool(families: int, seed: int, rotation: Sequence[str] = ROTATION) -> P
     drawn = []
     for index, name in enumerate(islice(cycle(rotation), families)):
         names: Names = "long" if index % 7 == 6 else "short"
-        texts = typed_family(TYPED_POOLS[name], rng) if name in TYPED_POOLS else family(setting(name), names, rng)
+        if name.startswith("typed "):  # a kind or a list of units follows
+            texts = typed_family(units_of(name.removeprefix("typed ")), rng)
+        else:
+            texts = family(setting(name), names, rng)
         for pair in starmap(read_pair, texts):
             if pair.truth != "tie" and split_of(pair) == "train":
                 drawn.append((pair, name, index))

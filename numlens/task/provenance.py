@@ -79,8 +79,23 @@ class Provenance:
 
 
 def fitted_store(
-    kind: str, prefix: str, suffix: str, read: Callable[[Path], T], entry: Callable[[T], Entry]
+    kind: str,
+    prefix: str,
+    suffix: str,
+    read: Callable[[Path], T],
+    entry: Callable[[T], Entry],
+    write: Callable[[T, Path], object] | None = None,
 ) -> Store[T]:
     """For work of which a model and prompt have one, named by `Provenance.name(prefix)`."""
     is_tool = suffix == "safetensors"  # subspaces and labels, which are applied to a model, and not results of it
-    return Store(kind, "fitted", f"{{}}.{suffix}", read, entry, f"{prefix}-", recorded_in="", serves_variants=is_tool)
+    return Store(
+        kind,
+        "fitted",
+        f"{{}}.{suffix}",
+        read,
+        entry,
+        f"{prefix}-",
+        recorded_in="",
+        serves_variants=is_tool,
+        write=write,
+    )

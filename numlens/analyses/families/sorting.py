@@ -21,6 +21,7 @@ from numlens.engine.model import Model
 from numlens.errors import InputError, ModelError
 from numlens.fitted import rules
 from numlens.fitted.families import DRAWS, NEURON_FAMILIES, Families, FamiliesHeader, SizeTrial, by_place
+from numlens.fitted.training_pairs import read_own_units
 from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.task.activations import cue_array
@@ -55,16 +56,26 @@ SORTINGS = {"quick": Sorting(24, 12, 0, (200,)), "standard": Sorting(72, 24, 8, 
 
 
 def fit_families(
-    model: Model, *, prompt: Prompt | str | None = None, size: str | Sorting = "standard", progress: Progress = silent
+    model: Model,
+    *,
+    prompt: Prompt | str | None = None,
+    size: str | Sorting = "standard",
+    units: str | Sequence[str] = "",
+    progress: Progress = silent,
 ) -> Families:
-    """Sort a model's neurons into the families number, unit, both and other, and save them. The job resumes."""
+    """Sort a model's neurons into the families number, unit, both and other, and save them. The job resumes.
+
+    Pairs in the user's own `units`, such as "mcg, mg, g", are read in addition to the usual ones.
+    """
     if isinstance(size, str) and size not in SORTINGS:
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SORTINGS)}.")
     if not model.neurons:
         raise ModelError(f"{model.name} has no dense MLPs, so it has no neurons to sort.")
     plan, prompt = SORTINGS[size] if isinstance(size, str) else size, as_prompt(prompt, model)
-    made_for, pairs = Provenance(model.identity, prompt), crossed_pairs(SETTINGS, plan.training, "train")
-    with jobs.job("sorting", made_for, plan, SETTINGS, progress=progress, saves=True) as job:
+    made_for = Provenance(model.identity, prompt)
+    settings = (*SETTINGS, read_own_units(units)) if units else SETTINGS
+    pairs = crossed_pairs(settings, plan.training * len(settings) // len(SETTINGS), "train")
+    with jobs.job("sorting", made_for, plan, settings, progress=progress, saves=True) as job:
 
         def read(at: range) -> Arrays:
             return read_neurons(model, prompt, pairs[at.start : at.stop], at.start < plan.graded * BLOCK)
@@ -98,8 +109,8 @@ def fit_families(
             "mean": means[*places[members].T],
             "explained": explained[members].astype(np.float16),
         }
-        units = tuple(sorted({quantity.unit for pair in pairs for quantity in (pair.first, pair.second)}))
-        about = FamiliesHeader(made_for, wordings, len(pairs), trials, units)
+        symbols = tuple(sorted({quantity.unit for pair in pairs for quantity in (pair.first, pair.second)}))
+        about = FamiliesHeader(made_for, wordings, len(pairs), trials, symbols)
         found = Families(about, arrays | labels | _twins(arrays, means))
         with NEURON_FAMILIES.saving(made_for.name("families")) as path:
             found.save(path)
