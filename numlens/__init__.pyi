@@ -24,9 +24,10 @@ from .analyses.families.dissociation import find_dissociation as find_dissociati
 from .analyses.families.sorting import fit_families as fit_families
 from .analyses.models.inventory import download_all as download_all
 from .analyses.models.inventory import list_models as list_models
-from .analyses.models.page import delete_saved as delete_saved
-from .analyses.models.page import list_saved as list_saved
-from .analyses.models.page import rename_saved as rename_saved
+from .analyses.models.saved import delete_saved as delete_saved
+from .analyses.models.saved import find_saved as find_saved
+from .analyses.models.saved import list_saved as list_saved
+from .analyses.models.saved import rename_saved as rename_saved
 from .analyses.multiplication.asking import Cascade as Cascade
 from .analyses.multiplication.asking import multiply as multiply
 from .analyses.multiplication.asking import multiply_own as multiply_own

@@ -4,16 +4,21 @@ from numlens.analyses.talk.page import PRESENTER
 from numlens.errors import StoredFileError
 from numlens.ui import talk
 from numlens.ui.frame import frame
+from numlens.ui.models import Served
 from numlens.ui.text import problem
 
 with frame(PRESENTER.options) as state:
+    options = state.options
     try:
-        pinned = talk.current()
+        pinned = talk.current() if options.is_current else PRESENTER.compute(options, Served())
     except StoredFileError as error:
         problem(str(error))
-        talk.start_again()
+        if options.is_current:
+            talk.start_again()
     else:
-        if pinned.slides and state.options.slide is not None:
+        if pinned.slides and options.slide is not None:
             talk.play(state, pinned)
-        else:
+        elif options.is_current:
             talk.arrange(state, pinned)
+        else:
+            talk.preview(state, pinned)

@@ -104,7 +104,7 @@ with frame(TourOptions) as page_state:
         with top:
             inputs(page_state)
         # Before the step is computed, so that the clicker works meanwhile.
-        with talk_stage.steering(page_state, "step", len(STEPS)):
+        with talk_stage.steering(page_state, "step", range(1, 10), STEPS.index(page_state.options.name) + 1):
             waiting = st.container(width="content")
             st.space("stretch")
             st.link_button(f"Open in {further.page} ↗", f".{further}", type="tertiary")

@@ -79,6 +79,28 @@ def chart(page, name):
     return page.locator(f".st-key-chart-{name}:not([data-stale=true]) .js-plotly-plot")
 
 
+_OVERPRINTED = """(figure) => {
+    const texts = [...figure.querySelectorAll("svg text")].filter((text) => {
+        const isSlanted = /rotate\\((?!0[,)]|-?90[,)])/.test(text.getAttribute("transform") ?? "");
+        return text.textContent.trim() && !isSlanted && !text.closest(".hoverlayer");
+    });
+    // A line's box is a quarter higher than its letters.
+    const boxes = texts.map((text) => {
+        const box = text.getBoundingClientRect(), spare = parseFloat(getComputedStyle(text).fontSize) * 0.15;
+        return {left: box.left + 1, right: box.right - 1, top: box.top + spare, bottom: box.bottom - spare};
+    });
+    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    return boxes.flatMap((box, i) => boxes.slice(0, i).flatMap(
+        (other, j) => (meet(box, other) ? [[texts[j].textContent, texts[i].textContent]] : [])));
+}"""
+
+
+def overprinted(figure):
+    """The pairs of a figure's upright labels that are drawn over each other."""
+    expect(figure.locator(".main-svg").first).to_be_visible()
+    return figure.evaluate(_OVERPRINTED)
+
+
 def draw_only(page, *names):
     """From the next visit on, the browser draws these figures and no others. The server still sends them all.
 

@@ -36,7 +36,7 @@ class Page:
     """The page that shows a piece of work."""
 
     title: str
-    key: str  # of the link, which takes the work's name
+    key: str | None  # of the link, which takes the work's name; None where the model and prompt find it
     choices: tuple[tuple[str, str], ...]  # the link's other keys
 
 
@@ -53,7 +53,7 @@ class Entry:
     provenance: Any = field(default=None, repr=False)  # its `Provenance`, if one model and one prompt made it
     page: Page | None = field(default=None, repr=False)
 
-    def opened_on(self, page: str, key: str, **choices: str) -> "Entry":
+    def opened_on(self, page: str, key: str | None, **choices: str) -> "Entry":
         """With the page that its Open leads to, the link's key for its name, and the link's other choices."""
         return replace(self, page=Page(page, key, tuple(choices.items())))
 

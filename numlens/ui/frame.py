@@ -14,6 +14,7 @@ from numlens.core.home import open_to_visitors, public
 from numlens.errors import Busy, explain
 from numlens.ui import access, share, talk_keeping
 from numlens.ui.state import State, carried, named_link
+from numlens.ui.streamlit_internals import keep_downloads_briefly
 from numlens.ui.text import collected, collecting, literal, problem
 from numlens.views import style
 from numlens.views.links import NAVIGATION, PLAIN_NAMES, Link, opening_choices
@@ -68,24 +69,30 @@ def apart(key: str, state: State[Chosen], draw: Callable[[State[Chosen]], T]) ->
 
     What it shows replaces what it showed before, in the page's view too. None if it fails.
     """
-    page, shown = collected(), View("")
-    parts_at, problems_at = len(page.parts), len(page.problems)
+    page = collected()
+    first_part = len(page.parts)
+    first_problem = len(page.problems)
+    shown = View("")
 
     @st.fragment(key=key)
     def run() -> T | None:
-        found = None
-        with collecting(now := View("")), guarded():
-            found = draw(State(state.kind))
-        page.parts[parts_at : parts_at + len(shown.parts)] = shown.parts[:] = now.parts
-        page.problems[problems_at : problems_at + len(shown.problems)] = shown.problems[:] = now.problems
-        return found
+        result = None
+        redrawn = View("")
+        with collecting(redrawn), guarded():
+            result = draw(State(state.kind))
+        page.parts[first_part : first_part + len(shown.parts)] = redrawn.parts
+        page.problems[first_problem : first_problem + len(shown.problems)] = redrawn.problems
+        shown.parts = redrawn.parts
+        shown.problems = redrawn.problems
+        return result
 
     return run()
 
 
 def redraw(page: View, *keys: str) -> None:
     """For a callback: draw only these parts, and Pin and Export. A page that is not whole yet is run again."""
-    st.rerun([*keys, _SHARE] if keys and st.session_state.get(VIEW) is page else "app")
+    page_is_whole = st.session_state.get(VIEW) is page
+    st.rerun([*keys, _SHARE] if keys and page_is_whole else "app")
 
 
 @st.fragment(key=_SHARE)
@@ -119,23 +126,28 @@ def frame(kind: type[Chosen]) -> Iterator[State[Chosen]]:
     st.html(_CSS)
     if not access.is_loopback(st.get_option("server.address") or "localhost"):
         open_to_visitors()  # `numlens app` has done so already, but `streamlit run` has not
-    state, link = State(kind), named_link(kind.page)
+    keep_downloads_briefly()
+    state = State(kind)
+    link = named_link(kind.page)
     with st.sidebar.container(key="nl-navigation", gap=None):
         _navigation(state.options, link)
     if public():
         st.sidebar.caption("You are a visitor here.", help=_VISITOR_HINT)
-    bar, view = st.container(key="nl-share-place"), View(kind.page, link=link)
+    bar = st.container(key="nl-share-place")
     bar.html(_TYPING, unsafe_allow_javascript=True)
+    view = View(kind.page, link=link)
     for fault in state.faults:
         st.toast(literal(f"{fault} The page shows its default."), duration="infinite")
-    st.session_state[DRAWN] = drawn = threading.Event()
+    drawn = threading.Event()
+    st.session_state[DRAWN] = drawn
     try:
         with collecting(view), guarded():
             yield state
     finally:
         drawn.set()
+    owner = talk_owner()
     with bar:
-        _share(view, owner := talk_owner())
+        _share(view, owner)
     st.session_state[VIEW] = view
     if owner:
         talk_keeping.remember(owner)

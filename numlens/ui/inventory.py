@@ -1,5 +1,6 @@
 """The Models page's rows: one model or one piece of saved work each, with what can be done to it."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,12 +12,15 @@ from numlens.analyses.models.inventory import Stocked, gigabytes
 from numlens.core import memory, tasks
 from numlens.core.home import public
 from numlens.core.store import LONGEST_NAME, Saved
-from numlens.engine.identity import BYTES, memory_needed, shipped
+from numlens.engine.identity import BYTES, shipped
+from numlens.errors import ModelError
 from numlens.prose import counted
 from numlens.task.prompts import Prompt
 from numlens.ui import interventions, models, work
 from numlens.ui.frame import guarded
 from numlens.ui.text import literal
+from numlens.views.links import FILES
+from numlens.views.saved import labels, open_link
 
 _ALL = "download:all"
 _ROWS = 100
@@ -32,14 +36,25 @@ def model_rows(listed: list[Stocked]) -> None:
     )
     with st.container():
         _offline()
-    others = [name for name in held if name not in {model.name for model in listed}]
-    language = [name for name in others if hasattr(held[name], "drop_weights")]
-    own = [one for one in inventory.list_models(language) if one.name in language] if language else []
-    own += [
-        Stocked(name, "media", "your own", held[name].checkpoint.size, None) for name in others if name not in language
-    ]
-    for model in [*own, *listed]:
+    for model in [*_unlisted(listed), *listed]:
         _model_row(model)
+
+
+def _unlisted(listed: list[Stocked]) -> list[Stocked]:
+    """The loaded models that the list lacks."""
+    listed_names = {model.name for model in listed}
+    language = []
+    media = []
+    for name, model in models.loaded().items():
+        if name in listed_names:
+            continue
+        if hasattr(model, "drop_weights"):
+            language.append(name)
+        else:
+            media.append(Stocked(name, "media", "your own", model.checkpoint.size, None))
+    if not language:
+        return media
+    return [model for model in inventory.list_models(language) if model.name in language] + media
 
 
 def _offline() -> None:
@@ -53,15 +68,31 @@ def _offline() -> None:
         row.caption("As `numlens prepare --all` does: about 13 GB in all, without the published models.")
 
 
+def _loaded_badge(held: Any) -> str:
+    if not hasattr(held, "checkpoint"):
+        return ":green-badge[loaded]"
+    identity = held.identity
+    bytes_each = 2 if getattr(held, "compact", False) else BYTES[identity.dtype]
+    size = gigabytes(held.checkpoint.parameters * bytes_each)
+    return f":green-badge[loaded, {size} in {identity.dtype} on {identity.device}]"
+
+
 def _state(model: Stocked) -> str:
     badges = [f":blue-badge[on disk, {gigabytes(model.disk)}]" if model.disk else ":gray-badge[not downloaded]"]
-    if held := models.loaded().get(model.name):
-        badges.append(":green-badge[loaded]")
-        if hasattr(held, "checkpoint"):
-            on = held.identity
-            size = held.checkpoint.parameters * (2 if getattr(held, "compact", False) else BYTES[on.dtype])
-            badges[-1] = f":green-badge[loaded, {gigabytes(size)} in {on.dtype} on {on.device}]"
-    return " ".join([*badges, *(f":violet-badge[prepared: {prompt}]" for prompt in model.prepared)])
+    held = models.loaded().get(model.name)
+    if held:
+        badges.append(_loaded_badge(held))
+    badges += [f":violet-badge[prepared: {prompt}]" for prompt in model.prepared]
+    return " ".join(badges)
+
+
+def _role(model: Stocked) -> str:
+    role = f"{model.role if shipped(model.name) else model.role.capitalize()}."
+    if model.parameters and model.name not in models.loaded():
+        with suppress(ModelError):  # loading it says what is wrong with the device or the dtype
+            needed, dtype = inventory.memory_to_load(model.name, model.parameters)
+            role += f" Needs {gigabytes(needed)} to run in {dtype}."
+    return role
 
 
 def _actions(model: Stocked) -> None:
@@ -79,9 +110,7 @@ def _model_row(model: Stocked) -> None:
     prompt = Prompt.suiting(model.name)
     with st.container(border=True, key=f"model-{model.name}", gap="xsmall"):
         about, state, actions = st.columns([6, 5, 1.6], vertical_alignment="center")
-        needs = f" Needs {memory_needed(model.parameters, 'bfloat16') / 1e9:.0f} GB." if model.parameters else ""
-        role = f"{model.role if shipped(model.name) else model.role.capitalize()}.{needs}"
-        about.markdown(f"**{literal(model.name)}**  \n:gray[:small[{role}]]")
+        about.markdown(f"**{literal(model.name)}**  \n:gray[:small[{_role(model)}]]")
         state.markdown(_state(model))
         busy = work.show(tasks.find(f"download:{model.name}")) or work.show(tasks.find(models.KEY + model.name), False)
         if public() or busy:
@@ -103,21 +132,27 @@ def _delete(saved: Saved[Any]) -> None:
         saved.store.delete(saved.name)
 
 
-def saved_rows(found: list[Saved[Any]]) -> None:
+def _saved_row(saved: Saved[Any], label: str) -> None:
+    key = f"saved-{saved.store.kind}-{saved.name}"
+    with st.container(border=True, gap=None):
+        title, about, opening, deleting = st.columns([4, 5.5, 1, 1.4], vertical_alignment="center")
+    renaming: dict[str, Any] = {"key": key, "on_change": _rename, "args": (saved, key)}
+    title.text_input(
+        f"Title of {literal(saved.name)}", saved.entry.title, LONGEST_NAME, label_visibility="collapsed", **renaming
+    )
+    about.markdown(f":small[{literal(f'{saved.store.kind} · {label}')}]")
+    link = open_link(saved)
+    opening.page_link(FILES[link.page], label="Open", query_params=dict(link.query))
+    with deleting.popover("Delete", key=f"asking-{key}"):
+        st.button("Delete it for good", key=f"delete-{key}", type="primary", on_click=_delete, args=(saved,))
+
+
+def saved_rows(work: list[Saved[Any]]) -> None:
     st.caption(
         "Type over a title to rename it: links keep working. Work that a later run replaced is marked “earlier”."
     )
-    for saved in found[:_ROWS]:
-        entry, key = saved.entry, f"saved-{saved.store.kind}-{saved.name}"
-        with st.container(border=True, gap=None):
-            title, about, action = st.columns([4, 6, 1.4], vertical_alignment="center")
-        renaming: dict[str, Any] = {"key": key, "on_change": _rename, "args": (saved, key)}
-        title.text_input(
-            f"Title of {literal(saved.name)}", entry.title, LONGEST_NAME, label_visibility="collapsed", **renaming
-        )
-        facts = filter(None, [saved.store.kind, entry.model, entry.prompt, entry.size, entry.created])
-        about.markdown(f":small[{literal(' · '.join(facts))}]")
-        with action.popover("Delete", key=f"asking-{key}"):
-            st.button("Delete it for good", key=f"delete-{key}", type="primary", on_click=_delete, args=(saved,))
-    if len(found) > _ROWS:
-        st.caption(f"These are the newest {_ROWS}. `numlens saved` lists, renames and deletes the others too.")
+    newest = work[:_ROWS]
+    for saved, label in zip(newest, labels(newest), strict=True):
+        _saved_row(saved, label)
+    if len(work) > _ROWS:
+        st.caption(f"These are the newest {_ROWS}. The table below opens the others, and `numlens saved` changes them.")

@@ -25,28 +25,42 @@ def _guided(part: Chart | Table, guides: Guides, heading: bool = True) -> None:
         st.caption(guide)
 
 
+def _two_abreast(charts: list[Chart], guides: Guides) -> None:
+    for start in range(0, len(charts), 2):
+        cells = st.columns(min(2, len(charts)), gap="large")
+        for cell, chart in zip(cells, charts[start : start + 2], strict=False):
+            with cell:
+                _guided(chart, guides)
+
+
+def _folded(tables: list[Table], guides: Guides) -> None:
+    titles = []
+    for table in tables:
+        title, _ = guides.get(table.name, ("", ""))
+        titles.append(title or label(table.name.removeprefix("scale-")))
+    with st.expander("Tables"):
+        for tab, table in zip(st.tabs(titles), tables, strict=True):
+            with tab:
+                _guided(table, guides, heading=False)
+
+
 def draw(view: View, guides: Guides, open_tables: Collection[str] = ()) -> None:
     """A table that has a figure's name leaves the guide to the figure."""
     folded = [part for part in view.parts if isinstance(part, Table) and part.name not in open_tables]
-    own = {name: guide for name, guide in guides.items() if name not in view.figures}
+    table_guides = {name: guide for name, guide in guides.items() if name not in view.figures}
     notices = list(takewhile(lambda part: isinstance(part, Note), view.parts))
     with st.container():  # one slot however many there are, so that a new finding takes the old one's place
         show(View(view.title, notices))
-    rest = (part for part in view.parts[len(notices) :] if part not in folded)
-    for _, group in groupby(rest, lambda part: type(part) is Chart):
-        for i, part in enumerate(parts := list(group)):
-            if isinstance(part, Chart):
-                if i % 2 == 0:
-                    cells = st.columns(min(2, len(parts)), gap="large")
-                with cells[i % 2]:
-                    _guided(part, guides)
-            elif isinstance(part, Table):
-                _guided(part, own)
+
+    rest = [part for part in view.parts[len(notices) :] if part not in folded]
+    for are_charts, group in groupby(rest, lambda part: isinstance(part, Chart)):
+        if are_charts:
+            _two_abreast([part for part in group if isinstance(part, Chart)], guides)
+            continue
+        for part in group:
+            if isinstance(part, Table):
+                _guided(part, table_guides)
             else:
                 show(part)
     if folded:
-        with st.expander("Tables"):
-            names = [own.get(one.name, ("",))[0] or label(one.name.removeprefix("scale-")) for one in folded]
-            for tab, table in zip(st.tabs(names), folded, strict=True):
-                with tab:
-                    _guided(table, own, heading=False)
+        _folded(folded, table_guides)

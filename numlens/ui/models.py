@@ -46,7 +46,7 @@ def _is_offered(name: str) -> bool:
 def start_in_turn(key: str, name: str, load: Callable[[Progress], Any]) -> None:
     """One load at a time: two threads cannot both import transformers first, nor both count on the free memory."""
 
-    def work(progress: Progress) -> Any:
+    def load_in_turn(progress: Progress) -> Any:
         while not _loading.acquire(timeout=0.5):
             progress(f"Waiting to load {name}", 0, 1)
         try:
@@ -55,7 +55,7 @@ def start_in_turn(key: str, name: str, load: Callable[[Progress], Any]) -> None:
         finally:
             _loading.release()
 
-    tasks.start(key, work, shared=_is_offered(key.removeprefix(KEY)))
+    tasks.start(key, load_in_turn, shared=_is_offered(key.removeprefix(KEY)))
 
 
 def start_loading(name: str) -> None:
@@ -76,15 +76,20 @@ def loaded() -> dict[str, Any]:
 
 
 def unload(*names: str) -> None:
-    """A job that is using a language model reads it again."""
+    """A job that is using a language model reads it again. One that uses another kind keeps it until the job ends."""
     for name in names:
-        if (task := tasks.find(KEY + name)) and not task.running:
-            if hasattr(task.result, "drop_weights"):  # any visitor's buttons may still refer to it
-                task.result.drop_weights()
-            task.result = None
-            tasks.forget(task.key)
+        task = tasks.find(KEY + name)
+        if task is None or task.running:
+            continue
+        if hasattr(task.result, "drop_weights"):  # any visitor's buttons may still refer to it
+            task.result.drop_weights()
+        else:
+            work.withdraw_offers()
+        task.result = None
+        tasks.forget(task.key)
     memory.release()
-    (later := threading.Timer(5, memory.release)).daemon = True  # once this page's old buttons are gone too
+    later = threading.Timer(5, memory.release)  # once this page's old buttons are gone too
+    later.daemon = True
     later.start()
 
 
@@ -100,16 +105,41 @@ class Served(Models):
         return loaded().get(key)
 
 
+def _require_offered(name: str) -> None:
+    if public() and not _is_offered(name):
+        raise ModelError(f"This server does not offer {name[:80]}. Choose a listed model.")
+    if name in DOWNLOADS:
+        raise ModelError(f"{name} {DOWNLOADS[name]}, and is no causal language model. Choose another.")
+
+
+def _unload_if_replaced(name: str) -> None:
+    """A folder may have been saved into since it was loaded."""
+    held = loaded().get(name)
+    if held and not public() and held.checkpoint.local and held.checkpoint.replaced:
+        unload(name)
+
+
+def _offer_loading(called: str, failed: tasks.Task | None) -> None:
+    name = hub_name(called)
+    row = st.container(horizontal=True, vertical_alignment="center")
+    if failed is None:
+        size = f" (about {LISTED_MODELS[name] * 2:.1f} GB)" if name in LISTED_MODELS else ""
+        row.info(f"{literal(name)} is not on this machine yet{size}, so nothing new can be computed.", width=740)
+    if public():
+        return
+    label = "Try again" if failed else "Download and load it"
+    row.button(label, key=f"load-{name}", on_click=start_loading, args=(called,), type="primary")
+    if failed and loaded() and "memory" in (failed.error or ""):
+        label = "Unload the other models and try again"
+        row.button(label, key=f"make-room-{name}", on_click=_unload_others_and_start, args=(called,))
+
+
 def ready_model(called: str) -> "Model | None":
     """The model if it is loaded. Otherwise say what is happening; only a click starts a download."""
     name = hub_name(called)
     with guarded():
-        if public() and not _is_offered(name):
-            raise ModelError(f"This server does not offer {name[:80]}. Choose a listed model.")
-        if role := DOWNLOADS.get(name):
-            raise ModelError(f"{name} {role}, and is no causal language model. Choose another.")
-        if (held := loaded().get(name)) and not public() and held.checkpoint.local and held.checkpoint.replaced:
-            unload(name)
+        _require_offered(name)
+        _unload_if_replaced(name)
         if tasks.find(KEY + name) is None and hub.find(name):
             start_in_turn(KEY + name, name, partial(_load_once_drawn, called, st.session_state[DRAWN]))
         task = tasks.find(KEY + name)
@@ -117,17 +147,7 @@ def ready_model(called: str) -> "Model | None":
             identity = task.result.identity
             st.sidebar.caption(f"It is running on **{identity.device}** in **{identity.dtype}**.")
             return task.result
-        if work.show(task, cancellable=bool(task and task.stage.startswith("Downloading")) and not public()):
-            return None
-        row = st.container(horizontal=True, vertical_alignment="center")
-        if task is None:
-            size = f" (about {LISTED_MODELS[name] * 2:.1f} GB)" if name in LISTED_MODELS else ""
-            message = f"{literal(name)} is not on this machine yet{size}, so nothing new can be computed."
-            row.info(message, width=740)
-        if not public():
-            label = "Try again" if task else "Download and load it"
-            row.button(label, key=f"load-{name}", on_click=start_loading, args=(called,), type="primary")
-            if task and loaded() and "memory" in (task.error or ""):
-                label = "Unload the other models and try again"
-                row.button(label, key=f"make-room-{name}", on_click=_unload_others_and_start, args=(called,))
+        downloading = task is not None and task.stage.startswith("Downloading")
+        if not work.show(task, cancellable=downloading and not public()):
+            _offer_loading(called, task)
     return None

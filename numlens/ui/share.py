@@ -24,17 +24,17 @@ def _address(view: View) -> str:
 @st.fragment
 def _pins(view: View, link: Link, owner: str | None) -> None:
     st.caption("Add a figure to the talk, as it is now.")
-    said = st.container()
+    outcome = st.container()
     with st.container(gap=None):
         for panel in view.panels:
             name = panel.chart.name if panel.chart else "finding"
             text = panel.chart.label if panel.chart else "The finding alone"
             if st.button(literal(text), key=f"pin-{name}", type="tertiary"):
                 try:
-                    _, talk = talk_keeping.change(owner, partial(Talk.pinned, view=view, figure=name))
-                    said.success(f"Pinned as slide {len(talk.slides)}.")
+                    talk = talk_keeping.change(owner, "pin a slide", partial(Talk.pinned, view=view, figure=name))
+                    outcome.success(f"Pinned as slide {len(talk.slides)}.")
                 except Exception as error:
-                    said.error(literal(explain(error)))
+                    outcome.error(literal(explain(error)))
     st.page_link(FILES["Talk"], label="**Open the talk →**", query_params=carried(link))
 
 
@@ -47,12 +47,14 @@ def bar(view: View, owner: str | None) -> None:
     with st.popover("Export", type="tertiary"), st.container(width=380):
         st.caption("The link holds every choice on this page.")
         st.code(_address(view), None)
-        row, name = st.container(horizontal=True), f"numlens_{view.link.name}"
+        row = st.container(horizontal=True)
+        name = f"numlens_{view.link.name}"
         script = partial(view_script, view.link)
         row.download_button("Python script", script, f"{name}.py", "text/x-python", on_click="ignore")
         row.download_button("HTML file", view.html, f"{name}.html", "text/html", on_click="ignore")
         if presenter_of(view.link).bridge_script:
-            script, file = partial(script, transformer_lens=True), f"{name}_transformer_lens.py"
+            script = partial(script, transformer_lens=True)
+            file = f"{name}_transformer_lens.py"
             row.download_button("TransformerLens script", script, file, "text/x-python", on_click="ignore")
         label = "The camera on a figure saves it as"
         st.radio(label, ["PNG", "SVG"], horizontal=True, key=IMAGE_FORMAT, persist_state="session", on_change=st.rerun)

@@ -23,6 +23,7 @@ from numlens.ui.streamlit_internals import another_fragment_runs, keys_in_browse
 from numlens.views.links import Link, opening_choices
 from numlens.views.options import PromptOptions
 from numlens.views.presenter import Chosen
+from numlens.views.saved import labels
 
 _UNSET: Any = object()
 #: Where the session keeps the link that was last drawn or chosen.
@@ -40,7 +41,8 @@ def served_model() -> tuple[str, str]:
 
     It is the one that the app was started with. Otherwise it is the default one or, if that does not fit, the smaller.
     """
-    if served := os.environ.get("NUMLENS_MODEL"):
+    served = os.environ.get("NUMLENS_MODEL")
+    if served:
         return served, ""
     return _opening()
 
@@ -140,8 +142,7 @@ def pick_saved(
     **reset: Any,
 ) -> None:
     """A picker of saved work, which shows what each is. The link holds its name."""
-    labels: dict[str, str] = {}
-    for saved in offered:  # Streamlit tells options apart by what they show
-        labels[saved.name] = f"{saved.label} · {saved.name}" if saved.label in labels.values() else saved.label
-    bound = state.bind(name, chosen if chosen in labels else None, **reset)
-    (place or st).selectbox(label, list(labels), None, lambda one: labels[one], **bound)
+    by_name = list({saved.name: saved for saved in offered}.values())
+    shown = {saved.name: text for saved, text in zip(by_name, labels(by_name), strict=True)}
+    bound = state.bind(name, chosen if chosen in shown else None, **reset)
+    (place or st).selectbox(label, list(shown), None, lambda saved_name: shown[saved_name], **bound)

@@ -4,6 +4,16 @@ if (!window.nlSingleClicks) {
   document.addEventListener("click", (event) => {
     if (event.detail > 1 && event.target.closest(".st-key-nl-slides button")) event.stopPropagation();
   }, true);
+
+  // Inside a field these keys undo the typing, as they do anywhere.
+  document.addEventListener("keydown", (event) => {
+    if (!(event.ctrlKey || event.metaKey) || event.target.closest?.("input, textarea")) return;
+    const step = { z: event.shiftKey ? "redo" : "undo", y: "redo" }[event.key.toLowerCase()];
+    const button = step && document.querySelector(`.st-key-nl-${step} button:enabled`);
+    if (!button) return;
+    event.preventDefault();
+    button.click();
+  });
 }
 
 // Save is an ordinary button, so that its run also brings the sentence that was being typed. That run draws the download.

@@ -1,7 +1,8 @@
 """The Talk page: arrange the pinned slides, and play them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,11 @@ from uuid import uuid4
 
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
+from numlens.analyses.talk.history import History
 from numlens.analyses.talk.page import TalkOptions, slide_parts
-from numlens.analyses.talk.talks import MAX_CHARACTERS, Slide, Talk
+from numlens.analyses.talk.talks import CURRENT, MAX_CHARACTERS, TALKS, Slide, Talk
 from numlens.core.home import public
 from numlens.errors import explain
 from numlens.ui import talk_keeping, talk_stage
@@ -19,55 +22,68 @@ from numlens.ui.frame import talk_owner
 from numlens.ui.state import State, carried, named_link
 from numlens.ui.text import literal, problem, show
 from numlens.views.links import FILES, Link
+from numlens.views.saved import labels
 from numlens.views.view import Chart, Finding, Origin
 
-_UNDO, _REFUSAL, _SAVING = "talk-undo", "talk-refusal", "talk-saving"
+#: Keys of the session: why the last change was refused, and the download that Save asked for.
+_REFUSAL = "talk-refusal"
+_SAVING = "talk-saving"
 _SCRIPT = Path(__file__).with_name("talk.js").read_text()
+_OFFERED_TALKS = 8
 
 
 def current() -> Talk:
     return talk_keeping.current(talk_owner())
 
 
-def _change(how: Callable[[Talk], Talk], undoable: bool = False, another: bool = False) -> None:
+@contextmanager
+def _refusal_kept() -> Iterator[None]:
+    """A failure is shown later, since a callback draws at the top of the page and that would close the popover."""
     try:
-        before, after = talk_keeping.change(talk_owner(), how, another)
-        if undoable:
-            st.session_state[_UNDO] = partial(Talk.undoing, before=before, after=after)
-    except Exception as error:  # shown later: a callback draws at the top, which would close the popover
+        yield
+    except Exception as error:
         st.session_state[_REFUSAL] = explain(error)
 
 
-def _undo() -> None:
-    if how := st.session_state.pop(_UNDO, None):
-        _change(how)
+def _change(action: str, how: Callable[[Talk], Talk], another: bool = False) -> None:
+    with _refusal_kept():
+        talk_keeping.change(talk_owner(), action, how, another)
 
 
-def _opened(data: bytes, name: str) -> Talk:
-    """Its slides are new to every tab, even if it is this talk as it was saved."""
-    talk = Talk.from_bytes(data, name)
-    return replace(talk, slides=tuple(replace(slide, key=uuid4().hex) for slide in talk.slides))
+def _travel(step: Callable[[History, Talk], Talk]) -> None:
+    with _refusal_kept():
+        talk_keeping.travel(talk_owner(), step)
 
 
 def _open_upload() -> None:
-    if upload := st.session_state["talk-file"]:
-        _change(lambda _: _opened(upload.getvalue(), upload.name), undoable=True, another=True)
+    upload = st.session_state["talk-file"]
+    if upload:
+        _change("open a talk", lambda _: Talk.from_bytes(upload.getvalue(), upload.name).with_new_keys(), another=True)
+
+
+def _open_saved(state: State[TalkOptions], name: str) -> None:
+    _change("open a talk", lambda _: TALKS.require(name).load().with_new_keys(), another=True)
+    state.choose(saved=None)
+
+
+def _remove_all() -> None:
+    _change("remove all slides", lambda _: Talk(), another=True)
 
 
 def _retitle() -> None:
-    _change(partial(replace, title=st.session_state["talk-title"].strip() or Talk.title))
+    _change("change the title", partial(replace, title=st.session_state["talk-title"].strip() or Talk.title))
 
 
 def _reword(key: str) -> None:
-    _change(lambda talk: talk.worded(talk.index(key), st.session_state[f"talk-sentence-{key}"]))
+    _change("reword a slide", lambda talk: talk.worded(talk.index(key), st.session_state[f"talk-sentence-{key}"]))
 
 
 def _move(key: str, by: int) -> None:
-    _change(lambda talk: talk.moved(talk.index(key), talk.index(key) + by))
+    _change("move a slide", lambda talk: talk.moved(talk.index(key), talk.index(key) + by))
 
 
 def _remove(key: str) -> None:
-    _change(lambda talk: talk.without(talk.index(key)), undoable=True)
+    _change("remove a slide", lambda talk: talk.without(talk.index(key)))
 
 
 def _save(as_html: bool) -> None:
@@ -88,15 +104,17 @@ def _live_link(slide: Slide) -> None:
 
 
 def play(state: State[TalkOptions], talk: Talk) -> None:
-    at = talk_stage.position(state, "slide", len(talk.slides))
-    slide, view = talk.slides[at - 1], talk.view(slide=at)
+    numbers = range(1, len(talk.slides) + 1)
+    number = min(max(state.options.slide or 1, 1), len(numbers))
+    slide = talk.slides[number - 1]
+    view = talk.view(slide=number)
     with talk_stage.stage(bare=True):
         with st.container(key="nl-sentence" if slide.figure else "nl-alone"):
             show(view.only(Finding))
         figure_place = talk_stage.figure_place() if slide.figure else st.space("stretch")
         with st.container(gap=None):
             show(view.only(Origin))
-        with talk_stage.steering(state, "slide", len(talk.slides)):
+        with talk_stage.steering(state, "slide", numbers, number):
             st.space("stretch")
             _live_link(slide)
             talk_stage.leave_button(state, "slide")
@@ -113,24 +131,51 @@ def _files(state: State[TalkOptions], talk: Talk) -> None:
         row.button("Save", on_click=_save, args=(False,))
         hint = "One file that plays in any browser, without NumLens."
         row.button("Save as HTML", help=hint, on_click=_save, args=(True,))
-        row.button("Remove all", on_click=_change, args=(lambda _: Talk(), True, True))
+        row.button("Remove all", on_click=_remove_all)
     if not public():
         with row.popover("Open"):
             st.file_uploader("A saved talk, in place of this one", key="talk-file", on_change=_open_upload)
-    if _UNDO in st.session_state:
-        row.button("Undo", on_click=_undo, type="tertiary")
+            _earlier_talks(state)
+    history = talk_keeping.history(talk_owner())
+    for label, step, changes in (("Undo", History.undo, history.done), ("Redo", History.redo, history.undone)):
+        text = f"{label}: {changes[-1].action}" if changes else label
+        key = f"nl-{label.lower()}"
+        row.button(text, key=key, on_click=_travel, args=(step,), type="tertiary", disabled=not changes)
+
+
+def _earlier_talks(state: State[TalkOptions]) -> None:
+    earlier = [saved for saved in TALKS.list() if saved.name != CURRENT]
+    newest = sorted(earlier, key=lambda saved: saved.modified, reverse=True)[:_OFFERED_TALKS]
+    if newest:
+        st.caption("Or one that was replaced. The Models page lists them all.")
+    for saved, label in zip(newest, labels(newest), strict=True):
+        st.button(literal(label), key=f"earlier-{saved.name}", on_click=_open_saved, args=(state, saved.name))
 
 
 def _download(talk: Talk) -> None:
     """Unseen: the page's script presses it once for each Save."""
+    script = _SCRIPT
     with st.container(key="nl-unseen"):
-        key, as_html = st.session_state.get(_SAVING, ("", False))
-        if key:
+        if _SAVING in st.session_state:
+            key, as_html = st.session_state[_SAVING]
             name = re.sub(r"\W+", "-", talk.title.lower()).strip("-")[:60] or "talk"
-            data, name = (talk.html, f"{name}.html") if as_html else (talk.to_bytes, f"{name}.talk.json")
-            st.download_button("Download", data, name, key=key, on_click="ignore")
+            file_name = f"{name}.html" if as_html else f"{name}.talk.json"
+            st.download_button(
+                "Download", talk.html if as_html else talk.to_bytes, file_name, key=key, on_click="ignore"
+            )
+            script += f"nlSave({key!r});"
         hidden = "<style>div:has(> .st-key-nl-unseen) { display: none; }</style>"
-        st.html(f"{hidden}<script>{_SCRIPT}{f'nlSave({key!r});' * bool(key)}</script>", unsafe_allow_javascript=True)
+        st.html(f"{hidden}<script>{script}</script>", unsafe_allow_javascript=True)
+
+
+def _figure_and_origins(slide: Slide, number: int, figure_place: DeltaGenerator, origins_place: DeltaGenerator) -> None:
+    for part in slide_parts(slide, number):
+        if isinstance(part, Chart):
+            with figure_place:
+                show(part, drawn_as=go.Figure(part.figure).update_layout(height=260))
+        else:
+            with origins_place:
+                show(part)
 
 
 def _slide_row(state: State[TalkOptions], number: int, slide: Slide, count: int) -> None:
@@ -138,7 +183,8 @@ def _slide_row(state: State[TalkOptions], number: int, slide: Slide, count: int)
         left, right = st.columns([1, 1.1], gap="medium")
     key = slide.key
     with left:
-        title, field = f"**{literal(f'{number}. {slide.name}')}**", f"talk-sentence-{key}"
+        title = f"**{literal(f'{number}. {slide.name}')}**"
+        field = f"talk-sentence-{key}"
         _set(field, slide.sentence[:MAX_CHARACTERS])
         st.text_area(title, max_chars=MAX_CHARACTERS, key=field, on_change=_reword, args=(key,))
         origins = st.container()
@@ -149,13 +195,23 @@ def _slide_row(state: State[TalkOptions], number: int, slide: Slide, count: int)
             st.button("Remove", key=f"remove-{key}", on_click=_remove, args=(key,))
             st.button("Show", key=f"show-{key}", on_click=partial(state.choose, slide=number))
             _live_link(slide)
-    for part in slide_parts(slide, number):
-        if isinstance(part, Chart):
-            with right:
-                show(part, drawn_as=go.Figure(part.figure).update_layout(height=260))
-        else:
-            with origins:
-                show(part)
+    _figure_and_origins(slide, number, right, origins)
+
+
+def preview(state: State[TalkOptions], talk: Talk) -> None:
+    """A talk that was replaced. Only a click makes it the one in progress again."""
+    st.header(literal(talk.title), anchor=False)
+    show(talk.view().only(Finding))
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.button("Go on with this talk", type="primary", on_click=_open_saved, args=(state, state.options.saved))
+    row.button("Play", on_click=partial(state.choose, slide=1), disabled=not talk.slides)
+    row.button("Back to the talk in progress", on_click=partial(state.choose, saved=None), type="tertiary")
+    st.caption("This talk was replaced. If you go on with it, the talk in progress stays among your saved work.")
+    for number, slide in enumerate(talk.slides, 1):
+        with st.container(border=True, key=f"slide-{number}"):
+            left, right = st.columns([1, 1.1], gap="medium")
+        left.markdown(f"**{literal(f'{number}. {slide.name}')}**  \n{literal(slide.sentence)}")
+        _figure_and_origins(slide, number, right, left)
 
 
 def arrange(state: State[TalkOptions], talk: Talk) -> None:
@@ -169,8 +225,8 @@ def arrange(state: State[TalkOptions], talk: Talk) -> None:
     _files(state, talk)
     _download(talk)
     with st.container():
-        if refusal := st.session_state.pop(_REFUSAL, None):
-            problem(refusal)
+        if _REFUSAL in st.session_state:
+            problem(st.session_state.pop(_REFUSAL))
     with st.container(key="nl-slides"):
         for number, slide in enumerate(talk.slides, 1):
             _slide_row(state, number, slide, len(talk.slides))

@@ -1,6 +1,7 @@
 """Where the talk in progress is kept, so that it outlives a reload and is the same in every tab.
 
-On one's own machine it is a file. On a public server each browser has its own, in memory, under a random cookie.
+On one's own machine it is a file, whose history lasts as long as the server. On a public server each browser has its
+own talk, in memory, under a random cookie, and its history ends with the session.
 """
 
 import re
@@ -8,9 +9,11 @@ import secrets
 import threading
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 
 import streamlit as st
 
+from numlens.analyses.talk.history import Change, History
 from numlens.analyses.talk.talks import CURRENT, TALKS, Talk
 from numlens.core import files
 
@@ -19,6 +22,7 @@ _COOKIE = "numlens_talk"
 _VISITORS_BYTES = 100_000_000
 
 _visitors: dict[str, bytes] = {}
+_histories: dict[Path, History] = {}
 _lock = threading.RLock()
 _read = lru_cache(maxsize=4)(Talk.from_bytes)
 
@@ -41,9 +45,17 @@ def remember(token: str) -> None:
 
 def current(owner: str | None) -> Talk:
     """`owner` is a visitor's token, or None for the machine's user."""
-    if owner:
-        return _read(data, "Your talk") if (data := _visitors.get(owner)) else Talk()
-    return Talk.current()
+    if owner is None:
+        return Talk.current()
+    data = _visitors.get(owner)
+    return _read(data, "Your talk") if data else Talk()
+
+
+def history(owner: str | None) -> History:
+    if owner is None:
+        return _histories.setdefault(TALKS.path(CURRENT), History())
+    visitors_history: History = st.session_state.setdefault("talk-history", History())
+    return visitors_history
 
 
 def keep(owner: str | None, talk: Talk, another: bool = False) -> None:
@@ -60,8 +72,22 @@ def keep(owner: str | None, talk: Talk, another: bool = False) -> None:
             del _visitors[next(iter(_visitors))]
 
 
-def change(owner: str | None, how: Callable[[Talk], Talk], another: bool = False) -> tuple[Talk, Talk]:
-    """The talk before and after."""
+def change(owner: str | None, action: str, how: Callable[[Talk], Talk], another: bool = False) -> Talk:
+    """Change the talk, as one step of its history. `action` names that step beside Undo."""
     with _lock:
-        keep(owner, after := how(before := current(owner)), another and bool(before.slides))
-    return before, after
+        before = history(owner).shared(current(owner))
+        after = how(before)
+        if not after.is_same(before):
+            keep(owner, after, another and bool(before.slides))
+            history(owner).add(Change(action, before, after))
+    return after
+
+
+def travel(owner: str | None, step: Callable[[History, Talk], Talk]) -> None:
+    """`step` is `History.undo` or `History.redo`. If the talk cannot be written, its history stays as it was."""
+    with _lock:
+        kept = history(owner)
+        trial = History(list(kept.done), list(kept.undone))
+        keep(owner, step(trial, kept.shared(current(owner))))
+        kept.done = trial.done
+        kept.undone = trial.undone

@@ -1,5 +1,6 @@
 """One screen at a time, moved by keys or a clicker: what the tour and a talk share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +24,17 @@ def stage(bare: bool) -> DeltaGenerator:
     return st.container(key="nl-stage", gap="xsmall")
 
 
-def position(state: State[Any], name: str, count: int) -> int:
-    """The step or slide in this option, counted from 1. Past either end it is that end."""
-    return min(max(int(getattr(state.options, name) or 1), 1), count)
-
-
-def steering(state: State[Any], name: str, count: int) -> DeltaGenerator:
-    """Back and Next, with their keys. Returns their row."""
-    at = position(state, name, count)
+def steering(state: State[Any], name: str, places: Sequence[object], current: object) -> DeltaGenerator:
+    """Back and Next, with their keys. They set the option `name` to a neighbour of `current`. Returns their row."""
+    index = places.index(current)
     row = st.container(horizontal=True, vertical_alignment="center", key="nl-steering")
-    row.button("← Back", key="nl-back", on_click=state.choose, kwargs={name: at - 1}, disabled=at == 1)
-    row.button("Next →", key="nl-next", on_click=state.choose, kwargs={name: at + 1}, disabled=at == count)
-    place = f'<span class="nl-place" data-at="{at}" data-of="{count}">{at} of {count}</span>'
-    row.html(place + _KEYS, width="content", unsafe_allow_javascript=True)
+    for label, key, onward in (("← Back", "nl-back", index - 1), ("Next →", "nl-next", index + 1)):
+        exists = 0 <= onward < len(places)
+        choice = {name: places[onward]} if exists else {}
+        row.button(label, key=key, on_click=state.choose, kwargs=choice, disabled=not exists)
+    number = index + 1
+    counter = f'<span class="nl-place" data-at="{number}" data-of="{len(places)}">{number} of {len(places)}</span>'
+    row.html(counter + _KEYS, width="content", unsafe_allow_javascript=True)
     return row
 
 

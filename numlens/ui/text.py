@@ -17,6 +17,7 @@ import streamlit as st
 
 from numlens.core import latex
 from numlens.core.export import to_csv
+from numlens.views import style
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
 #: Where the session keeps what a figure is saved as.
@@ -43,10 +44,15 @@ def collected() -> View:
 
 
 def _note(part: Part, replaces: str = "") -> None:
-    if view := _view.get():
-        names = [one.name if isinstance(one, Chart) else None for one in view.parts]
-        at = names.index(replaces) if replaces in names else len(names)
-        view.parts[at : at + 1] = [part]
+    """Add a part to the page's view, in place of the figure that it `replaces` if that is there."""
+    view = _view.get()
+    if view is None:
+        return
+    for index, earlier in enumerate(view.parts):
+        if isinstance(earlier, Chart) and earlier.name == replaces:
+            view.parts[index] = part
+            return
+    view.parts.append(part)
 
 
 def literal(text: str) -> str:
@@ -56,7 +62,8 @@ def literal(text: str) -> str:
 
 
 def problem(message: str) -> None:
-    if view := _view.get():
+    view = _view.get()
+    if view:
         view.problems.append(message)
     st.error(literal(message))
 
@@ -64,11 +71,13 @@ def problem(message: str) -> None:
 def origin(facts: str, recorded: bool, advice: str = "") -> None:
     """Name the model behind the figures that follow. Their slides and exports name it too, without the `advice`."""
     _note(Origin(facts, recorded))
-    st.caption(f"{':orange-badge[Recorded result] from' if recorded else 'Computed by'} {literal(f'{facts} {advice}')}")
+    opening = ":orange-badge[Recorded result] from" if recorded else "Computed by"
+    st.caption(f"{opening} {literal(f'{facts} {advice}')}")
 
 
 def finding(sentence: str) -> None:
-    if (view := _view.get()) and view.parts and isinstance(view.parts[-1], Finding):
+    view = _view.get()
+    if view and view.parts and isinstance(view.parts[-1], Finding):
         view.parts.pop()  # a first answer, drawn over
     _note(Finding(sentence))
     # On a first visit a browser can draw HTML only seconds later. Until then, page.css shows the plain text.
@@ -121,7 +130,10 @@ def chart(
         "modeBarButtons": [["toImage"]],
         "toImageButtonOptions": {"filename": name, "format": kind, "scale": 3 if kind == "png" else 1},
     }
-    return st.plotly_chart(drawn_as or figure, key=f"chart-{name}", config=config, **options)
+    drawn = drawn_as or figure
+    if "on_select" in options:
+        drawn = style.unfaded(drawn)
+    return st.plotly_chart(drawn, key=f"chart-{name}", config=config, **options)
 
 
 def show(shown: View | Part, **options: Any) -> Any:
@@ -135,7 +147,8 @@ def show(shown: View | Part, **options: Any) -> Any:
             origin(shown.facts, shown.recorded, **options)
         case Note():
             _note(shown)
-            (st.warning if shown.warning else st.caption)(literal(shown.text))
+            write = st.warning if shown.warning else st.caption
+            write(literal(shown.text))
         case Readings():
             _readings(shown)
         case Chart():
@@ -161,6 +174,6 @@ def _whole(view: View) -> None:
 def _readings(shown: Readings) -> None:
     _note(shown)
     row = st.container(horizontal=True, horizontal_alignment="distribute")
-    for one in shown.readings:
-        label, value, detail, hint = map(literal, (one.label, one.value, one.detail, one.hint))
+    for reading in shown.readings:
+        label, value, detail, hint = map(literal, (reading.label, reading.value, reading.detail, reading.hint))
         row.metric(label, value, detail or None, "off", help=hint or None, delta_arrow="off", width="content")

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from weakref import WeakSet
 
 import streamlit as st
 
@@ -11,15 +13,47 @@ from numlens.core.tasks import Task
 from numlens.progress import Progress, duration
 from numlens.ui.text import literal
 
+Job = Callable[[Progress], object]
+
+
+@dataclass(eq=False)
+class _Offer:
+    """The job behind a button. A session keeps its buttons long after its tab is closed, and a job holds its models."""
+
+    key: str
+    job: Job | None
+
+    def start(self) -> None:
+        if self.job:
+            start(self.key, self.job)
+        else:
+            st.toast("A model was unloaded since this page was drawn, so nothing was started. Try again.")
+
+
+_offers: WeakSet[_Offer] = WeakSet()
+
+
+def withdraw_offers() -> None:
+    """Make every session's start buttons let go of their jobs, so that unloaded models can be freed."""
+    for offer in _offers.copy():
+        offer.job = None
+
+
+def _progress_text(task: Task) -> str:
+    if task.cancelling:
+        return "Stopping…"
+    text = literal(task.stage)
+    text += f": {task.done:,} of {task.total:,}" if task.total > 1 else "…"
+    if task.seconds_left:
+        text += f", about {duration(task.seconds_left)} left"
+    return text
+
 
 @st.fragment(run_every=1.0)
 def _watch(task: Task, cancellable: bool, beside: Callable[[], None] | None) -> None:
     if not task.running:
         st.rerun()
-    text = literal(task.stage) + (f": {task.done:,} of {task.total:,}" if task.total > 1 else "…")
-    if task.seconds_left:
-        text += f", about {duration(task.seconds_left)} left"
-    st.progress(min(1.0, task.done / max(task.total, 1)), "Stopping…" if task.cancelling else text)
+    st.progress(min(1.0, task.done / max(task.total, 1)), _progress_text(task))
     if cancellable:
         st.button("Cancel", key=f"cancel-{task.key}", on_click=task.cancel, disabled=task.cancelling)
     if beside:
@@ -45,12 +79,14 @@ def saved_by(task: Task | None, store: Store[T]) -> Saved[T] | None:
     return store.find(task.result)
 
 
-def start(key: str, job: Callable[[Progress], object]) -> None:
+def start(key: str, job: Job) -> None:
     tasks.start(key, job)
 
 
-def start_button(label: str, key: str, job: Callable[[Progress], object]) -> None:
-    st.button(label, key=f"start-{key}-{label}", on_click=start, args=(key, job), type="primary")
+def start_button(label: str, key: str, job: Job) -> None:
+    offer = _Offer(key, job)
+    _offers.add(offer)
+    st.button(label, key=f"start-{key}-{label}", on_click=offer.start, type="primary")
 
 
 def show(task: Task | None, cancellable: bool = True, beside: Callable[[], None] | None = None) -> bool:
@@ -58,9 +94,13 @@ def show(task: Task | None, cancellable: bool = True, beside: Callable[[], None]
 
     `beside` draws more under the progress, each second.
     """
-    if task and task.running:
+    if task is None:
+        return False
+    if task.running:
         _watch(task, cancellable, beside)
         return True
-    if task and task.error:
-        (st.info if task.cancelling else st.error)(literal(task.error))
+    if task.error and task.cancelling:
+        st.info(literal(task.error))
+    elif task.error:
+        st.error(literal(task.error))
     return False

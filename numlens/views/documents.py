@@ -17,20 +17,26 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-s
 _CSS = """
 body { font: 16px/1.4 system-ui, sans-serif; color: #22252B; background: white; margin: 0; overflow-wrap: anywhere; }
 main { max-width: 1000px; margin: auto; padding: 1rem; }
-.finding { font-size: 1.45rem; font-weight: 600; }
+.finding { font-size: 1.45rem; font-weight: 600; white-space: pre-line; }
 .origin, footer { color: #565B64; font-size: 0.9rem; }
 figure { margin: 2rem 0; } figcaption, summary { font-weight: 600; } details { overflow-x: auto; margin: 0.5rem 0; }
 table { border-collapse: collapse; overflow-wrap: normal; } td, th { padding: 2px 10px; border-top: 1px solid #DDD; }
 section { height: 100vh; box-sizing: border-box; padding: 2vw 3vw; display: flex; flex-direction: column;
-  justify-content: center; scroll-snap-align: start; }
+  justify-content: center; scroll-snap-align: start; position: relative; }
+section .number { position: absolute; right: 1vw; bottom: 0.6vw; color: #565B64; }
 section .finding { font-size: max(1.2rem, 2.5vw); line-height: 1.2; margin: 0; }
 section .figure { flex: 1; min-height: 0; }
 html:has(section) { scroll-snap-type: y mandatory; }
 """
 SLIDE_KEYS = """<script>
 addEventListener("keydown", (event) => {
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.key.toLowerCase() === "f") {
+    if (document.fullscreenElement) document.exitFullscreen();
+    else document.documentElement.requestFullscreen();
+  }
   const by = {ArrowRight: 1, ArrowDown: 1, PageDown: 1, " ": 1, ArrowLeft: -1, ArrowUp: -1, PageUp: -1}[event.key];
-  if (!by || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (!by) return;
   event.preventDefault();
   document.querySelectorAll("section")[Math.round(scrollY / innerHeight) + by]?.scrollIntoView();
 });
@@ -58,6 +64,8 @@ def plot(figure: go.Figure, place: int) -> str:
 
 
 def table(title: str, rows: pd.DataFrame) -> str:
-    count = f"the first {MOST_ROWS:,} of " * (len(rows) > MOST_ROWS) + counted(len(rows), "row")
+    count = counted(len(rows), "row")
+    if len(rows) > MOST_ROWS:
+        count = f"the first {MOST_ROWS:,} of {count}"
     cells = rows.head(MOST_ROWS).to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format)
     return f"<details><summary>{escape(title)}: {count}</summary>{cells}</details>"

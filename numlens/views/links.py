@@ -62,12 +62,15 @@ class Link:
     def read(cls, text: str) -> "Link":
         """From a browser's address, with or without its host."""
         text = text.strip()
+        is_wrapped = text[:1] + text[-1:] in ("<>", '""', "''")
         try:
-            parts = urlsplit(text[1:-1] if text[:1] + text[-1:] in ("<>", '""', "''") else text)
+            parts = urlsplit(text[1:-1] if is_wrapped else text)
         except ValueError as error:
             raise InputError(f"{text[:80]!r} is no link: {error}.") from None
-        path = parts.path.rstrip("/") if parts.netloc or not parts.scheme else parts.path.partition("/")[2].rstrip("/")
-        name = path.rpartition("/")[2].lower()
+        path = parts.path
+        if parts.scheme and not parts.netloc:  # in "localhost:8501/tour", the host passes for a scheme
+            path = path.partition("/")[2]
+        name = path.rstrip("/").rpartition("/")[2].lower()
         if ":" in name or name in (".", "localhost", "compare"):
             name = ""
         titles = {path: title for title, path in _PATHS.items()}
@@ -87,7 +90,8 @@ class Link:
 
     def __str__(self) -> str:
         """From the app's root. All that was typed is percent-encoded."""
-        return f"/{_PATHS[self.page]}{'?' * bool(self.query)}{urlencode(self.query, doseq=True)}"
+        path = f"/{_PATHS[self.page]}"
+        return f"{path}?{urlencode(self.query, doseq=True)}" if self.query else path
 
     @property
     def name(self) -> str:

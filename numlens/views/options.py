@@ -52,7 +52,8 @@ class Options(BaseModel):
             f"This link's {name} is {link.text(name)[:40]!r}. {cause.replace('Input should', 'It must')}."
             for name, cause in sorted(causes.items())
         ]
-        return cls.model_validate({name: given[name] for name in given.keys() - causes} | cls._implied(link)), faults
+        valid = {name: value for name, value in given.items() if name not in causes}
+        return cls.model_validate(valid | cls._implied(link)), faults
 
     @classmethod
     def _implied(cls, link: Link) -> dict[str, Any]:
@@ -64,7 +65,9 @@ class Options(BaseModel):
         """A value as it stands in a link: nothing for the default."""
         default = cls.model_fields[name].default
         if isinstance(value, list | tuple):
-            return [] if tuple(value) == default else list(map(str, value)) or [""]
+            if tuple(value) == default:
+                return []
+            return [str(item) for item in value] or [""]  # a blank says that all were removed
         if value is None or value == default:
             return []
         return [str(value).lower() if isinstance(value, bool) else str(value)]
@@ -98,8 +101,10 @@ def chosen_prompt(model: str, chosen: dict[str, Any]) -> Prompt:
     any_ending = usual.terminator is None if chosen["any_ending"] is None else chosen["any_ending"]
     more = {name: chosen[name] for name in ("own_examples", "system", "opener")}
     more["answers"] = chosen["answer_q1"], chosen["answer_q2"]
-    more |= {"chat": True} if chosen["chat"] else {}
-    more |= {} if chosen["think"] is None else {"think": chosen["think"]}
+    if chosen["chat"]:
+        more["chat"] = True
+    if chosen["think"] is not None:
+        more["think"] = chosen["think"]
     if chosen["prompt"] != OWN_TEMPLATE:
         return Prompt.named(chosen["prompt"], chosen["examples"], None if any_ending else "\n", **more).settled(model)
     terminator = None if any_ending else chosen["terminator"].replace("\\n", "\n")
@@ -144,7 +149,8 @@ def link_to(page: str, made_for: Provenance, **choices: str) -> Link:
         query["prompt"] = prompt.name or OWN_TEMPLATE
     if prompt.name is None:
         query |= {"template": prompt.template, "polarity": str(prompt.polarity)}
-        query |= {"terminator": prompt.terminator.replace("\n", "\\n")} if prompt.terminator else {}
+        if prompt.terminator:
+            query["terminator"] = prompt.terminator.replace("\n", "\\n")
     for key, value in prompt.beyond_its_name.items():
         if key == "answers":
             query["answer_q1"], query["answer_q2"] = value

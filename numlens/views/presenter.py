@@ -27,7 +27,8 @@ _WIDTH = 100
 
 def hardware() -> dict[str, Any]:
     """The device and dtype that the app or command was started with, if any."""
-    return {key: value for key in ("device", "dtype") if (value := os.environ.get(f"NUMLENS_{key.upper()}"))}
+    settings = {"device": os.environ.get("NUMLENS_DEVICE"), "dtype": os.environ.get("NUMLENS_DTYPE")}
+    return {key: value for key, value in settings.items() if value}
 
 
 def load_language_model(name: str, progress: Progress) -> "Model":
@@ -73,14 +74,16 @@ class Code(str):
         return str(self)
 
 
-MODEL, PROMPT = Code("model"), Code("prompt")
+MODEL = Code("model")
+PROMPT = Code("prompt")
 
 
 def call(function: str, *values: object, **named: object) -> str:
     """The call, without the named arguments that are None or empty."""
     given = {key: value for key, value in named.items() if value not in (None, "", (), [], {})}
     arguments = [*map(repr, values), *(f"{key}={value!r}" for key, value in given.items())]
-    if len(line := f"{function}({', '.join(arguments)})") <= _WIDTH:
+    line = f"{function}({', '.join(arguments)})"
+    if len(line) <= _WIDTH:
         return line
     return "".join([f"{function}(\n", *(f"    {argument},\n" for argument in arguments), ")"])
 

@@ -1,7 +1,10 @@
 """Which piece of saved work a page opens on, and the link that opens any piece."""
 
-from collections.abc import Iterable
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from numlens.core import home
@@ -83,13 +86,29 @@ def stand_in(shown: Saved[Any], offered: Iterable[Saved[Any]], model: str) -> li
     return [Note(f"{hub_name(model)} has no such result yet, so this is another model's.")]
 
 
+def labels(offered: Sequence[Saved[Any]]) -> list[str]:
+    """A label for each, and no two alike: the time of saving tells look-alikes apart, or else their names do."""
+    texts = [saved.label for saved in offered]
+    for detail in (_saved_at, attrgetter("name")):
+        counts = Counter(texts)
+        for index, saved in enumerate(offered):
+            if counts[texts[index]] > 1:
+                texts[index] += f" · {detail(saved)}"
+    return texts
+
+
+def _saved_at(saved: Saved[Any]) -> str:
+    return saved.name if saved.recorded else time.strftime("%H:%M:%S", time.localtime(saved.modified))
+
+
 def open_link(saved: Saved[Any]) -> Link:
     """The page that the entry names, under the work's own model and prompt. Without one, Models shows the work."""
     entry = saved.entry
-    if entry.page is None:
+    if entry.page is None or (entry.page.key is None and saved.earlier):
         return Link.to("Models", view="saved work", kind=saved.store.kind, open=saved.name)
     choices = dict(entry.page.choices)
-    choices[entry.page.key] = saved.name
+    if entry.page.key:
+        choices[entry.page.key] = saved.name
     if entry.provenance:
         return link_to(entry.page.title, entry.provenance, **choices)
     return Link.to(entry.page.title, **choices)

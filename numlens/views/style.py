@@ -17,6 +17,10 @@ CONTROL = "#8A8F98"
 MODEL = "#00997A"
 WRONG_TO_RIGHT = [[0, "#B5478F"], [0.5, "#F2F2F2"], [1, "#00896D"]]
 
+#: The pixels that a slide at 1280 × 720 leaves between a figure's axes, under a sentence of three lines.
+_STAGE_HEIGHT = 340
+_SMALLEST_TYPE = 10
+
 
 def plain(text: str, longest: int = 30) -> str:
     """Text that Plotly shows as it is, with no markup and no template fields."""
@@ -36,7 +40,7 @@ def spanning(values: ArrayLike, lows: ArrayLike, highs: ArrayLike) -> dict[str, 
 
 def whiskers(estimates: Iterable[Estimate | None]) -> dict[str, Any]:
     """Error bars that span the intervals."""
-    ends = [(one.value, one.low, one.high) if one else (np.nan,) * 3 for one in estimates]
+    ends = [(estimate.value, estimate.low, estimate.high) if estimate else (np.nan,) * 3 for estimate in estimates]
     return spanning(*np.reshape(ends, (-1, 3)).T)
 
 
@@ -66,18 +70,47 @@ def name_sides(drawn: go.Figure, names: tuple[str, str]) -> go.Figure:
     return drawn
 
 
+def unfaded(drawn: go.Figure) -> go.Figure:
+    """A copy in which a click dims no other mark. Plotly's dimming would outlast the choice, as after Back."""
+    copy = go.Figure(drawn)
+    for trace in copy.data:
+        if "unselected" not in trace or "opacity" not in trace.unselected.marker:
+            continue
+        opacity = trace.marker.opacity
+        if opacity is None or isinstance(opacity, int | float):
+            trace.unselected.marker.opacity = 1 if opacity is None else opacity
+    return copy
+
+
+def _labelled_rows(drawn: go.Figure, axis: go.layout.YAxis) -> int:
+    """How many names stand along a vertical axis; 0 for an axis of numbers."""
+    if axis.ticktext is not None:
+        return len(axis.ticktext)
+    names: set[str] = set()
+    for trace in drawn.data:
+        if "y" in trace and trace.y is not None and (trace.yaxis or "y") == axis.plotly_name.replace("axis", ""):
+            names.update(value for value in trace.y if isinstance(value, str))
+    return len(names)
+
+
 def enlarged(drawn: go.Figure, size: int = 20) -> go.Figure:
-    """A copy for a projector: type of this many pixels, and the height of whatever holds it."""
-    large, font = go.Figure(drawn), {"size": size}
+    """A copy for a projector: type of this many pixels where that fits, and the height of whatever holds it."""
+    large = go.Figure(drawn)
+    font = {"size": size}
+    tick_size = round(size * 0.9)
+    crowded_size = round(size * 0.75)
     large.update_layout(font=font, legend_font=font, hoverlabel_font=font, height=None, margin_t=2 * size)
     large.update_annotations(font=font)
-    for axis in (*large.select_xaxes(), *large.select_yaxes()):
+    for axis in large.select_xaxes():
         crowded = axis.ticktext is not None and len(axis.ticktext) > 16
-        axis.update(title_font=font, tickfont_size=round(size * (0.75 if crowded else 0.9)))
+        axis.update(title_font=font, tickfont_size=crowded_size if crowded else tick_size)
+    for axis in large.select_yaxes():
+        row_height = _STAGE_HEIGHT / max(_labelled_rows(large, axis), 1)
+        axis.update(title_font=font, tickfont_size=min(tick_size, max(round(row_height / 1.2), _SMALLEST_TYPE)))
     for trace in large.data:
         if "textfont" in trace:
-            small = trace.textfont.size and trace.textfont.size < 14  # its labels are crowded
-            trace.textfont.size = round(size * (0.75 if small else 0.9))
+            crowded = trace.textfont.size is not None and trace.textfont.size < 14
+            trace.textfont.size = crowded_size if crowded else tick_size
         if trace.type == "heatmap":
             trace.colorbar.update(title_font=font, tickfont_size=round(size * 0.8))
     return large

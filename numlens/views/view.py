@@ -78,6 +78,10 @@ class Reading:
     detail: str = ""  # under the value, such as its interval
     hint: str = ""
 
+    def __str__(self) -> str:
+        text = f"{self.label}: {self.value}"
+        return f"{text} ({self.detail})" if self.detail else text
+
 
 @dataclass(frozen=True)
 class Readings:
@@ -87,7 +91,7 @@ class Readings:
     readings: list[Reading]
 
     def __str__(self) -> str:
-        return "; ".join(f"{r.label}: {r.value}{f' ({r.detail})' * bool(r.detail)}" for r in self.readings)
+        return "; ".join(map(str, self.readings))
 
 
 Part = Finding | Origin | Note | Readings | Chart | Table
@@ -110,7 +114,8 @@ def part_html(part: Part, place: int = 0) -> str:
     if isinstance(part, Table):
         return documents.table(label(part.name), part.rows.drop(columns="link", errors="ignore"))  # those need the app
     if isinstance(part, Chart):
-        caption, plot = escape(part.about or part.label), documents.plot(documents.themed(part.to_plain()), place)
+        caption = escape(part.about or part.label)
+        plot = documents.plot(documents.themed(part.to_plain()), place)
         return f"<figure><figcaption>{caption}</figcaption>{plot}</figure>"
     return f'<p class="{type(part).__name__.lower()}">{escape(str(part))}</p>'
 
@@ -127,8 +132,8 @@ class View:
 
     def __str__(self) -> str:
         """All but the figures and tables."""
-        said = (part for part in self.parts if not isinstance(part, Chart | Table))
-        return "\n".join([*map(str, said), *self.problems])
+        sentences = (part for part in self.parts if not isinstance(part, Chart | Table))
+        return "\n".join([*map(str, sentences), *self.problems])
 
     def __add__(self, other: "View") -> "View":
         return View(self.title, self.parts + other.parts, self.link, self.problems + other.problems)
@@ -139,7 +144,8 @@ class View:
     def __getitem__(self, name: str) -> Readings | Chart | Table:
         """The part of this name. Of a figure and its table, which may share one, the figure."""
         named = [part for part in self.parts if isinstance(part, Readings | Chart | Table)]
-        return {part.name: part for part in sorted(named, key=lambda part: not isinstance(part, Table))}[name]
+        tables_first = sorted(named, key=lambda part: not isinstance(part, Table))
+        return {part.name: part for part in tables_first}[name]
 
     def only(self, *kinds: type) -> "View":
         """The parts of these kinds, for a page that draws them in different places."""
@@ -170,17 +176,20 @@ class View:
     def panels(self) -> list[Panel]:
         """Each figure, under the finding and the origins that last came before it; then the first finding alone."""
         panels: list[Panel] = []
-        sentence, used = "", False
+        sentence = ""
+        sentence_is_used = False
         origins: list[Origin] = []
         for before, part in zip([None, *self.parts], self.parts, strict=False):
             if isinstance(part, Finding):
-                sentence, used = part.sentence, False
+                sentence = part.sentence
+                sentence_is_used = False
             elif isinstance(part, Origin):
                 origins = [*origins, part] if isinstance(before, Origin) else [part]
-                sentence = "" if used else sentence  # a new result, which the old finding says nothing about
+                if sentence_is_used:  # this begins a new result, which the old finding says nothing about
+                    sentence = ""
             elif isinstance(part, Chart):
                 panels.append(Panel(part.about or sentence or part.label, origins or self.origins[:1], part))
-                used = True
+                sentence_is_used = True
         if self.sentence:
             panels.append(Panel(self.sentence, panels[0].origins if panels else self.origins, None))
         return panels
@@ -207,7 +216,7 @@ class View:
         """One table, or all, each under a comment with its name. They need the booktabs package."""
         if name is not None and name not in self.tables:
             raise InputError(f"This view has no table {name[:40]!r}. It has: {', '.join(self.tables) or 'none'}.")
-        return "\n".join(f"% {own}\n{latex.table(rows)}" for own, rows in self.tables.items() if name in (None, own))
+        return "\n".join(f"% {key}\n{latex.table(rows)}" for key, rows in self.tables.items() if name in (None, key))
 
     def save(self, path: str | Path) -> Path:
         """Write `html()` to a file. Another file of that name is kept, as NAME-earlier-1 and so on."""

@@ -72,7 +72,10 @@ def test_pin_reorder_save_open_and_play_without_a_model(page, bare_app, tmp_path
     page.goto((tmp_path / "saved.html").as_uri())
     page.keyboard.press("PageDown")
     expect(page.get_by_text(compared)).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("2 of 2", exact=True)).to_be_in_viewport(ratio=1)
     expect(page.locator("section .main-svg").last).to_be_in_viewport(ratio=1)
+    page.keyboard.press("f")
+    page.wait_for_function("() => !!document.fullscreenElement")
 
 
 def test_one_visitors_pins_never_reach_another(page, browser, public_app):
@@ -154,3 +157,46 @@ def test_no_click_tab_save_or_undo_loses_a_slide_or_a_sentence(page, app, letter
         "D",
         "E",
     ]
+
+
+def test_undo_and_redo_go_step_by_step_and_a_replaced_talk_opens_again(page, app, lettered, tmp_path):
+    others = tuple(Slide(f"Slide {letter}", letter, [], None, None) for letter in "XYZ")
+    page.goto(f"{app}/talk")
+    page.get_by_role("button", name="Open", exact=True).click()
+    upload(page, numlens.Talk("Others", others).save(tmp_path / "others.json"))
+    expect_slides(page, "XYZ")
+    page.keyboard.press("Escape")
+    slide_button(page, 1, "Down").click()
+    expect_slides(page, "YXZ")
+    page.get_by_role("button", name="Undo: move a slide").click()
+    expect_slides(page, "XYZ")
+    page.keyboard.press("Control+Shift+Z")
+    expect_slides(page, "YXZ")
+
+    page.locator(".st-key-slide-1 textarea").fill("One line\nand another")
+    page.reload()  # with the caret still in the field
+    expect(page.get_by_role("button", name="Undo: reword a slide")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Play", exact=True).click()
+    expect(finding(page)).to_have_text("One line\nand another", use_inner_text=True)
+    assert finding(page).inner_text() == "One line\nand another"
+
+    page.goto(f"{app}/models?view=saved+work")
+    row = page.get_by_test_id("stHorizontalBlock").filter(has_text="Letters (earlier) · 4 slides, from “A”")
+    row.first.get_by_role("link", name="Open").click()
+    page.get_by_role("button", name="Go on with this talk").click()
+    expect_slides(page, "ABCD")
+    page.get_by_role("button", name="Undo: open a talk").click()
+    expect(page.locator(".st-key-slide-1 textarea")).to_have_value("One line\nand another")
+
+
+def test_a_download_outlasts_the_runs_that_follow_its_click(page, app, lettered):
+    """When a job ends, the page runs twice by itself, and that may be before the browser has fetched the file."""
+    page.goto(f"{app}/talk")
+    expect_slides(page, "ABCD")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save", exact=True).click()
+    for order in ("BACD", "ABCD", "BACD"):
+        slide_button(page, 1, "Down").click()
+        expect_slides(page, order)
+    assert page.request.get(download.value.url).ok

@@ -11,7 +11,7 @@ from numlens.engine import fingerprints, hub
 from numlens.engine.identity import DEFAULT_MODEL, SMALLER_MODEL, Identity
 from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
-from numlens.views.saved import for_model, open_link, opening, stand_in
+from numlens.views.saved import for_model, labels, open_link, opening, stand_in
 
 LARGER, SMALLER = Prompt.named("larger", True), Prompt.named("smaller", True)
 
@@ -76,3 +76,12 @@ def test_a_link_opens_work_on_its_page_under_its_model_and_prompt(store):
     link = open_link(replace(saved, entry=saved.entry.opened_on("Behaviour", "map", view="tipping points")))
     assert (link.page, link.text("map"), link.text("view")) == ("Behaviour", "work-mine", "tipping points")
     assert (link.text("model"), link.text("prompt")) == ("my/model", "smaller")
+
+
+def test_no_two_labels_are_alike(store):
+    for name, second in (("work-1", 10), ("work-2", 20), ("work-3", 20)):
+        store.put(name, made("my/model"))
+        os.utime(store.path(name), (second, second))
+    texts = labels(store.list())
+    assert len(set(texts)) == 5
+    assert ["work-" in text for text in texts] == [False, False, False, True, True]

@@ -1,4 +1,6 @@
 import json
+import random
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +12,7 @@ from typer.testing import CliRunner
 
 import numlens
 from numlens.analyses.talk import talks
+from numlens.analyses.talk.history import History
 from numlens.cli.application import app
 from numlens.core.home import RECORDED
 from numlens.ui import talk_keeping
@@ -132,3 +135,39 @@ def test_visitors_talks_are_apart_and_bounded(talk, fresh_home, monkeypatch):
         talk_keeping.keep(owner, talk)
     assert [len(talk_keeping.current(owner).slides) for owner in ("a", "b", "c", None)] == [3, 0, 3, 0]
     assert list(fresh_home.rglob("*.json")) == []
+
+
+def test_any_run_of_changes_is_undone_and_redone_one_at_a_time(talk, fresh_home):
+    def random_change(present):
+        last = len(present.slides) - 1
+        changes = [talk.with_new_keys(), numlens.Talk(), replace(present, title=str(rng.random()))]
+        if present.slides:
+            index = rng.randint(0, last)
+            changes += 2 * [present.without(index), present.moved(index, rng.randint(0, last))]
+            changes += 2 * [present.worded(index, str(rng.random()))]
+        return rng.choice(changes)
+
+    rng = random.Random(0)
+    talk = replace(talk, slides=tuple(replace(slide, figure=None) for slide in talk.slides))
+    states = [numlens.Talk()]
+    for _ in range(40):
+        changed = talk_keeping.change(None, "change", random_change)
+        if not changed.is_same(states[-1]):
+            states.append(changed)
+    assert len(states) > 20
+    for step, expected in ((History.undo, [*states[-2::-1], states[0]]), (History.redo, [*states[1:], states[-1]])):
+        for state in expected:
+            talk_keeping.travel(None, step)
+            assert numlens.Talk.current().is_same(state)
+
+    talk_keeping.travel(None, History.undo)
+    talk_keeping.change(None, "retitle", lambda present: replace(present, title="Another way"))
+    assert talk_keeping.history(None).undone == []
+
+
+def test_undo_keeps_what_another_program_has_written_since(talk):
+    first, second, third = talk.slides
+    after = talk.without(0)
+    since = after.worded(0, "Reworded").without(1).pinned(numlens.Tour().error().view())
+    assert since.undoing(talk, after).slides == (first, replace(second, sentence="Reworded"), since.slides[-1])
+    assert third not in since.undoing(talk, after).slides

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 def presenter_of(link: Link) -> Presenter[Any, Any]:
-    found: Presenter[Any, Any] = import_module(f"numlens.analyses.{link.name}.page").PRESENTER
-    return found
+    presenter: Presenter[Any, Any] = import_module(f"numlens.analyses.{link.name}.page").PRESENTER
+    return presenter
 
 
 def open_view(link: Link | str, model: "Model | str | None" = None) -> View:
@@ -24,9 +24,13 @@ def open_view(link: Link | str, model: "Model | str | None" = None) -> View:
     `model` takes the place of the link's. One that is not on this machine leaves the recorded results, marked so.
     """
     link = Link.read(link) if isinstance(link, str) else link
-    if model is not None:
-        link = link.choosing(model=model if isinstance(model, str) else model.called)
-    presenter, models = presenter_of(link), Models() if model is None or isinstance(model, str) else Models(model)
+    models = Models()
+    if isinstance(model, str):
+        link = link.choosing(model=model)
+    elif model is not None:
+        link = link.choosing(model=model.called)
+        models = Models(model)
+    presenter = presenter_of(link)
     return replace(presenter.show(presenter.options.read(link), models), link=link)
 
 

@@ -49,20 +49,23 @@ def listing(
 ) -> None:
     if context.invoked_subcommand:
         return
-    from numlens.analyses.models.page import list_saved
+    from numlens.analyses.models.saved import list_saved
+    from numlens.views.saved import open_link
 
-    found = list_saved(recorded)
+    work = list_saved(recorded)
     if json:
-        print_json({"saved": [one.row() | {"path": str(one.path)} for one in found]})
+        print_json(
+            {"saved": [piece.row() | {"path": str(piece.path), "link": str(open_link(piece))} for piece in work]}
+        )
     else:
-        print(found.view().sentence)
-        print_table(one.row() for one in found)
+        print(work.view().sentence)
+        print_table(piece.row() for piece in work)
 
 
 @saved.command()
 def rename(name: Name, title: str, kind: Kind = None) -> None:
     """Give saved work a title. Its name, and so its links, keep working."""
-    from numlens.analyses.models.page import rename_saved
+    from numlens.analyses.models.saved import rename_saved
 
     rename_saved(name, title, kind)
 
@@ -70,6 +73,6 @@ def rename(name: Name, title: str, kind: Kind = None) -> None:
 @saved.command()
 def delete(name: Name, kind: Kind = None) -> None:
     """Delete saved work for good."""
-    from numlens.analyses.models.page import delete_saved
+    from numlens.analyses.models.saved import delete_saved
 
     delete_saved(name, kind)

@@ -1,4 +1,4 @@
-"""The models that NumLens uses: which are on this machine, how large, and prepared for which prompts. No torch."""
+"""The models that NumLens uses: which are on this machine, how large, and prepared for which prompts."""
 
 import json
 from collections.abc import Iterable
@@ -21,11 +21,14 @@ from numlens.engine.identity import (
     SMALLER_MODEL,
     YEARS_MODEL,
     hub_name,
+    memory_needed,
+    shipped,
 )
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 from numlens.task.prompts import TEMPLATES, Prompt
 from numlens.task.provenance import Provenance
+from numlens.views import presenter
 
 Kind = Literal["language", "embedder", "media"]
 
@@ -57,11 +60,32 @@ class Stocked:
 
 
 class Inventory(list[Stocked], Result):
-    shown_by = "models.page:inventory_view"
+    shown_by = "models.view:inventory_view"
 
 
 def gigabytes(size: float) -> str:
-    return f"{size / 1e9:.{1 + (size < 1e9)}f} GB"
+    decimals = 2 if size < 1e9 else 1
+    return f"{size / 1e9:.{decimals}f} GB"
+
+
+def memory_to_load(name: str, parameters: float) -> tuple[float, str]:
+    """The bytes that a language model takes here, and the dtype that it would compute in. This imports torch."""
+    from numlens.engine import hardware
+
+    requested = presenter.hardware()
+    device, _ = hardware.device_and_why(requested.get("device"))
+    dtype = hardware.choose_dtype(device, requested.get("dtype"))
+    if (device, dtype) == ("cpu", "float32") and _stays_in_16_bits(name, hardware.fits(parameters, device, dtype)):
+        return memory_needed(parameters, "bfloat16"), dtype
+    return memory_needed(parameters, dtype), dtype
+
+
+def _stays_in_16_bits(name: str, fits_widened: bool) -> bool:
+    """Under float32 on a CPU, as `numlens.load` decides it. All the listed models were published in 16 bits."""
+    checkpoint = hub.find(name)
+    if checkpoint and checkpoint.stored_in is None:
+        return False
+    return shipped(name) is not None or not fits_widened
 
 
 def _known(others: Iterable[str]) -> dict[str, tuple[Kind, str]]:
@@ -82,10 +106,28 @@ def _prepared(checkpoint: hub.Checkpoint) -> tuple[str, ...]:
 
 def _is_language_model(name: str) -> bool:
     with suppress(ModelError, OSError, ValueError):
-        if checkpoint := hub.find(name):
+        checkpoint = hub.find(name)
+        if checkpoint:
             kinds = json.loads((checkpoint.folder / "config.json").read_bytes()).get("architectures") or ()
             return any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds)
     return False
+
+
+def _stocked(name: str, kind: Kind, role: str, cached_size: int | None) -> Stocked:
+    if kind == "media":
+        return Stocked(name, kind, role, cached_size if defaults.is_here(name) else None, None)
+    checkpoint = hub.find(name, embedder=kind == "embedder")
+    if checkpoint is None:
+        return _absent(name, kind, role)
+    disk = cached_size or checkpoint.size
+    if kind == "embedder":
+        return Stocked(name, kind, role, disk, None)
+    return Stocked(name, kind, role, disk, checkpoint.parameters, _prepared(checkpoint))
+
+
+def _absent(name: str, kind: Kind, role: str) -> Stocked:
+    parameters = LISTED_MODELS[name] * 1e9 if name in LISTED_MODELS else None
+    return Stocked(name, kind, role, None, parameters)
 
 
 def list_models(others: Iterable[str] = ()) -> Inventory:
@@ -94,21 +136,14 @@ def list_models(others: Iterable[str] = ()) -> Inventory:
     with suppress(CacheNotFound):
         sizes = {repo.repo_id: repo.size_on_disk for repo in scan_cache_dir().repos if repo.repo_type == "model"}
     downloaded = filter(_is_language_model, sorted(sizes.keys() - _known(()).keys()))
-    found = Inventory()
-    for name, (kind, role) in _known(() if home.public() else [*others, *downloaded]).items():
-        checkpoint = disk = None
-        with suppress(ModelError):  # a bad name or damaged files: loading it says which
-            if kind == "media":
-                disk = sizes.get(name) if defaults.is_here(name) else None
-            elif checkpoint := hub.find(name, embedder=kind == "embedder"):
-                disk = sizes.get(name) or checkpoint.size
-        if kind != "language":
-            found.append(Stocked(name, kind, role, disk, None))
-        elif checkpoint:
-            found.append(Stocked(name, kind, role, disk, checkpoint.parameters, _prepared(checkpoint)))
-        else:
-            found.append(Stocked(name, kind, role, None, LISTED_MODELS.get(name, 0) * 1e9 or None))
-    return found
+    users_models = [] if home.public() else [*others, *downloaded]
+    models = Inventory()
+    for name, (kind, role) in _known(users_models).items():
+        try:
+            models.append(_stocked(name, kind, role, sizes.get(name)))
+        except ModelError:  # a bad name or damaged files: loading it says which
+            models.append(_absent(name, kind, role))
+    return models
 
 
 def download(model: Stocked, progress: Progress = silent) -> None:

@@ -2,41 +2,54 @@
 
 import plotly.graph_objects as go
 
-from numlens.analyses.talk.talks import Slide, Talk
+from numlens.analyses.talk.talks import CURRENT, TALKS, Slide, Talk
 from numlens.prose import counted
 from numlens.views.options import Options
-from numlens.views.presenter import Presenter, call
+from numlens.views.presenter import Models, Presenter, call
 from numlens.views.view import Chart, Finding, Part, View
 
 
 class TalkOptions(Options):
     page = "Talk"
     slide: int | None = None  # on stage, counted from 1; past either end it is that end
+    saved: str = CURRENT  # the name of a talk that was replaced; by default the one in progress
+
+    @property
+    def is_current(self) -> bool:
+        return self.saved in (CURRENT, "")
 
 
 def slide_parts(slide: Slide, number: int) -> list[Part]:
-    figure = [Chart(f"slide-{number}", go.Figure(slide.figure), slide.sentence)] if slide.figure else []
-    return [*slide.origins, *figure]
+    parts: list[Part] = list(slide.origins)
+    if slide.figure:
+        parts.append(Chart(f"slide-{number}", go.Figure(slide.figure), slide.sentence))
+    return parts
 
 
 def talk_view(talk: Talk, slide: int | None = None) -> View:
     """All the slides, or the one of this number."""
-    if slide is not None and talk.slides:
-        shown = talk.slides[(slide := min(max(slide, 1), len(talk.slides))) - 1]
-        return View("Talk", [Finding(shown.sentence), *slide_parts(shown, slide)])
-    size = f"This talk has {counted(len(talk.slides), 'slide')}." if talk.slides else "Nothing is pinned yet."
-    return View(
-        "Talk", [Finding(size), *(part for i, one in enumerate(talk.slides, 1) for part in slide_parts(one, i))]
-    )
+    if not talk.slides:
+        return View("Talk", [Finding("Nothing is pinned yet.")])
+    if slide is not None:
+        number = min(max(slide, 1), len(talk.slides))
+        shown = talk.slides[number - 1]
+        return View("Talk", [Finding(shown.sentence), *slide_parts(shown, number)])
+    view = View("Talk", [Finding(f"This talk has {counted(len(talk.slides), 'slide')}.")])
+    for number, shown in enumerate(talk.slides, 1):
+        view.parts += slide_parts(shown, number)
+    return view
+
+
+def compute(options: TalkOptions, models: Models) -> Talk:
+    return Talk.current() if options.is_current else TALKS.require(options.saved).load()
 
 
 def script(options: TalkOptions) -> list[str]:
-    return [
-        "talk = numlens.Talk.current()  # or numlens.Talk.load(file)",
-        f"view = {call('talk.view', slide=options.slide)}",
-    ]
+    if options.is_current:
+        loading = "talk = numlens.Talk.current()  # or numlens.Talk.load(file)"
+    else:
+        loading = f"talk = {call('numlens.Talk.load', options.saved)}"
+    return [loading, f"view = {call('talk.view', slide=options.slide)}"]
 
 
-PRESENTER = Presenter(
-    TalkOptions, lambda *_: Talk.current(), lambda options, talk: talk.view(slide=options.slide), script
-)
+PRESENTER = Presenter(TalkOptions, compute, lambda options, talk: talk.view(slide=options.slide), script)

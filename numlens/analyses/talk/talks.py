@@ -1,6 +1,7 @@
 """A talk: pinned figures in a sequence. Its file holds the figures themselves, so it plays without a model."""
 
 import re
+import textwrap
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -53,11 +54,15 @@ class Slide:
             paths |= folders.paths_among(chain.from_iterable(Link.read(self.link).query.values()))
         return paths
 
-    def html(self, place: int) -> str:
-        plot = ""
+    def html(self, place: int, count: int) -> str:
+        """As slide `place`, from 0, of `count`."""
+        parts = [part_html(Finding(self.sentence))]
         if self.figure:
-            plot = f'<div class="figure">{documents.plot(style.enlarged(documents.themed(self.figure)), place)}</div>'
-        return f"<section>{part_html(Finding(self.sentence))}{plot}{''.join(map(part_html, self.origins))}</section>"
+            plot = documents.plot(style.enlarged(documents.themed(self.figure)), place)
+            parts.append(f'<div class="figure">{plot}</div>')
+        parts += map(part_html, self.origins)
+        parts.append(f'<div class="number">{place + 1} of {count}</div>')
+        return f"<section>{''.join(parts)}</section>"
 
     def check(self) -> None:
         """Raise `ValueError` or `TypeError` unless it can be shown, and shown without a request."""
@@ -88,7 +93,8 @@ class Talk(Result):
         named = {panel.chart.name if panel.chart else "finding": panel for panel in view.panels}
         if not named:
             raise InputError("This view has no figure or finding to pin.")
-        if (name := figure or next(iter(named))) not in named:
+        name = figure or next(iter(named))
+        if name not in named:
             raise InputError(f"This view has no figure {name!r}. Choose from: {', '.join(named)}.")
         if len(self.slides) >= MAX_SLIDES:
             raise InputError(f"A talk has at most {MAX_SLIDES} slides. Remove one first.")
@@ -104,46 +110,64 @@ class Talk(Result):
         return replace(self, slides=self.slides[:index] + self.slides[index + 1 :])
 
     def moved(self, index: int, to: int) -> "Talk":
-        others, to = self.without(index).slides, max(to, 0)
+        others = self.without(index).slides
+        to = max(to, 0)
         return replace(self, slides=(*others[:to], self.slides[index], *others[to:]))
 
     def worded(self, index: int, sentence: str) -> "Talk":
         """With the speaker's own sentence on one slide."""
-        if len(sentence := sentence.strip()) > MAX_CHARACTERS:
+        sentence = sentence.strip()
+        if len(sentence) > MAX_CHARACTERS:
             raise InputError(f"A slide's sentence has at most {MAX_CHARACTERS} characters. Shorten it.")
-        slides = (
-            replace(slide, sentence=sentence) if i == self._place(index) else slide
-            for i, slide in enumerate(self.slides)
-        )
+        index = self._place(index)
+        slides = list(self.slides)
+        slides[index] = replace(slides[index], sentence=sentence)
         return replace(self, slides=tuple(slides))
+
+    @property
+    def _keys(self) -> list[str]:
+        return [slide.key for slide in self.slides]
 
     def index(self, key: str) -> int:
         """Where the slide with this key is now."""
-        if key not in (keys := [slide.key for slide in self.slides]):
+        if key not in self._keys:
             raise InputError("That slide is no longer in the talk: it was removed in another tab.")
-        return keys.index(key)
+        return self._keys.index(key)
+
+    def is_same(self, other: "Talk") -> bool:
+        """Equal, and with the same keys."""
+        return self._keys == other._keys and self == other
+
+    def with_new_keys(self) -> "Talk":
+        """Its slides are new to every tab, even if this is the talk in progress as it was saved."""
+        return replace(self, slides=tuple(replace(slide, key=uuid4().hex) for slide in self.slides))
 
     def undoing(self, before: "Talk", after: "Talk") -> "Talk":
-        """Without the slides that a change added, and with those that it took. What was done since is kept."""
-        added = {slide.key for slide in after.slides} - {slide.key for slide in before.slides}
-        slides = [slide for slide in self.slides if slide.key not in added]
-        present = {slide.key for slide in (*slides, *after.slides)}
-        for index, slide in enumerate(before.slides):
-            if slide.key not in present:
-                slides.insert(index, slide)
+        """As it was before a change. What another program has added, removed or reworded since then is kept."""
+        now = {slide.key: slide for slide in self.slides}
+        left_by_change = {slide.key: slide for slide in after.slides}
+        slides = []
+        for slide in before.slides:
+            if now.get(slide.key) == left_by_change.get(slide.key):
+                slides.append(slide)
+            elif slide.key in now:
+                slides.append(now[slide.key])
+        known = {*before._keys, *after._keys}
+        slides += [slide for slide in self.slides if slide.key not in known]
         if len(slides) > MAX_SLIDES:
             raise InputError(f"A talk has at most {MAX_SLIDES} slides. Remove some first.")
         return Talk(before.title if self.title == after.title else self.title, tuple(slides))
 
     def html(self) -> str:
         """One page that plays in any browser, without NumLens or a network. Models' folders lose their paths."""
-        slides = "".join(slide.html(place) for place, slide in enumerate(self.slides))
+        slides = "".join(slide.html(place, len(self.slides)) for place, slide in enumerate(self.slides))
         paths = {path for slide in self.slides for path in slide.paths}
         body = folders.without_paths(slides, paths) + documents.SLIDE_KEYS
         return documents.document(self.title, body, any(slide.figure for slide in self.slides))
 
     def to_bytes(self) -> bytes:
-        if len(data := files.to_json("talk", self)) > MAX_BYTES:
+        data = files.to_json("talk", self)
+        if len(data) > MAX_BYTES:
             raise InputError(f"A talk holds at most {MAX_BYTES / 1e6:.0f} MB. Remove a slide first.")
         return data
 
@@ -175,7 +199,8 @@ class Talk(Result):
         Another file of that name is kept, as NAME-earlier-1 and so on.
         """
         path = files.require_new(Path(path), again=True)
-        files.write_keeping(path, self.html().encode() if path.suffix.lower() in (".html", ".htm") else self.to_bytes())
+        is_html = path.suffix.lower() in (".html", ".htm")
+        files.write_keeping(path, self.html().encode() if is_html else self.to_bytes())
         return path
 
     @classmethod
@@ -186,7 +211,8 @@ class Talk(Result):
     @classmethod
     def current(cls) -> "Talk":
         """The one in progress on the Talk page."""
-        return TALKS.open(path) if (path := TALKS.path(CURRENT)).exists() else cls()
+        path = TALKS.path(CURRENT)
+        return TALKS.open(path) if path.exists() else cls()
 
 
 @dataclass(frozen=True)
@@ -197,10 +223,15 @@ class _File:
     slides: tuple[Slide, ...]
 
 
-TALKS = Store(
-    "talk",
-    "talks",
-    "{}.json",
-    lambda path: Talk.from_bytes(files.read(path), path.name),
-    lambda talk: Entry(talk.title, size=counted(len(talk.slides), "slide")),
-)
+def _read(path: Path) -> Talk:
+    return Talk.from_bytes(files.read(path), path.name)
+
+
+def _entry(talk: Talk) -> Entry:
+    size = counted(len(talk.slides), "slide")
+    if talk.slides:
+        size += f", from “{textwrap.shorten(talk.slides[0].sentence, 50, placeholder='…')}”"
+    return Entry(talk.title, size=size).opened_on("Talk", "saved")
+
+
+TALKS = Store("talk", "talks", "{}.json", _read, _entry)
