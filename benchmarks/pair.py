@@ -133,7 +133,9 @@ def alone(session: Session) -> Iterator[Row]:
 def tipping(session: Session) -> Iterator[Row]:
     """A search asks about as many numerals as it needs, so its time is scaled to twelve."""
     model = session.model
-    new_pairs, searches, token_ratios = [], [], []
+    new_pairs = []
+    searches = []
+    token_ratios = []
     for pair in session.fresh(session.slow_rounds):
         pair_seconds, pair_tokens, _ = floor.counted(model, partial(numlens.compare, model, *texts(pair)))
         seconds, tokens, result = floor.counted(model, partial(numlens.tipping_point, model, *texts(pair)))

@@ -137,7 +137,8 @@ class Peer:
     def one_batch(self, questions: Sequence[Question], opening: Examples) -> list[float]:
         """The four sequences' ends together, after the cached opening."""
         skip = min(common_length(opening.ids, question.prompt_ids) for question in questions)
-        sequences, starts = [], []
+        sequences = []
+        starts = []
         for question in questions:
             for answer in question.answer_ids:
                 sequences.append(question.prompt_ids[skip:] + answer[:-1])

@@ -62,7 +62,8 @@ def scratch_home(cache: bool = False) -> Iterator[Path]:
 
 
 def hardware_line(model: Model) -> str:
-    identity, cpus = model.identity, Path("/proc/cpuinfo")
+    identity = model.identity
+    cpus = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", cpus.read_text()) if cpus.exists() else None
     gpu = f"{torch.cuda.get_device_name(identity.device)}; " if identity.device.startswith("cuda") else ""
     return (
@@ -96,8 +97,9 @@ class Session:
     @cached_property
     def subspaces(self) -> numlens.Subspaces:
         """The prepared ones or, without any, untrained ones at the middle layer, which take as long to apply."""
-        if found := find_subspaces(Provenance(self.model.identity, self.prompt)):
-            return found
+        prepared = find_subspaces(Provenance(self.model.identity, self.prompt))
+        if prepared:
+            return prepared
         plan = numlens.Plan(usual_layer(self.model, self.prompt), families=FEWEST_FAMILIES, steps=0)
         return fit(Lab(self.model, self.prompt, [Place(plan.layer, plan.token)]), plan)
 
@@ -106,7 +108,8 @@ class Session:
 
     def agreed(self, peer: str, theirs: Sequence[float], ours: Sequence[float], slack: float = 0) -> float:
         """The largest difference, which must be within the two sides' noise."""
-        difference, allowed = float(np.abs(np.subtract(theirs, ours)).max()), 2 * self.opened.identity.noise + slack
+        difference = float(np.abs(np.subtract(theirs, ours)).max())
+        allowed = 2 * self.opened.identity.noise + slack
         if not difference <= allowed:
             raise Disagreement(f"{peer} differs from NumLens by {difference:.4f} nats; the limit is {allowed:g}.")
         return difference

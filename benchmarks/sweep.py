@@ -19,8 +19,11 @@ _WORK = "A sweep, for each pair"
 
 
 def rows(session: Session) -> Iterator[Row]:
-    model, count = session.model, session.sweep_pairs
-    ours, floors, lengths = [], [], []
+    model = session.model
+    count = session.sweep_pairs
+    ours = []
+    floors = []
+    lengths = []
     for _ in range(session.slow_rounds):
         pairs = session.fresh(count)
         seconds, tokens, _ = floor.counted(model, partial(numlens.sweep, model, map(texts, pairs)))
@@ -50,7 +53,8 @@ def against_harness(session: Session) -> Iterator[Row]:
     """Both sides run the same pairs. The harness scores one terminator, so that is a line break for any model."""
     from lm_eval.models.huggingface import HFLM
 
-    model, pairs = session.model, session.fresh(session.harness_pairs)
+    model = session.model
+    pairs = session.fresh(session.harness_pairs)
     prompt = replace(session.prompt, terminator="\n")
     batch = 16 if model.identity.device == "cpu" else 64
     harness = HFLM(twin(model), tokenizer=own_tokenizer(model), batch_size=batch)

@@ -3,13 +3,13 @@
 import resource
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from statistics import median
 
 import numlens
 from benchmarks.browser import serving
 from benchmarks.session import Session, texts, timed
-from benchmarks.table import Row
+from benchmarks.table import Row, ratio_row
 from benchmarks.visitors import visit, wait_for_model
 from numlens.core import home
 from numlens.engine.startup_model import OPENING_MEMORY
@@ -23,17 +23,18 @@ _EVERY_PANEL = {
 
 
 def peak_bytes(of: int) -> int:
-    return resource.getrusage(of).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(of).ru_maxrss * unit
 
 
 def memory(session: Session) -> Iterator[Row]:
-    """Of a server of its own, which ends before this process loads the model."""
+    """The peak of a server of its own, which ends before this process loads the model."""
     with serving(session.opened, home.folder() / "engine.jsonl") as port:
         wait_for_model(port)
         seen = visit(port, _EVERY_PANEL)
     size = "; ".join([f"loading, and one pair with {counted(seen.figures, 'figure')}", *seen.alerts])
-    peak, target = peak_bytes(resource.RUSAGE_CHILDREN) / 1e9, OPENING_MEMORY / 1e9
-    yield Row("The app's peak memory", None, size, value=peak, unit="GB", target=("at most", target))
+    peak = peak_bytes(resource.RUSAGE_CHILDREN) / 1e9
+    yield Row("The app's peak memory", None, size, value=peak, unit="GB", target=("at most", OPENING_MEMORY / 1e9))
 
 
 def tiles(session: Session) -> Iterator[Row]:
@@ -43,13 +44,18 @@ def tiles(session: Session) -> Iterator[Row]:
         yield Row(_TILED, None, "only for float32 on a CPU, with weights that were published in 16 bits")
         return
     other = numlens.load(model.called, device="cpu", dtype="float32", compact=not model.compact)
-    ways = (model, other) if model.compact else (other, model)
-    rounds = []
+    narrow, wide = (model, other) if model.compact else (other, model)
+    narrow_times = []
+    wide_times = []
+    differences = []
     for pair in session.fresh(session.rounds + 1):
-        (narrow, ours), (wide, theirs) = (timed(partial(numlens.compare, way, *texts(pair))) for way in ways)
-        rounds.append((narrow, wide, narrow / wide, session.agreed("float32", [theirs.margin], [ours.margin])))
+        narrow_seconds, ours = timed(partial(numlens.compare, narrow, *texts(pair)))
+        wide_seconds, theirs = timed(partial(numlens.compare, wide, *texts(pair)))
+        narrow_times.append(narrow_seconds)
+        wide_times.append(wide_seconds)
+        differences.append(session.agreed("float32", [theirs.margin], [ours.margin]))
     other.drop_weights()
-    *times, differences = zip(*rounds[1:], strict=True)  # the first also reads the prompt's opening
-    narrow, wide, ratio = map(median, times)
     size = f"median of {session.rounds}"
-    yield Row(_TILED, narrow, size, "float32 weights", wide, ratio, "×", ("at most", 1.25), max(differences))
+    # The first round also reads the prompt's opening.
+    row = ratio_row(_TILED, narrow_times[1:], "float32 weights", wide_times[1:], size, target=("at most", 1.25))
+    yield replace(row, disagreement=max(differences))

@@ -45,7 +45,7 @@ def seen_keys(mask: Any, row: int, key: Tensor) -> Tensor:
 
 def pattern(query: Tensor, key: Tensor, row: int, seen: Tensor, scale: float | None, cap: float | None) -> Tensor:
     """(heads, seen keys). `query` and `key` are (1, heads, tokens, head size), and heads may share their keys."""
-    groups, size = key.shape[1], key.shape[3]
+    _, groups, _, size = key.shape
     with torch.no_grad():
         own_query = query[0, :, row].float().reshape(groups, -1, size)
         scores = (own_query @ key[0].index_select(1, seen).float().mT).flatten(0, 1)

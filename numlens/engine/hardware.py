@@ -17,26 +17,41 @@ _DTYPE_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 def devices() -> list[str]:
     """The names that torch takes here."""
-    present = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count() * torch.cuda.is_available()))]
-    return present + ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
+    names = ["cpu"]
+    if torch.cuda.is_available():
+        names += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        names.append("cuda")
+    if torch.backends.mps.is_available():
+        names.append("mps")
+    return names
+
+
+def _require_device(requested: str) -> str:
+    name = requested.lower()
+    is_gpu = name.startswith("cuda")
+    if name not in devices():
+        fault = cuda.fault() if is_gpu else None
+        why = f" {fault}" if fault else ""
+        raise ModelError(f"This machine has no device {requested!r}.{why} Choose from: {', '.join(devices())}.")
+    fault = cuda.fault(name) if is_gpu else None
+    if fault:
+        raise ModelError(fault)
+    return name
 
 
 def device_and_why(requested: str | None = None) -> tuple[str, str]:
     """CUDA is the default where it works. A GPU that torch cannot use is refused if asked for, and else warned of."""
     if requested not in (None, "auto"):
-        name = str(requested).lower()
-        if name not in devices():
-            why = f" {fault}" if name.startswith("cuda") and (fault := cuda.fault()) else ""
-            raise ModelError(f"This machine has no device {requested!r}.{why} Choose from: {', '.join(devices())}.")
-        if name.startswith("cuda") and (fault := cuda.fault(name)):
-            raise ModelError(fault)
-        return name, "It was asked for."
-    if fault := cuda.fault():
+        return _require_device(str(requested)), "It was asked for."
+    fault = cuda.fault()
+    if fault:
         return "cpu", fault
     if torch.cuda.is_available():
         return "cuda", "torch finds a GPU, and has kernels for it."
-    apple = " Apple's GPU is used on request: --device mps." * torch.backends.mps.is_available()
-    return "cpu", f"No NVIDIA GPU is in sight.{apple}"
+    why = "No NVIDIA GPU is in sight."
+    if torch.backends.mps.is_available():
+        why += " Apple's GPU is used on request: --device mps."
+    return "cpu", why
 
 
 def choose_device(requested: str | None = None) -> str:
@@ -64,8 +79,12 @@ def choose_device_for(
     device = choose_device(requested)
     if requested not in (None, "auto") or device == "cpu":
         return device
-    needed, free = memory_needed(parameters, choose_dtype(device, dtype)), (room or free_memory)(device)
-    if needed <= free or not fits(parameters, "cpu", "bfloat16" if narrow else choose_dtype("cpu", dtype)):
+    needed = memory_needed(parameters, choose_dtype(device, dtype))
+    free = room(device) if room else free_memory(device)
+    if needed <= free:
+        return device
+    held_on_cpu = "bfloat16" if narrow else choose_dtype("cpu", dtype)
+    if not fits(parameters, "cpu", held_on_cpu):  # loading then says that it fits nowhere
         return device
     warnings.warn(
         f"{name} runs on the CPU: it needs about {needed / 1e9:.1f} GB on the GPU, which has {free / 1e9:.1f} GB free.",
@@ -118,7 +137,8 @@ def fits(parameters: float, device: str, dtype: str) -> bool:
 
 
 def require_memory(name: str, parameters: float, device: str, dtype: str) -> None:
-    needed, free = memory_needed(parameters, dtype), free_memory(device)
+    needed = memory_needed(parameters, dtype)
+    free = free_memory(device)
     if needed > free:
         halved = ", use --dtype bfloat16 (half the size)" if dtype == "float32" else ""
         raise ModelError(

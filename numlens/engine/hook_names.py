@@ -27,13 +27,19 @@ class Place:
 
 
 def find_place(hook: str) -> Place | None:
-    if match := re.fullmatch(r"blocks\.(\d{1,4})\.(.*)", hook.strip()):
-        return next((Place(int(match[1]), where) for where, names in _NAMES.items() if match[2] in names), None)
+    match = re.fullmatch(r"blocks\.(\d{1,4})\.(.*)", hook.strip())
+    if match is None:
+        return None
+    layer, name = match.groups()
+    for where, names in _NAMES.items():
+        if name in names:
+            return Place(int(layer), where)
     return None
 
 
 def read_place(hook: str) -> Place:
-    if (place := find_place(hook)) is None:
+    place = find_place(hook)
+    if place is None:
         raise InputError(
             f"Unknown hook {hook[:60]!r} for an edit. Write blocks.LAYER. and then one of: "
             f"{', '.join(names[0] for names in _NAMES.values())}. For any other, hook model.bridge()."

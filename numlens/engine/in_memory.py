@@ -21,6 +21,8 @@ from numlens.errors import ModelError
 
 
 class UserNetwork:
+    """What the user gave to `load`, checked, with the device and dtype that it will run in."""
+
     def __init__(self, given: Any, tokenizer: Any, device: str | None, dtype: str | None, compact: bool | None) -> None:
         self._bridge = given if isinstance(given, nn.Module) and hasattr(given, "run_with_hooks") else None
         held = given if self._bridge is None else getattr(given, "original_model", given)
@@ -47,9 +49,9 @@ class UserNetwork:
             raise ModelError(f"{name} needs its transformers tokenizer: numlens.load(network, tokenizer=tokenizer).")
 
         # Norms in float32 beside narrower matrices are a compact model's.
-        own = next((weight for weight in weights if weight.ndim == 1), weights[0]).dtype
+        computes_in = next((weight for weight in weights if weight.ndim == 1), weights[0]).dtype
         self.device = hardware.choose_device(device or str(weights[0].device).replace("mps:0", "mps"))
-        self.dtype = hardware.choose_dtype(self.device, dtype or str(own).removeprefix("torch."))
+        self.dtype = hardware.choose_dtype(self.device, dtype or str(computes_in).removeprefix("torch."))
         narrow = any(weight.itemsize == 2 for weight in weights)
         may_stay_narrow = compact is not False and not self._adapted  # some adapters read their layer's weight
         self._compact = narrow and (self.device, self.dtype) == ("cpu", "float32") and may_stay_narrow
@@ -68,7 +70,7 @@ class UserNetwork:
         return [merging.switches(layer) for layer in self._adapted]
 
     def read(self) -> tuple[Loaded, bool]:
-        """And whether the user's code runs in it. The network's own hooks come along. A bridge's stay with it."""
+        """The tapped copy, and whether the user's code runs in it. A network's hooks come along, but no bridge's."""
         with explained(self.name, self.device), torch.inference_mode(False):
             network = second_tree(self._network, _frozen, unwrap=self._bridge is not None)
             network = network.to(self.device).eval().requires_grad_(False)
@@ -85,14 +87,16 @@ class UserNetwork:
             if self._bridge is not None:
                 self._require_same_output(loaded)
                 return loaded, False
-        for table, own in zip(tables, hooks, strict=True):
-            table.update(own)
-        return loaded, any(not transformers_internals.only_records(hook) for own in hooks for hook in own.values())
+        for table, saved in zip(tables, hooks, strict=True):
+            table.update(saved)
+        all_hooks = [hook for saved in hooks for hook in saved.values()]
+        return loaded, not all(map(transformers_internals.only_records, all_hooks))
 
     @torch.no_grad()
     def _require_same_output(self, loaded: Loaded) -> None:
         bridge: Any = self._bridge
-        ids, training = torch.tensor([loaded.tokenizer.encode("Is 12 cm more than 3 m?")[0]]), bridge.training
+        ids = torch.tensor([loaded.tokenizer.encode("Is 12 cm more than 3 m?")[0]])
+        training = bridge.training
         try:
             theirs = bridge.eval()(ids.to(bridge.cfg.device))
         finally:

@@ -21,9 +21,11 @@ from torch import Tensor, nn
 if TYPE_CHECKING:
     from numlens.engine.kernel_code import Shape
 
-#: Outputs in a band, and the most inputs in a block. Both sides of a weight must be multiples of the first.
-_BAND, _DEPTH = 64, 128
-#: In one call: their totals for a band should stay in the core's cache.
+#: Outputs in a band. Both sides of a weight must be multiples of this.
+_BAND = 64
+#: The most inputs in a block.
+_DEPTH = 128
+#: The most rows in one call. Their totals for a band should stay in the core's cache.
 _MOST_ROWS = 384
 #: The most that its product may differ from torch's in float64, as a share of that one's length.
 TOLERANCE = 1e-5
@@ -33,26 +35,29 @@ _compiling = threading.Lock()
 @cache
 def _team() -> Any:
     """Runs a function on torch's own threads. Others would compete with those, which spin after each operation."""
-    if run := getattr(ctypes.CDLL(None), "GOMP_parallel", None):
-        run.argtypes, run.restype = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint], None
+    run = getattr(ctypes.CDLL(None), "GOMP_parallel", None)
+    if run:
+        run.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+        run.restype = None
     return run
 
 
 @cache
 def lanes() -> int:
     """Floats in a vector. 0 where there is no kernel: it is for Linux, with AVX2 or AVX-512."""
-    found = {"AVX512": 16, "AVX2": 8}.get(torch.backends.cpu.get_cpu_capability(), 0)
-    if not (found and sys.platform == "linux" and _team()):
+    floats = {"AVX512": 16, "AVX2": 8}.get(torch.backends.cpu.get_cpu_capability(), 0)
+    if not (floats and sys.platform == "linux" and _team()):
         return 0
     from numlens.engine import kernel_code  # llvmlite is installed only there
 
-    return found if kernel_code.permitted() else 0
+    return floats if kernel_code.permitted() else 0
 
 
 def serves(weight: Tensor) -> bool:
     """The first weight of each kind has its kernel compiled, and checked against torch."""
-    whole = all(size and size % _BAND == 0 for size in weight.shape) and 1 in weight.stride()
-    if not (whole and weight.dtype in (torch.bfloat16, torch.float16) and weight.is_cpu and lanes() > 0):
+    has_whole_bands = all(size and size % _BAND == 0 for size in weight.shape) and 1 in weight.stride()
+    is_16_bit = weight.dtype in (torch.bfloat16, torch.float16)
+    if not (has_whole_bands and is_16_bit and weight.is_cpu and lanes() > 0):
         return False
     return _trusted(_shape(weight))
 
@@ -81,7 +86,8 @@ def _shape(weight: Tensor) -> "Shape":
 
 @cache
 def _trusted(shape: "Shape") -> bool:
-    if (error := _error(shape)) > TOLERANCE:
+    error = _error(shape)
+    if error > TOLERANCE:
         warnings.warn(
             f"NumLens's compiled product is off by {error:.1e} on this processor, so a slower one is used. "
             "Please report this, with the output of `numlens doctor`.",
@@ -91,7 +97,7 @@ def _trusted(shape: "Shape") -> bool:
 
 
 def _error(shape: "Shape") -> float:
-    """On several bands and blocks, with each number of rows that has code of its own."""
+    """The worst relative error on several bands and blocks, with each number of rows that has code of its own."""
     random = torch.Generator().manual_seed(0)
     weight = torch.randn(3 * shape.band, 3 * shape.depth, generator=random)
     weight = weight.to(torch.bfloat16 if shape.bfloat else torch.float16)
@@ -109,19 +115,21 @@ def _multiply(rows: Tensor, weight: Tensor) -> Tensor:
     from numlens.engine.kernel_code import compiled
 
     outputs, inputs = weight.shape
-    shape, threads = _shape(weight), torch.get_num_threads()
+    shape = _shape(weight)
+    threads = torch.get_num_threads()
     with _compiling:
         work, _ = compiled(shape)
     padded = nn.functional.pad(rows, (0, 0, 0, -len(rows) % shape.rows)).contiguous()
     # Rows lie across a vector's lanes, two inputs of each, so that one pair of weights multiplies many.
     across = padded.view(torch.int64).unflatten(0, (-1, shape.rows)).mT.contiguous()
-    result, stride = rows.new_empty(len(padded), outputs), weight.stride(int(shape.transposed))
+    result = rows.new_empty(len(padded), outputs)
+    stride = weight.stride(1 if shape.transposed else 0)
     # For each thread, a widened block and a band's totals. torch aligns this for any vector.
     scratch = rows.new_empty(threads, shape.band * (shape.depth + 2 * min(len(padded), _MOST_ROWS)))
     for start in range(0, len(padded), _MOST_ROWS):
         vectors = across[start // shape.rows : (start + _MOST_ROWS) // shape.rows]
         addresses = (tensor.data_ptr() for tensor in (weight, vectors, result[start]))
         # The first and the last are counters: of the outputs that were claimed, and of the threads that began.
-        given = (ctypes.c_int64 * 10)(0, *addresses, outputs, inputs, stride, len(vectors), scratch.data_ptr(), 0)
-        _team()(work, given, threads, 0)
+        arguments = (ctypes.c_int64 * 10)(0, *addresses, outputs, inputs, stride, len(vectors), scratch.data_ptr(), 0)
+        _team()(work, arguments, threads, 0)
     return result[: len(rows)]

@@ -9,10 +9,17 @@ from typing import Any
 
 from llvmlite import binding, ir
 
-_INT, _WORD, _HALF = ir.IntType(64), ir.IntType(32), ir.IntType(16)
-_FLOAT, _POINTER = ir.FloatType(), ir.PointerType()
-#: Weights in a cache line; vectors of rows in a tile; inputs that are multiplied for each line fetched ahead.
-_LINE, _VECTORS, _UNROLLED = 32, 3, 4
+_INT = ir.IntType(64)
+_WORD = ir.IntType(32)
+_HALF = ir.IntType(16)
+_FLOAT = ir.FloatType()
+_POINTER = ir.PointerType()
+#: Weights in a cache line.
+_LINE = 32
+#: Vectors of rows in a tile.
+_VECTORS = 3
+#: Inputs that are multiplied for each line that is fetched ahead.
+_UNROLLED = 4
 
 
 @dataclass(frozen=True)
@@ -45,19 +52,21 @@ class _Writer:
     """Writes the function that each thread runs. Its one argument points at the numbers that `kernel` lists."""
 
     def __init__(self, shape: Shape) -> None:
-        self.shape, self.module, self.vector = shape, ir.Module(), ir.VectorType(_FLOAT, shape.lanes)
+        self.shape = shape
+        self.module = ir.Module()
+        self.vector = ir.VectorType(_FLOAT, shape.lanes)
         function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [_POINTER]), "work")
         self.code = code = ir.IRBuilder(function.append_basic_block())
         self.fma = self._declare(f"llvm.fma.v{shape.lanes}f32", self.vector, *[self.vector] * 3)
         self.prefetch = self._declare("llvm.prefetch.p0", ir.VoidType(), _POINTER, _WORD, _WORD, _WORD)
         self.claimed = function.args[0]
-        given = [code.load(self._at(self.claimed, _INT, i), typ=_INT) for i in range(1, 9)]
-        self.weight, self.rows, self.found = (code.inttoptr(address, _POINTER) for address in given[:3])
-        self.outputs, self.inputs, self.stride, self.vectors = given[3:7]
+        arguments = [code.load(self._at(self.claimed, _INT, i), typ=_INT) for i in range(1, 9)]
+        self.weight, self.rows, self.result = (code.inttoptr(address, _POINTER) for address in arguments[:3])
+        self.outputs, self.inputs, self.stride, self.vectors = arguments[3:7]
         # Each thread takes the next part of the scratch space. Its stack may be too small for that.
         thread = code.atomic_rmw("add", self._at(self.claimed, _INT, 9), _INT(1), "monotonic")
         floats = self._sum(shape.band * shape.depth, (self.vectors, shape.band * shape.lanes))
-        self.widened = self._at(code.inttoptr(given[7], _POINTER), _FLOAT, (thread, floats))
+        self.widened = self._at(code.inttoptr(arguments[7], _POINTER), _FLOAT, (thread, floats))
         self.totals = self._at(self.widened, _FLOAT, shape.band * shape.depth)
         self.sums = {at: code.alloca(self.vector) for at in product(range(shape.outputs), range(_VECTORS))}
         self._bands()
@@ -66,10 +75,13 @@ class _Writer:
         return ir.Function(self.module, ir.FunctionType(returns, takes), name)
 
     def _sum(self, *terms: Any) -> Any:
-        """Of integers and of tuples, which are products."""
-        products = (term if isinstance(term, tuple) else (term,) for term in terms)
-        values = ([_INT(one) if isinstance(one, int) else one for one in factors] for factors in products)
-        return reduce(self.code.add, [reduce(self.code.mul, factors) for factors in values])
+        """The sum of integers and of tuples, which stand for products."""
+        products = []
+        for term in terms:
+            factors = term if isinstance(term, tuple) else (term,)
+            values = [_INT(factor) if isinstance(factor, int) else factor for factor in factors]
+            products.append(reduce(self.code.mul, values))
+        return reduce(self.code.add, products)
 
     def _at(self, start: Any, kind: Any, *terms: Any) -> Any:
         address = self.code.gep(start, [self._sum(*terms)], source_etype=kind)
@@ -78,20 +90,28 @@ class _Writer:
 
     @contextmanager
     def _loop(self, stop: Any, step: int = 1) -> Iterator[Any]:
-        """From 0. The body runs at least once."""
-        code, before = self.code, self.code.block
-        code.branch(body := code.append_basic_block())
+        """A loop from 0, whose body runs at least once."""
+        code = self.code
+        before = code.block
+        body = code.append_basic_block()
+        code.branch(body)
         code.position_at_end(body)
         index = code.phi(_INT)
         index.add_incoming(_INT(0), before)
         yield index
-        index.add_incoming(following := code.add(index, _INT(step)), code.block)
-        code.cbranch(code.icmp_signed("<", following, self._sum(stop)), body, after := code.append_basic_block())
+        following = code.add(index, _INT(step))
+        index.add_incoming(following, code.block)
+        goes_on = code.icmp_signed("<", following, self._sum(stop))
+        after = code.append_basic_block()
+        code.cbranch(goes_on, body, after)
         code.position_at_end(after)
 
     def _bands(self) -> None:
-        code, shape = self.code, self.shape
-        code.branch(claim := code.append_basic_block())
+        """Claim one band of outputs after another, until none is left."""
+        code = self.code
+        shape = self.shape
+        claim = code.append_basic_block()
+        code.branch(claim)
         code.position_at_end(claim)
         band = code.atomic_rmw("add", self.claimed, _INT(shape.band), "monotonic")
         with code.if_then(code.icmp_signed(">=", band, self.outputs)):
@@ -114,10 +134,13 @@ class _Writer:
         return self._at(self.weight, _HALF, (across, self.stride), along)
 
     def _widen(self, block: Any) -> None:
-        """Into `widened`, where an output's weights for two successive inputs are adjacent."""
-        code, shape, (runs, length) = self.code, self.shape, self.shape.block
+        """Widen a block into `widened`, where an output's weights for two successive inputs are adjacent."""
+        code = self.code
+        shape = self.shape
+        runs, length = shape.block
         joined = 2 if shape.transposed else 1  # runs that are read together, and interleaved
-        taken, words = shape.lanes // joined, ir.VectorType(_WORD, shape.lanes)
+        taken = shape.lanes // joined
+        words = ir.VectorType(_WORD, shape.lanes)
         order = words([i // joined + i % joined * taken for i in range(shape.lanes)])
         with self._loop(runs, joined) as run:
             for along in range(0, length, taken):
@@ -132,7 +155,9 @@ class _Writer:
 
     def _tiles(self, start: Any, first: Any, count: int, ahead: Any) -> None:
         """Add the widened block times `count` vectors of rows to the band's totals."""
-        code, shape, sums = self.code, self.shape, {at: one for at, one in self.sums.items() if at[1] < count}
+        code = self.code
+        shape = self.shape
+        sums = {(output, vector): total for (output, vector), total in self.sums.items() if vector < count}
         with self._loop(shape.band, shape.outputs) as tile:
             for total in sums.values():
                 code.store(self.vector(None), total)
@@ -145,19 +170,22 @@ class _Writer:
                 code.store(code.fadd(code.load(at, typ=self.vector), code.load(total)), at)
 
     def _fetch(self, block: Any, line: Any) -> None:
-        code, lines = self.code, _INT(self.shape.block[1] // _LINE)
+        """Prefetch one cache line of a block."""
+        code = self.code
+        lines = _INT(self.shape.block[1] // _LINE)
         at = self._at(block, _HALF, (code.udiv(line, lines), self.stride), (code.urem(line, lines), _LINE))
         code.call(self.prefetch, [at, _WORD(0), _WORD(2), _WORD(1)])  # data, for reading, into the second level
 
     def _multiply(self, tile: Any, step: Any, start: Any, first: Any, count: int) -> None:
         """Two inputs: each of the tile's pairs of weights times each vector of rows."""
-        code, shape = self.code, self.shape
+        code = self.code
+        shape = self.shape
         inputs = (self._sum((self._sum(first, i), self.inputs), start, step) for i in range(count))
         rows = [code.load(self._at(self.rows, _FLOAT, (at, shape.rows)), typ=self.vector, align=4) for at in inputs]
         pairs = ir.VectorType(ir.DoubleType(), shape.rows)  # 64 bits are spread over a vector as they are loaded
         for output in range(shape.outputs):
-            own = self._sum(tile, output)
-            place = ((step, shape.band), (own, 2)) if shape.transposed else ((own, shape.depth), step)
+            in_band = self._sum(tile, output)
+            place = ((step, shape.band), (in_band, 2)) if shape.transposed else ((in_band, shape.depth), step)
             pair = code.load(self._at(self.widened, _FLOAT, *place), typ=ir.DoubleType())
             single = code.insert_element(pairs(None), pair, _WORD(0))
             spread = code.bitcast(
@@ -169,12 +197,13 @@ class _Writer:
 
     def _hand_over(self, band: Any) -> None:
         """Add each row's two lanes, and write the band's outputs row by row."""
-        code, shape = self.code, self.shape
+        code = self.code
+        shape = self.shape
         with self._loop(self.vectors) as vector, self._loop(shape.rows) as row, self._loop(shape.band) as output:
             lane = self._sum((vector, shape.band, shape.lanes), (output, shape.lanes), (row, 2))
             even, odd = (code.load(self._at(self.totals, _FLOAT, lane, i), typ=_FLOAT) for i in range(2))
-            own = self._sum((vector, shape.rows), row)
-            code.store(code.fadd(even, odd), self._at(self.found, _FLOAT, (own, self.outputs), band, output))
+            result_row = self._sum((vector, shape.rows), row)
+            code.store(code.fadd(even, odd), self._at(self.result, _FLOAT, (result_row, self.outputs), band, output))
 
 
 @cache

@@ -22,7 +22,9 @@ class Recorder(Listener):
     """Runs a range of layers, applies edits to their rows, and keeps residuals and some rows' neurons."""
 
     def __init__(self, layers: range, edits: Iterable[tuple[int, Edit]], watch: Sequence[int] = ()) -> None:
-        self.layers, self.layer, self.watch = layers, layers.start, list(watch)
+        self.layers = layers
+        self.layer = layers.start  # the one that is running
+        self.watch = list(watch)
         self.edits: dict[tuple[str, int], list[tuple[int, Callable[[Tensor], Tensor]]]] = defaultdict(list)
         #: For each place and each function that visits it, the rows of its nodes.
         self._visits: dict[tuple[str, int], dict[Visit, dict[int, int]]] = defaultdict(dict)
@@ -45,7 +47,8 @@ class Recorder(Listener):
         return layer in self.layers
 
     def enter(self, layer: int, residual: Tensor) -> Tensor:
-        self.layer, self.residuals[layer] = layer, residual[0]
+        self.layer = layer
+        self.residuals[layer] = residual[0]
         return self._edit("residual", layer, residual)
 
     def leave(self, layer: int, residual: Tensor) -> Tensor:
@@ -73,8 +76,9 @@ class Recorder(Listener):
         return self._seen_keys[id(mask), row][1]
 
     def _index(self, rows: Iterable[int], into: Tensor) -> Tensor:
-        """Sent to the device once for all layers: each such copy makes a GPU's queue drain."""
-        if (key := tuple(rows)) not in self._indices:
+        """An index is sent to the device once for all layers, since each such copy makes a GPU's queue drain."""
+        key = tuple(rows)
+        if key not in self._indices:
             self._indices[key] = torch.tensor(key, device=into.device)
         return self._indices[key]
 
@@ -116,27 +120,37 @@ class Packed(Recorder):
         watch: Sequence[int] = (),
     ) -> None:
         super().__init__(layers, edits, watch)
-        self.prefix, self.segments = prefix, segments
+        self.prefix = prefix
+        self.segments = segments
         self.memory: Memory = {}
-        self.tokens = [s.trace.tree.tokens[node] for s in segments for node in s.live]
+        self.tokens: list[int] = []
+        self.positions: list[int] = []
         offset = len(prefix.ids)
-        self.positions = [offset + s.trace.tree.depths[node] for s in segments for node in s.live]
-        settled = [offset + s.trace.tree.depths[node] for s in segments for node in s.settled]
-        self._key_positions = [*range(offset), *settled, *self.positions]
-        sees = [
-            np.hsplit(s.trace.tree.visibility([*s.settled, *s.live])[len(s.settled) :], [len(s.settled)])
-            for s in segments
-        ]
-        self.visible = np.hstack(
-            [np.ones((len(self.tokens), offset), dtype=bool), *(block_diag(*part) for part in zip(*sees, strict=True))]
-        )
+        settled_positions = []
+        sees_settled = []
+        sees_live = []
+        for segment in segments:
+            tree = segment.trace.tree
+            self.tokens += [tree.tokens[node] for node in segment.live]
+            self.positions += [offset + tree.depths[node] for node in segment.live]
+            settled_positions += [offset + tree.depths[node] for node in segment.settled]
+            settled = len(segment.settled)
+            sees = tree.visibility([*segment.settled, *segment.live])[settled:]
+            sees_settled.append(sees[:, :settled])
+            sees_live.append(sees[:, settled:])
+        self._key_positions = [*range(offset), *settled_positions, *self.positions]
+        sees_prefix = np.ones((len(self.tokens), offset), dtype=bool)
+        among_live = block_diag(*sees_live)
+        #: (rows, keys): whether a row attends to a key.
+        self.visible = np.hstack([sees_prefix, block_diag(*sees_settled), among_live])
         #: The rows that end a sequence. Whatever overflows before them, and matters, reaches them.
-        self.leaves = np.flatnonzero(self.visible[:, offset + len(settled) :].sum(0) == 1)
+        self.leaves = np.flatnonzero(among_live.sum(0) == 1)
         self._masks: list[Tensor] = []
 
     def enter(self, layer: int, residual: Tensor) -> Tensor:
-        if layer == self.layers.start > 0:
-            residual = torch.cat([s.trace.residuals[layer][self._index(s.live, residual)] for s in self.segments])[None]
+        if layer == self.layers.start and layer > 0:  # a pass that starts in the middle resumes from its traces
+            parts = [segment.trace.residuals[layer][self._index(segment.live, residual)] for segment in self.segments]
+            residual = torch.cat(parts)[None]
         return super().enter(layer, residual)
 
     def mask(self, build: Callable[..., Any], **arguments: Any) -> Tensor:
@@ -146,10 +160,9 @@ class Packed(Recorder):
         keys = torch.tensor(self._key_positions, device=device)[None]
         first = queries.new_zeros(1, 1)  # the batch's only row, and its first head
         allowed = arguments["mask_function"](first, first, queries, keys) & torch.from_numpy(self.visible).to(device)
-        self._masks.append(
-            torch.zeros_like(allowed, dtype=arguments["dtype"]).masked_fill(~allowed, -torch.inf)[None, None]
-        )
-        return self._masks[-1]
+        mask = torch.zeros_like(allowed, dtype=arguments["dtype"]).masked_fill(~allowed, -torch.inf)[None, None]
+        self._masks.append(mask)
+        return mask
 
     def attend(self, key: Tensor, value: Tensor, mask: Any) -> tuple[Tensor, Tensor, Any]:
         if not any(mask is made for made in self._masks):
@@ -158,7 +171,8 @@ class Packed(Recorder):
         parts = [self.prefix.memory[self.layer]] if self.prefix.ids else []
         for segment in self.segments:
             if segment.settled:
-                (keys, values), nodes = segment.trace.memory[self.layer], self._index(segment.settled, key)
+                keys, values = segment.trace.memory[self.layer]
+                nodes = self._index(segment.settled, key)
                 parts.append((keys.index_select(2, nodes), values.index_select(2, nodes)))
         key, value = (torch.cat(column, dim=2) for column in zip(*parts, (key, value), strict=True))
         return key, value, mask.to(key.dtype)

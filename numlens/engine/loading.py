@@ -27,8 +27,11 @@ _BESIDE_THE_TEXT = re.compile(
     r"vision|visual|audio|multi_?modal|mm_projector|(^|\.)(mtp|v_head|value_head)[._]|inv_freq"
 )
 _PROBE = "Is 12 cm more than 3 m?"
-#: The tokens of the packed pass's second check. The shipped architectures, which the tests cover, are spared it.
-_LONG_PROBE, _SHIPPED_ARCHITECTURES = 48, ("llama", "smollm3")
+#: The tokens of the packed pass's first check, and of its second.
+_SHORT_PROBE = 6
+_LONG_PROBE = 48
+#: The tests cover these, so they are spared the second check.
+_SHIPPED_ARCHITECTURES = ("llama", "smollm3")
 #: A model that must be kept to fewer tokens than this in order to be packed runs whole sequences instead.
 _USUAL_CONTEXT = 4096
 
@@ -111,7 +114,8 @@ def read_network(
 
 def choice_of_files(checkpoint: Checkpoint) -> dict[str, Any]:
     """What `from_pretrained` needs in order to load the checkpoint's own files."""
-    if (index := overlooked_index(checkpoint)) is None:
+    index = overlooked_index(checkpoint)
+    if index is None:
         return {}
     config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
     config.transformers_weights = index
@@ -144,24 +148,34 @@ def _weights_dtype(checkpoint: Checkpoint, device: str, dtype: str, compact: boo
 
 @plain_torch()
 def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str, compact: bool | None = None) -> Loaded:
-    name, folder = checkpoint.name, str(checkpoint.folder)
+    name = checkpoint.name
+    folder = str(checkpoint.folder)
     held_in = _weights_dtype(checkpoint, device, dtype, compact)
     compact = held_in != dtype
     spare = multi_gpu.spare_gpus(name, checkpoint.parameters, device, held_in)
     prepack = onednn.can_prepack(device, dtype) and _can_stay_in_files(checkpoint, dtype)
     with explained(name, device):
-        require_causal(name, config := AutoConfig.from_pretrained(folder, trust_remote_code=False))
-        own_words = checkpoint.adapter and (checkpoint.adapter / "tokenizer.json").exists()
-        tokenizer = AutoTokenizer.from_pretrained(checkpoint.adapter if own_words else folder, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        require_causal(name, config)
+        tokenizer = AutoTokenizer.from_pretrained(_tokenizer_folder(checkpoint), trust_remote_code=False)
         elsewhere = multi_gpu.placement(name, _skeleton(config), device, held_in, spare) if spare else None
-        network, whole = read_network(AutoModelForCausalLM, checkpoint, device, held_in, elsewhere, mapped=prepack)
-    if not whole:
+        network, has_all_weights = read_network(
+            AutoModelForCausalLM, checkpoint, device, held_in, elsewhere, mapped=prepack
+        )
+    if not has_all_weights:
         raise ModelError(f"{name} lacks weights that a causal language model needs. Choose another model.")
     if prepack:
         onednn.prepack(network, checkpoint.files)
     if device == "cpu":
         memory.keep_freed_blocks()
     return tapped(name, network, tokenizer, dtype, compact)
+
+
+def _tokenizer_folder(checkpoint: Checkpoint) -> str:
+    """An adapter may bring a tokenizer of its own."""
+    if checkpoint.adapter and (checkpoint.adapter / "tokenizer.json").exists():
+        return str(checkpoint.adapter)
+    return str(checkpoint.folder)
 
 
 def _can_stay_in_files(checkpoint: Checkpoint, dtype: str) -> bool:
@@ -185,21 +199,23 @@ def tapped(name: str, network: Any, tokenizer: Any, dtype: str, compact: bool) -
         raise ModelError(f"{name} has no usable tokenizer. Save its tokenizer.json beside the weights.")
     if compact:
         tiles.widen(network)
-    layout, words = taps.install(network), Tokenizer(tokenizer)
-    layers, config = len(layout.neurons), network.config.get_text_config()
+    layout = taps.install(network)
+    wrapped_tokenizer = Tokenizer(tokenizer)
+    layers = len(layout.neurons)
+    config = network.config.get_text_config()
     context = getattr(config, "max_position_embeddings", None) or sys.maxsize
     packable = min(context, _packable_tokens(config))
     can_pack = taps.tap_attention(network) and packable >= min(context, _USUAL_CONTEXT)
-    passes = _checked_passes(name, network, dtype, layers, words.encode(_PROBE)[0][:6], can_pack)
+    passes = _checked_passes(name, network, dtype, layers, wrapped_tokenizer.encode(_PROBE)[0][:_SHORT_PROBE], can_pack)
     plain = PlainPass(network, layers)
     if isinstance(passes, PackedPass) and config.model_type not in _SHIPPED_ARCHITECTURES:
-        ids = words.encode(_PROBE * _LONG_PROBE)[0][: min(_LONG_PROBE, context)]
+        ids = wrapped_tokenizer.encode(_PROBE * _LONG_PROBE)[0][: min(_LONG_PROBE, context)]
         expected = network(input_ids=torch.tensor([ids], device=network.device), use_cache=False).logits[0].float()
         if not _reproduces(passes, ids, expected, dtype):
             passes = plain
     if isinstance(passes, PackedPass):
         context = packable
-    return Loaded(network, words, passes, plain, layout, context, compact, tokenizer)
+    return Loaded(network, wrapped_tokenizer, passes, plain, layout, context, compact, tokenizer)
 
 
 def _packable_tokens(config: Any) -> int:
@@ -218,14 +234,16 @@ def _checked_passes(name: str, network: Any, dtype: str, layers: int, ids: list[
     require_finite(expected.amax(1), getattr(torch, dtype))
     if not readout.agree(forked[:-1], expected[:-1], dtype):
         raise ModelError(f"{name} reads ahead in its input, so it is not a causal language model. Choose another.")
-    for kind in [PackedPass, PlainPass] if can_pack else [PlainPass]:
-        if _reproduces(passes := kind(network, layers), ids, expected, dtype):
+    kinds = [PackedPass, PlainPass] if can_pack else [PlainPass]
+    for kind in kinds:
+        passes = kind(network, layers)
+        if _reproduces(passes, ids, expected, dtype):
             return passes
     raise ModelError(f"The logit lens does not reproduce the output of {name}. Choose another architecture.")
 
 
 def _reproduces(passes: PlainPass, ids: list[int], expected: Tensor, dtype: str) -> bool:
-    """On a small tree after a prefix, also when resumed.
+    """Whether the passes give the expected logits on a small tree after a prefix, also when resumed.
 
     A pass cannot resume where a block takes something from an earlier one, such as its keys and values.
     """

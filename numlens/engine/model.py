@@ -29,8 +29,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-#: Attention is quadratic in a row's length. A CPU multiplies at full speed by the first, a GPU by the second.
-CPU_ROW, GPU_ROW = 192, 2048
+#: Tokens in a row. Attention is quadratic in its length, so it is no longer than the device needs for full speed.
+CPU_ROW = 192
+GPU_ROW = 2048
 SHORTEST_ROW = 24
 _SECONDS_A_TOKEN = 2e-4  # tokenizing and packing, whatever the model's size
 _LIVE_TOKENS = 50  # of a usual pair, in both orders
@@ -43,14 +44,14 @@ _HANDED_OUT = (
 
 def _recent(kept: dict[Hashable, T], size: int, key: Hashable, compute: Callable[[], T]) -> T:
     """A least-recently-used memo. Threads that race compute the same value twice, which is harmless."""
-    found = kept.get(key)
-    found = compute() if found is None else found
+    value = kept.get(key)
+    value = compute() if value is None else value
     with _reordering:
         kept.pop(key, None)
-        kept[key] = found
+        kept[key] = value
         for old in list(kept)[:-size]:
             del kept[old]
-    return found
+    return value
 
 
 @dataclass
@@ -94,8 +95,8 @@ class Model:
                 self._progress(f"Loading {self.name}", 0, 1)
                 from numlens.engine.loading import load_checkpoint  # transformers takes seconds to import
 
-                device, dtype = self.plain_identity.device, self.plain_identity.dtype
-                self._memory.loaded = load_checkpoint(self.checkpoint, device, dtype, self.compact_asked)
+                plain = self.plain_identity
+                self._memory.loaded = load_checkpoint(self.checkpoint, plain.device, plain.dtype, self.compact_asked)
             return self._memory.loaded
 
     @property
@@ -191,7 +192,8 @@ class Model:
         return bridge
 
     def _share_weights(self) -> "Loaded":
-        loaded, memory = self.read_weights(), self._memory
+        loaded = self.read_weights()
+        memory = self._memory
         if not memory.weights_shared:
             memory.weights_shared = True
             memory.prefixes.clear()
@@ -247,19 +249,25 @@ class Model:
 
     def fitting_row(self) -> int:
         """On a GPU, the row that takes half the free memory when its gradient is needed too."""
-        if not (device := self.plain_identity.device).startswith("cuda"):
+        device = self.plain_identity.device
+        if not device.startswith("cuda"):
             return CPU_ROW
-        vocabulary, width = (table := self.tapped.get_input_embeddings().weight).shape
-        kept = self.layers * (12 * width + 3 * (self.neurons or 4 * width)) * table.element_size()
-        a_token = kept + 3 * 4 * vocabulary  # logits, a copy and their gradient, in float32
-        return int(min(GPU_ROW, max(SHORTEST_ROW, hardware.free_memory(device) / 2 / a_token)))
+        table = self.tapped.get_input_embeddings().weight
+        vocabulary, width = table.shape
+        neurons = self.neurons or 4 * width
+        activation_bytes = self.layers * (12 * width + 3 * neurons) * table.element_size()
+        logit_bytes = 3 * vocabulary * torch.float32.itemsize  # the logits, a copy and their gradient
+        tokens = hardware.free_memory(device) / 2 / (activation_bytes + logit_bytes)
+        return int(min(GPU_ROW, max(SHORTEST_ROW, tokens)))
 
     @cached_property
     def _passes_kept(self) -> int:
         """One for each visitor in a full line, or as many as a tenth of the free memory holds."""
         table = self.tapped.get_input_embeddings().weight
-        one = _LIVE_TOKENS * self.layers * 3 * table.shape[1] * table.element_size()  # residuals, keys and values
-        return int(min(scheduler.QUEUE, max(6, hardware.free_memory(self.plain_identity.device) / 10 / one)))
+        vectors = _LIVE_TOKENS * self.layers * 3  # residuals, keys and values
+        pass_bytes = vectors * table.shape[1] * table.element_size()
+        fitting = hardware.free_memory(self.plain_identity.device) / 10 / pass_bytes
+        return int(min(scheduler.QUEUE, max(6, fitting)))
 
     def seconds_for(self, tokens: float) -> float:
         """Roughly how long so many tokens take, in long rows."""
@@ -288,13 +296,13 @@ class Model:
         if not (self.packed and ids):
             return Prefix(ids)
         key = cache.key("prefix", self.identity, ids)
-        if (stored := cache.decoded(key, safetensors.torch.load)) is None:
+        stored = cache.decoded(key, safetensors.torch.load)
+        if stored is None:
             prefix = self.passes.prefix(ids)
-            parts = {
-                f"{layer}.{i}": part.to("cpu", copy=True).contiguous()
-                for layer, pair in prefix.memory.items()
-                for i, part in enumerate(pair)
-            }
+            parts = {}
+            for layer, (keys, values) in prefix.memory.items():
+                parts[f"{layer}.0"] = keys.to("cpu", copy=True).contiguous()
+                parts[f"{layer}.1"] = values.to("cpu", copy=True).contiguous()
             cache.put(key, safetensors.torch.save(parts))
             return prefix
         parts = {name: part.to(self.plain_identity.device) for name, part in stored.items()}
@@ -304,16 +312,16 @@ class Model:
 class _InMemory(Model):
     """Its weights are the user's, who can write to them unseen. So none of its results is cached."""
 
-    def __init__(self, borrowed: "UserNetwork") -> None:
-        super().__init__(borrowed.checkpoint, borrowed.device, borrowed.dtype)
-        self._borrowed = borrowed
+    def __init__(self, source: "UserNetwork") -> None:
+        super().__init__(source.checkpoint, source.device, source.dtype)
+        self._source = source
         self._switches: list[object] = []
 
     def read_weights(self) -> "Loaded":
         with self._loading:
-            switches = self._borrowed.switches()
+            switches = self._source.switches()
             if self._memory.loaded is None or switches != self._switches:
-                self._memory.loaded, hooked = self._borrowed.read()
+                self._memory.loaded, hooked = self._source.read()
                 self._memory.modules_shared = hooked
                 self._switches = switches
             return self._memory.loaded
@@ -362,30 +370,33 @@ def load(
 
         if revision is not None:
             raise ModelError("A model in memory has no revisions. Give its hub name, or leave out the revision.")
-        (held := _InMemory(UserNetwork(name, tokenizer, device, dtype, compact))).read_weights()
-        return held
+        in_memory = _InMemory(UserNetwork(name, tokenizer, device, dtype, compact))
+        in_memory.read_weights()
+        return in_memory
     if tokenizer is not None:
         raise ModelError("A model that is loaded by name brings its own tokenizer. Leave that out, or give a network.")
     if revision is not None and "@" in str(name):
         raise ModelError(f"{name} names its revision already. Give it once.")
     called = str(name) if revision is None else f"{str(name).strip()}@{revision}"
     name = hub_name(called)
-    compact = True if compact is None and short_name(called) else compact
+    if compact is None and short_name(called):
+        compact = True
 
-    def placed(parameters: float, narrow: bool) -> tuple[str, str]:
+    def device_and_dtype(parameters: float, narrow: bool) -> tuple[str, str]:
         chosen = hardware.choose_device_for(name, parameters, device, dtype, narrow, multi_gpu.room)
         return chosen, hardware.choose_dtype(chosen, dtype)
 
     checkpoint = hub.find(name)
     if checkpoint is None:
         # Refuse before the download, not after it. All the listed ones were published in 16 bits.
-        parameters, narrow = 1e9 * LISTED_MODELS.get(name.partition("@")[0], 0), compact is not False
-        planned_device, planned_dtype = placed(parameters, narrow)
+        parameters = 1e9 * LISTED_MODELS.get(name.partition("@")[0], 0)
+        narrow = compact is not False
+        planned_device, planned_dtype = device_and_dtype(parameters, narrow)
         if parameters:
             least = "bfloat16" if planned_device == "cpu" and narrow else planned_dtype
             multi_gpu.spare_gpus(name, parameters, planned_device, least)
         checkpoint = downloads.fetch(name, progress, check=_require_causal)
-    device, dtype = placed(checkpoint.parameters, bool(checkpoint.stored_in) and compact is not False)
+    device, dtype = device_and_dtype(checkpoint.parameters, bool(checkpoint.stored_in) and compact is not False)
     model = Model(checkpoint, device, dtype, progress, compact)
     if not lazy:
         model.read_weights()

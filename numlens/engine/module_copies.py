@@ -15,7 +15,7 @@ _PRODUCTS = frozenset(("linear", "matmul", "__matmul__", "__rmatmul__", "mm", "m
 
 
 def second_tree(network: nn.Module, alias: Callable[[nn.Parameter], nn.Parameter], unwrap: bool = False) -> Any:
-    """Without NumLens's taps and kernels. The user's own modules and hooks come along, as they are now.
+    """Copy a network's modules, without NumLens's taps and kernels. The user's own modules and hooks come along.
 
     With `unwrap`, the network is one whose modules a TransformerLens bridge has wrapped, and comes without those.
     """
@@ -34,8 +34,12 @@ def second_tree(network: nn.Module, alias: Callable[[nn.Parameter], nn.Parameter
         for name, value in vars(module).items():
             if isinstance(value, PreTrainedConfig):
                 vars(new)[name] = deepcopy(value, configs)
-            elif name not in ("forward", torch_internals.CALL) or not (unwrap or _is_numlens(value)):
-                vars(new)[name] = copy(value) if isinstance(value, dict | list | set) else value
+            elif name in ("forward", torch_internals.CALL) and (unwrap or _is_numlens(value)):
+                continue
+            elif isinstance(value, dict | list | set):
+                vars(new)[name] = copy(value)
+            else:
+                vars(new)[name] = value
         parameters, buffers, children = torch_internals.member_tables(new)
         for table, make in ((parameters, alias), (buffers, Tensor.detach), (children, rebuilt)):
             table.update({name: once(member, make) for name, member in table.items()})
@@ -85,12 +89,12 @@ class Alias(Tensor):
         if func in torch.overrides.get_default_nowrap_functions():
             return super().__torch_function__(func, types, args, kwargs)
 
-        def kept(found: Tensor) -> Tensor:
-            if isinstance(found, Alias):
-                return found
-            own = args[0] if args and isinstance(args[0], Alias) else None
-            is_view = own is not None and torch_internals.shares_memory(found, own)
-            return found.as_subclass(cls) if is_view else cls._new(found)
+        def kept(output: Tensor) -> Tensor:
+            """A view of an alias is an alias too."""
+            if isinstance(output, Alias):
+                return output
+            is_view = bool(args) and isinstance(args[0], Alias) and torch_internals.shares_memory(output, args[0])
+            return output.as_subclass(cls) if is_view else cls._new(output)
 
         with torch_internals.without_subclass_dispatch():
             return torch_internals.map_tensors(kept, cls._call(func, args, kwargs or {}))
@@ -116,8 +120,7 @@ class WideAlias(Alias):
     def _call(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if func is nn.functional.linear and len(args) == 3 and args[1].ndim == 2 and not args[1].requires_grad:
             rows, weight, bias = args
-            found = tiles._TiledProduct.apply(rows, weight.detach())
-            return found if bias is None else found + bias
+            return tiles.linear(rows, weight.detach(), bias)
         if getattr(func, "__name__", "") in _PRODUCTS:
             args = torch_internals.map_tensors(Tensor.float, args)
         return func(*args, **kwargs)

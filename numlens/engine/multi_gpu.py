@@ -25,7 +25,8 @@ def _others(device: str) -> dict[str, float]:
     if device != "cuda" or torch.cuda.device_count() < 2:
         return {}
     others = (f"cuda:{i}" for i in range(torch.cuda.device_count()) if i != torch.cuda.current_device())
-    return {gpu: spare for gpu in others if (spare := hardware.free_memory(gpu) - WORKING_MEMORY) > 0}
+    offers = {gpu: hardware.free_memory(gpu) - WORKING_MEMORY for gpu in others}
+    return {gpu: spare for gpu, spare in offers.items() if spare > 0}
 
 
 def room(device: str) -> float:
@@ -35,10 +36,13 @@ def room(device: str) -> float:
 
 def spare_gpus(name: str, parameters: float, device: str, dtype: str) -> dict[str, float]:
     """What the other GPUs offer; none if the model fits its own. Raises if it does not fit at all."""
-    if hardware.fits(parameters, device, dtype) or not (spare := _others(device)):
+    spare = {} if hardware.fits(parameters, device, dtype) else _others(device)
+    if not spare:
         hardware.require_memory(name, parameters, device, dtype)
         return {}
-    if (needed := memory_needed(parameters, dtype)) > (free := room(device)):
+    needed = memory_needed(parameters, dtype)
+    free = room(device)
+    if needed > free:
         raise ModelError(
             f"Too little memory: {name} needs about {needed / 1e9:.1f} GB in {dtype}, and the "
             f"{torch.cuda.device_count()} GPUs have {free / 1e9:.1f} GB to spare. Choose {smaller_choice(name)}."
@@ -50,15 +54,20 @@ def spare_gpus(name: str, parameters: float, device: str, dtype: str) -> dict[st
 def placement(name: str, skeleton: Any, device: str, dtype: str, spare: dict[str, float]) -> dict[str, str]:
     """The modules that go to other GPUs, from the last block down. `skeleton` is the network without its values."""
     stacks = tuple(f"{path}." for path, module in skeleton.named_modules() if isinstance(module, nn.ModuleList))
-    free, unused, placed = hardware.free_memory(device), dict(spare), {}
+    free = hardware.free_memory(device)
+    unused = dict(spare)
+    placed = {}
     at_home = sum(weight.numel() for weight in skeleton.parameters()) * BYTES[dtype]
     for path, module in reversed(list(skeleton.named_modules())):
         if at_home <= min(_HOME_SHARE * free, free - WORKING_MEMORY):
             break
         if path.startswith(stacks) and _is_matrix(module) and not _read_directly(skeleton, path):
             size = sum(weight.numel() for weight in module.parameters()) * BYTES[dtype]
-            if gpu := next((gpu for gpu, left in unused.items() if left >= size), None):
-                placed[path], unused[gpu], at_home = gpu, unused[gpu] - size, at_home - size
+            gpu = next((gpu for gpu, left in unused.items() if left >= size), None)
+            if gpu:
+                placed[path] = gpu
+                unused[gpu] -= size
+                at_home -= size
     if at_home + WORKING_MEMORY > free:
         raise ModelError(
             f"Too little memory: {at_home / 1e9:.1f} GB of {name} must stay on the first GPU, which has "
@@ -69,8 +78,8 @@ def placement(name: str, skeleton: Any, device: str, dtype: str, spare: dict[str
 
 def _is_matrix(module: nn.Module) -> bool:
     """A linear layer, or a table of experts."""
-    own = list(module.parameters(recurse=False))
-    return any(weight.ndim > 1 for weight in own) and len(own) == len(list(module.parameters()))
+    direct = list(module.parameters(recurse=False))
+    return any(weight.ndim > 1 for weight in direct) and len(direct) == len(list(module.parameters()))
 
 
 def _read_directly(skeleton: Any, path: str) -> bool:
@@ -88,10 +97,13 @@ def _source(kind: type) -> str:
 def connect(network: Any) -> None:
     """Let each module on another device be called as if it were on the network's own."""
     for module in network.modules():
-        if _is_matrix(module) and (there := next(module.parameters()).device) != network.device:
+        if not _is_matrix(module):
+            continue
+        there = next(module.parameters()).device
+        if there != network.device:
             module.forward = partial(_away, module.forward, there, network.device)
 
 
 def _away(forward: Callable[..., Any], there: torch.device, home: torch.device, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = torch_internals.map_tensors(lambda given: given.to(there), (args, kwargs))
-    return torch_internals.map_tensors(lambda found: found.to(home), forward(*args, **kwargs))
+    return torch_internals.map_tensors(lambda output: output.to(home), forward(*args, **kwargs))

@@ -94,7 +94,8 @@ class _FrozenLinear(torch.autograd.Function):
 
 
 def _linear(layer: nn.Linear, prepacked: _Prepacked | None, rows: Tensor) -> Tensor:
-    weight, bias = layer.weight, layer.bias
+    weight = layer.weight
+    bias = layer.bias
     if weight.requires_grad or (bias is not None and bias.requires_grad):  # the user's own training
         return nn.functional.linear(rows, weight, bias)
     if rows.requires_grad:

@@ -24,7 +24,8 @@ Rows = dict[int, Tensor]
 
 class PlainPass:
     def __init__(self, network: Any, depth: int) -> None:
-        self.network, self.depth = network, depth
+        self.network = network
+        self.depth = depth
 
     def prefix(self, ids: Sequence[int]) -> Prefix:
         return Prefix(tuple(ids))
@@ -53,11 +54,12 @@ class PlainPass:
 
     def rerun(self, variants: Sequence[Variant]) -> list[Rows]:
         """Run variants that share a prefix. Gradients flow to whatever their edits depend on."""
-        return [self._sequences(v.trace, v.edits, v.wanted, None, ())[0] for v in variants]
+        return [self._sequences(variant.trace, variant.edits, variant.wanted, None, ())[0] for variant in variants]
 
     def _sequences(
         self, trace: Trace, edits: Sequence[Edit], wanted: Sequence[int], stop: int | None, watch: Sequence[int]
     ) -> tuple[Rows, Rows]:
+        """The residuals of the `wanted` nodes and the neurons of the watched ones, from a pass for each leaf."""
         residuals: dict[int, Rows] = {}
         neurons: dict[int, Rows] = {}
         for leaf in sorted(wanted, reverse=True):
@@ -103,14 +105,17 @@ class PackedPass(PlainPass):
         segments = [Segment(trace, (), range(len(tree)))]
         by_row = [(edit.node, edit) for edit in edits]
         done = self._forward(Packed(prefix, segments, range(stop or self.depth), by_row, watch))
-        trace.residuals, trace.memory, trace.neurons = done.residuals, done.memory, done.activations
+        trace.residuals = done.residuals
+        trace.memory = done.memory
+        trace.neurons = done.activations
         return trace
 
     def run_each(self, prefix: Prefix, trees: Sequence[Tree]) -> list[Trace]:
         if len(trees) == 1:
             return [self.run(prefix, trees[0])]
         traces = [Trace(prefix, tree) for tree in trees]
-        done = self._forward(Packed(prefix, [Segment(t, (), range(len(t.tree))) for t in traces], range(self.depth)))
+        segments = [Segment(trace, (), range(len(trace.tree))) for trace in traces]
+        done = self._forward(Packed(prefix, segments, range(self.depth)))
         for trace, (start, end) in zip(traces, pairwise(accumulate(map(len, trees), initial=0)), strict=True):
             trace.residuals = {layer: rows[start:end].clone() for layer, rows in done.residuals.items()}
             trace.memory = {
@@ -127,19 +132,23 @@ class PackedPass(PlainPass):
         trace.memory = {}
 
     def rerun(self, variants: Sequence[Variant]) -> list[Rows]:
-        segments = [Segment(variant.trace, *variant.split()) for variant in variants]
-        starts = accumulate((len(segment.live) for segment in segments), initial=0)
-        rows = [
-            {node: start + i for i, node in enumerate(segment.live)}
-            for segment, start in zip(segments, starts, strict=False)
-        ]
-        edits = [(at[e.node], e) for v, at in zip(variants, rows, strict=True) for e in v.edits if e.node in at]
+        segments = []
+        edits: list[tuple[int, Edit]] = []
+        wanted_rows: list[int] = []
+        start = 0
+        for variant in variants:
+            settled, live = variant.split()
+            segments.append(Segment(variant.trace, settled, live))
+            row_of = {node: row for row, node in enumerate(live, start)}
+            edits += [(row_of[edit.node], edit) for edit in variant.edits if edit.node in row_of]
+            wanted_rows += [row_of[node] for node in variant.wanted]
+            start += len(live)
         lowest = min((edit.layer for _, edit in edits), default=self.depth - 1)
         done = self._forward(Packed(variants[0].trace.prefix, segments, range(lowest, self.depth), edits))
-        wanted = self._row([at[node] for v, at in zip(variants, rows, strict=True) for node in v.wanted])[0]
+        wanted = self._row(wanted_rows)[0]
         sizes = [len(variant.wanted) for variant in variants]
-        found = {layer: residual[wanted].split(sizes) for layer, residual in done.residuals.items()}
-        return [{layer: parts[i] for layer, parts in found.items()} for i in range(len(variants))]
+        by_layer = {layer: residual[wanted].split(sizes) for layer, residual in done.residuals.items()}
+        return [{layer: parts[index] for layer, parts in by_layer.items()} for index in range(len(variants))]
 
     def _forward(self, listener: Packed) -> Packed:
         tokens = self._row(listener.tokens)
@@ -155,4 +164,6 @@ class PackedPass(PlainPass):
 
 
 def _by_layer(nodes: Sequence[Rows]) -> Rows:
-    return {layer: torch.stack([node[layer] for node in nodes]) for layer in nodes[0]} if nodes else {}
+    if not nodes:
+        return {}
+    return {layer: torch.stack([node[layer] for node in nodes]) for layer in nodes[0]}

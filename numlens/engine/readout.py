@@ -21,7 +21,9 @@ _SMALL_LOGIT = 2**-10
 
 class _Readout(Listener):
     def __init__(self, network: Any, rows: Tensor, tokens: Any, whole: bool) -> None:
-        self.head, self.rows, self.whole = network.get_output_embeddings(), rows, whole
+        self.head = network.get_output_embeddings()
+        self.rows = rows
+        self.whole = whole  # the whole vocabulary's logits, or those of `tokens` alone
         self.tokens = torch.as_tensor(tokens, device=rows.device)
 
     def runs(self, layer: int) -> bool:
@@ -60,9 +62,9 @@ class _Readout(Listener):
 def _read(network: Any, listener: _Readout) -> Tensor:
     with listening(listener):
         dummy = torch.zeros(len(listener.rows), 1, dtype=torch.long, device=listener.rows.device)
-        found = network(input_ids=dummy, use_cache=False).logits[:, 0]
-    require_finite(found.detach().amax(1), listener.normed.dtype)
-    return found
+        output = network(input_ids=dummy, use_cache=False).logits[:, 0]
+    require_finite(output.detach().amax(1), listener.normed.dtype)
+    return output
 
 
 def logits(network: Any, rows: Tensor, tokens: Any) -> Tensor:
@@ -77,7 +79,8 @@ def logits_of(network: Any, rows: Tensor, tokens: Any) -> Tensor:
 
 def normed(network: Any, rows: Tensor) -> Tensor:
     """The rows as the head receives them: after the final norm."""
-    _read(network, listener := _Readout(network, rows, [[0]] * len(rows), whole=False))
+    listener = _Readout(network, rows, [[0]] * len(rows), whole=False)
+    _read(network, listener)
     return listener.normed
 
 

@@ -22,13 +22,14 @@ _HEADS = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 64}
 def save_small_model(folder: Path) -> None:
     """A random Llama that reads bytes. It is stored in bfloat16, as published models are."""
     alphabet = [*sorted(pre_tokenizers.ByteLevel.alphabet()), "<end>"]
-    words = Tokenizer(models.BPE({letter: i for i, letter in enumerate(alphabet)}, []))
-    words.pre_tokenizer, words.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    tokenizer = Tokenizer(models.BPE({letter: i for i, letter in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
     with explained("The small model", "cpu"), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         config = LlamaConfig(vocab_size=len(alphabet), initializer_range=0.05, **_SHAPE, **_HEADS)
         AutoModelForCausalLM.from_config(config).to(torch.bfloat16).save_pretrained(folder)
-        PreTrainedTokenizerFast(tokenizer_object=words, eos_token=alphabet[-1]).save_pretrained(folder)
+        PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token=alphabet[-1]).save_pretrained(folder)
 
 
 class Reference:

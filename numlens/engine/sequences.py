@@ -42,7 +42,7 @@ def run_sequences(
 
     for trace, row in run_in_rows(model, prefix, sequences, add, itemgetter(0)):
         neurons = watched_neurons(trace).split([len(nodes) for nodes, _ in row.values()])
-        yield {
-            i: TracedSequence(trace, nodes, own, last)
-            for (i, (nodes, last)), own in zip(row.items(), neurons, strict=True)
-        }
+        traced = {}
+        for (index, (nodes, last)), activations in zip(row.items(), neurons, strict=True):
+            traced[index] = TracedSequence(trace, nodes, activations, last)
+        yield traced

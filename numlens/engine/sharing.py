@@ -28,11 +28,10 @@ def rerun(model: Model, variants: Sequence[Variant]) -> list[Rows]:
     """As `passes.rerun`, without gradients. Only edits that start at the same layer share a pass."""
 
     def together(requests: Sequence[Sequence[Variant]]) -> list[list[Rows]]:
-        rows = iter(model.passes.rerun([variant for own in requests for variant in own]))
-        return [list(islice(rows, len(own))) for own in requests]
+        rows = iter(model.passes.rerun([variant for request in requests for variant in request]))
+        return [list(islice(rows, len(request))) for request in requests]
 
     lowest = min((edit.layer for variant in variants for edit in variant.edits), default=None)
     size = sum(len(variant.split()[1]) for variant in variants)
-    return scheduler.shared(
-        ("rerun", model, variants[0].trace.prefix.ids, lowest), variants, size, _room(model), together
-    )
+    kind = ("rerun", model, variants[0].trace.prefix.ids, lowest)
+    return scheduler.shared(kind, variants, size, _room(model), together)

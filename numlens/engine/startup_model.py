@@ -18,10 +18,12 @@ def opening_model() -> tuple[str, str]:
     device = os.environ.get("NUMLENS_DEVICE", "auto").lower()
     shortfalls = []
     if not device.startswith("cuda"):
-        if (free := memory.available()) >= OPENING_MEMORY:
+        free = memory.available()
+        if free >= OPENING_MEMORY:
             return best, ""
         shortfalls.append(f"{OPENING_MEMORY / 1e9:g} GB, and {free / 1e9:.1f} GB are free")
-    if device.startswith(("cuda", "auto")) and (gpu := _gpu_memory(device)):
+    gpu = _gpu_memory(device) if device.startswith(("cuda", "auto")) else None
+    if gpu:
         needed, room = gpu
         if needed <= room:
             return best, ""

@@ -105,7 +105,8 @@ class BlockTap:
     """Around a block and any hooks that the user gives it, so that those are skipped with it and recorded with it."""
 
     def __init__(self, layer: int, forward: Callable[..., Any], absent_neurons: int, streams: int) -> None:
-        self.layer, self.forward = layer, forward
+        self.layer = layer
+        self.forward = forward
         self.absent_neurons = absent_neurons  # so many stand in where this block has no dense MLP and others have
         self.streams = streams
         # Older architectures return a tuple, and a skipped block must too. Loading runs every block once.

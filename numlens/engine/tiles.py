@@ -18,29 +18,33 @@ from numlens.core import scheduler
 from numlens.engine import kernel, onednn
 
 #: Weights in a tile. With few rows of input the widening dominates, and with many the product does.
-_SMALL_TILE, _LARGE_TILE, _MANY_ROWS = 2**20, 2**22, 192
+_SMALL_TILE = 2**20
+_LARGE_TILE = 2**22
+_MANY_ROWS = 192
 
-_own = threading.local()
+_this_thread = threading.local()
 
 
 def _widened(weight: Tensor, size: int) -> Iterator[tuple[slice, Tensor]]:
     """Bands of a weight's rows in float32, each in the place of the last: the thread's buffer, which is kept."""
     band = max(128, size // weight.shape[1] // 32 * 32)
-    if len(getattr(_own, "buffer", ())) < (needed := band * weight.shape[1]):
+    needed = band * weight.shape[1]
+    if len(getattr(_this_thread, "buffer", ())) < needed:
         with torch.inference_mode(False):
-            _own.buffer = torch.empty(needed, dtype=torch.float32)
-    buffer = _own.buffer[:needed]
+            _this_thread.buffer = torch.empty(needed, dtype=torch.float32)
+    buffer = _this_thread.buffer[:needed]
     buffer = buffer.view(band, -1) if weight.stride(1) == 1 else buffer.view(-1, band).t()
     for start, tile in zip(count(0, band), weight.split(band)):
-        yield slice(start, start + band), buffer.copy_(tile) if len(tile) == band else tile.float()
+        widened = buffer.copy_(tile) if len(tile) == band else tile.float()  # the last band may be short
+        yield slice(start, start + band), widened
 
 
 def _transposed(rows: Tensor, weight: Tensor, size: int) -> Tensor:
     """`rows @ weight`, which reads the weight in the order in which it lies."""
-    found = rows.new_zeros(len(rows), weight.shape[1])
+    result = rows.new_zeros(len(rows), weight.shape[1])
     for band, tile in _widened(weight, size):
-        found.addmm_(rows[:, band], tile)
-    return found
+        result.addmm_(rows[:, band], tile)
+    return result
 
 
 @torch.no_grad()
@@ -49,13 +53,13 @@ def product(rows: Tensor, weight: Tensor) -> Tensor:
     flat = rows.reshape(-1, rows.shape[-1]).float().contiguous()
     size = _LARGE_TILE if len(flat) >= _MANY_ROWS else _SMALL_TILE
     if kernel.serves(weight):
-        found = kernel.product(flat, weight)
+        result = kernel.product(flat, weight)
     elif onednn.torch_keeps_up() and weight.stride(1) != 1:
-        found = _transposed(flat, weight.t(), size)
+        result = _transposed(flat, weight.t(), size)
     else:
         multiply = onednn.product if onednn.available() else nn.functional.linear
-        found = torch.cat([multiply(flat, tile, None) for _, tile in _widened(weight, size)], 1)
-    return found.view(*rows.shape[:-1], len(weight))
+        result = torch.cat([multiply(flat, tile, None) for _, tile in _widened(weight, size)], 1)
+    return result.view(*rows.shape[:-1], len(weight))
 
 
 class _TiledProduct(torch.autograd.Function):
@@ -70,11 +74,16 @@ class _TiledProduct(torch.autograd.Function):
         return _TiledProduct.apply(gradients[0], ctx.weight.t()), None  # which can be differentiated in turn
 
 
+def linear(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """As torch's `linear`, in float32, for a frozen 16-bit weight."""
+    result = _TiledProduct.apply(rows, weight)
+    return result if bias is None else result + bias
+
+
 def _linear(layer: nn.Linear, rows: Tensor) -> Tensor:
     if layer.weight.requires_grad:  # the user's own training
         return nn.functional.linear(rows, layer.weight.float(), layer.bias)
-    found = _TiledProduct.apply(rows, layer.weight)
-    return found if layer.bias is None else found + layer.bias
+    return linear(rows, layer.weight, layer.bias)
 
 
 def _embedding(layer: nn.Embedding, ids: Tensor) -> Tensor:

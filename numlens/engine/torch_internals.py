@@ -45,8 +45,8 @@ def map_tensors(function: Callable[[Tensor], Any], nested: Any) -> Any:
     return tree_map_only(Tensor, function, nested)
 
 
-def shares_memory(one: Tensor, other: Tensor) -> bool:
-    return bool(torch._C._is_alias_of(one, other))  # type: ignore[attr-defined]
+def shares_memory(tensor: Tensor, other: Tensor) -> bool:
+    return bool(torch._C._is_alias_of(tensor, other))  # type: ignore[attr-defined]
 
 
 def without_subclass_dispatch() -> AbstractContextManager[Any]:

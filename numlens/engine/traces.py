@@ -21,15 +21,13 @@ class NotFinite(ModelError):
 
 def require_finite(values: Tensor, dtype: torch.dtype | None = None) -> None:
     """`dtype` is the one that they were computed in, by default their own."""
-    if not values.isfinite().all():
-        raise NotFinite(
-            "The model's activations are not finite on this input. "
-            + (
-                "They overflow in float16: use --dtype bfloat16 or float32."
-                if (dtype or values.dtype) == torch.float16
-                else "Its weights are faulty, or an edit or a training step is too large."
-            )
-        )
+    if values.isfinite().all():
+        return
+    if (dtype or values.dtype) == torch.float16:
+        cause = "They overflow in float16: use --dtype bfloat16 or float32."
+    else:
+        cause = "Its weights are faulty, or an edit or a training step is too large."
+    raise NotFinite(f"The model's activations are not finite on this input. {cause}")
 
 
 @dataclass(frozen=True)

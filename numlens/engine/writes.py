@@ -20,8 +20,10 @@ from numlens.errors import ModelError
 
 #: OLMo 2 and 3, and Gemma 2 and 3, norm an MLP's output before adding it.
 _MLP_NORM = "post_feedforward_layernorm"
-#: A measured multiplier this near to 1 is 1, and an addition this near to the expected one is that: 16 bits round.
-_SAME_SIZE, _SAME_DIRECTION = 0.01, 0.99
+#: 16 bits round, so a measured multiplier this near to 1 is taken for 1.
+_SAME_SIZE = 0.01
+#: Likewise, an addition is taken for the expected one if their cosine reaches this.
+_SAME_DIRECTION = 0.99
 _measured: WeakKeyDictionary[Any, list[float]] = WeakKeyDictionary()
 
 
@@ -39,7 +41,8 @@ class _Norm:
         return cls(gain, bool((constant - bias).norm() < 0.1 * gain.norm()))
 
     def _centred(self, rows: Tensor) -> Tensor:
-        return rows.float() - rows.float().mean(-1, keepdim=True) * self.centres
+        rows = rows.float()
+        return rows - rows.mean(-1, keepdim=True) if self.centres else rows
 
     def linear(self, rows: Tensor) -> Tensor:
         return self._centred(rows) * self.gain
@@ -52,7 +55,8 @@ class _Additions(taps.Listener):
     """Gives each block one residual twice, with its neurons silent and then set, and keeps the difference it makes."""
 
     def __init__(self, residual: Tensor, activations: Tensor) -> None:
-        self.residual, self.activations = residual, activations
+        self.residual = residual
+        self.activations = activations
         self.added: dict[int, Tensor] = {}
 
     def enter(self, layer: int, residual: Tensor) -> Tensor:
@@ -74,6 +78,8 @@ def _no_votes(network: Any) -> ModelError:
 
 
 class Writes:
+    """A network's MLP outputs and head, with the norms and multipliers that lie between them."""
+
     def __init__(self, network: Any) -> None:
         if getattr(network.config.get_text_config(), "altup_num_inputs", 1) > 1:
             raise _no_votes(network)
@@ -100,7 +106,8 @@ class Writes:
             return np.cumprod([float(block.get_buffer("layer_scalar")) for block in blocks[::-1]])[::-1].tolist()
         drawn = torch.randn(max(self._widths), generator=torch.Generator().manual_seed(0)).to(self._like)
         activations = torch.stack([0 * drawn, drawn])
-        with taps.listening(listener := _Additions(self._like, activations)):
+        listener = _Additions(self._like, activations)
+        with taps.listening(listener):
             tokens = torch.zeros(2, 1, dtype=torch.long, device=self._like.device)
             network.base_model(input_ids=tokens, use_cache=False)
         multipliers = []
@@ -122,7 +129,8 @@ class Writes:
         return self._outputs[layer](activations[:, : self._widths[layer]].to(self._like.dtype))
 
     def _unscaled_output(self, layer: int, activations: Tensor) -> Tensor:
-        written, norm = self._projected(layer, activations), self._mlp_norms[layer]
+        written = self._projected(layer, activations)
+        norm = self._mlp_norms[layer]
         return norm(written) if norm else written
 
     def output(self, layer: int, activations: Tensor) -> Tensor:
@@ -137,7 +145,8 @@ class Writes:
         columns = torch.zeros(len(layers), self._head.shape[1], device=self._head.device)
         present = indices < np.array(self._widths)[layers]
         for layer in np.unique(layers[present]):
-            output, norm = merging.merged(self._outputs[layer]), self._probed[layer]
+            output = merging.merged(self._outputs[layer])
+            norm = self._probed[layer]
             rows = np.flatnonzero(present & (layers == layer)).tolist()
             weight = output.weight.T if hasattr(output, "in_features") else output.weight
             written = weight[indices[rows].tolist()].float()

@@ -40,7 +40,7 @@ class Scores:
 def _steps(question: Question) -> tuple[list[int], list[int]]:
     """For each answer, the places in `Placed.reads` that predict its tokens."""
     first, second = map(len, question.answer_ids)
-    stem = question.shared + 1
+    stem = question.shared + 1  # the shared tokens and the decision, whose rows serve both answers
     return list(range(first)), [*range(stem), *range(first, first + second - stem)]
 
 
@@ -173,17 +173,22 @@ def score_with_lens(
 
 
 def score_unedited(model: Model, placed: Sequence[Placed]) -> Scores:
-    return score(model, [p.question for p in placed], [p.trace.final[p.reads] for p in placed])
+    questions = [run.question for run in placed]
+    return score(model, questions, [run.trace.final[run.reads] for run in placed])
+
+
+def _rerun_tokens(placed: Placed) -> int:
+    """About how many tokens an edit at its site reaches."""
+    return len(placed.reads) + len(placed.question.prompt_ids) - placed.question.site
 
 
 @shrinking
 def _edited_scores(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Scores:
     parts = []
-    for batch in batches(
-        model, cases, max(len(p.reads) + len(p.question.prompt_ids) - p.question.site for p, _ in cases)
-    ):
-        rows = model.passes.rerun([placed.under(edits) for placed, edits in batch])
-        parts.append(score(model, [p.question for p, _ in batch], [r[model.layers] for r in rows]))
+    for batch in batches(model, cases, max(_rerun_tokens(placed) for placed, _ in cases)):
+        reruns = model.passes.rerun([placed.under(edits) for placed, edits in batch])
+        questions = [placed.question for placed, _ in batch]
+        parts.append(score(model, questions, [rows[model.layers] for rows in reruns]))
     return _joined(parts)
 
 
@@ -194,14 +199,14 @@ def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]])
 
 def decisions(model: Model, placed: Sequence[Placed], rows: Sequence[Tensor]) -> Tensor:
     """The logit difference at each decision token. `rows` holds each one's last residual, (1, width)."""
-    logits = readout.logits_of(model.tapped, torch.cat(list(rows)), [p.question.decision_tokens for p in placed])
+    logits = readout.logits_of(model.tapped, torch.cat(list(rows)), [run.question.decision_tokens for run in placed])
     return logits[:, 0] - logits[:, 1]
 
 
 def edited_decisions(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
     """The logit difference at each decision token: nearly the margin, for half the tokens."""
-    rows = model.passes.rerun([placed.under(edits, "decision") for placed, edits in cases])
-    return decisions(model, [placed for placed, _ in cases], [r[model.layers] for r in rows])
+    reruns = model.passes.rerun([placed.under(edits, "decision") for placed, edits in cases])
+    return decisions(model, [placed for placed, _ in cases], [rows[model.layers] for rows in reruns])
 
 
 def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[int]]) -> int:
@@ -211,15 +216,16 @@ def greedy_side(model: Model, question: Question, tops: tuple[list[int], list[in
             return side
         if length < len(answer) and tops[side][:length] == answer[:length]:
             after = model.tokenizer.decode([tops[side][length]])
-            bare = model.tokenizer.decode(answer[:length])[-1:].isdigit()  # "9" then "." may go on to "9.9"
-            if tops[side][length] == model.tokenizer.end or after[:1] in ("\n" if bare else "\n.,;!"):
+            is_bare_number = model.tokenizer.decode(answer[:length])[-1:].isdigit()
+            stops = "\n" if is_bare_number else "\n.,;!"  # "9" and then "." may go on to "9.9"
+            if tops[side][length] == model.tokenizer.end or after[:1] in stops:
                 return side
     return -1
 
 
 def score_questions(model: Model, placed: Sequence[Placed]) -> Arrays:
     """`logprobs` and `tokens` (n, answer), and `greedy` (n,)."""
-    return _arrays(model, [one.question for one in placed], score_unedited(model, placed))
+    return _arrays(model, [run.question for run in placed], score_unedited(model, placed))
 
 
 def _arrays(model: Model, questions: Sequence[Question], scores: Scores) -> Arrays:
@@ -249,17 +255,23 @@ def _margins_under(model: Model, edits: NamedEdits, cases: Sequence[tuple[Placed
     The cases share passes, unless an edit reaches into their prefix: then each is run from its start.
     """
 
-    def under(*own: tuple[Placed, Pair]) -> np.ndarray:
-        questions, by_edit = [placed.question for placed, _ in own], []
-        for kind in edits.values():
-            scores = _edited_scores(model, [(placed, kind(placed, pair)) for placed, pair in own])
+    def under_each(batch: Sequence[tuple[Placed, Pair]]) -> np.ndarray:
+        questions = [placed.question for placed, _ in batch]
+        by_edit = []
+        for editor in edits.values():
+            scores = _edited_scores(model, [(placed, editor(placed, pair)) for placed, pair in batch])
             arrays = _arrays(model, questions, scores)
-            by_edit.append([scores.margins.cpu().numpy(), np.exp(arrays["logprobs"]).sum(1), arrays["greedy"]])
+            probability = np.exp(arrays["logprobs"]).sum(1)
+            by_edit.append([scores.margins.cpu().numpy(), probability, arrays["greedy"]])
         return np.array(by_edit)
 
     with suppress(InPrefix):
-        return under(*cases)
-    return np.concatenate([under((run_whole(model, [placed.question])[0], pair)) for placed, pair in cases], -1)
+        return under_each(cases)
+    by_case = []
+    for placed, pair in cases:
+        (whole,) = run_whole(model, [placed.question])
+        by_case.append(under_each([(whole, pair)]))
+    return np.concatenate(by_case, -1)
 
 
 @shrinking
@@ -271,19 +283,20 @@ def score_pairs(
     Under the name of each of `edits`, also (n,): the typed order's margin with them, and likewise NAME_probability
     and NAME_greedy. A prompt that thinks needs the `thoughts` of all the questions.
     """
-    questions = [
-        ask(model, prompt, pairs[i // 2], bool(i % 2), thoughts[i] if thoughts else None) for i in range(2 * len(pairs))
-    ]
-    edits, scores, places = edits or {}, [], list[int]()
+    cases = [(pair, swapped) for pair in pairs for swapped in (False, True)]
+    questions = [ask(model, prompt, *case, thoughts[place] if thoughts else None) for place, case in enumerate(cases)]
+    edits = edits or {}
     edited = np.zeros((len(edits), 3, len(pairs)))
+    by_row = []
+    places: list[int] = []
     for row in run_rows(model, questions):
-        typed = {i // 2: (placed, pairs[i // 2]) for i, placed in row.items() if i % 2 == 0}
+        typed = {place // 2: (placed, pairs[place // 2]) for place, placed in row.items() if place % 2 == 0}
         if edits and typed:
             edited[..., list(typed)] = _margins_under(model, edits, list(typed.values()))
-        scores.append(score_questions(model, list(row.values())))
+        by_row.append(score_questions(model, list(row.values())))
         places += row
     order = np.argsort(places)
-    arrays = by_pair({name: np.concatenate([one[name] for one in scores])[order] for name in scores[0]})
+    arrays = by_pair({name: np.concatenate([scores[name] for scores in by_row])[order] for name in by_row[0]})
     for name, (margins, probability, greedy) in zip(edits, edited, strict=True):
         arrays |= {name: margins, f"{name}_probability": probability, f"{name}_greedy": greedy}
     return arrays
@@ -306,8 +319,8 @@ def score_usable(
         if len(pairs) == 1:
             return {}, {0: error.with_traceback(None)}
     half = len(pairs) // 2
-    (first, early), (second, late) = (
-        score_usable(model, prompt, part, edits, by) for part in (pairs[:half], pairs[half:])
-    )
-    scores = {name: np.concatenate([part[name] for part in (first, second) if part]) for name in first or second}
-    return scores, early | {half + place: error for place, error in late.items()}
+    first, first_errors = score_usable(model, prompt, pairs[:half], edits, by)
+    second, second_errors = score_usable(model, prompt, pairs[half:], edits, by)
+    halves = [scores for scores in (first, second) if scores]
+    joined = {name: np.concatenate([scores[name] for scores in halves]) for name in first or second}
+    return joined, first_errors | {half + place: error for place, error in second_errors.items()}

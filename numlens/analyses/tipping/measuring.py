@@ -27,8 +27,8 @@ _MARGINS = cache.adapter(Margins)
 
 def _read(model: Model, placed: Sequence[Placed], residuals: Sequence[Tensor]) -> Tensor:
     """(questions, 3): the margin, the decision token's margin, and both answers' probability."""
-    scores = score(model, [one.question for one in placed], residuals)
-    at_decision = [rows[[one.question.shared]] for one, rows in zip(placed, residuals, strict=True)]
+    scores = score(model, [run.question for run in placed], residuals)
+    at_decision = [rows[[run.question.shared]] for run, rows in zip(placed, residuals, strict=True)]
     return torch.stack([scores.margins, decisions(model, placed, at_decision), scores.logprobs.exp().sum(1)], 1)
 
 
@@ -73,17 +73,17 @@ class ModelMeasure:
         """Edits that reach into the questions' shared prefix are made on a run from each one's first token."""
         with suppress(InPrefix):
             return self._read_runs(asked)
-        whole = (replace(one, placed=run_whole(self.model, [one.placed.question])[0]) for one in asked)
-        return torch.cat([self._read_runs([one]) for one in whole])
+        whole = (replace(order, placed=run_whole(self.model, [order.placed.question])[0]) for order in asked)
+        return torch.cat([self._read_runs([order]) for order in whole])
 
     def _read_runs(self, asked: Sequence[Asked]) -> Tensor:
         """(questions, runs, 3). The runs are the unedited one and, with edits, the edited one and its control."""
         model = self.model
-        placed = [one.placed for one in asked]
-        runs = [[one.trace.final[one.reads] for one in placed]]
+        placed = [order.placed for order in asked]
+        runs = [[order.trace.final[order.reads] for order in placed]]
         if self.edits:
-            edited = [one.placed.under(changes(one, self.edits, self.fitted)) for one in asked]
-            random = [one.placed.under(controls(one, self.edits, self.fitted, 1)[0]) for one in asked]
+            edited = [order.placed.under(changes(order, self.edits, self.fitted)) for order in asked]
+            random = [order.placed.under(controls(order, self.edits, self.fitted, 1)[0]) for order in asked]
             for variants in (edited, random):
                 runs.append([rows[model.layers] for rows in model.passes.rerun(variants)])
         return torch.stack([_read(model, placed, residuals) for residuals in runs], 1)
