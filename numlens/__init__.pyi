@@ -17,6 +17,9 @@ from .analyses.conversion.study import conversion as conversion
 from .analyses.decimals.study import Decimals as Decimals
 from .analyses.decimals.study import weigh_decimals as weigh_decimals
 from .analyses.doctor.study import doctor as doctor
+from .analyses.experiment.running import experiment as experiment
+from .analyses.experiment.running import run_bundle as run_bundle
+from .analyses.experiment.study import Experiment as Experiment
 from .analyses.export.links import open_view as open_view
 from .analyses.export.links import view_script as view_script
 from .analyses.families.dissociating import dissociate as dissociate

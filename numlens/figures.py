@@ -23,6 +23,9 @@ from numlens.analyses.conversion.view import slopes_by_gap as slopes_by_gap
 from numlens.analyses.conversion.view import triangle as triangle
 from numlens.analyses.decimals.view import decimal_accuracy as decimal_accuracy
 from numlens.analyses.decimals.view import decimal_weights as decimal_weights
+from numlens.analyses.experiment.figures import condition_accuracies as condition_accuracies
+from numlens.analyses.experiment.figures import condition_effects as condition_effects
+from numlens.analyses.experiment.figures import condition_replies as condition_replies
 from numlens.analyses.multiplication.figures import failure_kinds as failure_kinds
 from numlens.analyses.multiplication.figures import load_curves as load_curves
 from numlens.analyses.neurons.figures import boosts as boosts

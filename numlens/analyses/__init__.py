@@ -16,6 +16,7 @@ COMMANDS = (
     "confounds.command:confounds",
     "conversion.command:conversion",
     "families.command:families",
+    "experiment.command:experiment",
     "versus.command:versus",
     "versus.command:series",
     "sweep.table_command:pairs",
@@ -44,6 +45,7 @@ COMMANDS = (
 #: Whose entries are listed, renamed and deleted as saved work. Each is a store, or a dictionary of stores.
 STORES = (
     "sweep.study:STUDIES",
+    "experiment.study:EXPERIMENTS",
     "tipping_map.study:TIPPING_MAPS",
     "confounds.study:CONFOUNDS",
     "conversion.study:CONVERSIONS",
@@ -68,6 +70,7 @@ RECORDERS = {
     "tipping": "tipping_map.study:record",
     "confounds": "confounds.study:record",
     "replies": "replies.study:record",
+    "experiment": "experiment.recording:record",
     "conversion": "conversion.study:record",
     "spelling": "spelling.study:record",
     "thinking": "thinking.study:record",

@@ -49,6 +49,8 @@ VERSIONS = {
     "vector": 1,
     "tipping": 1,
     "confounds": 1,
+    "experiment": 1,
+    "bundle": 1,
 }
 
 

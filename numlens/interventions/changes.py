@@ -41,12 +41,12 @@ def controls(asked: Asked, edits: Edits, fitted: Fitted, draws: int) -> list[lis
 def editors(model: Model, edits: Edits, fitted: Fitted) -> NamedEdits:
     """For many pairs: what gives each its edits, and what its control. Empty without edits."""
 
-    def edited(placed: Placed, pair: Pair) -> list[Edit]:
-        return changes(Asked(model, pair, placed), edits, fitted)
+    def edited(placed: Placed, pair: Pair, swapped: bool = False) -> list[Edit]:
+        return changes(Asked(model, pair, placed, swapped), edits, fitted)
 
-    def control(placed: Placed, pair: Pair) -> list[Edit]:
+    def control(placed: Placed, pair: Pair, swapped: bool = False) -> list[Edit]:
         # One of `compare`'s random edits, chosen by the pair, so that a study's control does not rest on one direction.
         draw = int(cache.digest(*pair.texts()), 16) % DRAWS
-        return controls(Asked(model, pair, placed), edits, fitted, DRAWS)[draw]
+        return controls(Asked(model, pair, placed, swapped), edits, fitted, DRAWS)[draw]
 
     return {"edited": edited, "control": control} if edits else {}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,8 +23,13 @@ from numlens.quantities import Pair
 from numlens.task.prompts import Prompt
 from numlens.task.questions import InPrefix, Placed, Question, ask, run_rows, run_whole
 
-#: Gives the edits of one pair's question, from its unedited pass.
-Editor = Callable[[Placed, Pair], Sequence[Edit]]
+
+class Editor(Protocol):
+    """Gives the edits of one order of a pair, from its unedited pass."""
+
+    def __call__(self, placed: Placed, pair: Pair, swapped: bool = False) -> Sequence[Edit]: ...
+
+
 NamedEdits = Mapping[str, Editor]
 
 
@@ -249,29 +255,27 @@ def margins_of(model: Model, questions: Sequence[Question]) -> np.ndarray:
     return margins
 
 
-def _margins_under(model: Model, edits: NamedEdits, cases: Sequence[tuple[Placed, Pair]]) -> np.ndarray:
+def _margins_under(model: Model, edits: NamedEdits, cases: Sequence[tuple[Placed, Pair, bool]]) -> np.ndarray:
     """(edits, 3, cases): the margin, the two answers' probability together, and the greedy side.
 
     The cases share passes, unless an edit reaches into their prefix: then each is run from its start.
     """
 
-    def under_each(batch: Sequence[tuple[Placed, Pair]]) -> np.ndarray:
-        questions = [placed.question for placed, _ in batch]
+    def under(*together: tuple[Placed, Pair, bool]) -> np.ndarray:
+        questions = [placed.question for placed, _, _ in together]
         by_edit = []
         for editor in edits.values():
-            scores = _edited_scores(model, [(placed, editor(placed, pair)) for placed, pair in batch])
+            edited = [(placed, editor(placed, pair, swapped)) for placed, pair, swapped in together]
+            scores = _edited_scores(model, edited)
             arrays = _arrays(model, questions, scores)
             probability = np.exp(arrays["logprobs"]).sum(1)
             by_edit.append([scores.margins.cpu().numpy(), probability, arrays["greedy"]])
         return np.array(by_edit)
 
     with suppress(InPrefix):
-        return under_each(cases)
-    by_case = []
-    for placed, pair in cases:
-        (whole,) = run_whole(model, [placed.question])
-        by_case.append(under_each([(whole, pair)]))
-    return np.concatenate(by_case, -1)
+        return under(*cases)
+    alone = [under((run_whole(model, [placed.question])[0], pair, swapped)) for placed, pair, swapped in cases]
+    return np.concatenate(alone, -1)
 
 
 @shrinking
@@ -281,24 +285,26 @@ def score_pairs(
     """Both orders of each pair, typed order first: `logprobs` and `tokens` (n, order, answer), `greedy` (n, order).
 
     Under the name of each of `edits`, also (n,): the typed order's margin with them, and likewise NAME_probability
-    and NAME_greedy. A prompt that thinks needs the `thoughts` of all the questions.
+    and NAME_greedy. Those of the other order begin with swapped_. A prompt that thinks needs the `thoughts` of all the
+    questions.
     """
-    cases = [(pair, swapped) for pair in pairs for swapped in (False, True)]
-    questions = [ask(model, prompt, *case, thoughts[place] if thoughts else None) for place, case in enumerate(cases)]
     edits = edits or {}
-    edited = np.zeros((len(edits), 3, len(pairs)))
-    by_row = []
+    cases = [(pair, swapped) for pair in pairs for swapped in (False, True)]
+    questions = [ask(model, prompt, *case, thoughts[i] if thoughts else None) for i, case in enumerate(cases)]
+    scores = []
     places: list[int] = []
+    edited = np.zeros((len(edits), 3, len(cases)))
     for row in run_rows(model, questions):
-        typed = {place // 2: (placed, pairs[place // 2]) for place, placed in row.items() if place % 2 == 0}
-        if edits and typed:
-            edited[..., list(typed)] = _margins_under(model, edits, list(typed.values()))
-        by_row.append(score_questions(model, list(row.values())))
+        if edits:
+            edited[..., list(row)] = _margins_under(model, edits, [(placed, *cases[i]) for i, placed in row.items()])
+        scores.append(score_questions(model, list(row.values())))
         places += row
     order = np.argsort(places)
-    arrays = by_pair({name: np.concatenate([scores[name] for scores in by_row])[order] for name in by_row[0]})
-    for name, (margins, probability, greedy) in zip(edits, edited, strict=True):
-        arrays |= {name: margins, f"{name}_probability": probability, f"{name}_greedy": greedy}
+    arrays = by_pair({name: np.concatenate([part[name] for part in scores])[order] for name in scores[0]})
+    for name, both_orders in zip(edits, edited, strict=True):
+        for start, run in enumerate((name, f"swapped_{name}")):
+            margins, probability, greedy = both_orders[:, start::2]
+            arrays |= {run: margins, f"{run}_probability": probability, f"{run}_greedy": greedy}
     return arrays
 
 

@@ -27,14 +27,14 @@ _PNG_DOTS_PER_INCH = 400
 _SHOWN_KEYS = {"text", "name", "ticktext", "categoryarray", "x", "y"}
 
 
-def _inches(given: str | float) -> float:
+def inches(given: str | float) -> float:
     if given in WIDTHS:
         return WIDTHS[str(given)]
     try:
-        inches = float(given)
+        number = float(given)
     except ValueError:
         raise InputError(f"A figure's width is column, page or a number of inches, not {given!r}.") from None
-    return within(Inches, inches)
+    return within(Inches, number)
 
 
 def _replaced(value: Any, labels: Mapping[str, str], seen: list[str], shown: bool = False) -> Any:
@@ -74,7 +74,7 @@ def figure_bytes(
     if format not in FORMATS:
         raise InputError(f"A figure is saved as .pdf, .svg or .png, not as {format[:20]!r}.")
     pixels_per_inch = _PIXELS_PER_INCH / _PRINTED_SCALE
-    size = {"width": round(_inches(width) * pixels_per_inch), "height": figure.layout.height or 340}
+    size = {"width": round(inches(width) * pixels_per_inch), "height": figure.layout.height or 340}
     if height is not None:
         size["height"] = round(within(Inches, height) * pixels_per_inch)
     scale = _PNG_DOTS_PER_INCH / pixels_per_inch if format == "png" else _PRINTED_SCALE

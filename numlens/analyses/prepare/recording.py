@@ -51,7 +51,7 @@ _USUAL = Shipment(
     replace(SIZES["standard"], sorting=None),
     None,
     {**dict.fromkeys(PUBLISHED, 216), "natural": 1000, "numerals": 216},
-    ("numerals", "thinking", "tour"),
+    ("numerals", "thinking", "experiment", "tour"),
 )
 _SHIPMENTS = {
     "smollm3": Shipment(

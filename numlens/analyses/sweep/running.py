@@ -37,14 +37,19 @@ from numlens.task.scoring import score_usable
 from numlens.task.thinking import score_after_thinking, tokens_for
 from numlens.task.thoughts import unpack
 
-# Pairs between two writes, and between two chances to cancel.
-_CPU_SHARD, _ACCELERATOR_SHARD = 18, 576
-_EDITED_COST = 1.5  # the edit and its control each rerun one order, typically from a middle layer
-_REPLY_COST = 250  # tokens of a pass that take as long as a usual reply among others
+#: Of an unedited pass: an edit or its control reruns both orders, typically from a middle layer.
+EDITED_RUN_COST = 0.5
+#: The tokens of a pass that take as long as a usual reply among others.
+REPLY_COST = 250
 _REFUSED = cache.adapter(list[SkippedRow])
 
 #: A setting's name, a recipe, a table that was read, or pairs of texts.
 Source = str | Recipe | PairTable | Iterable[tuple[str, str]]
+
+
+def shard_size(model: Model) -> int:
+    """The pairs between two writes, and between two chances to cancel."""
+    return 18 if model.identity.device == "cpu" else 576
 
 
 def _listed(texts: Iterable[tuple[str, str]]) -> PairTable:
@@ -191,9 +196,9 @@ class Sweep:
         """From the tokens of a sample and this machine's measured rate of multiplication."""
         require_places(self.model, self.edits)
         sample = [pair for _, pair in islice(self._numbered(), 18)]
-        tokens = tokens_for(self.model, self.prompt, sample) * (_EDITED_COST if self.edits else 1)
+        tokens = tokens_for(self.model, self.prompt, sample) * (1 + 2 * EDITED_RUN_COST if self.edits else 1)
         if self.replies:
-            tokens += _REPLY_COST * len(sample) * (3 if self.edits else 1)
+            tokens += REPLY_COST * len(sample) * (3 if self.edits else 1)
         return self.model.seconds_for(tokens / len(sample) * self.n)
 
     def run(self, progress: Progress = silent, ray: str | Cluster | None = None) -> Study:
@@ -202,7 +207,7 @@ class Sweep:
             return replace(saved, about=replace(saved.about, title=self.title))
         require_places(self.model, self.edits)
         skipped, frames = list(self.source.skipped) if isinstance(self.source, PairTable) else [], []
-        size = _CPU_SHARD if self.model.identity.device == "cpu" else _ACCELERATOR_SHARD
+        size = shard_size(self.model)
         work = partial(_score, self.model, self.prompt, self.edits, self.fitted, self.replies)
         with (
             workers(ray, self.model, progress) as cluster,

@@ -56,7 +56,7 @@ def table_options(
 with_table_options = groups.built_by(reading=table_options)
 
 
-def _flag(option: str) -> str:
+def flag(option: str) -> str:
     return "--question-template" if option == "template" else "--" + option.replace("_", "-")
 
 
@@ -66,7 +66,7 @@ def check_unused(reading: "TableOptions") -> None:
         if value is None:
             continue
         advice = "The model's own template is --prompt." if option == "template" else "Add your table, or leave it out."
-        raise InputError(f"{_flag(option)} says how to read the table in --pairs. {advice}")
+        raise InputError(f"{flag(option)} says how to read the table in --pairs. {advice}")
 
 
 def read_table(path: Path, reading: "TableOptions") -> "PairTable":
@@ -81,7 +81,7 @@ def read_table(path: Path, reading: "TableOptions") -> "PairTable":
     try:
         return read_pairs_file(data, path.name, **reading)
     except AmbiguousTable as asked:
-        answers = " or ".join(f"{_flag(asked.option)} {shlex.quote(answer)}" for answer in asked.answers)
+        answers = " or ".join(f"{flag(asked.option)} {shlex.quote(answer)}" for answer in asked.answers)
         raise InputError(f"{asked.question} Give {answers}.") from asked
 
 

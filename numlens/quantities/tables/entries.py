@@ -19,6 +19,8 @@ from numlens.quantities.tables.totals import summary_rows
 
 _DITTO = re.compile(r"""-? ?(?:["“”„″〃]|''|,,) ?-?|ditto|do\.|idem""", re.IGNORECASE)
 _ORDINALS = ("first", "second")
+#: Begins the note on the columns that give neither the pair nor its truth.
+UNREAD_COLUMNS = "Columns that are left out"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,17 @@ class GroupReader:
             sample = [row.without(self._truth) for row in rows[:SAMPLE_ROWS]]
             self._read_columns(rows, layouts.find_layout(sample, at, choices))
         self._note_rows("A quoted cell runs over several lines", group.several_lines)
+
+    def cells_of(self, row: Row) -> dict[str, str]:
+        """A row's filled cells by heading. A column without a heading of its own goes by its number."""
+        cells = {}
+        for column, cell in enumerate(row.cells):
+            heading = self.header.cell(column)
+            if not heading or heading in self.header.cells[:column]:
+                heading = f"column {column + 1}"
+            if cell:
+                cells[heading] = cell
+        return cells
 
     def _read_questions(self, rows: list[Row], at: int | None, template: Template) -> None:
         start = 0 if at is None else at + 1
@@ -220,7 +233,7 @@ class GroupReader:
         filled = {column for row in body for column, cell in enumerate(row.cells) if cell}
         unread = [column_name(self.header, column) for column in sorted(filled - used - {self._truth})]
         if unread:
-            self._note(f"Columns that are left out: {some(unread, 12)}.")
+            self._note(f"{UNREAD_COLUMNS}: {some(unread, 12)}.")
 
     def _note(self, sentence: str) -> None:
         self.notes.setdefault(sentence, [])

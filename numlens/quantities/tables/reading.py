@@ -132,6 +132,7 @@ def _from_groups(groups: Iterable[Group], choices: Choices, name: str, kind: str
             try:
                 table.pairs.append(_pair(entry, next(stated), choices))
                 table.rows.append(offset + entry.row.number)
+                table.cells.append(reader.cells_of(entry.row))
             except InputError as error:
                 skipped.append(entry.row.skipped(error))
         table.skipped.extend(replace(row, row=offset + row.row) for row in sorted(skipped, key=lambda row: row.row))

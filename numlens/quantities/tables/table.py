@@ -1,11 +1,12 @@
 """What was read from a table, and its preview."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 from numlens.prose import counted
 from numlens.quantities.records import Pair
+from numlens.quantities.tables.entries import UNREAD_COLUMNS
 from numlens.quantities.tables.rows import SkippedRow
 
 _PREVIEWED = ("row", "group", "first", "second", "truth", "read as")
@@ -23,6 +24,21 @@ class PairTable:
     """Each pair's sheet or list, where the pairs come from several."""
     read_as: tuple[str, ...] = ()
     """The delimiter, the columns and the source of the truths."""
+    cells: list[dict[str, str]] = field(default_factory=list)
+    """Each pair's whole row, by heading. Empty where the pairs come from no table."""
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """The table's own columns, each with a cell for every pair."""
+        headings = dict.fromkeys(heading for row in self.cells for heading in row)
+        columns = {heading: [row.get(heading, "") for row in self.cells] for heading in headings}
+        if self.groups:
+            columns.setdefault("group", self.groups)
+        return columns
+
+    def keeping_columns(self) -> "PairTable":
+        """For a study that keeps every column: without the note that some are left out."""
+        return replace(self, notes=tuple(note for note in self.notes if not note.startswith(UNREAD_COLUMNS)))
 
     @property
     def sentence(self) -> str:
