@@ -28,6 +28,8 @@ from numlens.views.saved import labels
 _UNSET: Any = object()
 #: Where the session keeps the link that was last drawn or chosen.
 _LATEST_LINK = "nl-latest-link"
+#: Where it counts the links that came from the browser and not from a widget, as with Back.
+_ARRIVALS = "nl-arrivals"
 
 
 @cache
@@ -56,6 +58,11 @@ def named_link(page: str) -> Link:
     return link.choosing(model=model)
 
 
+def arrivals() -> int:
+    """It grows when the link changes without a widget. What a figure remembers of its clicks is then out of date."""
+    return int(st.session_state.get(_ARRIVALS, 0))
+
+
 def carried(link: Link) -> dict[str, str]:
     """The choices that go along to the next page."""
     return {key: link.text(key) for key in ("a", "b", "study", *PromptOptions.model_fields) if key in link.query}
@@ -65,6 +72,8 @@ class State(Generic[Chosen]):
     def __init__(self, kind: type[Chosen]) -> None:
         self.kind = kind
         link = named_link(kind.page)
+        if link != st.session_state.get(_LATEST_LINK):
+            st.session_state[_ARRIVALS] = arrivals() + 1
         st.session_state[_LATEST_LINK] = link
         self.options, self.faults = kind.usable(link)
         self._shown: dict[str, Any] = {}

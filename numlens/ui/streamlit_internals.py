@@ -11,6 +11,7 @@ from streamlit import runtime
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.runtime.scriptrunner_utils.script_run_context import ThreadState, get_script_run_ctx
 from streamlit.runtime.state.common import user_key_from_element_id
+from streamlit.runtime.uploaded_file_manager import UploadedFile as UploadedFile
 
 #: How long a download can still be fetched after its button was drawn anew.
 DOWNLOAD_GRACE_SECONDS = 30

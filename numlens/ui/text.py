@@ -17,6 +17,7 @@ import streamlit as st
 
 from numlens.core import latex
 from numlens.core.export import to_csv
+from numlens.ui.state import arrivals
 from numlens.views import style
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Readings, Table, View
 
@@ -132,7 +133,8 @@ def chart(
     }
     drawn = drawn_as or figure
     if "on_select" in options:
-        drawn = style.unfaded(drawn)
+        # Otherwise a click on the cell that was chosen before Back would only deselect it.
+        drawn = style.unfaded(drawn).update_layout(selectionrevision=arrivals())
     return st.plotly_chart(drawn, key=f"chart-{name}", config=config, **options)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from numlens.ui.streamlit_internals import UploadedFile
 from numlens.ui.text import literal
 
 

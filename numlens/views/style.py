@@ -83,14 +83,16 @@ def unfaded(drawn: go.Figure) -> go.Figure:
 
 
 def _labelled_rows(drawn: go.Figure, axis: go.layout.YAxis) -> int:
-    """How many names stand along a vertical axis; 0 for an axis of numbers."""
+    """How many labels a vertical axis insists on. That is 0 for an axis of numbers, whose ticks Plotly spaces."""
     if axis.ticktext is not None:
         return len(axis.ticktext)
-    names: set[str] = set()
+    rows = set()
     for trace in drawn.data:
         if "y" in trace and trace.y is not None and (trace.yaxis or "y") == axis.plotly_name.replace("axis", ""):
-            names.update(value for value in trace.y if isinstance(value, str))
-    return len(names)
+            rows.update(trace.y)
+    has_names = any(isinstance(row, str) for row in rows)
+    labels_each_row = axis.dtick == 1 and any(trace.type == "heatmap" for trace in drawn.data)
+    return len(rows) if has_names or labels_each_row else 0
 
 
 def enlarged(drawn: go.Figure, size: int = 20) -> go.Figure:
