@@ -24,6 +24,7 @@ def rows(session: Session) -> Iterator[Row]:
     ours = []
     floors = []
     lengths = []
+    products = []
     for _ in range(session.slow_rounds):
         pairs = session.fresh(count)
         seconds, tokens, _ = floor.counted(model, partial(numlens.sweep, model, map(texts, pairs)))
@@ -31,9 +32,13 @@ def rows(session: Session) -> Iterator[Row]:
         ours.append(seconds / count)
         floors.append(floor.multiply_seconds(model, tokens, questions) / count)
         lengths.append(tokens / count)
+        products.append(floor.product_seconds(model, model.row_tokens))
     rate = floor.multiply_rate(model) / 1e9
     size = f"{session.slow_rounds} × {count} pairs of {np.mean(lengths):.0f} tokens; {rate:,.0f} GFLOP/s"
     yield ratio_row(_WORK, ours, "the multiply rate", floors, size, "%", ("at least", 0.85), speedup=True)
+    least = [floor.multiply_seconds(model, model.row_tokens, [])] * len(products)
+    size = f"{len(products)} × a row of {model.row_tokens} tokens"
+    yield ratio_row("Its blocks' products alone", products, "the multiply rate", least, size, "%", speedup=True)
 
 
 def _harness_margins(harness: Any, prompt: numlens.Prompt, pairs: Sequence[Pair]) -> np.ndarray:

@@ -23,6 +23,8 @@ from numlens.engine import file_pages, torch_internals
 
 #: oneDNN asks for this when it chooses a layout. The product is as fast for any other number of rows.
 _USUAL_ROWS = 48
+#: No release of a plain weight may follow the drop of its packed copy, since it would undo the user's edit.
+_releasing = threading.Lock()
 
 
 @cache
@@ -53,16 +55,15 @@ class _Prepacked:
     def __init__(self, weight: Tensor) -> None:
         self.values: Tensor | None = torch_internals.onednn_prepack(weight, _USUAL_ROWS)
         self._plain = weight.detach()
-        self._lock = threading.Lock()  # no release may follow a `drop`, since it would undo the user's edit
         self.release_plain()
 
     def release_plain(self) -> None:
-        with self._lock:
+        with _releasing:
             if self.values is not None:
                 file_pages.release(self._plain)
 
     def drop(self) -> None:
-        with self._lock:
+        with _releasing:
             self.values = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> None:

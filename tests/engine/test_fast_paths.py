@@ -1,5 +1,6 @@
 """oneDNN's products, pre-packed weights, attention by products and the read-out, each against the plain way."""
 
+import pickle
 import sys
 
 import processor
@@ -15,7 +16,7 @@ from numlens.engine.identity import memory_needed
 from numlens.engine.untrained import with_random_weights
 from numlens.engine.writes import Writes
 from numlens.task import scoring
-from numlens.task.questions import ask, run
+from numlens.task.questions import ask, count_tokens, run, run_rows
 
 pytestmark = pytest.mark.usefixtures("no_cache")
 needs_prepacking = pytest.mark.skipif(
@@ -92,6 +93,7 @@ def test_an_edit_of_a_prepacked_weight_is_kept_and_never_reaches_the_file(smol, 
     for _ in range(2):  # the first backward pass would release the edited pages
         assert not any(values.any() for values in _mlp_and_gradient(model.tapped))
     assert all(values.any() for values in _mlp_and_gradient(smol.tapped))
+    assert pickle.dumps(model.network.model.layers[3].self_attn.k_proj)  # as `torch.save` of a whole network needs
 
 
 @needs_prepacking
@@ -140,3 +142,10 @@ def test_questions_that_are_scored_in_parts_get_the_same_scores(llama, monkeypat
     apart = scoring.score_unedited(llama, placed)
     assert apart.tops == together.tops
     torch.testing.assert_close(apart.logprobs, together.logprobs)
+
+
+def test_a_small_rest_joins_the_last_row_and_a_large_one_has_its_own(llama, monkeypatch):
+    questions = [ask(llama, BARE, numlens.read_pair(f"{numeral} km", "20 m")) for numeral in range(1, 9)]
+    monkeypatch.setattr(llama, "row_tokens", count_tokens(llama, questions[:4]))
+    assert [len(row) for row in run_rows(llama, questions[:5])] == [5]
+    assert [len(row) for row in run_rows(llama, questions)] == [4, 4]
