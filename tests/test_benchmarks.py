@@ -15,7 +15,7 @@ from tiny import SMALL, SMOL
 
 import numlens
 from benchmarks import __main__ as bench
-from benchmarks import floor, gpu, peers, profiling
+from benchmarks import attributions, floor, gpu, peers, profiling, random_model, replies
 from benchmarks.pair import both_orders
 from benchmarks.session import PROMPT, Disagreement, Session
 from benchmarks.table import Row, ratio_row
@@ -142,9 +142,30 @@ def test_the_profile_sees_products_by_16_bit_weights(no_cache):
 
 
 def test_the_gpus_benchmark_has_qwen3_4bs_shape_and_runs_shrunken_on_a_cpu(capsys):
-    assert gpu.random_network(gpu.QWEN3_4B, "meta", "bfloat16").num_parameters() == pytest.approx(4.02e9, rel=0.001)
+    network = random_model.random_network(random_model.QWEN3_4B, "meta", "bfloat16")
+    assert network.num_parameters() == pytest.approx(4.02e9, rel=0.001)
+    tokenizer = random_model.build_tokenizer(2000)
+    assert len(tokenizer) == 2000
+    assert len(tokenizer.tokenize("Which is larger, 110 cm or 1.2 m?")) == 16
     with pytest.raises(typer.BadParameter, match="--shrunken"):
         gpu.main(device="cpu")
-    gpu.main(shrunken=True, rounds=1, device="cpu", dtype="float32", json=True)
-    rows = json.loads(capsys.readouterr().out)["rows"]
-    assert [(row["work"][:10], row["met"]) for row in rows] == [("A new pair", None), ("DAS at one", None)]
+    with pytest.raises(typer.Exit) as stop:
+        gpu.main(device="cpu", dtype="float32", shrunken=True, layers=2, rounds=1, checks=False, das=True, json=True)
+    report = json.loads(capsys.readouterr().out)
+    assert (stop.value.exit_code, report["failed"]) == (0, {})
+    assert report["rows"][-1]["work"].startswith("DAS")
+    of_replies = [row for row in report["rows"] if row["against"].startswith("generate")]
+    assert [row["size"].rpartition("; ")[2] for row in of_replies] == [
+        f"{n} of {n} texts are the same" for n in (1, 12)
+    ]
+
+
+def test_a_reply_or_an_effect_that_differs_from_the_peers_fails_its_row(tmp_path, monkeypatch, no_cache):
+    folder = random_model.save(tmp_path, random_model.NARROW | {"num_hidden_layers": 2}, "cpu", "float32")
+    session = Session(numlens.load(folder, device="cpu", dtype="float32"), rounds=1, slow_rounds=1)
+    monkeypatch.setattr(replies, "write_replies", lambda *_, **__: [numlens.Reply("Something else", None)])
+    with pytest.raises(Disagreement):
+        list(replies.rows(session, [1], limit=3))
+    monkeypatch.setattr(attributions, "path_rule", lambda steps: ([0.5], [1, 1]))
+    with pytest.raises(Disagreement):
+        list(attributions.rows(session))

@@ -1,16 +1,20 @@
-"""Every study on the stand-in device, against the CPU. `test_device.py` runs this in a process of its own."""
+"""Every study on a device, against the CPU. `python -m benchmarks.gpu` runs this, with no network and no conftest.
 
+NUMLENS_TEST_DEVICE names the device, which is by default the stand-in for a GPU.
+"""
+
+import os
 import threading
 
 import numpy as np
 import pytest
 import torch
-from device import stand_in
-from multiplication.tiny_multimodal import save_hearing, save_seeing
+from multiplication import tiny_multimodal
 from tiny import SMALL
 from vouching import vouch_for_prepared
 
 import numlens
+from benchmarks import random_model
 from numlens.analyses.families.dissociating import HeldOut
 from numlens.analyses.families.sorting import Sorting
 from numlens.analyses.multiplication.problems import Problem
@@ -19,38 +23,42 @@ from numlens.analyses.neurons.catalogue import CatalogueSize
 from numlens.analyses.prepare.study import Size
 from numlens.analyses.strategies.adapters import AdapterTraining
 from numlens.core import scheduler, tasks
-from numlens.engine import hardware
 from numlens.engine.traces import Edit
 from numlens.task.questions import ask, run
 from numlens.task.scoring import edited_margins
+from numlens.task.writing import write_replies
 
-PAIR, BARE = ("110 cm", "1.2 m"), numlens.Prompt(examples=False)
+DEVICE = os.environ.get("NUMLENS_TEST_DEVICE", "standin:0")
+if DEVICE.startswith("standin"):
+    import benchmarks.stand_in  # noqa: F401
+
+PAIR = ("110 cm", "1.2 m")
+BARE = numlens.Prompt(examples=False)
 PLAN = numlens.Plan(2, rank=12, families=20, steps=1)
 
 
 @pytest.fixture(scope="module", autouse=True)
-def offered():
+def own_home_and_short_searches(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hardware, "devices", lambda: ["cpu", stand_in.NAME])
-        patch.setattr(
-            "numlens.analyses.subspaces.fitting._TANGENT_STEPS", 3
-        )  # every operation there goes through Python
+        patch.setenv("NUMLENS_HOME", str(tmp_path_factory.mktemp("home")))
+        # On the stand-in, every operation goes through Python.
+        patch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 3)
         patch.setattr("numlens.analyses.subspaces.interchanges._CANDIDATES", 20_000)
-        patch.setattr("numlens.analyses.doctor.study._RUNS", 1)
         yield
 
 
 @pytest.fixture(scope="module")
-def both(offered, own_home):
+def both():
     """The model on the device and on the CPU. Both use what was fitted on the device."""
-    models = [numlens.load(SMALL, device=device, dtype="float32") for device in (stand_in.NAME, "cpu")]
+    models = [numlens.load(SMALL, device=device, dtype="float32") for device in (DEVICE, "cpu")]
     size = Size(20, 1, {"metric-length": 3}, sorting=Sorting(9, 3, 0, (5,)))
     vouch_for_prepared(numlens.prepare(models[0], BARE, size, layer=2))
     return models
 
 
+@pytest.mark.skipif(DEVICE == "cpu", reason="the CPU is the host")
 def test_the_device_refuses_what_cuda_does():
-    there = torch.ones(2, device=stand_in.NAME)
+    there = torch.ones(2, device=DEVICE)
     for slip in (lambda: there + torch.ones(2), there.numpy, lambda: there.normal_(generator=torch.Generator())):
         with pytest.raises((RuntimeError, TypeError)):
             slip()
@@ -116,28 +124,29 @@ def test_a_study_gives_what_the_cpu_gives(both, name):
     assert there == pytest.approx(here, abs=2e-3)
 
 
-def test_a_model_thinks_as_on_the_cpu(models):
-    here = models("qwen3")
-    there = numlens.load(here.name, device=stand_in.NAME, dtype="float32")
-    first, second = (numlens.compare(m, *PAIR, prompt=numlens.Prompt(examples=False, think=4)) for m in (there, here))
-    assert (first.thinking.text, first.margin) == (second.thinking.text, pytest.approx(second.margin, abs=1e-3))
+def test_a_model_thinks_and_replies_as_on_the_cpu(tmp_path):
+    folder = random_model.save(tmp_path, random_model.NARROW | {"num_hidden_layers": 3}, "cpu", "float32")
+    models = [numlens.load(folder, device=device, dtype="float32") for device in (DEVICE, "cpu")]
+    thinking = numlens.Prompt(examples=False, think=4)
+    there, here = (numlens.compare(model, *PAIR, prompt=thinking) for model in models)
+    assert there.thinking.text == here.thinking.text
+    assert there.margin == pytest.approx(here.margin, abs=1e-3)
+    there, here = (write_replies(model, BARE, [numlens.read_pair(*PAIR)], limit=8) for model in models)
+    assert there == here
 
 
 @pytest.mark.parametrize(
     ("save", "medium", "shown"),
     [
-        (save_seeing, "image", stimulus(Problem(7, 8), "image", None)),
-        (save_hearing, "audio", Sound(np.sin(np.arange(8000, dtype=np.float32)), 16_000)),
+        (tiny_multimodal.save_seeing, "image", stimulus(Problem(7, 8), "image", None)),
+        (tiny_multimodal.save_hearing, "audio", Sound(np.sin(np.arange(8000, dtype=np.float32)), 16_000)),
     ],
 )
-def test_a_model_sees_and_hears_as_on_the_cpu(tmp_path, save, medium, shown):
+def test_a_model_sees_and_hears_as_on_the_cpu(tmp_path, monkeypatch, save, medium, shown):
+    monkeypatch.setattr(tiny_multimodal, "SMOL", SMALL)  # a tokenizer that needs no download
     folder = save(tmp_path)
-    there, here = (numlens.load_multimodal(folder, medium, device=d, dtype="float32") for d in (stand_in.NAME, "cpu"))
+    there, here = (numlens.load_multimodal(folder, medium, device=d, dtype="float32") for d in (DEVICE, "cpu"))
     assert numlens.multiply_own(there, shown).reply == numlens.multiply_own(here, shown).reply
-
-
-def test_the_doctor_passes_it():
-    assert numlens.doctor(device=stand_in.NAME, dtype="float32").passed
 
 
 def test_a_job_pauses_for_a_visitor_in_the_middle_of_a_backward_pass(both):
