@@ -71,6 +71,16 @@ def _require_one_device(op: Any, args: Any, kwargs: dict[str, Any]) -> None:
             raise RuntimeError(f"{op} got a {type(argument).__name__} of the host's on {NAME}")
 
 
+def _rms_norm_backward(
+    gradient: Tensor, values: Tensor, shape: Any, scale: Tensor, weight: Tensor, wanted: Any
+) -> tuple[Tensor, Tensor]:
+    """CUDA has this as one operation, and the CPU has none."""
+    normed = values * scale
+    weighted = gradient.float() * weight
+    to_values = scale * (weighted - normed * (weighted * normed).mean(-1, keepdim=True))
+    return to_values.to(values.dtype), (gradient * normed).sum_to_size(weight.shape).to(weight.dtype)
+
+
 def _compute(op: Any, /, *args: Any, **kwargs: Any) -> Any:
     if op is aten._copy_from.default:
         source, destination = args[:2]
@@ -82,7 +92,8 @@ def _compute(op: Any, /, *args: Any, **kwargs: Any) -> Any:
     target = kwargs.get("device")
     if target:
         host_kwargs["device"] = "cpu"
-    result = op(*host_args, **host_kwargs)
+    on_the_host = _rms_norm_backward if op is aten._fused_rms_norm_backward.default else op
+    result = on_the_host(*host_args, **host_kwargs)
     if target and torch.device(target).type == "cpu":
         return result
     # An operation in place gives back the very tensor that it was given.
@@ -91,7 +102,8 @@ def _compute(op: Any, /, *args: Any, **kwargs: Any) -> Any:
     return tree_map_only(Tensor, lambda host: written[id(host)] if id(host) in written else Remote(host), result)
 
 
-# What has no tensor of the device among its arguments never reaches the class.
+# What has no tensor of the device among its arguments never reaches the class. Nor would a norm, which torch
+# takes apart for a device that has no kernel for it.
 _library = torch.library.Library("aten", "IMPL")
 for _op in (
     aten.empty.memory_format,
@@ -101,5 +113,6 @@ for _op in (
     aten.arange.start,
     aten.arange.start_step,
     aten.eye.default,
+    aten._fused_rms_norm.default,
 ):
     _library.impl(_op, partial(_compute, _op), "PrivateUse1")

@@ -5,6 +5,7 @@ context variable, so it is seen by its own thread alone and ends with its `with`
 Without a listener the network is the plain transformers model.
 """
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -177,6 +178,31 @@ def _head_tap(head: Callable[[Tensor], Tensor], normed: Tensor) -> Tensor:
     return _listener.get().unembed(head, normed)
 
 
+def _norm_tap(norm: Any, original: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    if _listener.get() is _NOBODY or values.dtype != norm.weight.dtype:
+        return original(values)
+    return nn.functional.rms_norm(values, norm.weight.shape, norm.weight, norm.variance_epsilon)
+
+
+def _is_plain_rms_norm(module: Any) -> bool:
+    """By what it computes, since each architecture has a class of its own and some add 1 to the gain, or a gate."""
+    weight = getattr(module, "weight", None)
+    if not (type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon") and weight is not None):
+        return False
+    if weight.ndim != 1 or len(inspect.signature(module.forward).parameters) != 1:
+        return False
+    sample = torch.linspace(-1, 3, len(weight)).to(weight)[None, None]
+    fused = nn.functional.rms_norm(sample, weight.shape, weight, module.variance_epsilon)
+    return torch.allclose(module.forward(sample), fused, rtol=4 * torch.finfo(weight.dtype).eps, atol=1e-6)
+
+
+def fuse_norms(network: nn.Module) -> None:
+    """In NumLens's passes, make each RMS norm one operation in place of eight, which a GPU launches one by one."""
+    for module in network.modules():
+        if _is_plain_rms_norm(module):
+            module.forward = partial(_norm_tap, module, module.forward)
+
+
 def stack(network: Any) -> nn.ModuleList:
     """A network's blocks, tapped or not."""
     depth = network.config.get_text_config().num_hidden_layers
@@ -222,6 +248,8 @@ def install(network: Any) -> Layout:
             heads.append(count)
         else:
             heads.append(0)
+    if network.device.type != "cpu":
+        fuse_norms(network)
     head = network.get_output_embeddings()
     head.forward = partial(_head_tap, head.forward)
     return Layout(tuple(neurons), tuple(heads), streams * config.hidden_size)

@@ -36,8 +36,9 @@ _WORD = re.compile(r"\s*\S*[^\s,?:;]|\s*\S|\s+")
 
 def named_residuals(asked: Asked) -> Tensor:
     """(named tokens, layers, width): what enters each block."""
-    rows = asked.placed.trace.rows(list(asked.nodes.values()))
-    return torch.stack([rows[layer] for layer in range(asked.model.layers)], 1).float()
+    residuals = asked.placed.trace.residuals
+    entering = torch.stack([residuals[layer] for layer in range(asked.model.layers)], 1)
+    return entering[list(asked.nodes.values())].float()
 
 
 def _named_words(asked: Asked) -> list[str]:
@@ -47,14 +48,15 @@ def _named_words(asked: Asked) -> list[str]:
 
 def _source(asked: Asked, texts: Texts) -> tuple[Tensor, list[str]]:
     """A source's named residuals and words, in the same order as `asked`."""
+    model = asked.model
 
     def read() -> tuple[Tensor, list[str]]:
-        model, pair = asked.model, read_pair(*texts)
+        pair = read_pair(*texts)
         (placed,) = run(model, [ask(model, asked.prompt, pair, asked.swapped)], "decision")
         source = Asked(model, pair, placed, asked.swapped)
         return named_residuals(source), _named_words(source)
 
-    return asked.model.keep(("source", asked.prompt, texts, asked.swapped), read)
+    return model.keep(("source", asked.prompt, texts, asked.swapped), read)
 
 
 def patch(asked: Asked, layer: int, token: str, source: Texts) -> Edit:
