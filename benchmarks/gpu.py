@@ -12,6 +12,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -40,7 +41,7 @@ PAIR_TARGET, NEURONS_TARGET, DAS_TARGET = 0.025, 0.1, 300
 #: 20,000 training pairs, at about seven a family; one pass over as many interventions; 1,000 tests.
 PUBLISHED_DAS = {"rank": 1024, "families": 20_000 // 7, "steps": 20_000 // BATCH, "n": 1000}
 SMALL_DAS = {"rank": 8, "families": FEWEST_FAMILIES, "steps": 2, "n": 30}
-_SHRUNKEN_REPLY = 12
+_SHRUNKEN_REPLY = 6
 _WORKLOAD_SECONDS = 600
 
 
@@ -101,6 +102,12 @@ def _transformer_lens_rows(session: Session) -> Iterator[Row]:
     against = "TransformerLens, examples cached"
     size = f"median of {session.rounds}"
     yield Row("A new pair", ours, size, against, theirs, theirs / ours, disagreement=max(differences))
+
+
+def _reply_rows(session: Session, shrunken: bool) -> Iterator[Row]:
+    """They have no target: random weights write noise or loops, so drafts do worse or better than on real replies."""
+    for row in replies.rows(session, limit=_SHRUNKEN_REPLY if shrunken else replies.TOKENS):
+        yield replace(row, target=None)
 
 
 def _das_rows(session: Session, shrunken: bool) -> Iterator[Row]:
@@ -203,7 +210,7 @@ def main(
         if find_spec("transformer_lens"):
             steps["A pair by TransformerLens"] = _transformer_lens_rows(session)
             steps["Attributions by TransformerLens"] = attributions.rows(session)
-        steps["Replies"] = replies.rows(session, limit=_SHRUNKEN_REPLY if shrunken else replies.TOKENS)
+        steps["Replies"] = _reply_rows(session, shrunken)
         if das:
             steps["DAS"] = _das_rows(session, shrunken)
         for step, rows in steps.items():

@@ -45,13 +45,13 @@ def test_only_one_module_reaches_into_a_library(home):
 
 
 @pytest.mark.parametrize("library", ["streamlit", "torch", "transformers", "transformer-lens"])
-def test_no_release_but_the_tested_one_and_its_patches_is_admitted(library):
+def test_no_release_but_the_tested_ones_and_their_patches_is_admitted(library):
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     (admitted,) = (needed.specifier for needed in map(Requirement, dependencies) if needed.name == library)
-    tested = Version(version(library))
-    assert tested in admitted
-    assert f"{tested.major}.{tested.minor + 1}" not in admitted
-    assert f"{tested.major}.{tested.minor - 1}" not in admitted
+    installed = Version(version(library))
+    assert installed in admitted
+    minors = {minor for minor in range(installed.minor + 10) if f"{installed.major}.{minor}" in admitted}
+    assert minors == ({11, 13} if library == "torch" else {installed.minor})  # GPU images and clusters lag
 
 
 def test_only_stylesheets_name_streamlits_elements():

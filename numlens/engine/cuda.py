@@ -19,36 +19,48 @@ class Card(NamedTuple):
     capability: int  # 70 for 7.0; 0 where the driver does not say
 
 
-def _ask_driver(fields: str) -> list[list[str]]:
-    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
+def _ask_driver(*fields: str) -> list[list[str]]:
+    """For each GPU, the values of these fields. There are none if the driver is absent or does not know a field."""
+    command = ["nvidia-smi", f"--query-gpu={','.join(fields)}", "--format=csv,noheader"]
     try:
-        lines = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout.splitlines()
+        output = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout
     except (OSError, subprocess.SubprocessError):
         return []
-    return [row for line in lines if len(row := line.split(", ")) == len(fields.split(","))]
+    rows = [line.split(", ") for line in output.splitlines()]
+    return [row for row in rows if len(row) == len(fields)]
 
 
 @cache
 def cards() -> list[Card]:
     """The GPUs as their driver lists them, whatever torch sees."""
-    rows = _ask_driver("name,driver_version,compute_cap") or [[*row, ""] for row in _ask_driver("name,driver_version")]
-    return [Card(name, driver, _number(capability.replace(".", ""))) for name, driver, capability in rows]
+    rows = _ask_driver("name", "driver_version", "compute_cap")
+    if not rows:  # an old driver
+        return [Card(name, driver, 0) for name, driver in _ask_driver("name", "driver_version")]
+    return [Card(name, driver, _major(capability.replace(".", ""))) for name, driver, capability in rows]
 
 
-def _number(text: str) -> int:
-    """The part before any full stop, or 0."""
-    return int(whole) if (whole := text.partition(".")[0].strip()).isdigit() else 0
+def _major(version: str) -> int:
+    """The number before any full stop, or 0 if there is none."""
+    digits = version.partition(".")[0].strip()
+    return int(digits) if digits.isdigit() else 0
 
 
 def _remedy(capability: int, driver: str) -> str:
-    serving = {build: _DRIVERS[major] for build, (major, covered) in _BUILDS.items() if capability in covered}
-    if capability and not serving:
-        return "No build of this torch is known to serve it."
-    serving = serving or {"cu126": _DRIVERS[12]}
-    runs = [build for build, least in serving.items() if not _number(driver) or _number(driver) >= least]
-    build = runs[0] if runs else next(iter(serving))
-    first = "Install" if runs else f"Update the driver to {serving[build]} or later, and install"
-    return f"{first} the {build} build of torch {torch.__version__.partition('+')[0]}, as pytorch.org/get-started says."
+    """Which build of torch to install, and whether the driver must be updated first."""
+    least_drivers = {build: _DRIVERS[major] for build, (major, covered) in _BUILDS.items() if capability in covered}
+    if not least_drivers:
+        if capability:
+            return "No build of this torch is known to serve it."
+        least_drivers = {"cu126": _DRIVERS[12]}
+    installed = _major(driver)
+    runnable = [build for build, least in least_drivers.items() if not installed or installed >= least]
+    if runnable:
+        build = runnable[0]
+        step = "Install"
+    else:
+        build = next(iter(least_drivers))
+        step = f"Update the driver to {least_drivers[build]} or later, and install"
+    return f"{step} the {build} build of torch {torch.__version__.partition('+')[0]}, as pytorch.org/get-started says."
 
 
 def _has_kernels(capability: int) -> bool:
@@ -64,18 +76,21 @@ def fault(device: str = "cuda") -> str | None:
     """Why this GPU cannot be used, and what to install. None if it can, if there is none, or if the user hid it."""
     if torch.cuda.is_available():
         major, minor = torch.cuda.get_device_capability(device)
-        if torch.version.hip or _has_kernels(10 * major + minor):
+        capability = 10 * major + minor
+        if torch.version.hip or _has_kernels(capability):
             return None
+        driver = cards()[0].driver if cards() else ""
         return (
             f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(device)} (compute "
-            f"capability {major}.{minor}). {_remedy(10 * major + minor, cards()[0].driver if cards() else '')}"
+            f"capability {major}.{minor}). {_remedy(capability, driver)}"
         )
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not cards():
         return None
     name, driver, capability = cards()[0]
     if not torch.version.cuda:
         return f"torch {torch.__version__} is built without CUDA, so the {name} is idle. {_remedy(capability, driver)}"
-    if 0 < _number(driver) < (least := _DRIVERS.get(_number(torch.version.cuda), 0)):
+    least = _DRIVERS.get(_major(torch.version.cuda), 0)
+    if 0 < _major(driver) < least:
         return (
             f"The {name} has driver {driver}, and torch {torch.__version__} needs {least} or later. "
             f"{_remedy(capability, driver)}"
@@ -89,7 +104,8 @@ def fault(device: str = "cuda") -> str | None:
 def configure() -> None:
     """Keep torch from compiling as it runs. Both settings hold for the whole process."""
     # A batched product of inner size 1, as in DAS's backward pass, would go to Triton, which needs a C compiler.
-    if (triton := torch.backends.python_native.triton).enabled:  # type: ignore[attr-defined]
-        triton.enabled = False
+    python_native = getattr(torch.backends, "python_native", None)  # torch 2.11 has no such kernels
+    if python_native and python_native.triton.enabled:
+        python_native.triton.enabled = False
     # cuDNN's attention, the first choice on an H100, builds a plan for each new shape, and most rows have one.
     torch.backends.cuda.enable_cudnn_sdp(False)

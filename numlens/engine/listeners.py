@@ -156,8 +156,8 @@ class Packed(Recorder):
     def mask(self, build: Callable[..., Any], **arguments: Any) -> Tensor:
         """The tree's mask, cut by the architecture's own rule on positions, such as a sliding window or chunks."""
         device = arguments["device"]
-        queries = torch.tensor(self.positions, device=device)[:, None]
         keys = torch.tensor(self._key_positions, device=device)[None]
+        queries = keys[0, -len(self.positions) :, None]
         first = queries.new_zeros(1, 1)  # the batch's only row, and its first head
         allowed = arguments["mask_function"](first, first, queries, keys) & torch.from_numpy(self.visible).to(device)
         mask = torch.zeros_like(allowed, dtype=arguments["dtype"]).masked_fill(~allowed, -torch.inf)[None, None]

@@ -29,6 +29,9 @@ class _Readout(Listener):
     def runs(self, layer: int) -> bool:
         return False
 
+    def mask(self, build: Callable[..., Any], **arguments: Any) -> None:
+        """No block attends."""
+
     def leave(self, layer: int, residual: Tensor) -> Tensor:
         return self.rows[:, None]
 
@@ -61,8 +64,9 @@ class _Readout(Listener):
 
 def _read(network: Any, listener: _Readout) -> Tensor:
     with listening(listener):
+        # Without a mask, transformers would wait for the device in order to look for packed sequences.
         dummy = torch.zeros(len(listener.rows), 1, dtype=torch.long, device=listener.rows.device)
-        output = network(input_ids=dummy, use_cache=False).logits[:, 0]
+        output = network(input_ids=dummy, attention_mask=torch.ones_like(dummy), use_cache=False).logits[:, 0]
     require_finite(output.detach().amax(1), listener.normed.dtype)
     return output
 

@@ -67,15 +67,20 @@ def patch(asked: Asked, layer: int, token: str, source: Texts) -> Edit:
 
 def path_rule(steps: int) -> tuple[list[float], list[float]]:
     """Gauss–Radau points after 0, and weights for 0 and those: the best rule that uses the pair's own gradient."""
-    points, weights = roots_jacobi(steps - 1, 0, 1) if steps > 1 else (np.zeros(0), np.zeros(0))
+    if steps == 1:
+        return [], [1.0]
+    points, weights = roots_jacobi(steps - 1, 0, 1)
     return ((points + 1) / 2).tolist(), [1 / steps**2, *(weights / (points + 1) / 2).tolist()]
 
 
 def flow(asked: Asked, source: Texts, steps: int) -> Flow:
-    own, (theirs, source_words), (points, weights) = named_residuals(asked), _source(asked, source), path_rule(steps)
-    here, along = slopes(asked, [own.lerp(theirs, point) for point in points])
-    mean = sum(weight * slope for weight, slope in zip(weights, (here.residuals, *along), strict=True))
-    effects = ((theirs - own) * mean).sum(2).T.tolist()
+    residuals = named_residuals(asked)
+    source_residuals, source_words = _source(asked, source)
+    points, weights = path_rule(steps)
+    at_start, along_path = slopes(asked, [residuals.lerp(source_residuals, point) for point in points])
+    gradients = [at_start.residuals, *along_path]
+    mean_gradient = sum(weight * gradient for weight, gradient in zip(weights, gradients, strict=True))
+    effects = ((source_residuals - residuals) * mean_gradient).sum(2).T.tolist()
     return Flow(asked.made_for, asked.texts, source, list(TOKENS), _named_words(asked), source_words, effects, steps)
 
 
@@ -103,27 +108,43 @@ def head_off(asked: Asked, layer: int, index: int) -> Edit:
 
 def _words(asked: Asked) -> tuple[list[str], np.ndarray]:
     """The words from the start of the question's line to the decision, and each token's word."""
-    question, decode = asked.placed.question, asked.model.tokenizer.decode
+    question = asked.placed.question
+    decode = asked.model.tokenizer.decode
     ids = question.prompt_ids + question.answer_ids[0][: question.shared]
-    numeral = positions(asked.model, question, asked.pair, asked.swapped)["first-numeral"]
-    first = next((at + 1 for at in reversed(range(numeral)) if "\n" in decode([ids[at]])), 0)
-    words = list(_WORD.finditer(decode(ids[first:])))
-    starts = [word.start() for word in words]
-    own = [bisect(starts, len(decode(ids[first:at]))) - 1 + bool(first) for at in range(first, len(ids))]
-    return [EARLIER] * bool(first) + [word[0] for word in words], np.array([0] * first + own)
+    line_start = positions(asked.model, question, asked.pair, asked.swapped)["first-numeral"]
+    while line_start > 0 and "\n" not in decode([ids[line_start - 1]]):
+        line_start -= 1
+
+    matches = list(_WORD.finditer(decode(ids[line_start:])))
+    word_starts = [match.start() for match in matches]
+    earlier = [EARLIER] if line_start else []
+    word_of_token = [0] * line_start
+    for position in range(line_start, len(ids)):
+        character = len(decode(ids[line_start:position]))
+        word_of_token.append(len(earlier) + bisect(word_starts, character) - 1)
+    return earlier + [match[0] for match in matches], np.array(word_of_token)
 
 
 def heads(asked: Asked) -> Heads:
-    (found, _), (words, word_of) = slopes(asked), _words(asked)
-    strongest = []
-    counts = asked.model.read_weights().layout.heads
-    by_effect = found.heads.abs().flatten().argsort(descending=True).tolist()
-    ranked = [divmod(place, asked.model.heads) for place in by_effect]
-    present = [(layer, index) for layer, index in ranked if counts[layer]]
-    for layer, index in present[:TOP_HEADS]:
+    gradients, _ = slopes(asked)
+    effects = gradients.heads.cpu()
+    heads_by_layer = asked.model.read_weights().layout.heads
+    places = effects.abs().flatten().argsort(descending=True).tolist()
+    ranked = [divmod(place, asked.model.heads) for place in places]
+    strongest = [(layer, index) for layer, index in ranked if heads_by_layer[layer]][:TOP_HEADS]
+
+    # The patterns leave the device in one copy. Under a sliding window, one covers only the last tokens.
+    patterns = {head: gradients.attention[head[0]][head[1]] for head in strongest if head[0] in gradients.attention}
+    if patterns:
+        lengths = [len(pattern) for pattern in patterns.values()]
+        patterns = dict(zip(patterns, torch.cat(list(patterns.values())).cpu().split(lengths), strict=True))
+
+    words, word_of_token = _words(asked)
+    listed = []
+    for layer, index in strongest:
         attention = []
-        if layer in found.attention:
-            shares = found.attention[layer][index].cpu().numpy()  # of the last tokens alone, under a sliding window
-            attention = np.bincount(word_of[-len(shares) :], shares, len(words)).tolist()
-        strongest.append(Head(layer, index, float(found.heads[layer, index]), attention))
-    return Heads(asked.made_for, asked.texts, words, strongest)
+        if (layer, index) in patterns:
+            shares = patterns[layer, index].numpy()
+            attention = np.bincount(word_of_token[-len(shares) :], shares, len(words)).tolist()
+        listed.append(Head(layer, index, float(effects[layer, index]), attention))
+    return Heads(asked.made_for, asked.texts, words, listed)

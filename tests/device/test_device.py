@@ -24,6 +24,6 @@ def test_every_study_and_timing_runs_on_a_device_as_strict_as_cuda_with_no_downl
     assert len(report["rows"]) == 7
     counts = report["counts"]
     forward_pass = counts["A plain forward pass of transformers"]["operations"]
-    assert 0.5 * forward_pass < counts["A new pair"]["operations"] < 2 * forward_pass
-    assert counts["Its neurons"]["operations"] < 4 * forward_pass
-    assert 0 < counts["A new pair"]["syncs"] <= 30
+    assert 0.5 * forward_pass < counts["A new pair"]["operations"] < 1.6 * forward_pass
+    assert counts["Its neurons"]["operations"] < 2.5 * forward_pass
+    assert 0 < counts["A new pair"]["syncs"] <= 25
