@@ -178,3 +178,10 @@ def arrays_from_bytes(data: bytes, name: str, kind: str, shape: type[T]) -> tupl
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
         raise damaged(name, kind) from error
     return content, arrays
+
+
+def safetensors_header(path: Path) -> tuple[dict[str, Any], int]:
+    """A safetensors file's header, and the byte at which its data begins. The library does not give the offsets."""
+    with path.open("rb") as stream:
+        length = min(int.from_bytes(stream.read(8), "little"), 10**8)  # the format's limit
+        return json.loads(stream.read(length)), 8 + length

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from numlens.core import home
+from numlens.core import files, home
 
 #: Fitted files come first.
 _FOLDERS = ("fitted", "subspaces", "studies", "adapters", "strategies", "multiplication")
@@ -54,7 +54,6 @@ def _header(file: Path) -> str | bytes:
 
         return pyarrow.parquet.read_schema(file).metadata[b"numlens"]
     if file.suffix == ".safetensors":
-        with file.open("rb") as stream:
-            length = min(int.from_bytes(stream.read(8), "little"), 10**8)
-            return json.loads(stream.read(length))["__metadata__"]["numlens"]
+        header, _ = files.safetensors_header(file)
+        return header["__metadata__"]["numlens"]
     return file.read_bytes() if file.suffix == ".json" else "{}"

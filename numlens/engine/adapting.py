@@ -20,7 +20,8 @@ _SAVED_TWICE = re.compile(r"\.modules_to_save\.(weight|bias)$|\.token_adapter\.t
 
 def with_adapter(name: str, network: Any, folder: Path) -> Any:
     """In float32 the adapter is merged. 16 bits would round a small update away, so there it stays beside."""
-    merging.require_plain_adapter(name, config := PeftConfig.from_pretrained(str(folder)))
+    config = PeftConfig.from_pretrained(str(folder))
+    merging.require_plain_adapter(name, config)
     config.base_model_name_or_path = None
     saved = load_file(folder / ADAPTER_WEIGHTS)
     resize_vocabulary(name, network, saved)
@@ -37,29 +38,34 @@ def with_adapter(name: str, network: Any, folder: Path) -> Any:
     # PEFT itself only warns where an adapter's tensors are not those of the network.
     trained = {path for path, _ in tuned.named_parameters() if ".default" in path}
     unexpected = {key for key in report.unexpected_keys if not _SAVED_TWICE.search(key)}
-    if odd := sorted(unexpected | trained & {*report.missing_keys}):
-        raise ModelError(f"{name} does not fit its base model: only one of the two has {odd[0]}.")
+    missing = trained.intersection(report.missing_keys)
+    if unexpected or missing:
+        raise ModelError(f"{name} does not fit its base model: only one of the two has {min(unexpected | missing)}.")
     network = tuned.get_base_model().eval().requires_grad_(False)
     return _merged_if_right(network) if network.dtype == torch.float32 else network
 
 
 def resize_vocabulary(name: str, network: Any, saved: dict[str, Tensor]) -> None:
     """Make room for the tokens that an adapter has added, whose embeddings it brings."""
-    rows = {}
+    saved_rows = {}
     for key, tensor in saved.items():
         path = key.removeprefix("base_model.model.").replace(".token_adapter", "").replace(".base_layer", "")
-        rows[path.removesuffix(".weight")] = len(tensor)
-    table, head = network.get_input_embeddings(), network.get_output_embeddings()
+        saved_rows[path.removesuffix(".weight")] = len(tensor)
+    embeddings = network.get_input_embeddings()
+    head = network.get_output_embeddings()
     paths = {module: path for path, module in network.named_modules()}
-    sizes = [rows.get(paths[module], len(module.weight)) for module in (table, head)]
-    if max(sizes) == len(table.weight) == min(sizes):
+    old_size = len(embeddings.weight)
+    embeddings_size = saved_rows.get(paths[embeddings], old_size)
+    head_size = saved_rows.get(paths[head], len(head.weight))
+    if embeddings_size == head_size == old_size:
         return
-    if sizes[0] != sizes[1] and table.weight is not head.weight:
+    if embeddings_size != head_size and embeddings.weight is not head.weight:
         raise ModelError(
             f"{name} has added tokens to only one of its embeddings and its head. Save the adapter again with "
             "save_embedding_layers=True."
         )
-    network.resize_token_embeddings(next(size for size in sizes if size != len(table.weight)), mean_resizing=False)
+    new_size = head_size if embeddings_size == old_size else embeddings_size
+    network.resize_token_embeddings(new_size, mean_resizing=False)
 
 
 def _merged_if_right(network: Any) -> Any:
@@ -69,5 +75,6 @@ def _merged_if_right(network: Any) -> Any:
     merged = merging.merge_all(second_tree(network, lambda weight: weight))
     last = len(network.get_input_embeddings().weight) - 1
     ids = torch.tensor([[last // 3, last // 2, last]], device=network.device)
-    logits, expected = (model(input_ids=ids, use_cache=False).logits for model in (merged, network))
+    logits = merged(input_ids=ids, use_cache=False).logits
+    expected = network(input_ids=ids, use_cache=False).logits
     return merged if readout.agree(logits, expected, "float32") else network

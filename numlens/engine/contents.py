@@ -12,18 +12,25 @@ from pathlib import Path
 import xxhash
 
 from numlens.core import cache
+from numlens.core.files import safetensors_header
 from numlens.errors import ModelError
 
 _CHUNK = 2**20
 #: Fewer bytes than this are hashed sooner than their digest is looked up.
 _WORTH_REMEMBERING = 10**7
 #: Entries that say how or from where a model was saved, and nothing of what it computes.
-_INERT = frozenset(
-    (
-        *("_name_or_path", "dtype", "torch_dtype", "transformers_version", "transformers.js_config", "use_cache"),
-        *("base_model_name_or_path", "inference_mode", "peft_version", "revision"),
-    )
-)
+_INERT = {
+    "_name_or_path",
+    "base_model_name_or_path",
+    "dtype",
+    "inference_mode",
+    "peft_version",
+    "revision",
+    "torch_dtype",
+    "transformers.js_config",
+    "transformers_version",
+    "use_cache",
+}
 
 
 @dataclass(frozen=True)
@@ -50,15 +57,14 @@ def _reading(name: str, file: Path) -> Iterator[None]:
 
 
 def tensors(name: str, files: Sequence[Path]) -> dict[str, StoredTensor]:
-    """Those of some safetensors files, sorted by their names. `name` is the model's, for messages."""
+    """The tensors in some safetensors files, sorted by their names. `name` is the model's, for messages."""
     stored = {}
     for file in files:
-        with _reading(name, file), file.open("rb") as stream:
-            length = min(int.from_bytes(stream.read(8), "little"), 10**8)
-            header = json.loads(stream.read(length))
+        with _reading(name, file):
+            header, data_start = safetensors_header(file)
             header.pop("__metadata__", None)
             for key, entry in header.items():
-                start, end = (8 + length + offset for offset in entry["data_offsets"])
+                start, end = (data_start + offset for offset in entry["data_offsets"])
                 stored[key] = StoredTensor(file, str(entry["dtype"]), tuple(map(int, entry["shape"])), start, end)
     return dict(sorted(stored.items()))
 
@@ -66,7 +72,9 @@ def tensors(name: str, files: Sequence[Path]) -> dict[str, StoredTensor]:
 def narrow_dtype(stored: dict[str, StoredTensor]) -> str | None:
     """The 16-bit dtype of all the floating-point tensors, if they share one."""
     dtypes = {tensor.dtype for tensor in stored.values() if "F" in tensor.dtype}
-    return {"BF16": "bfloat16", "F16": "float16"}.get(dtypes.pop()) if len(dtypes) == 1 else None
+    if len(dtypes) != 1:
+        return None
+    return {"BF16": "bfloat16", "F16": "float16"}.get(dtypes.pop())
 
 
 def sample(name: str, stored: dict[str, StoredTensor]) -> str:
@@ -80,13 +88,13 @@ def sample(name: str, stored: dict[str, StoredTensor]) -> str:
 
 
 def weights_digest(name: str, files: Sequence[Path]) -> str:
-    """Of every byte of every tensor, however they are cut into files. Large files are read once, until they change."""
+    """A hash of every tensor, however they are cut into files. Large files are read once, until they change."""
     stamps = []
     for file in files:
         with _reading(name, file):
             status = file.stat()
         stamps.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, str(file.resolve())))
-    if sum(stamp[0] for stamp in stamps) < _WORTH_REMEMBERING:
+    if sum(size for size, *_ in stamps) < _WORTH_REMEMBERING:
         return _hash_tensors(name, files)
     return _remembered_digest(name, tuple(files), cache.key("weights", stamps))
 

@@ -39,15 +39,16 @@ def fetch_files(name: str, paths: Sequence[str], progress: Progress = silent) ->
 
 def fetch_config(name: str) -> Path:
     """A folder with the model's config.json, so that one of the wrong kind is refused before its weights come."""
-    found = hub.find(name)
-    return found.folder if found else _download(hub_name(name), silent, allow_patterns=["config.json"])
+    checkpoint = hub.find(name)
+    return checkpoint.folder if checkpoint else _download(hub_name(name), silent, allow_patterns=["config.json"])
 
 
 def fetch(
     name: str, progress: Progress = silent, *, embedder: bool = False, chat: bool = False, check: Check | None = None
 ) -> hub.Checkpoint:
     """The model, downloaded first if need be. Its small files come first, and may be enough to refuse it."""
-    if checkpoint := hub.find(name, embedder=embedder, chat=chat):
+    checkpoint = hub.find(name, embedder=embedder, chat=chat)
+    if checkpoint:
         return checkpoint
     name = hub_name(name)
 
@@ -75,8 +76,9 @@ def _download_model(name: str, progress: Progress, embedder: bool, check: Check 
     if check and (folder / "config.json").exists() and not hub.is_adapter(folder):
         check(name, folder)
     folder = _download(name, progress, **wanted)
-    if not hub.is_complete(folder) and (shards := [file.name for file in hub.weight_files(folder)]):
-        _download(name, progress, allow_patterns=shards)  # they have names of their own
+    shards = [file.name for file in hub.weight_files(folder)]
+    if shards and not hub.is_complete(folder):
+        _download(name, progress, allow_patterns=shards)  # they have unusual names
     if not hub.is_complete(folder):
         raise ModelError(f"{name} {hub.what_is_missing(folder, pickled=True)}")
     return folder, folder.name
@@ -113,11 +115,11 @@ def _download(name: str, progress: Progress, **patterns: Any) -> Path:
         raise ModelError(f"{name} is not on this server, and visitors cannot download it.")
     repository, revision = hub.split_revision(name)
     try:
-        asked = {"revision": _served_commit(repository, revision), "tqdm_class": _NoBar, **patterns}
-        listed: list[DryRunFileInfo] = snapshot_download(repository, dry_run=True, **asked)
+        request = {"revision": _served_commit(repository, revision), "tqdm_class": _NoBar, **patterns}
+        listed: list[DryRunFileInfo] = snapshot_download(repository, dry_run=True, **request)
         missing = {file.local_path: _transfer(repository, file) for file in listed if file.will_download}
         transfers.run(list(set(filter(None, missing.values()))), f"Downloading {name} (MB)", progress)
-        folder = Path(snapshot_download(repository, **asked))
+        folder = Path(snapshot_download(repository, **request))
     except (OSError, RuntimeError, httpx2.HTTPError, errors.EntryNotFoundError) as error:
         raise ModelError(_explain(name, error)) from error
     for path, transfer in missing.items():

@@ -51,7 +51,8 @@ def same_weights(first: Identity, second: Identity) -> bool:
         return False
     bare = second if first_parts["digest"] else first
     digest = first_parts["digest"] or second_parts["digest"]
-    if owners := _known_owners(first_parts["sample"]):
+    owners = _known_owners(first_parts["sample"])
+    if owners:
         return digest in owners
     original = _original(bare.name, bare.revision)
     return original is None or original.digest == digest
@@ -69,7 +70,8 @@ def is_of(name: str, made_for: Identity) -> bool:
     if made_for.name != hub_name(name):
         return False
     with suppress(ModelError):  # loading it says why
-        if not home.public() and (checkpoint := _find(name)):
+        checkpoint = None if home.public() else _find(name)
+        if checkpoint:
             return same_weights(identity(checkpoint), made_for)
     return True
 
@@ -95,11 +97,13 @@ def _known_owners(sample: str) -> tuple[str, ...]:
 
 
 def _settle_owner(checkpoint: "Checkpoint") -> tuple[str, ...]:
+    """Work out which model the user's work under this bare sample was made for, and write that down."""
     saved = makers()
     earlier = [maker for maker in saved if maker.fingerprint == checkpoint.sample]
     if not earlier or any(maker.fingerprint == checkpoint.fingerprint for maker in saved):
         return ()
-    if (owner := _owner_of(earlier, checkpoint)) is None:
+    owner = _owner_of(earlier, checkpoint)
+    if owner is None:
         return ()
     with suppress(StoredFileError):  # in a read-only home, it is worked out each time
         owners = _written_owners() | {checkpoint.sample: owner}
@@ -115,7 +119,8 @@ def _owner_of(earlier: list[Maker], checkpoint: "Checkpoint") -> str | None:
     for maker in earlier:
         if maker.revision == checkpoint.own_revision:
             return checkpoint.digest
-        if original := _original(maker.name, maker.revision):
+        original = _original(maker.name, maker.revision)
+        if original:
             return original.digest
     edited = any(maker.name == checkpoint.name and _edited_since(checkpoint, maker.file) for maker in earlier)
     return None if edited else checkpoint.digest

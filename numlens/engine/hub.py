@@ -18,6 +18,7 @@ from numlens.engine.identity import hub_name
 from numlens.engine.published import PUBLISHED
 from numlens.errors import ModelError
 
+ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 _FILES: dict[str, Any] = {
     "allow_patterns": ["*.json", "model*.safetensors", ADAPTER_WEIGHTS, "*.txt", "*.model"],
@@ -31,7 +32,8 @@ EMBEDDER_FILES: dict[str, Any] = {
     "allow_patterns": [*_FILES["allow_patterns"], "[0-9]_*/model.safetensors"],
     "ignore_patterns": ["[!0-9]*/*"],
 }
-_SINGLE, _INDEX, ADAPTER_CONFIG = "model.safetensors", "model.safetensors.index.json", "adapter_config.json"
+_SINGLE = "model.safetensors"
+_INDEX = "model.safetensors.index.json"
 _VOCABULARIES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
 _REVISION = re.compile(r"(?!.*\.\.)\w[\w.+/-]{0,199}")
 
@@ -64,14 +66,16 @@ class Checkpoint:
 
     @cached_property
     def digest(self) -> str:
-        """Of every weight and of the configuration, as they were when it was first asked for."""
+        """A hash of every weight and of the configuration, as they were when it was first asked for."""
         if self.adapter and self.base:
             weights = contents.weights_digest(self.name, [self.adapter / ADAPTER_WEIGHTS])
             parts = [self.base.digest, weights, contents.settings(self.name, self.adapter / ADAPTER_CONFIG)]
         else:
             published = PUBLISHED.get(self.sample)
-            known = published.weights if published and published.commit == self.revision else None
-            weights = known or contents.weights_digest(self.name, self.files)
+            if published and published.commit == self.revision:
+                weights = published.weights
+            else:
+                weights = contents.weights_digest(self.name, self.files)
             parts = [weights, contents.settings(self.name, self.folder / "config.json")]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
 
@@ -97,7 +101,9 @@ class Checkpoint:
 
 def _folder(name: str) -> Path | None:
     with suppress(OSError, RuntimeError):
-        return folder if (folder := Path(name).expanduser()).is_dir() else None
+        folder = Path(name).expanduser()
+        if folder.is_dir():
+            return folder
     return None
 
 
@@ -119,28 +125,36 @@ def split_revision(name: str) -> tuple[str, str | None]:
 
 def find(name: str, *, embedder: bool = False, chat: bool = False) -> Checkpoint | None:
     """The model if it is on this machine, or None if it needs a download. Never uses the network."""
-    if (here := locate(name := hub_name(name), embedder, chat)) is None:
+    name = hub_name(name)
+    location = locate(name, embedder, chat)
+    if location is None:
         return None
-    if not is_adapter(here[0]):
-        return describe(name, *here)
-    with base_of(name, here[0]) as base_name:
-        base = locate(base_name, embedder, chat)
-        return base and adapted(name, *here, describe(base_name, *base))
+    folder, revision = location
+    if not is_adapter(folder):
+        return describe(name, folder, revision)
+    with base_of(name, folder) as base_name:
+        base_location = locate(base_name, embedder, chat)
+        if base_location is None:
+            return None
+        return adapted(name, folder, revision, describe(base_name, *base_location))
 
 
 def locate(name: str, embedder: bool, chat: bool) -> tuple[Path, str] | None:
     """The folder and revision of a whole model or an adapter."""
     if not name:
         raise ModelError("The model's name is empty. Give a hub name such as owner/model, or a folder.")
-    if folder := _folder(name):
+    folder = _folder(name)
+    if folder:
         if not is_complete(folder):
             raise ModelError(f"The folder {name} {what_is_missing(folder)}")
         if embedder:
             require_modules(name, folder)
-        stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in sorted(folder.glob("*.*"))]
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.glob("*.*"))]
         return folder, "local-" + hashlib.sha256(repr(stamps).encode()).hexdigest()[:12]
     repository, revision = split_revision(name)
-    wanted = EMBEDDER_FILES if embedder else CHAT_FILES if chat else _FILES
+    wanted = CHAT_FILES if chat else _FILES
+    if embedder:
+        wanted = EMBEDDER_FILES
     try:
         folder = Path(snapshot_download(repository, revision=revision, local_files_only=True, **wanted))
     except OSError:
@@ -181,7 +195,8 @@ def is_adapter(folder: Path) -> bool:
 @contextmanager
 def base_of(name: str, adapter: Path) -> Iterator[str]:
     """The name of an adapter's base model, which any failure inside is put down to."""
-    base, revision = (_entry(adapter / ADAPTER_CONFIG, key) for key in ("base_model_name_or_path", "revision"))
+    base = _entry(adapter / ADAPTER_CONFIG, "base_model_name_or_path")
+    revision = _entry(adapter / ADAPTER_CONFIG, "revision")
     if not base or not isinstance(base, str):
         raise ModelError(
             f"{name} is an adapter that names no model. Set base_model_name_or_path in its {ADAPTER_CONFIG}."
@@ -194,9 +209,9 @@ def base_of(name: str, adapter: Path) -> Iterator[str]:
 
 
 def adapted(name: str, adapter: Path, revision: str, base: Checkpoint) -> Checkpoint:
-    """An adapter's weights are not those of 16 bits, so they are never held compact."""
-    own = contents.sample(name, contents.tensors(name, [adapter / ADAPTER_WEIGHTS]))
-    sampled = f"{base.sample} {own} ".encode() + (adapter / ADAPTER_CONFIG).read_bytes()
+    """An adapter on its base model. The adapted weights do not fit 16 bits, so they are never held compact."""
+    adapter_sample = contents.sample(name, contents.tensors(name, [adapter / ADAPTER_WEIGHTS]))
+    sampled = f"{base.sample} {adapter_sample} ".encode() + (adapter / ADAPTER_CONFIG).read_bytes()
     sample = hashlib.sha256(sampled).hexdigest()[:16]
     return Checkpoint(
         name, base.folder, f"{revision}+{base.revision}", sample, base.parameters, adapter=adapter, base=base
@@ -221,20 +236,24 @@ def _entry(file: Path, key: str) -> Any:
 
 def _shards(index: Path) -> tuple[Path, ...]:
     names = _entry(index, "weight_map")
-    return tuple(sorted({index.parent / str(name) for name in names.values()})) if isinstance(names, dict) else ()
+    if not isinstance(names, dict):
+        return ()
+    return tuple(sorted({index.parent / str(name) for name in names.values()}))
 
 
 def weight_files(folder: Path) -> tuple[Path, ...]:
-    """Those that transformers loads: what the configuration names, or else the single file, or else the shards."""
+    """The files that transformers loads: what the configuration names, or else the single file, or else the shards."""
     named = _entry(folder / "config.json", "transformers_weights")
-    file = folder / str(named or (_SINGLE if (folder / _SINGLE).exists() else _INDEX))
+    usual = _SINGLE if (folder / _SINGLE).exists() else _INDEX
+    file = folder / str(named or usual)
     return _shards(file) if file.suffix == ".json" else (file,)
 
 
 def is_complete(folder: Path) -> bool:
     if is_adapter(folder):
         return (folder / ADAPTER_WEIGHTS).exists()
-    return bool(files := weight_files(folder)) and all(file.exists() for file in (folder / "config.json", *files))
+    files = weight_files(folder)
+    return bool(files) and all(file.exists() for file in (folder / "config.json", *files))
 
 
 def what_is_missing(folder: Path, pickled: bool = False) -> str:
@@ -247,7 +266,8 @@ def what_is_missing(folder: Path, pickled: bool = False) -> str:
             "has no safetensors weights. NumLens does not load .bin files, which are pickles and can run code. If you "
             "trust them, load the model with transformers and save it again with save_pretrained."
         )
-    missing = [file.name for file in (folder / "config.json", *(files or [folder / _SINGLE])) if not file.exists()]
+    needed = [folder / "config.json", *(files or [folder / _SINGLE])]
+    missing = [file.name for file in needed if not file.exists()]
     return (
         f"lacks {missing[0]}: a whole model needs config.json and {_SINGLE} (or all of its shards). "
         "Save one there with save_pretrained."
@@ -271,9 +291,11 @@ def describe(name: str, folder: Path, revision: str) -> Checkpoint:
 
 def _last_saved(name: str, folder: Path) -> tuple[Path, ...]:
     """Saving in shards leaves an earlier single file in a user's folder, and transformers prefers that."""
-    files, single, shards = weight_files(folder), folder / _SINGLE, _shards(folder / _INDEX)
-    beside = files == (single,) and shards and single not in shards and all(shard.exists() for shard in shards)
-    if not beside or not _folder(name) or _entry(folder / "config.json", "transformers_weights"):
+    files = weight_files(folder)
+    single = folder / _SINGLE
+    shards = _shards(folder / _INDEX)
+    has_both = files == (single,) and shards and single not in shards and all(shard.exists() for shard in shards)
+    if not has_both or not _folder(name) or _entry(folder / "config.json", "transformers_weights"):
         return files
     if min(shard.stat().st_mtime_ns for shard in shards) > single.stat().st_mtime_ns:
         return shards

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from numlens.core.cache import VOLATILE
+from numlens.engine.published import sample_of
 
 #: What a call, command or link means that names no model.
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
@@ -28,8 +29,8 @@ class Shipped:
 
 #: By short name, in the order in which the app tries them.
 SHORT_NAMES = {
-    "smollm3": Shipped(DEFAULT_MODEL, examples=False, terminator=None, fingerprint="91f105c79c56307f"),
-    "smollm2": Shipped(SMALLER_MODEL, examples=True, terminator="\n", fingerprint="a032e2c7aadf0816"),
+    "smollm3": Shipped(DEFAULT_MODEL, examples=False, terminator=None, fingerprint=sample_of(DEFAULT_MODEL)),
+    "smollm2": Shipped(SMALLER_MODEL, examples=True, terminator="\n", fingerprint=sample_of(SMALLER_MODEL)),
 }
 
 #: Billions of parameters, from each model's card.
@@ -102,14 +103,20 @@ def short_name(name: str) -> str | None:
 
 def brief_name(name: str) -> str:
     """Without its owner or parent folders."""
-    stem, at, revision = name.rstrip("/").partition("@") if name.count("/", 0, name.find("@")) < 2 else (name, "", "")
+    is_path = name.count("/", 0, name.find("@")) >= 2  # in which an @ belongs to a folder's name
+    if is_path:
+        return name.rstrip("/").rpartition("/")[2]
+    stem, at, revision = name.rstrip("/").partition("@")
     return stem.rstrip("/").rpartition("/")[2] + at + revision
 
 
 def hub_name(name: str) -> str:
     """The hub name behind a short name, and any other name as it is."""
+    model = shipped(name)
+    if model is None:
+        return name.strip()
     _, at, revision = name.strip().partition("@")
-    return found.hub_name + at + revision if (found := shipped(name)) else name.strip()
+    return model.hub_name + at + revision
 
 
 def smaller_choice(name: str) -> str:

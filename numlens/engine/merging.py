@@ -49,15 +49,15 @@ def merged(layer: Any) -> Any:
     """A plain layer as it is, and for an adapted one a float32 copy. So a weight that it shared is left alone."""
     if not is_adapted(layer):
         return layer
-    own = second_tree(layer, float32_copy)
-    applies = not own.disable_adapters
-    if hasattr(type(own), "unload_and_optionally_merge_module"):
-        return own.unload_and_optionally_merge_module(merge=applies, safe_merge=True, adapter_names=None)
-    if applies and not own.merged:
-        own.merge(safe_merge=True)
-    elif own.merged and not applies:
-        own.unmerge()
-    return own.get_base_layer()
+    copy = second_tree(layer, float32_copy)
+    applies = not copy.disable_adapters
+    if hasattr(type(copy), "unload_and_optionally_merge_module"):
+        return copy.unload_and_optionally_merge_module(merge=applies, safe_merge=True, adapter_names=None)
+    if applies and not copy.merged:
+        copy.merge(safe_merge=True)
+    elif copy.merged and not applies:
+        copy.unmerge()
+    return copy.get_base_layer()
 
 
 def merge_all(network: Any) -> Any:
@@ -66,5 +66,6 @@ def merge_all(network: Any) -> Any:
         network.set_submodule(path, merged(layer))
     transformers_internals.forget_adapters(network)
     if network.get_input_embeddings().weight is not network.get_output_embeddings().weight:
-        network.config.tie_word_embeddings = network.config.get_text_config().tie_word_embeddings = False
+        network.config.tie_word_embeddings = False
+        network.config.get_text_config().tie_word_embeddings = False
     return network

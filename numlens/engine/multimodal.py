@@ -17,6 +17,7 @@ from numlens.progress import Progress, silent
 Medium = Literal["image", "audio"]
 
 _NOUNS = {"image": "images", "audio": "sound"}
+_FIT_MODELS = {"image": "an image-text model", "audio": "an audio language model, or the cascade"}
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,17 @@ def _same(first: Any, second: Any) -> bool:
 
 def _remembering_last(encode: Callable[..., Any]) -> Callable[..., Any]:
     """Two questions about the same images encode them once, which is most of a small model's work."""
-    last: list[Any] = [[], [], None]
+    last: tuple[list[Any], list[Any], Any] = [], [], None
 
     @functools.wraps(encode)
     def remembered(*args: Any, **kwargs: Any) -> Any:
-        names, values, output = last
-        given = [*args, *kwargs.values()]
-        if names != [len(args), *kwargs] or not all(map(_same, values, given)):
+        nonlocal last
+        names = [len(args), *kwargs]
+        arguments = [*args, *kwargs.values()]
+        last_names, last_arguments, output = last
+        if names != last_names or not all(map(_same, last_arguments, arguments)):
             output = encode(*args, **kwargs)
-            last[:] = [len(args), *kwargs], given, output
+            last = names, arguments, output  # in one step, since another thread may read it
         return output
 
     return remembered
@@ -54,8 +57,11 @@ def _remembering_last(encode: Callable[..., Any]) -> Callable[..., Any]:
 
 class MultimodalModel:
     def __init__(self, loaded: Pretrained, medium: Medium) -> None:
-        self.checkpoint, self.identity, self.medium = loaded.checkpoint, loaded.identity, medium
-        self.network, self.processor = loaded.network, loaded.processor
+        self.checkpoint = loaded.checkpoint
+        self.identity = loaded.identity
+        self.medium = medium
+        self.network = loaded.network
+        self.processor = loaded.processor
         self._lock = threading.Lock()  # a fast tokenizer's padding is state
         if not getattr(self.processor, "chat_template", None):
             raise ModelError(f"{self.name} has no chat template, so it cannot be asked. Choose an instruct model.")
@@ -64,7 +70,8 @@ class MultimodalModel:
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         if hasattr(getattr(self.processor, "image_processor", None), "do_image_splitting"):
             self.processor.image_processor.do_image_splitting = False  # one tile, where there would be seventeen
-        if hasattr(base := self.network.base_model, "get_image_features"):
+        base = self.network.base_model
+        if hasattr(base, "get_image_features"):
             base.get_image_features = _remembering_last(base.get_image_features)
 
     def __repr__(self) -> str:
@@ -81,17 +88,25 @@ class MultimodalModel:
     def prompt(self, chat: Chat) -> str:
         """The chat as text, with a placeholder for its medium."""
 
-        def message(role: str, text: str, medium: bool = False) -> dict[str, Any]:
-            return {"role": role, "content": [{"type": self.medium}] * medium + [{"type": "text", "text": text}]}
+        def message(role: str, text: str, with_medium: bool = False) -> dict[str, Any]:
+            content = [{"type": "text", "text": text}]
+            if with_medium:
+                content.insert(0, {"type": self.medium})
+            return {"role": role, "content": content}
 
-        messages = [message(*said) for pair in chat.examples for said in zip(("user", "assistant"), pair, strict=True)]
-        messages.append(message("user", chat.question, chat.medium is not None))
+        messages = []
+        for question, reply in chat.examples:
+            messages += [message("user", question), message("assistant", reply)]
+        messages.append(message("user", chat.question, with_medium=chat.medium is not None))
         text = str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
-        return text + " " * bool(chat.start and not text[-1].isspace()) + chat.start
+        if chat.start and not text[-1].isspace():
+            text += " "
+        return text + chat.start
 
     def inputs(self, chats: Sequence[Chat]) -> Any:
         """What the network takes, padded on the left. Either every chat has a medium or none has."""
-        prompts, media = [self.prompt(chat) for chat in chats], [chat.medium for chat in chats]
+        prompts = [self.prompt(chat) for chat in chats]
+        media = [chat.medium for chat in chats]
         given: dict[str, Any] = {}
         if media[0] is not None and self.medium == "image":
             given = {"images": [[image] for image in media]}
@@ -133,13 +148,13 @@ def load_multimodal(
 ) -> MultimodalModel:
     """An image-text or audio language model, by hub name or from a folder, downloaded if need be."""
 
-    def kind(config: Any) -> Any:
+    def choose_loader(config: Any) -> Any:
         network = MODEL_FOR_MULTIMODAL_LM_MAPPING.get(type(config), None)
         if network is None or medium not in network.input_modalities or config.is_encoder_decoder:
             raise ModelError(
-                f"{name} is a {config.model_type} model, which cannot be asked about {_NOUNS[medium]}. Choose "
-                + ("an image-text model." if medium == "image" else "an audio language model, or the cascade.")
+                f"{name} is a {config.model_type} model, which cannot be asked about {_NOUNS[medium]}. "
+                f"Choose {_FIT_MODELS[medium]}."
             )
         return AutoModelForMultimodalLM
 
-    return MultimodalModel(load_pretrained(str(name), kind, device, dtype, progress), medium)
+    return MultimodalModel(load_pretrained(str(name), choose_loader, device, dtype, progress), medium)

@@ -29,13 +29,13 @@ def _give_way(*_: object) -> None:
 
 
 def load_pretrained(
-    name: str, kind: Callable[[Any], Any], device: str | None, dtype: str | None, progress: Progress
+    name: str, choose_loader: Callable[[Any], Any], device: str | None, dtype: str | None, progress: Progress
 ) -> Pretrained:
-    """`kind` takes the model's configuration, and gives the class that loads it or raises a `ModelError`."""
+    """`choose_loader` takes the configuration, and gives the class that loads the model or raises a `ModelError`."""
     hardware.choose_dtype(hardware.choose_device(device), dtype)  # a bad choice is refused before the download
     transformers.logging.set_verbosity_error()
     try:
-        loader = kind(AutoConfig.from_pretrained(downloads.fetch_config(name), trust_remote_code=False))
+        loader = choose_loader(AutoConfig.from_pretrained(downloads.fetch_config(name), trust_remote_code=False))
     except (OSError, ValueError) as error:
         raise ModelError(f"{name} has no configuration that transformers knows. Choose another model.") from error
     checkpoint = downloads.fetch(name, progress, chat=True)
@@ -49,7 +49,8 @@ def load_pretrained(
         network, whole = read_network(loader, checkpoint, device, dtype)
     if not whole:
         raise ModelError(f"{name} lacks some of its weights. Download or save it again.")
-    for stack in network.modules():
-        for block in stack if isinstance(stack, torch.nn.ModuleList) else ():
+    stacks = [module for module in network.modules() if isinstance(module, torch.nn.ModuleList)]
+    for stack in stacks:
+        for block in stack:
             block.register_forward_pre_hook(_give_way)
     return Pretrained(checkpoint, identity, network, processor)

@@ -42,11 +42,12 @@ class _Reader(Recorder):
     def __init__(self, places: Collection[Place], edits: Iterable[tuple[int, Edit]]) -> None:
         super().__init__(range(max(place.layer for place in places) + 1), edits)
         self.places = places
-        self.found: dict[Place, Tensor] = {}
+        self.activations_by_place: dict[Place, Tensor] = {}
 
     def _kept(self, layer: int, where: Where, values: Tensor) -> Tensor:
-        if (place := Place(layer, where)) in self.places:
-            self.found[place] = values.detach().flatten(0, -2).clone()
+        place = Place(layer, where)
+        if place in self.places:
+            self.activations_by_place[place] = values.detach().flatten(0, -2).clone()
         return values
 
     def enter(self, layer: int, residual: Tensor) -> Tensor:
@@ -70,6 +71,7 @@ def read(
         shape(model, place)
     if not places:
         return {}
-    with taps.listening(reader := _Reader(places, edits)):
+    reader = _Reader(places, edits)
+    with taps.listening(reader):
         model.tapped.base_model(input_ids=torch.tensor([ids], device=model.tapped.device), use_cache=False)
-    return {place: rows[:, : math.prod(shape(model, place))] for place, rows in reader.found.items()}
+    return {place: rows[:, : math.prod(shape(model, place))] for place, rows in reader.activations_by_place.items()}

@@ -18,7 +18,8 @@ QUESTION, REPLY, REASONING = "\ue000\ue001\ue002"
 def dateless_template(tokenizer: Any) -> str:
     """Its chat template, or nothing. A fixed date stands for today's, so that no result depends on the day."""
     template = tokenizer.chat_template or ""
-    template = template.get("default", "") if isinstance(template, dict) else template
+    if isinstance(template, dict):
+        template = template.get("default", "")
     return _TODAY.sub(lambda call: repr(datetime(2025, 8, 1).strftime(call[2])), template)
 
 
@@ -44,7 +45,8 @@ class Tokenizer:
                 return_special_tokens_mask=True,
                 verbose=False,
             )
-        ids, starts = encoded["input_ids"], [start for start, _ in encoded["offset_mapping"]]
+        ids = encoded["input_ids"]
+        starts = [start for start, _ in encoded["offset_mapping"]]
         if len(ids) > 1 and not chat and encoded["special_tokens_mask"][-1]:  # an appended EOS: the text goes on
             return ids[:-1], starts[:-1]
         return ids, starts
@@ -75,15 +77,16 @@ class Tokenizer:
 
         takes_text = self._takes_text()
 
-        def applied(said: list[dict[str, str]]) -> str:
+        def applied(turns: list[dict[str, str]]) -> str:
             if takes_text:
-                return self._rendered(said, thinking)
-            typed = [{**message, "content": [{"type": "text", "text": message["content"]}]} for message in said]
+                return self._rendered(turns, thinking)
+            typed = [{**message, "content": [{"type": "text", "text": message["content"]}]} for message in turns]
             return self._rendered(typed, thinking)
 
         if system:
             with suppress(TemplateError, TypeError, ValueError):
-                if (text := applied([{"role": "system", "content": system}, *messages])) != applied(messages):
+                text = applied([{"role": "system", "content": system}, *messages])
+                if text != applied(messages):
                     return text
             messages = [{"role": "user", "content": f"{system}\n\n{messages[0]['content']}"}, *messages[1:]]
         try:

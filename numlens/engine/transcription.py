@@ -11,13 +11,15 @@ from numlens.engine.pretrained import Pretrained, load_pretrained
 from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 
-_LIMIT = 64
+_MOST_TOKENS = 64
 
 
 class Transcriber:
     def __init__(self, loaded: Pretrained) -> None:
-        self.checkpoint, self.identity = loaded.checkpoint, loaded.identity
-        self.network, self.processor = loaded.network, loaded.processor
+        self.checkpoint = loaded.checkpoint
+        self.identity = loaded.identity
+        self.network = loaded.network
+        self.processor = loaded.processor
         self.name = loaded.identity.name
         self.sampling_rate = int(self.processor.feature_extractor.sampling_rate)
 
@@ -28,7 +30,7 @@ class Transcriber:
         task = {"language": "en", "task": "transcribe"} if multilingual else {}
         with scheduler.turn():
             features = inputs["input_features"].to(self.network.device, self.network.dtype)
-            ids = self.network.generate(features, max_new_tokens=_LIMIT, do_sample=False, num_beams=1, **task)
+            ids = self.network.generate(features, max_new_tokens=_MOST_TOKENS, do_sample=False, num_beams=1, **task)
         return [text.strip() for text in self.processor.batch_decode(ids, skip_special_tokens=True)]
 
 
@@ -37,9 +39,9 @@ def load_transcriber(
 ) -> Transcriber:
     """A Whisper model, by hub name or from a folder, downloaded if need be."""
 
-    def kind(config: Any) -> Any:
+    def choose_loader(config: Any) -> Any:
         if config.model_type != "whisper":
             raise ModelError(f"{name} is a {config.model_type} model, not a Whisper model. Choose another.")
         return WhisperForConditionalGeneration
 
-    return Transcriber(load_pretrained(str(name), kind, device, dtype, progress))
+    return Transcriber(load_pretrained(str(name), choose_loader, device, dtype, progress))

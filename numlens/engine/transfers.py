@@ -105,7 +105,8 @@ def _complete(transfer: Transfer, stop: threading.Event) -> None:
 
 def _receive_whole(transfer: Transfer, stop: threading.Event) -> None:
     transfer.unfinished.touch()
-    most, failures = transfer.arrived(), 0
+    furthest = transfer.arrived()
+    failures = 0
     while transfer.arrived() < transfer.size:
         if stop.is_set():
             return
@@ -118,8 +119,9 @@ def _receive_whole(transfer: Transfer, stop: threading.Event) -> None:
             if not (hasattr(error, "response") and error.response.is_server_error):
                 raise
             failure = error
-        if transfer.arrived() > most:
-            most, failures = transfer.arrived(), 0
+        if transfer.arrived() > furthest:
+            furthest = transfer.arrived()
+            failures = 0
         elif failures == len(_PAUSES):
             raise DroppedError from failure
         else:
@@ -134,7 +136,8 @@ def _receive_whole(transfer: Transfer, stop: threading.Event) -> None:
 def _receive(transfer: Transfer, stop: threading.Event) -> None:
     """As much of the rest as one request brings. httpx keeps the token from another host that it is sent on to."""
     headers = build_hf_headers() | {"Accept-Encoding": "identity"}
-    if start := transfer.arrived():
+    start = transfer.arrived()
+    if start:
         headers["Range"] = f"bytes={start}-"
     timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
     with get_session().stream("GET", transfer.url, headers=headers, timeout=timeout, follow_redirects=True) as response:

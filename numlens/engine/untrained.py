@@ -22,23 +22,27 @@ def _randomised(loaded: "Loaded", seed: int) -> "Loaded":
     """
     matrices = [weight for weight in loaded.network.parameters() if weight.ndim > 1]
     spread = getattr(loaded.network.config.get_text_config(), "initializer_range", 0.02)
-    generator, size = torch.Generator().manual_seed(seed), max(map(torch.numel, matrices)) * 5 // 4
+    generator = torch.Generator().manual_seed(seed)
+    size = max(map(torch.numel, matrices)) * 5 // 4
     pool = torch.randn(size, generator=generator).mul_(spread)
     pools = {kind: pool.to(*kind) for kind in {(weight.device, weight.dtype) for weight in matrices}}
-    given: dict[int, Any] = {id(kept): kept for kept in (loaded.tokenizer, loaded.source_tokenizer)}
+    # What `deepcopy` is to put in place of some objects. The tokenizers are shared.
+    replacements: dict[int, Any] = {id(shared): shared for shared in (loaded.tokenizer, loaded.source_tokenizer)}
     for weight in matrices:
         start = _ALIGNMENT * int(torch.randint((size - weight.numel()) // _ALIGNMENT + 1, (), generator=generator))
         window = pools[weight.device, weight.dtype][start : start + weight.numel()].view(weight.shape)
-        given[id(weight)] = torch.nn.Parameter(window, requires_grad=False)
-    return deepcopy(loaded, given)
+        replacements[id(weight)] = torch.nn.Parameter(window, requires_grad=False)
+    return deepcopy(loaded, replacements)
 
 
 class _Untrained(Model):
     def __init__(self, trained: Model, seed: int) -> None:
-        name, sample = f"{trained.name} with random weights", cache.digest(trained.identity.fingerprint, seed)[:16]
+        name = f"{trained.name} with random weights"
+        sample = cache.digest(trained.identity.fingerprint, seed)[:16]
         checkpoint = replace(trained.checkpoint, name=name, sample=sample, files=(), adapter=None, base=None)
         super().__init__(checkpoint, trained.identity.device, trained.identity.dtype)
-        self._trained, self._seed = trained, seed
+        self._trained = trained
+        self._seed = seed
 
     @property
     def volatile(self) -> bool:

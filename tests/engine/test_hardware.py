@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 import torch
 from tiny import SMALL, plain_margin, untouched
-from torch._native import registry
 
 import numlens
 from numlens.core import memory
@@ -42,7 +41,8 @@ def machine(monkeypatch):
     yield make
     cuda.cards.cache_clear()
     torch.backends.cuda.enable_cudnn_sdp(True)
-    torch.backends.python_native.triton.enabled = True
+    if hasattr(torch.backends, "python_native"):
+        torch.backends.python_native.triton.enabled = True
 
 
 @pytest.mark.parametrize(
@@ -76,9 +76,18 @@ def test_there_is_no_warning_for_a_gpu_that_the_user_hid_or_passed_over(machine,
     assert hardware.choose_device() == "cpu"
 
 
+def test_cuda_is_set_up_by_a_torch_that_has_no_kernels_in_triton(machine, monkeypatch):
+    machine("A card", "580.65", "9.0")
+    monkeypatch.setattr(torch, "backends", SimpleNamespace(cuda=torch.backends.cuda))
+    cuda.configure()
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+
+
 @pytest.mark.filterwarnings("ignore:Warning only once")
 @pytest.mark.parametrize("capability", ["8.9", "9.0"])
 def test_cuda_needs_no_flag_and_compiles_nothing_as_it_runs(machine, capability):
+    registry = pytest.importorskip("torch._native.registry", reason="torch 2.11 has no kernels in Triton")
+
     def overrides():
         return [node.active for node in registry._graphs["bmm", "CUDA"]]
 
