@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from statistics import median
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ from torch import Tensor
 import numlens
 from benchmarks.peers import Examples, TransformerLens, padded, twin
 from benchmarks.session import Disagreement, Session, texts, timed
-from benchmarks.table import Row
+from benchmarks.table import Row, ratio_row
 from numlens.engine.model import Model
 from numlens.engine.tokens import common_length
 from numlens.quantities import Pair, read_pair
@@ -94,9 +93,10 @@ class Attributor:
             stems = [question.prompt_ids + question.answer_ids[0][: question.shared] for question in questions]
             self._run(stems, skip, [(name, keep) for name in names("hook_in")])
         residuals = torch.stack(list(kept.values()), 1).float()
-        own, source = residuals[0, :, own_rows], residuals[1, :, source_rows]  # (layers, named tokens, width)
+        start = residuals[0, :, own_rows]  # (layers, named tokens, width)
+        source = residuals[1, :, source_rows]
         points, weights = path_rule(STEPS)
-        states = torch.stack([own.lerp(source, point) for point in points], 1).repeat_interleave(2, 1)
+        states = torch.stack([start.lerp(source, point) for point in points], 1).repeat_interleave(2, 1)
 
         def set_states(layer: int, residual: Tensor, hook: Any) -> Tensor:
             changed = residual.clone()
@@ -121,9 +121,10 @@ class Attributor:
         by_state = torch.stack([gradients[name][:, own_rows] for name in names("hook_in")]).float()
         by_state = by_state.unflatten(1, (STEPS, 2)).sum(2)
         mean_gradient = torch.einsum("s,lstw->ltw", model.tensor(weights), by_state)
-        site, decision = own_rows[list(TOKENS).index(SITE)], own_rows[-1]
+        site = own_rows[list(TOKENS).index(SITE)]
+        decision = own_rows[-1]
         return Attributions(
-            ((source - own) * mean_gradient).sum(2).cpu(),
+            ((source - start) * mean_gradient).sum(2).cpu(),
             effects(_PLACES["neurons"], site).cpu(),
             effects(_PLACES["heads"], decision).unflatten(1, (model.heads, -1)).sum(2).cpu(),
             [kept[name][0, :, decision].detach().cpu() for name in names("attn.hook_pattern")],
@@ -151,7 +152,9 @@ def rows(session: Session) -> Iterator[Row]:
     model = session.model
     prompt = numlens.Prompt.suiting(model.called)
     peer = Attributor(model, prompt)
-    our_times, their_times, differences = [], [], []
+    our_times = []
+    their_times = []
+    differences = []
     for pair in session.fresh(1 + session.rounds):
         seconds, ours = timed(partial(_all_three, numlens.compare(model, *texts(pair), prompt=prompt)))
         our_times.append(seconds)
@@ -161,7 +164,8 @@ def rows(session: Session) -> Iterator[Row]:
     tolerance = _TOLERANCES[model.identity.dtype]
     if not max(differences) <= tolerance:
         raise Disagreement(f"TransformerLens's effects differ by {max(differences):.1%}; the limit is {tolerance:.0%}.")
-    ours, theirs = median(our_times[1:]), median(their_times[1:])  # the first round warms both
     size = f"median of {session.rounds}; effects differ by {max(differences):.1%} at most"
     work = "Neurons, heads and the map of patches"
-    yield Row(work, ours, size, "TransformerLens, one backward pass", theirs, theirs / ours, "×", ("at least", 2))
+    against = "TransformerLens, one backward pass"
+    # The first round warms both.
+    yield ratio_row(work, our_times[1:], against, their_times[1:], size, target=("at least", 2), speedup=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 import numlens
 from benchmarks.peers import padded, twin
 from benchmarks.session import FEWEST_FAMILIES, PROMPT, Session, timed
-from benchmarks.table import Row
+from benchmarks.table import Row, Target
 from numlens.analyses.subspaces import das
 from numlens.analyses.subspaces.fitting import RATE, Material, Objectives
 from numlens.analyses.subspaces.hypotheses import TWO_CUES
@@ -49,29 +49,34 @@ class Pyvene:
         site = {"component": f"model.layers[{material.plan.layer - 1}].output", "intervention": rotation}
         self.intervenable = pyvene.IntervenableModel([dict(site) for _ in range(variables)], twin(model))
         self.optimiser = torch.optim.Adam(rotation.parameters(), RATE)
-        self.model, self.pairs = model, material.pairs
+        self.model = model
+        self.pairs = material.pairs
 
     @torch.enable_grad()
     def step(self, batch: Interventions) -> list[float]:
         """The scores before the update."""
-        device, n = self.model.identity.device, len(batch)
-        bases, *sources = (
-            [ask(self.model, PROMPT, self.pairs[row]) for row in rows] for rows in (batch.bases, *batch.sources.T)
-        )
-        asked = [q.prompt_ids + q.answer_ids[0][: q.shared] for q in bases]
+        device = self.model.identity.device
+        count = len(batch)
+        bases = [ask(self.model, PROMPT, self.pairs[row]) for row in batch.bases]
+        base_ids = [question.prompt_ids + question.answer_ids[0][: question.shared] for question in bases]
+        base_sites = [[question.site] for question in bases]
+        source_inputs = []
+        source_sites = []
+        for source_rows in batch.sources.T:  # one for each variable
+            sources = [ask(self.model, PROMPT, self.pairs[row]) for row in source_rows]
+            source_ids = [question.prompt_ids[: question.site + 1] for question in sources]
+            source_inputs.append({"input_ids": padded(source_ids, device)})
+            source_sites.append([[question.site] for question in sources])
+        variables = range(len(source_inputs))
         _, output = self.intervenable(
-            {"input_ids": padded(asked, device)},
-            [{"input_ids": padded([q.prompt_ids[: q.site + 1] for q in own], device)} for own in sources],
-            {
-                "sources->base": (
-                    [[[q.site] for q in own] for own in sources],
-                    [[[q.site] for q in bases]] * len(sources),
-                )
-            },
-            subspaces=[[[variable]] * n for variable in range(len(sources))],
+            {"input_ids": padded(base_ids, device)},
+            source_inputs,
+            {"sources->base": (source_sites, [base_sites for _ in variables])},
+            subspaces=[[[variable]] * count for variable in variables],
         )
-        last = output.logits[range(n), [len(ids) - 1 for ids in asked]].float()
-        scores = torch.sub(*last.gather(1, torch.tensor([q.decision_tokens for q in bases], device=device)).T)
+        last = output.logits[range(count), [len(ids) - 1 for ids in base_ids]].float()
+        logits = last.gather(1, torch.tensor([question.decision_tokens for question in bases], device=device))
+        scores = logits[:, 0] - logits[:, 1]
         self.optimiser.zero_grad()
         das.loss(scores * scores.new_tensor(2 * batch.first_wins - 1)).backward()
         self.optimiser.step()
@@ -80,30 +85,35 @@ class Pyvene:
 
 def rows(session: Session) -> Iterator[Row]:
     """pyvene runs three whole prompts for each intervention, so its time is proportional to the batch."""
-    model, few = session.model, session.das_batch
+    model = session.model
+    few = session.das_batch
     preparing, objectives = timed(partial(prepare, model))
-    start, plan = objectives.random_start(), objectives.plan
+    start = objectives.random_start()
+    plan = objectives.plan
     step(objectives, 0, 1)
-    small, full, theirs, differences = [], [], [], []
+    small_steps = []
+    full_steps = []
+    their_steps = []
+    differences = []
     for number in range(1, 1 + max(session.rounds, session.slow_rounds)):
-        full.append(timed(partial(step, objectives, number))[0])
+        full_steps.append(timed(partial(step, objectives, number))[0])
         if number <= session.slow_rounds:
-            small.append(timed(partial(step, objectives, number, few))[0])
-            batch, peer = (
-                objectives.batch(number, few),
-                Pyvene(model, objectives.material, objectives.tangent.axes @ start),
-            )
+            small_steps.append(timed(partial(step, objectives, number, few))[0])
+            batch = objectives.batch(number, few)
+            peer = Pyvene(model, objectives.material, objectives.tangent.axes @ start)
             seconds, scores = timed(partial(peer.step, batch))
-            theirs.append(seconds)
+            their_steps.append(seconds)
             differences.append(session.agreed("pyvene", scores, objectives.scores(start, batch).tolist()))
-    row = partial(Row, against="pyvene", disagreement=max(differences))
-    peers, ours, where = median(theirs), median(small), f"layer {plan.layer}, rank {plan.rank}"
-    size = f"{session.slow_rounds} × a batch of {few} on both sides; {where}"
-    yield row("A DAS step", ours, size, against_seconds=peers, value=peers / ours, target=("at least", 20))
-    peers, ours = peers * BATCH / few, median(full)
+
+    def row(work: str, ours: float, theirs: float, size: str, target: Target | None = None) -> Row:
+        return Row(work, ours, size, "pyvene", theirs, theirs / ours, target=target, disagreement=max(differences))
+
+    size = f"{session.slow_rounds} × a batch of {few} on both sides; layer {plan.layer}, rank {plan.rank}"
+    yield row("A DAS step", median(small_steps), median(their_steps), size, ("at least", 20))
+    scaled = median(their_steps) * BATCH / few
     size = f"NumLens's batch of {BATCH}; pyvene's time is scaled from {few}"
-    yield row("A DAS step", ours, size, against_seconds=peers, value=peers / ours, target=("at least", 20))
+    yield row("A DAS step", median(full_steps), scaled, size, ("at least", 20))
     usual = numlens.Plan(plan.layer)
-    ours += preparing * usual.families / plan.families / usual.steps
+    share = preparing * usual.families / plan.families / usual.steps
     size = f"as above, in a training of {usual.steps} steps on {usual.families} families, scaled from {plan.families}"
-    yield row("A DAS step, with its share of the first passes", ours, size, against_seconds=peers, value=peers / ours)
+    yield row("A DAS step, with its share of the first passes", median(full_steps) + share, scaled, size)

@@ -37,7 +37,9 @@ from numlens.task.writing import write_replies
 ROOT = Path(__file__).parents[1]
 STAND_IN = "stand-in"
 #: An H100's targets, in seconds.
-PAIR_TARGET, NEURONS_TARGET, DAS_TARGET = 0.025, 0.1, 300
+PAIR_TARGET = 0.025
+NEURONS_TARGET = 0.1
+DAS_TARGET = 300
 #: 20,000 training pairs, at about seven a family; one pass over as many interventions; 1,000 tests.
 PUBLISHED_DAS = {"rank": 1024, "families": 20_000 // 7, "steps": 20_000 // BATCH, "n": 1000}
 SMALL_DAS = {"rank": 8, "families": FEWEST_FAMILIES, "steps": 2, "n": 30}
@@ -91,7 +93,8 @@ def _transformer_lens_rows(session: Session) -> Iterator[Row]:
     model = session.model
     peer = Peer(TransformerLens, model)
     examples = Examples(model, PROMPT.opening)
-    rounds, differences = [], []
+    rounds = []
+    differences = []
     for pair in session.fresh(1 + session.rounds):
         ours, result = timed(partial(numlens.compare, model, *texts(pair), prompt=PROMPT))
         questions = [ask(model, PROMPT, pair, swapped) for swapped in (False, True)]

@@ -17,7 +17,7 @@ from numlens.task.scorers import Scorer
 UNITS = {"mm": (0, -3), "cm": (1, -2), "m": (2, 0), "km": (3, 3), "mg": (0, -3), "g": (1, 0), "kg": (2, 3), "t": (3, 6)}
 SETTINGS = ("metric-length", "metric-mass")
 
-#: From the log numeral and the unit of each quantity to a margin without noise.
+#: A margin without noise, from the first quantity's log numeral `a` and unit `u`, and the second's `b` and `v`.
 Rule = Callable[[float, str, float, str], float]
 
 
@@ -94,7 +94,9 @@ def _gated_by_rank(a: float, u: str, b: float, v: str) -> float:
 
 
 GATED: dict[str, Rule] = {
-    "gated: the numeral counts within one unit or decade only": _gated(lambda gap: 1.5 * (gap <= 1), lambda gap: gap),
+    "gated: the numeral counts within one unit or decade only": _gated(
+        lambda gap: 1.5 if gap <= 1 else 0, lambda gap: gap
+    ),
     "gated: its weight falls from 1.6 to −0.5": _gated(
         lambda gap: max(1.6 - 0.45 * gap, -0.5), lambda gap: min(gap, 4)
     ),
@@ -129,10 +131,12 @@ UNEXPLAINED: dict[str, Rule] = {
 
 def planted(rule: Rule, seed: int, noise: float = 0.5, kind: Literal["random", "fixed"] = "random") -> Scorer:
     """With noise that is drawn anew at each call, or is fixed for each question as a model's is."""
-    rng, drawn = random.Random(seed), dict[tuple[str, str], float]()
+    rng = random.Random(seed)
+    drawn: dict[tuple[str, str], float] = {}
 
     def scorer(first: str, second: str) -> float:
-        (a, u), (b, v) = first.split(), second.split()
+        a, u = first.split()
+        b, v = second.split()
         if kind == "random" or (first, second) not in drawn:
             drawn[first, second] = rng.gauss(0, noise)
         return rule(math.log10(float(a)), u, math.log10(float(b)), v) + drawn[first, second]

@@ -31,7 +31,8 @@ NARROW = QWEN3_4B | {
     "initializer_range": 0.2,
 }
 
-_START, _END = "<|im_start|>", "<|im_end|>"
+_START = "<|im_start|>"
+_END = "<|im_end|>"
 _CHAT_TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from statistics import median
 from typing import Any
@@ -13,7 +14,7 @@ from torch import Tensor
 import numlens
 from benchmarks.peers import own_tokenizer, twin
 from benchmarks.session import Session, timed
-from benchmarks.table import Row
+from benchmarks.table import Row, ratio_row
 from numlens.engine.generation import continuation
 from numlens.engine.model import Model
 from numlens.quantities import Pair
@@ -98,7 +99,10 @@ def _race(session: Session, peer: Generate, count: int, limit: int) -> Row:
     """Two texts may part only where rounding decides between two tokens. The row gives the largest such lead."""
     model = session.model
     prompt = numlens.Prompt.suiting(model.called)
-    our_times, tokens, passes, leads_at_partings = [], [], [], []
+    our_times = []
+    tokens = []
+    passes = []
+    leads_at_partings = []
     their_times = defaultdict(list)
     for _ in range(session.slow_rounds):
         pairs = session.fresh(count)
@@ -122,15 +126,15 @@ def _race(session: Session, peer: Generate, count: int, limit: int) -> Row:
     lead = max(leads_at_partings, default=0.0)
     session.agreed("A reply of generate", [lead], [0])
 
-    seconds, way = min((median(times), way) for way, times in their_times.items())
+    way = min(their_times, key=lambda way: median(their_times[way]))
     replies = count * session.slow_rounds
     size = (
         f"median of {session.slow_rounds}; {median(tokens):,.0f} tokens in {median(passes):.0f} passes; "
         f"{replies - len(leads_at_partings)} of {replies} texts are the same"
     )
     work = f"A reply of up to {limit} tokens" if count == 1 else f"{count} such replies"
-    ratio = seconds / median(our_times)
-    return Row(work, median(our_times), size, f"generate, {way}", seconds, ratio, "×", ("at least", 2), lead)
+    row = ratio_row(work, our_times, f"generate, {way}", their_times[way], size, target=("at least", 2), speedup=True)
+    return replace(row, disagreement=lead)
 
 
 def rows(session: Session, counts: Sequence[int] = (1, MANY), limit: int = TOKENS) -> Iterator[Row]:

@@ -30,8 +30,9 @@ def main(model: str = DEFAULT_MODEL, visitors: int = 30, rounds: int = 1, port: 
             print(f"Alone, a margin takes {visit(port, own_link(5, rounds)).to_margin:.2f} s.")
             for turn in range(rounds):
                 start = time.perf_counter()
+                links = [own_link(visitor, turn) for visitor in range(visitors)]
                 with ThreadPoolExecutor(visitors) as pool:
-                    pages = list(pool.map(partial(visit, port), [own_link(one, turn) for one in range(visitors)]))
+                    pages = list(pool.map(partial(visit, port), links))
                 waits = [seen.to_margin for seen in pages if seen.to_margin]
                 print(
                     f"{(turn + 1) * visitors} pages: margins after {median(waits):.1f} s (median) and "

@@ -37,23 +37,27 @@ def own_link(visitor: int, turn: int = 0) -> dict[str, str]:
 
 def visit(port: int, link: dict[str, str], patience: float = 900) -> Seen:
     """Open the Compare page at a link, and read it until it is whole."""
-    seen, request = Seen(), BackMsg()
+    seen = Seen()
+    request = BackMsg()
     request.rerun_script.query_string = urlencode(link)
     with connect(f"ws://localhost:{port}/_stcore/stream", proxy=None, max_size=None, ping_interval=None) as socket:
         start = time.perf_counter()
         socket.send(request.SerializeToString())
-        while not (message := ForwardMsg.FromString(bytes(socket.recv(patience, False)))).HasField("script_finished"):
+        while True:
+            message = ForwardMsg.FromString(bytes(socket.recv(patience, False)))
+            if message.HasField("script_finished"):
+                return seen
             element = message.delta.new_element
+            finding = re.search('<div class="nl-finding"[^>]*>(.*?)</div>', element.markdown.body)
             if element.HasField("metric"):
                 seen.metrics[element.metric.label] = element.metric.body
             elif element.HasField("plotly_chart"):
                 seen.figures += 1
             elif element.HasField("alert"):
                 seen.alerts.append(element.alert.body.replace("\\", ""))
-            elif found := re.search('<div class="nl-finding"[^>]*>(.*?)</div>', element.markdown.body):
-                seen.findings.append(html.unescape(found[1]))
+            elif finding:
+                seen.findings.append(html.unescape(finding[1]))
                 seen.to_margin = seen.to_margin or time.perf_counter() - start
-    return seen
 
 
 def wait_for_model(port: int, seconds: float = 300) -> None:

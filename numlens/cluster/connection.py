@@ -27,16 +27,18 @@ def _unreachable(address: str, cause: str) -> ClusterError:
 
 
 def checked(address: str) -> str:
-    """As Ray takes it. Ray itself would try a dead address for minutes."""
+    """The address as Ray takes it, once something has answered there. Ray would try a dead one for minutes."""
     if find_spec("ray") is None:
         raise ClusterError("Running on a cluster needs Ray. Install it with: pip install 'numlens[ray]'")
-    if (address := address.strip()).lower() == "auto":
+    address = address.strip()
+    if address.lower() == "auto":
         return "auto"
     try:
         parts = urlsplit(f"//{address}")
         if parts.netloc != address or not parts.hostname or len(address) > 260:
             raise ValueError(address)
-        address += f":{_PORT}" * (parts.port is None)
+        if parts.port is None:
+            address += f":{_PORT}"
         socket.create_connection((parts.hostname, parts.port or _PORT), _SECONDS).close()
     except ValueError:
         raise InputError(
@@ -55,7 +57,8 @@ def connected(address: str) -> Iterator[Any]:
     import ray
 
     if ray.is_initialized():
-        if address not in ("auto", current := ray.get_runtime_context().gcs_address):
+        current = ray.get_runtime_context().gcs_address
+        if address not in ("auto", current):
             raise ClusterError(f"This process is connected to the Ray cluster at {current}. Give that, or auto.")
         yield ray
         return

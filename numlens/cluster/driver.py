@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from numlens.cluster.connection import ClusterError, connected
@@ -38,17 +39,22 @@ class Seat:
 
 def seats(nodes: Iterable[dict[str, Any]], device: str) -> list[Seat]:
     """One for each GPU if the model is on CUDA, and else one for each node. They share out its processors."""
-    found, cuda = [], device.startswith("cuda")
+    cuda = device.startswith("cuda")
+    places = []
     for node in nodes:
-        cpus, gpus = (int(node["Resources"].get(kind, 0)) * node["Alive"] for kind in ("CPU", "GPU"))
+        if not node["Alive"]:
+            continue
+        cpus = int(node["Resources"].get("CPU", 0))
+        gpus = int(node["Resources"].get("GPU", 0))
         count = gpus if cuda else min(cpus, 1)
-        found += [Seat(node["NodeID"], node["NodeManagerAddress"], cpus // count, int(cuda)) for _ in range(count)]
-    if not found:
+        for _ in range(count):
+            places.append(Seat(node["NodeID"], node["NodeManagerAddress"], cpus // count, gpus=1 if cuda else 0))
+    if not places:
         raise ClusterError(
             f"The model is on {device}, and this cluster has no {'GPU' if cuda else 'CPU'} to run it on. "
             "Add such a node, or choose another device."
         )
-    return found
+    return places
 
 
 class Cluster:
@@ -61,7 +67,9 @@ class Cluster:
     """
 
     def __init__(self, address: str, model: "Model", progress: Progress = silent) -> None:
-        self.address, self.model, self.progress = address, model, progress
+        self.address = address
+        self.model = model
+        self.progress = progress
         self.seats: list[Seat] = []
         self._ray: Any = None
 
@@ -69,7 +77,8 @@ class Cluster:
         with ExitStack() as stack:
             ray = stack.enter_context(connected(self.address))
             self.seats = seats(ray.nodes(), self.model.identity.device)
-            self._ray, self._connection = ray, stack.pop_all()
+            self._ray = ray
+            self._connection = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -82,34 +91,38 @@ class Cluster:
         """Each key with `work` of its item, as they finish. An item is drawn only when a worker may need it."""
         from numlens.cluster.worker import pack
 
-        if (ray := self._ray) is None:
+        if self._ray is None:
             raise ClusterError("This Cluster is not open. Use it inside a `with` block.")
-        items, stage, parcel = iter(items), uuid.uuid4().hex, None
+        items = iter(items)
+        stage = uuid.uuid4().hex
+        parcel = None
         waiting: deque[tuple[K, object]] = deque()
         running: dict[Seat, tuple[K, object]] = {}
         losses: Counter[K] = Counter()
         try:
             while True:
-                if not waiting and (item := next(items, None)):
-                    waiting.append(item)
+                if not waiting:
+                    waiting.extend(islice(items, 1))
                 if not (waiting or running):
                     return
-                if waiting and (seat := self._free_seat()):
-                    parcel = parcel or ray.put(pack(work, self.model))
-                    running[seat] = waiting.popleft()
-                    seat.call = seat.actor.run.remote(stage, parcel, running[seat][1])
+                seat = self._free_seat() if waiting else None
+                if seat:
+                    parcel = parcel or self._ray.put(pack(work, self.model))
+                    key, item = waiting.popleft()
+                    running[seat] = key, item
+                    seat.call = seat.actor.run.remote(stage, parcel, item)
                     continue
-                seat, found = self._next_reply()
+                seat, shard = self._next_reply()
                 if seat not in running:
                     continue
-                key, _ = item = running.pop(seat)
-                if found is not None:
-                    yield key, found
+                key, item = running.pop(seat)
+                if shard is not None:
+                    yield key, shard
                     continue
                 losses[key] += 1
                 if losses[key] == _TRIES:
                     raise ClusterError(f"{_TRIES} workers died on one shard, perhaps for lack of memory. {_RESUME}")
-                waiting.append(item)
+                waiting.append((key, item))
         finally:
             for seat in running:  # after a cancel or a failure, nobody wants these
                 self._stop(seat)
@@ -128,9 +141,11 @@ class Cluster:
 
         from numlens.cluster.worker import Wanted, Worker
 
-        there = NodeAffinitySchedulingStrategy(seat.node, soft=False)
-        remote = self._ray.remote(Worker).options(num_cpus=seat.cpus, num_gpus=seat.gpus, scheduling_strategy=there)
-        seat.actor, seat.starts, seat.loading = remote.remote(), seat.starts + 1, True
+        on_its_node = NodeAffinitySchedulingStrategy(seat.node, soft=False)
+        options = {"num_cpus": seat.cpus, "num_gpus": seat.gpus, "scheduling_strategy": on_its_node}
+        seat.actor = self._ray.remote(Worker).options(**options).remote()
+        seat.starts += 1
+        seat.loading = True
         seat.call = seat.actor.load.remote(Wanted.of(self.model), max(1, seat.cpus))
 
     def _stop(self, seat: Seat) -> None:
@@ -140,23 +155,26 @@ class Cluster:
 
     def _next_reply(self) -> tuple[Seat, Arrays | None]:
         """A shard; or None, from a worker that has loaded its model or was lost."""
-        ray, busy = self._ray, {seat.call: seat for seat in self.seats if seat.call is not None}
+        ray = self._ray
+        busy = {seat.call: seat for seat in self.seats if seat.call is not None}
         if not busy:
             raise ClusterError(f"Every worker was lost. Check the nodes' memory, and that each has NumLens. {_RESUME}")
         (call,), _ = ray.wait(list(busy))
         seat = busy[call]
-        loading, seat.loading, seat.call = seat.loading, False, None
+        was_loading = seat.loading
+        seat.loading = False
+        seat.call = None
         try:
-            found = ray.get(call)
+            reply = ray.get(call)
         except ray.exceptions.RayError:
             self._stop(seat)
             return seat, None
-        if not isinstance(found, NumLensError):
-            return seat, found
-        if not loading:
-            raise found
+        if not isinstance(reply, NumLensError):
+            return seat, reply
+        if not was_loading:
+            raise reply
         self._stop(seat)
-        raise ClusterError(f"The worker on {seat.host} cannot run the model. {found}")
+        raise ClusterError(f"The worker on {seat.host} cannot run the model. {reply}")
 
 
 @contextmanager

@@ -40,7 +40,7 @@ class Wanted:
 
 
 def _is_folder(identity: Identity) -> bool:
-    """Then its revision is made of its files' times, which a copy does not keep."""
+    """A folder's revision is made of its files' times, which a copy does not keep."""
     return identity.revision.startswith("local-")
 
 
@@ -55,7 +55,8 @@ def pack(work: Callable[[Any], Arrays], model: Model) -> bytes:
         def persistent_id(self, value: object) -> str | None:
             return "model" if value is model or isinstance(value, Model) else None
 
-    Packer(stream := io.BytesIO()).dump(work)
+    stream = io.BytesIO()
+    Packer(stream).dump(work)
     return stream.getvalue()
 
 
@@ -80,10 +81,12 @@ class Worker:
             # Ray shows each worker its own GPU as the first.
             device = identity.device.partition(":")[0]
             self.model = load(wanted.source, device=device, dtype=identity.dtype, lazy=True, compact=wanted.compact)
-            own = _described(self.model.identity, self.model.checkpoint.digest)
+            workers = _described(self.model.identity, self.model.checkpoint.digest)
             drivers = _described(identity, wanted.digest)
-            if own != drivers or not same_weights(self.model.identity, identity):
-                raise ModelError(f"Its {wanted.source} has {own}, and the driver's {drivers}. Give all nodes the same.")
+            if workers != drivers or not same_weights(self.model.identity, identity):
+                raise ModelError(
+                    f"Its {wanted.source} has {workers}, and the driver's {drivers}. Give all nodes the same."
+                )
             self.model.identity = replace(self.model.identity, fingerprint=identity.fingerprint)
             self.model.read_weights()
         except Exception as error:
@@ -94,7 +97,8 @@ class Worker:
         """A stage's work is unpacked once, so what it keeps between shards is kept here too."""
         try:
             if stage != self.stage:
-                self.work, self.stage = unpack(parcel, self.model), stage
+                self.work = unpack(parcel, self.model)
+                self.stage = stage
             return self.work(item)
         except Exception as error:
             return error if isinstance(error, NumLensError) else NumLensError(explain(error))

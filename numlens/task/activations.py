@@ -70,7 +70,9 @@ def at_site(
 ) -> Arrays:
     """`residual` (pairs, width), entering `layer`; and on request `neurons` (pairs, layers, neurons), in float16."""
     questions = [asked_up_to(model, prompt, pair, token, swapped) for pair in pairs]
-    order, residuals, activations = [], [], []
+    order: list[int] = []
+    residuals = []
+    activations = []
     for row in run_rows(model, questions, "site", stop=None if neurons else layer, neurons=neurons):
         trace = next(iter(row.values())).trace
         order += list(row)

@@ -136,17 +136,17 @@ def slopes(asked: Asked, states: Sequence[Tensor] = ()) -> tuple[Slopes, list[Te
     at_states: list[Tensor] = []
 
     def compute() -> Slopes:
-        own, state_gradients = _own_gradients(asked, states)
+        gradients, state_gradients = _unedited_gradients(asked, states)
         at_states.extend(state_gradients)
-        return own
+        return gradients
 
-    own = asked.model.keep(("slopes", asked.prompt, asked.texts, asked.swapped), compute)
+    unedited = asked.model.keep(("slopes", asked.prompt, asked.texts, asked.swapped), compute)
     if len(at_states) < len(states):  # the question's own were kept from before
-        return own, _differentiate(asked, states)
-    return own, at_states
+        return unedited, _differentiate(asked, states)
+    return unedited, at_states
 
 
-def _own_gradients(asked: Asked, states: Sequence[Tensor]) -> tuple[Slopes, list[Tensor]]:
+def _unedited_gradients(asked: Asked, states: Sequence[Tensor]) -> tuple[Slopes, list[Tensor]]:
     model = asked.model
     named_nodes = asked.nodes
     decision = asked.placed.decision
@@ -167,8 +167,8 @@ def _own_gradients(asked: Asked, states: Sequence[Tensor]) -> tuple[Slopes, list
     by_layer = {layer: products.view(model.heads, -1).sum(1) for layer, products in heads.products(decision).items()}
     no_heads = model.tensor([0] * model.heads)
     head_effects = torch.stack([by_layer.get(layer, no_heads) for layer in heads.layers])
-    own = Slopes(residuals.slopes(named_nodes.values()), activations, neuron_gradients, head_effects, attention)
-    return own, state_gradients
+    unedited = Slopes(residuals.slopes(named_nodes.values()), activations, neuron_gradients, head_effects, attention)
+    return unedited, state_gradients
 
 
 def _differentiate(

@@ -56,10 +56,10 @@ _ANSWER = re.compile(
 _TIES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"(?:\b(?:they|both|two)(?: \w+)?(?: {_MARK} and {_MARK})?|(?P<one>{_MARK}) and (?P<other>{_MARK}))"
+        rf"(?:\b(?:they|both|two)(?: \w+)?(?: {_MARK} and {_MARK})?|(?P<left>{_MARK}) and (?P<right>{_MARK}))"
         rf"(?: are|'re| have| represent| weigh) (?:(?:both|indeed|\w+ly) )*{_EQUAL}(?! (?:unit|whole|number of|digit))",
-        rf"(?P<one>{_MARK})(?: (?:is|are) (?:\w+ly |indeed )*{_EQUAL}(?: \w+)? (?:to|as) | equals | ?= ?)"
-        rf"(?P<other>{_MARK})(?! ?[*×/÷])",
+        rf"(?P<left>{_MARK})(?: (?:is|are) (?:\w+ly |indeed )*{_EQUAL}(?: \w+)? (?:to|as) | equals | ?= ?)"
+        rf"(?P<right>{_MARK})(?! ?[*×/÷])",
         rf"\bneither(?: \w+)? is (?:{_MORE}|{_LESS})\b",
     )
 ]
@@ -91,7 +91,8 @@ def _mark_of(quantity: Quantity, pair: Pair) -> str:
         for side, _, mark in sides
         if quantity.kind == side.kind and abs(quantity.value - side.value) <= _ROUNDING * abs(side.value)
     }
-    if not errors or (len(errors) == 2 and len(set(errors.values())) == 1):
+    equally_near_both = len(errors) == 2 and len(set(errors.values())) == 1
+    if not errors or equally_near_both:
         return _STRAY
     return min(errors, key=errors.__getitem__)
 
@@ -109,9 +110,16 @@ def _quantity(text: str, pair: Pair) -> Quantity | None:
 def _mention(sentence: str, number: re.Match[str], pair: Pair) -> tuple[str, int]:
     """The mark for a number with its unit, and where they end. A unit has up to three words."""
     ends = [number.end()]
-    while len(ends) <= 3 and (word := _UNIT_WORD.match(sentence, ends[-1])):
+    for _ in range(3):
+        word = _UNIT_WORD.match(sentence, ends[-1])
+        if word is None:
+            break
         ends.append(word.end())
-    readings = {end: quantity for end in ends if (quantity := _quantity(sentence[number.start() : end], pair))}
+    readings = {}
+    for end in ends:
+        quantity = _quantity(sentence[number.start() : end], pair)
+        if quantity:
+            readings[end] = quantity
     if not readings:
         return _STRAY, number.end()
     # Words that leave the value as it is, as in "7 pounds is larger", belong to the sentence.
@@ -147,7 +155,8 @@ def _larger(claim: re.Match[str], strays: bool) -> int:
         return 0  # it compares with something else, as in "larger than a car"
     if not strays and _STRAY in (parts["subject"], other):
         return 0
-    subject, other_side = _SIDES[parts["subject"]], _SIDES.get(other or "", 0)
+    subject = _SIDES[parts["subject"]]
+    other_side = _SIDES.get(other or "", 0)
     if subject == other_side:
         return 0
     side = subject or -other_side
@@ -159,15 +168,18 @@ def _claims(sentence: str, sign: int, strays: bool) -> Iterator[tuple[int, Choic
     """Each claim of a marked sentence as an answer, with where it ends. `strays` admits other numbers as a side."""
     for pattern in _COMPARISONS:
         for claim in pattern.finditer(sentence):
-            if sign and (larger := _larger(claim, strays)):
+            larger = _larger(claim, strays)
+            if sign and larger:
                 yield claim.end(), _CHOICES[larger * sign]
     for claim in _ANSWER.finditer(sentence):
-        if side := _SIDES[claim["subject"]]:
+        side = _SIDES[claim["subject"]]
+        if side:
             yield claim.end(), _CHOICES[side]
     for pattern in _TIES:
         for claim in pattern.finditer(sentence):
-            one, other = (claim.groupdict().get(name) for name in ("one", "other"))
-            if one is None or other is None or _SIDES[one] * _SIDES[other] < 0:
+            left = claim.groupdict().get("left")
+            right = claim.groupdict().get("right")
+            if left is None or right is None or _SIDES[left] * _SIDES[right] < 0:
                 yield claim.end(), "tie"
 
 
@@ -175,7 +187,8 @@ def _named_claims(sentence: str, answers: Sequence[str]) -> Iterator[tuple[int, 
     """A prompt's named answer counts where it opens a sentence on its own, or is called the answer."""
     for side, answer in zip((1, -1), answers, strict=False):
         spelled = re.escape(answer) if len(answer) == 1 else f"(?i:{re.escape(answer)})"  # "A" is not "a"
-        if claim := re.search(rf"(?i:^|\banswer(?: {_VERB})?:? )(?i:option )?{spelled}(?=[.,:;!)]|$)", sentence):
+        claim = re.search(rf"(?i:^|\banswer(?: {_VERB})?:? )(?i:option )?{spelled}(?=[.,:;!)]|$)", sentence)
+        if claim:
             yield claim.end(), _CHOICES[side]
 
 

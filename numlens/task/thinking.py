@@ -5,7 +5,7 @@ Many questions grow side by side in one tree. The answers branch off it, so the 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
@@ -30,6 +30,8 @@ from numlens.task.wording import THOUGHT_OVER
 Case = tuple[Pair, bool]
 
 _ROW_TOKENS = 4096  # attention is quadratic in it, and each step reads all the weights
+#: A growing row may hold this many times the tokens that a pass takes, since only their keys and values are kept.
+_KEPT_FOR_EACH_RUN = 11
 _QUESTION_TOKENS = 32
 _TOKENS_A_SENTENCE = 20
 
@@ -41,7 +43,9 @@ def _pieces(opener: str, written: str, cut_short: bool, by_sentence: bool, over:
     ends = [end for end in sentence_ends(text) if end > given]
     if len(text) > max(ends, default=given) and not (cut_short and ends):
         ends.append(len(text))
-    return [text[start:end] for start, end in pairwise([0, given, *(ends if by_sentence else ends[-1:])])]
+    if not by_sentence:
+        ends = ends[-1:]
+    return [text[start:end] for start, end in pairwise([0, given, *ends])]
 
 
 def _branched(model: Model, trace: Trace, questions: Sequence[Question]) -> list[list[Placed]]:
@@ -56,39 +60,63 @@ def _branched(model: Model, trace: Trace, questions: Sequence[Question]) -> list
     return rows
 
 
-def _row(
-    model: Model, prompt: Prompt, cases: Sequence[Case], by_sentence: bool, wrote: Callable[[list[list[int]]], None]
-) -> list[tuple[Thought, Placed]]:
-    tokenizer, end = model.tokenizer, prompt.wording(model).thought_end
-    bare = [ask(model, prompt, *case, thought=prompt.opener) for case in cases]
-    if max(len(q.prompt_ids) + max(map(len, q.answer_ids)) for q in bare) + prompt.think > model.context:
+def _require_room(model: Model, prompt: Prompt, questions: Sequence[Question]) -> None:
+    longest = max(len(question.prompt_ids) + max(map(len, question.answer_ids)) for question in questions)
+    if longest + prompt.think > model.context:
         raise InputError(
             f"The prompt and {prompt.think:,} tokens of reasoning pass the {model.context:,} that {model.name} takes. "
             "Lower the budget."
         )
-    texts = [(pair.first.text, pair.second.text)[:: -1 if swapped else 1] for pair, swapped in cases]
-    begun = [tokenizer.encode(prompt.wording(model, both).begun(*both) + prompt.opener, chat=True)[0] for both in texts]
-    tree, (opening, skip) = Tree(), shared_opening(model, bare)
-    tips = [tree.add(ids[skip:])[-1] for ids in begun]
+
+
+def _ids_before_reasoning(model: Model, prompt: Prompt, case: Case) -> list[int]:
+    pair, swapped = case
+    texts = pair.texts(swapped)
+    return model.tokenizer.encode(prompt.wording(model, texts).begun(*texts) + prompt.opener, chat=True)[0]
+
+
+def _think_in_one_row(
+    model: Model,
+    prompt: Prompt,
+    cases: Sequence[Case],
+    by_sentence: bool,
+    each_pass: Callable[[list[list[int]]], None],
+) -> tuple[list[Thought], Arrays]:
+    unreasoned = [ask(model, prompt, *case, thought=prompt.opener) for case in cases]
+    _require_room(model, prompt, unreasoned)
+    opening, skip = shared_opening(model, unreasoned)
+    prompt_ids = [_ids_before_reasoning(model, prompt, case) for case in cases]
+    tree = Tree()
+    tips = [tree.add(ids[skip:])[-1] for ids in prompt_ids]
     trace = model.passes.run(model.prefix(opening).cut(skip), tree)
+    end = prompt.wording(model).thought_end
+    stops = model.tokenizer.turn_end()
     written = generation.write(
-        model, trace, tips, prompt.think, lambda text: end in text, stops=tokenizer.turn_end(), each_pass=wrote
+        model, trace, tips, prompt.think, lambda text: end in text, stops=stops, each_pass=each_pass
     )
-    replies = [generation.continuation(model, ids, own) for ids, own in zip(begun, written, strict=True)]
-    cut = [len(own) == prompt.think and end not in text for own, text in zip(written, replies, strict=True)]
-    pieces = [_pieces(prompt.opener, text, short, by_sentence, end) for text, short in zip(replies, cut, strict=True)]
-    questions = [
-        ask(model, prompt, *case, thought="".join(own[: i + 1]))
-        for case, own in zip(cases, pieces, strict=True)
-        for i in range(len(own))
-    ]
+
+    # Each piece of reasoning is followed by a question of its own, as if the reasoning had ended there.
+    questions = []
+    pieces_by_case = []
+    cut_short = []
+    for case, ids, tokens in zip(cases, prompt_ids, written, strict=True):
+        text = generation.continuation(model, ids, tokens)
+        cut_short.append(len(tokens) == prompt.think and end not in text)
+        pieces_by_case.append(_pieces(prompt.opener, text, cut_short[-1], by_sentence, end))
+        questions += [ask(model, prompt, *case, thought=so_far) for so_far in accumulate(pieces_by_case[-1])]
     rows = _branched(model, trace, questions)
-    scored = (pair for row in rows for pair in zip(score_unedited(model, row).margins.tolist(), row, strict=True))
-    found = []
-    for own, tokens, short in zip(pieces, written, cut, strict=True):
-        margins, placed = zip(*(next(scored) for _ in own), strict=True)
-        found.append((Thought(list(map(Step, own, margins)), len(tokens), short), placed[-1]))
-    return found
+    placed = list(chain.from_iterable(rows))
+    margins = [margin for row in rows for margin in score_unedited(model, row).margins.tolist()]
+
+    thoughts = []
+    last_questions = []
+    start = 0
+    for pieces, tokens, was_cut in zip(pieces_by_case, written, cut_short, strict=True):
+        stop = start + len(pieces)
+        thoughts.append(Thought(list(map(Step, pieces, margins[start:stop])), len(tokens), was_cut))
+        last_questions.append(placed[stop - 1])
+        start = stop
+    return thoughts, score_questions(model, last_questions)
 
 
 @shrinking
@@ -99,22 +127,23 @@ def think(
 
     Without `by_sentence`, the margin is read only before and after it.
     """
-    size = max(2, min(_ROW_TOKENS, 11 * model.row_tokens) // (prompt.think + _QUESTION_TOKENS))
+    row_tokens = min(_ROW_TOKENS, _KEPT_FOR_EACH_RUN * model.row_tokens)
+    size = max(2, row_tokens // (prompt.think + _QUESTION_TOKENS))
     rows = [cases[start : start + size] for start in range(0, len(cases), size)]
-    thoughts, scores = list[Thought](), []
 
-    def wrote(before: int, written: Sequence[Sequence[int]] = ()) -> None:
+    def report(rows_done: int, written: Sequence[Sequence[int]] = ()) -> None:
         tokens = max(map(len, written), default=0)
-        progress("Thinking, in tokens", before * prompt.think + tokens, len(rows) * prompt.think)
+        progress("Thinking, in tokens", rows_done * prompt.think + tokens, len(rows) * prompt.think)
 
-    for before, row in enumerate(rows):
-        wrote(before)
-        own, placed = zip(*_row(model, prompt, row, by_sentence, partial(wrote, before)), strict=True)
-        thoughts += own
-        scores.append(score_questions(model, placed))
-        del placed  # with its keys and values, before the next row's are made
-    wrote(len(rows))
-    return thoughts, {name: np.concatenate([one[name] for one in scores]) for name in scores[0]}
+    thoughts: list[Thought] = []
+    scores = []
+    for rows_done, row in enumerate(rows):
+        report(rows_done)
+        row_thoughts, row_scores = _think_in_one_row(model, prompt, row, by_sentence, partial(report, rows_done))
+        thoughts += row_thoughts
+        scores.append(row_scores)
+    report(len(rows))
+    return thoughts, {name: np.concatenate([part[name] for part in scores]) for name in scores[0]}
 
 
 def thinking_about(model: Model, prompt: Prompt, pair: Pair, progress: Progress = silent) -> Thinking | None:
@@ -126,7 +155,8 @@ def thinking_about(model: Model, prompt: Prompt, pair: Pair, progress: Progress 
         with model.request(patient=True):
             return think(model, prompt, [(pair, False), (pair, True)], progress)[0]
 
-    made_for, texts = Provenance(model.identity, prompt), (pair.first.text, pair.second.text)
+    made_for = Provenance(model.identity, prompt)
+    texts = pair.texts()
     key = cache.key("thinking", made_for, texts)
     typed, swapped = model.keep(key, lambda: cache.remembered(key, list[Thought], compute))
     return Thinking(made_for, texts, pair.truth, (typed, swapped))
@@ -143,16 +173,13 @@ def score_after_thinking(
         return score_pairs(model, prompt, pairs, edits)
     thoughts, scores = think(model, prompt, [(pair, swapped) for pair in pairs for swapped in (False, True)])
     texts = [thought.text for thought in thoughts]
-    found = score_pairs(model, prompt, pairs, edits, texts) if edits else by_pair(scores)
-    return found | {"thoughts": pack(thoughts)}
+    arrays = score_pairs(model, prompt, pairs, edits, texts) if edits else by_pair(scores)
+    return arrays | {"thoughts": pack(thoughts)}
 
 
 def tokens_for(model: Model, prompt: Prompt, pairs: Sequence[Pair]) -> int:
     """About how many tokens scoring these pairs takes, if all of a budget for thinking is used."""
-    questions = [
-        ask(model, prompt, pair, swapped, prompt.opener * bool(prompt.think))
-        for pair in pairs
-        for swapped in (False, True)
-    ]
+    thought = prompt.opener if prompt.think else ""
+    questions = [ask(model, prompt, pair, swapped, thought) for pair in pairs for swapped in (False, True)]
     answers = sum(len(answer) for question in questions for answer in question.answer_ids)
     return count_tokens(model, questions) + prompt.think * (len(questions) + 2 * answers // _TOKENS_A_SENTENCE)

@@ -51,7 +51,8 @@ class Thought:
     @property
     def settled(self) -> int:
         """The step from which the margin keeps its last sign."""
-        return max((i + 1 for i, one in enumerate(self.margins) if (one > 0) != (self.margin > 0)), default=0)
+        opposed = [step for step, margin in enumerate(self.margins) if (margin > 0) != (self.margin > 0)]
+        return opposed[-1] + 1 if opposed else 0
 
     def to_dict(self) -> dict[str, Any]:
         return {"text": self.text, "margin": self.margin, **asdict(self)}
@@ -92,7 +93,8 @@ class Thinking(Result):
     @property
     def sentence(self) -> str:
         typed = self.orders[0]
-        side, written = self.texts[typed.margin <= 0], counted(len(typed.steps) - 1, "sentence")
+        side = self.texts[0] if typed.margin > 0 else self.texts[1]
+        written = counted(len(typed.steps) - 1, "sentence")
         turn = f"It turns to {side} in sentence {typed.settled}" if typed.settled else f"It favours {side} throughout"
         end = "The budget cut the reasoning short at" if typed.cut_short else "The reasoning ends by itself after"
         return (

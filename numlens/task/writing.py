@@ -69,9 +69,9 @@ def _run_prompts(
     trace = model.passes.run(prefix, tree)
     placed = [Placed(question, trace, *at) for question, at in zip(questions, nodes, strict=True)]
     if editor:
-        edits = [edit for one, pair in zip(placed, pairs, strict=True) for edit in editor(one, pair)]
+        edits = [edit for question, pair in zip(placed, pairs, strict=True) for edit in editor(question, pair)]
         trace = model.passes.run(prefix, tree, edits=edits)
-    return trace, [one.decision for one in placed]
+    return trace, [question.decision for question in placed]
 
 
 @shrinking
@@ -94,7 +94,7 @@ def _write_row(
         begun = _run_prompts(model, model.prefix(opening).cut(skip), questions, pairs, editor)
     trace, tips = begun or _run_prompts(model, Prefix(), questions, pairs, editor)
 
-    def wrote(written: list[list[int]]) -> None:
+    def show_first(written: list[list[int]]) -> None:
         if each:
             each(generation.continuation(model, questions[0].prompt_ids, written[0]).strip())
 
@@ -102,7 +102,7 @@ def _write_row(
     in_chat = prompt.chat or is_pasted_chat(prompt.template)
     finished = None if in_chat else generation.at_line_end
     stops = model.tokenizer.turn_end() if model.tokenizer.chat_template else ()
-    written = generation.write(model, trace, tips, limit, finished, stops=stops, hints=hints, each_pass=wrote)
+    written = generation.write(model, trace, tips, limit, finished, stops=stops, hints=hints, each_pass=show_first)
     replies = []
     for question, pair, tokens in zip(questions, pairs, written, strict=True):
         text = generation.continuation(model, question.prompt_ids, tokens).strip()

@@ -71,7 +71,7 @@ def edited(model, **edits):
 
 def panels(model):
     result = numlens.compare(model, *PAIR, prompt=BARE)
-    effects = [one.effect for one in (*result.neurons, *result.heads, *result.heuristics.families)]
+    effects = [part.effect for part in (*result.neurons, *result.heads, *result.heuristics.families)]
     read = result.activations("blocks.1.hook_resid_post").at("blocks.1.hook_resid_post", "decision")
     return [result.greedy, *effects, *result.flow().effects[1], *read.tolist()]
 
@@ -150,8 +150,9 @@ def test_a_model_sees_and_hears_as_on_the_cpu(tmp_path, monkeypatch, save, mediu
 
 
 def test_a_job_pauses_for_a_visitor_in_the_middle_of_a_backward_pass(both):
-    model, waiting, went_on = both[0], threading.Event(), threading.Event()
-    visitor_is_in, threads = threading.Event(), set()
+    model = both[0]
+    waiting, went_on, visitor_is_in = (threading.Event() for _ in range(3))
+    threads = set()
 
     def job(_):
         (placed,) = run(model, [ask(model, BARE, numlens.read_pair(*PAIR))])
