@@ -150,7 +150,7 @@ def _difference(theirs: Attributions, flow: Any, neurons: Any, heads: Any) -> fl
 def rows(session: Session) -> Iterator[Row]:
     """The pair's own margin is on the screen by then, and is in neither time."""
     model = session.model
-    prompt = numlens.Prompt.suiting(model.called)
+    prompt = session.prompt
     peer = Attributor(model, prompt)
     our_times = []
     their_times = []

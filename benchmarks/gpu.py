@@ -204,7 +204,7 @@ def main(
         shape = (random_model.NARROW if shrunken else random_model.QWEN3_4B) | {"num_hidden_layers": layers}
         name = random_model.save(folder / "random-qwen3", shape, "cpu" if simulated else device, dtype)
         model = numlens.load(name, device=device, dtype=dtype)
-        session = Session(model, rounds, slow_rounds=min(3, rounds), with_peers=True)
+        session = Session(model, rounds, slow_rounds=min(3, rounds))
         described = f"A random Qwen3 of {model.checkpoint.parameters:,} parameters"
         report["hardware"] = hardware_line(model).replace(name, described)
         write(f"{report['hardware']}\n\n{table.heading()}")

@@ -98,7 +98,7 @@ def _parting_step(model: Model, prompt_ids: list[int], theirs: list[int], ours: 
 def _race(session: Session, peer: Generate, count: int, limit: int) -> Row:
     """Two texts may part only where rounding decides between two tokens. The row gives the largest such lead."""
     model = session.model
-    prompt = numlens.Prompt.suiting(model.called)
+    prompt = session.prompt
     our_times = []
     tokens = []
     passes = []
@@ -141,7 +141,7 @@ def rows(session: Session, counts: Sequence[int] = (1, MANY), limit: int = TOKEN
     model = session.model
     if not model.tokenizer.chat_template:
         raise ValueError("Replies are timed in a chat, and this model has no chat template.")
-    prompt = numlens.Prompt.suiting(model.called)
+    prompt = session.prompt
     warm_up = session.fresh(1)
     peer = Generate(model, prompt, warm_up[0])
     peer.write(warm_up, 2)

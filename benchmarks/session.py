@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 import shutil
 import tempfile
 import time
@@ -63,12 +62,11 @@ def scratch_home(cache: bool = False) -> Iterator[Path]:
 
 def hardware_line(model: Model) -> str:
     identity = model.identity
-    cpus = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", cpus.read_text()) if cpus.exists() else None
+    cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     gpu = f"{torch.cuda.get_device_name(identity.device)}; " if identity.device.startswith("cuda") else ""
     return (
         f"{model.called} in {identity.dtype} on {identity.device}. "
-        f"{gpu}{named[1] if named else platform.machine()} ({torch.backends.cpu.get_cpu_capability()}), "
+        f"{gpu}{cpu} ({torch.backends.cpu.get_cpu_capability()}), "
         f"{torch.get_num_threads()} threads, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GB; torch {torch.__version__}."
     )
