@@ -51,6 +51,7 @@ def _workloads_fault(device: str) -> str | None:
     """In a process of their own, since a CUDA error spoils all that follows it."""
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--noconftest", "-p", "no:cacheprovider"]
     environment = os.environ | {"NUMLENS_TEST_DEVICE": device, "HF_HUB_OFFLINE": "1"}
+    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # an image brings plugins of its own
     done = subprocess.run(
         [*command, "tests/device/workloads.py"],
         cwd=ROOT,

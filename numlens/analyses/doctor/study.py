@@ -6,7 +6,7 @@ import re
 import time
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -70,8 +70,15 @@ class Checkup:
         return "\n".join([*lines, "", f"Failed: {failed}." if failed else "All checks pass."])
 
 
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "from a checkout"
+
+
 def _system(device: str) -> dict[str, str]:
-    packages = ", ".join(f"{name} {version(name)}" for name in ("numlens", "transformers"))
+    packages = ", ".join(f"{name} {_version(name)}" for name in ("numlens", "transformers"))
     found = {
         "software": f"{packages}, torch {torch.__version__}, Python {platform.python_version()}",
         "platform": f"{platform.system()} {platform.release()} {platform.machine()}",
