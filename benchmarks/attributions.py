@@ -1,5 +1,6 @@
 """A pair's neurons, heads and map of patches, against the same attributions through TransformerLens."""
 
+import mmap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ import numlens
 from benchmarks.peers import Examples, TransformerLens, padded, twin
 from benchmarks.session import Disagreement, Session, texts, timed
 from benchmarks.table import Row, ratio_row
+from numlens.engine import onednn
 from numlens.engine.model import Model
 from numlens.engine.tokens import common_length
 from numlens.quantities import Pair, read_pair
@@ -147,6 +149,12 @@ def _difference(theirs: Attributions, flow: Any, neurons: Any, heads: Any) -> fl
     return max(float((ours - other).norm() / ours.norm()) for ours, other in compared)
 
 
+def _map_weights(model: Model) -> None:
+    """NumLens hands the plain weights' pages back after a backward pass. The peer must not pay for mapping them."""
+    for weight in model.tapped.parameters():
+        weight.flatten()[:: mmap.PAGESIZE // weight.itemsize].sum()
+
+
 def rows(session: Session) -> Iterator[Row]:
     """The pair's own margin is on the screen by then, and is in neither time."""
     model = session.model
@@ -156,8 +164,11 @@ def rows(session: Session) -> Iterator[Row]:
     their_times = []
     differences = []
     for pair in session.fresh(1 + session.rounds):
-        seconds, ours = timed(partial(_all_three, numlens.compare(model, *texts(pair), prompt=prompt)))
+        result = numlens.compare(model, *texts(pair), prompt=prompt)
+        onednn.release_plain_weights(model.tapped)
+        seconds, ours = timed(partial(_all_three, result))
         our_times.append(seconds)
+        _map_weights(model)
         seconds, theirs = timed(partial(peer.attribute, pair))
         their_times.append(seconds)
         differences.append(_difference(theirs, *ours))
