@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Literal
 
 from numlens.prose import counted
 
-LEVEL, TOPIC = "{x}", "{topic}"
+LEVEL = "{x}"
+TOPIC = "{topic}"
 
 #: A rating's levels are meant as equal steps. Scores and quantities are amounts, some of them equal.
 Kind = Literal["rating", "scores", "quantities"]
@@ -14,7 +16,10 @@ Kind = Literal["rating", "scores", "quantities"]
 
 @dataclass(frozen=True)
 class Frames:
-    """Every phrasing for every topic. Without topics, each phrasing counts as a topic of its own."""
+    """The sentences that a level is put into: every phrasing for every topic.
+
+    Without topics, each phrasing counts as a topic of its own.
+    """
 
     phrasings: tuple[str, ...]
     topics: tuple[str, ...] = ()
@@ -22,17 +27,18 @@ class Frames:
 
     @property
     def by_topic(self) -> list[list[tuple[str, str]]]:
-        """For each topic, as many (phrasing, topic) as for any other."""
+        """The (phrasing, topic) pairs of each topic. All topics have the same number of them."""
         if not self.topics:
             return [[(phrasing, "")] for phrasing in self.phrasings]
         if self.one_each:
-            return [[(self.phrasings[i % len(self.phrasings)], topic)] for i, topic in enumerate(self.topics)]
+            return [[frame] for frame in zip(cycle(self.phrasings), self.topics)]
         return [[(phrasing, topic) for phrasing in self.phrasings] for topic in self.topics]
 
     def __str__(self) -> str:
-        topics, phrasings = len(self.by_topic), len(self.by_topic[0])
+        topics = len(self.by_topic)
         if not self.topics:
             return counted(topics, "frame")
+        phrasings = len(self.by_topic[0])
         return f"{counted(topics, 'topic')} × {counted(phrasings, 'phrasing')}"
 
 
@@ -46,21 +52,25 @@ class Scale:
 
     @property
     def sentences(self) -> list[list[str]]:
-        """One list of levels a frame, topic by topic."""
-        written = [self.form.replace(LEVEL, level) for level in self.levels]
-        return [
-            [_filled(phrasing, topic, level) for level in written]
-            for frames in self.frames.by_topic
-            for phrasing, topic in frames
-        ]
+        """For each frame, its sentence at every level. The frames come topic by topic."""
+        written_levels = [self.form.replace(LEVEL, level) for level in self.levels]
+        sentences = []
+        for frames in self.frames.by_topic:
+            for phrasing, topic in frames:
+                sentences.append([_fill(phrasing, topic, level) for level in written_levels])
+        return sentences
+
+    @property
+    def sentence_count(self) -> int:
+        return len(self.levels) * sum(len(frames) for frames in self.frames.by_topic)
 
     def thinned(self) -> "Scale":
-        """With one phrasing a topic: a language model is far slower than an embedder."""
+        """The scale with one phrasing for each topic, since a language model is far slower than an embedder."""
         return replace(self, frames=replace(self.frames, one_each=True))
 
 
-def _filled(phrasing: str, topic: str, level: str) -> str:
-    """In one pass, so that braces in a topic or a level stay text."""
+def _fill(phrasing: str, topic: str, level: str) -> str:
+    """Fill both slots in one pass, so that braces in a topic or a level stay text."""
     return re.sub(r"\{x\}|\{topic\}", lambda slot: level if slot[0] == LEVEL else topic, phrasing)
 
 
@@ -78,7 +88,7 @@ TOPICS = _listed("""
     delivery, camera, garden
 """)
 
-#: Each ends on its level, so a causal model has read the rest.
+#: Each phrasing ends on its level, so that a causal model has read the rest by then.
 PHRASINGS = (
     "The {topic} was {x}.",
     "I rate the {topic} {x}.",
@@ -122,7 +132,7 @@ RATINGS = {
     )
 }
 
-#: The sentences of three ratings, so a model that has seen those embeds nothing new.
+#: These are the sentences of three rating scales, so a model that has measured those embeds nothing new.
 SCORES = Scale(
     "scores",
     tuple(f"{level}/{top}" for top in (5, 10, 100) for level in RATINGS[f"x/{top}"].levels),

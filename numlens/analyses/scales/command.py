@@ -1,7 +1,7 @@
 """`numlens scales`."""
 
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -11,7 +11,10 @@ from numlens.cli.output import note, print_json, print_view, progress_bars
 from numlens.engine.identity import DEFAULT_MODEL, SMALLER_MODEL
 from numlens.errors import InputError, ModelError
 
-_LONG = ("scale-dissimilarities", "scale-map", "scale-sentences")  # tables that only --json has
+if TYPE_CHECKING:
+    from numlens.analyses.scales.layout import Layout
+
+_LONG_TABLES = ("scale-dissimilarities", "scale-map", "scale-sentences")  # only --json has these
 _SCALE = (
     f"{', '.join(RATINGS)}; a form such as x/7; all, for every rating scale; or scores or quantities, which set an "
     "equal value against the same numeral. By default x/10."
@@ -41,50 +44,65 @@ def scales(
     json: options.Json = False,
 ) -> None:
     """How evenly a model spaces a rating scale, and whether it reads amounts by their value."""
-    from numlens.analyses.scales.embedding import (
-        DEFAULT_EMBEDDER,
-        LISTED_EMBEDDERS,
-        ResidualEmbedder,
-        load_embedder,
-        measure_each,
-    )
+    from numlens.analyses.scales import stored
+    from numlens.analyses.scales.embedding import ResidualEmbedder, load_embedder, measure_each
+    from numlens.analyses.scales.measuring import measure
     from numlens.analyses.scales.reading import make_scale
-    from numlens.analyses.scales.stored import require
-    from numlens.analyses.scales.study import ByLayer, Ranking, ScaleOverview, analyse
+    from numlens.analyses.scales.study import ByLayer, Ranking, ScaleOverview, analyse_each
 
-    layers, every = layers or layer is not None, (scale or "").strip().lower() == "all"
-    if recorded:
-        usual = [SMALLER_MODEL] if layers else list(LISTED_EMBEDDERS)  # no other model's layers ship
-    else:
-        usual = [DEFAULT_MODEL if layers else DEFAULT_EMBEDDER]
-    names = list(dict.fromkeys(name.strip() for name in model or usual))
-    if layers and (every or len(names) > 1 or prefix):
+    by_layer = layers or layer is not None
+    all_scales = (scale or "").strip().lower() == "all"
+    names = list(dict.fromkeys(name.strip() for name in model or _default_models(by_layer, recorded)))
+    if by_layer and (all_scales or len(names) > 1 or prefix):
         raise InputError("--layers takes one scale and one language model, and no prefix.")
     if recorded and (prefix is not None or dtype):
         raise InputError("Recorded results have their own prefix and dtype. Leave out --recorded to choose others.")
-    frames = frame and "\n".join(frame)
-    chosen = [make_scale(name, levels=levels, frames=frames, topics=topics) for name in (RATINGS if every else [scale])]
-    chosen = [chosen[0].thinned()] if layers and not frames else chosen
+    frames = "\n".join(frame) if frame else None
+    scale_names = list(RATINGS) if all_scales else [scale]
+    chosen = [make_scale(name, levels=levels, frames=frames, topics=topics) for name in scale_names]
 
-    found, failures = [], dict[str, str]()
-    for name in names if recorded else ():
-        try:
-            found += [require(name, one, layers) for one in chosen]
-        except InputError as error:
-            failures[name] = str(error)
-    if not recorded:
-        language = ResidualEmbedder(options.open_model(names[0], device, dtype)) if layers else None
+    if by_layer:
+        only_scale = chosen[0] if frames else chosen[0].thinned()
+        if recorded:
+            measurement = stored.require(names[0], only_scale, layered=True)
+        else:
+            embedder = ResidualEmbedder(options.open_model(names[0], device, dtype))
+            with progress_bars() as progress:
+                measurement = measure(embedder, only_scale, progress)
+        if json:
+            print_json(ByLayer(measurement).to_dict(layer))
+        else:
+            print_view(ByLayer(measurement).view(layer=layer), *_LONG_TABLES)
+        return
+
+    if recorded:
+        measurements, failures = stored.require_each(names, chosen)
+    else:
         with progress_bars() as progress:
             load = partial(load_embedder, device=device, dtype=dtype, prefix=prefix, progress=progress)
-            found, failures = measure_each(dict.fromkeys(names, chosen), lambda name: language or load(name), progress)
-    if not found:
-        raise (InputError if recorded else ModelError)(" ".join(failures.values()))
+            measurements, failures = measure_each(dict.fromkeys(names, chosen), load, progress)
+    results, unreadable = analyse_each(measurements)
+    failures |= unreadable
+    if not results:
+        error_type = InputError if recorded or unreadable else ModelError
+        raise error_type(" ".join(failures.values()))
     for failure in failures.values():
         note(f"Left out: {failure}")
 
-    if layers:
-        by_layer = ByLayer(found[0])
-        return print_json(by_layer.to_dict(layer)) if json else print_view(by_layer.view(layer=layer), *_LONG)
-    results = list(map(analyse, found))
-    result = ScaleOverview(results) if every else Ranking(results) if len(names) > 1 else results[0]
-    return print_json(result.to_dict() | {"left_out": failures}) if json else print_view(result.view(), *_LONG)
+    result: Layout | Ranking | ScaleOverview = results[0]
+    if all_scales:
+        result = ScaleOverview(results)
+    elif len(names) > 1:
+        result = Ranking(results)
+    if json:
+        print_json(result.to_dict() | {"left_out": failures})
+    else:
+        print_view(result.view(), *_LONG_TABLES)
+
+
+def _default_models(by_layer: bool, recorded: bool) -> list[str]:
+    from numlens.analyses.scales.embedding import DEFAULT_EMBEDDER, LISTED_EMBEDDERS
+
+    if by_layer:
+        return [SMALLER_MODEL if recorded else DEFAULT_MODEL]  # only the smaller model's layers are recorded
+    return list(LISTED_EMBEDDERS) if recorded else [DEFAULT_EMBEDDER]

@@ -36,52 +36,69 @@ _E5 = re.compile(r"\be5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
 _loading = threading.Lock()  # transformers changes torch's global defaults while it loads
 
 
-def _settings(folder: Path) -> dict[str, Any]:
+def _read_settings(folder: Path) -> dict[str, Any]:
     file = folder / "config_sentence_transformers.json"
+    if not file.exists():
+        return {}
     try:
-        return dict(json.loads(file.read_bytes())) if file.exists() else {}
+        return dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError) as error:
         raise ModelError(f"{file} is damaged. Download or save the model again.") from error
 
 
-def _entry_prefix(name: str, settings: dict[str, Any]) -> str:
-    """The model's own prompt for similarity, or its default one, or the one that its family is known to need."""
+def _default_prefix(name: str, settings: dict[str, Any]) -> str:
+    """The model's own prompt for similarity, or its default prompt, or the one that its family is known to need."""
     prompts = settings.get("prompts") or {}
-    own = prompts.get("STS") or prompts.get(settings.get("default_prompt_name"))
-    return str(own or ("query: " if _E5.search(Path(name).name) else ""))
+    declared = prompts.get("STS") or prompts.get(settings.get("default_prompt_name"))
+    if declared:
+        return str(declared)
+    return "query: " if _E5.search(Path(name).name) else ""
+
+
+def _require_loadable(checkpoint: hub.Checkpoint, settings: dict[str, Any]) -> None:
+    name = checkpoint.name
+    kind = settings.get("model_type", "SentenceTransformer")
+    if kind != "SentenceTransformer":
+        raise ModelError(f"{name} is a {kind}, not a sentence embedder. Choose another model.")
+    for pickled in checkpoint.folder.glob("*/pytorch_model.bin"):
+        if not pickled.with_name("model.safetensors").exists():
+            raise ModelError(f"Part of {name} is not in safetensors, the only kind that NumLens loads. Choose another.")
+    if hub.overlooked_index(checkpoint):
+        raise ModelError(f"{name} was saved into twice. Delete its model.safetensors, which the shards replace.")
+
+
+def _fingerprint(checkpoint: hub.Checkpoint) -> str:
+    """A digest of the transformer, and of the pooling and dense modules that follow it in numbered folders."""
+    configs = sorted(checkpoint.folder.glob("[0-9]_*/config.json"))
+    weights = sorted(checkpoint.folder.glob("[0-9]_*/*.safetensors"))
+    pooling = [file.read_bytes().hex() for file in configs]
+    later_layers = [contents.weights_digest(checkpoint.name, [file]) for file in weights]
+    return cache.digest(checkpoint.fingerprint, pooling, later_layers)[:16]
 
 
 class LocalEmbedder:
-    """Knows what it is at once, and reads its weights when a sentence is not in the cache."""
+    """A sentence-transformers model on this machine. Its weights are read only when a sentence is not in the cache."""
 
     batch = 128
 
     def __init__(
         self, checkpoint: hub.Checkpoint, device: str | None = None, dtype: str | None = None, prefix: str | None = None
     ) -> None:
-        self.checkpoint, self.device = checkpoint, device
-        name, folder = checkpoint.name, checkpoint.folder
-        settings = _settings(folder)
-        if (kind := settings.get("model_type", "SentenceTransformer")) != "SentenceTransformer":
-            raise ModelError(f"{name} is a {kind}, not a sentence embedder. Choose another model.")
-        if any(not file.with_name("model.safetensors").exists() for file in folder.glob("*/pytorch_model.bin")):
-            raise ModelError(f"Part of {name} is not in safetensors, the only kind that NumLens loads. Choose another.")
-        if hub.overlooked_index(checkpoint):
-            raise ModelError(f"{name} was saved into twice. Delete its model.safetensors, which the shards replace.")
+        self.checkpoint = checkpoint
+        self.device = device
+        settings = _read_settings(checkpoint.folder)
+        _require_loadable(checkpoint, settings)
         if device or dtype:
-            from numlens.engine import hardware
+            from numlens.engine import hardware  # imports torch
 
-            chosen = hardware.choose_device(device)
-            dtype = dtype and hardware.choose_dtype(chosen, dtype)
-        pooling = [file.read_bytes().hex() for file in sorted(folder.glob("[0-9]_*/config.json"))]
-        later_layers = [contents.weights_digest(name, [file]) for file in sorted(folder.glob("[0-9]_*/*.safetensors"))]
-        self.source = EmbeddingSource(
-            name,
-            checkpoint.revision,
-            cache.digest(checkpoint.fingerprint, pooling, later_layers)[:16],
-            dtype or "float32",  # on any hardware: neighbouring levels differ by less than bfloat16 resolves
-            _entry_prefix(name, settings) if prefix is None else prefix,
-        )
+            chosen_device = hardware.choose_device(device)
+            if dtype:
+                dtype = hardware.choose_dtype(chosen_device, dtype)
+        if prefix is None:
+            prefix = _default_prefix(checkpoint.name, settings)
+        # The default is float32 on any hardware, since neighbouring levels differ by less than bfloat16 resolves.
+        dtype = dtype or "float32"
+        self.source = EmbeddingSource(checkpoint.name, checkpoint.revision, _fingerprint(checkpoint), dtype, prefix)
 
     @cached_property
     def network(self) -> Any:
@@ -105,7 +122,8 @@ class LocalEmbedder:
                 model_kwargs={"use_safetensors": True, "dtype": getattr(torch, self.source.dtype)},
             )
         except Exception as error:  # the libraries raise many types for a bad checkpoint
-            raise ModelError(f"{name} cannot be loaded: {str(error).strip().partition(chr(10))[0]}") from error
+            first_line = str(error).strip().partition("\n")[0]
+            raise ModelError(f"{name} cannot be loaded: {first_line}") from error
         onednn.accelerate(network.eval().requires_grad_(False))
         return network
 
@@ -120,6 +138,8 @@ class LocalEmbedder:
 
 
 class ResidualEmbedder:
+    """A language model, read in the residual stream at a sentence's last token after each block."""
+
     batch = 64
 
     def __init__(self, model: "Model") -> None:
@@ -133,17 +153,19 @@ class ResidualEmbedder:
     def encode(self, sentences: Sequence[str], progress: Progress = silent) -> np.ndarray:
         from numlens.engine.rows import run_in_rows  # imports torch
 
-        model, found = self.model, dict[int, np.ndarray]()
+        model = self.model
         tokens = [model.tokenizer.encode(sentence)[0] for sentence in sentences]
         for sentence, ids in zip(sentences, tokens, strict=True):
             if len(ids) > model.context:
                 raise InputError(f"“{sentence}” has more tokens than {model.name} takes. Shorten its frame.")
-        for trace, ends in run_in_rows(model, model.prefix(()), tokens, lambda tree, i: tree.add(tokens[i])[-1]):
-            rows = trace.rows(list(ends.values()))
+        vectors: dict[int, np.ndarray] = {}
+        passes = run_in_rows(model, model.prefix(()), tokens, lambda tree, i: tree.add(tokens[i])[-1])
+        for trace, last_tokens in passes:
+            residuals = trace.rows(list(last_tokens.values()))
             # Layer 0 is left out: before the first block, every sentence's full stop is the same vector.
-            layers = [rows[layer].float().cpu().numpy() for layer in range(1, model.layers + 1)]
-            found.update(zip(ends, np.stack(layers, axis=1), strict=True))
-        return np.stack([found[i] for i in range(len(sentences))])
+            layers = [residuals[layer].float().cpu().numpy() for layer in range(1, model.layers + 1)]
+            vectors.update(zip(last_tokens, np.stack(layers, axis=1), strict=True))
+        return np.stack([vectors[i] for i in range(len(sentences))])
 
 
 def find_embedder(name: str) -> Embedder | None:
@@ -166,7 +188,8 @@ def load_embedder(
 
     `prefix` goes before every sentence, in place of the one that the model asks for.
     """
-    if is_hosted(name := str(name)):
+    name = str(name)  # a folder may come as a Path
+    if is_hosted(name):
         return HostedEmbedder(name, prefix or "")
     return LocalEmbedder(downloads.fetch(name, progress, embedder=True), device, dtype, prefix)
 
@@ -174,12 +197,17 @@ def load_embedder(
 def measure_each(
     wanted: Mapping[str, Sequence[Scale]], load: Callable[[str], Embedder], progress: Progress = silent
 ) -> tuple[list[Measurement], dict[str, str]]:
-    """Scales in the model of each name, one model in memory at a time, and by name why any model failed."""
-    found, failures = [], {}
+    """Measure each named model's scales, with one model in memory at a time.
+
+    A model that fails does not stop the others. Returns the measurements and, by name, why any model failed.
+    """
+    measurements = []
+    failures = {}
     for name, scales in wanted.items():
         try:
             embedder = load(name)
-            found += [measure(embedder, scale, progress) for scale in scales]
+            for scale in scales:
+                measurements.append(measure(embedder, scale, progress))
         except ModelError as error:
             failures[name] = str(error)
-    return found, failures
+    return measurements, failures

@@ -1,6 +1,7 @@
 """Whether an amount is read by its value or by its numeral: is 100 cm beside 1 m, or beside 100 m?"""
 
 import math
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +15,14 @@ from numlens.core.export import records
 from numlens.core.intervals import Estimate, proportion, resamples
 from numlens.prose import counted
 
-_LEADING = {("10/100", "1/10"), ("100 cm", "1 m")}
+_BEST_KNOWN = {("10/100", "1/10"), ("100 cm", "1 m")}
 
 
 class Equivalence(Layout):
-    metric, metric_title = "value_wins", "Share nearer the equal value"
+    """The layout of scores or quantities, some of which are equal in value and some in their numeral."""
+
+    metric = "value_wins"
+    metric_title = "Share nearer the equal value"
 
     @cached_property
     def amounts(self) -> list[Amount]:
@@ -26,18 +30,22 @@ class Equivalence(Layout):
 
     @cached_property
     def triplets(self) -> list[Triplet]:
-        """The best-known first."""
-        return sorted(
-            triplets(self.amounts), key=lambda t: (self.levels[t.anchor], self.levels[t.equal]) not in _LEADING
-        )
+        """Every triplet of the levels. The best-known one comes first, since the sentence tells of it."""
+
+        def is_obscure(triplet: Triplet) -> bool:
+            return (self.levels[triplet.anchor], self.levels[triplet.equal]) not in _BEST_KNOWN
+
+        return sorted(triplets(self.amounts), key=is_obscure)
 
     def _wins(self, rivals: list[tuple[Triplet, int]]) -> np.ndarray:
-        """In each draw, the share of topics and rivals where the equal value is the nearer. A tie counts half."""
-        gaps = [
-            self.pairs[:, self.places[t.anchor, rival]] - self.pairs[:, self.places[t.anchor, t.equal]]
-            for t, rival in rivals
-        ]
-        return resamples(self.topics) @ (np.sign(gaps).mean(axis=0) / 2 + 0.5) / self.topics
+        """In each resample, the share of topics and rivals where the equal value is the nearer. A tie counts half."""
+        gaps = []
+        for triplet, rival in rivals:
+            to_rival = self.pairs[:, self.pair_index[triplet.anchor, rival]]
+            to_equal = self.pairs[:, self.pair_index[triplet.anchor, triplet.equal]]
+            gaps.append(to_rival - to_equal)
+        share_by_topic = np.sign(gaps).mean(axis=0) / 2 + 0.5
+        return resamples(self.topics) @ share_by_topic / self.topics
 
     def _share(self, draws: np.ndarray) -> Estimate:
         """Where every case went one way a bootstrap is certain, so the interval is Wilson's over the topics."""
@@ -70,59 +78,64 @@ class Equivalence(Layout):
 
     @cached_property
     def fits(self) -> dict[str, Estimate]:
-        def spread(numbers: list[Any]) -> np.ndarray:
-            if self.measurement.scale.kind == "quantities":
-                numbers = [math.log(number.numerator) - math.log(number.denominator) for number in numbers]
-            return pdist(np.array(numbers, dtype=float)[:, None])
+        are_quantities = self.measurement.scale.kind == "quantities"
 
-        units = np.unique([amount.unit for amount in self.amounts], return_inverse=True)[1]
+        def distances(numbers: list[Fraction]) -> np.ndarray:
+            if are_quantities:  # the logarithm of each part, since the fraction itself may not fit in a float
+                positions = [math.log(number.numerator) - math.log(number.denominator) for number in numbers]
+            else:
+                positions = [float(number) for number in numbers]
+            return pdist(np.array(positions)[:, None])
+
+        _, units = np.unique([amount.unit for amount in self.amounts], return_inverse=True)
         ideals = {
-            "value": spread([amount.value for amount in self.amounts]),
-            "numeral": spread([amount.numeral for amount in self.amounts]),
-            "unit" if self.measurement.scale.kind == "quantities" else "denominator": pdist(units[:, None], "hamming"),
+            "value": distances([amount.value for amount in self.amounts]),
+            "numeral": distances([amount.numeral for amount in self.amounts]),
+            "unit" if are_quantities else "denominator": pdist(units[:, None], "hamming"),
         }
         return {name: over_topics(correlation(self.resampled, ideal), self.topics) for name, ideal in ideals.items()}
 
     def lean(self, triplet: Triplet) -> Estimate:
-        """From −1, on top of the same numeral, to +1, on top of the equal value."""
-        equal, lookalike = (
-            self.resampled[:, self.places[triplet.anchor, i]] for i in (triplet.equal, triplet.lookalike)
-        )
-        return over_topics((lookalike - equal) / np.maximum(lookalike + equal, 1e-300), self.topics)
+        """Where the anchor lies: from −1, on top of the same numeral, to +1, on top of the equal value."""
+        to_equal = self.resampled[:, self.pair_index[triplet.anchor, triplet.equal]]
+        to_lookalike = self.resampled[:, self.pair_index[triplet.anchor, triplet.lookalike]]
+        return over_topics((to_lookalike - to_equal) / np.maximum(to_lookalike + to_equal, 1e-300), self.topics)
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        def to(triplet: Triplet, *others: int) -> float | None:
-            return float(self.dissimilarity[triplet.anchor, list(others)].mean()) if others else None
-
-        return pd.DataFrame(
-            {
-                "amount": self.levels[t.anchor],
-                "equal_value": self.levels[t.equal],
-                "same_numeral": self.levels[t.lookalike],
-                "to_equal_value": to(t, t.equal),
-                "to_same_numeral": to(t, t.lookalike),
-                "to_unrelated": to(t, *t.unrelated),
-                **columns("lean", self.lean(t)),
-            }
-            for t in self.triplets
-        )
+        rows = []
+        for triplet in self.triplets:
+            from_anchor = self.dissimilarity[triplet.anchor]
+            unrelated = list(triplet.unrelated)
+            rows.append(
+                {
+                    "amount": self.levels[triplet.anchor],
+                    "equal_value": self.levels[triplet.equal],
+                    "same_numeral": self.levels[triplet.lookalike],
+                    "to_equal_value": float(from_anchor[triplet.equal]),
+                    "to_same_numeral": float(from_anchor[triplet.lookalike]),
+                    "to_unrelated": float(from_anchor[unrelated].mean()) if unrelated else None,
+                    **columns("lean", self.lean(triplet)),
+                }
+            )
+        return pd.DataFrame(rows)
 
     @property
     def sentence(self) -> str:
-        first = self.triplets[0]
-        anchor, equal, lookalike = (self.levels[i] for i in (first.anchor, first.equal, first.lookalike))
-        lean = self.lean(first)
-        if lean.low <= 0 <= lean.high or not lean.value:
+        triplet = self.triplets[0]
+        equal = self.levels[triplet.equal]
+        lookalike = self.levels[triplet.lookalike]
+        lean = self.lean(triplet)
+        if lean.low <= 0 <= lean.high or lean.value == 0:
             place = f"about as near to {equal} as to {lookalike}"
+        elif lean.value > 0:
+            place = f"nearer to {equal} than to {lookalike}"
         else:
-            place = (
-                f"nearer to {equal} than to {lookalike}" if lean.value > 0 else f"nearer to {lookalike} than to {equal}"
-            )
-        cases = len(self.triplets) * self.topics
+            place = f"nearer to {lookalike} than to {equal}"
+        cases = counted(len(self.triplets) * self.topics, "case")
         return (
-            f"In {self.measurement.label}, {anchor} sits {place}; the equal value beats the same numeral in "
-            f"{self.value_wins.value:.0%} of {counted(cases, 'case')}."
+            f"In {self.measurement.label}, {self.levels[triplet.anchor]} sits {place}; the equal value beats the same "
+            f"numeral in {self.value_wins.value:.0%} of {cases}."
         )
 
     def to_dict(self) -> dict[str, Any]:

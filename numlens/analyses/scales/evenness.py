@@ -9,27 +9,36 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import permutations
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
-from numlens.analyses.scales.layout import FINDING, HELD_OUT, MIN_TOPICS, Layout, columns, correlation, over_topics
+from numlens.analyses.scales.catalogue import numerals
+from numlens.analyses.scales.layout import SEARCH, HELD_OUT, MIN_TOPICS, Layout, Point, columns, correlation, over_topics
 from numlens.core.export import records
 from numlens.core.intervals import Estimate, simultaneous
 
 SHUFFLES = 1000
-LINEAR, LOGARITHMIC, STRETCHED, UNORDERED = "linear", "logarithmic", "stretched at the ends", "unordered"
+
+LINEAR = "linear"
+LOGARITHMIC = "logarithmic"
+STRETCHED = "stretched at the ends"
+UNORDERED = "unordered"
 
 _MOST_INVERSIONS = 4
-_SMALLEST = 0.1  # average steps; with little noise, far smaller ones are certain and of no interest
+#: In average steps. With little noise, far smaller gaps are certain, and of no interest.
+_SMALLEST_GAP = 0.1
+_PLURAL_NAMES = ("words", "percentages", "stars", "grades")
 
 Kind = Literal["order", "long step", "short step"]
 
 
 @dataclass(frozen=True)
 class Distortion:
+    """A departure from even steps, and how large it was measured to be."""
+
     kind: Kind
     levels: tuple[str, ...]
     claim: str
@@ -41,81 +50,130 @@ class Distortion:
 
     @property
     def sentence(self) -> str:
-        claim = self.claim if self.kind == "order" else f"T{self.claim[1:]}"  # a level keeps its own case
+        claim = self.claim
+        if self.kind != "order":  # a claim about order begins with a level, which keeps its own case
+            claim = claim[0].upper() + claim[1:]
         return f"{claim}, by {self.gap} average steps."
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"holds": self.holds, "sentence": self.sentence}
 
 
 @dataclass(frozen=True)
 class _Claim:
+    """A distortion that has yet to be tested."""
+
     kind: Kind
     levels: tuple[str, ...]
     text: str
     gaps: np.ndarray  # for each topic
 
 
-class _Matrices:
-    """Each topic's matrix, in units of the average step."""
+class _Inversion(NamedTuple):
+    anchor: int
+    far: int
+    near: int
+
+    def repeats(self, other: "_Inversion") -> bool:
+        """One misplaced level, or one close pair, makes many inversions. Each cause is named only once."""
+        if {self.anchor, self.far} == {other.anchor, other.far}:
+            return True
+        return self.near == other.near and (self.anchor == other.anchor or self.far == other.far)
+
+
+class _TopicMatrices:
+    """Each topic's matrix of dissimilarities, in units of the average step, and the claims that can be made of it."""
 
     def __init__(self, pairs: np.ndarray, levels: Sequence[str]) -> None:
         matrices = np.stack([squareform(topic) for topic in pairs])
-        self.matrices = matrices / np.diagonal(matrices, 1, 1, 2).mean()
-        self.steps, self.levels = np.diagonal(self.matrices, 1, 1, 2), tuple(levels)
+        steps = np.diagonal(matrices, offset=1, axis1=1, axis2=2)
+        self.matrices = matrices / steps.mean()  # (topics, levels, levels)
+        self.steps = steps / steps.mean()  # (topics, levels − 1)
+        self.levels = tuple(levels)
 
     def closer(self, anchor: int, far: int, near: int) -> _Claim:
+        """The claim that the anchor is closer to a far level than to a nearer one."""
         names = tuple(self.levels[i] for i in (anchor, far, near))
         gaps = self.matrices[:, anchor, near] - self.matrices[:, anchor, far]
         return _Claim("order", names, f"{names[0]} sits closer to {names[1]} than to {names[2]}", gaps)
 
     def step(self, step: int, longer: bool, than: int | None = None) -> _Claim:
-        other = self.steps.mean(axis=1) if than is None else self.steps[:, than]
-        text = f"the step {self._span(step)} is {'longer' if longer else 'shorter'} than " + (
-            "the average step" if than is None else f"that {self._span(than)}"
-        )
-        gaps = (self.steps[:, step] - other) * (1 if longer else -1)
-        return _Claim("long step" if longer else "short step", self.levels[step : step + 2], text, gaps)
+        """The claim that a step is longer, or shorter, than another step or than the average one."""
+        if than is None:
+            gaps = self.steps[:, step] - self.steps.mean(axis=1)
+            other = "the average step"
+        else:
+            gaps = self.steps[:, step] - self.steps[:, than]
+            other = f"that {self._span(than)}"
+        levels = self.levels[step : step + 2]
+        if longer:
+            return _Claim("long step", levels, f"the step {self._span(step)} is longer than {other}", gaps)
+        return _Claim("short step", levels, f"the step {self._span(step)} is shorter than {other}", -gaps)
 
     def inversions(self) -> list[_Claim]:
-        """The largest on the finding half. The nearer level lies between the two others, so no spacing explains one."""
-        mean, found = self.matrices[FINDING].mean(axis=0), []
-        for anchor, far in np.argwhere(np.triu(mean >= 0, 2) | np.tril(mean >= 0, -2)):
+        """The largest inversions on the search half of the topics.
+
+        The nearer level lies between the two others, so no spacing along a line explains an inversion.
+        """
+        mean = self.matrices[SEARCH].mean(axis=0)
+        candidates = []
+        for anchor, far in permutations(range(len(self.levels)), 2):
+            if abs(anchor - far) < 2:
+                continue
             low, high = sorted((anchor, far))
             near = low + 1 + int(mean[anchor, low + 1 : high].argmax())
-            found.append((mean[anchor, near] - mean[anchor, far], anchor, far, near))
-        # One misplaced level, or one close pair, makes many inversions. Each is named once.
-        chosen: list[tuple[int, int, int]] = []
-        for _, anchor, far, near in sorted(found, reverse=True):
-            if len(chosen) < _MOST_INVERSIONS and not any(
-                {anchor, far} == {a, f} or (anchor, near) == (a, n) or (far, near) == (f, n) for a, f, n in chosen
-            ):
-                chosen.append((anchor, far, near))
-        return [self.closer(*levels) for levels in chosen]
+            size = mean[anchor, near] - mean[anchor, far]
+            candidates.append((size, _Inversion(anchor, far, near)))
+        chosen: list[_Inversion] = []
+        for _, inversion in sorted(candidates, reverse=True):
+            if not any(inversion.repeats(larger) for larger in chosen):
+                chosen.append(inversion)
+            if len(chosen) == _MOST_INVERSIONS:
+                break
+        return [self.closer(*inversion) for inversion in chosen]
 
     def _span(self, step: int) -> str:
         return f"from {self.levels[step]} to {self.levels[step + 1]}"
 
 
-def _tested(claims: Sequence[_Claim], topics: slice) -> list[Distortion]:
-    return [Distortion(c.kind, c.levels, c.text, simultaneous(c.gaps[topics], len(claims))) for c in claims]
+def _test(claims: Sequence[_Claim], topics: slice) -> list[Distortion]:
+    """Measure the claims on these topics, with intervals that hold together at 95%."""
+    return [
+        Distortion(claim.kind, claim.levels, claim.text, simultaneous(claim.gaps[topics], len(claims)))
+        for claim in claims
+    ]
 
 
 def find_distortions(pairs: np.ndarray, levels: Sequence[str]) -> list[Distortion]:
-    """Those that hold on held-out topics: inversions of order, largest first, then the longest and shortest step."""
+    """The distortions that hold on held-out topics: inversions, largest first, then the longest and shortest step."""
     if len(pairs) < MIN_TOPICS:
         return []
-    data = _Matrices(pairs, levels)
-    steps = data.steps[FINDING].mean(axis=0)
-    claims = [*data.inversions(), data.step(int(steps.argmax()), True), data.step(int(steps.argmin()), False)]
-    tested = _tested([claim for claim in claims if claim.gaps[FINDING].mean() >= _SMALLEST], HELD_OUT)
-    return [distortion for distortion in tested if distortion.holds]
+    matrices = _TopicMatrices(pairs, levels)
+    steps = matrices.steps[SEARCH].mean(axis=0)
+    claims = [
+        *matrices.inversions(),
+        matrices.step(int(steps.argmax()), longer=True),
+        matrices.step(int(steps.argmin()), longer=False),
+    ]
+    large_claims = [claim for claim in claims if claim.gaps[SEARCH].mean() >= _SMALLEST_GAP]
+    return [distortion for distortion in _test(large_claims, HELD_OUT) if distortion.holds]
 
 
 def published_distortions(pairs: np.ndarray, levels: Sequence[str]) -> list[Distortion]:
-    """Hajonides's four for scores from 1 to 10, whether they hold or not. Fixed in advance, they use every topic."""
-    if len(pairs) < MIN_TOPICS or list(levels) != [str(score) for score in range(1, 11)]:
+    """Hajonides's four distortions of scores from 1 to 10, whether they hold or not.
+
+    They were fixed in advance, so they are measured on every topic.
+    """
+    if len(pairs) < MIN_TOPICS or tuple(levels) != numerals(1, 10):
         return []
-    data = _Matrices(pairs, levels)
-    claims = [data.closer(0, 4, 3), data.closer(0, 9, 8), data.step(8, True, than=5), data.step(8, True, than=6)]
-    return _tested(claims, slice(None))
+    matrices = _TopicMatrices(pairs, levels)
+    claims = [
+        matrices.closer(anchor=0, far=4, near=3),
+        matrices.closer(anchor=0, far=9, near=8),
+        matrices.step(8, longer=True, than=5),
+        matrices.step(8, longer=True, than=6),
+    ]
+    return _test(claims, slice(None))
 
 
 def ideal_positions(levels: int) -> dict[str, np.ndarray]:
@@ -127,7 +185,8 @@ def ideal_positions(levels: int) -> dict[str, np.ndarray]:
 class Evenness(Layout):
     """A rating scale's layout, held against even steps."""
 
-    metric, metric_title = "linearity", "Linearity"
+    metric = "linearity"
+    metric_title = "Linearity"
 
     @cached_property
     def _ideals(self) -> dict[str, np.ndarray]:
@@ -153,10 +212,11 @@ class Evenness(Layout):
     @cached_property
     def _shuffles(self) -> np.ndarray:
         """Linearity in the true order, then in all other orders or, if there are too many, in random ones."""
-        n, rng = len(self.levels), np.random.default_rng(0)
+        n = len(self.levels)
         if math.factorial(n) <= SHUFFLES:
             orders = np.array(list(permutations(range(n))))
         else:
+            rng = np.random.default_rng(0)
             orders = np.array([np.arange(n), *(rng.permutation(n) for _ in range(SHUFFLES - 1))])
         first, second = np.triu_indices(n, 1)
         return correlation(self.dissimilarity[orders[:, first], orders[:, second]], self._ideals[LINEAR])
@@ -174,35 +234,47 @@ class Evenness(Layout):
 
     @property
     def shape(self) -> str:
-        """Unordered if shuffled levels do as well; else linear, unless another ideal clearly fits better."""
+        """Unordered if shuffled levels do as well. Otherwise linear, unless another ideal fits clearly better."""
         if self.p_value > max(0.05, self._least_p):
             return UNORDERED
-        best = max(self.fits, key=lambda name: self.fits[name].value)
-        lead = over_topics(self._fit_draws[best] - self.draws, self.topics)
-        return LINEAR if lead.low <= 0 else best
+        return self.best_ideal if self._clearly_beats_linear(self.best_ideal) else LINEAR
+
+    def _clearly_beats_linear(self, ideal: str) -> bool:
+        lead = over_topics(self._fit_draws[ideal] - self.draws, self.topics)
+        return isinstance(lead, Point) or lead.low > 0  # without an interval, the better fit is taken as it is
+
+    @property
+    def fit_sentence(self) -> str:
+        ideal = self.best_ideal
+        fit = self.fits[ideal]
+        subject = f"{self.measurement.scale.name} in {self.measurement.label}"
+        if self.shape == UNORDERED:
+            return f"The order of {subject} is no clearer than chance; its nearest ideal, “{ideal}”, has r = {fit}."
+        if ideal != self.shape:
+            return f"For {subject}, “{ideal}” fits best (r = {fit}), but not clearly better than “{LINEAR}”."
+        return super().fit_sentence
 
     @property
     def _least_p(self) -> float:
-        return 2 / len(self._shuffles) + 1e-12  # an order and its reverse are equally linear
+        """The smallest p-value that can occur, since an order and its reverse are equally linear."""
+        return 2 / len(self._shuffles) + 1e-12
 
     @cached_property
     def steps(self) -> pd.DataFrame:
         """The dissimilarity of each level to the next."""
-        return pd.DataFrame(
-            {
-                "from": self.levels[i],
-                "to": self.levels[i + 1],
-                **columns("length", over_topics(self.resampled[:, self.places[i, i + 1]], self.topics)),
-            }
-            for i in range(len(self.levels) - 1)
-        )
+        rows = []
+        for i in range(len(self.levels) - 1):
+            length = over_topics(self.resampled[:, self.pair_index[i, i + 1]], self.topics)
+            rows.append({"from": self.levels[i], "to": self.levels[i + 1], **columns("length", length)})
+        return pd.DataFrame(rows)
 
     @property
     def step_sentence(self) -> str:
-        longest, mean = self.steps.loc[self.steps["length"].idxmax()], self.steps["length"].mean()
+        lengths = self.steps["length"]
+        longest = self.steps.loc[lengths.idxmax()]
         return (
             f"In {self.measurement.label}, the longest step of {self.measurement.scale.name} is from {longest['from']} "
-            f"to {longest['to']}: {longest['length'] / mean:.2f} times the average."
+            f"to {longest['to']}: {longest['length'] / lengths.mean():.2f} times the average."
         )
 
     @cached_property
@@ -215,34 +287,35 @@ class Evenness(Layout):
 
     @property
     def notes(self) -> list[str]:
-        few = f"{len(self.levels)} levels have too few orders for any to beat shuffled ones at the 5% level."
-        return super().notes + [few] * (self._least_p > 0.05)
+        notes = super().notes
+        if self._least_p > 0.05:
+            notes.append(f"{len(self.levels)} levels have too few orders for any to beat shuffled ones at the 5% level.")
+        return notes
 
     @property
     def sentence(self) -> str:
-        label, name = self.measurement.label, self.measurement.scale.name
-        name = f"the {name}" if name in ("words", "percentages", "stars", "grades") else name
-        figure = f"linearity {self.linearity.value:z.2f}"
-        cause = f": {self.distortions[0].claim}" if self.distortions else ""
+        model = self.measurement.label
+        scale = self.measurement.scale.name
+        if scale in _PLURAL_NAMES:
+            scale = f"the {scale}"
+        linearity = f"linearity {self.linearity.value:z.2f}"
         if self.shape == UNORDERED:
-            return f"In {label}, the order of {name} is no clearer than a shuffled one ({figure}){cause}."
+            cause = f": {self.distortions[0].claim}" if self.distortions else ""
+            return f"In {model}, the order of {scale} is no clearer than a shuffled one ({linearity}){cause}."
         if self.topics < MIN_TOPICS:
-            return f"In {label}, the nearest ideal for {name} is {self.shape}; the straight one gives {figure}."
-        if self.shape != LINEAR and not cause:
-            cause = f": the spacing is {self.shape}"
-        if not cause:
-            return f"In {label}, no distortion of {name} holds on held-out topics ({figure})."
-        return f"{label} spaces {name} unevenly ({figure}){cause}."
+            return f"In {model}, the nearest ideal for {scale} is {self.shape}; the straight one gives {linearity}."
+        if self.distortions:
+            return f"{model} spaces {scale} unevenly ({linearity}): {self.distortions[0].claim}."
+        if self.shape != LINEAR:
+            return f"{model} spaces {scale} unevenly ({linearity}): the spacing is {self.shape}."
+        return f"In {model}, no distortion of {scale} holds on held-out topics ({linearity})."
 
     def to_dict(self) -> dict[str, Any]:
-        def plain(distortions: list[Distortion]) -> list[dict[str, Any]]:
-            return [asdict(found) | {"holds": found.holds, "sentence": found.sentence} for found in distortions]
-
         return super().to_dict() | {
             **columns("shuffled", self.baseline),
             "p_value": self.p_value,
             "shape": self.shape,
             "steps": records(self.steps),
-            "distortions": plain(self.distortions),
-            "published_distortions": plain(self.published),
+            "distortions": [distortion.to_dict() for distortion in self.distortions],
+            "published_distortions": [distortion.to_dict() for distortion in self.published],
         }

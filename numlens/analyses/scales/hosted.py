@@ -17,7 +17,7 @@ from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 
 RETRIES = 5  # of 408, 409, 429, 5xx and lost connections: after Retry-After, or else 0.5 s doubling to 8 s
-_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _PLAIN_HEADERS = ("accept", "authorization", "content-type", "user-agent")
 _KEPT = "What was embedded is kept, so running it again resumes."
 
@@ -55,9 +55,12 @@ def is_hosted(name: str) -> bool:
 
 
 class HostedEmbedder:
+    """A provider's model, named as in openai:text-embedding-3-small."""
+
     def __init__(self, name: str, prefix: str = "") -> None:
         owner, _, model = name.partition(":")
-        self.owner, self.model = owner.strip().lower(), model.strip()
+        self.owner = owner.strip().lower()
+        self.model = model.strip()
         self.provider = PROVIDERS[self.owner]
         if not self.model:
             raise ModelError(f"Name a model after the provider, such as {self.owner}:{self.provider.example}.")
@@ -76,7 +79,7 @@ class HostedEmbedder:
         try:
             http = openai.DefaultHttpxClient(event_hooks={"response": [_wait_as_told]})
             with openai.OpenAI(
-                api_key=key, base_url=self._address, max_retries=RETRIES, timeout=_SECONDS, http_client=http
+                api_key=key, base_url=self._address, max_retries=RETRIES, timeout=_TIMEOUT_SECONDS, http_client=http
             ) as client:
                 answer = client.embeddings.create(
                     model=self.model,
@@ -86,7 +89,9 @@ class HostedEmbedder:
                 )
             # Gemini leaves out an index of 0.
             items = sorted(answer.data, key=lambda item: item.index or 0)
-            return np.array([[list(item.embedding)] for item, _ in zip(items, sentences, strict=True)], np.float32)
+            if len(items) != len(sentences):
+                raise ValueError
+            return np.array([[list(item.embedding)] for item in items], np.float32)
         # No error is chained: a provider's message may repeat the key.
         except openai.APIStatusError as error:
             problem = self._refusal(error.status_code, _message(error.body).replace(key, "[key]"), variable)
@@ -97,11 +102,14 @@ class HostedEmbedder:
         raise ModelError(problem)
 
     def _key(self) -> tuple[str, str]:
+        """The name of the variable that holds the key, and the key."""
         for variable in self.provider.key_variables:
-            if key := os.environ.get(variable, "").strip():
-                if not (key.isascii() and key.isprintable()):
-                    raise ModelError(f"{variable} holds characters that no key has. Copy the key again.")
-                return variable, key
+            key = os.environ.get(variable, "").strip()
+            if not key:
+                continue
+            if not (key.isascii() and key.isprintable()):
+                raise ModelError(f"{variable} holds characters that no key has. Copy the key again.")
+            return variable, key
         raise ModelError(
             f"{self.source.name} needs a key, and {self.provider.key_variables[0]} is not set. Set it in the "
             "environment that NumLens starts in."
@@ -112,23 +120,26 @@ class HostedEmbedder:
         # Gemini answers a bad key with 400, and Cohere may with 498.
         if status in (401, 498) or (status == 400 and "api key" in message.lower()):
             return f"{title} refused the key in {variable}. Check that it is whole and still valid."
-        said = f"{title} said: {message[:300]}" if message else ""
+        quotation = f"{title} said: {message[:300]}" if message else ""
         if status == 404:
-            return f"{title} has no embedding model {self.model}. Check the spelling. {said}".strip()
+            return f"{title} has no embedding model {self.model}. Check the spelling. {quotation}".strip()
         if status in (402, 429):
-            return f"{title}'s rate limit or your quota is used up. {_KEPT} {said}".strip()
+            return f"{title}'s rate limit or your quota is used up. {_KEPT} {quotation}".strip()
         if status >= 500:
             return f"{title} is failing (status {status}). {_KEPT}"
-        return f"{title} refused the request for {self.model} (status {status}). {said}".strip()
+        return f"{title} refused the request for {self.model} (status {status}). {quotation}".strip()
 
 
 def _wait_as_told(response: Any) -> None:
-    """Gemini's limits are in the error's body, as google.rpc details. The client looks for them in the headers."""
-    if response.status_code == 429:
-        if re.search(rb'"quotaId":\s*"\w*PerDay', body := response.read()):
-            response.headers["x-should-retry"] = "false"
-        elif wait := re.search(rb'"retryDelay":\s*"(\d{1,6})[.\d]*s"', body):
-            response.headers["Retry-After"] = str(int(wait[1]) + 1)  # it is rounded down
+    """Copy Gemini's limits from the error's body, where it sends them, to the headers, where the client looks."""
+    if response.status_code != 429:
+        return
+    body = response.read()
+    delay = re.search(rb'"retryDelay":\s*"(\d{1,6})[.\d]*s"', body)
+    if re.search(rb'"quotaId":\s*"\w*PerDay', body):
+        response.headers["x-should-retry"] = "false"
+    elif delay:
+        response.headers["Retry-After"] = str(int(delay[1]) + 1)  # the delay was rounded down
 
 
 def _plain_headers(client: Any, key: str, omit: object) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A scale's layout in one model: the matrix, its map, and estimates over topics. Ratings and amounts share it."""
+"""What ratings and amounts share: the matrix of dissimilarities in one model, its map, and estimates over topics."""
 
 import math
 from abc import ABC, abstractmethod
@@ -16,11 +16,12 @@ from numlens.core.intervals import Estimate, bootstrapped, resamples
 from numlens.core.result import Result
 from numlens.errors import InputError
 
-#: Fewer leave under three on each side of a split, and a bootstrap that is far too sure of itself.
+#: With fewer topics, a half has under three, and a bootstrap is far too sure of itself.
 MIN_TOPICS = 6
 
 #: Whatever is searched for is found on one half of the topics, and measured on the other.
-FINDING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
+SEARCH = slice(0, None, 2)
+HELD_OUT = slice(1, None, 2)
 
 
 class Point(Estimate):
@@ -31,21 +32,24 @@ class Point(Estimate):
 
 
 def over_topics(draws: np.ndarray, topics: int) -> Estimate:
-    """From a statistic of each row of `intervals.resamples(topics)`."""
+    """The estimate of a statistic, from its value in each row of `intervals.resamples(topics)`."""
     interval = bootstrapped(draws, topics) if topics >= MIN_TOPICS else None
     return interval or Point(float(draws[0]), math.nan, math.nan, topics)
 
 
 def columns(name: str, estimate: Estimate | None) -> dict[str, Any]:
-    """For a table's row, or JSON."""
-    parts = (estimate.value, estimate.low, estimate.high) if estimate else (math.nan,) * 3
+    """An estimate and its interval, as three columns of a table or keys of JSON. What is missing is None."""
     names = (name, f"{name}_low", f"{name}_high")
-    return {column: None if math.isnan(part) else part for column, part in zip(names, parts, strict=True)}
+    if estimate is None:
+        return dict.fromkeys(names)
+    numbers = (estimate.value, estimate.low, estimate.high)
+    return {column: None if math.isnan(number) else number for column, number in zip(names, numbers, strict=True)}
 
 
 def correlation(rows: np.ndarray, ideal: np.ndarray) -> np.ndarray:
     """Pearson's r of each row with the ideal. A row that is the same throughout has 0."""
-    rows, ideal = rows - rows.mean(axis=-1, keepdims=True), ideal - ideal.mean()
+    rows = rows - rows.mean(axis=-1, keepdims=True)
+    ideal = ideal - ideal.mean()
     return rows @ ideal / np.maximum(np.linalg.norm(rows, axis=-1) * np.linalg.norm(ideal), 1e-300)
 
 
@@ -56,20 +60,36 @@ class Map:
 
 
 def draw_map(matrix: np.ndarray) -> Map:
-    """Metric MDS, started from the classical solution so that it needs no seed. Low levels lie to the left."""
-    from sklearn.manifold import smacof  # a second to import
+    """Metric MDS, started from the classical solution so that it needs no seed."""
+    from sklearn.manifold import smacof  # takes a second to import
 
-    size = matrix.mean()  # SMACOF guards against zero distances with an absolute constant
-    centring = np.eye(len(matrix)) - 1 / len(matrix)
-    values, vectors = np.linalg.eigh(-0.5 * centring @ (matrix / size) ** 2 @ centring)
-    start = vectors[:, :-3:-1] * np.sqrt(values[:-3:-1].clip(1e-6))
-    points = smacof(matrix / size, init=start, n_init=1, max_iter=1000, eps=1e-9, normalized_stress=False)[0]
-    points = (points - points.mean(axis=0)) * size
-    points = points @ np.linalg.svd(points, full_matrices=False)[2].T
-    rank = np.arange(len(points)) - (len(points) - 1) / 2
-    points *= np.where([rank @ points[:, 0] >= 0, rank**2 @ points[:, 1] <= 0], 1, -1)
+    size = matrix.mean()
+    scaled = matrix / size  # SMACOF guards against zero distances with an absolute constant
+    start = _classical_mds(scaled)
+    points, _ = smacof(scaled, init=start, n_init=1, max_iter=1000, eps=1e-9, normalized_stress=False)
+    points = _oriented((points - points.mean(axis=0)) * size)
     distances = pdist(points)
-    return Map(points, float(np.sqrt(((distances - squareform(matrix)) ** 2).sum() / (distances**2).sum())))
+    stress = np.sqrt(((distances - squareform(matrix)) ** 2).sum() / (distances**2).sum())
+    return Map(points, float(stress))
+
+
+def _classical_mds(matrix: np.ndarray) -> np.ndarray:
+    centring = np.eye(len(matrix)) - 1 / len(matrix)
+    values, vectors = np.linalg.eigh(-0.5 * centring @ matrix**2 @ centring)
+    largest_two = [-1, -2]
+    return vectors[:, largest_two] * np.sqrt(values[largest_two].clip(1e-6))
+
+
+def _oriented(points: np.ndarray) -> np.ndarray:
+    """Turn the points onto their principal axes, with the low levels to the left and the middle ones on top."""
+    _, _, axes = np.linalg.svd(points, full_matrices=False)
+    points = points @ axes.T
+    centred_rank = np.arange(len(points)) - (len(points) - 1) / 2
+    if centred_rank @ points[:, 0] < 0:
+        points[:, 0] *= -1
+    if centred_rank**2 @ points[:, 1] > 0:
+        points[:, 1] *= -1
+    return points
 
 
 def aligned(drawn: Map, reference: Map) -> tuple[Map, float]:
@@ -85,13 +105,15 @@ _SAME = 1e-9  # the dissimilarity of one vector to itself, computed twice in flo
 class Layout(Result, ABC):
     """One scale in one model or layer."""
 
-    shown_by = "scales.page:layout_view"
+    shown_by = "scales.view:layout_view"
     #: The name of `score`, as a column and in words.
     metric: str
     metric_title: str
 
     def __init__(self, measurement: Measurement) -> None:
-        self.measurement, self.levels, self.topics = measurement, measurement.scale.levels, measurement.topics
+        self.measurement = measurement
+        self.levels = measurement.scale.levels
+        self.topics = measurement.topics
         self.pairs = measurement.pairs
         self.dissimilarity: np.ndarray = squareform(self.pairs.mean(axis=0))
         if self.dissimilarity.max() < _SAME:
@@ -129,7 +151,7 @@ class Layout(Result, ABC):
         return resamples(self.topics) @ self.pairs / self.topics
 
     @cached_property
-    def places(self) -> np.ndarray:
+    def pair_index(self) -> np.ndarray:
         """[i, j] is the index of that pair of levels in `pairs`."""
         return squareform(np.arange(self.pairs.shape[1]))
 
@@ -139,10 +161,13 @@ class Layout(Result, ABC):
 
     @property
     def notes(self) -> list[str]:
+        """Warnings that belong beside any figure of this result."""
         notes = []
-        if len(same := np.argwhere(np.triu(self.dissimilarity < _SAME, 1))):
-            first, second = (self.levels[i] for i in same[0])
-            notes.append(f"The model cannot tell “{first}” from “{second}”: their embeddings are the same.")
+        identical = np.argwhere(np.triu(self.dissimilarity < _SAME, 1))
+        if len(identical):
+            first, second = (self.levels[i] for i in identical[0])
+            model = self.measurement.label
+            notes.append(f"{model} cannot tell “{first}” from “{second}”: their embeddings are the same.")
         if self.topics < MIN_TOPICS:
             notes.append(f"Intervals and distortions need {MIN_TOPICS} topics or frames, and this has {self.topics}.")
         return notes
@@ -162,18 +187,21 @@ class Layout(Result, ABC):
         return pd.DataFrame({"ideal": name, **columns("fit", fit)} for name, fit in self.fits.items())
 
     @property
+    def best_ideal(self) -> str:
+        return max(self.fits, key=lambda ideal: self.fits[ideal].value)
+
+    @property
     def fit_sentence(self) -> str:
-        name, fit = max(self.fits.items(), key=lambda item: item[1].value)
-        found = self.measurement
-        return f"Of the ideals for {found.scale.name} in {found.label}, “{name}” fits best: r = {fit}."
+        subject = f"{self.measurement.scale.name} in {self.measurement.label}"
+        return f"Of the ideals for {subject}, “{self.best_ideal}” fits best: r = {self.fits[self.best_ideal]}."
 
     def to_dict(self) -> dict[str, Any]:
-        found = self.measurement
+        measurement = self.measurement
         return {
-            "model": asdict(found.source),
-            "layer": found.layer,
-            "recorded": found.recorded,
-            "scale": found.scale.name,
+            "model": asdict(measurement.source),
+            "layer": measurement.layer,
+            "recorded": measurement.recorded,
+            "scale": measurement.scale.name,
             "levels": list(self.levels),
             "n": self.topics,
             "finding": self.sentence,
@@ -183,5 +211,5 @@ class Layout(Result, ABC):
             "dissimilarity": self.dissimilarity.tolist(),
             "map": self.map.points.tolist(),
             "stress": self.map.stress,
-            "sentences": found.scale.sentences,
+            "sentences": measurement.scale.sentences,
         }

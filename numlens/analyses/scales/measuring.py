@@ -34,10 +34,12 @@ class EmbeddingSource:
 
     def __str__(self) -> str:
         if self.revision == "hosted":
-            origin = f"{self.name} (hosted)"
+            text = f"{self.name} (hosted)"
         else:
-            origin = f"{self.name} (revision {self.revision[:12]}), {self.dtype}"
-        return origin + f", with the prefix “{self.prefix}”" * bool(self.prefix)
+            text = f"{self.name} (revision {self.revision[:12]}), {self.dtype}"
+        if self.prefix:
+            text += f", with the prefix “{self.prefix}”"
+        return text
 
 
 class Embedder(Protocol):
@@ -56,32 +58,38 @@ def _cached(key: str) -> np.ndarray | None:
 
 
 def _keep(key: str, array: np.ndarray) -> None:
-    np.save(stream := io.BytesIO(), array)
+    stream = io.BytesIO()
+    np.save(stream, array)
     cache.put(key, stream.getvalue())
 
 
+def _encode(embedder: Embedder, sentences: Sequence[str], progress: Progress) -> np.ndarray:
+    vectors = np.asarray(embedder.encode(sentences, progress), dtype=np.float32)
+    if not (np.isfinite(vectors).all() and vectors.any(axis=-1).all()):
+        raise ModelError(
+            f"{embedder.source.name} gave an embedding that is all zeros or not a number, which has no "
+            "cosine. Use float32, or choose another model."
+        )
+    return vectors
+
+
 def embed(embedder: Embedder, sentences: Sequence[str], progress: Progress) -> np.ndarray:
-    """As `encode`, for any number of sentences. Each batch is kept as it arrives, so a stopped run resumes."""
-    source = cache.key("embedding", embedder.source)
-    keys = {sentence: cache.key(source, sentence) for sentence in sentences}
-    # Another page or process may want the same sentences: it waits here, and then finds them.
+    """Encode any number of sentences. Each batch is cached as it arrives, so a stopped run resumes."""
+    source_key = cache.key("embedding", embedder.source)
+    keys = {sentence: cache.key(source_key, sentence) for sentence in sentences}
+    # Another page or process may want the same sentences. It waits here, and then finds them in the cache.
     with ExitStack() as held:
         with suppress(OSError, StoredFileError):  # a home that cannot be written has no cache to share either
-            held.enter_context(filelock.FileLock(home.folder("jobs") / f"embedding-{source[:16]}.lock"))
-        found = {sentence: vector for sentence, key in keys.items() if (vector := _cached(key)) is not None}
-        missing = [sentence for sentence in keys if sentence not in found]
+            held.enter_context(filelock.FileLock(home.folder("jobs") / f"embedding-{source_key[:16]}.lock"))
+        cached = {sentence: _cached(key) for sentence, key in keys.items()}
+        vectors = {sentence: vector for sentence, vector in cached.items() if vector is not None}
+        missing = [sentence for sentence in keys if sentence not in vectors]
         for start in range(0, len(missing), embedder.batch):
             batch = missing[start : start + embedder.batch]
-            vectors = np.asarray(embedder.encode(batch, progress), dtype=np.float32)
-            if not (np.isfinite(vectors).all() and vectors.any(axis=-1).all()):
-                raise ModelError(
-                    f"{embedder.source.name} gave an embedding that is all zeros or not a number, which has no "
-                    "cosine. Use float32, or choose another model."
-                )
-            for sentence, vector in zip(batch, vectors, strict=True):
+            for sentence, vector in zip(batch, _encode(embedder, batch, progress), strict=True):
                 _keep(keys[sentence], vector)
-                found[sentence] = vector
-    return np.stack([found[sentence] for sentence in sentences])
+                vectors[sentence] = vector
+    return np.stack([vectors[sentence] for sentence in sentences])
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,27 +132,38 @@ def _key(source: EmbeddingSource, scale: Scale) -> str:
     return cache.key("scales", source, scale.sentences, len(scale.frames.by_topic))
 
 
-def measured(source: EmbeddingSource, scale: Scale) -> Measurement | None:
+def cached_measurement(source: EmbeddingSource, scale: Scale) -> Measurement | None:
     """A finished measurement from the cache. It runs no model."""
     layers = _cached(_key(source, scale))
     return None if layers is None else Measurement(source, scale, layers)
 
 
-def measure(embedder: Embedder, scale: Scale, progress: Progress = silent) -> Measurement:
-    if found := measured(embedder.source, scale):
-        return found
-    frames, levels = scale.sentences, len(scale.levels)
-    stage, size = f"Embedding {scale.name} with {embedder.source.name}", max(1, embedder.batch // levels)
+def _dissimilarities(vectors: np.ndarray, levels: int) -> np.ndarray:
+    """1 − cosine within each frame: from (frames × levels, layers, width) to (layers, frames, pairs)."""
+    unit = vectors / np.linalg.norm(vectors.astype(float), axis=-1, keepdims=True)
+    unit = unit.reshape(-1, levels, *unit.shape[1:]).transpose(2, 0, 1, 3)  # (layers, frames, levels, width)
+    cosines = unit @ unit.swapaxes(-1, -2)
     first, second = np.triu_indices(levels, 1)
+    return (1 - cosines[..., first, second]).clip(0)
+
+
+def measure(embedder: Embedder, scale: Scale, progress: Progress = silent) -> Measurement:
+    """Embed the scale's sentences and compare its levels, unless the cache holds the result."""
+    finished = cached_measurement(embedder.source, scale)
+    if finished:
+        return finished
+    frames = scale.sentences
+    levels = len(scale.levels)
+    frames_per_batch = max(1, embedder.batch // levels)
+    stage = f"Embedding {scale.name} with {embedder.source.name}"
     parts = []
-    for start in range(0, len(frames), size):
-        progress(stage, start * levels, len(frames) * levels)
-        vectors = embed(embedder, [text for frame in frames[start : start + size] for text in frame], progress)
-        unit = vectors / np.linalg.norm(vectors.astype(float), axis=-1, keepdims=True)
-        unit = unit.reshape(-1, levels, *unit.shape[1:]).transpose(2, 0, 1, 3)  # (layers, frames, levels, width)
-        parts.append((1 - unit @ unit.swapaxes(-1, -2))[..., first, second].clip(0))
-    progress(stage, len(frames) * levels, len(frames) * levels)
+    for start in range(0, len(frames), frames_per_batch):
+        progress(stage, start * levels, scale.sentence_count)
+        sentences = [sentence for frame in frames[start : start + frames_per_batch] for sentence in frame]
+        parts.append(_dissimilarities(embed(embedder, sentences, progress), levels))
+    progress(stage, scale.sentence_count, scale.sentence_count)
     by_frame = np.concatenate(parts, axis=1)
-    layers = by_frame.reshape(len(by_frame), len(scale.frames.by_topic), -1, len(first)).mean(axis=2)
-    _keep(_key(embedder.source, scale), layers)
-    return Measurement(embedder.source, scale, layers)
+    layers, _, pairs = by_frame.shape
+    by_topic = by_frame.reshape(layers, len(scale.frames.by_topic), -1, pairs).mean(axis=2)
+    _keep(_key(embedder.source, scale), by_topic)
+    return Measurement(embedder.source, scale, by_topic)

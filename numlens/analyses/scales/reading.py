@@ -12,8 +12,13 @@ from numlens.errors import InputError
 from numlens.quantities import read_pair
 from numlens.quantities.spelling import tidy
 
-MAX_LEVELS, MAX_FRAMES, MAX_TOPICS, MAX_SENTENCES = 101, 300, 300, 20_000
-MAX_LEVEL_CHARACTERS, MAX_FRAME_CHARACTERS = 80, 300
+MIN_LEVELS = 3
+MAX_LEVELS = 101
+MAX_FRAMES = 300
+MAX_TOPICS = 300
+MAX_SENTENCES = 20_000
+MAX_LEVEL_CHARACTERS = 80
+MAX_FRAME_CHARACTERS = 300
 
 #: One text with several items in it, or the items.
 Items = str | Iterable[object]
@@ -31,6 +36,7 @@ _ALIASES = {
     "judgement words": "words",
 }
 _RANGE = re.compile(r"([-−]?\d{1,6}) ?(?:[-–—…]|\.\.\.?|to) ?(\d{1,6})")
+_SPACED_NUMBERS = re.compile(r"[-−]?[\d.]+%?( [-−]?[\d.]+%?)+")
 _FORM = re.compile(r"x(?:/| out of | on a scale from 1 to )(\d{1,6})")
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _SCORE = re.compile(rf"{_NUMBER} ?(?:%|(?:/|out of) ?{_NUMBER})", re.IGNORECASE)
@@ -42,82 +48,107 @@ _TOPIC_SLOT = re.compile(r"\{\{? ?topic ?\}\}?", re.IGNORECASE)
 def make_scale(
     name: str | None = None, *, levels: Items | None = None, frames: Items | None = None, topics: Items | None = None
 ) -> Scale:
-    """A built-in scale by name, or your own `levels`, lowest first; either in your own frames and topics.
+    """A built-in scale by name, or a scale of your own `levels`, lowest first. Either takes your frames and topics.
 
     With the name `scores` or `quantities`, the levels are your own amounts.
     """
     if levels is None:
-        scale = _named("x/10" if name is None else name)
+        scale = _named_scale("x/10" if name is None else name)
     elif name is None:
-        scale = Scale("your scale", _levels(levels), RATED)
-    elif (named := _named(name)).kind != "rating":
-        scale = replace(named, levels=_levels(levels))
+        scale = Scale("your scale", _read_levels(levels), RATED)
     else:
-        raise InputError(f"{named.name} has its own levels. Give either a scale or your levels, not both.")
-    scale = replace(scale, frames=_frames(scale.frames, frames, topics))
-    if (count := len(scale.levels) * sum(map(len, scale.frames.by_topic))) > MAX_SENTENCES:
-        raise InputError(f"That makes {count:,} sentences, and the limit is {MAX_SENTENCES:,}. Use fewer frames.")
+        scale = _named_scale(name)
+        if scale.kind == "rating":
+            raise InputError(f"{scale.name} has its own levels. Give either a scale or your levels, not both.")
+        scale = replace(scale, levels=_read_levels(levels))
+    scale = replace(scale, frames=_read_frames(scale.frames, frames, topics))
+    if scale.sentence_count > MAX_SENTENCES:
+        raise InputError(
+            f"That makes {scale.sentence_count:,} sentences, and the limit is {MAX_SENTENCES:,}. Use fewer frames."
+        )
     if scale.kind != "rating":
-        triplets(read_amounts(scale))  # refuse now, not after the embedding
+        triplets(read_amounts(scale))  # unusable amounts are refused now, and not after the embedding
     return scale
 
 
-def _named(typed: str) -> Scale:
-    name = re.sub(" ?([-/]) ?", r"\1", re.sub("[–—]", "-", tidy(typed).lower()))
+def _named_scale(typed: str) -> Scale:
+    name = re.sub("[–—]", "-", tidy(typed).lower())
+    name = re.sub(" ?([-/]) ?", r"\1", name)
     name = _ALIASES.get(name.replace(" to ", "-"), name)
     if name in SCALES:
         return SCALES[name]
-    if form := _FORM.fullmatch(name):
-        if not 3 <= int(form[1]) <= MAX_LEVELS:
-            raise InputError(
-                f"A form such as x/7 needs a top from 3 to {MAX_LEVELS}. For others, give your own levels."
-            )
-        return Scale(name, _levels(f"1-{form[1]}"), RATED, LEVEL + name[1:])
-    raise InputError(
-        f"Unknown scale “{tidy(typed)[:60]}”. Choose from: {', '.join(RATINGS)}, scores, quantities, a form such as "
-        "x/7, or give your own levels."
-    )
+    form = _FORM.fullmatch(name)
+    if form is None:
+        raise InputError(
+            f"Unknown scale “{tidy(typed)[:60]}”. Choose from: {', '.join(RATINGS)}, scores, quantities, a form such "
+            "as x/7, or give your own levels."
+        )
+    top = int(form[1])
+    if not MIN_LEVELS <= top <= MAX_LEVELS:
+        raise InputError(
+            f"A form such as x/7 needs a top from {MIN_LEVELS} to {MAX_LEVELS}. For others, give your own levels."
+        )
+    return Scale(name, numerals(1, top), RATED, LEVEL + name.removeprefix("x"))
 
 
-def _items(given: Items, in_a_line: bool) -> list[str]:
-    """One a line; or on a single line, parted by the first kind of separator that it has."""
-    if not isinstance(given, str):
-        parts = [str(item) for item in given]
-    elif len(lines := given.strip().splitlines()) == 1 and in_a_line:
-        # A comma with a space after it comes first, so that 1,5 and 1,000 stay whole.
-        separator = next((mark for mark in ("\t", ";", "|", " < ", ", ") if mark in lines[0]), ",")
-        if separator == ", " and not re.search(r"\d,\d", lines[0]):
-            separator = ","
-        parts = lines[0].split(separator)
+def _separator(line: str) -> str:
+    """What parts the items of a single line."""
+    for mark in ("\t", ";", "|", " < "):
+        if mark in line:
+            return mark
+    if ", " in line and re.search(r"\d,\d", line):
+        return ", "  # so that 1,5 and 1,000 stay whole
+    return ","
+
+
+def _split(given: Items, several_a_line: bool) -> list[str]:
+    """The items of a list, or of a text with one on each line. A single line may hold several levels or topics."""
+    if isinstance(given, str):
+        lines = given.strip().splitlines()
+        if len(lines) == 1 and several_a_line:
+            parts = lines[0].split(_separator(lines[0]))
+        else:
+            parts = [_BULLET.sub("", line.strip()) for line in lines]
     else:
-        parts = [_BULLET.sub("", line.strip()) for line in lines]
+        parts = [str(item) for item in given]
     if any(re.search("[\ud800-\udfff]", part) for part in parts):
         raise InputError(f"{' '.join(parts)[:60]!a} is not UTF-8. Type it again, or save its file as UTF-8.")
-    items = (unicodedata.normalize("NFC", tidy(part)) for part in parts)
-    return [item for item in (item.strip(",; ") if in_a_line else item for item in items) if item]
+    items = [unicodedata.normalize("NFC", tidy(part)) for part in parts]
+    if several_a_line:
+        items = [item.strip(",; ") for item in items]
+    return [item for item in items if item]
 
 
 def _checked(items: list[str], what: str, most: int, longest: int) -> tuple[str, ...]:
     if len(items) > most:
         raise InputError(f"There are {len(items):,} {what}s, and the limit is {most}. Leave some out.")
-    if long := next((item for item in items if len(item) > longest), None):
-        raise InputError(f"The {what} “{long[:30]}…” has {len(long):,} characters. Shorten it to {longest} at most.")
+    for item in items:
+        if len(item) > longest:
+            raise InputError(f"The {what} “{item[:30]}…” has {len(item):,} characters. Shorten it to {longest} at most.")
     counts = Counter(item.casefold() for item in items)
-    if repeated := next((item for item in items if counts[item.casefold()] > 1), None):
-        raise InputError(f"The {what} “{repeated}” is repeated. Give each {what} once.")
+    for item in items:
+        if counts[item.casefold()] > 1:
+            raise InputError(f"The {what} “{item}” is repeated. Give each {what} once.")
     return tuple(items)
 
 
-def _levels(given: Items) -> tuple[str, ...]:
-    levels = _items(given, in_a_line=True)
-    if len(levels) == 1 and (ends := _RANGE.fullmatch(levels[0])):
-        low, high = int(ends[1].replace("−", "-")), int(ends[2])
-        if low > high:
-            raise InputError(f"Levels go from the lowest to the highest. Write the range as {high}-{low}.")
-        levels = list(numerals(low, high))
-    elif len(levels) == 1 and re.fullmatch(r"[-−]?[\d.]+%?( [-−]?[\d.]+%?)+", levels[0]):
-        levels = levels[0].split()  # bare numbers, which a space can only part
-    if len(levels) < 3:
+def _expanded(text: str) -> list[str]:
+    """The levels that a single item stands for: a range such as 0-7, or bare numbers with spaces between them."""
+    ends = _RANGE.fullmatch(text)
+    if ends is None:
+        return text.split() if _SPACED_NUMBERS.fullmatch(text) else [text]
+    low = int(ends[1].replace("−", "-"))
+    high = int(ends[2])
+    if low > high:
+        raise InputError(f"Levels go from the lowest to the highest. Write the range as {high}-{low}.")
+    return list(numerals(low, high))
+
+
+def _read_levels(given: Items) -> tuple[str, ...]:
+    levels = _split(given, several_a_line=True)
+    if len(levels) == 1:
+        levels = _expanded(levels[0])
+    if len(levels) < MIN_LEVELS:
         raise InputError(
             f"A scale needs at least three levels, and this has {len(levels)}. List them from the lowest, parted by "
             "commas or one a line."
@@ -125,23 +156,28 @@ def _levels(given: Items) -> tuple[str, ...]:
     return _checked(levels, "level", MAX_LEVELS, MAX_LEVEL_CHARACTERS)
 
 
-def _frames(usual: Frames, frames: Items | None, topics: Items | None) -> Frames:
-    typed = _items(frames or (), in_a_line=False)
-    spelled = [_TOPIC_SLOT.sub(TOPIC, _LEVEL_SLOT.sub(LEVEL, frame)) for frame in typed]
-    phrasings = _checked(spelled, "frame", MAX_FRAMES, MAX_FRAME_CHARACTERS) or usual.phrasings
-    own_topics = _checked(_items(topics or (), in_a_line=True), "topic", MAX_TOPICS, MAX_LEVEL_CHARACTERS)
+def _check_slots(phrasing: str) -> None:
+    if LEVEL not in phrasing:
+        raise InputError(f"The frame “{phrasing}” has no slot. Write {LEVEL} where the level goes.")
+    for slot in re.findall(r"\{\w+\}", phrasing):
+        if slot not in (LEVEL, TOPIC):
+            raise InputError(f"The frame “{phrasing}” has an unknown slot, {slot}. Use {LEVEL} and {TOPIC}.")
+
+
+def _read_frames(default: Frames, frames: Items | None, topics: Items | None) -> Frames:
+    typed_frames = _split(frames or (), several_a_line=False)
+    with_usual_slots = [_TOPIC_SLOT.sub(TOPIC, _LEVEL_SLOT.sub(LEVEL, frame)) for frame in typed_frames]
+    phrasings = _checked(with_usual_slots, "frame", MAX_FRAMES, MAX_FRAME_CHARACTERS) or default.phrasings
+    typed_topics = _checked(_split(topics or (), several_a_line=True), "topic", MAX_TOPICS, MAX_LEVEL_CHARACTERS)
     for phrasing in phrasings:
-        if LEVEL not in phrasing:
-            raise InputError(f"The frame “{phrasing}” has no slot. Write {LEVEL} where the level goes.")
-        if unknown := next((slot for slot in re.findall(r"\{\w+\}", phrasing) if slot not in (LEVEL, TOPIC)), None):
-            raise InputError(f"The frame “{phrasing}” has an unknown slot, {unknown}. Use {LEVEL} and {TOPIC}.")
-    without = [phrasing for phrasing in phrasings if TOPIC not in phrasing]
-    if not without:
-        return Frames(phrasings, own_topics or TOPICS)
-    if own_topics:
-        raise InputError(f"The frame “{without[0]}” has no {TOPIC} for your topics. Add it, or leave out the topics.")
-    if len(without) < len(phrasings):
-        raise InputError(f"The frame “{without[0]}” has no {TOPIC}, and others have. Write it in all or in none.")
+        _check_slots(phrasing)
+    topicless = [phrasing for phrasing in phrasings if TOPIC not in phrasing]
+    if not topicless:
+        return Frames(phrasings, typed_topics or TOPICS)
+    if typed_topics:
+        raise InputError(f"The frame “{topicless[0]}” has no {TOPIC} for your topics. Add it, or leave out the topics.")
+    if len(topicless) < len(phrasings):
+        raise InputError(f"The frame “{topicless[0]}” has no {TOPIC}, and others have. Write it in all or in none.")
     return Frames(phrasings)
 
 
@@ -154,7 +190,7 @@ class Amount:
 
 @dataclass(frozen=True)
 class Triplet:
-    """Indices of levels. All but the anchor are in one other unit: for 100 cm, 1 m and 100 m."""
+    """Three levels, by index. For the anchor 100 cm, the equal one is 1 m and the lookalike is 100 m."""
 
     anchor: int
     equal: int
@@ -162,16 +198,21 @@ class Triplet:
     unrelated: tuple[int, ...]  # the control: the rest of that unit
 
 
-def _score(text: str) -> Amount:
-    if not (parts := _SCORE.fullmatch(text)):
+def _read_score(text: str) -> Amount:
+    score = _SCORE.fullmatch(text)
+    if score is None:
         raise InputError(f"“{text}” is no score. Write scores such as 7/10, 4 out of 5 or 70%.")
-    numeral, top = (Fraction(number.replace(",", ".")) for number in (parts[1], parts[2] or "100"))
-    if not top:
+    numeral = Fraction(score[1].replace(",", "."))
+    if score[2] is None:
+        return Amount(numeral, "%", numeral / 100)
+    top = Fraction(score[2].replace(",", "."))
+    if top == 0:
         raise InputError(f"“{text}” is out of zero. Write scores such as 7/10.")
-    return Amount(numeral, f"/{float(top):g}" if parts[2] else "%", numeral / top)
+    return Amount(numeral, f"/{float(top):g}", numeral / top)
 
 
-def _quantity(text: str, first: str) -> Amount:
+def _read_quantity(text: str, first: str) -> Amount:
+    """A quantity is read beside the scale's first one, which settles an ambiguous unit."""
     pair = read_pair(first, text)
     if pair.truth == "none":
         raise InputError(f"“{first}” and “{text}” cannot be compared. Give quantities of one kind.")
@@ -181,24 +222,27 @@ def _quantity(text: str, first: str) -> Amount:
 
 
 def read_amounts(scale: Scale) -> list[Amount]:
-    return [_score(text) if scale.kind == "scores" else _quantity(text, scale.levels[0]) for text in scale.levels]
+    if scale.kind == "scores":
+        return [_read_score(text) for text in scale.levels]
+    return [_read_quantity(text, scale.levels[0]) for text in scale.levels]
 
 
 def triplets(amounts: Sequence[Amount]) -> list[Triplet]:
-    units: dict[str, list[int]] = {}
+    """Every amount that has both its value and its numeral in one other unit. Raises `InputError` if none has."""
+    by_unit: dict[str, list[int]] = {}
     for i, amount in enumerate(amounts):
-        units.setdefault(amount.unit, []).append(i)
-    found = []
+        by_unit.setdefault(amount.unit, []).append(i)
+    result = []
     for anchor, amount in enumerate(amounts):
-        for members in units.values():
+        for members in by_unit.values():
             equal = next((i for i in members if amounts[i].value == amount.value), None)
             lookalike = next((i for i in members if amounts[i].numeral == amount.numeral), None)
             if equal is not None and lookalike is not None and equal != lookalike:
-                rest = tuple(i for i in members if i not in (equal, lookalike))
-                found.append(Triplet(anchor, equal, lookalike, rest))
-    if not found:
+                unrelated = tuple(i for i in members if i not in (equal, lookalike))
+                result.append(Triplet(anchor, equal, lookalike, unrelated))
+    if not result:
         raise InputError(
             "No level has both its value and its numeral in another unit. Include three such as 100 cm, 1 m and "
             "100 m, or 10/100, 1/10 and 10/10."
         )
-    return found
+    return result

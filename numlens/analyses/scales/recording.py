@@ -22,9 +22,12 @@ def record_embedder(name: str, out: Path, progress: Progress = silent) -> Path:
 
 
 def record_layers(model: "Model", out: Path, progress: Progress = silent) -> Path:
-    return stored.save([measure(ResidualEmbedder(model), SCALES[name].thinned(), progress) for name in BY_LAYER], out)
+    embedder = ResidualEmbedder(model)
+    return stored.save([measure(embedder, SCALES[name].thinned(), progress) for name in BY_LAYER], out)
 
 
 def record(model: "Model", out: Path, progress: Progress = silent) -> list[Path]:
-    """Every built-in scale in each listed embedder, and some of them in each layer of the language model."""
-    return [*(record_embedder(name, out, progress) for name in LISTED_EMBEDDERS), record_layers(model, out, progress)]
+    """Record every built-in scale in each listed embedder, and some of them in each layer of the language model."""
+    paths = [record_embedder(name, out, progress) for name in LISTED_EMBEDDERS]
+    paths.append(record_layers(model, out, progress))
+    return paths
