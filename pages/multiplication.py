@@ -6,18 +6,17 @@ from numlens.analyses.multiplication.page import PRESENTER, VIEWS
 from numlens.ui import multiplication, strategies
 from numlens.ui.frame import frame
 
-DRAW = (
-    multiplication.one_product,
-    multiplication.own_file,
-    multiplication.study,
-    strategies.probe,
-    strategies.adapters,
-)
+DRAW = {
+    "one product": multiplication.one_product,
+    "your own picture or sound": multiplication.own_file,
+    "many products": multiplication.study,
+    "strategy probe": strategies.probe,
+    "strategy adapters": strategies.adapters,
+}
 
 with frame(PRESENTER.options) as state:
     st.header("How does the model multiply what it reads, sees or hears?", anchor=False)
-    bound = state.bind("view")
-    st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **bound)
-    if (draw := DRAW[VIEWS.index(state.options.view)]) is not strategies.adapters:
+    st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **state.bind("view"))
+    if state.options.view != "strategy adapters":  # that view names its model beside its own button
         multiplication.choose_models(state)
-    draw(state)
+    DRAW[state.options.view](state)

@@ -3,12 +3,14 @@
 from functools import partial
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from numlens.analyses.scales.catalogue import MEASURED, PHRASINGS, SCALES
 from numlens.analyses.scales.embedding import LISTED_EMBEDDERS, ResidualEmbedder, load_embedder, measure_each
 from numlens.analyses.scales.hosted import HOSTED_EXAMPLES
 from numlens.analyses.scales.measuring import Embedder, Measurement
-from numlens.analyses.scales.page import LINEARITY, OWN, PRESENTER, VIEWS, Measured, ScalesOptions, compute, costs
+from numlens.analyses.scales.page import OWN, PRESENTER, VIEWS, Measured, ScalesOptions, Unmeasured, compute, costs
+from numlens.analyses.scales.view import LINEARITY
 from numlens.core import tasks
 from numlens.core.home import public
 from numlens.progress import Progress, duration
@@ -20,37 +22,38 @@ from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State
 from numlens.ui.text import literal, problem
 from numlens.views.presenter import Models, hardware
-from numlens.views.view import Note, View, label
+from numlens.views.view import Note, View
 
 JOB = "scales"
 TOKENS_A_SENTENCE = 5  # beyond the beginning that a frame's sentences share
+EXAMPLE_AMOUNTS = {"scores": "4/5, 4/10, 8/10, 6/10", "quantities": "2000 g, 2 kg, 2000 kg, 7 kg"}
 GUIDES = {
     "scale-map": ("Map", "Levels that the model finds alike lie close (metric MDS)."),
     "scale-matrix": ("Every pair", "How unlike two sentences are that differ only in their level."),
     "scale-steps": ("Length of each step", "On an even scale, every bar reaches the dashed average."),
     "scale-triplets": ("Value or numeral", "At +1 an amount has its equal value's embedding; at −1, its numeral's."),
     "scale-fits": ("Fit to ideals", "Correlation with each ideal's distances. Grey, if any, is for shuffled levels."),
-    "scale-overview": ("", f"{LINEARITY} With five levels, a shuffled order often scores high too: see the table."),
+    "scale-overview": ("", f"{LINEARITY} With five levels, a shuffled order often scores high too."),
     "scale-by-layer": ("", "The residual stream at each sentence's last token. Bands are 95% intervals."),
     "published-distortions": ("", "Hajonides reports these for other models. The figures are this model's."),
 }
 
 
-def choose(state: State[ScalesOptions]) -> None:
-    """The models, the scale and its sentences, in one row above the result."""
-    options, name, row = state.options, state.options.scale, st.container(horizontal=True, vertical_alignment="bottom")
-    offered = list(dict.fromkeys([*LISTED_EMBEDDERS, *(() if public() else HOSTED_EXAMPLES), *options.names]))
+def choose_embedders(state: State[ScalesOptions], row: DeltaGenerator) -> None:
+    options = state.options
+    hosted = () if public() else HOSTED_EXAMPLES
+    offered = list(dict.fromkeys([*LISTED_EMBEDDERS, *hosted, *options.names]))
     hint = None if public() else "Or type a sentence-transformers model's hub name or folder, or provider:model."
-    if options.layered:
-        choose_model(state)
-    elif options.view == "one model":
+    if options.view == "one model":
         bound = state.bind("embedder", options.names[0])
         row.selectbox("Embedding model", offered, accept_new_options=not public(), help=hint, **bound)
     else:
         bound = state.bind("embedders", options.names)
         row.multiselect("Embedding models", offered, accept_new_options=not public(), help=hint, **bound)
-    if options.view == "all scales":
-        return
+
+
+def choose_scale(state: State[ScalesOptions], row: DeltaGenerator) -> None:
+    name = state.options.scale
     row.selectbox("Scale", list(SCALES) if public() else [*SCALES, OWN], width=230, **state.bind("scale"))
     if name == OWN:
         hint = "Parted by commas, or one a line. A range such as 0-7 works too."
@@ -58,41 +61,61 @@ def choose(state: State[ScalesOptions]) -> None:
     if public():
         return
     with row.popover("Your own sentences"), st.container(width=420):
-        if name in ("scores", "quantities"):
-            example = "4/5, 4/10, 8/10, 6/10" if name == "scores" else "2000 g, 2 kg, 2000 kg, 7 kg"
-            st.text_input(f"Your own {name}", placeholder=example, **state.bind(name))
-        usual = "\n".join((MEASURED.phrasings if name == "quantities" else PHRASINGS)[:2])
+        if name in EXAMPLE_AMOUNTS:
+            st.text_input(f"Your own {name}", placeholder=EXAMPLE_AMOUNTS[name], **state.bind(name))
+        phrasings = MEASURED.phrasings if name == "quantities" else PHRASINGS
         hint = "With {topic}, each frame is used for every topic. Without it, intervals need six frames."
-        st.text_area("Frames, one a line, with {x} for the level", placeholder=usual, help=hint, **state.bind("frames"))
+        label = "Frames, one a line, with {x} for the level"
+        st.text_area(label, placeholder="\n".join(phrasings[:2]), help=hint, **state.bind("frames"))
         st.text_input("Topics", placeholder="hotel, film, essay…", **state.bind("topics"))
 
 
-def embed(result: Measured, progress: Progress) -> tuple[list[Measurement], dict[str, str]]:
+def embed(missing: dict[str, Unmeasured], progress: Progress) -> tuple[list[Measurement], dict[str, str]]:
     def load(name: str) -> Embedder:
-        if isinstance(language := result.missing[name][0], ResidualEmbedder):
-            return language
+        embedder = missing[name].embedder
+        if isinstance(embedder, ResidualEmbedder):
+            return embedder
         return load_embedder(name, device=hardware().get("device"), progress=progress)
 
-    return measure_each({name: scales for name, (_, scales) in result.missing.items()}, load, progress)
+    return measure_each({name: rest.scales for name, rest in missing.items()}, load, progress)
 
 
 def offer(options: ScalesOptions, result: Measured, task: tasks.Task | None) -> None:
-    """The button that measures the rest. Its job's progress and failures take its place."""
-    if (task and task.running and work.show(task)) or not result.missing:
+    """The button that measures the rest. Its job's progress takes its place."""
+    if task and task.running:
+        work.show(task)
         return
-    lines, (embedder, scales) = costs(result), next(iter(result.missing.values()))
-    if isinstance(embedder, ResidualEmbedder):
-        tokens = TOKENS_A_SENTENCE * sum(map(len, scales[0].sentences))
-        lines[0] += f" That takes about {duration(embedder.model.seconds_for(tokens))}."
-    elif options.layered:
+    if not result.missing:
         return
+    lines = costs(result)
+    if options.layered:
+        [missing] = result.missing.values()
+        if not isinstance(missing.embedder, ResidualEmbedder):
+            return  # the model is not loaded, and the page says why
+        tokens = TOKENS_A_SENTENCE * missing.scales[0].sentence_count
+        lines[0] += f" That takes about {duration(missing.embedder.model.seconds_for(tokens))}."
     work.show(task)
-    for name, failure in (task.result[1] if task and task.result else {}).items():
+    _, failures = outcome(task)
+    for name, failure in failures.items():
         if name in result.missing:
             problem(failure)
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        work.start_button("Embed them", JOB, partial(embed, result))
+        work.start_button("Embed them", JOB, partial(embed, result.missing))
         st.markdown("  \n".join(map(literal, lines)))
+
+
+def outcome(task: tasks.Task | None) -> tuple[list[Measurement], dict[str, str]]:
+    """What the last job measured and, by name, why any model failed."""
+    return task.result if task and task.result else ([], {})
+
+
+def draw_layers(state: State[ScalesOptions], view: View, layers: int) -> None:
+    """The choice of a layer stands between the curve over all layers and that layer's figures."""
+    end_of_curve = view.parts.index(view["scale-by-layer"]) + 1
+    draw(View(view.title, view.parts[:end_of_curve]), GUIDES)
+    bound = state.bind("at_layer", str(state.options.layer(layers) or "peak"))
+    st.selectbox("Layer to show in full", ["peak", *map(str, range(1, layers + 1))], width=200, **bound)
+    draw(View(view.title, view.parts[end_of_curve:]), GUIDES)
 
 
 with frame(PRESENTER.options) as state:
@@ -100,23 +123,26 @@ with frame(PRESENTER.options) as state:
     st.header("Is the rating scale even?", anchor=False)
     st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **state.bind("view"))
     with st.container():  # so that the result keeps its place, however many inputs a view has
-        choose(state)
+        row = st.container(horizontal=True, vertical_alignment="bottom")
+        if options.layered:
+            choose_model(state)
+        else:
+            choose_embedders(state, row)
+        if options.view != "all scales":
+            choose_scale(state, row)
     task = None if public() else tasks.find(JOB)
-    made = task.result[0] if task and task.result else ()
-    result = compute(options, Served() if options.layered else Models(), made)
+    just_made, _ = outcome(task)
+    result = compute(options, Served() if options.layered else Models(), just_made)
     with st.container():
         if options.layered and result.missing and ready_model(options.model):
-            result = compute(options, Served(), made)  # the model may have come in just now
+            result = compute(options, Served(), just_made)  # the model may have come in just now
         offer(options, result, task)
         for message in result.problems:
             problem(message)
     view = PRESENTER.view(options, result)
-    view.parts = [part for part in view.parts if not (isinstance(part, Note) and part.text in costs(result))]
-    headings = {name: (label(name), "") for name in view.figures if name.startswith("map-of-")}
-    if options.layered and result.found:
-        at = view.parts.index(view["scale-by-layer"]) + 1
-        draw(View(view.title, view.parts[:at]), GUIDES)
-        layers, view = len(result.found[0].layers), View(view.title, view.parts[at:])
-        bound = state.bind("at_layer", str(options.layer(layers) or "peak"))
-        st.selectbox("Layer to show in full", ["peak", *map(str, range(1, layers + 1))], width=200, **bound)
-    draw(view, GUIDES | headings)
+    beside_button = costs(result)
+    view.parts = [part for part in view.parts if not (isinstance(part, Note) and part.text in beside_button)]
+    if options.layered and result.measurements:
+        draw_layers(state, view, len(result.measurements[0].layers))
+    else:
+        draw(view, GUIDES)

@@ -5,7 +5,7 @@ killed process resumes it. Where shards cannot be written, the job runs on witho
 """
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -82,6 +82,18 @@ class Job:
             return {"json": np.frombuffer(adapter.dump_json(work(span.start)), np.uint8)}
 
         return [adapter.validate_json(shard["json"].tobytes()) for shard in self.shards(stage, total, 1, as_arrays)]
+
+    def in_batches(
+        self, stage: str, items: Sequence[Any], size: int, result_type: type[T], work: Callable[[Any], list[T]]
+    ) -> list[T]:
+        """As `results`, where `work` takes `size` of the items at a time and gives a result for each."""
+        adapter = cache.adapter(list[result_type])  # type: ignore[valid-type]
+
+        def as_arrays(span: range) -> Arrays:
+            return {"json": np.frombuffer(adapter.dump_json(work(items[span.start : span.stop])), np.uint8)}
+
+        shards = self.shards(stage, len(items), size, as_arrays)
+        return [result for shard in shards for result in adapter.validate_json(shard["json"].tobytes())]
 
     def _stage(
         self, stage: str, total: int, size: int, cut: Callable[[], Iterator[T]], work: Callable[[T], Arrays]

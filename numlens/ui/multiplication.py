@@ -1,23 +1,24 @@
 """The Multiplication page's widgets: its models, one product, a user's own picture or sound, and studies of many."""
 
-import html
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
 import streamlit as st
+from PIL.Image import Image
 
 import numlens
 from numlens.analyses.multiplication import defaults, stimuli, uploads
+from numlens.analyses.multiplication.options import DEFAULT_NAMES
 from numlens.analyses.multiplication.page import (
-    MOST_PROBLEMS,
     ONE_PRODUCT,
     STUDY,
-    TERMS,
     Answering,
     MultiplicationOptions,
+    PageProblems,
+    chosen_study,
 )
-from numlens.analyses.multiplication.problems import MAX_DIGITS, Problem, ProductSet
+from numlens.analyses.multiplication.problems import MAX_DIGITS, Digits, Problem, ProductSet, Seed
 from numlens.analyses.multiplication.products import (
     MODALITIES,
     NAMES,
@@ -27,10 +28,13 @@ from numlens.analyses.multiplication.products import (
     recorded_products,
     short,
 )
-from numlens.analyses.multiplication.studies import COUNTS, RECORDED, list_product_studies
-from numlens.analyses.strategies.page import USUAL
+from numlens.analyses.multiplication.studies import COUNTS, PRODUCT_STUDIES, ProductStudy, list_product_studies
+from numlens.analyses.multiplication.view import TERMS
 from numlens.core import cache, tasks
 from numlens.core.home import public
+from numlens.core.limits import limit_of
+from numlens.core.store import Saved, Store
+from numlens.errors import ModelError
 from numlens.progress import Progress
 from numlens.ui import work
 from numlens.ui.frame import guarded
@@ -44,8 +48,13 @@ from numlens.views.view import Finding, Note, Origin, Table, View
 
 Choices = State[MultiplicationOptions]
 
-_ROLES = {"image": "read pictures", "audio": "hear speech", "voice": "speak"}
+_MODEL_HINTS = {
+    "image": "Any image-text model's hub name or folder.",
+    "audio": "An audio language model, or a Whisper model, whose transcript the language model answers: a cascade.",
+}
+_PURPOSES = {"image": "read pictures", "audio": "hear speech", "voice": "speak"}
 _UNLOADED = "multiplication-unloaded"  # models that this session let go, and that are not to load again unasked
+_KEPT_FILES = "multiplication-files"  # the last file in each field, by the field's key
 _GUIDES = {
     "failure-kinds": ("Misread or miscomputed?", ""),
     "fits": (
@@ -58,23 +67,23 @@ _GUIDES = {
     "gaps": ("Against numerals", "Each modality against numerals, within one model."),
 }
 _BADGES = {"right": "green", "miscomputed": "violet", "misread": "orange", "no answer": "gray", "not judged": "gray"}
-_WRONG = f"color: {style.EDITED}; text-decoration: underline; text-underline-offset: 4px"
-_DIGITS = "font-size: 1.6rem; font-weight: 600; margin: 0; overflow-wrap: anywhere"
+_WRONG_STYLE = f"color: {style.EDITED}; text-decoration: underline; text-underline-offset: 4px"
+_ANSWER_STYLE = "font-size: 1.6rem; font-weight: 600; margin: 0; overflow-wrap: anywhere"
 
 
 def choose_models(state: Choices) -> None:
     choose_model(state)
-    for role, hint in {
-        "image": "Any image-text model's hub name or folder.",
-        "audio": "An audio language model, or a Whisper model, whose transcript the language model answers: a cascade.",
-    }.items():
-        names, bound = list(dict.fromkeys([USUAL[role], state.options.name_of(role)])), state.bind(f"{role}_model")
+    for role, hint in _MODEL_HINTS.items():
+        names = list(dict.fromkeys([DEFAULT_NAMES[role], state.options.name_of(role)]))
+        bound = state.bind(f"{role}_model")
         st.sidebar.selectbox(f"{role.title()} model", names, accept_new_options=not public(), help=hint, **bound)
 
 
-def _hold(options: MultiplicationOptions, role: str) -> None:
-    """Start loading the image model, audio model or voice, and say how it goes. Only a click downloads."""
-    name, key, unloaded = options.name_of(role), options.key_of(role), st.session_state.setdefault(_UNLOADED, set())
+def _ready_role(options: MultiplicationOptions, role: str) -> None:
+    """Start loading the image model, the audio model or the voice, and say how it goes. Only a click downloads."""
+    name = options.name_of(role)
+    key = options.key_of(role)
+    unloaded = st.session_state.setdefault(_UNLOADED, set())
 
     def start() -> None:
         unloaded.discard(key)
@@ -84,30 +93,46 @@ def _hold(options: MultiplicationOptions, role: str) -> None:
         unload(key)
         unloaded.add(key)
 
-    if (here := tasks.find(KEY + key) is None and options.is_here(role)) and key not in unloaded:
+    can_load = tasks.find(KEY + key) is None and options.is_here(role)
+    if can_load and key not in unloaded:
         start()
     task = tasks.find(KEY + key)
-    downloading = bool(task and task.stage.startswith("Downloading"))
     if task and task.result:
         if not public():
             st.sidebar.button(f"Unload {literal(short(name))}", f"unload-{role}", on_click=let_go, type="tertiary")
-    elif not work.show(task, cancellable=downloading and not public()) and not public():
-        verb = "Try again with" if task else "Load" if here else "Download"
-        st.button(f"{verb} {literal(short(name))}, to {_ROLES[role]}", f"load-{role}", on_click=start)
+        return
+    downloading = bool(task and task.stage.startswith("Downloading"))
+    if work.show(task, cancellable=downloading and not public()) or public():
+        return
+    if task:
+        verb = "Try again with"
+    else:
+        verb = "Load" if can_load else "Download"
+    st.button(f"{verb} {literal(short(name))}, to {_PURPOSES[role]}", f"load-{role}", on_click=start)
 
 
 def ready(options: MultiplicationOptions, roles: list[str]) -> None:
     """Get the models of these roles loaded. A cascade needs the language model too."""
     with st.container():
-        hearing = "audio" in roles and options.get("audio", Served())
-        if "text" in roles or (hearing and defaults.transcribes(options.audio_model)):
+        hears = "audio" in roles and options.model_of("audio", Served())
+        if "text" in roles or (hears and defaults.transcribes(options.audio_model)):
             ready_model(options.model)
-        for role in (role for role in _ROLES if role in roles):
-            with guarded():
-                _hold(options, role)
+        for role in _PURPOSES:
+            if role in roles:
+                with guarded():
+                    _ready_role(options, role)
+
+
+def loaded_solver(options: MultiplicationOptions, kind: str) -> Any:
+    """For a job as it starts. Its button must not hold the model, or Unload could not free the memory."""
+    solver = options.solver(kind, Served())
+    if solver is None:
+        raise ModelError("A model of this job has been unloaded. Load it, and start again.")
+    return solver
 
 
 def type_product(state: Choices) -> Any:
+    """The fields of the two operands. Returns their row."""
     row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
     hint = f"A whole number of up to {MAX_DIGITS} digits."
     row.text_input("First operand", help=hint, width=150, **state.bind("left"))
@@ -115,166 +140,286 @@ def type_product(state: Choices) -> Any:
     return row
 
 
-def offer(state: Choices, option: str, label: str, job: Callable[[Progress], str]) -> None:
-    """A job's button, and in its place the progress and the end. The job gives the name of its result, for `option`."""
-    if not work.show(task := tasks.find(key := f"multiplication-{option}")):
-        with st.container(horizontal=True):
-            if task and task.result not in (None, getattr(state.options, option)):
-                st.button(
-                    "It is done: show it", on_click=partial(state.choose, **{option: task.result}), type="primary"
-                )
-            work.start_button(f"Resume: {label[0].lower()}{label[1:]}" if task and task.cancelling else label, key, job)
+def task_to_show(prefix: str, key: str) -> tasks.Task | None:
+    """The running task of a kind, whatever it was started for, or else the ended one of this key."""
+    running = [task for task in tasks.beginning_with(prefix) if task.running]
+    return running[0] if running else tasks.find(key)
+
+
+def offer(
+    state: Choices,
+    store: Store[Any],
+    option: str,
+    shown: Saved[Any] | None,
+    plan: object,
+    label: str,
+    job: Callable[[Progress], str],
+) -> None:
+    """The button of a job, and in its place the job's progress.
+
+    The job returns the name of its result in the store, which is a value for `option`. One job of a store runs at a
+    time, whatever its plan. How a job ended is told only beside the plan that it ran.
+    """
+    prefix = f"multiplication-{option}:"
+    key = prefix + cache.digest(plan)[:16]
+    task = task_to_show(prefix, key)
+    if work.show(task):
+        return
+    saved = work.saved_by(task, store)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if saved and shown and saved.name == shown.name:
+            st.caption("It is done, and shown below.")
+        elif saved:
+            st.button("It is done: show it", on_click=partial(state.choose, **{option: saved.name}), type="primary")
+        elif task and task.cancelling:
+            work.start_button(f"Resume: {label[0].lower()}{label[1:]}", key, job)
+        else:
+            work.start_button(label, key, job)
 
 
 @lru_cache(maxsize=32)
-def _picture(asked: Problem, modality: Modality) -> bytes:
-    return stimuli.to_png(stimuli.render(asked.words if modality == "image-words" else asked.text))
+def _picture(problem: Problem, modality: Modality) -> bytes:
+    return stimuli.to_png(stimuli.render(problem.words if modality == "image-words" else problem.text))
 
 
-def _show_stimulus(asked: Problem, modality: Modality, voice: stimuli.Voice | None) -> None:
+def _speech(problem: Problem, voice: stimuli.Voice) -> bytes:
+    key = cache.key("speech", problem)
+    speech = cache.get(key)
+    if speech is None:
+        speech = voice.speak(problem).to_file()
+        cache.put(key, speech)
+    return speech
+
+
+def _show_stimulus(problem: Problem, modality: Modality, voice: stimuli.Voice | None) -> None:
     st.markdown(f"**{NAMES[modality].capitalize()}**")
     with st.container(height=130, border=False, vertical_alignment="center"):
         if medium(modality) == "text":
-            st.markdown(literal(str(stimuli.stimulus(asked, modality))))
+            st.markdown(literal(str(stimuli.stimulus(problem, modality))))
         elif medium(modality) == "image":
-            st.image(_picture(asked, modality), width=128)
+            st.image(_picture(problem, modality), width=128)
         elif voice:
-            if (spoken := cache.get(key := cache.key("speech", asked))) is None:
-                cache.put(key, spoken := voice.speak(asked).to_file())
-            st.audio(spoken)
+            st.audio(_speech(problem, voice))
         else:
             st.caption("It can be played once the voice is loaded.")
 
 
-def _show_answer(product: Product) -> None:
-    text = "–" if product.answer is None else str(product.answer)
-    marks = product.wrong_digits or [False] * len(text)
-    if product.judged and product.answer is not None and (missing := len(str(product.judged.product)) - len(text)) > 0:
-        text, marks = "·" * missing + text, [True] * missing + marks
-    digits = (
-        f'<span class="nl-wrong" style="{_WRONG}">{digit}</span>' if wrong else digit
-        for digit, wrong in zip(html.escape(text), marks, strict=True)
+def _marked_digits(product: Product) -> str:
+    """The answer as HTML, with its wrong digits marked and a dot for each missing one."""
+    if product.answer is None:
+        return "–"
+    digits = str(product.answer)
+    if product.judged is None:
+        return digits
+    missing = max(0, len(str(product.judged.product)) - len(digits))
+    characters = [("·", True)] * missing + list(zip(digits, product.wrong_digits, strict=True))
+    return "".join(
+        f'<span class="nl-wrong" style="{_WRONG_STYLE}">{digit}</span>' if wrong else digit
+        for digit, wrong in characters
     )
-    st.html(f'<p class="nl-answer" style="{_DIGITS}">{"".join(digits)}</p>')
-    read = "{} and {}".format(*product.perceived) if product.perceived else "no product of two numbers"
-    st.markdown(f":{_BADGES[product.outcome]}-badge[{product.outcome}]  \nRead {literal(read)}")
-    heard = f"  \nTranscript: “{literal(product.reading)}”" * bool(product.source.transcriber)
-    st.caption(":orange-badge[Recorded result] " * product.recorded + f"By {literal(product.source.who)}{heard}")
+
+
+def _show_answer(product: Product) -> None:
+    st.html(f'<p class="nl-answer" style="{_ANSWER_STYLE}">{_marked_digits(product)}</p>')
+    operands = "{} and {}".format(*product.perceived) if product.perceived else "no product of two numbers"
+    st.markdown(f":{_BADGES[product.outcome]}-badge[{product.outcome}]  \nRead {literal(operands)}")
+    caption = f"By {literal(product.source.who)}"
+    if product.recorded:
+        caption = f":orange-badge[Recorded result] {caption}"
+    if product.source.transcriber:
+        caption += f"  \nTranscript: “{literal(product.reading)}”"
+    st.caption(caption)
 
 
 def one_product(state: Choices) -> None:
-    """The recorded answers at once, and then each model's own as it comes."""
-    options, row = state.options, type_product(state)
+    """The recorded answers are shown at once, and then each model's own as it comes."""
+    options = state.options
+    row = type_product(state)
     for example in dict.fromkeys(product.problem for product in recorded_products() if product.problem):
         row.button(str(example), on_click=partial(state.choose, left=example.a, right=example.b))
-    answering, sentence = Answering(options), st.empty()
-    with sentence:
+    answering = Answering(options)
+    sentence_slot = st.empty()
+    with sentence_slot:
         finding(answering.result.sentence)
-    columns, places = st.columns(len(MODALITIES), border=True, gap="xsmall"), dict[str, Any]()
+    columns = dict(zip(MODALITIES, st.columns(len(MODALITIES), border=True, gap="xsmall"), strict=True))
     below = st.container()
-    ready(options, ["text", *_ROLES])
+    ready(options, ["text", *_PURPOSES])
+    answer_slots: dict[str, Any] = {}
 
-    def tell(modality: Modality, otherwise: str) -> None:
-        with places[modality].container():
-            if product := answering.found.get(modality):
-                _show_answer(product)
+    def fill_slot(modality: Modality, otherwise: str) -> None:
+        with answer_slots[modality].container():
+            if modality in answering.answers:
+                _show_answer(answering.answers[modality])
             else:
                 st.caption(otherwise)
 
-    for modality, column in zip(MODALITIES, columns, strict=True):
+    for modality, column in columns.items():
         with column:
-            _show_stimulus(answering.problem, modality, options.get("voice", Served()))
-            places[modality] = st.empty()
-        tell(modality, "Waiting for its model…")
-    for modality, column in zip(MODALITIES, columns, strict=True):
+            _show_stimulus(answering.problem, modality, options.model_of("voice", Served()))
+            answer_slots[modality] = st.empty()
+        fill_slot(modality, "Waiting for its model…")
+    for modality, column in columns.items():
         with column, guarded(), st.spinner("Asking…"):
             answering.ask(modality, Served())
-        tell(modality, "Its model is not loaded.")
+        fill_slot(modality, "Its model is not loaded.")
     view = ONE_PRODUCT.view(options, answering)
-    with sentence:
-        show(view.parts[0])
+    with sentence_slot:
+        show(view.only(Finding).parts[0])
     with below:
         show(View(view.title, view.only(Note).parts, problems=view.problems))
         st.caption(f"Digits that differ from the product's are underlined, and a dot is a missing one. {TERMS}")
-    if answering.found:
+    if answering.answers:
         with st.expander("The replies in full, and the models"):
             show(view.only(Origin, Table))
+
+
+def _keep_file(key: str) -> None:
+    """Streamlit forgets an upload once its field leaves the screen, so the session holds on to it."""
+    st.session_state[_KEPT_FILES][key] = st.session_state[key]
+
+
+def _kept_file(key: str, in_field: Any) -> Any:
+    """The file in a field, or else the one that it held before the user looked elsewhere."""
+    kept = st.session_state.setdefault(_KEPT_FILES, {})
+    if in_field is None and kept.get(key) is not None:
+        row = st.container(horizontal=True, vertical_alignment="center")
+        row.caption(f"This is {literal(kept[key].name)}, which you gave earlier.", width="content")
+        row.button("Remove it", f"remove-{key}", on_click=kept.pop, args=(key, None), type="tertiary")
+        return kept[key]
+    return in_field
+
+
+def _take_files(state: Choices) -> list[Image | stimuli.Sound]:
+    """The fields for a file and for a recording, and what can be read of them."""
+    left, right = st.columns(2)
+    limits = (
+        f"Up to {uploads.MAX_BYTES // 10**6} MB. A picture has up to {uploads.MAX_PIXELS // 10**6} million pixels, "
+        f"and a sound up to {uploads.MAX_SECONDS} seconds."
+    )
+    with left:
+        key = state.key("file")
+        endings = uploads.IMAGE_ENDINGS + uploads.SOUND_ENDINGS
+        label = "A picture or a sound of a product"
+        upload = st.file_uploader(label, endings, help=limits, key=key, on_change=_keep_file, args=(key,))
+        upload = _kept_file(key, upload)
+    with right:
+        key = state.key("speech")
+        label = "Or say one: “What is forty-seven times thirty-six?”"
+        recording = st.audio_input(label, key=key, on_change=_keep_file, args=(key,))
+        recording = _kept_file(key, recording)
+    st.caption("The answer is held against the operands that the model reads. The file stays on this machine.")
+    readable = []
+    if upload is not None:
+        with guarded():
+            readable.append(uploads.read_stimulus(upload.getvalue(), upload.name))
+    if recording is not None:
+        with guarded():
+            readable.append(uploads.read_stimulus(recording.getvalue(), "The recording.wav"))
+    return readable
+
+
+def _medium_of(stimulus: Image | stimuli.Sound) -> str:
+    return "audio" if isinstance(stimulus, stimuli.Sound) else "image"
 
 
 def own_file(state: Choices) -> None:
     if public():
         st.info("This public server takes no pictures or sounds. Run NumLens on your own machine to try yours.")
         return
-    (left, right), endings = st.columns(2), uploads.IMAGE_ENDINGS + uploads.SOUND_ENDINGS
-    limits = f"Up to 20 MB. A picture has up to 50 million pixels, and a sound up to {uploads.MAX_SECONDS} seconds."
-    upload = left.file_uploader("A picture or a sound of a product", endings, help=limits, key=state.key("file"))
-    recording = right.audio_input("Or say one: “What is forty-seven times thirty-six?”", key=state.key("speech"))
-    st.caption("The answer is held against the operands that the model reads. The file stays on this machine.")
-    given, products = [], []
-    for file in filter(None, (upload, recording)):
-        with guarded():
-            one = uploads.read_stimulus(file.getvalue(), "The recording.wav" if file is recording else file.name)
-            given.append(("audio" if isinstance(one, stimuli.Sound) else "image", one))
-    ready(state.options, [kind for kind, _ in given])
-    for kind, one in given:
-        sentence, (seen, answered) = st.container(), st.columns([1, 2])
-        if isinstance(one, stimuli.Sound):
-            seen.audio(one.to_file())
+    given = _take_files(state)
+    ready(state.options, [_medium_of(stimulus) for stimulus in given])
+    for number, stimulus in enumerate(given, start=1):
+        sentence_slot = st.container()
+        stimulus_column, answer_column = st.columns([1, 2])
+        if isinstance(stimulus, stimuli.Sound):
+            stimulus_column.audio(stimulus.to_file())
         else:
-            seen.image(one, width=260)
-        if solver := state.options.solver(kind, Served()):
-            with answered, st.spinner("Asking…"):
-                products.append(product := numlens.multiply_own(solver, one))
-            with sentence:
-                show((view := product.view()).only(Finding, Origin))
-            with answered:
-                _show_answer(product)
-                show(view.only(Note))
-                table(view.tables["replies"], f"replies-{len(products)}")
+            stimulus_column.image(stimulus, width=260)
+        solver = state.options.solver(_medium_of(stimulus), Served())
+        if solver is None:
+            continue
+        with answer_column, st.spinner("Asking…"):
+            product = numlens.multiply_own(solver, stimulus)
+        view = product.view()
+        with sentence_slot:
+            show(view.only(Finding, Origin))
+        with answer_column:
+            _show_answer(product)
+            show(view.only(Note))
+            table(view.tables["replies"], f"replies-{number}")
 
 
-def _run_study(solvers: dict[str, Any], modalities: list[Modality], recipe: ProductSet, progress: Progress) -> str:
-    from numlens.analyses.multiplication.asking import pairings  # imports torch
+def whole_number(state: Choices, row: Any, label: str, option: str, limited_type: Any, **settings: Any) -> None:
+    """A field for an option, within the limits of its type."""
+    limit = limit_of(limited_type)
+    row.number_input(label, limit.low, limit.high, **settings, **state.bind(option))
 
-    return numlens.study_products(pairings(solvers, modalities), recipe, progress).save().stem
+
+def _run_study(options: MultiplicationOptions, progress: Progress) -> str:
+    from numlens.analyses.multiplication.asking import pairings, saved_study  # imports torch
+
+    solvers = {kind: loaded_solver(options, kind) for kind in map(medium, options.modalities)}
+    return saved_study(pairings(solvers, options.modalities), options.recipe, progress).name
 
 
-def _new_study(state: Choices) -> None:
-    options, row = state.options, st.container(horizontal=True)
-    row.number_input("Problems", 1, MOST_PROBLEMS, step=20, width=140, **state.bind("products_n"))
-    row.number_input("Seed", 0, 10**9, width=140, **state.bind("products_seed"))
-    row.number_input("Most digits", 1, MAX_DIGITS, width=140, **state.bind("products_digits"))
+def _offer_dataset(recipe: ProductSet, modalities: list[Modality]) -> None:
+    """Only the last data set is kept, since one with pictures and speech is large."""
+    prefix = "multiplication-dataset:"
+    key = prefix + cache.digest(recipe, modalities)[:16]
+
+    def make(progress: Progress) -> bytes:
+        for earlier in tasks.beginning_with(prefix):
+            if earlier.key != key:
+                tasks.forget(earlier.key)
+        return stimuli.dataset_bytes(recipe, modalities, progress)
+
+    task = task_to_show(prefix, key)
+    if work.show(task):
+        return
+    if task and task.result:
+        st.download_button("Download the data set", task.result, stimuli.FILE, on_click="ignore")
+        st.caption('Put it in a folder of its own, and open it with `datasets.load_dataset("folder")`.')
+    else:
+        work.start_button("Make the data set", key, make)
+
+
+def _new_study(state: Choices, shown: Saved[ProductStudy] | None) -> None:
+    options = state.options
+    row = st.container(horizontal=True)
+    whole_number(state, row, "Problems", "products_n", PageProblems, step=20, width=140)
+    whole_number(state, row, "Seed", "products_seed", Seed, width=140)
+    whole_number(state, row, "Most digits", "products_digits", Digits, width=140)
     row.pills("Modalities", list(NAMES.values()), selection_mode="multi", **state.bind("forms"))
-    recipe, modalities = options.recipe, options.modalities
-    recipe.problems()
-    if not modalities:
+    options.recipe.problems()  # an impossible recipe is refused beside its fields
+    if not options.modalities:
         st.info("Choose at least one modality.")
         return
-    ready(options, media := list(map(medium, modalities)))
+    media = list(dict.fromkeys(map(medium, options.modalities)))
+    ready(options, media)
     if "audio" in media and not defaults.is_here(defaults.VOICE):
         st.caption("Speech downloads the voice first (64 MB).")
-    running, exporting = st.columns(2)
-    if all((solvers := {kind: options.solver(kind, Served()) for kind in media}).values()):
-        with running:
-            offer(state, "products", "Run the study", partial(_run_study, solvers, modalities, recipe))
-    with exporting:
-        task, wanted = tasks.find(key := "multiplication-dataset"), (recipe, modalities)
-        if task and task.result and task.result[0] == wanted:
-            st.download_button("Download the data set", task.result[1], stimuli.FILE, on_click="ignore")
-            st.caption('Put it in a folder of its own, and open it with `datasets.load_dataset("folder")`.')
-        elif not work.show(task):
-            work.start_button(
-                "Make the data set", key, lambda progress: (wanted, stimuli.dataset_bytes(*wanted, progress))
-            )
+    study_column, dataset_column = st.columns(2)
+    if all(options.solver(kind, Served()) for kind in media):
+        plan = (options.recipe, options.modalities, options.model, options.image_model, options.audio_model)
+        with study_column:
+            offer(state, PRODUCT_STUDIES, "products", shown, plan, "Run the study", partial(_run_study, options))
+    with dataset_column:
+        _offer_dataset(options.recipe, options.modalities)
 
 
 def study(state: Choices) -> None:
-    options, row = state.options, st.container(horizontal=True, vertical_alignment="bottom")
-    if (offered := list_product_studies())[1:] or options.products != RECORDED:
-        pick_saved(state, "products", "Study", offered, options.products or RECORDED, row)
+    options = state.options
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    shown = None
+    with st.container(), guarded():
+        shown = chosen_study(options)
+    offered = list_product_studies()
+    if len(offered) > 1 or shown is None:
+        pick_saved(state, "products", "Study", offered, shown.name if shown else None, row)
     row.segmented_control("Accuracy against", list(COUNTS.values()), required=True, **state.bind("against"))
-    place = st.container()  # one slot, so that the result keeps its own
+    form_slot = st.container()  # it is always there, so that the result keeps its own place
     if not public() and row.toggle("New study or data set", **state.bind("products_new")):
-        with place.container(border=True), guarded():
-            _new_study(state)
-    draw(STUDY.show(options, Served()), _GUIDES, ["accuracies"])
+        with form_slot.container(border=True), guarded():
+            _new_study(state, shown)
+    if shown:
+        draw(STUDY.view(options, shown), _GUIDES, ["accuracies"])

@@ -15,7 +15,8 @@ from typer.testing import CliRunner
 import numlens
 from numlens.analyses.multiplication import asking, defaults, recording, stimuli
 from numlens.analyses.multiplication.problems import Problem, generate
-from numlens.analyses.multiplication.products import MODALITIES, read_operands
+from numlens.analyses.multiplication.products import MODALITIES
+from numlens.analyses.multiplication.reading import read_operands
 from numlens.analyses.multiplication.stimuli import load_voice, render
 from numlens.analyses.multiplication.uploads import read_stimulus
 from numlens.cli import application

@@ -16,11 +16,10 @@ from numlens.analyses.multiplication.products import (
     Product,
     ProductAnswers,
     Respondent,
-    read_answer,
-    read_operands,
     recorded_products,
     wrong_digits,
 )
+from numlens.analyses.multiplication.reading import read_answer, read_operands
 from numlens.analyses.multiplication.studies import (
     PRODUCT_STUDIES,
     LoadFit,

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from numlens.analyses.multiplication.problems import Problem
-from numlens.analyses.multiplication.products import read_answer
+from numlens.analyses.multiplication.reading import read_answer
 from numlens.analyses.strategies import adapters, traces, training
 from numlens.analyses.strategies.adapters import AdapterPlan
 from numlens.analyses.strategies.checking import fault

@@ -1,23 +1,21 @@
-"""Ask a model two things about each stimulus, the product and, apart from that, the operands: once, or as a study."""
+"""Ask a model for the product in a stimulus and, separately, for its operands: once, or over a whole study."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache as once
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
 from PIL.Image import Image
 
 from numlens.analyses.multiplication.defaults import transcribes
 from numlens.analyses.multiplication.problems import Problem, ProductSet, read_operand
-from numlens.analyses.multiplication.products import Modality, Product, Respondent, medium, read_operands
+from numlens.analyses.multiplication.products import Modality, Product, Respondent, medium
+from numlens.analyses.multiplication.reading import read_operands
 from numlens.analyses.multiplication.stimuli import Sound, Voice, load_voice, stimulus
-from numlens.analyses.multiplication.studies import ModalityRun, ProductStudy
+from numlens.analyses.multiplication.studies import PRODUCT_STUDIES, ModalityRun, ProductStudy, Replies, study_name
 from numlens.core import cache, jobs
-from numlens.core.files import Arrays
 from numlens.engine.generation import greedy
 from numlens.engine.model import Model
 from numlens.errors import ModelError
@@ -27,7 +25,8 @@ if TYPE_CHECKING:
     from numlens.engine.multimodal import Medium, MultimodalModel
     from numlens.engine.transcription import Transcriber
 
-#: For a language model, which need not know a chat format. The stimulus comes first, so both questions share it.
+#: A language model gets worked examples, so it need not know a chat format. The stimulus comes before the question,
+#: so that both questions share its tokens.
 _WORKED = {
     (3, 11): "Q: What is 3 × 11?\nAnswer: 33\n",
     (104, 21): "Q: What is one hundred four times twenty-one?\nOperands: 104, 21\n",
@@ -41,27 +40,27 @@ OPERANDS = "\nOperands:"
 #: The most tokens of a reply, which holds eighteen digits with their commas.
 ANSWER_TOKENS = 32
 
+#: By medium, what a message calls it, and the kind of model that takes it.
 _NEEDED = {
     "text": ("text", "a language model"),
     "image": ("images", "an image-text model"),
     "audio": ("sound", "an audio language model, or a cascade after Whisper"),
 }
 _SHARD = 20
-_REPLIES = cache.adapter(list[tuple[int, int, str, str]])
 
 
 def finished(reply: str) -> bool:
-    """At the end of its first line or question."""
+    """Whether a reply has reached the end of its first line or question."""
     return bool(re.search(r"\S.*[\n?]", reply))
 
 
 @dataclass(frozen=True)
 class Question:
-    """For a chat model. It follows the stimulus in the same words, whether that is text, an image or a sound."""
+    """A question to a chat model. It follows the stimulus in the same words, be that text, an image or a sound."""
 
     wording: str
-    start: str  # of the reply
-    limit: int
+    start: str  # the first words of the reply, which are given
+    limit: int  # the most tokens of the reply
 
 
 # Asked for the bare product of a picture, a small model copies an operand, so it may write the problem first.
@@ -94,16 +93,18 @@ def load_perceiver(
     return load_multimodal(name, medium, device=device, dtype=dtype, progress=progress)
 
 
-def source(solver: Solver, modality: Modality) -> Respondent:
-    """Refuses a solver that lacks the modality."""
+def respondent(solver: Solver, modality: Modality) -> Respondent:
+    """Who is asked, and how. A solver that lacks the modality is refused."""
     if isinstance(solver, Cascade):
-        found, taken = Respondent(modality, solver.model.identity, solver.transcriber.identity), {"audio"}
+        source = Respondent(modality, solver.model.identity, solver.transcriber.identity)
+        media = {"audio"}
     else:
-        found, taken = Respondent(modality, solver.identity), {"text", getattr(solver, "medium", "text")}
-    if medium(modality) not in taken:
+        source = Respondent(modality, solver.identity)
+        media = {"text"} if isinstance(solver, Model) else {"text", solver.medium}
+    if medium(modality) not in media:
         what, needed = _NEEDED[medium(modality)]
-        raise ModelError(f"{found.who} takes no {what}. Choose {needed}.")
-    return found
+        raise ModelError(f"{source.who} takes no {what}. Choose {needed}.")
+    return source
 
 
 def wording(solver: Solver) -> tuple[object, ...]:
@@ -114,98 +115,116 @@ def wording(solver: Solver) -> tuple[object, ...]:
 
 
 def _examples_for(a: int, b: int) -> str:
-    """Without the example that is this product."""
+    """The worked examples, without one that would give this product away."""
     return "".join(example for operands, example in _WORKED.items() if operands not in ((a, b), (b, a))) + "Q:"
 
 
 def _complete(model: Model, texts: Sequence[str], endings: Sequence[str]) -> list[str]:
     """For each text, the reply after each ending. The right replies serve as drafts, which only save passes."""
-    asked, drafts = [], []
+    prompts = []
+    drafts = []
     for text in texts:
         a, b = read_operands(text) or (0, 0)
-        right = {ANSWER: f" {a * b}", OPERANDS: f" {a}, {b}"}
-        asked += [f"{_examples_for(a, b)} {text}{ending}" for ending in endings]
-        drafts += [right[ending] for ending in endings]
-    limit = ANSWER_TOKENS
-    return greedy(model, asked, limit, opening=EXAMPLES, finished=finished, drafts=drafts)
+        right_replies = {ANSWER: f" {a * b}", OPERANDS: f" {a}, {b}"}
+        for ending in endings:
+            prompts.append(f"{_examples_for(a, b)} {text}{ending}")
+            drafts.append(right_replies[ending])
+    return greedy(model, prompts, ANSWER_TOKENS, opening=EXAMPLES, finished=finished, drafts=drafts)
+
+
+def _chat(model: "MultimodalModel", stimuli: Sequence[Any], question: Question) -> list[str]:
+    """The model's reply to one question about each stimulus."""
+    from numlens.engine.multimodal import Chat  # transformers takes seconds to import
+
+    chats = []
+    for shown in stimuli:
+        if isinstance(shown, str):
+            chats.append(Chat(f"{shown} {question.wording}", None, question.start))
+        elif isinstance(shown, Sound):
+            chats.append(Chat(question.wording, shown.at(model.sampling_rate), question.start))
+        else:
+            chats.append(Chat(question.wording, shown, question.start))
+    return model.greedy(chats, question.limit, finished)
 
 
 def replies(solver: Solver, stimuli: Sequence[Any], reading: Question = CHAT_READING) -> list[tuple[str, str]]:
-    """The answer and the reading of each stimulus. The stimuli are all of one kind."""
+    """The answer to each stimulus, and the model's reading of it. The stimuli are all of one kind."""
     if isinstance(solver, Cascade):
         readings = solver.transcriber.transcribe([sound.at(solver.transcriber.sampling_rate) for sound in stimuli])
         answers = _complete(solver.model, readings, [ANSWER])
     elif isinstance(solver, Model):
-        both = _complete(solver, stimuli, [ANSWER, OPERANDS])
-        answers, readings = both[::2], both[1::2]
+        alternating = _complete(solver, stimuli, [ANSWER, OPERANDS])
+        answers = alternating[::2]
+        readings = alternating[1::2]
     else:
-        from numlens.engine.multimodal import Chat  # transformers takes seconds to import
-
-        kind = "text" if isinstance(stimuli[0], str) else solver.medium
-        given = [sound.at(solver.sampling_rate) for sound in stimuli] if kind == "audio" else stimuli
-
-        def ask(question: Question) -> list[str]:
-            if kind == "text":
-                chats = [Chat(f"{text} {question.wording}", None, question.start) for text in given]
-            else:
-                chats = [Chat(question.wording, one, question.start) for one in given]
-            return solver.greedy(chats, question.limit, finished)
-
-        answers, readings = ask(CHAT_ANSWER), ask(reading)
+        answers = _chat(solver, stimuli, CHAT_ANSWER)
+        readings = _chat(solver, stimuli, reading)
     return [(answer.strip(), read.strip()) for answer, read in zip(answers, readings, strict=True)]
 
 
 def multiply(
     solver: Solver, a: int | str, b: int | str, modality: Modality = "text", voice: Voice | None = None
 ) -> Product:
-    """One product in one modality. For speech, the voice is loaded unless it is given."""
-    problem, asked = Problem(read_operand(a), read_operand(b)), source(solver, modality)
+    """Ask for one product in one modality. For speech, the voice is loaded unless it is given."""
+    problem = Problem(read_operand(a), read_operand(b))
+    source = respondent(solver, modality)
 
     def compute() -> Product:
-        shown = stimulus(problem, modality, voice or (load_voice() if modality == "audio" else None))
-        return Product(asked, problem, *replies(solver, [shown])[0])
+        speaker = load_voice() if modality == "audio" and voice is None else voice
+        [(answer, reading)] = replies(solver, [stimulus(problem, modality, speaker)])
+        return Product(source, problem, answer, reading)
 
-    key = cache.key("product", asked, problem, wording(solver), _examples_for(problem.a, problem.b))
+    key = cache.key("product", source, problem, wording(solver), _examples_for(problem.a, problem.b))
     return cache.remembered(key, Product, compute)
 
 
 def multiply_own(solver: Solver, shown: Image | Sound, problem: Problem | None = None) -> Product:
-    """A user's picture or sound. Without its `problem`, the answer is held against the operands as read."""
-    asked = source(solver, "audio" if isinstance(shown, Sound) else "image")
-    data, shape = (shown.samples.tobytes(), shown.rate) if isinstance(shown, Sound) else (shown.tobytes(), shown.size)
-    key = cache.key(
-        "own product", asked, problem, hashlib.sha256(data).hexdigest(), shape, wording(solver), OWN_READING
-    )
-    return cache.remembered(key, Product, lambda: Product(asked, problem, *replies(solver, [shown], OWN_READING)[0]))
+    """Ask about a user's picture or sound. Without its `problem`, the answer is held against the operands as read."""
+    if isinstance(shown, Sound):
+        source = respondent(solver, "audio")
+        content: tuple[str, object] = (hashlib.sha256(shown.samples.tobytes()).hexdigest(), shown.rate)
+    else:
+        source = respondent(solver, "image")
+        content = (hashlib.sha256(shown.tobytes()).hexdigest(), shown.size)
+
+    def compute() -> Product:
+        [(answer, reading)] = replies(solver, [shown], OWN_READING)
+        return Product(source, problem, answer, reading)
+
+    key = cache.key("own product", source, problem, *content, wording(solver), OWN_READING)
+    return cache.remembered(key, Product, compute)
 
 
 def pairings(solvers: Mapping[str, Solver], modalities: Sequence[Modality]) -> list[tuple[Solver, Modality]]:
-    """Each modality with the solver of its medium: "text", "image" or "audio".
+    """Each modality with the solver of its medium, which is "text", "image" or "audio".
 
     A model that sees or hears is also given the text modalities, so that they are compared within one model.
     """
     pairs = [(solvers[medium(modality)], modality) for modality in modalities]
-    others = [solver for solver, modality in pairs if medium(modality) != "text" and not isinstance(solver, Cascade)]
-    texts = [modality for modality in modalities if medium(modality) == "text"]
-    return list(dict.fromkeys([*pairs, *((solver, modality) for solver in others for modality in texts)]))
+    text_modalities = [modality for modality in modalities if medium(modality) == "text"]
+    for modality in modalities:
+        solver = solvers[medium(modality)]
+        if medium(modality) != "text" and not isinstance(solver, Cascade):
+            pairs += [(solver, text_modality) for text_modality in text_modalities]
+    return list(dict.fromkeys(pairs))
 
 
 def _run(solver: Solver, modality: Modality, problems: list[Problem], progress: Progress) -> ModalityRun:
-    asked, voice = source(solver, modality), once(partial(load_voice, progress))
-    inputs = (asked, problems, wording(solver))
+    """One solver's replies in one modality. Each run is a job of its own, so that studies can share it."""
+    source = respondent(solver, modality)
+    inputs = (source, problems, wording(solver))
 
-    def work(items: range) -> Arrays:
-        own = [problems[i] for i in items]
-        said = replies(solver, [stimulus(one, modality, voice() if modality == "audio" else None) for one in own])
-        rows = [(one.a, one.b, *texts) for one, texts in zip(own, said, strict=True)]
-        return {"json": np.frombuffer(_REPLIES.dump_json(rows), np.uint8)}
+    @functools.cache
+    def voice() -> Voice | None:
+        return load_voice(progress) if modality == "audio" else None
+
+    def ask(batch: Sequence[Problem]) -> list[Replies]:
+        texts = replies(solver, [stimulus(problem, modality, voice()) for problem in batch])
+        return [(problem.a, problem.b, *pair) for problem, pair in zip(batch, texts, strict=True)]
 
     def compute() -> ModalityRun:
         with jobs.job("multiplication", *inputs, progress=progress) as job:
-            shards = job.shards(f"Asking as {asked.label}", len(problems), _SHARD, work)
-            return ModalityRun(
-                asked, [row for shard in shards for row in _REPLIES.validate_json(shard["json"].tobytes())]
-            )
+            return ModalityRun(source, job.in_batches(f"Asking as {source.label}", problems, _SHARD, Replies, ask))
 
     return cache.remembered(cache.key("multiplication", *inputs), ModalityRun, compute)
 
@@ -213,9 +232,21 @@ def _run(solver: Solver, modality: Modality, problems: list[Problem], progress: 
 def study_products(
     pairs: Sequence[tuple[Solver, Modality]], recipe: ProductSet | None = None, progress: Progress = silent
 ) -> ProductStudy:
-    """The recipe's problems, put to each solver in its modality."""
+    """Put the recipe's problems to each solver in its modality. It resumes if stopped, and `save` keeps the result."""
     recipe = recipe or ProductSet()
     problems = recipe.problems()
-    for pair in pairs:  # refuse before any work
-        source(*pair)
+    for solver, modality in pairs:
+        respondent(solver, modality)  # a wrong pairing is refused before any work
     return ProductStudy(recipe, [_run(solver, modality, problems, progress) for solver, modality in pairs])
+
+
+def saved_study(pairs: Sequence[tuple[Solver, Modality]], recipe: ProductSet, progress: Progress) -> ProductStudy:
+    """Reopen this study, or else run it and save it."""
+    sources = [respondent(solver, modality) for solver, modality in pairs]
+    return PRODUCT_STUDIES.get_or_run(
+        study_name(recipe, sources),
+        None,  # the name tells what made it
+        lambda job: study_products(pairs, recipe, job.progress),
+        progress,
+        again=any(source.model.volatile for source in sources),
+    )

@@ -9,9 +9,10 @@ import typer
 from typer import Argument, Option
 
 import numlens
+from numlens.analyses.multiplication import problems
 from numlens.analyses.multiplication.defaults import IMAGE_MODEL, TRANSCRIBER, transcribes
 from numlens.analyses.multiplication.problems import DEFAULT_DIGITS, MAX_DIGITS, Problem, ProductSet, read_operand
-from numlens.analyses.multiplication.products import MODALITIES, Modality, medium
+from numlens.analyses.multiplication.products import MODALITIES, Modality, Product, medium
 from numlens.cli import options
 from numlens.cli.groups import built_by
 from numlens.cli.output import note, print_json, print_view, progress_bars
@@ -20,14 +21,15 @@ from numlens.errors import InputError
 
 if TYPE_CHECKING:
     from numlens.analyses.multiplication.asking import Solver
+    from numlens.analyses.multiplication.studies import ProductStudy
 
 multiplication = typer.Typer(help="Study multiplication over many problems.", no_args_is_help=True)
 
 _MODALITIES = "text, words, image, image-words or audio"
 Solvers = Callable[[str], "Solver"]
 Count = Annotated[int, Option(help="How many problems.")]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same problems, in every modality.")]
-Digits = Annotated[int, Option(help=f"The longest operand, up to {MAX_DIGITS} digits.")]
+Seed = Annotated[problems.Seed, Option(help="The same seed gives the same problems, in every modality.")]
+Digits = Annotated[problems.Digits, Option(help=f"The longest operand, up to {MAX_DIGITS} digits.")]
 Modalities = Annotated[list[str] | None, Option("--modality", help=f"{_MODALITIES}; may be repeated. By default all.")]
 LanguageModel = Annotated[str, Option("--model", help="For text and the cascade: a short name, hub name or folder.")]
 ImageModel = Annotated[str, Option(help="An image-text model: a hub name or a folder.")]
@@ -35,10 +37,11 @@ AudioModel = Annotated[str, Option(help="An audio language model, or a Whisper m
 
 
 def _modalities(given: list[str] | None) -> list[Modality]:
-    named = [name.strip().lower() for one in given or MODALITIES for name in one.split(",")]
-    for name in named:
-        medium(name)
-    return [modality for modality in MODALITIES if modality in named]
+    """The named modalities, in their usual order. One flag may hold several, parted by commas."""
+    names = [name.strip().lower() for name in ",".join(given or MODALITIES).split(",")]
+    for name in names:
+        medium(name)  # refuses an unknown name
+    return [modality for modality in MODALITIES if modality in names]
 
 
 def _solvers(
@@ -48,23 +51,41 @@ def _solvers(
     device: options.Device = None,
     dtype: options.Dtype = None,
 ) -> Solvers:
-    """Gives the solver of a medium, which is loaded only then."""
-    language = cache(lambda: options.open_model(model, device, dtype))
+    """A function that gives the solver of a medium. A model is loaded only when it is asked for."""
 
     @cache
-    def load(kind: Any) -> "Solver":
+    def solver_of(kind: Any) -> Any:
         if kind == "text":
-            return language()
+            return options.open_model(model, device, dtype)
         from numlens.analyses.multiplication.asking import Cascade, load_perceiver
 
         if kind == "image" and model != DEFAULT_MODEL:
             note(f"Images go to {image_model}, not to --model. Choose another with --image-model.")
+        name = image_model if kind == "image" else audio_model
         with progress_bars() as progress:
-            name = image_model if kind == "image" else audio_model
-            found: Any = load_perceiver(name, kind, device=device, dtype=dtype, progress=progress)
-        return Cascade(found, language()) if kind == "audio" and transcribes(name) else found
+            perceiver: Any = load_perceiver(name, kind, device=device, dtype=dtype, progress=progress)
+        if kind == "audio" and transcribes(name):
+            return Cascade(perceiver, solver_of("text"))
+        return perceiver
 
-    return load
+    return solver_of
+
+
+def _ask_about_file(solvers: Solvers, file: Path, problem: Problem | None, modality: Modality | None) -> Product:
+    from numlens.analyses.multiplication.stimuli import Sound
+
+    shown = numlens.open_stimulus(file)
+    kind = "audio" if isinstance(shown, Sound) else "image"
+    if modality and medium(modality) != kind:
+        raise InputError(f"{file} is {kind}, not {modality}. Leave out --modality.")
+    return numlens.multiply_own(solvers(kind), shown, problem)
+
+
+def _print_study(study: "ProductStudy", json: bool) -> None:
+    if json:
+        print_json(study.to_dict())
+    else:
+        print_view(study.view(), "answers")
 
 
 @built_by(solvers=_solvers)
@@ -79,25 +100,21 @@ def multiply(
     json: options.Json = False,
 ) -> None:
     """Ask for one product as text, a picture or speech, and check which operands the model read."""
-    from numlens.analyses.multiplication.stimuli import Sound
-
-    if b is None and (a is not None or file is None):
-        raise InputError("Give two operands, as in `numlens multiply 47 36`, or an image or a sound with --file.")
     problem = None if a is None or b is None else Problem(read_operand(a), read_operand(b))
-    shown = numlens.open_stimulus(file) if file else None
-    kind = medium(modality or "text") if shown is None else "audio" if isinstance(shown, Sound) else "image"
-    if modality and medium(modality) != kind:
-        raise InputError(f"{file} is {kind}, not {modality}. Leave out --modality.")
-    if shown is None and problem:
-        found = numlens.multiply(solvers(kind), problem.a, problem.b, modality or "text")
-    elif shown is not None:
-        found = numlens.multiply_own(solvers(kind), shown, problem)
+    if problem and file is None:
+        modality = modality or "text"
+        product = numlens.multiply(solvers(medium(modality)), problem.a, problem.b, modality)
+    elif file and (problem or a is None):
+        product = _ask_about_file(solvers, file, problem, modality)
+    else:
+        raise InputError("Give two operands, as in `numlens multiply 47 36`, or an image or a sound with --file.")
     if json:
-        print_json(found.to_dict())
+        print_json(product.to_dict())
         return
-    print_view(found.view())
-    if any(found.wrong_digits):
-        print(f"\n  {found.answer}\n  {''.join('^' if wrong else ' ' for wrong in found.wrong_digits)} wrong digits")
+    print_view(product.view())
+    if any(product.wrong_digits):
+        marks = "".join("^" if wrong else " " for wrong in product.wrong_digits)
+        print(f"\n  {product.answer}\n  {marks} wrong digits")
 
 
 @multiplication.command()
@@ -111,15 +128,17 @@ def study(
     json: options.Json = False,
 ) -> None:
     """Put the same problems to each modality, fit accuracy to load, and sort the failures. Resumes if stopped."""
-    recipe, modalities = ProductSet(n, seed, max_digits), _modalities(modality)
-    recipe.problems()
-    from numlens.analyses.multiplication.asking import pairings, study_products
+    recipe = ProductSet(n, seed, max_digits)
+    modalities = _modalities(modality)
+    recipe.problems()  # an impossible recipe is refused before torch is imported
+    from numlens.analyses.multiplication.asking import pairings, saved_study
+    from numlens.analyses.multiplication.studies import PRODUCT_STUDIES
 
-    pairs = pairings({medium(one): solvers(medium(one)) for one in modalities}, modalities)
+    by_medium = {kind: solvers(kind) for kind in map(medium, modalities)}
     with progress_bars() as progress:
-        found = study_products(pairs, recipe, progress)
-    note(f"Saved as {found.save()}")
-    return print_json(found.to_dict()) if json else print_view(found.view(), "answers")
+        result = saved_study(pairings(by_medium, modalities), recipe, progress)
+    note(f"Saved as {PRODUCT_STUDIES.path(result.name)}")
+    _print_study(result, json)
 
 
 @multiplication.command()
@@ -128,8 +147,7 @@ def show(
     json: options.Json = False,
 ) -> None:
     """Print a study's accuracies, fits and failures. Needs no model."""
-    found = numlens.load_product_study(study)
-    return print_json(found.to_dict()) if json else print_view(found.view(), "answers")
+    _print_study(numlens.load_product_study(study), json)
 
 
 @multiplication.command()
@@ -143,7 +161,8 @@ def dataset(
     json: options.Json = False,
 ) -> None:
     """Export the paired problems, with their pictures and speech."""
-    recipe, modalities = ProductSet(n, seed, max_digits), _modalities(modality)
+    recipe = ProductSet(n, seed, max_digits)
+    modalities = _modalities(modality)
     with progress_bars() as progress:
         path = numlens.export_products(out, recipe, modalities, progress, again)
     if json:

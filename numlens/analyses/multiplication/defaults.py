@@ -22,10 +22,12 @@ DOWNLOADS: dict[str, str] = {
 
 
 def is_here(name: str) -> bool:
-    """Whether a model or the voice is on this machine. Never uses the network."""
-    from numlens.engine import hub  # a quarter of a second, which `--help` can do without
+    """Whether a model or the voice is on this machine. It never uses the network."""
+    from numlens.engine import hub  # takes a quarter of a second, which `--help` can do without
 
-    return bool(hub.find_files(VOICE, VOICE_FILES) if name == VOICE else hub.find(name, chat=True))
+    if name == VOICE:
+        return bool(hub.find_files(VOICE, VOICE_FILES))
+    return bool(hub.find(name, chat=True))
 
 
 def fetch(name: str, progress: Progress = silent) -> None:
@@ -39,10 +41,11 @@ def fetch(name: str, progress: Progress = silent) -> None:
 
 
 def transcribes(name: str) -> bool:
-    """Whether this is a Whisper model, which needs a language model after it. May download its configuration."""
+    """Whether this is a Whisper model, which needs a language model after it. It may download the configuration."""
     from numlens.engine import downloads
 
     try:
-        return bool(json.loads((downloads.fetch_config(name) / "config.json").read_bytes())["model_type"] == "whisper")
+        config = json.loads((downloads.fetch_config(name) / "config.json").read_bytes())
+        return bool(config["model_type"] == "whisper")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{name} has no configuration that transformers knows. Choose another model.") from error

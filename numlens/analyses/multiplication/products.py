@@ -1,21 +1,18 @@
-"""One product as a model met it: what its replies say that it answered and read, and which of the two went wrong."""
+"""One product as a model met it: what it answered, what it read, and which of the two went wrong."""
 
-import re
 from dataclasses import asdict, dataclass
-from fractions import Fraction
 from functools import cache, cached_property
-from itertools import groupby
 from typing import Any, Literal, get_args
 
 from numlens.analyses.multiplication.problems import Problem
+from numlens.analyses.multiplication.reading import is_product, read_answer, read_operands, restated_operands
 from numlens.core import files
 from numlens.core.home import RECORDED
 from numlens.core.result import Result
 from numlens.engine.identity import Identity
 from numlens.errors import InputError
 from numlens.prose import counted, listed
-from numlens.quantities.number_words import NUMBER_START, read_number
-from numlens.quantities.spelling import simplify, tidy
+from numlens.quantities.spelling import tidy
 
 Modality = Literal["text", "words", "image", "image-words", "audio"]
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
@@ -31,118 +28,25 @@ OUTCOMES = ("right", "miscomputed", "misread", "no answer")
 NOT_JUDGED = "not judged"
 FILE = "multiplication-examples.json"
 
-_TIMES = re.compile(r" ?(?:[×x*·]|\\times|\\cdot|times|(?:multiplied )?by) ?", re.IGNORECASE)
-_OPERATOR = re.compile(
-    rf"[ ()\[\]]*(?:{_TIMES.pattern}|[-+/÷:]|\\div|plus|minus|divided by|over|to the power of)[ ()\[\]]*", re.IGNORECASE
-)
-_OTHER_OPERATION = re.compile(
-    r"[+÷√%^]|\b(?:sum|add|plus|minus|subtract|difference|divid|quotient|root|squared|cubed|percent)", re.IGNORECASE
-)
-_EQUALS = re.compile(r"=|\b(?:is|equals)\b", re.IGNORECASE)
-# A number may touch a multiplication sign, which must not make it the start of 3x10^2.
-_SIGN = re.compile(r"(?<=\d)[×x*·](?=\d)", re.IGNORECASE)
-_REWRITES = (
-    (r"\*\*", ""),
-    (r"\{,\}", ","),
-    (r"(?<=\d) ?/ ?(?=\d)", " ÷ "),  # 84/4 is a problem, and not the number 21
-    (r"\(([\d,]+)\)", r"\1"),  # (47) × (36)
-    (r"(?<=\d) ?\([^()]*[=×][^()]*\)\W*$", ""),  # working, after the answer
-    (r"\ba (?=hundred|thousand|million|billion)", "one "),
-    (r"\b(this|that|the|which|no) one\b(?! (?:hundred|thousand|million|billion))", r"\1"),
-    (r"\bproduct of ([\d,]+) and\b", r"\1 times"),
-)
-_LONGEST = 2000
-
-
-@dataclass(frozen=True)
-class _Number:
-    value: Fraction
-    before: str  # the text since the last number
-    after: str  # the text up to the next number
-
-
-def _numbers(reply: str) -> list[_Number]:
-    rest = simplify(tidy(reply[:_LONGEST]))
-    for pattern, plain in _REWRITES:
-        rest = re.sub(pattern, plain, rest, flags=re.IGNORECASE)
-    rest, found = _SIGN.sub(" times ", rest), []
-    while start := NUMBER_START.search(rest):
-        at = start.start() + (start[0][0] in ".,")
-        before, rest = rest[:at], rest[at:]
-        try:
-            numeral = read_number(rest)
-        except InputError:
-            numeral = None
-        if numeral is None:  # such as 1,69,2: the reply is unreadable from here on
-            break
-        rest = numeral.rest
-        value = -numeral.value if re.search(r"(^|[ =(])-$", before) else numeral.value
-        found.append(_Number(value, before, NUMBER_START.split(rest, maxsplit=1)[0]))
-    return found
-
-
-def _whole(number: _Number) -> int | None:
-    return int(number.value) if number.value.denominator == 1 else None
-
-
-def _is_operand(number: _Number, is_first: bool) -> bool:
-    """A sign before the first number is its own, and one after the last is where a reply was cut off."""
-    follows_operator = not is_first and _OPERATOR.fullmatch(number.before)
-    return bool(follows_operator or _OPERATOR.fullmatch(number.after.removesuffix("-") or number.after))
-
-
-def read_answer(reply: str) -> int | None:
-    """The whole number that a reply gives as the result. Repeating the problem gives none.
-
-    That is the last number after an equals sign or "is" that is no part of a calculation, or else the first such.
-    """
-    numbers = _numbers(reply)
-    results = [number for index, number in enumerate(numbers) if not _is_operand(number, is_first=index == 0)]
-    stated = [number for number in results if _EQUALS.search(number.before)]
-    return _whole(stated[-1] if stated else results[0]) if results else None
-
-
-def read_operands(reply: str) -> tuple[int, int] | None:
-    """The numbers around the first multiplication sign, or else the first two, if they are whole."""
-    numbers = _numbers(reply)
-    start = next((i for i, number in enumerate(numbers[1:]) if _TIMES.fullmatch(number.before)), 0)
-    first, second, *_ = *map(_whole, numbers[start:]), None, None
-    return None if first is None or second is None else (first, second)
-
-
-def _restated(reply: str) -> tuple[int, int] | None:
-    """The operands of a reply that opens with its product, as 7 x 8 = 56 does."""
-    left = _numbers(_EQUALS.split(reply)[0])
-    return read_operands(reply) if len(left) == 2 and _TIMES.fullmatch(left[1].before) else None
-
-
-def _is_product(text: str) -> bool | None:
-    """Whether the problem that a text states is one multiplication of two numbers. None if it states no operation."""
-    problem = simplify(tidy(text[:_LONGEST])).partition("=")[0]
-    if _OTHER_OPERATION.search(problem):
-        return False
-    between = [number.before for number in _numbers(problem)[1:]]
-    for is_operator, run in groupby(between, key=lambda gap: bool(_OPERATOR.fullmatch(gap))):
-        if is_operator:
-            signs = list(run)
-            return len(signs) == 1 and bool(_TIMES.fullmatch(signs[0]))
-    return None
+_MEDIA = {"text": "text", "words": "text", "image": "image", "image-words": "image", "audio": "audio"}
 
 
 def wrong_digits(answer: int, product: int) -> list[bool]:
     """For each character of the answer, whether it differs from the product's digit in the same place."""
     given = str(answer)
-    return [mine != right for mine, right in zip(given, str(product).rjust(len(given))[-len(given) :], strict=True)]
+    expected = str(product).rjust(len(given))[-len(given) :]
+    return [digit != right for digit, right in zip(given, expected, strict=True)]
 
 
 def medium(modality: str) -> str:
-    """text, image or audio."""
+    """What a modality is carried by: text, image or audio."""
     if modality not in MODALITIES:
         raise InputError(f"Unknown modality {modality[:40]!r}. Choose from: {', '.join(MODALITIES)}.")
-    return "text" if modality == "words" else modality.partition("-")[0]
+    return _MEDIA[modality]
 
 
 def short(name: str) -> str:
+    """A model's name without its owner or its parent folders."""
     return name.rstrip("/").rpartition("/")[2]
 
 
@@ -156,12 +60,18 @@ class Respondent:
     transcriber: Identity | None = None
 
     @property
+    def identities(self) -> tuple[Identity, ...]:
+        return (self.transcriber, self.model) if self.transcriber else (self.model,)
+
+    @property
     def names(self) -> tuple[str, ...]:
-        return tuple(one.name for one in (self.transcriber, self.model) if one)
+        return tuple(identity.name for identity in self.identities)
 
     @property
     def who(self) -> str:
-        return "the cascade " * bool(self.transcriber) + " → ".join(map(short, self.names))
+        if self.transcriber:
+            return f"the cascade {short(self.transcriber.name)} → {short(self.model.name)}"
+        return short(self.model.name)
 
     @property
     def label(self) -> str:
@@ -172,7 +82,7 @@ class Respondent:
 class Product(Result):
     """One stimulus, with a model's two replies."""
 
-    shown_by = "multiplication.page:product_view"
+    shown_by = "multiplication.view:product_view"
 
     source: Respondent
     #: None for a user's own image or sound, whose operands only the model has read.
@@ -187,38 +97,44 @@ class Product(Result):
 
     @cached_property
     def perceived(self) -> tuple[int, int] | None:
-        """Of a user's own stimulus they may come from the answer. A study keeps the two questions apart."""
-        if self.problem:
-            return read_operands(self.reading)
+        """The operands as the model read them.
+
+        Those of a user's own stimulus may come from the answer. A study keeps the two questions apart.
+        """
         if self._other_problem:
             return None
-        if _is_product(self.reading):
+        if self.problem or is_product(self.reading):
             return read_operands(self.reading)
-        return read_operands(self.reading) or _restated(self.reply)
+        return read_operands(self.reading) or restated_operands(self.reply)
 
     @property
     def _other_problem(self) -> str:
         """What a user's own stimulus asks in place of a product of two, by its reading or else by the reply."""
-        for text in () if self.problem else (self.reading, self.reply.partition("=")[0]):
-            if (is_product := _is_product(text)) is not None:
-                return "" if is_product else tidy(text)[:60]
+        if self.problem:
+            return ""
+        for text in (self.reading, self.reply.partition("=")[0]):
+            verdict = is_product(text)
+            if verdict is not None:
+                return "" if verdict else tidy(text)[:60]
         return ""
 
     @property
     def recorded(self) -> bool:
-        return any(self is one for one in recorded_products())
+        return any(self is product for product in recorded_products())
 
     @property
     def judged(self) -> Problem | None:
         """What the answer is held against: the problem, or else the operands as they were read."""
+        if self.problem or self.perceived is None:
+            return self.problem
         try:
-            return self.problem or (Problem(*self.perceived) if self.perceived else None)
-        except InputError:
+            return Problem(*self.perceived)
+        except InputError:  # they are negative, or too long
             return None
 
     @property
     def read_right(self) -> bool | None:
-        """In either order, which has the same product."""
+        """Whether it read both operands. Either order counts, since the product is the same."""
         if self.problem is None:
             return None
         return sorted(self.perceived or ()) == sorted((self.problem.a, self.problem.b))
@@ -239,15 +155,15 @@ class Product(Result):
 
     @property
     def sentence(self) -> str:
-        read = "{} and {}".format(*self.perceived) if self.perceived else "no two operands"
-        said = "gave no answer" if self.answer is None else f"answered {self.answer}"
         subject = self.source.who.replace("the cascade", "The cascade", 1)
+        operands = "{} and {}".format(*self.perceived) if self.perceived else "no two operands"
+        answered = "gave no answer" if self.answer is None else f"answered {self.answer}"
         if self._other_problem:
-            return f"{subject} read “{self._other_problem}” and {said}. Only a product of two numbers is judged."
+            return f"{subject} read “{self._other_problem}” and {answered}. Only a product of two numbers is judged."
         if self.judged is None:
-            return f"{subject} read {read}, and {said}."
+            return f"{subject} read {operands}, and {answered}."
         verdict = "which is right" if self.outcome == "right" else f"but {self.judged} is {self.judged.product}"
-        return f"{subject} read {read} and {said}, {verdict}."
+        return f"{subject} read {operands} and {answered}, {verdict}."
 
     def row(self) -> dict[str, Any]:
         judged = self.judged
@@ -274,7 +190,7 @@ class Product(Result):
 class ProductAnswers(Result):
     """The answers to a × b in several modalities."""
 
-    shown_by = "multiplication.page:answers_view"
+    shown_by = "multiplication.view:answers_view"
 
     a: int
     b: int
@@ -282,20 +198,26 @@ class ProductAnswers(Result):
 
     @property
     def sentence(self) -> str:
-        problem, products = Problem(self.a, self.b), self.products
-        opening = f"{problem} = {problem.product}, of load {problem.load}"
-        if not products:
-            return f"{opening}."
-        right = sum(product.outcome == "right" for product in products)
-        failures = "; ".join(
-            f"{'unanswered' if outcome == 'no answer' else outcome} as {listed(names)}"
-            for outcome in OUTCOMES[1:]
-            if (names := [NAMES[product.source.modality] for product in products if product.outcome == outcome])
-        )
-        return (
-            f"{opening}, came out right in {right} of {counted(len(products), 'modality', 'modalities')}"
-            f"{': ' * bool(failures)}{failures}."
-        ) + " The models differ by modality." * (len({product.source.model for product in products}) > 1)
+        problem = Problem(self.a, self.b)
+        sentence = f"{problem} = {problem.product}, of load {problem.load}"
+        if not self.products:
+            return f"{sentence}."
+        asked = counted(len(self.products), "modality", "modalities")
+        sentence += f", came out right in {len(self._modalities('right'))} of {asked}"
+        words = {"miscomputed": "miscomputed", "misread": "misread", "no answer": "unanswered"}
+        failures = [
+            f"{word} as {listed(self._modalities(outcome))}"
+            for outcome, word in words.items()
+            if self._modalities(outcome)
+        ]
+        if failures:
+            sentence += f": {'; '.join(failures)}"
+        if len({product.source.model for product in self.products}) > 1:
+            return f"{sentence}. The models differ by modality."
+        return f"{sentence}."
+
+    def _modalities(self, outcome: str) -> list[str]:
+        return [NAMES[product.source.modality] for product in self.products if product.outcome == outcome]
 
 
 @cache

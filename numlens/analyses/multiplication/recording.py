@@ -19,14 +19,17 @@ RECIPE = ProductSet()
 
 def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
     """The examples and the study, with the default image model and the cascade into `model`."""
-    device, dtype = model.identity.device, model.identity.dtype
+    device = model.identity.device
+    dtype = model.identity.dtype
     solvers: dict[str, Solver] = {
         "text": model,
         "image": load_multimodal(defaults.IMAGE_MODEL, "image", device=device, dtype=dtype, progress=progress),
         "audio": Cascade(load_transcriber(defaults.TRANSCRIBER, device=device, dtype=dtype, progress=progress), model),
     }
     voice = load_voice(progress)
-    examples = [multiply(solvers[medium(one)], a, b, one, voice) for a, b in EXAMPLES for one in MODALITIES]
+    examples = []
+    for a, b in EXAMPLES:
+        examples += [multiply(solvers[medium(modality)], a, b, modality, voice) for modality in MODALITIES]
     files.write(out / products.FILE, files.to_json("products", {"products": examples}))
     study = study_products(pairings(solvers, MODALITIES), RECIPE, progress)
     return [out / products.FILE, study.save(out / studies.FILE)]

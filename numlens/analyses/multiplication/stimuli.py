@@ -20,7 +20,7 @@ import soundfile
 from PIL import Image, ImageDraw, ImageFont
 
 from numlens.analyses.multiplication.defaults import VOICE, VOICE_FILES
-from numlens.analyses.multiplication.problems import Problem, ProductSet
+from numlens.analyses.multiplication.problems import MAX_RENDERED, Problem, ProductSet
 from numlens.analyses.multiplication.products import MODALITIES, Modality, medium
 from numlens.core import files, home, scheduler
 from numlens.engine import downloads
@@ -45,48 +45,63 @@ _PAUSE = 0.3
 SIDE = 512  # of a picture
 _MARGIN = 24
 _LARGEST_TYPE = 64
+_LINE_PITCH = 1.25  # in type sizes
 _GAP = " " * 5
 
 FILE = "test.parquet"
 VERSION = 1
-#: Problems with pictures or speech, which take up to 150 kB each.
-MAX_RENDERED = 5000
 
-_GROUP = 50
+_ROW_GROUP = 50
 _NUMBERS = ("a", "b", "product", "load", "multiplications", "carries")
 _MEDIA = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 # Speech stays a FLAC file's bytes until it is cast: `datasets` decodes sound only with further packages.
 _FEATURES = {"image": {"_type": "Image"}, "audio": {"_type": "Audio", "decode": False}}
 
 
-def _lines(text: str, size: int) -> list[str]:
-    """Broken at spaces, but not at those beside a multiplication sign."""
+def _wrap(text: str, size: int) -> list[str]:
+    """The text's lines in type of this size. No line breaks beside a multiplication sign, which becomes a gap."""
     columns = int((SIDE - 2 * _MARGIN) / (0.5 * size))
     lines = textwrap.wrap(text.replace(" × ", "×"), columns, break_long_words=False, break_on_hyphens=False)
     return [line.replace("×", _GAP) for line in lines]
 
 
-def render(text: str) -> Image.Image:
-    """Black on a white square, in Pillow's own font, as large as fits."""
+def _largest_type(text: str) -> int:
     for size in range(_LARGEST_TYPE, 0, -4):
-        font, lines, pitch = ImageFont.load_default(size), _lines(text, size), 1.25 * size
-        if max(pitch * len(lines), *map(font.getlength, lines)) <= SIDE - 2 * _MARGIN:
+        font = ImageFont.load_default(size)
+        lines = _wrap(text, size)
+        height = _LINE_PITCH * size * len(lines)
+        if max(height, *map(font.getlength, lines)) <= SIDE - 2 * _MARGIN:
             break
+    return size
+
+
+def _draw_times_sign(draw: ImageDraw.ImageDraw, x: float, y: float, size: int) -> None:
+    """Pillow's own font has no multiplication sign."""
+    arm = 0.19 * size
+    for rise in (arm, -arm):
+        draw.line((x - arm, y - rise, x + arm, y + rise), "black", max(1, round(size / 13)))
+
+
+def render(text: str) -> Image.Image:
+    """The text in black on a white square, in Pillow's own font, as large as fits."""
+    size = _largest_type(text)
+    font = ImageFont.load_default(size)
+    lines = _wrap(text, size)
     image = Image.new("RGB", (SIDE, SIDE), "white")
     draw = ImageDraw.Draw(image)
     for row, line in enumerate(lines):
-        left, middle = (SIDE - font.getlength(line)) / 2, SIDE / 2 + pitch * (row - (len(lines) - 1) / 2)
+        left = (SIDE - font.getlength(line)) / 2
+        middle = SIDE / 2 + _LINE_PITCH * size * (row - (len(lines) - 1) / 2)
         draw.text((left, middle), line, "black", font, "lm")
-        if _GAP in line:  # the font has no multiplication sign
-            x = left + font.getlength(line.partition(_GAP)[0]) + font.getlength(_GAP) / 2
-            y, arm = middle + 0.04 * size, 0.19 * size
-            for slope in (arm, -arm):
-                draw.line((x - arm, y - slope, x + arm, y + slope), "black", max(1, round(size / 13)))
+        if _GAP in line:
+            gap_centre = left + font.getlength(line.partition(_GAP)[0]) + font.getlength(_GAP) / 2
+            _draw_times_sign(draw, gap_centre, middle + 0.04 * size, size)
     return image
 
 
 def to_png(image: Image.Image) -> bytes:
-    image.save(stream := io.BytesIO(), "PNG")
+    stream = io.BytesIO()
+    image.save(stream, "PNG")
     return stream.getvalue()
 
 
@@ -102,7 +117,8 @@ class Sound:
         return resample_poly(self.samples, rate, self.rate).astype(np.float32)
 
     def to_file(self, kind: str = "WAV") -> bytes:
-        soundfile.write(stream := io.BytesIO(), self.samples, self.rate, format=kind)
+        stream = io.BytesIO()
+        soundfile.write(stream, self.samples, self.rate, format=kind)
         return stream.getvalue()
 
 
@@ -110,11 +126,14 @@ class Voice:
     name = VOICE
 
     def __init__(self, session: Any, settings: dict[str, Any]) -> None:
-        self._session, self._ids, self._rate = session, settings["phoneme_id_map"], settings["audio"]["sample_rate"]
+        self._session = session
+        self._phoneme_ids = settings["phoneme_id_map"]
+        self._rate = settings["audio"]["sample_rate"]
 
     def speak(self, problem: Problem) -> Sound:
         phonemes = " ".join(PHONEMES[word] for word in re.findall("[a-z]+", problem.words.lower()))
-        ids = [number for sign in "_".join(f"^{phonemes}?$") for number in self._ids[sign]]
+        signs = "_".join(f"^{phonemes}?$")  # Piper's marks for the start, the end and the padding between signs
+        ids = [number for sign in signs for number in self._phoneme_ids[sign]]
         inputs = {
             "input": np.array([ids], np.int64),
             "input_lengths": np.array([len(ids)], np.int64),
@@ -143,7 +162,7 @@ Stimulus = str | Image.Image | Sound
 
 
 def stimulus(problem: Problem, modality: Modality, voice: Voice | None = None) -> Stimulus:
-    """Speech needs the voice."""
+    """The problem as a model is given it in this modality. Speech needs the voice."""
     if medium(modality) == "audio":
         assert voice
         return voice.speak(problem)
@@ -162,32 +181,40 @@ def _cell(shown: Stimulus) -> Any:
 
 
 def _schema(recipe: ProductSet, modalities: Sequence[Modality]) -> pa.Schema:
+    """The columns, with what `datasets` needs to know pictures and speech for what they are."""
     fields = dict.fromkeys(_NUMBERS, pa.int64()) | {"template": pa.string()}
-    fields |= {_column(one): pa.string() if medium(one) == "text" else _MEDIA for one in modalities}
-    features = {_column(one): _FEATURES[medium(one)] for one in modalities if medium(one) != "text"}
+    features = {}
+    for modality in modalities:
+        if medium(modality) == "text":
+            fields[_column(modality)] = pa.string()
+        else:
+            fields[_column(modality)] = _MEDIA
+            features[_column(modality)] = _FEATURES[medium(modality)]
     about = {"format": "numlens-product-set", "version": VERSION, **vars(recipe)}
-    return pa.schema(
-        fields, {"huggingface": json.dumps({"info": {"features": features}}), "numlens": json.dumps(about)}
-    )
+    metadata = {"huggingface": json.dumps({"info": {"features": features}}), "numlens": json.dumps(about)}
+    return pa.schema(fields, metadata)
 
 
 def dataset_bytes(
     recipe: ProductSet, modalities: Sequence[Modality] = MODALITIES, progress: Progress = silent
 ) -> bytes:
-    """One row a problem, with a column for each modality."""
-    if recipe.n > MAX_RENDERED and any(medium(one) != "text" for one in modalities):
+    """A Parquet file with a row for each problem and a column for each modality."""
+    if recipe.n > MAX_RENDERED and any(medium(modality) != "text" for modality in modalities):
         raise InputError(f"A data set with pictures or speech has at most {MAX_RENDERED:,} problems. Ask for fewer.")
-    problems, schema = recipe.problems(), _schema(recipe, modalities)
+    problems = recipe.problems()
+    schema = _schema(recipe, modalities)
     voice = load_voice(progress) if "audio" in modalities else None
 
     def row(problem: Problem) -> dict[str, Any]:
         facts = {name: getattr(problem, name) for name in (*_NUMBERS, "template")}
-        return facts | {_column(one): _cell(stimulus(problem, one, voice)) for one in modalities}
+        return facts | {_column(modality): _cell(stimulus(problem, modality, voice)) for modality in modalities}
 
-    with pq.ParquetWriter(stream := pa.BufferOutputStream(), schema) as writer:
-        for start in range(0, recipe.n, _GROUP):
+    stream = pa.BufferOutputStream()
+    with pq.ParquetWriter(stream, schema) as writer:
+        for start in range(0, recipe.n, _ROW_GROUP):
             progress("Making the data set", start, recipe.n)
-            writer.write_table(pa.Table.from_pylist([row(one) for one in problems[start : start + _GROUP]], schema))
+            rows = [row(problem) for problem in problems[start : start + _ROW_GROUP]]
+            writer.write_table(pa.Table.from_pylist(rows, schema))
     progress("Making the data set", recipe.n, recipe.n)
     return bytes(stream.getvalue().to_pybytes())
 
@@ -200,6 +227,7 @@ def export_products(
     again: bool = False,
 ) -> Path:
     """Write the data set into a folder, and give its file. One that is there is replaced only with `again`."""
-    home.made((path := files.require_new(Path(folder) / FILE, again)).parent)
+    path = files.require_new(Path(folder) / FILE, again)
+    home.made(path.parent)
     files.write(path, dataset_bytes(recipe or ProductSet(), modalities, progress))
     return path

@@ -22,11 +22,14 @@ from numlens.errors import InputError
 from numlens.prose import counted, listed
 
 FILE = "multiplication.json"
-RECORDED = "recorded"  # that study's name
+RECORDED = "recorded"  # the name of the study in that file
 #: What accuracy is fitted to: each is a property of `Problem`.
 COUNTS = {"load": "load C", "multiplications": "digit multiplications", "carries": "carries"}
 
-_STEPS = 30
+#: A problem's operands, the reply with its product, and the reply with its operands.
+Replies = tuple[int, int, str, str]
+
+_NEWTON_STEPS = 30
 #: A ridge on the standardised coefficients, which keeps them finite where one count parts right from wrong.
 _RIDGE = 1e-3
 
@@ -44,50 +47,68 @@ class LoadFit:
     pseudo_r2: Estimate | None = None
 
     def curve(self, counts: np.ndarray) -> np.ndarray | None:
-        return expit(self.intercept.value + self.slope.value * counts) if self.intercept and self.slope else None
+        """The fitted accuracy at these counts, if there is a fit."""
+        if self.intercept is None or self.slope is None:
+            return None
+        return expit(self.intercept.value + self.slope.value * counts)
 
 
-def _newton(design: np.ndarray, hits: np.ndarray, tries: np.ndarray) -> np.ndarray:
-    """(resamples, 2) coefficients, from each resample's hits and tries at each row of the design."""
+def _logistic_regression(design: np.ndarray, hits: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """(resamples, 2) coefficients by Newton's method. Hits and trials are (resamples, rows of the design)."""
     weights = np.zeros((len(hits), 2))
-    for _ in range(_STEPS):
+    for _ in range(_NEWTON_STEPS):
         chance = expit(weights @ design.T)
-        gradient = (hits - tries * chance) @ design - _RIDGE * weights
-        curvature = np.einsum("rc,ci,cj->rij", tries * chance * (1 - chance), design, design) + _RIDGE * np.eye(2)
+        gradient = (hits - trials * chance) @ design - _RIDGE * weights
+        curvature = np.einsum("rc,ci,cj->rij", trials * chance * (1 - chance), design, design) + _RIDGE * np.eye(2)
         weights += np.linalg.solve(curvature, gradient[..., None])[..., 0]
     return weights
 
 
-def _deviance(logits: np.ndarray, hits: np.ndarray, tries: np.ndarray) -> np.ndarray:
-    return (tries * np.logaddexp(0, logits) - hits * logits).sum(1)
+def _deviance(logits: np.ndarray, hits: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    return (trials * np.logaddexp(0, logits) - hits * logits).sum(axis=1)
+
+
+def _goodness_of_fit(logits: np.ndarray, hits: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each resample, the R² of the accuracy at each count, and McFadden's R² of single answers."""
+    overall = hits.sum(axis=1, keepdims=True) / trials.sum(axis=1, keepdims=True)
+    accuracy = hits / np.maximum(trials, 1)
+    residual = (trials * (accuracy - expit(logits)) ** 2).sum(axis=1)
+    total = (trials * (accuracy - overall) ** 2).sum(axis=1)
+    null_logits = np.log(overall / (1 - overall))
+    return 1 - residual / total, 1 - _deviance(logits, hits, trials) / _deviance(null_logits, hits, trials)
 
 
 def fit(counts: np.ndarray, right: np.ndarray) -> LoadFit:
-    """By maximum likelihood, with intervals from resampling the items."""
-    levels, level = np.unique(np.asarray(counts, float), return_inverse=True)
-    right, n = np.asarray(right, bool), len(level)
+    """Fit the accuracy to a count by maximum likelihood, with intervals from resampling the problems."""
+    right = np.asarray(right, bool)
+    n = len(right)
+    levels, level_of_problem = np.unique(np.asarray(counts, float), return_inverse=True)
     if len(levels) < 2 or right.all() or not right.any():
         return LoadFit()
-    drawn, at = resamples(n), np.eye(len(levels))[level]
-    tries, hits = drawn @ at, drawn @ (at * right[:, None])
-    centre, spread = np.mean(counts), np.std(counts)
+    is_at_level = np.eye(len(levels))[level_of_problem]  # (problems, levels)
+    draws = resamples(n)
+    trials = draws @ is_at_level  # (resamples, levels)
+    hits = draws @ (is_at_level * right[:, None])
+
+    centre = np.mean(counts)
+    spread = np.std(counts)
     design = np.column_stack([np.ones(len(levels)), (levels - centre) / spread])
-    weights = _newton(design, hits, tries)
-    logits, overall = weights @ design.T, hits.sum(1, keepdims=True) / n
-    weights[(overall[:, 0] % 1 == 0) | ((tries > 0).sum(1) < 2)] = np.nan
+    weights = _logistic_regression(design, hits, trials)
+    logits = weights @ design.T
+    answers_alike = np.isin(hits.sum(axis=1), (0, n))
+    counts_alike = (trials > 0).sum(axis=1) < 2
+    weights[answers_alike | counts_alike] = np.nan  # such a resample has no fit
     slope = weights[:, 1] / spread
     intercept = weights[:, 0] - slope * centre
     with np.errstate(divide="ignore", invalid="ignore"):
-        accuracy = hits / np.maximum(tries, 1)
-        r2 = 1 - (tries * (accuracy - expit(logits)) ** 2).sum(1) / (tries * (accuracy - overall) ** 2).sum(1)
-        pseudo = 1 - _deviance(logits, hits, tries) / _deviance(np.log(overall / (1 - overall)), hits, tries)
+        r2, pseudo_r2 = _goodness_of_fit(logits, hits, trials)
         half = np.where(slope < 0, -intercept / slope, np.nan)
     return LoadFit(
-        bootstrapped(intercept, n),
-        bootstrapped(slope, n),
-        bootstrapped(half, n) if levels[0] <= half[0] <= levels[-1] else None,
-        bootstrapped(r2, n),
-        bootstrapped(pseudo, n),
+        intercept=bootstrapped(intercept, n),
+        slope=bootstrapped(slope, n),
+        half=bootstrapped(half, n) if levels[0] <= half[0] <= levels[-1] else None,
+        r2=bootstrapped(r2, n),
+        pseudo_r2=bootstrapped(pseudo_r2, n),
     )
 
 
@@ -96,8 +117,7 @@ class ModalityRun:
     """One model's replies in one modality."""
 
     source: Respondent
-    #: Each problem's operands, the reply with its product, and the reply with its operands.
-    replies: list[tuple[int, int, str, str]]
+    replies: list[Replies]
 
     @cached_property
     def products(self) -> list[Product]:
@@ -134,32 +154,43 @@ class ModalityRun:
 
     @property
     def copies(self) -> int:
-        """Wrong answers that only repeat an operand."""
-        return sum(p.outcome != "right" and p.answer in r[:2] for p, r in zip(self.products, self.replies, strict=True))
+        """How many wrong answers only repeat an operand."""
+        operands = [(a, b) for a, b, _, _ in self.replies]
+        return sum(
+            product.outcome != "right" and product.answer in pair
+            for product, pair in zip(self.products, operands, strict=True)
+        )
 
     @property
     def sentence(self) -> str:
         return self.sentence_against("load")
 
     def sentence_against(self, count: str) -> str:
-        opening = f"From {NAMES[self.source.modality]}, {self.source.who} gets {self.accuracy.value:.0%} right"
+        sentence = f"From {NAMES[self.source.modality]}, {self.source.who} gets {self.accuracy.value:.0%} right"
         half = self.fits[count].half
-        point = half and (f"a load of {half.value:.0f}" if count == "load" else f"{half.value:.1f} {COUNTS[count]}")
-        drop = f", falling through 50% at {point}" if point else ""
-        read = self.perception_when_wrong
-        return opening + drop + (f"; it had read both operands in {read.value:.0%} of its failures." if read else ".")
+        if half:
+            point = f"a load of {half.value:.0f}" if count == "load" else f"{half.value:.1f} {COUNTS[count]}"
+            sentence += f", falling through 50% at {point}"
+        if self.perception_when_wrong:
+            sentence += f"; it had read both operands in {self.perception_when_wrong.value:.0%} of its failures"
+        return f"{sentence}."
 
     def to_dict(self) -> dict[str, Any]:
-        estimates = {name: getattr(self, name) for name in ("accuracy", "perception", "perception_when_wrong")}
         return {
             **asdict(self.source),
             "label": self.source.label,
-            **{name: estimate and asdict(estimate) for name, estimate in estimates.items()},
+            "accuracy": asdict(self.accuracy),
+            "perception": asdict(self.perception),
+            "perception_when_wrong": asdict(self.perception_when_wrong) if self.perception_when_wrong else None,
             "outcomes": self.outcomes,
             "copies": self.copies,
-            "fits": {name: asdict(one) for name, one in self.fits.items()},
+            "fits": {count: asdict(load_fit) for count, load_fit in self.fits.items()},
             "rows": [product.row() for product in self.products],
         }
+
+
+def study_name(recipe: ProductSet, sources: list[Respondent]) -> str:
+    return f"n{recipe.n}-seed{recipe.seed}-digits{recipe.max_digits}-{digest(sources)[:6]}"
 
 
 def _shown(estimate: Estimate | None, digits: int = 2) -> str:
@@ -172,7 +203,7 @@ def _shown(estimate: Estimate | None, digits: int = 2) -> str:
 class ProductStudy(Result):
     """One set of problems, as each model answered it in each modality."""
 
-    shown_by = "multiplication.page:study_view"
+    shown_by = "multiplication.view:study_view"
 
     recipe: ProductSet
     runs: list[ModalityRun]
@@ -183,8 +214,7 @@ class ProductStudy(Result):
 
     @property
     def name(self) -> str:
-        sources = digest([run.source for run in self.runs])[:6]
-        return f"n{self.recipe.n}-seed{self.recipe.seed}-digits{self.recipe.max_digits}-{sources}"
+        return study_name(self.recipe, [run.source for run in self.runs])
 
     @property
     def sentence(self) -> str:
@@ -220,23 +250,24 @@ class ProductStudy(Result):
                 "modality": NAMES[run.source.modality],
                 "model": run.source.who,
                 "against": COUNTS[name],
-                "50% point": _shown(one.half, 1),
-                "slope": _shown(one.slope, 3),
-                "R²": _shown(one.r2),
-                "McFadden's R²": _shown(one.pseudo_r2),
+                "50% point": _shown(load_fit.half, 1),
+                "slope": _shown(load_fit.slope, 3),
+                "R²": _shown(load_fit.r2),
+                "McFadden's R²": _shown(load_fit.pseudo_r2),
             }
             for run in self.runs
-            for name, one in run.fits.items()
+            for name, load_fit in run.fits.items()
         ]
 
     def gaps(self) -> list[tuple[Respondent, Estimate]]:
-        """Accuracy less that of the same model on numerals, paired by problem."""
-        numerals = {run.source.model: run for run in self.runs if run.source.modality == "text"}
-        return [
-            (run.source, paired_difference(run.right, base.right))
-            for run in self.runs
-            if (base := numerals.get(run.source.model)) and base is not run
-        ]
+        """Each run's accuracy less that of the same model on numerals, paired by problem."""
+        on_numerals = {run.source.model: run for run in self.runs if run.source.modality == "text"}
+        gaps = []
+        for run in self.runs:
+            baseline = on_numerals.get(run.source.model)
+            if baseline and baseline is not run:
+                gaps.append((run.source, paired_difference(run.right, baseline.right)))
+        return gaps
 
     def gap_rows(self) -> list[dict[str, Any]]:
         return [
@@ -262,26 +293,33 @@ class ProductStudy(Result):
         }
 
     def save(self, path: Path | None = None) -> Path:
-        """By default among the saved studies, which the page lists."""
-        with keeping_earlier(path) if path else PRODUCT_STUDIES.saving(self.name) as place:
-            files.write(place, files.to_json("multiplication", self))
-        return path or PRODUCT_STUDIES.path(self.name)
+        """Write the study to a file or, by default, among the saved studies, which the page lists."""
+        if path is None:
+            PRODUCT_STUDIES.put(self.name, self)
+            return PRODUCT_STUDIES.path(self.name)
+        with keeping_earlier(path) as place:
+            _write(self, place)
+        return path
 
 
 def _entry(study: ProductStudy) -> Entry:
     modalities = listed(list(dict.fromkeys(NAMES[run.source.modality] for run in study.runs)))
-    models = ", ".join(dict.fromkeys(short(run.source.model.name) for run in study.runs))
-    return Entry(f"Products as {modalities}", models, size=str(study.recipe))
+    models = tuple(dict.fromkeys(run.source.model for run in study.runs))
+    names = ", ".join(dict.fromkeys(short(model.name) for model in models))
+    entry = Entry(f"Products as {modalities}", names, size=str(study.recipe), identities=models)
+    return entry.opened_on("Multiplication", "products", view="many products")
 
 
 _read = partial(files.load_json, kind="multiplication", shape=ProductStudy)
-PRODUCT_STUDIES = Store("product study", "multiplication", "{}.json", _read, _entry, prefix="n")
+_write = files.json_writer("multiplication")
+PRODUCT_STUDIES = Store("product study", "multiplication", "{}.json", _read, _entry, prefix="n", write=_write)
 
 
 def list_product_studies() -> list[Saved[ProductStudy]]:
-    """The recorded one, then the user's."""
+    """The recorded study, then the user's."""
     path = home.RECORDED / FILE
-    return [Saved(PRODUCT_STUDIES, RECORDED, path, True, _entry(PRODUCT_STUDIES.open(path))), *PRODUCT_STUDIES.list()]
+    recorded = Saved(PRODUCT_STUDIES, RECORDED, path, recorded=True, entry=_entry(PRODUCT_STUDIES.open(path)))
+    return [recorded, *PRODUCT_STUDIES.list()]
 
 
 def load_product_study(name: str | Path = RECORDED) -> ProductStudy:

@@ -15,7 +15,7 @@ MAX_PIXELS = 50 * 10**6
 MAX_SECONDS = 30
 IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")
 SOUND_FORMATS = ("WAV", "MP3", "FLAC", "OGG", "AIFF")
-#: What is read, and what is let in to be told how to convert it.
+#: HEIC, M4A and WebM cannot be read. They are let in so that a message can say how to convert them.
 IMAGE_ENDINGS = ("png", "jpg", "jpeg", "jfif", "webp", "gif", "bmp", "tif", "tiff", "heic")
 SOUND_ENDINGS = ("wav", "mp3", "flac", "ogg", "oga", "opus", "aif", "aiff", "m4a", "webm")
 
@@ -29,21 +29,38 @@ def _eight_bits(image: Image.Image) -> Image.Image:
     if image.mode[0] not in "IF":
         return image
     levels = np.ma.masked_invalid(np.asarray(image, np.float32))
-    return Image.fromarray(((levels - levels.min()) / np.ma.ptp(levels) * 255).round().filled(0).astype(np.uint8))
+    stretched = (levels - levels.min()) / np.ma.ptp(levels) * 255
+    return Image.fromarray(stretched.round().filled(0).astype(np.uint8))
+
+
+def _ground_colour(image: Image.Image) -> str:
+    """A ground that hides nothing: white for dark ink, black for light ink, and grey where there is much of both."""
+    ink = image.getchannel("A").point(lambda alpha: 255 if alpha > 32 else 0)
+    pixels_by_lightness = image.convert("L").histogram(ink)
+    inked = sum(pixels_by_lightness)
+    if inked > 0.9 * image.width * image.height:  # a sheet with clear corners, and not mere ink
+        return "white"
+    light_share = sum(pixels_by_lightness[128:]) / max(1, inked)
+    if light_share < 0.02:
+        return "white"
+    return "black" if light_share > 0.98 else "grey"
 
 
 def _opaque(image: Image.Image) -> Image.Image:
-    """On a ground that hides nothing: white for dark ink, black for light ink, and grey where there is much of both."""
-    drawn = image.convert("RGBA")
-    counts = drawn.convert("L").histogram(drawn.getchannel("A").point(lambda alpha: 255 * (alpha > 32)))
-    light = sum(counts[128:]) / max(1, sum(counts))
-    covered = sum(counts) > 0.9 * drawn.width * drawn.height  # a sheet with clear corners, and no mere ink
-    ground = "white" if covered or light < 0.02 else "black" if light > 0.98 else "grey"
-    return Image.alpha_composite(Image.new("RGBA", drawn.size, ground), drawn).convert("RGB")
+    image = image.convert("RGBA")
+    ground = Image.new("RGBA", image.size, _ground_colour(image))
+    return Image.alpha_composite(ground, image).convert("RGB")
+
+
+def _padded_to_square(image: Image.Image) -> Image.Image:
+    side = max(image.size)
+    square = Image.new("RGB", (side, side), image.getpixel((0, 0)))
+    square.paste(image, ((side - image.width) // 2, (side - image.height) // 2))
+    return square
 
 
 def read_image(data: bytes, name: str) -> Image.Image:
-    """Upright, opaque and padded to a square, since some models would stretch it into one."""
+    """The picture upright, opaque and padded to a square, since some models would stretch it into one."""
     too_large = InputError(f"{name} has more than {MAX_PIXELS // 10**6} million pixels. Crop it or scale it down.")
     try:
         with Image.open(io.BytesIO(data), formats=IMAGE_FORMATS) as opened:
@@ -59,21 +76,21 @@ def read_image(data: bytes, name: str) -> Image.Image:
         raise InputError(
             f"{name} is damaged or is no image that NumLens reads. Save it with 8 bits as {kinds}."
         ) from error
-    if not (spread := np.ptp(np.asarray(image), axis=(0, 1)).max()):
+    spread = np.ptp(np.asarray(image), axis=(0, 1)).max()
+    if spread == 0:
         raise InputError(f"{name} is blank: all its pixels are alike. Save it again.")
     if spread < 64:  # such as 12 bits of colour in 16, of which Pillow keeps the top 8
         image = ImageOps.autocontrast(image, preserve_tone=True)
     image.thumbnail((_KEPT_SIDE, _KEPT_SIDE))
-    square = Image.new("RGB", (max(image.size),) * 2, image.getpixel((0, 0)))
-    square.paste(image, ((square.width - image.width) // 2, (square.height - image.height) // 2))
-    return square
+    return _padded_to_square(image)
 
 
 def read_sound(data: bytes, name: str) -> Sound:
-    """Mixed down to one channel, and brought to the voice's loudness."""
+    """The sound mixed down to one channel, and brought to the voice's loudness."""
     try:
         with soundfile.SoundFile(io.BytesIO(data)) as opened:
-            if (rate := opened.samplerate) not in _RATES:
+            rate = opened.samplerate
+            if rate not in _RATES:
                 raise InputError(f"{name} has {rate:,} samples a second. Save it with 8,000 to 192,000.")
             if opened.frames > MAX_SECONDS * rate:
                 raise InputError(f"{name} is longer than {MAX_SECONDS} seconds. Cut it down to the question.")
@@ -98,7 +115,7 @@ def read_stimulus(data: bytes, name: str) -> Image.Image | Sound:
         raise InputError(f"{name} is not named as an image or a sound. Give a file such as .png, .jpg, .wav or .mp3.")
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES // 10**6} MB. Cut it down, or save it as JPEG or MP3.")
-    return (read_image if ending in IMAGE_ENDINGS else read_sound)(data, name)
+    return read_image(data, name) if ending in IMAGE_ENDINGS else read_sound(data, name)
 
 
 def open_stimulus(path: str | Path) -> Image.Image | Sound:

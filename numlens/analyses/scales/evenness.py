@@ -16,7 +16,16 @@ import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
 from numlens.analyses.scales.catalogue import numerals
-from numlens.analyses.scales.layout import SEARCH, HELD_OUT, MIN_TOPICS, Layout, Point, columns, correlation, over_topics
+from numlens.analyses.scales.layout import (
+    HELD_OUT,
+    MIN_TOPICS,
+    SEARCH,
+    Layout,
+    Point,
+    columns,
+    correlation,
+    over_topics,
+)
 from numlens.core.export import records
 from numlens.core.intervals import Estimate, simultaneous
 
@@ -289,7 +298,9 @@ class Evenness(Layout):
     def notes(self) -> list[str]:
         notes = super().notes
         if self._least_p > 0.05:
-            notes.append(f"{len(self.levels)} levels have too few orders for any to beat shuffled ones at the 5% level.")
+            notes.append(
+                f"{len(self.levels)} levels have too few orders for any to beat shuffled ones at the 5% level."
+            )
         return notes
 
     @property

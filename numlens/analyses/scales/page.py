@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
-import pandas as pd
 from pydantic import Field
 
 import numlens
-from numlens.analyses.scales import figures, stored
+from numlens.analyses.scales import stored
 from numlens.analyses.scales.catalogue import RATINGS, SCALES, Scale
 from numlens.analyses.scales.embedding import (
     DEFAULT_EMBEDDER,
@@ -18,24 +17,19 @@ from numlens.analyses.scales.embedding import (
     find_embedder,
     load_embedder,
 )
-from numlens.analyses.scales.equivalence import Equivalence
-from numlens.analyses.scales.evenness import Distortion, Evenness
 from numlens.analyses.scales.hosted import HostedEmbedder
-from numlens.analyses.scales.layout import MIN_TOPICS, Layout, Point, columns
 from numlens.analyses.scales.measuring import Embedder, Measurement, cached_measurement
 from numlens.analyses.scales.reading import make_scale
 from numlens.analyses.scales.study import ByLayer, Ranking, ScaleOverview, analyse, analyse_each
 from numlens.core.home import public
-from numlens.core.intervals import Estimate
 from numlens.engine import hub
 from numlens.engine.identity import hub_name
 from numlens.errors import InputError, ModelError
-from numlens.progress import Progress
 from numlens.prose import counted
 from numlens.views.links import Link
 from numlens.views.options import ModelOptions
 from numlens.views.presenter import MODEL, Code, Models, Presenter, call, hardware, load_call
-from numlens.views.view import Chart, Finding, Note, Origin, Part, Reading, Readings, Table, View
+from numlens.views.view import Note, View
 
 VIEWS = ("one model", "ranking", "all scales", "by layer")
 OWN = "your own"
@@ -117,24 +111,6 @@ class ScalesOptions(ModelOptions):
         if not self.at_layer.isdecimal():
             return None
         return min(max(int(self.at_layer), 1), layers)
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 @dataclass(frozen=True)

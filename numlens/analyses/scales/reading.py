@@ -124,7 +124,9 @@ def _checked(items: list[str], what: str, most: int, longest: int) -> tuple[str,
         raise InputError(f"There are {len(items):,} {what}s, and the limit is {most}. Leave some out.")
     for item in items:
         if len(item) > longest:
-            raise InputError(f"The {what} “{item[:30]}…” has {len(item):,} characters. Shorten it to {longest} at most.")
+            raise InputError(
+                f"The {what} “{item[:30]}…” has {len(item):,} characters. Shorten it to {longest} at most."
+            )
     counts = Counter(item.casefold() for item in items)
     for item in items:
         if counts[item.casefold()] > 1:

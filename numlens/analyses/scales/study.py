@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from numlens.analyses.scales import stored
@@ -13,7 +12,7 @@ from numlens.analyses.scales.catalogue import Scale
 from numlens.analyses.scales.embedding import ResidualEmbedder
 from numlens.analyses.scales.equivalence import Equivalence
 from numlens.analyses.scales.evenness import Evenness
-from numlens.analyses.scales.layout import SEARCH, HELD_OUT, MIN_TOPICS, Layout, Map, aligned, columns, over_topics
+from numlens.analyses.scales.layout import HELD_OUT, MIN_TOPICS, SEARCH, Layout, Map, aligned, columns, over_topics
 from numlens.analyses.scales.measuring import Embedder, Measurement, measure
 from numlens.analyses.scales.reading import make_scale
 from numlens.core.export import records

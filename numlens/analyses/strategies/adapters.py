@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -15,25 +15,28 @@ from numlens.analyses.strategies.traces import LABELS
 from numlens.core import cache, files, scheduler
 from numlens.core.files import Arrays
 from numlens.core.keeping import keeping_earlier
+from numlens.core.limits import Limit, within
 from numlens.core.store import Entry, Store
 from numlens.engine.identity import Identity
 from numlens.errors import InputError
 from numlens.prose import counted
 
-#: The least and most of each whole-number setting.
-LIMITS = {
-    "traces": (1, 20_000),
-    "tests": (2, 2_000),
-    "runs": (2, 8),
-    "rank": (1, 256),
-    "digits": (2, 6),
-    "batch": (1, 16),
-    "seed": (0, 10**6),
-}
+MAX_RUNS = 8
+
+Traces = Annotated[int, Limit(1, 20_000, "The traces must be from {low} to {high}")]
+Tests = Annotated[int, Limit(2, 2_000, "The held-out tests must be from {low} to {high}")]
+Runs = Annotated[int, Limit(2, MAX_RUNS, "The runs must be from {low} to {high}")]
+Rank = Annotated[int, Limit(1, 256, "The rank must be from {low} to {high}")]
+Digits = Annotated[int, Limit(2, 6, "The digits must be from {low} to {high}")]
+Batch = Annotated[int, Limit(1, 16, "The batch must be from {low} to {high}")]
+Seed = Annotated[int, Limit(0, 10**6, "The seed must be from {low} to {high}")]
+#: By a plan's setting, its limited type.
+LIMITS = {"traces": Traces, "tests": Tests, "runs": Runs, "rank": Rank, "digits": Digits, "batch": Batch, "seed": Seed}
 #: Of the 3,321 products of two-digit operands without a zero, a fifth are held out.
 _TWO_DIGIT_LIMITS = {"traces": 2_000, "tests": 500}
 
-WEIGHTS, CONFIG = "adapter_model.safetensors", "adapter_config.json"
+WEIGHTS = "adapter_model.safetensors"
+CONFIG = "adapter_config.json"
 #: The update is SCALE · B·A: LoRA's alpha is twice the rank.
 SCALE = 2
 
@@ -67,12 +70,14 @@ class AdapterPlan:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, (least, most) in LIMITS.items():
-            if not least <= getattr(self, name) <= most:
-                raise InputError(f"The setting {name} must be from {least:,} to {most:,}.")
-        for name, most in _TWO_DIGIT_LIMITS.items():
-            if self.digits == 2 and getattr(self, name) > most:
-                raise InputError(f"Two-digit operands give at most {most:,} {name}. Ask for fewer, or more digits.")
+        for setting, limited_type in LIMITS.items():
+            within(limited_type, getattr(self, setting))
+        if self.digits == 2:
+            for setting, most in _TWO_DIGIT_LIMITS.items():
+                if getattr(self, setting) > most:
+                    raise InputError(
+                        f"Two-digit operands give at most {most:,} {setting}. Ask for fewer, or more digits."
+                    )
         if not 0 < self.rate <= 0.1:
             raise InputError("The learning rate must be above 0 and at most 0.1.")
 
@@ -85,7 +90,7 @@ class AdapterPlan:
 
     def training(self, kind: str, run: int) -> AdapterTraining:
         """Within a run, all kinds share their problems and initial weights. Each run draws its own."""
-        seed = self.seed * LIMITS["runs"][1] + run
+        seed = self.seed * MAX_RUNS + run
         return AdapterTraining(kind, seed, self.traces, self.digits, self.rank, self.batch, self.rate)
 
 
@@ -97,19 +102,23 @@ PRESETS = {
 
 
 def is_held_out(a: int, b: int) -> bool:
-    """A fixed fifth of all products, in either order. No adapter trains on one, whatever its seed."""
+    """Whether a product is in the fixed fifth that no adapter trains on, in either order and whatever the seed."""
     return hashlib.sha256(f"{min(a, b)} {max(a, b)}".encode()).digest()[0] % 5 == 0
 
 
 def problems(n: int, digits: int, seed: int, *, held_out: bool) -> list[Operands]:
     """Distinct products. Operands have no zero digit, so that each strategy has all its steps to do."""
-    random = np.random.default_rng([seed, held_out])
-    found: dict[frozenset[int], Operands] = {}
-    while len(found) < n:
-        a, b = (int("".join(map(str, random.integers(1, 10, length)))) for length in random.integers(2, digits + 1, 2))
+    rng = np.random.default_rng([seed, held_out])
+
+    def draw_operand(length: int) -> int:
+        return int("".join(map(str, rng.integers(1, 10, length))))
+
+    in_either_order: dict[frozenset[int], Operands] = {}
+    while len(in_either_order) < n:
+        a, b = map(draw_operand, rng.integers(2, digits + 1, size=2))
         if is_held_out(a, b) == held_out:
-            found.setdefault(frozenset((a, b)), (a, b))
-    return list(found.values())
+            in_either_order.setdefault(frozenset((a, b)), (a, b))
+    return list(in_either_order.values())
 
 
 @dataclass(frozen=True)
@@ -171,27 +180,31 @@ def _header(path: Path) -> AdapterHeader:
 
 def _entry(about: AdapterHeader) -> Entry:
     training = about.training
+    title = f"Adapter: {LABELS.get(training.kind, training.kind)}"
     size = f"rank {training.rank}, {counted(training.traces, 'trace')} of seed {training.seed}"
-    return Entry(f"Adapter: {LABELS.get(training.kind, training.kind)}", about.model.name, size=size)
+    return Entry(title, about.model.name, size=size, identities=(about.model,))
 
 
-#: It holds on to headers alone, since weights take tens of megabytes. `Adapter.load` reads those.
+#: This store reads headers alone, since weights take tens of megabytes. `Adapter.load` reads those.
 ADAPTERS = Store("adapter", "adapters", f"{{}}/{WEIGHTS}", _header, _entry)
 
 
 def update_cosines(adapters: Sequence[Arrays]) -> np.ndarray:
     """(adapters, adapters): the cosines between their weight updates B·A, over all layers together.
 
-    No B·A is formed: ⟨B₁A₁, B₂A₂⟩ is the sum of the entries of (B₁ᵀB₂) ∘ (A₁A₂ᵀ).
-    A and B alone would not do: an update is the same for BM and M⁻¹A. The adapters have one rank.
+    Comparing A and B themselves would not do, since an update is the same for BM and M⁻¹A. Yet no B·A is formed:
+    ⟨B₁A₁, B₂A₂⟩ is the sum of the entries of (B₁ᵀB₂) ∘ (A₁A₂ᵀ). The adapters must have one rank.
     """
     count = len(adapters)
-    products = np.zeros((count, count))
-    for name in (name for name in adapters[0] if ".lora_A." in name):
+    inner_products = np.zeros((count, count))
+    for name in adapters[0]:
+        if ".lora_A." not in name:
+            continue
         scheduler.give_way()
-        downs = np.vstack([weights[name] for weights in adapters])
+        downs = np.vstack([weights[name] for weights in adapters])  # (adapters × rank, inputs)
         ups = np.hstack([weights[name.replace(".lora_A.", ".lora_B.")] for weights in adapters])
-        blocks = ((ups.T @ ups) * (downs @ downs.T)).reshape(count, len(downs) // count, count, -1)
-        products += blocks.sum((1, 3), dtype=np.float64)
-    norms = np.sqrt(products.diagonal())
-    return products / np.outer(norms, norms)
+        rank = len(downs) // count
+        blocks = ((ups.T @ ups) * (downs @ downs.T)).reshape(count, rank, count, rank)
+        inner_products += blocks.sum(axis=(1, 3), dtype=np.float64)
+    norms = np.sqrt(inner_products.diagonal())
+    return inner_products / np.outer(norms, norms)

@@ -44,41 +44,53 @@ def _require(holds: object, fault: str) -> None:
 
 
 def _equation(lines: Iterator[str]) -> _Equation:
+    """The next line, which must be a true equation."""
     line = next(lines, None)
     if line is None:
         raise _Fault("The trace ends before the product.")
     _require(re.fullmatch(f"{_SIDE}={_SIDE}", line), f"{line!r} is no equation.")
-    found = _Equation(line, *map(_terms, line.split("=")))
-    _require(_value(found.left) == found.value, f"{line} is false.")
-    return found
+    left, right = line.split("=")
+    equation = _Equation(line, _terms(left), _terms(right))
+    _require(_value(equation.left) == equation.value, f"{line} is false.")
+    return equation
 
 
-def _step(lines: Iterator[str], left: Terms) -> int:
-    """The next line must work out this expression, to one number."""
-    found = _equation(lines)
-    _require(found.left == left and found.right == [[found.value]], f"{found.line} is not the next step.")
-    return found.value
+def _step(lines: Iterator[str], expression: Terms) -> int:
+    """The next line must work this expression out to one number, which is returned."""
+    equation = _equation(lines)
+    is_next = equation.left == expression and equation.right == [[equation.value]]
+    _require(is_next, f"{equation.line} is not the next step.")
+    return equation.value
 
 
 def _columnar(lines: Iterator[str], a: int, b: int) -> int:
     rows = []
-    for shift, lower in enumerate(str(b)[::-1]):
-        carry, written = 0, ""
-        for upper in str(a)[::-1]:
-            carry, digit = divmod(_step(lines, [[int(upper), int(lower)], *[[carry]] * bool(carry)]), 10)
+    for shift, lower in enumerate(reversed(str(b))):
+        carry = 0
+        written = ""
+        for upper in reversed(str(a)):
+            expression = [[int(upper), int(lower)]]
+            if carry:
+                expression.append([carry])
+            carry, digit = divmod(_step(lines, expression), 10)
             written = f"{digit}{written}"
-        rows.append(int(f"{carry}{written}{'0' * shift}"))
-        _require(next(lines, None) == f"row{rows[-1]}", f"The row {rows[-1]} is not written down.")
+        row = int(f"{carry}{written}") * 10**shift
+        _require(next(lines, None) == f"row{row}", f"The row {row} is not written down.")
+        rows.append(row)
     return _step(lines, [[row] for row in rows])
 
 
 def _distributed(lines: Iterator[str], a: int, b: int, fits: Callable[[list[int]], bool]) -> int:
+    """One operand is split into parts that `fits` accepts, each part is multiplied, and the products are added."""
     split = _equation(lines)
     _require(split.left in ([[a]], [[b]]), f"{split.line} does not start from an operand.")
     parts = [math.prod(term) for term in split.right]
     _require(len(parts) > 1 and fits(parts), f"{split.line} does not split it as this strategy does.")
     other = b if split.value == a else a
-    products = [_step(lines, [[abs(part), other]]) * (-1 if part < 0 else 1) for part in parts]
+    products = []
+    for part in parts:
+        product = _step(lines, [[abs(part), other]])
+        products.append(-product if part < 0 else product)
     return _step(lines, [[product] for product in products])
 
 
@@ -91,10 +103,14 @@ def _decomposition(lines: Iterator[str], a: int, b: int) -> int:
 
 
 def _rounding(lines: Iterator[str], a: int, b: int) -> int:
-    def fits(parts: list[int]) -> bool:
-        return len(parts) == 2 and _is_round(parts[0]) and 2 * abs(parts[1]) <= 10 ** (len(str(sum(parts))) - 1)
+    def is_nearest_round_number(parts: list[int]) -> bool:
+        if len(parts) != 2:
+            return False
+        rounded, rest = parts
+        leading_place = 10 ** (len(str(rounded + rest)) - 1)
+        return _is_round(rounded) and 2 * abs(rest) <= leading_place
 
-    return _distributed(lines, a, b, fits)
+    return _distributed(lines, a, b, is_nearest_round_number)
 
 
 def _style(lines: Iterator[str], a: int, b: int) -> int:
@@ -110,6 +126,6 @@ def fault(kind: str, a: int, b: int, text: str) -> str | None:
     try:
         _require(_CHECKS[kind](lines, a, b) == a * b, "The steps do not reach the product.")
         _require(next(lines, None) is None, "The trace goes on after the product.")
-    except _Fault as found:
-        return str(found)
+    except _Fault as first_fault:
+        return str(first_fault)
     return None

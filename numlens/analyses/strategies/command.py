@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import numlens
 from numlens.analyses.multiplication.defaults import ADAPTER_MODEL, IMAGE_MODEL
-from numlens.analyses.multiplication.problems import Problem, read_operand
+from numlens.analyses.multiplication.problems import Problem, Seed, read_operand
 from numlens.analyses.strategies import traces
 from numlens.analyses.strategies.checking import fault
 from numlens.cli import options
@@ -18,6 +18,7 @@ from numlens.engine.identity import DEFAULT_MODEL
 from numlens.errors import InputError
 
 if TYPE_CHECKING:
+    from numlens.analyses.strategies.preferences import Probed, StrategyProbe
     from numlens.analyses.strategies.probe import Reader
 
 strategies = typer.Typer(help="Probe and train multiplication strategies.", no_args_is_help=True)
@@ -42,8 +43,8 @@ def probe(
     a: Annotated[str | None, Argument(help="With B, probe this one product.")] = None,
     b: Annotated[str | None, Argument(help="A whole number.")] = None,
     modality: Annotated[Literal["text", "image"], Option(help="How the product is shown.")] = "text",
-    n: Annotated[int, Option(help="How many products, beside the trap items.")] = traces.ITEMS,
-    seed: Annotated[int, Option(min=0, help="The same seed gives the same products.")] = 0,
+    n: Annotated[traces.ProbeItems, Option(help="How many products, beside the trap items.")] = traces.ITEMS,
+    seed: Annotated[Seed, Option(help="The same seed gives the same products.")] = 0,
     model: Annotated[str | None, Option(help=f"A language model, for text. By default {DEFAULT_MODEL}.")] = None,
     image_model: Annotated[
         str | None, Option(help=f"An image-text model, for either modality. For images, by default {IMAGE_MODEL}.")
@@ -56,12 +57,17 @@ def probe(
     if a is not None and b is None:
         raise InputError("Give two operands, as in `numlens strategies probe 47 36`, or none.")
     problem = None if a is None or b is None else Problem(read_operand(a), read_operand(b))
-    traces.ordinary_problems(n, seed)  # refuse before a model is loaded
     reader = _reader(modality, model, image_model, device, dtype)
-    with progress_bars() as progress:
-        one = problem and numlens.probe_product(reader, problem.a, problem.b, modality)
-        found = one or numlens.probe_strategies(reader, modality, n, seed, progress)
-    return print_json(found.to_dict()) if json else print_view(found.view())
+    result: Probed | StrategyProbe
+    if problem:
+        result = numlens.probe_product(reader, problem.a, problem.b, modality)
+    else:
+        with progress_bars() as progress:
+            result = numlens.probe_strategies(reader, modality, n, seed, progress)
+    if json:
+        print_json(result.to_dict())
+    else:
+        print_view(result.view())
 
 
 @strategies.command()
@@ -88,17 +94,22 @@ def train(
     with progress_bars() as progress:
         study = numlens.study_adapters(loaded, plan, progress)
     note("`numlens strategies saved` lists the adapters.")
-    return print_json(study.to_dict()) if json else print_view(study.view(), "adapter-replies")
+    if json:
+        print_json(study.to_dict())
+    else:
+        print_view(study.view(), "adapter-replies")
 
 
 @strategies.command()
 def trace(a: Operand, b: Operand, json: options.Json = False) -> None:
     """Print a product's training trace in each strategy, with the checker's verdict. Needs no model."""
-    x, y = read_operand(a), read_operand(b)
-    texts = {kind: traces.trace(kind, x, y) for kind in traces.KINDS}
-    found = {kind: {"trace": text, "fault": fault(kind, x, y, text)} for kind, text in texts.items()}
-    said = (f"{one['trace']}\n({kind}: {one['fault'] or 'every step checks'})" for kind, one in found.items())
-    return print_json(found) if json else print(*said, sep="\n\n")
+    operands = (read_operand(a), read_operand(b))
+    texts = {kind: traces.trace(kind, *operands) for kind in traces.KINDS}
+    faults = {kind: fault(kind, *operands, text) for kind, text in texts.items()}
+    if json:
+        print_json({kind: {"trace": texts[kind], "fault": faults[kind]} for kind in texts})
+    else:
+        print("\n\n".join(f"{texts[kind]}\n({kind}: {faults[kind] or 'every step checks'})" for kind in texts))
 
 
 @strategies.command()
@@ -106,10 +117,11 @@ def saved(json: options.Json = False) -> None:
     """List the adapters trained on this machine. PEFT loads each folder."""
     from numlens.analyses.strategies.adapters import ADAPTERS
 
-    rows = [
-        {"name": one.name, "model": one.entry.model, **asdict(one.load().training), "folder": str(one.path.parent)}
-        for one in ADAPTERS.list()
-    ]
+    rows = []
+    for adapter in ADAPTERS.list():
+        training = asdict(adapter.load().training)
+        folder = str(adapter.path.parent)
+        rows.append({"name": adapter.name, "model": adapter.entry.model, **training, "folder": folder})
     if json:
         print_json(rows)
     elif rows:
@@ -130,18 +142,24 @@ def ask(
     json: options.Json = False,
 ) -> None:
     """Ask for one product with a saved adapter on, and check each step of the reply."""
-    x, y, opened = read_operand(a), read_operand(b), numlens.Adapter.load(adapter)
-    found = numlens.ask_adapter(options.open_model(model or opened.about.model.name, device, dtype), opened, x, y)
-    return print_json(found.to_dict()) if json else print(found.reply.text, found.sentence, sep="\n\n")
+    operands = (read_operand(a), read_operand(b))
+    opened = numlens.Adapter.load(adapter)
+    base_model = options.open_model(model or opened.about.model.name, device, dtype)
+    worked = numlens.ask_adapter(base_model, opened, *operands)
+    if json:
+        print_json(worked.to_dict())
+    else:
+        print(worked.reply.text, worked.sentence, sep="\n\n")
 
 
 @strategies.command()
 def recorded(json: options.Json = False) -> None:
     """Print the recorded probes and adapter study. Needs no model."""
-    probes, study = numlens.recorded_probes(), numlens.recorded_adapter_study()
+    probes = numlens.recorded_probes()
+    study = numlens.recorded_adapter_study()
     note("Recorded results. `numlens record --model smollm2 --only strategies --dtype float32` makes them again.")
     if json:
-        print_json({"probes": [one.to_dict() for one in probes], "adapters": study.to_dict()})
+        print_json({"probes": [result.to_dict() for result in probes], "adapters": study.to_dict()})
         return
-    for found in (*probes, study):
-        print_view(found.view(), "strategy-openings", "adapter-replies")
+    for result in (*probes, study):
+        print_view(result.view(), "strategy-openings", "adapter-replies")

@@ -31,17 +31,19 @@ def _bars(kinds: Sequence[str], values: Sequence[float], **options: Any) -> go.B
     )
 
 
-def _named(drawn: go.Figure, kinds: Sequence[str]) -> go.Figure:
+def _with_kind_names(figure: go.Figure, kinds: Sequence[str]) -> go.Figure:
     names = [NAMES[kind].replace(" and ", " and<br>") for kind in kinds]
-    return drawn.update_xaxes(tickvals=list(range(len(kinds))), ticktext=names)
+    return figure.update_xaxes(tickvals=list(range(len(kinds))), ticktext=names)
 
 
-def strategy_losses(found: StrategyProbe | Probed) -> go.Figure:
+def strategy_losses(result: StrategyProbe | Probed) -> go.Figure:
     """Each strategy's Δloss, with a dot for each of its openings."""
-    if isinstance(found, StrategyProbe):
-        deltas, whiskers = found.by_wording, style.whiskers(found.delta.values())
+    if isinstance(result, StrategyProbe):
+        deltas = result.by_wording
+        whiskers = style.whiskers(result.delta.values())
     else:
-        deltas, whiskers = found.delta, None
+        deltas = result.delta
+        whiskers = None
     dots = go.Scatter(
         x=[place + shift for place in range(len(STRATEGIES)) for shift in (-0.3, -0.15, 0.15, 0.3)],
         y=deltas.flatten(),
@@ -51,15 +53,15 @@ def strategy_losses(found: StrategyProbe | Probed) -> go.Figure:
         marker={"color": "white", "size": 8, "line": {"color": "black", "width": 1.5}},
         hovertemplate="%{text}<br>%{y:+.2f}<extra></extra>",
     )
-    bars = _bars(STRATEGIES, deltas.mean(1), error_y=whiskers)
-    drawn = style.figure([bars, dots], "", "Δloss (nats a token; lower is favoured)", showlegend=True)
-    return _named(drawn, STRATEGIES)
+    bars = _bars(STRATEGIES, deltas.mean(axis=1), error_y=whiskers)
+    figure = style.figure([bars, dots], "", "Δloss (nats a token; lower is favoured)", showlegend=True)
+    return _with_kind_names(figure, STRATEGIES)
 
 
 def step_contrasts(probe: StrategyProbe) -> go.Figure:
     """How often the correct step beats a perturbed one."""
     wins = list(probe.wins.values())
-    bars = _bars(STRATEGIES, [one.value for one in wins], error_y=style.whiskers(wins))
+    bars = _bars(STRATEGIES, [share.value for share in wins], error_y=style.whiskers(wins))
     chance = go.Scatter(
         x=[-0.5, len(wins) - 0.5],
         y=[0.5, 0.5],
@@ -67,18 +69,21 @@ def step_contrasts(probe: StrategyProbe) -> go.Figure:
         name="chance",
         line={"dash": "dash", "color": style.CONTROL},
     )
-    drawn = style.figure([bars, chance], "", "share won by the correct step", yaxis_range=[0, 1.03], showlegend=True)
-    return _named(drawn, STRATEGIES)
+    figure = style.figure([bars, chance], "", "share won by the correct step", yaxis_range=[0, 1.03], showlegend=True)
+    return _with_kind_names(figure, STRATEGIES)
 
 
 def adapter_accuracy(study: AdapterStudy) -> go.Figure:
-    found = [study.accuracy(kind) for kind in NAMES]
-    bars = _bars(list(NAMES), [one.value for one in found], error_y=style.whiskers(found))
-    return _named(style.figure([bars], "", "accuracy on held-out products", yaxis_range=[0, 1.03]), list(NAMES))
+    """The accuracy on held-out products, without an adapter and with each kind."""
+    kinds = list(NAMES)
+    accuracies = [study.accuracy(kind) for kind in kinds]
+    bars = _bars(kinds, [accuracy.value for accuracy in accuracies], error_y=style.whiskers(accuracies))
+    figure = style.figure([bars], "", "accuracy on held-out products", yaxis_range=[0, 1.03])
+    return _with_kind_names(figure, kinds)
 
 
 def update_cosines(study: AdapterStudy) -> go.Figure:
-    """By run, so that adapters from one start make the blocks on the diagonal. Its own cells are left blank."""
+    """The cosines, ordered by run so that adapters from one start form blocks. The diagonal is left blank."""
     order = sorted(range(len(study.adapters)), key=lambda i: study.adapters[i].run)
     names = [study.adapters[i].label for i in order]
     cells = [[None if i == j else study.cosines[i][j] for j in order] for i in order]
@@ -100,13 +105,13 @@ def update_cosines(study: AdapterStudy) -> go.Figure:
 def adapter_losses(study: AdapterStudy) -> go.Figure:
     lines = [
         go.Scatter(
-            x=list(range(1, len(one.losses) + 1)),
-            y=one.losses,
-            name=LABELS[one.kind],
-            legendgroup=one.kind,
-            showlegend=one.run == 0,
-            line_color=_COLOURS[one.kind],
+            x=list(range(1, len(adapter.losses) + 1)),
+            y=adapter.losses,
+            name=LABELS[adapter.kind],
+            legendgroup=adapter.kind,
+            showlegend=adapter.run == 0,
+            line_color=_COLOURS[adapter.kind],
         )
-        for one in study.adapters
+        for adapter in study.adapters
     ]
     return style.figure(lines, "step (a line for each run)", "training loss (nats a token)")

@@ -25,7 +25,7 @@ PUBLISHED = "Published, on larger models: decomposition is favoured, and the cor
 class Probed(Result):
     """One product under the probe. Whatever has three entries is in the order of STRATEGIES."""
 
-    shown_by = "strategies.page:probed_view"
+    shown_by = "strategies.view:probed_view"
 
     model: Identity
     modality: str
@@ -43,8 +43,14 @@ class Probed(Result):
     @property
     def support(self) -> np.ndarray:
         """The softmax, over the three strategies, of minus their mean Δloss."""
-        weights = np.exp(self.delta.mean(1).min() - self.delta.mean(1))
+        mean_delta = self.delta.mean(axis=1)
+        weights = np.exp(mean_delta.min() - mean_delta)
         return weights / weights.sum()
+
+    @property
+    def correct_steps(self) -> int:
+        """In how many contrasts the correct step is the likelier one."""
+        return sum(margin > 0 for margin in self.margins)
 
     @property
     def favoured(self) -> str:
@@ -52,9 +58,10 @@ class Probed(Result):
 
     @property
     def sentence(self) -> str:
+        form = "an image" if self.modality == "image" else "text"
         return (
-            f"Given {self.problem} as {_as(self.modality)}, the model favours {LABELS[self.favoured]} (support "
-            f"{self.support.max():.2f}), and prefers the correct step in {sum(m > 0 for m in self.margins)} of "
+            f"Given {self.problem} as {form}, the model favours {LABELS[self.favoured]} (support "
+            f"{self.support.max():.2f}), and prefers the correct step in {self.correct_steps} of "
             f"{len(self.margins)} contrasts."
         )
 
@@ -63,7 +70,7 @@ class Probed(Result):
         return pd.DataFrame(
             {
                 "strategy": [LABELS[strategy] for strategy in STRATEGIES],
-                "Δloss": self.delta.mean(1),
+                "Δloss": self.delta.mean(axis=1),
                 "support": self.support,
                 "correct step": [f"{step.stem} {step.right}" for step in steps],
                 "perturbed to": [str(step.wrong) for step in steps],
@@ -76,14 +83,10 @@ class Probed(Result):
             **asdict(self),
             "sentence": self.sentence,
             "favoured": self.favoured,
-            "delta_loss": _by_strategy(self.delta.mean(1).tolist()),
+            "delta_loss": _by_strategy(self.delta.mean(axis=1).tolist()),
             "support": _by_strategy(self.support.tolist()),
             "contrasts": _by_strategy([asdict(step) for step in contrasts(self.problem)]),
         }
-
-
-def _as(modality: str) -> str:
-    return "an image" if modality == "image" else modality
 
 
 def _by_strategy(values: Sequence[Any]) -> dict[str, Any]:
@@ -94,7 +97,7 @@ def _by_strategy(values: Sequence[Any]) -> dict[str, Any]:
 class StrategyProbe(Result):
     """Ordinary problems and the trap items, for one model and modality. Intervals are over the ordinary ones."""
 
-    shown_by = "strategies.page:probe_view"
+    shown_by = "strategies.view:probe_view"
 
     seed: int
     items: tuple[Probed, ...]
@@ -114,76 +117,91 @@ class StrategyProbe(Result):
 
     @property
     def delta(self) -> dict[str, Estimate]:
-        return _by_strategy([intervals.mean(row) for row in np.array([one.delta.mean(1) for one in self.items]).T])
+        deltas = np.array([item.delta.mean(axis=1) for item in self.items])  # (products, strategies)
+        return _by_strategy([intervals.mean(column) for column in deltas.T])
 
     @property
     def support(self) -> dict[str, Estimate]:
-        return _by_strategy([intervals.mean(row) for row in np.array([one.support for one in self.items]).T])
+        supports = np.array([item.support for item in self.items])
+        return _by_strategy([intervals.mean(column) for column in supports.T])
+
+    @property
+    def _correct_step_won(self) -> np.ndarray:
+        return np.array([item.margins for item in self.items]) > 0  # (products, strategies)
 
     @property
     def wins(self) -> dict[str, Estimate]:
         """How often the correct step is likelier than the perturbed one. Chance is a half."""
-        return _by_strategy([intervals.proportion(row > 0) for row in np.array([one.margins for one in self.items]).T])
+        return _by_strategy([intervals.proportion(column) for column in self._correct_step_won.T])
 
     @property
     def by_wording(self) -> np.ndarray:
         """(strategies, openings): the mean Δloss of each opening."""
-        return np.mean([one.delta for one in self.items], axis=0)
+        return np.mean([item.delta for item in self.items], axis=0)
 
     @property
     def favoured(self) -> str:
-        return STRATEGIES[int(self.by_wording.mean(1).argmin())]
+        return STRATEGIES[int(self.by_wording.mean(axis=1).argmin())]
 
     @property
     def sentence(self) -> str:
-        favoured, wordings = self.favoured, self.by_wording.argmin(0)
-        wins = np.array([one.margins for one in self.items]) > 0
+        form = "images" if self.modality == "image" else "text"
+        winners = [STRATEGIES[place] for place in self.by_wording.argmin(axis=0)]  # of each set of wordings
         return (
-            f"Given {len(self.items)} products as {_as(self.modality).replace('an image', 'images')}, the model "
-            f"favours {LABELS[favoured]} (support {self.support[favoured].value:.2f}; first in "
-            f"{(wordings == STRATEGIES.index(favoured)).sum()} of {len(wordings)} wordings), and prefers the correct "
-            f"step in {wins.mean():.0%} of contrasts."
+            f"Given {len(self.items)} products as {form}, the model favours {LABELS[self.favoured]} (support "
+            f"{self.support[self.favoured].value:.2f}; first in {winners.count(self.favoured)} of {len(winners)} "
+            f"wordings), and prefers the correct step in {self._correct_step_won.mean():.0%} of contrasts."
         )
 
     def table(self) -> pd.DataFrame:
+        table = {"strategy": [LABELS[strategy] for strategy in STRATEGIES]}
         columns = {"Δloss": self.delta, "support": self.support, "correct step wins": self.wins}
-        shown = {name: [str(one) for one in column.values()] for name, column in columns.items()}
-        return pd.DataFrame({"strategy": [LABELS[strategy] for strategy in STRATEGIES], **shown})
+        for heading, estimates in columns.items():
+            table[heading] = [str(estimate) for estimate in estimates.values()]
+        return pd.DataFrame(table)
 
     def trap_table(self) -> pd.DataFrame:
         """The lift is the suited strategy's support on the item, less its mean on the ordinary problems."""
-        usual = {strategy: estimate.value for strategy, estimate in self.support.items()}
+        ordinary = self.support
         rows = []
-        for one in self.traps:
-            support, suits = _by_strategy(one.support.tolist()), str(one.suits)
+        for trap in self.traps:
+            support = _by_strategy(trap.support.tolist())
+            suited = str(trap.suits)
             rows.append(
-                {"problem": str(one.problem), "looks suited to": LABELS.get(suits, suits)}
-                | {"favoured": LABELS[one.favoured]}
-                | {LABELS[strategy]: value for strategy, value in support.items()}
-                | {"lift": support[suits] - usual[suits] if suits in usual else np.nan}
-                | {"correct steps": sum(margin > 0 for margin in one.margins)}
+                {
+                    "problem": str(trap.problem),
+                    "looks suited to": LABELS.get(suited, suited),
+                    "favoured": LABELS[trap.favoured],
+                    **{LABELS[strategy]: value for strategy, value in support.items()},
+                    "lift": support[suited] - ordinary[suited].value if suited in STRATEGIES else np.nan,
+                    "correct steps": trap.correct_steps,
+                }
             )
         return pd.DataFrame(rows)
 
     @property
     def trap_sentence(self) -> str:
-        suited = [one for one in self.traps if one.suits in STRATEGIES]
+        suited = [trap for trap in self.traps if trap.suits in STRATEGIES]
+        favoured = sum(trap.favoured == trap.suits for trap in suited)
         return (
-            f"The strategy that a trap item looks suited to is favoured on "
-            f"{sum(one.favoured == one.suits for one in suited)} of {len(suited)}, and its support moves by "
-            f"{self.trap_table()['lift'].mean():+z.3f} on average."
+            f"The strategy that a trap item looks suited to is favoured on {favoured} of {len(suited)}, and its support "
+            f"moves by {self.trap_table()['lift'].mean():+z.3f} on average."
         )
 
     def opening_table(self) -> pd.DataFrame:
-        rows = [
-            {"strategy": LABELS[strategy], "opening": opening, "Δloss": delta}
-            for strategy, deltas in _by_strategy(list(self.by_wording)).items()
-            for opening, delta in zip(OPENINGS[strategy], deltas, strict=True)
-        ]
-        return pd.DataFrame([{"strategy": "neutral", "opening": NEUTRAL, "Δloss": 0.0}, *rows])
+        rows = [{"strategy": "neutral", "opening": NEUTRAL, "Δloss": 0.0}]
+        for strategy, deltas in zip(STRATEGIES, self.by_wording, strict=True):
+            for opening, delta in zip(OPENINGS[strategy], deltas, strict=True):
+                rows.append({"strategy": LABELS[strategy], "opening": opening, "Δloss": delta})
+        return pd.DataFrame(rows)
 
     def to_dict(self) -> dict[str, Any]:
-        estimates = {"delta_loss": self.delta, "support": self.support, "correct_step_wins": self.wins}
+        def plain(estimates: dict[str, Estimate]) -> dict[str, Any]:
+            return {strategy: asdict(estimate) for strategy, estimate in estimates.items()}
+
+        items = [item.to_dict() for item in self.items]
+        for item in items:
+            del item["model"]  # it is given once, below
         return {
             "model": asdict(self.model),
             "modality": self.modality,
@@ -191,26 +209,29 @@ class StrategyProbe(Result):
             "seed": self.seed,
             "sentence": self.sentence,
             "favoured": self.favoured,
-            **{name: {key: asdict(one) for key, one in column.items()} for name, column in estimates.items()},
+            "delta_loss": plain(self.delta),
+            "support": plain(self.support),
+            "correct_step_wins": plain(self.wins),
             "openings": export.records(self.opening_table()),
             "traps": export.records(self.trap_table()),
-            "items": [{k: v for k, v in one.to_dict().items() if k != "model"} for one in self.items],
+            "items": items,
         }
 
 
 def _entry(probe: StrategyProbe) -> Entry:
-    return Entry(
-        f"Probe by {probe.modality}", probe.model.name, size=f"{len(probe.items):,} products of seed {probe.seed}"
-    )
+    size = f"{len(probe.items):,} products of seed {probe.seed}"
+    entry = Entry(f"Probe by {probe.modality}", probe.model.name, size=size, identities=(probe.model,))
+    return entry.opened_on("Multiplication", "saved_probe", view="strategy probe")
 
 
 _read = partial(files.load_json, kind="probe", shape=StrategyProbe)
-PROBES = Store("strategy probe", "strategies", "{}.json", _read, _entry, prefix="probe-")
+_write = files.json_writer("probe")
+PROBES = Store("strategy probe", "strategies", "{}.json", _read, _entry, prefix="probe-", write=_write)
 RECORDED_PROBES = ("probe-language-model", "probe-text", "probe-image")
 
 
 def recorded_probes() -> list[StrategyProbe]:
-    """The default language model on text, then the default image-text model on text and on images."""
+    """The probes that ship: a language model on text, then the default image-text model on text and on images."""
     return [PROBES.open(home.RECORDED / PROBES.folder / f"{name}.json") for name in RECORDED_PROBES]
 
 

@@ -3,23 +3,23 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from numlens.analyses.multiplication.problems import Problem, read_operand
 from numlens.analyses.multiplication.stimuli import render
 from numlens.analyses.strategies.preferences import MODALITIES, PROBES, Probed, StrategyProbe
 from numlens.analyses.strategies.traces import ITEMS, STRATEGIES, TRAPS, continuations, ordinary_problems
-from numlens.core import cache, files, jobs, scheduler
-from numlens.core.files import Arrays
+from numlens.core import cache, jobs, scheduler
 from numlens.engine import readout
 from numlens.engine.hub import Checkpoint
 from numlens.engine.model import Model
@@ -36,7 +36,8 @@ Reader: TypeAlias = "Model | MultimodalModel"
 
 _STEPS = 2 * len(STRATEGIES)  # the last of `continuations`: a right and a wrong step for each
 IMAGE_QUESTION = "Answer the question in the image."
-_SLOT, _REPLY = "<the question>", "<the reply>"
+_SLOT = "<the question>"
+_REPLY = "<the reply>"
 
 
 @dataclass(frozen=True)
@@ -52,30 +53,37 @@ class Frame:
         return self.before + Problem(a, b).text + self.after
 
 
+def _stop_tokens(folder: Path, tokenizer: Any) -> set[int]:
+    file = folder / "generation_config.json"
+    if not file.exists():
+        file = folder / "config.json"
+    return set(np.ravel(json.loads(file.read_bytes()).get("eos_token_id", tokenizer.eos_token_id)))
+
+
 @lru_cache(maxsize=8)
 def _frame(checkpoint: Checkpoint) -> Frame:
     from transformers import AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(folder := checkpoint.folder, trust_remote_code=False)
+    tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
     if not tokenizer.chat_template:
         return Frame()
-    said = [{"role": "user", "content": _SLOT}, {"role": "assistant", "content": _REPLY}]
+    question = {"role": "user", "content": _SLOT}
+    reply = {"role": "assistant", "content": _REPLY}
     # Some templates state today's date, which would change the losses from day to day.
-    fixed = {"tokenize": False, "enable_thinking": False, "strftime_now": date(2025, 1, 1).strftime}
-    before, _, after = tokenizer.apply_chat_template(said[:1], add_generation_prompt=True, **fixed).partition(_SLOT)
+    settings = {"tokenize": False, "enable_thinking": False, "strftime_now": date(2025, 1, 1).strftime}
+    prompt = tokenizer.apply_chat_template([question], add_generation_prompt=True, **settings)
+    before, _, after = prompt.partition(_SLOT)
     # A chat model stops at the token that ends its turn, and a base model only at the end of a text.
-    whole = tokenizer.apply_chat_template(said, **fixed)
-    ending = tokenizer.encode(whole.partition(_REPLY)[2], add_special_tokens=False)
-    settings = next(file for part in ("generation_", "") if (file := folder / f"{part}config.json").exists())
-    stops = np.ravel(json.loads(settings.read_bytes()).get("eos_token_id", tokenizer.eos_token_id))
-    named = re.search(
-        r"instruct|chat|-it\b", Path(checkpoint.name).name, re.IGNORECASE
-    )  # not all of them list that token
-    return Frame(before, after, bool(named or set(stops) & set(ending)))
+    whole_chat = tokenizer.apply_chat_template([question, reply], **settings)
+    end_of_turn = tokenizer.encode(whole_chat.partition(_REPLY)[2], add_special_tokens=False)
+    stops_at_turn = _stop_tokens(checkpoint.folder, tokenizer) & set(end_of_turn)
+    # Not every chat model lists that token, so its name counts too.
+    named_as_chat = re.search(r"instruct|chat|-it\b", Path(checkpoint.name).name, re.IGNORECASE)
+    return Frame(before, after, familiar=bool(stops_at_turn or named_as_chat))
 
 
 def frame_of(model: Model) -> Frame:
-    """One chat turn, wherever there is a template. Adapters learn it, so it suits any model there."""
+    """One chat turn, if the model has a template. Adapters learn the frame, so for them it suits a base model too."""
     try:
         return _frame(model.checkpoint)
     except Exception:
@@ -84,6 +92,7 @@ def frame_of(model: Model) -> Frame:
 
 
 def _misleading_template(model: "Reader") -> bool:
+    """Whether this is a base model that ships a chat template, to which it was never tuned."""
     return isinstance(model, Model) and not frame_of(model).familiar
 
 
@@ -96,7 +105,7 @@ class Forced:
 
 
 def forced(model: Model, prompt: str, continuation: str) -> Forced:
-    """Tokenized together: a token that spans the boundary counts as the continuation's."""
+    """The two are tokenized together, and a token that spans the boundary counts as the continuation's."""
     ids = model.tokenizer.encode(prompt + continuation)[0]
     if len(ids) > model.context:
         raise InputError(f"This takes {len(ids)} tokens, and {model.name} reads {model.context}. Use fewer digits.")
@@ -104,16 +113,21 @@ def forced(model: Model, prompt: str, continuation: str) -> Forced:
 
 
 def token_losses(model: Model, sequences: Sequence[Forced], prefix: Prefix | None = None) -> list[Tensor]:
-    """In nats, with gradients. As much of `prefix` is used as all the prompts begin with."""
+    """The loss of each scored token, in nats and with gradients. As much of `prefix` is used as all prompts share."""
     prefix = prefix or Prefix()
-    skip = min(min(common_length(prefix.ids, one.ids), one.start - 1) for one in sequences)
+    # The token before a continuation predicts its first token, so it is run and not taken from the prefix.
+    shared = min(min(common_length(prefix.ids, sequence.ids), sequence.start - 1) for sequence in sequences)
     tree = Tree()
-    nodes = [node for one in sequences for node in tree.add(one.ids[skip:-1])[one.start - 1 - skip :]]
-    targets = [token for one in sequences for token in one.ids[one.start :]]
-    rows = model.passes.run(prefix.cut(skip), tree).final[nodes]
-    logits = readout.logits(model.tapped, rows, [[token] for token in targets])
-    losses = torch.nn.functional.cross_entropy(logits, torch.tensor(targets, device=logits.device), reduction="none")
-    return list(losses.split([len(one.ids) - one.start for one in sequences]))
+    predicting_nodes = []
+    targets: list[int] = []
+    for sequence in sequences:
+        nodes = tree.add(sequence.ids[shared:-1])
+        predicting_nodes += nodes[sequence.start - 1 - shared :]
+        targets += sequence.ids[sequence.start :]
+    residuals = model.passes.run(prefix.cut(shared), tree).final[predicting_nodes]
+    logits = readout.logits(model.tapped, residuals, [[token] for token in targets])
+    losses = cross_entropy(logits, torch.tensor(targets, device=logits.device), reduction="none")
+    return list(losses.split([len(sequence.ids) - sequence.start for sequence in sequences]))
 
 
 def text_losses(model: Model, problem: Problem, replies: Sequence[str]) -> list[Tensor]:
@@ -128,22 +142,25 @@ def multimodal_losses(
     """The prompt and its image are run once. The replies then go on from its keys and values, as one batch."""
     from numlens.engine.multimodal import Chat
 
-    question, image = (IMAGE_QUESTION, render(problem.text)) if modality == "image" else (problem.text, None)
-    bare, *whole = (model.inputs([Chat(question, start=reply)])["input_ids"][0] for reply in ("", *replies))
-    targets = [ids[common_length(bare.tolist(), ids.tolist()) :] for ids in whole]
+    question = IMAGE_QUESTION if modality == "image" else problem.text
+    image = render(problem.text) if modality == "image" else None
+    prompt_ids = model.inputs([Chat(question)])["input_ids"][0].tolist()
+    targets = []
+    for reply in replies:
+        ids = model.inputs([Chat(question, start=reply)])["input_ids"][0]
+        targets.append(ids[common_length(prompt_ids, ids.tolist()) :])
     inputs = model.inputs([Chat(question, image)])
     with scheduler.turn(), torch.no_grad():
-        asked = model.network(**inputs, use_cache=True, logits_to_keep=1)
-        memory = asked.past_key_values
-        memory.reorder_cache(inputs["input_ids"].new_zeros(len(replies)))  # a copy for each reply
-        # Padded on the right, where no token that is scored can see it.
-        later = model.network(input_ids=pad_sequence(targets, batch_first=True), past_key_values=memory).logits
-    return [
-        torch.nn.functional.cross_entropy(
-            torch.cat([asked.logits[0, -1:], logits[: len(ids) - 1]]).float(), ids, reduction="none"
-        )
-        for logits, ids in zip(later, targets, strict=True)
-    ]
+        prompt_output = model.network(**inputs, use_cache=True, logits_to_keep=1)
+        keys_and_values = prompt_output.past_key_values
+        keys_and_values.reorder_cache(inputs["input_ids"].new_zeros(len(replies)))  # a copy for each reply
+        padded = pad_sequence(targets, batch_first=True)  # on the right, where no scored token can see the padding
+        reply_logits = model.network(input_ids=padded, past_key_values=keys_and_values).logits
+    losses = []
+    for logits, ids in zip(reply_logits, targets, strict=True):
+        predictions = torch.cat([prompt_output.logits[0, -1:], logits[: len(ids) - 1]])
+        losses.append(cross_entropy(predictions.float(), ids, reduction="none"))
+    return losses
 
 
 def _require(model: Reader, modality: str) -> None:
@@ -155,56 +172,58 @@ def _require(model: Reader, modality: str) -> None:
 
 def _scores(model: Reader, problem: Problem, modality: str) -> list[float]:
     """The mean loss of each opening, then the summed loss of each step."""
+    replies = continuations(problem)
 
     def compute() -> list[float]:
         if isinstance(model, Model):
             losses = text_losses(model, problem, replies)
         else:
             losses = multimodal_losses(model, problem, modality, replies)
-        found = [*(one.mean() for one in losses[:-_STEPS]), *(one.sum() for one in losses[-_STEPS:])]
-        if not all(value.isfinite() for value in found):
+        scores = [opening.mean() for opening in losses[:-_STEPS]] + [step.sum() for step in losses[-_STEPS:]]
+        if not all(score.isfinite() for score in scores):
             raise ModelError(f"{model.name} gives losses that are not finite in {model.identity.dtype}. Use float32.")
-        return [round(value.item(), 5) for value in found]
+        return [round(score.item(), 5) for score in scores]
 
-    replies, frame = continuations(problem), frame_of(model) if isinstance(model, Model) else None
+    frame = frame_of(model) if isinstance(model, Model) else None
     key = cache.key("strategy probe", model.identity, type(model).__name__, modality, problem, replies, frame)
     return cache.remembered(key, list[float], compute)
 
 
 def _probed(model: Reader, problem: Problem, modality: str, scores: list[float]) -> Probed:
+    neutral = scores[0]
     openings = np.reshape(scores[1:-_STEPS], (len(STRATEGIES), -1)).tolist()
     right, wrong = np.reshape(scores[-_STEPS:], (-1, 2)).T
     margins = tuple((wrong - right).round(5).tolist())
-    return Probed(model.identity, modality, problem, scores[0], tuple(map(tuple, openings)), margins)
+    return Probed(model.identity, modality, problem, neutral, tuple(map(tuple, openings)), margins, TRAPS.get(problem))
 
 
 def probe_product(model: Reader, a: int | str, b: int | str, modality: str = "text") -> Probed:
     """Score each strategy's openings, and its right and wrong step, for one product."""
     _require(model, modality)
     problem = Problem(read_operand(a), read_operand(b))
-    return replace(_probed(model, problem, modality, _scores(model, problem, modality)), suits=TRAPS.get(problem))
+    return _probed(model, problem, modality, _scores(model, problem, modality))
+
+
+def probe_name(model: Reader, modality: str, n: int, seed: int) -> str:
+    """The name under which `probe_strategies` saves its result."""
+    settings = (n, seed, "plain") if _misleading_template(model) else (n, seed)
+    return f"probe-{modality}-{cache.digest(model.identity.fingerprint, model.identity.dtype, *settings)[:12]}"
 
 
 def probe_strategies(
     model: Reader, modality: str = "text", n: int = ITEMS, seed: int = 0, progress: Progress = silent
 ) -> StrategyProbe:
-    """Probe `n` ordinary products and the trap items, and save the result. It resumes, and is not run twice."""
+    """Probe `n` ordinary products and the trap items, and save the result. Calling it again resumes or reopens it."""
     _require(model, modality)
     problems = [*ordinary_problems(n, seed), *TRAPS]
-    settings = (n, seed, "plain") if _misleading_template(model) else (n, seed)
-    name = f"probe-{modality}-{cache.digest(model.identity.fingerprint, model.identity.dtype, *settings)[:12]}"
-    if not model.identity.volatile and (saved := PROBES.find(name)):
-        return saved.load()
 
-    def work(items: range) -> Arrays:
-        return {"scores": np.array([_scores(model, problems[i], modality) for i in items])}
+    def score(place: int) -> list[float]:
+        return _scores(model, problems[place], modality)
 
-    with jobs.job("probe", model.identity, modality, *settings, progress=progress, saves=True) as job:
-        scores = job.gather("Scoring openings and steps", len(problems), 1, work)["scores"].tolist()
-        found = [_probed(model, problem, modality, row) for problem, row in zip(problems, scores, strict=True)]
-        probe = StrategyProbe(
-            seed, tuple(found[:n]), tuple(replace(one, suits=TRAPS[one.problem]) for one in found[n:])
-        )
-        with PROBES.saving(name) as path:
-            files.write(path, files.to_json("probe", probe))
-    return probe
+    def compute(job: jobs.Job) -> StrategyProbe:
+        scores = job.results("Scoring openings and steps", len(problems), list[float], score)
+        items = tuple(_probed(model, problem, modality, row) for problem, row in zip(problems, scores, strict=True))
+        return StrategyProbe(seed, items=items[:n], traps=items[n:])
+
+    name = probe_name(model, modality, n, seed)
+    return PROBES.get_or_run(name, None, compute, progress, again=model.identity.volatile)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from numlens.analyses.multiplication.products import read_answer
+from numlens.analyses.multiplication.reading import read_answer
 from numlens.analyses.strategies.adapters import AdapterPlan, Operands
 from numlens.analyses.strategies.checking import fault
 from numlens.analyses.strategies.traces import KINDS, LABELS, STRATEGIES, STYLE
@@ -27,12 +27,17 @@ PUBLISHED = (
     "across strategies and 0.15–0.26 between reruns."
 )
 
-RERUNS, ACROSS = "reruns of one strategy", "across strategies"
-WITH_STYLE, SHARED = "a strategy and the style control", "across strategies, from one start"
+#: The sorts of pairs of adapters whose cosines are reported.
+RERUNS = "reruns of one strategy"
+ACROSS = "across strategies"
+WITH_STYLE = "a strategy and the style control"
+SHARED = "across strategies, from one start"
 
 
 @dataclass(frozen=True)
 class Trained:
+    """What a study keeps of one of its adapters."""
+
     name: str  # of the saved adapter
     kind: str
     run: int
@@ -69,29 +74,35 @@ class Worked:
 
     @property
     def sentence(self) -> str:
-        answer, product = self.reply.answer, self.a * self.b
+        answer = self.reply.answer
+        product = self.a * self.b
+        answers = "gives no answer" if answer is None else f"answers {answer}"
         verdict = "which is right" if answer == product else f"and the product is {product}"
-        said = "gives no answer" if answer is None else f"answers {answer}"
         steps = f"The first fault: {self.fault}" if self.fault else "Every step checks."
-        return f"With the {LABELS[self.kind]} adapter the model {said}, {verdict}. {steps}"
+        return f"With the {LABELS[self.kind]} adapter the model {answers}, {verdict}. {steps}"
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "answer": self.reply.answer, "fault": self.fault, "sentence": self.sentence}
 
 
 def _group(first: Trained, second: Trained) -> str | None:
-    """Adapters of one run share their initial A and their problems, so those pairs are kept apart."""
-    styles = (first.kind, second.kind).count(STYLE)
+    """Which sort of pair two adapters are, if any that is reported.
+
+    Adapters of one run share their initial A and their problems, so those pairs are kept apart.
+    """
+    controls = (first.kind, second.kind).count(STYLE)
     if first.run == second.run:
-        return None if styles else SHARED
-    return (RERUNS if first.kind == second.kind else ACROSS, WITH_STYLE, None)[styles]
+        return SHARED if controls == 0 else None
+    if controls:
+        return WITH_STYLE if controls == 1 else None
+    return RERUNS if first.kind == second.kind else ACROSS
 
 
 @dataclass(frozen=True)
 class AdapterStudy(Result):
     """Adapters of each kind: their replies on held-out products, and the cosines of their updates."""
 
-    shown_by = "strategies.page:adapters_view"
+    shown_by = "strategies.view:adapters_view"
 
     model: Identity
     plan: AdapterPlan
@@ -101,7 +112,9 @@ class AdapterStudy(Result):
     cosines: tuple[tuple[float, ...], ...]  # between the adapters' updates
 
     def hits(self, kind: str) -> np.ndarray:
-        return np.array([one.answer == a * b for one, (a, b) in zip(self.replies[kind], self.problems, strict=True)])
+        """For each held-out problem, whether it was answered right."""
+        answered = zip(self.problems, self.replies[kind], strict=True)
+        return np.array([reply.answer == a * b for (a, b), reply in answered])
 
     def accuracy(self, kind: str) -> Estimate:
         return intervals.proportion(self.hits(kind))
@@ -112,19 +125,22 @@ class AdapterStudy(Result):
 
     def faults(self, kind: str) -> list[str | None]:
         """What the checker of the training traces finds wrong with each of an adapter's replies."""
-        return [fault(kind, a, b, one.text) for one, (a, b) in zip(self.replies[kind], self.problems, strict=True)]
+        answered = zip(self.problems, self.replies[kind], strict=True)
+        return [fault(kind, a, b, reply.text) for (a, b), reply in answered]
 
     def sound(self, kind: str) -> Estimate:
-        return intervals.proportion([found is None for found in self.faults(kind)])
+        """The share of an adapter's replies in which every step checks."""
+        return intervals.proportion([first_fault is None for first_fault in self.faults(kind)])
 
     @property
     def groups(self) -> dict[str, list[float]]:
         """The cosines of each sort of pair."""
-        found: dict[str, list[float]] = {group: [] for group in (RERUNS, ACROSS, WITH_STYLE, SHARED)}
+        cosines: dict[str, list[float]] = {group: [] for group in (RERUNS, ACROSS, WITH_STYLE, SHARED)}
         for (i, first), (j, second) in combinations(enumerate(self.adapters), 2):
-            if group := _group(first, second):
-                found[group].append(self.cosines[i][j])
-        return found
+            group = _group(first, second)
+            if group:
+                cosines[group].append(self.cosines[i][j])
+        return cosines
 
     @property
     def size(self) -> str:
@@ -137,16 +153,18 @@ class AdapterStudy(Result):
 
     @property
     def sentence(self) -> str:
-        def span(values: list[float]) -> str:
-            low, high = (f"{value:.0%}" for value in (min(values), max(values)))
-            return low if low == high else f"{low} to {high}"
-
+        accuracies = [self.hits(kind).mean() for kind in STRATEGIES]
+        lowest = f"{min(accuracies):.0%}"
+        highest = f"{max(accuracies):.0%}"
+        span = lowest if lowest == highest else f"{lowest} to {highest}"
         changes = [self.change(kind) for kind in STRATEGIES]
-        clear = {"fall": sum(one.high < 0 for one in changes), "rise": sum(one.low > 0 for one in changes)}
-        verdict = " and ".join(f"a clear {way} for {count} of 3" for way, count in clear.items() if count)
+        clear_changes = {
+            "fall": sum(change.high < 0 for change in changes),
+            "rise": sum(change.low > 0 for change in changes),
+        }
+        verdict = " and ".join(f"a clear {way} for {count} of 3" for way, count in clear_changes.items() if count)
         return (
-            f"Accuracy is {self.hits(BASE).mean():.0%} with no adapter, "
-            f"{span([self.hits(kind).mean() for kind in STRATEGIES])} with a strategy's "
+            f"Accuracy is {self.hits(BASE).mean():.0%} with no adapter, {span} with a strategy's "
             f"({verdict or 'no clear change'}), and {self.hits(STYLE).mean():.0%} with the style-only control."
         )
 
@@ -163,26 +181,34 @@ class AdapterStudy(Result):
                 "against no adapter": "" if kind == BASE else str(self.change(kind)),
                 "against style only": str(self.change(kind, STYLE)) if kind in STRATEGIES else "",
                 "every step checks": "" if kind == BASE else str(self.sound(kind)),
-                "cut off": sum(not one.finished for one in self.replies[kind]),
+                "cut off": sum(not reply.finished for reply in self.replies[kind]),
             }
             for kind in NAMES
         )
 
     def cosine_table(self) -> pd.DataFrame:
-        """Ranges, not intervals: the pairs are few, and share their adapters."""
+        """It gives ranges and no intervals, since the pairs are few and share their adapters."""
         return pd.DataFrame(
-            {"pairs": group, "n": len(found), "mean": np.mean(found), "least": min(found), "most": max(found)}
-            for group, found in self.groups.items()
+            {"pairs": group, "n": len(cosines), "mean": np.mean(cosines), "least": min(cosines), "most": max(cosines)}
+            for group, cosines in self.groups.items()
         )
 
     def reply_table(self) -> pd.DataFrame:
-        faults = {BASE: [None] * len(self.problems)} | {kind: self.faults(kind) for kind in KINDS}
-        return pd.DataFrame(
-            {"adapter": NAMES[kind], "problem": f"{a} × {b}", "product": a * b, "right": one.answer == a * b}
-            | {"reply": one.text, "first fault": found or ""}
-            for kind in NAMES
-            for (a, b), one, found in zip(self.problems, self.replies[kind], faults[kind], strict=True)
-        )
+        rows = []
+        for kind in NAMES:
+            faults = [None] * len(self.problems) if kind == BASE else self.faults(kind)
+            for (a, b), reply, first_fault in zip(self.problems, self.replies[kind], faults, strict=True):
+                rows.append(
+                    {
+                        "adapter": NAMES[kind],
+                        "problem": f"{a} × {b}",
+                        "product": a * b,
+                        "right": reply.answer == a * b,
+                        "reply": reply.text,
+                        "first fault": first_fault or "",
+                    }
+                )
+        return pd.DataFrame(rows)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -194,18 +220,20 @@ class AdapterStudy(Result):
             "change_from_style": {kind: asdict(self.change(kind, STYLE)) for kind in STRATEGIES},
             "every_step_checks": {kind: asdict(self.sound(kind)) for kind in KINDS},
             "cosine_groups": export.records(self.cosine_table()),
-            "adapters": [asdict(one) for one in self.adapters],
+            "adapters": [asdict(adapter) for adapter in self.adapters],
             "cosines": self.cosines,
             "replies": export.records(self.reply_table()),
         }
 
 
 def _entry(study: AdapterStudy) -> Entry:
-    return Entry("Strategy adapters", study.model.name, size=study.size.removesuffix("."))
+    entry = Entry("Strategy adapters", study.model.name, size=study.size.removesuffix("."), identities=(study.model,))
+    return entry.opened_on("Multiplication", "adapters", view="strategy adapters")
 
 
 _read = partial(files.load_json, kind="adapters", shape=AdapterStudy)
-ADAPTER_STUDIES = Store("adapter study", "strategies", "{}.json", _read, _entry, prefix="adapters")
+_write = files.json_writer("adapters")
+ADAPTER_STUDIES = Store("adapter study", "strategies", "{}.json", _read, _entry, prefix="adapters", write=_write)
 RECORDED_STUDY = "adapters"
 
 

@@ -4,10 +4,11 @@
 """
 
 import random
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Annotated
 
 from numlens.analyses.multiplication.problems import Problem, generate
+from numlens.core.limits import Limit, within
 from numlens.errors import InputError
 
 STRATEGIES = ("columnar", "decomposition", "rounding")
@@ -56,12 +57,14 @@ TRAPS = {
     Problem(764, 583): NO_STRATEGY,
 }
 
-ITEMS, MAX_ITEMS = 12, 2000
+ITEMS = 12  # the ordinary products of a probe, by default
+ProbeItems = Annotated[int, Limit(2, 2000, "The probe takes {low} to {high} problems")]
 
 
 def places(number: int) -> list[int]:
-    """407 is 400, 0 and 7."""
-    return [int(digit) * 10**power for power, digit in enumerate(reversed(str(number)))][::-1]
+    """The number's parts by place value: 407 is 400, 0 and 7."""
+    digits = str(number)
+    return [int(digit) * 10 ** (len(digits) - 1 - place) for place, digit in enumerate(digits)]
 
 
 def nearest_round(number: int) -> int:
@@ -81,7 +84,8 @@ def _sum(terms: list[int]) -> str:
 
 
 def _columnar(a: int, b: int) -> list[str]:
-    lines, rows = ["In columns:"], []
+    lines = ["In columns:"]
+    rows = []
     for power, lower in enumerate(map(int, reversed(str(b)))):
         carry = 0
         for upper in map(int, reversed(str(a))):
@@ -101,19 +105,23 @@ def _decomposition(a: int, b: int) -> list[str]:
 
 def _rounding(a: int, b: int) -> list[str]:
     a, b = rounder_first(a, b)
-    near = nearest_round(a)
-    gap, sign = abs(a - near), "-" if near > a else "+"
-    products = [f"{near}×{b}={near * b}", f"{gap}×{b}={gap * b}"]
-    return ["Round it:", f"{a}={near}{sign}{gap}", *products, f"{near * b}{sign}{gap * b}={a * b}"]
+    rounded = nearest_round(a)
+    gap = abs(a - rounded)
+    sign = "-" if rounded > a else "+"
+    return [
+        "Round it:",
+        f"{a}={rounded}{sign}{gap}",
+        f"{rounded}×{b}={rounded * b}",
+        f"{gap}×{b}={gap * b}",
+        f"{rounded * b}{sign}{gap * b}={a * b}",
+    ]
 
 
 def _style(a: int, b: int) -> list[str]:
     return ["Work it:", "read both numbers", "multiply with care", "write the result", f"{a}×{b}={a * b}"]
 
 
-_WRITERS: dict[str, Callable[[int, int], list[str]]] = dict(
-    zip(KINDS, (_columnar, _decomposition, _rounding, _style), strict=True)
-)
+_WRITERS = {"columnar": _columnar, "decomposition": _decomposition, "rounding": _rounding, STYLE: _style}
 
 
 def require_kind(kind: str) -> None:
@@ -142,23 +150,35 @@ class Contrast:
         return f"{self.stem} {self.right}.", f"{self.stem} {self.wrong}."
 
 
+def _trailing_zeros(number: int) -> int:
+    return len(str(number)) - len(str(number).rstrip("0"))
+
+
 def _contrast(lead: str, x: int, y: int) -> Contrast:
-    """Only the last digit before the factors' own zeros is changed, and it keeps its parity: neither gives it away."""
-    unit = 10 ** sum(len(str(factor)) - len(str(factor).rstrip("0")) for factor in (x, y)) if x * y else 1
-    rest, last = divmod(x * y // unit, 10)
-    digits = [digit for digit in range(last % 2, 10, 2) if digit != last and (digit or rest)]
-    wrong = (10 * rest + random.Random(f"{x} {y}").choice(digits)) * unit
-    return Contrast(f"{lead}: {x} × {y} =", x * y, wrong)
+    """The wrong result differs in its last digit before the factors' own zeros, and that digit keeps its parity.
+
+    So neither the zeros nor the parity gives it away.
+    """
+    product = x * y
+    place = 10 ** (_trailing_zeros(x) + _trailing_zeros(y)) if product else 1
+    leading, last = divmod(product // place, 10)
+    others = [digit for digit in range(last % 2, 10, 2) if digit != last]
+    if leading == 0:  # a zero would make the result shorter
+        others = [digit for digit in others if digit != 0]
+    wrong = (10 * leading + random.Random(f"{x} {y}").choice(others)) * place
+    return Contrast(f"{lead}: {x} × {y} =", product, wrong)
 
 
 def _last_digit(operand: int) -> int:
-    """Before any trailing zeros, whose products would be no test."""
-    return int(str(operand).rstrip("0")[-1:] or 0)
+    """The last digit before any trailing zeros, whose products would be no test."""
+    significant = str(operand).rstrip("0")
+    return int(significant[-1]) if significant else 0
 
 
 def contrasts(problem: Problem) -> list[Contrast]:
-    """In the order of STRATEGIES."""
-    a, b = problem.a, problem.b
+    """Each strategy's first step, in the order of STRATEGIES."""
+    a = problem.a
+    b = problem.b
     rounded, other = rounder_first(a, b)
     return [
         _contrast("In columns", _last_digit(a), _last_digit(b)),
@@ -174,8 +194,7 @@ def continuations(problem: Problem) -> list[str]:
 
 
 def ordinary_problems(n: int, seed: int) -> list[Problem]:
-    """The shared generator's first `n` problems with operands of two or three digits, traps apart."""
-    if not 2 <= n <= MAX_ITEMS:
-        raise InputError(f"The probe takes 2 to {MAX_ITEMS:,} problems.")
-    drawn = generate(5 * n + 100, seed, max_digits=3)
-    return [problem for problem in drawn if min(problem.a, problem.b) >= 10 and problem not in TRAPS][:n]
+    """The shared generator's first `n` problems with operands of two or three digits, without the trap items."""
+    within(ProbeItems, n)
+    candidates = generate(5 * n + 100, seed, max_digits=3)
+    return [problem for problem in candidates if min(problem.a, problem.b) >= 10 and problem not in TRAPS][:n]

@@ -1,10 +1,11 @@
 """Train LoRA adapters through PEFT, test them and compare their updates, on copies of the model that nobody shares."""
 
+import functools
 import gc
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache as once
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,7 @@ from numlens.analyses.strategies.adapters import (
 from numlens.analyses.strategies.probe import Forced, forced, frame_of, token_losses
 from numlens.analyses.strategies.results import ADAPTER_STUDIES, BASE, NAMES, AdapterStudy, Reply, Trained, Worked
 from numlens.analyses.strategies.traces import KINDS, trace
-from numlens.core import cache, files, jobs
-from numlens.core.files import Arrays
+from numlens.core import files, jobs
 from numlens.engine.fingerprints import same_weights
 from numlens.engine.generation import greedy
 from numlens.engine.model import Model
@@ -80,44 +80,52 @@ def with_adapter(model: Model, adapter: Adapter) -> Model:
 
 def checked_traces(training: AdapterTraining) -> list[tuple[int, int, str]]:
     """The operands and text of an adapter's traces. A trace that the checker rejects stops the work."""
-    found = []
+    checked = []
     for a, b in adapters.problems(training.traces, training.digits, training.seed, held_out=False):
-        found.append((a, b, text := traces.trace(training.kind, a, b)))
-        if fault := checking.fault(training.kind, a, b, text):
+        text = traces.trace(training.kind, a, b)
+        fault = checking.fault(training.kind, a, b, text)
+        if fault:
             raise NumLensError(f"The {training.kind} trace of {a} × {b} is faulty: {fault} Please report this.")
-    return found
+        checked.append((a, b, text))
+    return checked
 
 
 def example(model: Model, a: int, b: int, text: str) -> Forced:
-    """The question, and the trace as the whole reply. Only the reply and its end are learnt."""
-    if (end := model.tokenizer.end) is None:
+    """The question, with the trace as its whole reply. Only the reply and its end are learnt."""
+    end = model.tokenizer.end
+    if end is None:
         raise ModelError(f"{model.name} has no end-of-text token to end a trace with. Choose another model.")
-    found = forced(model, frame_of(model).prompt(a, b), text)
-    return Forced([*found.ids, end], found.start)
+    sequence = forced(model, frame_of(model).prompt(a, b), text)
+    return Forced([*sequence.ids, end], sequence.start)
 
 
 class _Trainer:
+    """A copy of the model with a new adapter on it, the optimizer, and the loss of each step so far."""
+
     def __init__(self, copy: Model, training: AdapterTraining) -> None:
-        self.copy, self.tuned = copy, _with_lora(copy, training.rank)
-        self.weights = {name: p for name, p in self.tuned.named_parameters() if p.requires_grad}
-        random = torch.Generator().manual_seed(training.seed)
+        self.copy = copy
+        self.tuned = _with_lora(copy, training.rank)
+        self.weights = {name: weight for name, weight in self.tuned.named_parameters() if weight.requires_grad}
+        generator = torch.Generator().manual_seed(training.seed)
         for name, weight in self.weights.items():
             if "lora_A" in name:  # PEFT's own distribution, from a seed that other threads cannot disturb
-                reach = weight.shape[1] ** -0.5
-                weight.data.copy_(torch.empty(weight.shape).uniform_(-reach, reach, generator=random))
+                bound = weight.shape[1] ** -0.5
+                weight.data.copy_(torch.empty(weight.shape).uniform_(-bound, bound, generator=generator))
         self.optimizer = torch.optim.Adam(self.weights.values(), training.rate, fused=True)
         self.losses: list[float] = []
 
     def step(self, batch: list[Forced], rate: float) -> None:
         self.optimizer.param_groups[0]["lr"] = rate
-        weights, longest = list(self.weights.values()), max(len(one.ids) for one in batch)
-        losses, slopes = differentiate(
+        weights = list(self.weights.values())
+        longest = max(len(sequence.ids) for sequence in batch)
+        losses, gradients = differentiate(
             self.copy, batch, longest, lambda part: torch.cat(token_losses(self.copy, part)), weights
         )
-        if not (loss := losses.mean()).isfinite():
+        loss = losses.mean()
+        if not loss.isfinite():
             raise ModelError("The training loss is no longer finite. Lower the learning rate, or use float32.")
-        for weight, slope in zip(weights, slopes, strict=True):
-            weight.grad = slope.contiguous() / len(losses)
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient.contiguous() / len(losses)
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
@@ -131,20 +139,48 @@ class _Trainer:
 
     def restore(self, path: Path) -> None:
         self.losses, arrays = files.load_arrays(path, "shard", list[float])
-        state: dict[int, dict[str, Tensor]] = {}
+        optimizer_state: dict[int, dict[str, Tensor]] = {}
         for key, array in arrays.items():
             part, name = key.split()
+            tensor = torch.tensor(array)
             if part == "weight":
-                self.weights[name].data.copy_(torch.from_numpy(array))
-            else:
-                state.setdefault(int(name), {})[part] = (
-                    torch.tensor(array).squeeze(0) if part == "step" else torch.tensor(array)
-                )
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
+                self.weights[name].data.copy_(tensor)
+            else:  # Adam's step is a scalar, which the file holds as an array of one
+                optimizer_state.setdefault(int(name), {})[part] = tensor.squeeze(0) if part == "step" else tensor
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": optimizer_state})
 
 
 def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().cpu().numpy()
+
+
+def _train(model: Model, training: AdapterTraining, job: jobs.Job) -> Adapter:
+    """Train from the job's checkpoint on, or from the start if it has none."""
+    from peft import get_peft_model_state_dict
+
+    worked = checked_traces(training)
+    steps = math.ceil(training.traces / training.batch)
+    stage = f"Training the {traces.LABELS[training.kind]} adapter, seed {training.seed}"
+    job.progress(stage, 0, steps)
+    trainer = _Trainer(own_copy(model, "+training"), training)
+    checkpoint = job.folder / "state.safetensors"
+    with suppress(StoredFileError):
+        trainer.restore(checkpoint)
+    for step in range(len(trainer.losses), steps):
+        done = step + 1
+        batch = worked[step * training.batch : done * training.batch]
+        rate = training.rate * (1 - step / steps)
+        trainer.step([example(trainer.copy, a, b, text) for a, b, text in batch], rate)
+        try:
+            job.progress(stage, done, steps)
+        except Cancelled:
+            trainer.save(checkpoint)
+            raise
+        if done % CHECKPOINT_STEPS == 0 and done < steps:
+            trainer.save(checkpoint)
+    weights = get_peft_model_state_dict(trainer.tuned, save_embedding_layers=False)
+    header = AdapterHeader(model.identity, training, tuple(trainer.losses))
+    return Adapter(header, {name: _array(weight) for name, weight in weights.items()})
 
 
 def train_adapter(model: Model, training: AdapterTraining, progress: Progress = silent) -> Adapter:
@@ -152,32 +188,13 @@ def train_adapter(model: Model, training: AdapterTraining, progress: Progress = 
 
     Calling it again after an interruption resumes, and gives the same weights as an unbroken run.
     """
-    from peft import get_peft_model_state_dict
-
     name = name_of(model.identity, training)
-    if saved := ADAPTERS.find(name):
+    # `Store.get_or_run` would keep the weights in memory, so the store of adapters reads their headers alone.
+    saved = ADAPTERS.find(name)
+    if saved:
         return Adapter.load(saved.path)
-    written, steps = checked_traces(training), -(-training.traces // training.batch)
-    stage = f"Training the {traces.LABELS[training.kind]} adapter, seed {training.seed}"
-    with jobs.job("training", name, saves=True) as job:
-        progress(stage, 0, steps)
-        trainer, checkpoint = _Trainer(own_copy(model, "+training"), training), job.folder / "state.safetensors"
-        with suppress(StoredFileError):
-            trainer.restore(checkpoint)
-        for step in range(len(trainer.losses), steps):
-            batch = written[step * training.batch :][: training.batch]
-            trainer.step([example(trainer.copy, *one) for one in batch], training.rate * (1 - step / steps))
-            try:
-                progress(stage, step + 1, steps)
-            except Cancelled:
-                trainer.save(checkpoint)
-                raise
-            if (step + 1) % CHECKPOINT_STEPS == 0 and step + 1 < steps:
-                trainer.save(checkpoint)
-        weights = get_peft_model_state_dict(trainer.tuned, save_embedding_layers=False)
-        adapter = Adapter(
-            AdapterHeader(model.identity, training, tuple(trainer.losses)), {k: _array(w) for k, w in weights.items()}
-        )
+    with jobs.job("training", name, progress=progress, saves=True) as job:
+        adapter = _train(model, training, job)
         with ADAPTERS.saving(name) as path:
             adapter.save(path.parent)
     return adapter
@@ -186,13 +203,17 @@ def train_adapter(model: Model, training: AdapterTraining, progress: Progress = 
 def ask(model: Model, problems: Sequence[Operands]) -> list[Reply]:
     """Greedy replies, each free to work the product out in its own way."""
 
-    def tokens(text: str) -> int:
+    def length(text: str) -> int:
         return len(model.tokenizer.encode(text)[0])
 
-    limit = _SLACK + max(tokens(trace(kind, max(a, 10), max(b, 10))) for a, b in problems for kind in KINDS)
-    prompts = [frame_of(model).prompt(a, b) for a, b in problems]
-    texts = greedy(model, prompts, limit + _SLACK // 4, opening=frame_of(model).before)
-    return [Reply(text, tokens(text) < limit) for text in texts]
+    # A trace needs operands of two digits, so 10 stands in for a shorter one.
+    longest_trace = max(length(trace(kind, max(a, 10), max(b, 10))) for a, b in problems for kind in KINDS)
+    limit = longest_trace + _SLACK
+    frame = frame_of(model)
+    prompts = [frame.prompt(a, b) for a, b in problems]
+    # It runs a little past the limit, since a text may take fewer tokens when it is encoded again.
+    texts = greedy(model, prompts, limit + _SLACK // 4, opening=frame.before)
+    return [Reply(text, finished=length(text) < limit) for text in texts]
 
 
 def ask_adapter(model: Model, adapter: Adapter, a: int, b: int) -> Worked:
@@ -201,39 +222,37 @@ def ask_adapter(model: Model, adapter: Adapter, a: int, b: int) -> Worked:
     return Worked(adapter.name, adapter.about.training.kind, a, b, reply)
 
 
-def _tested(job: jobs.Job, kind: str, problems: list[Operands], opened: Callable[[], Model]) -> tuple[Reply, ...]:
-    """The model is opened only if some shard is missing, and is let go afterwards."""
-    model, shape = once(opened), cache.adapter(list[Reply])
+def _test(job: jobs.Job, kind: str, problems: list[Operands], open_model: Callable[[], Model]) -> tuple[Reply, ...]:
+    """The replies to the held-out problems. The model is opened only for a missing shard, and is then let go."""
+    model = functools.cache(open_model)
+    stage = f"Held-out problems: {NAMES[kind]}"
+    return tuple(job.in_batches(stage, problems, _SHARD, Reply, lambda batch: ask(model(), batch)))
 
-    def work(items: range) -> Arrays:
-        return {"json": np.frombuffer(shape.dump_json(ask(model(), [problems[i] for i in items])), np.uint8)}
 
-    shards = job.shards(f"Held-out problems: {NAMES[kind]}", len(problems), _SHARD, work)
-    return tuple(reply for shard in shards for reply in shape.validate_json(shard["json"].tobytes()))
+def _run_plan(model: Model, plan: AdapterPlan, job: jobs.Job) -> AdapterStudy:
+    trained = {
+        (kind, run): train_adapter(model, plan.training(kind, run), job.progress)
+        for kind in KINDS
+        for run in range(plan.runs)
+    }
+    problems = adapters.problems(plan.tests, plan.digits, plan.seed, held_out=True)
+    replies = {BASE: _test(job, BASE, problems, partial(own_copy, model))}
+    for kind in KINDS:
+        replies[kind] = _test(job, kind, problems, partial(with_adapter, model, trained[kind, 0]))
+    cosines = update_cosines([adapter.weights for adapter in trained.values()]).round(5).tolist()
+    summaries = [Trained(adapter.name, kind, run, adapter.about.losses) for (kind, run), adapter in trained.items()]
+    return AdapterStudy(model.identity, plan, tuple(problems), replies, tuple(summaries), tuple(map(tuple, cosines)))
 
 
 def study_adapters(model: Model, size: AdapterPlan | str = "quick", progress: Progress = silent) -> AdapterStudy:
-    """Run a plan or a preset, and save its adapters and its result. After an interruption it resumes.
+    """Run a plan or a preset, and save its adapters and its result. Calling it again resumes or reopens it.
 
     All work is done on copies of the model, one at a time, so `model` may be lazy and never reads its weights.
     """
-    size = AdapterPlan.named(size) if isinstance(size, str) else size
-    name = study_name(model.identity, size)
-    trainings = {(kind, run): size.training(kind, run) for kind in KINDS for run in range(size.runs)}
-    if done := ADAPTER_STUDIES.find(name):
-        for training in trainings.values():  # one may have been damaged or deleted since
-            if not ADAPTERS.find(name_of(model.identity, training)):
-                train_adapter(model, training, progress)
-        return done.load()
-    problems = adapters.problems(size.tests, size.digits, size.seed, held_out=True)
-    with jobs.job("adapter study", model.identity, size, progress=progress, saves=True) as job:
-        made = {place: train_adapter(model, training, progress) for place, training in trainings.items()}
-        replies = {BASE: _tested(job, BASE, problems, lambda: own_copy(model))}
-        for kind in KINDS:
-            replies[kind] = _tested(job, kind, problems, partial(with_adapter, model, made[kind, 0]))
-        cosines = update_cosines([one.weights for one in made.values()]).round(5).tolist()
-        trained = [Trained(one.name, kind, run, one.about.losses) for (kind, run), one in made.items()]
-        study = AdapterStudy(model.identity, size, tuple(problems), replies, tuple(trained), tuple(map(tuple, cosines)))
-        with ADAPTER_STUDIES.saving(name) as path:
-            files.write(path, files.to_json("adapters", study))
+    plan = AdapterPlan.named(size) if isinstance(size, str) else size
+    name = study_name(model.identity, plan)
+    study = ADAPTER_STUDIES.get_or_run(name, None, partial(_run_plan, model, plan), progress)
+    for adapter in study.adapters:  # one of a reopened study may have been damaged or deleted since
+        if not ADAPTERS.find(adapter.name):
+            train_adapter(model, plan.training(adapter.kind, adapter.run), progress)
     return study
