@@ -106,8 +106,10 @@ def _ready_role(options: MultiplicationOptions, role: str) -> None:
         return
     if task:
         verb = "Try again with"
+    elif can_load:
+        verb = "Load"
     else:
-        verb = "Load" if can_load else "Download"
+        verb = "Download"
     st.button(f"{verb} {literal(short(name))}, to {_PURPOSES[role]}", f"load-{role}", on_click=start)
 
 

@@ -36,7 +36,13 @@ def test_recorded_products_open_without_a_model_and_their_wrong_digits_are_marke
 
 
 def test_a_new_study_ends_where_it_began_and_the_data_set_downloads(page, app):
-    link = {"view": "many products", "products_new": "true", "products_n": 3, "forms": "numerals"}
+    link = {
+        "view": "many products",
+        "products": "recorded",
+        "products_new": "true",
+        "products_n": 3,
+        "forms": "numerals",
+    }
     draw_only(page, "load-curves-0")
     page.goto(f"{app}/multiplication?{urlencode(link)}")
     expect(chart(page, "load-curves-0")).to_contain_text("speech (cascade)")

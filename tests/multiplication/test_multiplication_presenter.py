@@ -1,5 +1,10 @@
 """The Multiplication page and its script, without a browser."""
 
+import copy
+import gc
+import weakref
+from dataclasses import replace
+
 import pytest
 from multiplication.clicking import buttons, click, rerun
 from presenting import assert_page_and_script_agree, content, drawn, run_page, run_script
@@ -7,7 +12,9 @@ from presenting import assert_page_and_script_agree, content, drawn, run_page, r
 import numlens
 from numlens.analyses.multiplication import asking, defaults
 from numlens.analyses.multiplication.stimuli import render, to_png
+from numlens.analyses.multiplication.studies import PRODUCT_STUDIES
 from numlens.analyses.strategies.preferences import PROBES
+from numlens.analyses.strategies.results import ADAPTER_STUDIES
 from numlens.core import tasks
 from numlens.views.links import Link
 
@@ -37,13 +44,49 @@ def test_each_view_and_its_script_show_the_recorded_results(no_models, chosen, f
     view = assert_page_and_script_agree(chosen.choosing(model="smollm2"))
     assert (len(view.figures), says in view.sentence) == (figures, True)
     assert view.origins and all(origin.recorded for origin in view.origins)
-    assert "has no result" not in str(view)
+    assert not [part for part in view.parts if "another model" in str(part) or "has answered" in str(part)]
 
 
-@pytest.mark.parametrize("view", ["one product", "many products", "strategy probe"])
-def test_a_model_without_a_recording_shows_anothers_and_says_so(no_models, view):
-    said = "smollm3 has no result of its own here, so this is the recorded one of SmolLM2-1.7B-Instruct."
-    assert said in str(numlens.open_view(link(view, model="smollm3")))
+@pytest.mark.parametrize(
+    ("view", "notice"),
+    [
+        ("one product", "Until smollm3 has answered, the recorded answer of SmolLM2-1.7B-Instruct is shown."),
+        ("many products", "SmolLM3-3B has no such result yet, so this is another model's."),
+        ("strategy probe", "SmolLM3-3B has no such result yet, so this is another model's."),
+    ],
+)
+def test_a_model_without_a_recording_shows_anothers_and_says_so(no_models, fresh_home, view, notice):
+    assert notice in str(numlens.open_view(link(view, model="smollm3")))
+
+
+def test_a_models_own_study_and_probe_open_whatever_their_size(models, short_replies, fresh_home):
+    model = models("llama")
+    study = numlens.study_products([(model, "text")], numlens.ProductSet(3, seed=5))
+    study.save()
+    probe = numlens.probe_strategies(model, n=2, seed=5)
+    for view, result in {"many products": study, "strategy probe": probe}.items():
+        shown = numlens.open_view(link(view, model=model.name), model)
+        assert (shown.sentence, shown.origins[0].recorded) == (result.sentence, False)
+        assert "another model" not in str(shown)
+        assert numlens.open_view(link(view, model="smollm2", left="x")).origins[0].recorded
+    picked = numlens.open_view(link("many products", model=model.name, products="recorded"))
+    assert "has its own among the saved ones" in str(picked)
+
+
+def test_the_users_newest_adapter_study_opens_before_the_recorded_one(no_models, fresh_home):
+    recorded = numlens.recorded_adapter_study()
+    ADAPTER_STUDIES.put("adapters-mine", replace(recorded, plan=replace(recorded.plan, seed=9)))
+    page = run_page(link("strategy adapters"))
+    assert "seed 9" in drawn(page).origins[0].facts
+    assert "Ask it" not in buttons(page)  # it has no adapters on this machine
+    assert numlens.open_view(link("strategy adapters", adapters="recorded")).origins[0].recorded
+
+
+def test_the_script_of_one_product_prints_each_answer(no_models, capsys):
+    run_script(link("one product", left="764", right="583"))
+    printed = capsys.readouterr().out
+    for modality in ("text", "words", "image", "image-words", "audio"):
+        assert f"{modality}: {numlens.recorded_product(764, 583, modality).sentence}" in printed
 
 
 def test_each_figure_is_pinned_by_its_model_and_with_its_own_sentence(no_models):
@@ -51,6 +94,7 @@ def test_each_figure_is_pinned_by_its_model_and_with_its_own_sentence(no_models)
     first, second, failures, _ = view.panels
     assert second.chart.label == "Load curves of SmolVLM-256M-Instruct"
     assert f"through 50% at {study.runs[0].fits['carries'].half.value:.1f} carries" in first.sentence
+    assert view.sentence == first.sentence  # the finding is of the count that its figure shows
     assert "SmolVLM" in second.sentence
     assert failures.sentence.startswith("Of 1,400 questions, the product was right in 718,")
 
@@ -96,12 +140,46 @@ def test_ones_own_picture_is_read_or_refused(seeing, short_replies):
     assert run_script(chosen)["view"].parts == []
 
 
-def test_a_study_runs_on_a_click_and_is_then_shown(models, short_replies, fresh_home):
-    model, chosen = models("llama"), link("many products", products_new="true", products_n="3", forms="numerals")
+def test_an_upload_outlives_a_look_at_another_view(seeing, short_replies):
+    page = run_page(link("your own picture or sound", image_model=seeing.name))
+    page.file_uploader[0].set_value(("own.png", to_png(render("3 × 4")), "image/png"))
+    sentence = drawn(rerun(rerun(page))).sentence
+    for view in ("strategy adapters", "your own picture or sound"):
+        page.query_params["view"] = view
+        rerun(page)
+    assert page.file_uploader[0].value is None
+    assert drawn(page).sentence == sentence != ""
+    assert drawn(click(page, "Remove it")).sentence == ""
+
+
+def test_a_study_runs_on_a_click_is_then_shown_and_is_not_offered_once_deleted(models, short_replies, fresh_home):
+    model = models("llama")
+    chosen = link("many products", products="recorded", products_new="true", products_n="3", forms="numerals")
     page = click(click(run_page(chosen, model), "Run the study"), "It is done: show it")
     study = numlens.study_products([(model, "text")], numlens.ProductSet(3))
     assert content(drawn(page)) == content(study.view()) == content(run_script(drawn(page).link)["view"])
     assert not drawn(page).origins[0].recorded
+    PRODUCT_STUDIES.delete(study.name)
+    offered = buttons(run_page(chosen, model))
+    assert "Run the study" in offered
+    assert "It is done: show it" not in offered
+
+
+@pytest.mark.parametrize(("view", "button"), [("many products", "Run the study"), ("strategy probe", "Run the probe")])
+def test_a_jobs_button_keeps_no_unloaded_model_in_memory(seeing, short_replies, monkeypatch, view, button):
+    from numlens.ui.models import unload
+
+    monkeypatch.setattr(numlens, "probe_product", lambda *_: numlens.recorded_probes()[2].items[0])
+    key = f"{seeing.name} (image)"
+    task = tasks.start(f"model:{key}", lambda _: copy.copy(seeing))
+    task.wait()
+    in_memory = weakref.ref(task.result)
+    choices = {"products_new": "true", "forms": "image of numerals", "probe": "image, image model"}
+    page = run_page(link(view, image_model=seeing.name, **choices))
+    assert button in buttons(page)
+    unload(key)
+    gc.collect()
+    assert in_memory() is None
 
 
 def test_a_probe_runs_on_a_click_and_is_listed_beside_the_recorded_ones(models, fresh_home):
@@ -116,12 +194,15 @@ def test_a_probe_runs_on_a_click_and_is_listed_beside_the_recorded_ones(models, 
     assert drawn(rerun(page)).sentence == numlens.recorded_probes()[2].sentence
 
 
-def test_a_training_starts_on_a_click_and_can_be_cancelled(models, cheap_copies):
+def test_a_cancelled_training_is_offered_to_resume_only_beside_its_own_plan(models, cheap_copies):
     sizes = {"adapter_traces": "2000", "adapter_tests": "2", "adapter_rank": "1", "adapter_model": models("llama").name}
     page = run_page(link("strategy adapters", adapters_new="true", **sizes))
     buttons(page)["Train 8 adapters"].click()
     buttons(rerun(page, wait=False))["Cancel"].click()
     assert "Resume: train 8 adapters" in buttons(rerun(rerun(page, wait=False)))
+    page.number_input(key="multiplication-adapter_rank").set_value(2)
+    assert "Train 8 adapters" in buttons(rerun(page))
+    assert not [message for message in page.info if "Cancelled" in message.value]
 
 
 def test_a_public_server_offers_no_download_upload_or_job(no_models, monkeypatch):

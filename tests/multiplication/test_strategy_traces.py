@@ -11,6 +11,7 @@ from numlens.analyses.strategies import adapters, traces, training
 from numlens.analyses.strategies.adapters import AdapterPlan
 from numlens.analyses.strategies.checking import fault
 from numlens.analyses.strategies.traces import KINDS, STRATEGIES, trace
+from numlens.core.limits import limit_of
 from numlens.errors import InputError, NumLensError
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
@@ -89,6 +90,6 @@ def test_a_contrast_is_a_true_step_and_a_false_one_that_differs_in_one_digit(a, 
 
 
 def test_the_probes_problems_fill_the_largest_size_and_its_openings_name_no_operand():
-    problems = traces.ordinary_problems(traces.MAX_ITEMS, 0)
-    assert len(set(problems) - set(traces.TRAPS)) == traces.MAX_ITEMS
+    problems = traces.ordinary_problems(limit_of(traces.ProbeItems).high, 0)
+    assert len(set(problems) - set(traces.TRAPS)) == limit_of(traces.ProbeItems).high
     assert not re.search(r"\d", "".join(traces.continuations(problems[0])[:13]))

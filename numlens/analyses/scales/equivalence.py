@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist
 from numlens.analyses.scales.layout import MIN_TOPICS, Layout, Point, columns, correlation, over_topics
 from numlens.analyses.scales.reading import Amount, Triplet, read_amounts, triplets
 from numlens.core.export import records
-from numlens.core.intervals import Estimate, proportion, resamples
+from numlens.core.intervals import Estimate, resamples, wilson
 from numlens.prose import counted
 
 _BEST_KNOWN = {("10/100", "1/10"), ("100 cm", "1 m")}
@@ -50,7 +50,7 @@ class Equivalence(Layout):
     def _share(self, draws: np.ndarray) -> Estimate:
         """Where every case went one way a bootstrap is certain, so the interval is Wilson's over the topics."""
         if self.topics >= MIN_TOPICS and round(draws[0], 12) in (0, 1):
-            return proportion([draws[0] > 0.5] * self.topics)
+            return wilson(float(round(draws[0])), self.topics)
         return over_topics(draws, self.topics)
 
     @property

@@ -184,8 +184,8 @@ class StrategyProbe(Result):
         suited = [trap for trap in self.traps if trap.suits in STRATEGIES]
         favoured = sum(trap.favoured == trap.suits for trap in suited)
         return (
-            f"The strategy that a trap item looks suited to is favoured on {favoured} of {len(suited)}, and its support "
-            f"moves by {self.trap_table()['lift'].mean():+z.3f} on average."
+            f"The strategy that a trap item looks suited to is favoured on {favoured} of {len(suited)}, and its "
+            f"support moves by {self.trap_table()['lift'].mean():+z.3f} on average."
         )
 
     def opening_table(self) -> pd.DataFrame:
