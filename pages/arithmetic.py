@@ -20,8 +20,9 @@ def _step_label(step: Step) -> str:
     return f":gray[{literal(step.before) or ' '}]**{literal(step.token)}**{'·' * step.place} {mark}"
 
 
-def _step(state: State[ArithmeticOptions], solution: Solution, parts: Sections) -> None:
-    if len(steps := solution.steps) > 1:
+def _show_step(state: State[ArithmeticOptions], solution: Solution, parts: Sections) -> None:
+    steps = solution.steps
+    if len(steps) > 1:
         st.segmented_control(
             "The model writes the result a token at a time. Look at:",
             range(1, len(steps) + 1),
@@ -46,23 +47,25 @@ with frame(PRESENTER.options) as state:
     st.text_input("Problem", **state.bind("problem", step=None))
     chips = st.container(horizontal=True, gap="xsmall")
     for example in recorded_solutions(name):
-        erred = example.correct is False and example.model.name == hub_name(name)
+        label = example.problem.shown
+        if example.correct is False and example.model.name == hub_name(name):
+            label += " (an error)"
         chosen = {"problem": str(example.problem), "step": None}
-        chips.button(literal(example.problem.shown + " (an error)" * erred), on_click=state.choose, kwargs=chosen)
+        chips.button(literal(label), on_click=state.choose, kwargs=chosen)
     with st.container():
         model = ready_model(name)
 
     with st.container():
         with st.spinner("Asking the model…"):
-            found = PRESENTER.compute(state.options, Served())
-        parts = sections(state.options, found)
+            result = PRESENTER.compute(state.options, Served())
+        parts = sections(state.options, result)
         show(parts["head"])
-        if found.solution and found.solution.steps:
-            _step(state, found.solution, parts)
+        if result.solution and result.solution.steps:
+            _show_step(state, result.solution, parts)
 
-    st.subheader(f"How much of {found.catalogue.about.subject.task} do heuristics explain?", anchor=False)
+    st.subheader(f"How much of {result.catalogue.about.subject.task} do heuristics explain?", anchor=False)
     with st.container():
-        if not found.built:
-            catalogues.offer_build(state, model, found.subject)
+        if not result.built:
+            catalogues.offer_build(state, model, result.subject)
     show(parts["origin"])
     catalogues.show_findings(parts)

@@ -43,6 +43,7 @@ from numlens.ui.models import KEY, Served, ready_model, start_in_turn, unload
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import finding, literal, show, table
+from numlens.ui.uploads import kept_upload
 from numlens.views import style
 from numlens.views.view import Finding, Note, Origin, Table, View
 
@@ -54,7 +55,6 @@ _MODEL_HINTS = {
 }
 _PURPOSES = {"image": "read pictures", "audio": "hear speech", "voice": "speak"}
 _UNLOADED = "multiplication-unloaded"  # models that this session let go, and that are not to load again unasked
-_KEPT_FILES = "multiplication-files"  # the last file in each field, by the field's key
 _GUIDES = {
     "failure-kinds": ("Misread or miscomputed?", ""),
     "fits": (
@@ -275,22 +275,6 @@ def one_product(state: Choices) -> None:
             show(view.only(Origin, Table))
 
 
-def _keep_file(key: str) -> None:
-    """Streamlit forgets an upload once its field leaves the screen, so the session holds on to it."""
-    st.session_state[_KEPT_FILES][key] = st.session_state[key]
-
-
-def _kept_file(key: str, in_field: Any) -> Any:
-    """The file in a field, or else the one that it held before the user looked elsewhere."""
-    kept = st.session_state.setdefault(_KEPT_FILES, {})
-    if in_field is None and kept.get(key) is not None:
-        row = st.container(horizontal=True, vertical_alignment="center")
-        row.caption(f"This is {literal(kept[key].name)}, which you gave earlier.", width="content")
-        row.button("Remove it", f"remove-{key}", on_click=kept.pop, args=(key, None), type="tertiary")
-        return kept[key]
-    return in_field
-
-
 def _take_files(state: Choices) -> list[Image | stimuli.Sound]:
     """The fields for a file and for a recording, and what can be read of them."""
     left, right = st.columns(2)
@@ -299,16 +283,12 @@ def _take_files(state: Choices) -> list[Image | stimuli.Sound]:
         f"and a sound up to {uploads.MAX_SECONDS} seconds."
     )
     with left:
-        key = state.key("file")
-        endings = uploads.IMAGE_ENDINGS + uploads.SOUND_ENDINGS
         label = "A picture or a sound of a product"
-        upload = st.file_uploader(label, endings, help=limits, key=key, on_change=_keep_file, args=(key,))
-        upload = _kept_file(key, upload)
+        endings = uploads.IMAGE_ENDINGS + uploads.SOUND_ENDINGS
+        upload = kept_upload(st.file_uploader, label, state.key("file"), type=endings, help=limits)
     with right:
-        key = state.key("speech")
         label = "Or say one: “What is forty-seven times thirty-six?”"
-        recording = st.audio_input(label, key=key, on_change=_keep_file, args=(key,))
-        recording = _kept_file(key, recording)
+        recording = kept_upload(st.audio_input, label, state.key("speech"))
     st.caption("The answer is held against the operands that the model reads. The file stays on this machine.")
     readable = []
     if upload is not None:

@@ -149,7 +149,7 @@ def test_an_upload_outlives_a_look_at_another_view(seeing, short_replies):
         rerun(page)
     assert page.file_uploader[0].value is None
     assert drawn(page).sentence == sentence != ""
-    assert drawn(click(page, "Remove it")).sentence == ""
+    assert drawn(click(page, "Remove")).sentence == ""
 
 
 def test_a_study_runs_on_a_click_is_then_shown_and_is_not_offered_once_deleted(models, short_replies, fresh_home):

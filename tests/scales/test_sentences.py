@@ -29,8 +29,8 @@ def test_a_model_is_called_most_even_only_where_its_dot_lies_beyond_the_grey_bar
     dots, shuffled = numlens.figures.scale_ranking(ranking).data
     reach = np.add(shuffled.base, shuffled.x)
     assert reach == pytest.approx([result.baseline.high for result in ranking.results])
-    assert ("most evenly" in ranking.sentence) == (dots.x[0] > reach[0])
-    assert ("none orders" in ranking.sentence) == all(dots.x <= reach)
+    assert ("most evenly" in ranking.sentence) == (dots.x[0] > reach[0] + 1e-9)
+    assert ("none orders" in ranking.sentence) == all(dots.x <= reach + 1e-9)
     assert f"{dots.x[0]:z.2f}" in ranking.sentence
 
 
@@ -46,7 +46,7 @@ def test_a_ranking_of_amounts_praises_no_model_that_is_below_chance():
 def test_an_overview_recommends_no_scale_that_shuffled_levels_match():
     by_chance = numlens.recorded_scale("paraphrase-multilingual-MiniLM-L12-v2", "stars")
     ordered = numlens.recorded_scale("paraphrase-multilingual-MiniLM-L12-v2", "x/10")
-    assert ordered.baseline.high < ordered.score.value < by_chance.score.value < by_chance.baseline.high
+    assert ordered.baseline.high < ordered.score.value < by_chance.score.value < by_chance.baseline.high + 1e-9
     overview = ScaleOverview([by_chance, ordered])
     assert overview.sentence.startswith("The most even choice that beats shuffled levels is x/10")
     cells = numlens.figures.scale_overview(overview).data[0].text

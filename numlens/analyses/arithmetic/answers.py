@@ -10,14 +10,16 @@ from numlens.errors import ModelError
 
 @dataclass(frozen=True)
 class Spelling:
+    """A prompt and its answer as tokens, and the decisions that make up the answer."""
+
     ids: list[int]  # of the prompt and the answer
-    length: int  # of the prompt
-    #: For each decision, the position that predicts its token, and how many digits follow that token.
-    positions: list[int]
-    places: list[int]
+    length: int  # of the prompt, in tokens
+    positions: list[int]  # for each decision, the position that predicts its token
+    places: list[int]  # for each decision, how many digits follow its token
 
     @property
     def tokens(self) -> list[int]:
+        """The right token of each decision."""
         return [self.ids[position + 1] for position in self.positions]
 
 
@@ -25,12 +27,21 @@ def spell(model: Model, prompt: str, answer: str) -> Spelling:
     """Prompt and answer are tokenized together, since a token may span the boundary, as `=-` often does."""
     text = prompt + answer
     ids, starts = model.tokenizer.encode(text)
-    length = min(common_length(ids, model.tokenizer.encode(prompt)[0]), bisect_left(starts, len(prompt)))
     ends = [*starts[1:], len(text)]
-    decided = [at for at in range(length, len(ids)) if ends[at] > starts[at] and text[ends[at] - 1].isdigit()]
-    if len(ids) > model.context or (answer and not decided):
+    prompt_ids, _ = model.tokenizer.encode(prompt)
+    prompt_length = min(common_length(ids, prompt_ids), bisect_left(starts, len(prompt)))
+    digit_tokens = [i for i in range(prompt_length, len(ids)) if text[starts[i] : ends[i]][-1:].isdigit()]
+    if len(ids) > model.context or (answer and not digit_tokens):
         raise ModelError(f"{model.name} cannot take this problem and its answer as tokens. Choose another model.")
-    return Spelling(ids, length, [at - 1 for at in decided], [len(text) - ends[at] for at in decided])
+    positions = [i - 1 for i in digit_tokens]
+    places = [len(text) - ends[i] for i in digit_tokens]
+    return Spelling(ids, prompt_length, positions, places)
+
+
+def _token_after_digit(model: Model, sign: str) -> int:
+    """After a digit, a sign is a token of its own."""
+    ids, _ = model.tokenizer.encode("1" + sign)
+    return ids[-1]
 
 
 def with_sign(model: Model, prompt: str, answer: str) -> Spelling:
@@ -38,20 +49,25 @@ def with_sign(model: Model, prompt: str, answer: str) -> Spelling:
     spelling = spell(model, prompt, answer)
     if not answer.startswith("-") or "-" in model.tokenizer.decode(spelling.tokens[:1]):
         return spelling
-    asked = model.tokenizer.encode(prompt)[0]
-    # After a digit, the sign is a token of its own.
-    minus = model.tokenizer.encode("1-")[0][-1]
-    first = spelling.positions[0] + 1
-    shift = len(asked) + 1 - first
-    positions = [len(asked) - 1, *(position + shift for position in spelling.positions)]
-    return Spelling([*asked, minus, *spelling.ids[first:]], len(asked), positions, [len(answer) - 1, *spelling.places])
+    prompt_ids, _ = model.tokenizer.encode(prompt)
+    first_digit = spelling.positions[0] + 1
+    shift = len(prompt_ids) + 1 - first_digit
+    return Spelling(
+        ids=[*prompt_ids, _token_after_digit(model, "-"), *spelling.ids[first_digit:]],
+        length=len(prompt_ids),
+        positions=[len(prompt_ids) - 1, *(position + shift for position in spelling.positions)],
+        places=[len(answer) - 1, *spelling.places],
+    )
 
 
 def with_ending(model: Model, spelling: Spelling, ending: str) -> Spelling:
-    """With one more decision: the line break or the decimal point after the digits."""
-    token = model.tokenizer.encode("1" + ending)[0][-1]
-    positions = [*spelling.positions, len(spelling.ids) - 1]
-    return Spelling([*spelling.ids, token], spelling.length, positions, [*spelling.places, 0])
+    """The spelling with one more decision: the line break or the decimal point after the digits."""
+    return Spelling(
+        ids=[*spelling.ids, _token_after_digit(model, ending)],
+        length=spelling.length,
+        positions=[*spelling.positions, len(spelling.ids) - 1],
+        places=[*spelling.places, 0],
+    )
 
 
 def number_tokens(model: Model) -> list[int]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from numlens.analyses.arithmetic.limits import YearPrompts
 from numlens.cli import options
 from numlens.cli.output import print_json, print_table, progress_bars
 from numlens.engine.identity import DEFAULT_MODEL, YEARS_MODEL
@@ -22,21 +23,21 @@ def arithmetic(
     """Show the model's answer, and the neurons that vote on each of its digits."""
     from numlens.analyses.arithmetic.reading import read_problem
 
-    asked = read_problem(" ".join(problem))
+    parsed = read_problem(" ".join(problem))  # a mistyped problem is refused before torch is imported
     from numlens.analyses.arithmetic.solving import solve
 
-    found = solve(options.open_model(model, device, dtype), asked)
+    solution = solve(options.open_model(model, device, dtype), parsed)
     if json:
-        print_json(found.to_dict())
+        print_json(solution.to_dict())
         return
-    print(found.sentence, *found.notes, sep="\n")
-    for step in found.steps:
-        print("", step.chance(asked), step.sentence, sep="\n")
+    print(solution.sentence, *solution.notes, sep="\n")
+    for step in solution.steps:
+        print("", step.chance(parsed), step.sentence, sep="\n")
         print_table(step.rows())
 
 
 def greater_than(
-    n: Annotated[int, Option(min=2, max=100_000, help="How many prompts.")] = 300,
+    n: Annotated[YearPrompts, Option(help="How many prompts.")] = 300,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same prompts.")] = 0,
     model: options.ModelName = YEARS_MODEL,
     device: options.Device = None,
@@ -48,11 +49,13 @@ def greater_than(
 
     loaded = options.open_model(model, device, dtype)
     with progress_bars() as progress:
-        found = check.greater_than(loaded, n, seed, progress)
+        result = check.greater_than(loaded, n, seed, progress)
     if json:
-        plain = {"probability_difference": found.probability_difference.value, "n": n}
-        print_json({"model": asdict(found.model), **plain, "details": asdict(found)})
+        headline = {"probability_difference": result.probability_difference.value, "n": n}
+        print_json({"model": asdict(result.model), **headline, "details": asdict(result)})
         return
-    print(found.sentence, "Published for GPT-2 (Hanna et al., 2023): about 0.82, carried by MLPs 8 to 11.", sep="\n")
-    print_table({"MLP": m.layer, "direct effect": m.direct, "attributed effect": m.attributed} for m in found.mlps)
-    print_table({"neuron": name, "attributed effect": f"{effect:.3f}"} for name, effect in found.neurons)
+    print(result.sentence, "Published for GPT-2 (Hanna et al., 2023): about 0.82, carried by MLPs 8 to 11.", sep="\n")
+    print_table(
+        {"MLP": mlp.layer, "direct effect": mlp.direct, "attributed effect": mlp.attributed} for mlp in result.mlps
+    )
+    print_table({"neuron": name, "attributed effect": f"{effect:.3f}"} for name, effect in result.neurons)

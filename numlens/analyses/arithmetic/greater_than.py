@@ -14,18 +14,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from numlens.analyses.arithmetic.limits import YearPrompts
 from numlens.analyses.neurons import attribution
 from numlens.analyses.neurons.decisions import Decision, Reading, final_rows
 from numlens.analyses.neurons.task import require_neurons
 from numlens.core import cache, intervals, jobs
 from numlens.core.files import Arrays
 from numlens.core.intervals import Estimate
+from numlens.core.limits import within
 from numlens.engine import readout
 from numlens.engine.identity import Identity
 from numlens.engine.model import Model
 from numlens.engine.sequences import run_sequences
 from numlens.engine.writes import Writes
-from numlens.errors import InputError, ModelError
+from numlens.errors import ModelError
 from numlens.progress import Progress, silent
 
 _NOUNS = (
@@ -34,7 +36,10 @@ _NOUNS = (
 )
 _CENTURIES = range(11, 18)
 _SHARD = 50
-_LISTED = 10
+_LISTED = 10  # neurons
+
+#: A noun, a century, and the last two digits of the year.
+YearPrompt = tuple[str, int, int]
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ class GreaterThan:
 
 
 def sentence(noun: str, century: int, year: int) -> str:
+    """One prompt. It ends where the model gives the last two digits of a year."""
     return f"<|endoftext|> The {noun} lasted from the year {century}{year:02d} to the year {century}"
 
 
@@ -91,39 +97,55 @@ def year_tokens(model: Model) -> tuple[list[int], list[tuple[int, int]]]:
 
 
 def _read(model: Model, endings: list[int], decisions: Sequence[Decision], rows: Tensor) -> Reading:
-    """A decision's `tokens` are the later years."""
-    signs = model.tensor([[-1] * (100 - len(d.tokens)) + [1] * len(d.tokens) for d in decisions])
-    lead = (readout.logits(model.tapped, rows, [endings] * len(rows)).softmax(1)[:, endings] * signs).sum(1)
-    return Reading(lead, lead > 0, lead)
+    """The probability difference. A decision's `tokens` are the later years, which are the last of the endings."""
+    signs = model.tensor(np.full((len(decisions), len(endings)), -1.0))
+    for row, decision in zip(signs, decisions, strict=True):
+        row[-len(decision.tokens) :] = 1
+    probabilities = readout.logits(model.tapped, rows, [endings] * len(rows)).softmax(1)
+    difference = (probabilities[:, endings] * signs).sum(1)
+    return Reading(difference, difference > 0, difference)
 
 
-def _shard(model: Model, endings: list[int], prompts: Sequence[tuple[str, int, int]]) -> Arrays:
-    texts = [sentence(noun, century, at) for noun, century, year in prompts for at in (year, 1)]
-    ids = [model.tokenizer.encode(text)[0] for text in texts]
-    runs = {
-        i: run for row in run_sequences(model, ids[0][:2], ids, [[len(s) - 1] for s in ids]) for i, run in row.items()
-    }
-    both = [
-        Decision(i, 0, run.trace, run.last, run.last, endings[prompts[i // 2][2] + 1 :], run.neurons[0])
-        for i, run in sorted(runs.items())
-    ]
-    real, counterfactual, writes = both[0::2], both[1::2], Writes(model.tapped)
-    read, final = partial(_read, model, endings), final_rows(real)
-    lead = read(real, final).lead
-    own, other = (torch.stack([decision.neurons for decision in group]) for group in (real, counterfactual))
-    direct = [
-        lead - read(real, final - writes.output(layer, own[:, layer]) + writes.output(layer, other[:, layer])).lead
-        for layer in range(model.layers)
-    ]
-    effects = (own - other).float() * attribution.slopes(model, read, real, 0)
-    found = {
-        "lead": lead,
+def _decisions(
+    model: Model, endings: list[int], prompts: Sequence[YearPrompt]
+) -> tuple[list[Decision], list[Decision]]:
+    """The decision of each prompt, and that of its counterfactual, which is held to the same threshold."""
+    sequences = []
+    for noun, century, year in prompts:
+        sequences += [model.tokenizer.encode(sentence(noun, century, shown))[0] for shown in (year, 1)]
+    opening = sequences[0][:2]
+    runs = {}
+    for row in run_sequences(model, opening, sequences, [[len(ids) - 1] for ids in sequences]):
+        runs.update(row)
+    decisions = []
+    for i, run in sorted(runs.items()):
+        _, _, year = prompts[i // 2]
+        decisions.append(Decision(i, 0, run.trace, run.last, run.last, endings[year + 1 :], run.neurons[0]))
+    return decisions[0::2], decisions[1::2]
+
+
+def _shard(model: Model, endings: list[int], prompts: Sequence[YearPrompt]) -> Arrays:
+    real, counterfactual = _decisions(model, endings, prompts)
+    real_neurons = torch.stack([decision.neurons for decision in real])  # (prompts, layers, neurons)
+    counterfactual_neurons = torch.stack([decision.neurons for decision in counterfactual])
+    read = partial(_read, model, endings)
+    residuals = final_rows(real)
+    difference = read(real, residuals).lead
+    writes = Writes(model.tapped)
+    direct = []
+    for layer in range(model.layers):
+        without = residuals - writes.output(layer, real_neurons[:, layer])
+        patched = without + writes.output(layer, counterfactual_neurons[:, layer])
+        direct.append(difference - read(real, patched).lead)
+    effects = (real_neurons - counterfactual_neurons).float() * attribution.slopes(model, read, real, 0)
+    tensors = {
+        "lead": difference,
         "counterfactual": read(counterfactual, final_rows(counterfactual)).lead,
         "direct": torch.stack(direct, 1),
         "attributed": effects.sum(2),
         "neurons": effects.sum(0, keepdim=True),
     }
-    return {name: values.cpu().numpy() for name, values in found.items()}
+    return {name: values.cpu().numpy() for name, values in tensors.items()}
 
 
 def _measure(model: Model, n: int, seed: int, progress: Progress) -> GreaterThan:
@@ -131,26 +153,37 @@ def _measure(model: Model, n: int, seed: int, progress: Progress) -> GreaterThan
     endings, years = year_tokens(model)
     rng = random.Random(f"greater-than/{seed}")
     prompts = sorted((rng.choice(_NOUNS), *rng.choice(years)) for _ in range(n))
+
+    def work(span: range) -> Arrays:
+        return _shard(model, endings, prompts[span.start : span.stop])
+
     with jobs.job("greater-than", model.identity, n, seed, progress=progress) as job:
-        found = job.gather(
-            "Running the years", n, _SHARD, lambda at: _shard(model, endings, prompts[at.start : at.stop])
-        )
+        arrays = job.gather("Running the years", n, _SHARD, work)
     mlps = [
-        MlpEffect(layer, *(intervals.mean(found[name][:, layer]) for name in ("direct", "attributed")))
+        MlpEffect(layer, intervals.mean(arrays["direct"][:, layer]), intervals.mean(arrays["attributed"][:, layer]))
         for layer in range(model.layers)
     ]
-    late, direct = model.layers * 2 // 3, intervals.resamples(n) @ found["direct"]
-    share = intervals.bootstrapped(direct[:, late:].sum(1) / np.abs(direct).sum(1), n)
-    effects = found["neurons"].sum(0).ravel() / n
-    neurons = [
-        (f"{at // model.neurons}.{at % model.neurons}", float(effects[at])) for at in np.argsort(-effects)[:_LISTED]
-    ]
-    real, counterfactual = (intervals.mean(found[name]) for name in ("lead", "counterfactual"))
-    return GreaterThan(model.identity, real, counterfactual, mlps, (late, model.layers - 1), share, neurons)
+    first_late = model.layers * 2 // 3
+    direct = intervals.resamples(n) @ arrays["direct"]  # (resamples, layers)
+    late_share = direct[:, first_late:].sum(axis=1) / np.abs(direct).sum(axis=1)
+    effects = arrays["neurons"].sum(axis=0).ravel() / n
+    neurons = []
+    for place in np.argsort(-effects)[:_LISTED]:
+        layer, index = divmod(place, model.neurons)
+        neurons.append((f"{layer}.{index}", float(effects[place])))
+    return GreaterThan(
+        model=model.identity,
+        probability_difference=intervals.mean(arrays["lead"]),
+        counterfactual_difference=intervals.mean(arrays["counterfactual"]),
+        mlps=mlps,
+        late_layers=(first_late, model.layers - 1),
+        late_share=intervals.bootstrapped(late_share, n),
+        neurons=neurons,
+    )
 
 
 def greater_than(model: Model, n: int = 300, seed: int = 0, progress: Progress = silent) -> GreaterThan:
-    if n < 2:
-        raise InputError("The greater-than task needs at least 2 prompts.")
+    """Run the task on `n` prompts. The result is cached, and a stopped run resumes."""
+    within(YearPrompts, n)
     key = cache.key("greater-than", model.identity, n, seed)
     return cache.remembered(key, GreaterThan, lambda: _measure(model, n, seed, progress))

@@ -29,14 +29,21 @@ _ANSWER = re.compile(
     rf"|(?P<quotient>\d+) ?(?:r|rem|remainder)\.? ?(?P<remainder>\d+)"
     rf"|(?P<numeral>{_NUMERAL})(?:e(?P<exponent>[-+]?\d{{1,2}}))?)(?P<rest>.*)"
 )
+#: The problem, or steps of it, written out again before the answer.
+_RESTATED = re.compile(rf"^(?:(?:{_OPERAND}) ?[-+*/x] ?(?:{_OPERAND}) ?= ?)+")
 #: What makes the number before it part of another.
 _GOES_ON = re.compile(r"\w|[.,]\d| ?[%^!]| ?[-+*/x] ?[\d(…]| (?:hundred|thousand|[mb]illion)")
 
 
 def _cleaned(text: str) -> str:
-    """Any script's digits become ASCII. Superscripts do not: 2² is not 22."""
-    shown = (c for c in text.translate(_PLAIN) if unicodedata.category(c) != "Cf" and c != "\ufe0f")
-    return " ".join("".join(str(unicodedata.decimal(c, c)) for c in shown).lower().split()).strip("`\"'“” ")
+    """The text in lower case, with plain signs and ASCII digits. Superscripts stay as they are, since 2² is not 22."""
+    characters = []
+    for character in text.translate(_PLAIN):
+        is_invisible = unicodedata.category(character) == "Cf" or character == "\ufe0f"
+        if not is_invisible:
+            characters.append(str(unicodedata.decimal(character, character)))
+    words = "".join(characters).lower().split()
+    return " ".join(words).strip("`\"'“” ")
 
 
 def _numeral(text: str) -> str:
@@ -47,6 +54,7 @@ def _numeral(text: str) -> str:
 
 
 def _cause(text: str, rest: str | None) -> str:
+    """Why a text is no problem. `rest` is what follows two operands and an operator, if it begins with those."""
     if re.search(r"\d,\d", text) and (rest is None or rest.startswith(",")):
         return "has a comma that does not group thousands. Write decimals with a point"
     if re.search(r"\^|\*\*|[²³%√!]", text):
@@ -59,31 +67,42 @@ def _cause(text: str, rest: str | None) -> str:
 
 
 def read_problem(text: str) -> Problem:
-    """`226-68=`, `226 − 68`, `12 x 7` or `What is 84 divided by 4?`."""
+    """Read a problem as it is typed: `226-68=`, `226 − 68`, `12 x 7` or `What is 84 divided by 4?`."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"A problem has at most {MAX_CHARACTERS} characters. {_HINT}")
-    if not (cleaned := _cleaned(text)):
+    cleaned = _cleaned(text)
+    if not cleaned:
         raise InputError(f"The problem is empty. {_HINT}")
-    found = _PROBLEM.fullmatch(cleaned)
-    if not found or found["rest"].strip("?._ "):
-        raise InputError(f"{text.strip()[:40]!r} {_cause(cleaned, found['rest'] if found else None)}. {_HINT}")
-    return Problem(_numeral(found["first"]), _WORDS.get(found["sign"], found["sign"]), _numeral(found["second"]))
+    match = _PROBLEM.fullmatch(cleaned)
+    if not match or match["rest"].strip("?._ "):
+        cause = _cause(cleaned, match["rest"] if match else None)
+        raise InputError(f"{text.strip()[:40]!r} {cause}. {_HINT}")
+    symbol = _WORDS.get(match["sign"], match["sign"])
+    return Problem(_numeral(match["first"]), symbol, _numeral(match["second"]))
 
 
 def read_answer(text: str, divisor: Fraction | None = None) -> tuple[Fraction, int | None] | None:
     """The number that an answer begins with or, after an equals sign, comes to. None if that is no single number.
 
-    With it come its decimals, or None for a form that cannot have been cut off: `1/2`, `1½`, `1e3`, `3 r 1`.
+    With it comes its count of decimals, or None for a form that cannot have been cut off: `1/2`, `1½`, `1e3`, `3 r 1`.
+    A remainder needs the `divisor`.
     """
-    spaced = re.sub("[¼-¾⅐-⅞]", lambda found: " " + unicodedata.normalize("NFKC", found[0]), text)
-    found = _ANSWER.fullmatch(re.sub(rf"^(?:(?:{_OPERAND}) ?[-+*/x] ?(?:{_OPERAND}) ?= ?)+", "", _cleaned(spaced)))
-    if not found or _GOES_ON.match(found["rest"]):
+    with_plain_fractions = re.sub("[¼-¾⅐-⅞]", lambda sign: " " + unicodedata.normalize("NFKC", sign[0]), text)
+    match = _ANSWER.fullmatch(_RESTATED.sub("", _cleaned(with_plain_fractions)))
+    if not match or _GOES_ON.match(match["rest"]):
         return None
-    sign = -1 if found["sign"] == "-" else 1
-    if found["numeral"]:
-        decimals = None if found["exponent"] else len(found["numeral"].partition(".")[2])
-        return sign * Fraction(f"{found['numeral'].replace(',', '')}e{found['exponent'] or 0}"), decimals
-    whole, over, under = found.group("whole", "over", "under")
-    if found["remainder"]:
-        whole, over, under = found["quotient"], found["remainder"], divisor and abs(divisor)
-    return (sign * (int(whole or 0) + int(over) / Fraction(under)), None) if under and Fraction(under) else None
+    sign = -1 if match["sign"] == "-" else 1
+    if match["numeral"]:
+        numeral = match["numeral"].replace(",", "")
+        if match["exponent"]:
+            return sign * Fraction(f"{numeral}e{match['exponent']}"), None
+        return sign * Fraction(numeral), len(numeral.partition(".")[2])
+    if match["remainder"]:
+        whole, numerator = match.group("quotient", "remainder")
+        denominator = abs(divisor or Fraction(0))
+    else:
+        whole, numerator = match.group("whole", "over")
+        denominator = Fraction(match["under"])
+    if denominator == 0:
+        return None
+    return sign * (int(whole or 0) + int(numerator) / denominator), None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from numlens.analyses.arithmetic.problems import Problem
+from numlens.analyses.arithmetic.problems import OFF_GRID, Problem
 from numlens.analyses.arithmetic.reading import read_answer, read_problem
 from numlens.analyses.neurons.operands import LARGEST_OPERAND, LARGEST_RESULT
 from numlens.core import files, home
@@ -35,6 +35,8 @@ class LensRow:
 
 @dataclass(frozen=True)
 class Voter:
+    """A neuron that is listed for a step, with its rule if an atlas gives it one."""
+
     layer: int
     index: int
     activation: float
@@ -47,6 +49,12 @@ class Voter:
     @property
     def name(self) -> str:
         return f"{self.layer}.{self.index}"
+
+    @property
+    def kind(self) -> str:
+        if self.label == UNEXPLAINED:
+            return ""
+        return "direct" if self.direct else "indirect"
 
 
 @dataclass(frozen=True)
@@ -78,15 +86,15 @@ class Step:
 
     def rows(self) -> list[dict[str, object]]:
         """The listed neurons, as a table."""
-        at = self.candidates.index(self.token)
+        right = self.candidates.index(self.token)
         return [
             {
                 "neuron": neuron.name,
                 "rule": neuron.label if self.from_atlas else "not in an atlas",
-                "kind": "" if neuron.label == UNEXPLAINED else "direct" if neuron.direct else "indirect",
+                "kind": neuron.kind,
                 "satisfied": {True: "yes", False: "no", None: ""}[neuron.satisfied],
                 "activation": neuron.activation,
-                f"vote for {self.token}": neuron.votes[at],
+                f"vote for {self.token}": neuron.votes[right],
                 "votes most for": self.candidates[int(np.argmax(neuron.votes))],
             }
             for neuron in self.neurons
@@ -95,27 +103,30 @@ class Step:
     def chance(self, problem: Problem) -> str:
         """A sentence on the probability of its token."""
         last = self.lens[-1]
-        other = f", and {self.chosen!r} {last.top_probability:.0%}" * (self.chosen != self.token)
-        chance = f"a probability of {last.probability:.0%}{other}"
-        return f"After {problem}{self.before}, the model gives {self.name} {chance}."
+        sentence = f"After {problem}{self.before}, the model gives {self.name} a probability of {last.probability:.0%}"
+        if self.chosen != self.token:
+            sentence += f", and {self.chosen!r} {last.top_probability:.0%}"
+        return f"{sentence}."
 
     @property
     def sentence(self) -> str:
-        totals = dict(zip(self.candidates, self.totals, strict=True))
-        own = totals.pop(self.token)
-        rival = max(totals, key=totals.__getitem__)
-        gap = f"{abs(own - totals[rival]):.2f}"
-        if own > totals[rival]:
-            return f"{self.name.capitalize()} stands out: {self.voters:,} neurons put it {gap} logits ahead of {rival}."
+        rivals = dict(zip(self.candidates, self.totals, strict=True))
+        total = rivals.pop(self.token)
+        rival = max(rivals, key=lambda candidate: rivals[candidate])
+        lead = total - rivals[rival]
+        subject = self.name.capitalize()
+        if lead > 0:
+            return f"{subject} stands out: {self.voters:,} neurons put it {lead:.2f} logits ahead of {rival}."
         return (
-            f"{self.name.capitalize()} fails to stand out: {self.voters:,} neurons put {rival} ahead of it by {gap} "
-            "logits."
+            f"{subject} fails to stand out: {self.voters:,} neurons put {rival} ahead of it by {abs(lead):.2f} logits."
         )
 
 
 @dataclass(frozen=True)
 class Solution(Result):
-    shown_by = "arithmetic.page:solution_view"
+    """A model's answer to one problem, and a step for each token of the true answer."""
+
+    shown_by = "arithmetic.view:solution_view"
 
     model: Identity
     problem: Problem
@@ -125,31 +136,40 @@ class Solution(Result):
 
     @property
     def telling_step(self) -> Step:
-        """The first that the model gets wrong, or else the last."""
+        """The first step that the model gets wrong, or else the last."""
         return next((step for step in self.steps if step.chosen != step.token), self.steps[-1])
 
     def step(self, number: int | None = None) -> Step:
-        """Counted from 1. Where there is no such step, the telling one."""
-        return self.steps[number - 1] if number and 0 < number <= len(self.steps) else self.telling_step
+        """The step of this number, counted from 1. Where there is no such step, it is the telling one."""
+        if number is not None and 1 <= number <= len(self.steps):
+            return self.steps[number - 1]
+        return self.telling_step
 
     @property
     def _written(self) -> tuple[Fraction, int | None] | None:
-        return read_answer(self.answer, self.problem.operands[1] if self.problem.symbol == "/" else None)
+        """The value of the model's answer, and its decimals."""
+        divisor = self.problem.operands[1] if self.problem.symbol == "/" else None
+        return read_answer(self.answer, divisor)
 
     @property
     def truth(self) -> str | None:
         """The exact result, or its first decimals. None for a division by zero."""
-        if (result := self.problem.result) is None:
+        result = self.problem.result
+        if result is None:
             return None
-        whole, rest = divmod(abs(result), 1)
-        decimals = f"{int(rest * 10**_DECIMALS):0{_DECIMALS}d}"
-        tail = decimals + "…" if (rest * 10**_DECIMALS).denominator > 1 else decimals.rstrip("0")
-        return f"{'-' * (result < 0)}{whole}{'.' * bool(tail)}{tail}"
+        if result.denominator == 1:
+            return self.problem.whole_part
+        scaled_fraction = abs(result) % 1 * 10**_DECIMALS
+        decimals = f"{int(scaled_fraction):0{_DECIMALS}d}"
+        if scaled_fraction.denominator == 1:
+            return f"{self.problem.whole_part}.{decimals.rstrip('0')}"
+        return f"{self.problem.whole_part}.{decimals}…"
 
     @property
     def correct(self) -> bool | None:
         """A quotient may be cut off at any digit, as the worked examples do, or rounded at a decimal."""
-        if (result := self.problem.result) is None:
+        result = self.problem.result
+        if result is None:
             return None
         if self._written is None:
             return False
@@ -162,7 +182,8 @@ class Solution(Result):
     @property
     def missed_ending(self) -> str:
         """What should have followed, where the model writes the right digits and spoils them by going on."""
-        result, digits = self.problem.result, self.problem.whole_part
+        result = self.problem.result
+        digits = self.problem.whole_part
         if result is None or digits is None or self.correct or not self.answer.startswith(digits):
             return ""
         if result.denominator == 1:
@@ -173,34 +194,38 @@ class Solution(Result):
 
     @property
     def sentence(self) -> str:
-        said = f"The model says {self.problem.shown} = {self.answer.replace('-', '−') or '(nothing)'}"
+        claim = f"The model says {self.problem.shown} = {self.answer.replace('-', '−') or '(nothing)'}"
         if self.truth is None:
-            return f"{said}, but there is no true answer."
+            return f"{claim}, but there is no true answer."
         truth = self.truth.replace("-", "−")
         if not self.correct:
-            return f"{said}, and it is wrong: the result is {truth}{'.' * (not truth.endswith('…'))}"
-        exact = self._written and self._written[0] == self.problem.result
-        return f"{said}, and it is right." if exact else f"{said}, which is right as far as it goes ({truth})."
+            full_stop = "" if truth.endswith("…") else "."
+            return f"{claim}, and it is wrong: the result is {truth}{full_stop}"
+        if self._written and self._written[0] == self.problem.result:
+            return f"{claim}, and it is right."
+        return f"{claim}, which is right as far as it goes ({truth})."
 
     @property
     def notes(self) -> list[str]:
         """What still applies to a problem outside the atlas."""
-        result, (first, second, whole), notes = self.problem.result, self.problem.variables, []
+        result = self.problem.result
+        first, second, whole = self.problem.variables
+        notes = []
         if result is None:
             notes.append(
                 "Division by zero has no result, so the lens and the votes follow the digits that the model writes, "
                 "and only rules about the operands apply."
             )
-        elif whole < 0:
+        elif whole == OFF_GRID:
             reason = "is negative" if result < 0 else f"is over {LARGEST_RESULT}"
             notes.append(
                 f"The result {reason}, and the atlas covers 0 to {LARGEST_RESULT}. The answer, the lens and the votes "
                 "on its digits still hold; rules about the result do not apply."
             )
         if result is not None and result.denominator > 1:
-            parts = "The lens and the votes" if whole < 0 else "The lens, the votes and the rules"
+            parts = "The lens and the votes" if whole == OFF_GRID else "The lens, the votes and the rules"
             notes.append(f"The result is fractional. {parts} are about what comes before its decimal point.")
-        if min(first, second) < 0:
+        if OFF_GRID in (first, second):
             notes.append(
                 f"The atlas covers whole operands from 0 to {LARGEST_OPERAND}. The answer, the lens and the votes "
                 "still hold, but other neurons may matter here, and rules about an operand outside it do not apply."
@@ -208,9 +233,14 @@ class Solution(Result):
         return notes
 
     def to_dict(self) -> dict[str, Any]:
-        named = ("truth", "correct", "sentence", "notes")
-        steps = [asdict(step) | {"chosen": step.chosen, "totals": step.totals} for step in self.steps]
-        return asdict(self) | {"problem": str(self.problem), "steps": steps} | {n: getattr(self, n) for n in named}
+        return asdict(self) | {
+            "problem": str(self.problem),
+            "steps": [asdict(step) | {"chosen": step.chosen, "totals": step.totals} for step in self.steps],
+            "truth": self.truth,
+            "correct": self.correct,
+            "sentence": self.sentence,
+            "notes": self.notes,
+        }
 
 
 @dataclass(frozen=True)
@@ -223,18 +253,21 @@ def solutions_file(model: Identity) -> str:
 
 
 @cache
-def _recorded(folder: Path) -> dict[str, list[Solution]]:
-    found = (files.load_json(path, "solutions", Solutions).solutions for path in folder.glob("arithmetic*.json"))
-    return {solutions[0].model.name: [replace(one, recorded=True) for one in solutions] for solutions in found}
+def _recorded_by_model(folder: Path) -> dict[str, list[Solution]]:
+    by_model = {}
+    for path in folder.glob("arithmetic*.json"):
+        solutions = files.load_json(path, "solutions", Solutions).solutions
+        by_model[solutions[0].model.name] = [replace(solution, recorded=True) for solution in solutions]
+    return by_model
 
 
 def recorded_solutions(model: str = DEFAULT_MODEL) -> list[Solution]:
-    """The examples that ship for a model, by its short name or hub name. Without any, the default model's."""
-    known = _recorded(home.RECORDED)
-    return known.get(hub_name(model), known[DEFAULT_MODEL])
+    """The examples that ship for a model, by its short name or hub name. Without any, they are the default model's."""
+    by_model = _recorded_by_model(home.RECORDED)
+    return by_model.get(hub_name(model), by_model[DEFAULT_MODEL])
 
 
 def recorded_solution(problem: str | Problem, model: str = DEFAULT_MODEL) -> Solution | None:
-    """This problem's, among `recorded_solutions(model)`."""
+    """This problem's solution among `recorded_solutions(model)`, if it is one of those."""
     wanted = read_problem(problem) if isinstance(problem, str) else problem
-    return next((one for one in recorded_solutions(model) if one.problem == wanted), None)
+    return next((solution for solution in recorded_solutions(model) if solution.problem == wanted), None)

@@ -18,7 +18,7 @@ from numlens.analyses.neurons.decisions import Decision, Reading
 from numlens.analyses.neurons.findings import Failures
 from numlens.analyses.neurons.task import KnockoutPlan, Labels, NeuronTask, Observed, victims
 from numlens.engine import readout
-from numlens.engine.sequences import run_sequences
+from numlens.engine.sequences import TracedSequence, run_sequences
 from numlens.fitted.rules import Rule
 
 _MOST_A_LAYER = 25  # in a knock-out by prompt
@@ -71,21 +71,22 @@ class ArithmeticTask(NeuronTask):
     def run(self, prompts: Sequence[Problem], ends: bool = False) -> Iterator[list[Decision]]:
         model = self.model
         spellings = [spell(model, problem.prompt, problem.whole_part or "") for problem in prompts]
-        opening = model.tokenizer.encode(OPERATORS[self.symbol].examples)[0]
+        opening, _ = model.tokenizer.encode(OPERATORS[self.symbol].examples)
         sequences = [spelling.ids if ends else spelling.ids[:-1] for spelling in spellings]
         for row in run_sequences(model, opening, sequences, [spelling.positions for spelling in spellings]):
-            stops = dict.fromkeys(row, True)
-            if ends:
-                last = torch.stack([run.trace.final[run.last] for run in row.values()])
-                after = readout.logits(model.tapped, last, [[0]] * len(last)).argmax(1).tolist()
-                stops = {i: not _GOES_ON.match(model.tokenizer.decode([t])) for i, t in zip(row, after, strict=True)}
-            yield [
-                Decision(i, place, run.trace, node, node, [token], neurons, stops[i])
-                for i, run in row.items()
-                for place, token, node, neurons in zip(
-                    spellings[i].places, spellings[i].tokens, run.nodes, run.neurons, strict=True
-                )
-            ]
+            stops = self._stops(list(row.values())) if ends else [True] * len(row)
+            decisions = []
+            for (i, run), stops_there in zip(row.items(), stops, strict=True):
+                digits = zip(spellings[i].places, spellings[i].tokens, run.nodes, run.neurons, strict=True)
+                for place, token, node, neurons in digits:
+                    decisions.append(Decision(i, place, run.trace, node, node, [token], neurons, stops_there))
+            yield decisions
+
+    def _stops(self, runs: list[TracedSequence]) -> list[bool]:
+        """For each answer, whether the model would end the number after its last digit."""
+        residuals = torch.stack([run.trace.final[run.last] for run in runs])
+        next_tokens = readout.logits(self.model.tapped, residuals, [[0]] * len(runs)).argmax(1).tolist()
+        return [not _GOES_ON.match(self.model.tokenizer.decode([token])) for token in next_tokens]
 
     def read(self, decisions: Sequence[Decision], rows: Tensor) -> Reading:
         """The lead is the right logit less the mean number token's. The level is that over the largest such lead.
@@ -96,10 +97,12 @@ class ArithmeticTask(NeuronTask):
         tokens = torch.tensor([decision.tokens for decision in decisions], device=rows.device)
         logits = readout.logits(self.model.tapped, rows, tokens)
         numbers = logits[:, self.vocabulary]
-        lead = logits.gather(1, tokens)[:, 0] - numbers.mean(1)
-        right = (logits.argmax(1) == tokens[:, 0]) & torch.tensor([d.ends for d in decisions], device=rows.device)
+        right_logit = logits.gather(1, tokens)[:, 0]
+        lead = right_logit - numbers.mean(1)
+        ends = torch.tensor([decision.ends for decision in decisions], device=rows.device)
+        right = (logits.argmax(1) == tokens[:, 0]) & ends
         if self.published:
-            return Reading(lead, right, logits.gather(1, tokens)[:, 0] / logits.amax(1))
+            return Reading(lead, right, right_logit / logits.amax(1))
         return Reading(lead, right, lead / (numbers.amax(1) - numbers.mean(1)))
 
     def _right_lens(self, observed: Observed) -> np.ndarray:
@@ -109,35 +112,40 @@ class ArithmeticTask(NeuronTask):
         return lens[:, [columns[token] for token in observed.tokens]].T
 
     def label(self, observed: Observed) -> Labels:
-        variables, lens = _variables(observed.prompts), self._right_lens(observed)
+        variables = _variables(observed.prompts)
+        lens = self._right_lens(observed)
         return Labels(*heuristics.label(self.symbol, variables, observed.activations, lens, observed.held_out))
 
     def failures(self, observed: Sequence[Observed], labels: Sequence[Labels]) -> Failures | None:
         places = []
-        for own, labelled in zip(observed, labels, strict=True):
-            variables, held = _variables(own.prompts), own.held_out
-            theirs = np.array([operands.satisfied(rule, variables) for rule in labelled.rules]).T
-            theirs &= labelled.arrays["holds"]
-            boosts = (own.activations * self._right_lens(own) * own.scales * theirs).sum(1)
-            texts = [str(own.prompts[at]) for at in np.flatnonzero(held)]
-            places.append(Boosts(texts, own.right[held], boosts[held], theirs.sum(1)[held]))
+        for place, labelled in zip(observed, labels, strict=True):
+            variables = _variables(place.prompts)
+            # (decisions, neurons): whether the neuron has a rule that holds, and the problem satisfies it.
+            applies = np.array([operands.satisfied(rule, variables) for rule in labelled.rules]).T
+            applies &= labelled.arrays["holds"]
+            boosts = (place.activations * self._right_lens(place) * place.scales * applies).sum(axis=1)
+            held_out = place.held_out
+            texts = [str(place.prompts[index]) for index in np.flatnonzero(held_out)]
+            places.append(Boosts(texts, place.right[held_out], boosts[held_out], applies.sum(axis=1)[held_out]))
         return compare_boosts(places)
 
     def plans(self, catalogue: Catalogue) -> dict[str, KnockoutPlan]:
-        arrays, rows = catalogue.arrays, catalogue.table
+        arrays = catalogue.arrays
 
-        def its_own(problem: Problem) -> np.ndarray:
+        def applying_to(problem: Problem) -> np.ndarray:
+            """For each kept neuron, whether it has a rule that holds, and the problem satisfies it."""
             variables = _variables([problem])
-            met = np.array([operands.satisfied(rule, variables)[0] for rule in catalogue.about.rules])
-            return met[arrays["rule"]] & arrays["holds"]
+            is_satisfied = np.array([operands.satisfied(rule, variables)[0] for rule in catalogue.about.rules])
+            return is_satisfied[arrays["rule"]] & arrays["holds"]
 
         def by_heuristic(problem: Problem) -> np.ndarray:
-            own = its_own(problem)
-            totals = np.bincount(arrays["rule"], arrays["effect"] * own)
-            return victims(catalogue, own & (arrays["rule"] == totals.argmax()))
+            applies = applying_to(problem)
+            effect_of_rule = np.bincount(arrays["rule"], weights=arrays["effect"] * applies)
+            return victims(catalogue, applies & (arrays["rule"] == effect_of_rule.argmax()))
 
         def by_prompt(problem: Problem) -> np.ndarray:
-            return victims(catalogue, rows[its_own(problem)].groupby(["place", "layer"]).head(_MOST_A_LAYER).index)
+            rows = catalogue.table[applying_to(problem)]
+            return victims(catalogue, rows.groupby(["place", "layer"]).head(_MOST_A_LAYER).index)
 
         return {
             "heuristic": KnockoutPlan("each problem's strongest heuristic", by_heuristic, victims(catalogue)),

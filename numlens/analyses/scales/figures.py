@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from numlens.analyses.scales.equivalence import Equivalence
 from numlens.analyses.scales.evenness import Evenness
 from numlens.analyses.scales.layout import Layout, Map
-from numlens.analyses.scales.study import ByLayer, Ranking, ScaleOverview
+from numlens.analyses.scales.study import ByLayer, Ranking, ScaleOverview, above_shuffled
 from numlens.views import style
 
 _DISSIMILARITY = "dissimilarity (1 − cosine)"
@@ -197,7 +197,7 @@ def scale_overview(overview: ScaleOverview) -> go.Figure:
 def _overview_cell(linearity: float, shuffled_high: float) -> str:
     if math.isnan(linearity):
         return ""
-    return f"{linearity:z.2f}" if linearity > shuffled_high else f"({linearity:z.2f})"
+    return f"{linearity:z.2f}" if above_shuffled(linearity, shuffled_high) else f"({linearity:z.2f})"
 
 
 def scale_by_layer(result: ByLayer, marked: int | None = None) -> go.Figure:

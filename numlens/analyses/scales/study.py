@@ -107,7 +107,7 @@ class ByLayer(Result):
         held_out = " on held-out topics" if self.measurement.topics >= MIN_TOPICS else ""
         if scale.kind == "rating":
             finding = f"the linearity of {scale.name} peaks at {peak}: {score}{held_out}"
-            if score.value <= chance.high:
+            if not above_shuffled(score.value, chance.high):
                 finding += f", which is within the range of shuffled levels (up to {chance.high:z.2f})"
         else:
             finding = (
@@ -171,9 +171,16 @@ def _all_notes(results: list[Layout]) -> list[str]:
     return list(dict.fromkeys(note for result in results for note in result.notes))
 
 
+def above_shuffled(linearity: Any, shuffled_high: Any) -> Any:
+    """Whether a linearity, or each of a column, lies above the range of shuffled levels that the figures show.
+
+    The true order is among the shuffles, so it may be the end of that range itself, up to rounding.
+    """
+    return linearity > shuffled_high + 1e-9
+
+
 def _beats_shuffled(result: Layout) -> bool:
-    """Whether a rating's linearity lies above the range of its shuffled levels, which the figures show."""
-    return result.score.value > result.baseline.high
+    return bool(above_shuffled(result.score.value, result.baseline.high))
 
 
 class Ranking(Result):
@@ -284,7 +291,7 @@ class ScaleOverview(Result):
     @property
     def sentence(self) -> str:
         table = self.table
-        above_chance = table[table["linearity"] > table["shuffled_high"]]
+        above_chance = table[above_shuffled(table["linearity"], table["shuffled_high"])]
         if above_chance.empty:
             best = table.iloc[0]
             return (
