@@ -84,10 +84,10 @@ class Job:
         return [adapter.validate_json(shard["json"].tobytes()) for shard in self.shards(stage, total, 1, as_arrays)]
 
     def in_batches(
-        self, stage: str, items: Sequence[Any], size: int, result_type: type[T], work: Callable[[Any], list[T]]
+        self, stage: str, items: Sequence[Any], size: int, result_type: Any, work: Callable[[Any], list[T]]
     ) -> list[T]:
         """As `results`, where `work` takes `size` of the items at a time and gives a result for each."""
-        adapter = cache.adapter(list[result_type])  # type: ignore[valid-type]
+        adapter = cache.adapter(list[result_type])
 
         def as_arrays(span: range) -> Arrays:
             return {"json": np.frombuffer(adapter.dump_json(work(items[span.start : span.stop])), np.uint8)}

@@ -147,10 +147,11 @@ def test_the_command_refuses_before_it_loads_a_model(tmp_path):
         (["multiply", "--file", tmp_path / "a.png"], "damaged"),
         (["multiply", "--file", tmp_path / "b.png"], "cannot be read"),
         (["multiplication", "study", "--modality=smell"], "Unknown modality"),
-        (["multiplication", "study", "--max-digits=10"], "1 to 9 digits"),
     ):
         with pytest.raises(InputError, match=cause):
             run(*arguments, "--model=nobody/nothing")
+    too_long = CliRunner().invoke(application.app, ["multiplication", "study", "--max-digits=10"])
+    assert (too_long.exit_code, "1 to 9 digits" in too_long.output) == (2, True)
 
 
 def test_datasets_loads_the_export_with_the_same_problem_in_every_column(tmp_path, voice):
