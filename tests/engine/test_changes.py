@@ -102,7 +102,7 @@ def test_no_probe_is_reopened_after_an_edit(model, in_memory):
     if in_memory:
         model = numlens.load(network, tokenizer=AutoTokenizer.from_pretrained(SMALL))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("numlens.analyses.strategies.probe.TRAPS", ())
+        patch.setattr("numlens.analyses.strategies.probe.TRAPS", {})
         before = numlens.probe_strategies(model, n=2)
         written_through_numpy(network)
         assert numlens.probe_strategies(model, n=2).items != before.items
