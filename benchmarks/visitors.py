@@ -16,7 +16,7 @@ class Seen:
     """What one run of the Compare page showed."""
 
     findings: list[str] = field(default_factory=list)
-    metrics: dict[str, str] = field(default_factory=dict)
+    margins: dict[str, float] = field(default_factory=dict)  # of the needles "answer" and "edited"
     alerts: list[str] = field(default_factory=list)
     figures: int = 0
     to_margin: float | None = None  # seconds
@@ -49,8 +49,9 @@ def visit(port: int, link: dict[str, str], patience: float = 900) -> Seen:
                 return seen
             element = message.delta.new_element
             finding = re.search('<div class="nl-finding"[^>]*>(.*?)</div>', element.markdown.body)
-            if element.HasField("metric"):
-                seen.metrics[element.metric.label] = element.metric.body
+            if element.HasField("html"):
+                for needle, margin in re.findall(r'nl-reading nl-(\w+)"[^>]* data-margin="(.*?)"', element.html.body):
+                    seen.margins[needle] = float(margin)
             elif element.HasField("plotly_chart"):
                 seen.figures += 1
             elif element.HasField("alert"):
@@ -62,7 +63,7 @@ def visit(port: int, link: dict[str, str], patience: float = 900) -> Seen:
 
 def wait_for_model(port: int, seconds: float = 300) -> None:
     deadline = time.monotonic() + seconds
-    while "Margin" not in visit(port, {"a": "1.5 km", "b": "3 m"}).metrics:
+    while not visit(port, {"a": "1.5 km", "b": "3 m"}).margins:
         if time.monotonic() > deadline:
             raise TimeoutError("The app did not load its model.")
         time.sleep(1)

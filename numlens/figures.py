@@ -8,6 +8,7 @@ from numlens.analyses.behaviour.figures import cue_grid as cue_grid
 from numlens.analyses.behaviour.figures import edit_effects as edit_effects
 from numlens.analyses.behaviour.figures import position_bias as position_bias
 from numlens.analyses.behaviour.figures import unit_grid as unit_grid
+from numlens.analyses.compare.balance import balance as balance
 from numlens.analyses.compare.explanation_figures import double_dissociation as double_dissociation
 from numlens.analyses.compare.explanation_figures import family_rules as family_rules
 from numlens.analyses.compare.explanation_figures import flow_map as flow_map
@@ -17,6 +18,8 @@ from numlens.analyses.compare.figures import activation_map as activation_map
 from numlens.analyses.compare.figures import dial_curve as dial_curve
 from numlens.analyses.compare.figures import lens as lens
 from numlens.analyses.compare.figures import margin_parts as margin_parts
+from numlens.analyses.compare.figures import token_lens as token_lens
+from numlens.analyses.compare.figures import top_neurons as top_neurons
 from numlens.analyses.confounds.view import confound_margins as confound_margins
 from numlens.analyses.conversion.view import rival_fits as rival_fits
 from numlens.analyses.conversion.view import slopes_by_gap as slopes_by_gap

@@ -66,6 +66,15 @@ def metric(page, label):
     return page.get_by_test_id("stMetric").filter(has=named).get_by_test_id("stMetricValue")
 
 
+def needle(page, kind):
+    """The label of Compare's "answer" or "edited" needle."""
+    return page.locator(f".nl-reading.nl-{kind}")
+
+
+def expect_needle(page, kind, margin):
+    expect(needle(page, kind)).to_have_attribute("data-margin", f"{margin:+z.2f}")
+
+
 def finding(page):
     return page.locator(".nl-finding")
 

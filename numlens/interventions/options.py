@@ -1,19 +1,19 @@
 """The options that edit a run, which the Compare page and a new sweep share."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field
-
-from numlens.errors import InputError, NumLensError
-from numlens.fitted.atlas import require_neuron
+from numlens.core.limits import Limit
+from numlens.errors import InputError
 from numlens.fitted.subspace_library import PREPARED
 from numlens.fitted.subspaces import CUES
 from numlens.interventions.edits import Edits, read_head, read_neuron, read_patch
 from numlens.interventions.vectors import VECTORS, Edit, scaled_edit
 from numlens.task.explanations import FamilyName
 from numlens.task.named_tokens import SITE
-from numlens.task.results import DIAL_REACH
+from numlens.task.results import DialPosition
 from numlens.task.sources import Texts, read_source
 from numlens.views.options import PromptOptions
 from numlens.views.presenter import Code, call
@@ -22,19 +22,41 @@ if TYPE_CHECKING:
     from numlens.engine.model import Model
 
 Mode = Literal["keep", "remove", "swap"]
-SCALE_REACH = 10.0
+VectorScale = Annotated[float, Limit(-10.0, 10.0, "A vector's dial goes from {low} to {high}")]
+PartIndex = Annotated[int, Limit(0, 10**7, "A head's or neuron's index is from {low} to {high}")]
+
+#: The option of each cue's dial.
+DIALS = {cue: f"{cue}_shift" for cue in CUES}
 #: The options that edit the subspaces, and all that edit the run.
-STEERING = ("number", "unit", "number_shift", "unit_shift", "repair")
-EDITING = (*STEERING, "ablate", "silence", "head", "vector")
+STEERING = (*CUES, *DIALS.values(), "repair")
+EDITING = (*STEERING, "ablate", "silence", "head", "patch", "vector")
 #: What means nothing in another model.
 ONE_MODELS = ("ablate", "head", "patch", "subspaces", "vector", "hook")
+#: The options that list several parts of the model, and how each part's name is read.
+_PART_READERS: dict[str, Callable[[str], tuple[int, int]]] = {"ablate": read_neuron, "head": read_head}
+
+
+def part_name(option: str, text: str) -> str:
+    """A neuron's or head's name, such as "14.2031", however it was written. What names none stays as it is."""
+    with suppress(InputError):
+        layer, index = _PART_READERS[option](text)
+        return f"{layer}.{index}"
+    return text
+
+
+@dataclass(frozen=True)
+class ChosenEdit:
+    """One edit in a link, which can be undone alone."""
+
+    option: str
+    value: Any  # of an option that lists several neurons or heads, one name
 
 
 class EditOptions(PromptOptions):
     number: Mode = "keep"
     unit: Mode = "keep"
-    number_shift: float = Field(0.0, ge=-DIAL_REACH, le=DIAL_REACH)
-    unit_shift: float = Field(0.0, ge=-DIAL_REACH, le=DIAL_REACH)
+    number_shift: DialPosition = 0.0
+    unit_shift: DialPosition = 0.0
     from_a: str = "900 km"
     from_b: str = "2 mm"
     repair: bool = False
@@ -47,8 +69,8 @@ class EditOptions(PromptOptions):
     vector: str | None = None  # an upload's name
     hook: str | None = None
     token: str = SITE
-    index: int | None = Field(None, ge=0, le=10**7)
-    vector_scale: float = Field(1.0, ge=-SCALE_REACH, le=SCALE_REACH)
+    index: PartIndex | None = None
+    vector_scale: VectorScale = 1.0
     vector_mode: Literal["add", "replace"] = "add"
 
     @classmethod
@@ -63,64 +85,66 @@ class EditOptions(PromptOptions):
     def swaps(self) -> bool:
         return "swap" in (self.number, self.unit)
 
+    def parts(self, option: str) -> list[str]:
+        """The names of the neurons in "ablate" or the heads in "head", each once."""
+        return list(dict.fromkeys(part_name(option, text) for text in getattr(self, option)))
+
+    def chosen_edits(self) -> list[ChosenEdit]:
+        chosen = []
+        for option in filter(self.changes, EDITING):
+            values = self.parts(option) if option in _PART_READERS else [getattr(self, option)]
+            chosen += [ChosenEdit(option, value) for value in values]
+        return chosen
+
+    def choices_for(self, kept: list[ChosenEdit]) -> dict[str, Any]:
+        """The values of all editing options under which only these edits are made."""
+        choices = {option: type(self).model_fields[option].default for option in EDITING}
+        for edit in kept:
+            if edit.option in _PART_READERS:
+                choices[edit.option] += (edit.value,)
+            else:
+                choices[edit.option] = edit.value
+        return choices
+
+    def keeping(self, kept: list[ChosenEdit]) -> Self:
+        return self.but(**self.choices_for(kept))
+
     def own_edit(self, model: "Model | None" = None) -> Edit | None:
         """None until a vector and its hook are chosen. With a model, one that does not fit it is refused."""
         if not (self.vector and self.hook):
             return None
-        vector, replace = VECTORS.require(self.vector).load(), self.vector_mode == "replace"
-        edit = scaled_edit(self.hook, self.token, vector, self.vector_scale, replace, self.index)
+        vector = VECTORS.require(self.vector).load()
+        replaces = self.vector_mode == "replace"
+        edit = scaled_edit(self.hook, self.token, vector, self.vector_scale, replaces, self.index)
         if model:
             from numlens.engine.reading import shape  # torch takes seconds to import
 
             edit.span(*shape(model, edit.place))
         return edit
 
-    def edits(self, model: "Model | None" = None) -> tuple[Edits, list[str]]:
-        """All but the patch, without any neuron, head or vector that cannot be meant, and a message for each."""
-        problems: list[str] = []
-
-        def existing(text: str) -> tuple[int, int]:
-            neuron = read_neuron(text)
-            if model:
-                require_neuron(*neuron, model.layers, model.neurons)
-            return neuron
-
-        def each(read: Callable[[Any], Any], *given: Any) -> list[Any]:
-            found = []
-            for one in given:
-                try:
-                    found.append(read(one))
-                except NumLensError as error:
-                    problems.append(str(error))
-            return list(filter(None, found))
-
-        shift = {"number": self.number_shift, "unit": self.unit_shift}
-        edits = Edits.checked(
-            shift={cue: decades for cue, decades in shift.items() if decades},
-            remove=[cue for cue in CUES if getattr(self, cue) == "remove"],
-            swap={cue: (self.from_a, self.from_b) for cue in CUES if getattr(self, cue) == "swap"},
-            ablate=each(existing, *self.ablate),
-            repair=self.repair,
-            silence=self.silence or (),
-            heads=each(read_head, *self.head),
-            edits=each(self.own_edit, model),
-        )
-        return edits, problems
-
     def every_edit(self, patch: bool) -> Edits:
         """Raises `InputError` for one that cannot be meant."""
-        edits, problems = self.edits()
-        if problems:
-            raise InputError(problems[0])
-        return Edits.checked(**edits.keywords(), patch=self.patched if patch else None)
+        dialled = {cue: getattr(self, option) for cue, option in DIALS.items()}
+        return Edits.checked(
+            shift={cue: decades for cue, decades in dialled.items() if decades},
+            remove=[cue for cue in CUES if getattr(self, cue) == "remove"],
+            swap={cue: (self.from_a, self.from_b) for cue in CUES if getattr(self, cue) == "swap"},
+            ablate=self.ablate,
+            repair=self.repair,
+            silence=self.silence,
+            patch=self.patched if patch else None,
+            heads=self.head,
+            edits=self.own_edit(),
+        )
 
     def written(self, patch: bool) -> dict[str, Any]:
         """The edits as keyword arguments for a script."""
         edits = self.every_edit(patch)
         keywords = {"subspaces": self.subspaces if edits.uses_subspaces else None, **edits.keywords()}
-        for own in edits.edits:
-            vector = {own.mode: Code(f"{self.vector_scale!r} * {call('numlens.read_vector', self.vector)}")}
-            keywords["edits"] = [Code(call("numlens.Edit", own.hook, own.token, **vector, index=own.index))]
+        for edit in edits.edits:
+            scaled = Code(f"{self.vector_scale!r} * {call('numlens.read_vector', self.vector)}")
+            arguments = {edit.mode: scaled, "index": edit.index}
+            keywords["edits"] = [Code(call("numlens.Edit", edit.hook, edit.token, **arguments))]
         return keywords
 
     @property
@@ -129,4 +153,7 @@ class EditOptions(PromptOptions):
 
     @property
     def patched(self) -> tuple[int, str, Texts | None] | None:
-        return (*read_patch(self.patch), self.source_pair) if self.patch else None
+        if not self.patch:
+            return None
+        layer, token = read_patch(self.patch)
+        return layer, token, self.source_pair

@@ -25,8 +25,10 @@ def read_family(text: str) -> FamilyName:
     raise InputError(f"Unknown family {str(text)[:40]!r}. Choose from: {', '.join(FAMILIES)}.")
 
 
-def _towards(effect: float, texts: tuple[str, str]) -> str:
-    return f"{abs(effect):.2f} nats towards {texts[effect < 0]}"
+def towards(effect: float, texts: tuple[str, str]) -> str:
+    """As in "0.49 nats towards 3 kg"."""
+    favoured = texts[1] if effect < 0 else texts[0]
+    return f"{abs(effect):.2f} nats towards {favoured}"
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ class Family:
 
     @property
     def neurons(self) -> list[FamilyNeuron]:
-        return sorted((neuron for rule in self.rules for neuron in rule.neurons), key=lambda n: -abs(n.effect))
+        """The strongest first."""
+        neurons = [neuron for rule in self.rules for neuron in rule.neurons]
+        return sorted(neurons, key=lambda neuron: -abs(neuron.effect))
 
 
 @dataclass(frozen=True)
@@ -103,16 +107,20 @@ class Heuristics(Result):
     def sentence(self) -> str:
         if not self.families:
             return unfitted(self.made_for)
-        number, unit = (_towards(self[name].effect, self.texts) for name in ("number", "unit"))
-        rest = self.margin - self["number"].effect - self["unit"].effect
-        return f"Unit neurons pull {unit}, number neurons {number}, and all else {_towards(rest, self.texts)}."
+        number = self["number"].effect
+        unit = self["unit"].effect
+        rest = self.margin - number - unit
+        return (
+            f"Unit neurons pull {towards(unit, self.texts)}, number neurons {towards(number, self.texts)}, "
+            f"and all else {towards(rest, self.texts)}."
+        )
 
     def abridged(self, rules: int = 8, neurons: int = 5) -> "Heuristics":
         """With only each family's strongest rules and each rule's strongest neurons. Effects and sizes stay whole."""
-        families = [
-            replace(family, rules=[replace(rule, neurons=rule.neurons[:neurons]) for rule in family.rules[:rules]])
-            for family in self.families
-        ]
+        families = []
+        for family in self.families:
+            strongest = [replace(rule, neurons=rule.neurons[:neurons]) for rule in family.rules[:rules]]
+            families.append(replace(family, rules=strongest))
         return replace(self, families=families)
 
     def to_dict(self) -> dict[str, Any]:
@@ -156,7 +164,7 @@ class Flow(Result):
         layer, token = self.peak
         return (
             f"Patching in {self.source[0]} against {self.source[1]} matters most at {TOKENS[token]}, in layer "
-            f"{layer}: an estimated {_towards(self.effect(layer, token), self.texts)}."
+            f"{layer}: an estimated {towards(self.effect(layer, token), self.texts)}."
         )
 
     def checked(self, layer: int, token: str, change: float) -> str:
@@ -217,8 +225,9 @@ class Heads(Result):
         if not self.heads:
             return f"The attention heads of {self.made_for.model.name} cannot be read."
         top = self.heads[0]
-        looks = f", and attends most to {word}" if (word := self.attends_to(top)) else ""
-        return f"Head {top.name} brings most to the decision token: {_towards(top.effect, self.texts)}{looks}."
+        sentence = f"Head {top.name} brings most to the decision token: {towards(top.effect, self.texts)}"
+        word = self.attends_to(top)
+        return f"{sentence}, and attends most to {word}." if word else f"{sentence}."
 
     def to_dict(self) -> dict[str, Any]:
         return {"sentence": self.sentence, "words": self.words, "heads": list(map(asdict, self.heads))}

@@ -2,20 +2,24 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from decimal import Decimal
+from typing import Annotated, Any
 
 import numpy as np
 
 from numlens.core.files import Arrays
+from numlens.core.limits import Limit
 from numlens.core.result import Result
 from numlens.engine.identity import Identity
-from numlens.quantities import Pair
+from numlens.quantities import Pair, Quantity
 from numlens.task.prompts import UNDIRECTED, Prompt
 from numlens.task.provenance import Provenance
 
 PLAIN_PASS = "This architecture cannot be packed, so it runs whole sequences: the same results, more slowly."
-DIAL_REACH, DIAL_STEP = 6.0, 0.5
-DIAL_POSITIONS = [i * DIAL_STEP - DIAL_REACH for i in range(int(2 * DIAL_REACH / DIAL_STEP) + 1)]
+#: A dial goes this many decades either way, in steps of half a decade.
+DIAL_REACH = 6.0
+DIAL_POSITIONS = [half_decades / 2 for half_decades in range(-2 * int(DIAL_REACH), 2 * int(DIAL_REACH) + 1)]
+DialPosition = Annotated[float, Limit(-DIAL_REACH, DIAL_REACH, "A dial goes from {low} to {high} decades")]
 #: Two answers, or their two decision tokens, with less probability than this are not what the model would write.
 IMPROBABLE = 0.01
 #: With less than this together, and unless greedy decoding writes one, neither answer is right or wrong.
@@ -38,6 +42,56 @@ def unanswered(scores: Arrays) -> np.ndarray:
 def visible(token: str) -> str:
     """A token with its white space shown."""
     return token.replace(" ", "␣").replace("\n", "↵").replace("\t", "⇥")
+
+
+def factor(decades: float) -> str:
+    """A dial's position in everyday terms, as in ×100 and ÷3.2."""
+    size = Decimal(f"{10 ** abs(decades):.2g}").normalize()
+    return f"{'÷' if decades < 0 else '×'}{size:,f}"
+
+
+def shares(margin: float) -> tuple[str, str]:
+    """How the two answers share their probability, the likelier first, with the digits that it takes to tell."""
+    odds_against = math.exp(-abs(margin))
+    lesser = 100 * odds_against / (1 + odds_against)
+    if lesser < 0.01:
+        return "over 99.99%", "under 0.01%"
+    if lesser < 0.1 or lesser > 49.95:
+        decimals = 2
+    elif lesser < 1 or lesser > 49.5:
+        decimals = 1
+    else:
+        decimals = 0
+    lesser = round(lesser, decimals)
+    return f"{100 - lesser:.{decimals}f}%", f"{lesser:.{decimals}f}%"
+
+
+def odds(margin: float) -> str:
+    """As in "99% to 1%"."""
+    return " to ".join(shares(margin))
+
+
+def _in_unit_of(quantity: Quantity, other: Quantity) -> str:
+    """As in "4500 g is 4.5 kg", with enough digits to tell the result from the other quantity."""
+    exact = quantity.value * other.numeral / other.value
+    for digits in range(3, 16):
+        numeral = Decimal(f"{float(exact):.{digits}g}").normalize()
+        if numeral == exact or numeral != other.numeral:
+            break
+    verb = "is" if numeral == exact else "is about"
+    written = f"{numeral:,f}" if 1e-6 <= numeral < 1e15 else f"{numeral:g}"
+    return f"{quantity.text} {verb} {written} {other.unit}"
+
+
+def conversion_words(pair: Pair) -> str:
+    """The quantity in the smaller unit, converted to the larger one. It is empty where that would explain nothing."""
+    if pair.stated or not (pair.cues and pair.cues.unit and pair.first.unit and pair.second.unit):
+        return ""
+    if abs(pair.cues.margin) > 100:  # beyond what a float can hold for sure
+        return ""
+    if pair.cues.unit < 0:
+        return _in_unit_of(pair.first, pair.second)
+    return _in_unit_of(pair.second, pair.first)
 
 
 @dataclass(frozen=True)
@@ -109,6 +163,11 @@ class Outcome:
         return math.exp(self.orders[0].logprobs[0]), math.exp(self.orders[0].logprobs[1])
 
     @property
+    def share(self) -> float:
+        """The first quantity's share of the probability that the two answers have together."""
+        return (1 + math.tanh(self.margin / 2)) / 2
+
+    @property
     def remainder(self) -> float:
         """The part of the margin that comes from the tokens after the decision token."""
         return self.margin - self.lens[-1].margin
@@ -121,7 +180,8 @@ class Outcome:
     @property
     def lens_note(self) -> str:
         """Where the lens reads nothing; empty if it reads from the first layer on."""
-        if not (first := self.readable_from):
+        first = self.readable_from
+        if first == 0:
             return ""
         where = "at any layer" if first == len(self.lens) else f"before layer {first}"
         return (
@@ -208,47 +268,63 @@ class Verdict:
     @property
     def answer(self) -> str:
         """The text of the likelier answer."""
-        picks_first, picks_second = self.prompt.answer_texts(self.pair.first.text, self.pair.second.text)
+        picks_first, picks_second = self.prompt.answer_texts(*self.pair.texts())
         return picks_first if self.outcome.margin > 0 else picks_second
 
     @property
+    def ranked(self) -> tuple[str, str]:
+        """The two quantities, with the one that the model leans to first."""
+        return self.pair.texts(swapped=self.outcome.margin < 0)
+
+    @property
+    def judgement(self) -> str:
+        """What follows the model's choice, as in "and it is wrong". It is empty for a prompt without a direction."""
+        if not self.prompt.directed:
+            return ""
+        if self.correct is not None:
+            return "and it is right" if self.correct else "and it is wrong"
+        return "but the two are equal" if self.pair.truth == "tie" else "but there is no true answer"
+
+    @property
     def sentence(self) -> str:
-        first, second, size = self.pair.first.text, self.pair.second.text, abs(self.outcome.margin)
-        chosen, other = (first, second) if self.preferred == "first" else (second, first)
+        margin = self.outcome.margin
         if self.neither:
             together = sum(self.outcome.probabilities)
-            lean = f" Of the two, it leans to {self.answer} by {_nats(size)}." if self.preferred else ""
-            return f"The model would give neither answer: together they have a probability of {together:.1g}.{lean}"
+            sentence = f"The model would give neither answer: together they have a probability of {together:.1g}."
+            if self.preferred:
+                sentence += f" Of the two, it leans to {self.answer}, {odds(margin)}."
+            return sentence
+        chosen, other = self.ranked
         if self.preferred is None:
             return (
-                f"Too close to call: the margin between {first} and {second} is {size:.3f} nats, inside the "
-                f"{self.model.noise:g} nats of noise in {self.model.dtype}."
+                f"Too close to call: between {chosen} and {other} the model stands at {odds(margin)}, which is inside "
+                f"the rounding noise of {self.model.dtype}."
             )
-        model = "After thinking, the model" if self.prompt.think else "Answering at once, the model"
-        if self.prompt.answers:
-            model += f" says “{self.answer}”. So it"
-        if self.correct is not None:
-            ending = "and it is right" if self.correct else "and it is wrong"
-        else:
-            ending = "but the two are equal" if self.pair.truth == "tie" else "but there is no true answer"
-        if self.prompt.directed:
-            said = f"{model} calls {chosen} {self.prompt.polarity} than {other} by {_nats(size)}, {ending}."
-        else:
-            said = f"{model} picks {chosen} over {other} by {_nats(size)}. {UNDIRECTED}, so there is no right or wrong."
+        sentence = self._choice_sentence()
         if self.outcome.orders[1].neither:
-            said += " Asked in the other order, it would give neither answer."
+            sentence += " Asked in the other order, it would give neither answer."
         elif self.orders_disagree:
-            said += f" Asked in the other order, it picks {other}, by {_nats(abs(self.outcome.swapped_margin))}."
-        return said
+            sentence += f" Asked in the other order, it picks {other}, {odds(self.outcome.swapped_margin)}."
+        return sentence
+
+    def _choice_sentence(self) -> str:
+        chosen, other = self.ranked
+        split = odds(self.outcome.margin)
+        subject = "After thinking, the model" if self.prompt.think else "Asked to answer at once, the model"
+        if self.prompt.answers:
+            subject += f" says “{self.answer}”. So it"
+        if not self.prompt.directed:
+            return f"{subject} picks {chosen} over {other}, {split}. {UNDIRECTED}, so there is no right or wrong."
+        if self.prompt.sign < 0:
+            chosen += " as the smaller"
+        sentence = f"{subject} picks {chosen}, {split}, {self.judgement}"
+        conversion = conversion_words(self.pair)
+        return f"{sentence}: {conversion}." if conversion else f"{sentence}."
 
 
 def first_verdict(model: Identity, prompt: Prompt, pair: Pair, typed: Order) -> str:
     """The verdict's sentence as far as the typed order alone decides it."""
     return Verdict(model, prompt, pair, Outcome((typed, typed), [], "", ("", ""), True)).sentence
-
-
-def _nats(size: float) -> str:
-    return f"{size:.{2 + (size < 0.01)}f} nats"
 
 
 @dataclass(frozen=True)
@@ -270,7 +346,7 @@ class Check(Result):
     @property
     def difference(self) -> float:
         """The largest; NaN if any margin is."""
-        return float(np.max([abs(one.numlens - one.transformer_lens) for one in self.margins]))
+        return float(np.max([abs(checked.numlens - checked.transformer_lens) for checked in self.margins]))
 
     @property
     def agrees(self) -> bool:
@@ -279,7 +355,10 @@ class Check(Result):
     @property
     def sentence(self) -> str:
         model = self.made_for.model
-        both = [f"{one.transformer_lens:+z.4f} {one.run} (NumLens: {one.numlens:+z.4f})" for one in self.margins]
+        both = [
+            f"{checked.transformer_lens:+z.4f} {checked.run} (NumLens: {checked.numlens:+z.4f})"
+            for checked in self.margins
+        ]
         verb, side = ("agree", "inside") if self.agrees else ("disagree", "beyond")
         return (
             f"TransformerLens gives {' and '.join(both)}. They {verb}: the difference of {self.difference:.2g} nats "
@@ -287,7 +366,8 @@ class Check(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return {"margins": [asdict(one) for one in self.margins], "difference": self.difference, "agrees": self.agrees}
+        margins = [asdict(checked) for checked in self.margins]
+        return {"margins": margins, "difference": self.difference, "agrees": self.agrees}
 
 
 @dataclass(frozen=True)
@@ -300,17 +380,25 @@ class DialCurve(Result):
     cue: str
     margins: dict[float, float]
     controls: dict[float, float]  # the mean under random edits of the same size
+    dial: str = ""  # what the dial is called, where that is not the cue's name
+
+    @property
+    def name(self) -> str:
+        return f"{self.dial or self.cue} dial"
 
     @property
     def sentence(self) -> str:
-        low, high = min(self.margins), max(self.margins)
-        said = (
-            f"From {low:+g} to {high:+g} decades, the {self.cue} dial takes the margin from {self.margins[low]:+z.2f} "
+        low = min(self.margins)
+        high = max(self.margins)
+        sentence = (
+            f"From {factor(low)} to {factor(high)}, the {self.name} takes the margin from {self.margins[low]:+z.2f} "
             f"to {self.margins[high]:+z.2f} nats."
         )
-        if controls := self.controls.values():
-            said += f" Random edits of those sizes leave it between {min(controls):+z.2f} and {max(controls):+z.2f}."
-        return said
+        if self.controls:
+            least = min(self.controls.values())
+            most = max(self.controls.values())
+            sentence += f" Random edits of those sizes leave it between {least:+z.2f} and {most:+z.2f}."
+        return sentence
 
     def to_dict(self) -> dict[str, Any]:
         decades = sorted(self.margins)

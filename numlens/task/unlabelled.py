@@ -21,6 +21,6 @@ def unlabelled_neurons(neurons: list[Neuron]) -> list[Neuron]:
 
 def unlabelled_family(family: Family) -> Family:
     """With all its neurons under one heading, the strongest first."""
-    neurons = [replace(neuron, label=UNLABELLED) for rule in family.rules for neuron in rule.neurons]
-    merged = FamilyRule(UNLABELLED, family.effect, family.size, sorted(neurons, key=lambda one: -abs(one.effect)))
+    neurons = [replace(neuron, label=UNLABELLED) for neuron in family.neurons]
+    merged = FamilyRule(UNLABELLED, family.effect, family.size, neurons)
     return replace(family, rules=[merged] if neurons else [])

@@ -1,84 +1,138 @@
-"""Once a dial has been touched, its other positions are computed while the model is idle, and drawn as a curve."""
+"""The dials beside the balance. Once one has been turned, its other positions are computed while the model is idle."""
 
-from dataclasses import dataclass
+import time
 from functools import partial
+from typing import Any
+from uuid import uuid4
 
 import streamlit as st
 
-from numlens.analyses.compare import figures
-from numlens.analyses.compare.page import Asked
+from numlens.analyses.compare import view as views
+from numlens.analyses.compare.effects import dial_names
+from numlens.analyses.compare.options import CompareOptions
+from numlens.analyses.compare.shown import THINKS_FIRST, ShownPair
 from numlens.core import cache, tasks
 from numlens.core.home import public
-from numlens.core.tasks import Task
-from numlens.interventions.options import EditOptions
+from numlens.fitted import subspace_library
+from numlens.interventions.options import DIALS, EditOptions
 from numlens.progress import Progress
 from numlens.task.results import DIAL_POSITIONS, DialCurve
-from numlens.ui.streamlit_internals import stop_repeating
-from numlens.ui.text import chart, collecting, literal
+from numlens.task.thoughts import Thinking
+from numlens.ui import balance, interventions, layer_panel
+from numlens.ui.frame import redraw
+from numlens.ui.state import State
+from numlens.ui.text import collected, literal
 from numlens.views.view import View
 
-_TOUCHED, _AHEAD = "nl-dial-touched", "nl-dial-ahead"
+#: Where the session keeps the key of its own task, and what that task's curve depends on.
+_AHEAD = "nl-dial-ahead"
+_TASKS = "dial:"
+#: In seconds. The position that the visitor is waiting for goes first, so that it is not computed twice.
+_HEAD_START = 1.0
+_MARKS = ("÷1M", "÷10k", "÷100", "×1", "×100", "×10k", "×1M")
+_MARKS_HTML = (
+    f'<div class="nl-dial-marks" aria-hidden="true">{"".join(f"<span>{mark}</span>" for mark in _MARKS)}</div>'
+)
 
 
-@dataclass
-class _Ahead:
-    key: str
-    cue: str
-    so_far: DialCurve | None = None
-    task: Task | None = None
-
-    def serves(self, key: str) -> bool:
-        return self.key == key and not (self.task and self.task.error)
-
-
-def touch(cue: str) -> None:
-    st.session_state[_TOUCHED] = cue
-
-
-def _key(asked: Asked, cue: str) -> str:
-    """Of all that a curve depends on."""
-    others = {name: getattr(asked.options, name) for name in ("a", "b", *EditOptions.model_fields)}
-    return "dial:" + cache.key(others | {f"{cue}_shift": None})
-
-
-def _compute(asked: Asked, ahead: _Ahead, progress: Progress) -> None:
-    def each(found: DialCurve) -> None:
-        ahead.so_far = found
-        progress("Dialling", len(found.margins) + len(found.controls), 2 * len(DIAL_POSITIONS))
-
-    asked.dial_curve(ahead.cue, each)
-
-
-def curve(asked: Asked) -> None:
-    """Of the dial that was touched last, until the pair or another edit changes. The server computes one at a time."""
-    ahead: _Ahead | None = st.session_state.get(_AHEAD)
-    cue = st.session_state.pop(_TOUCHED, None)
-    if cue and asked.model and not public() and not (ahead and ahead.serves(_key(asked, cue))):
-        for task in tasks.beginning_with("dial:"):
-            task.cancel()
-            tasks.forget(task.key)
-        st.session_state[_AHEAD] = ahead = _Ahead(_key(asked, cue), cue)
-        ahead.task = tasks.start(ahead.key, partial(_compute, asked, ahead))
-    if ahead is None or ahead.task is None:
-        return
-    if ahead.key != _key(asked, ahead.cue):
-        ahead.task.cancel()
-        del st.session_state[_AHEAD]
+def controls(state: State[CompareOptions], shown: ShownPair) -> None:
+    """The dials, or what stands in their place: the model's reasoning, or how to get dials."""
+    _stop_if_outdated(shown)
+    thinking = getattr(shown.result, "thinking", None)
+    if thinking:
+        _reasoning(thinking)
+    elif shown.has_dials:
+        _dials(state, shown)
+    elif shown.model:
+        _offer_dials(state, shown)
     else:
-        (_watch if ahead.task.running else _draw)(ahead, getattr(asked.options, f"{ahead.cue}_shift"))
+        st.caption("The dials make a quantity look larger or smaller inside the model. For this pair they need it.")
 
 
-@st.fragment(run_every=2.0)
-def _watch(ahead: _Ahead, at: float) -> None:
-    if not _draw(ahead, at):
-        stop_repeating()
+def _dials(state: State[CompareOptions], shown: ShownPair) -> None:
+    names = dial_names(shown.subspaces)
+    page = collected()
+
+    def others(option: str) -> dict[str, Any]:
+        """A recording has one edit at a time, so without the model a new one takes the place of any other."""
+        return {} if shown.model else dict.fromkeys(state.options.choices_for([]).keys() - {option})
+
+    with st.container(gap=None, key="nl-dials"):
+        first = literal(shown.pair.first.text)
+        st.markdown(f"Inside the model, make :blue[**{first}**] look smaller or larger")
+        for cue, option in DIALS.items():
+            turned = partial(_turned, shown, cue, page)
+            interventions.dial(state, cue, names[cue], then=turned, **others(option))
+            st.html(_MARKS_HTML)
+        interventions.repair_switch(state, **others("repair"))
 
 
-def _draw(ahead: _Ahead, at: float) -> bool:
-    """Returns whether more is to come."""
-    running = bool(ahead.task and ahead.task.running)
-    if found := ahead.so_far:
-        with collecting(View("")):  # it is no part of what the link stands for
-            chart(figures.dial_curve(found, at), "dial-curve")
-        st.caption(literal(found.sentence + " More positions are on their way." * running))
-    return running
+def _turned(shown: ShownPair, cue: str, page: View) -> None:
+    """Draw again only what the dial changes, where that is no more than the balance and the lens."""
+    before = shown.options
+    state = State(CompareOptions)
+    now = state.options
+    _compute_ahead(shown.under(now), cue)
+    turned_alone = before.but(**{option: getattr(now, option) for option in DIALS.values()}) == now
+    # Without the model the other dial is set back, and only a whole run moves its handle.
+    for option in DIALS.values():
+        turned_alone &= state.current(option) == getattr(now, option)
+    if turned_alone and now.open_panel == "layers" and not (now.details or now.lens or now.patch):
+        redraw(page, balance.PART, interventions.DIALS_PART, layer_panel.PART)
+
+
+def _curve_key(shown: ShownPair, cue: str) -> str:
+    """Of all that a dial's curve depends on."""
+    choices = {name: getattr(shown.options, name) for name in ("a", "b", *EditOptions.model_fields)}
+    return cache.key(choices | {DIALS[cue]: None})
+
+
+def _stop_if_outdated(shown: ShownPair, cue: str | None = None) -> None:
+    """Stop this session's task, if its curve is not that of this pair, these edits and `cue`. No other is touched."""
+    if _AHEAD not in st.session_state:
+        return
+    task_key, its_cue, curve_key = st.session_state[_AHEAD]
+    if curve_key == _curve_key(shown, its_cue) and cue in (None, its_cue):
+        return
+    del st.session_state[_AHEAD]
+    task = tasks.find(task_key)
+    if task:
+        task.cancel()
+
+
+def _compute_ahead(shown: ShownPair, cue: str) -> None:
+    _stop_if_outdated(shown, cue)
+    if shown.model is None or public() or _AHEAD in st.session_state:
+        return
+    for task in tasks.beginning_with(_TASKS):
+        if not task.running:
+            tasks.forget(task.key)
+
+    def compute(progress: Progress) -> None:
+        def each(curve: DialCurve) -> None:
+            progress("Dialling", len(curve.margins), len(DIAL_POSITIONS))
+
+        time.sleep(_HEAD_START)
+        shown.dial_curve(cue, each)
+
+    task_key = _TASKS + uuid4().hex
+    st.session_state[_AHEAD] = (task_key, cue, _curve_key(shown, cue))
+    tasks.start(task_key, compute)
+
+
+def _offer_dials(state: State[CompareOptions], shown: ShownPair) -> None:
+    assert shown.model and shown.result
+    if subspace_library.subspaces_for(shown.result.made_for) or state.options.subspaces:
+        st.markdown("Choose the saved subspaces that the dials should act on.")
+        interventions.pick_subspaces(state, shown.result.made_for)
+    else:
+        interventions.offer_preparation(shown.model, shown.prompt)
+
+
+def _reasoning(thinking: Thinking) -> None:
+    with st.container(height=200, gap="xxsmall", key="nl-reasoning"):
+        for step in thinking.orders[0].steps:
+            if step.text:
+                colour = "blue" if step.margin > 0 else "orange"
+                st.markdown(f":{colour}-badge[{views.signed(step.margin)}] {literal(step.text.strip())}")
+    st.caption(THINKS_FIRST)

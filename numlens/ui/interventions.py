@@ -1,177 +1,170 @@
-"""The first screen of the Compare page, under the verdict: the subspace controls, and what the edits did."""
+"""The edits in force on the Compare page, each with its undo, and the edits' controls that a sweep's form shares."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, get_args
 
-import pandas as pd
 import streamlit as st
 
-from numlens.analyses.compare import view as panels
-from numlens.analyses.compare.page import Asked, CompareOptions
-from numlens.analyses.subspaces import library
+from numlens.analyses.compare.effects import dial_names
+from numlens.analyses.compare.options import CompareOptions, panel_of
+from numlens.analyses.compare.shown import ShownPair, Waiting
 from numlens.core import cache, tasks
 from numlens.core.home import public
 from numlens.fitted import subspace_library
-from numlens.fitted.subspaces import CUES, Subspaces
-from numlens.interventions.options import EDITING, STEERING, Mode
+from numlens.fitted.subspaces import CUES
+from numlens.interventions.options import DIALS, EDITING, ChosenEdit, Mode
 from numlens.progress import Progress, duration
-from numlens.task.named_tokens import TOKENS
 from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
-from numlens.task.results import DIAL_REACH, DIAL_STEP
-from numlens.ui import dials, work
-from numlens.ui.frame import apart, guarded, let_draw, redraw
+from numlens.task.results import DIAL_POSITIONS, factor
+from numlens.ui import work
+from numlens.ui.frame import apart
 from numlens.ui.state import State, pick_saved
-from numlens.ui.text import collected, literal, problem, show, table
-from numlens.views.links import FILES
-from numlens.views.view import Note, Table, View
+from numlens.ui.text import literal, problem
 
 if TYPE_CHECKING:
-    from numlens.analyses.compare.study import Comparison
     from numlens.engine.model import Model
 
-#: The parts that an edit draws again.
-_EFFECTS, _CURVE = "effects", "under-controls"
+#: The part of the page that a dial draws again.
+DIALS_PART = "dials-in-force"
+#: More neurons or heads than this share one undo.
+_MOST_LISTED = 5
+_LABELS = {
+    "repair": "Repair",
+    "ablate": "Neuron {} off",
+    "head": "Head {} off",
+    "silence": "Family “{}” silenced",
+    "patch": "Patch at {}",
+    "vector": "Your vector",
+}
 
 
-def cue_controls(
-    state: State[Any], usable: bool, editing: Sequence[str] = EDITING, then: Callable[[str], None] | None = None
-) -> None:
-    """`then` is told which option the user changed."""
-    options = state.options
-
-    def bound(name: str) -> Any:
-        return state.bind(name, then=then and partial(then, name))
-
-    for cue in CUES:
-        row = st.container(horizontal=True)
-        hint = "Remove sets the cue to its training mean. Swap copies it from another pair."
-        label = f"**{cue.capitalize()} cue**"
-        row.segmented_control(label, get_args(Mode), required=True, help=hint, disabled=not usable, **bound(cue))
-        row.slider(
-            f"{cue.capitalize()} dial (decades)",
-            -DIAL_REACH,
-            DIAL_REACH,
-            step=DIAL_STEP,
-            format="%+.1f",
-            help="Positive makes the first quantity look larger by this many factors of ten.",
-            disabled=not usable,
-            **bound(f"{cue}_shift"),
-        )
-    row = st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute")
-    hint = "A probe reads the Quantity Margin from the model's activations, and an edit writes it into the subspaces."
-    row.toggle("**Repair** the answer", help=hint, disabled=not usable, **bound("repair"))
-    reset = dict.fromkeys(editing)
-    row.button("Reset all edits", on_click=state.choose, kwargs=reset)
-    if options.swaps:
-        left, right = st.columns(2)
-        left.text_input("Swap from: first", **bound("from_a"))
-        right.text_input("Swap from: second", **bound("from_b"))
+def _label(edit: ChosenEdit, options: CompareOptions, shown: ShownPair | None) -> str:
+    names = dial_names(shown.subspaces if shown else None)
+    for cue, option in DIALS.items():
+        if edit.option == option:
+            return f"{names[cue].capitalize()} dial {factor(edit.value)}"
+        if edit.option == cue:
+            return f"{names[cue].capitalize()} cue {'removed' if edit.value == 'remove' else 'swapped'}"
+    label = _LABELS.get(edit.option, f"{edit.option.capitalize()} {{}}").format(str(edit.value)[:30])
+    if edit.option == "patch" and not (shown.in_force if shown else options).patch_alone:
+        label += " (made apart)"
+    return label
 
 
-def _edited(before: CompareOptions, page: View, name: str) -> None:
-    """Redraw the effects alone, unless the controls change with them or a panel further down shows them too."""
-    now = State(CompareOptions).options
-    if name.endswith("_shift"):
-        dials.touch(name.removesuffix("_shift"))
-    alone = now.swaps == before.swaps and not now.changes("ablate", "silence", "head", "vector", "check")
-    redraw(page, *(_EFFECTS, _CURVE) * alone)
+def _undo_button(state: State[CompareOptions], label: str, undone: Sequence[ChosenEdit], waits: bool = False) -> None:
+    option = undone[0].option
+
+    def undo() -> None:
+        kept = [edit for edit in state.options.chosen_edits() if edit not in undone]
+        state.choose(**{option: state.options.choices_for(kept)[option]})
+        st.rerun()  # the whole page, also from a part that is drawn alone
+
+    text = f"~~{literal(label)}~~ not made" if waits else literal(label)
+    name = option if len(undone) > 1 else f"{option}-{cache.digest(undone[0].value)[:8]}"
+    st.button(f"{text} ✕", key=f"undo-{name}", on_click=undo)
 
 
-def controls(state: State[CompareOptions], asked: Asked, made_for: Provenance) -> None:
-    """The controls, then what they act on. Unusable ones keep their values."""
-    options, (subspaces, problems) = state.options, asked.subspaces()
-    with st.container(gap="xsmall"):
-        cue_controls(state, bool(asked.model and subspaces), then=partial(_edited, options, collected()))
-        apart(_CURVE, state, lambda now: _under_controls(replace(asked, options=now.options), subspaces))
-    for message in problems:
-        problem(message)
-    offered = subspace_library.subspaces_for(made_for)
-    if len(offered) > 1 or options.subspaces or (offered and not subspaces):
-        pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or subspace_library.PREPARED)
-    if subspaces:
-        _about(subspaces)
-    elif asked.model and not options.subspaces:
-        offer_preparation(asked.model, asked.prompt)
+def _chips(state: State[CompareOptions], shown: ShownPair | None, dials: bool) -> None:
+    waiting = [entry.edit for entry in shown.waiting] if shown else []
+    listed = [edit for edit in state.options.chosen_edits() if (edit.option in DIALS.values()) == dials]
+    with st.container(horizontal=True, gap="xxsmall", width="content"):
+        for option, group in groupby(listed, lambda edit: edit.option):
+            edits = list(group)
+            if len(edits) > _MOST_LISTED:
+                _undo_button(state, f"{len(edits)} {'neurons' if option == 'ablate' else 'heads'} off", edits)
+                continue
+            for edit in edits:
+                _undo_button(state, _label(edit, state.options, shown), [edit], edit in waiting)
 
 
-def _under_controls(asked: Asked, subspaces: Subspaces | None) -> None:
-    if subspaces and asked.options.changes(*STEERING):
-        unfitted = subspaces.repair_warning(asked.pair) if asked.options.repair else None
-        if warning := unfitted or subspaces.warning(asked.pair):
-            show(Note(warning, warning=True))
-    if subspaces:
-        dials.curve(asked)
+def in_force(state: State[CompareOptions], shown: ShownPair | None) -> None:
+    """A row of the link's edits, and why any of them is not made. `shown` is None if the pair cannot be read.
 
+    Only the dials' buttons are drawn apart, since a click on such a button waits for the whole page to finish.
+    """
 
-def _about(subspaces: Subspaces) -> None:
-    about = subspaces.about
-    if not about.evaluations:
+    def dial_chips(now: State[CompareOptions]) -> None:
+        _chips(now, shown and shown.under(now.options), dials=True)
+
+    with st.container(horizontal=True, gap="xxsmall", vertical_alignment="center", key="nl-edits"):
+        st.caption("Edits in force", width="content")
+        with st.container(width="content"):
+            apart(DIALS_PART, state, dial_chips)
+        _chips(state, shown, dials=False)
+        st.button("Reset all edits", on_click=state.choose, kwargs=dict.fromkeys(EDITING), type="tertiary")
+    if shown is None:
         return
-    main = about.evaluations[0]
-    st.caption(
-        f"Subspaces of rank {subspaces.rank} for {literal(', '.join(about.reads))}, learned by distributed alignment "
-        f"search (DAS) at layer {about.layer}, on {TOKENS[about.token]}. With all swapped in from other pairs, the "
-        f"model answers as they imply **{main.iia.value:.0%}** of the time (held-out **IIA**, "
-        f"{literal(main.setting)}, n = {main.iia.n}); with random subspaces, {main.random_iia.value:.0%}."
-    )
-    with st.expander("Are they used? IIA and repair on held-out pairs"):
-        if use := library.find_use(subspaces):
-            show(Note(" ".join(map(use.sentence, CUES))))
-        st.caption("Interchange intervention accuracy and accuracy under the repair, with 95% intervals.")
-        table(pd.DataFrame(evaluation.row() for evaluation in about.evaluations), "iia")
-        if about.repairs:
-            table(pd.DataFrame(test.row() for test in about.repairs), "repair")
-
-
-def effects(state: State[CompareOptions], asked: Asked) -> "Comparison | None":
-    """The margin before and after the edits, and the lens. Each is drawn as it comes: the control is the slowest."""
-    page = collected()
-    return apart(_EFFECTS, state, lambda now: _effects(now, replace(asked, options=now.options), page))
-
-
-def _effects(state: State[CompareOptions], asked: Asked, page: View) -> "Comparison | None":
-    assert asked.verdict
-    verdict, all_layers, changed = asked.verdict, state.options.all_layers, None
-    with st.container(gap="xsmall"):
-        before, after, control_place = st.columns([2.2, 1, 1], gap="medium")
-        said, lens_place = st.container(gap="xsmall"), st.empty()
-    with before:
-        show(panels.margins(verdict.outcome))
-    with said, guarded():
-        found, problems = asked.changed()
-        if found and found.edited:
-            changed = found
-            with after:
-                show(panels.edited_reading(verdict.outcome, found.edited))
-            st.markdown(literal(panels.edit_sentence(found)))
-            let_draw()
-        else:
-            st.caption(panels.MARGIN)
-        for message in problems:
+    beside_field = [entry.reason for entry in shown.waiting if _field_is_drawn(entry, shown)]
+    for message in shown.problems:
+        if message not in beside_field:
             problem(message)
-    with lens_place:
-        show(panels.lens_chart(verdict, changed, all_layers=all_layers))
-    details = panels.lens_details(verdict.outcome, changed.edited if changed else None)
-    show(details.only(Note))
-    if panels.folded_layers(verdict.outcome):
-        st.toggle("Show the layers that read nothing", **state.bind("all_layers", then=partial(redraw, page, _EFFECTS)))
-    with st.expander("Top tokens by layer"):
-        show(details.only(Table))
-    if changed and not public():
-        onward = state.options.sweep_link
-        st.page_link(FILES[onward.page], label="Run these edits on many pairs →", query_params=dict(onward.query))
-    if changed and (control := changed.control):
-        with control_place:
-            show(panels.control_reading(control))
-        with lens_place:
-            show(panels.lens_chart(verdict, changed, control, all_layers), replaces="lens")
-        if changed.repair:
-            with said:
-                show(panels.repair_note(changed.repair))
-    return changed
+    for reason in dict.fromkeys(entry.reason for entry in shown.waiting):
+        if reason in beside_field or reason not in shown.problems:
+            st.caption(literal(reason))
+
+
+def _field_is_drawn(entry: Waiting, shown: ShownPair) -> bool:
+    """Whether the open panel shows this mistake beside the field that it was typed into."""
+    typed = entry.edit.option == "ablate" or (entry.edit.option == "vector" and shown.model and not public())
+    return bool(entry.is_mistake and typed and shown.result) and panel_of(entry.edit.option) == shown.options.open_panel
+
+
+def mistakes(shown: ShownPair, option: str) -> None:
+    """For the place beside an option's field."""
+    for entry in shown.waiting:
+        if entry.edit.option == option and _field_is_drawn(entry, shown):
+            problem(entry.reason)
+
+
+def dial(
+    state: State[Any], cue: str, name: str, then: Callable[[], None] | None = None, disabled: bool = False, **reset: Any
+) -> None:
+    option = DIALS[cue]
+    positions = sorted({*DIAL_POSITIONS, getattr(state.options, option)})  # a link may lie between two
+    hint = (
+        f"Steers the model's activations, as if the first quantity's {name} were this many times larger. "
+        "The text stays as it is. ×100 is 2 decades."
+    )
+    bound = state.bind(option, then=then, **reset)
+    st.select_slider(f"{name.capitalize()} dial", positions, format_func=factor, help=hint, disabled=disabled, **bound)
+
+
+def repair_switch(state: State[Any], disabled: bool = False, **reset: Any) -> None:
+    hint = "A probe reads the Quantity Margin from the model's activations, and an edit writes it into the subspaces."
+    st.toggle("Repair the answer", help=hint, disabled=disabled, **state.bind("repair", **reset))
+
+
+def cue_mode(state: State[Any], cue: str, name: str, disabled: bool = False) -> None:
+    hint = "Remove sets the cue to its training mean. Swap copies it from another pair."
+    label = f"**{name.capitalize()} cue**"
+    st.segmented_control(label, get_args(Mode), required=True, help=hint, disabled=disabled, **state.bind(cue))
+
+
+def swap_source(state: State[Any]) -> None:
+    if state.options.swaps:
+        left, right = st.columns(2)
+        left.text_input("Swap from: first", **state.bind("from_a"))
+        right.text_input("Swap from: second", **state.bind("from_b"))
+
+
+def cue_controls(state: State[Any], usable: bool, editing: Sequence[str] = EDITING) -> None:
+    """All the edits of the subspaces in one block, for a form."""
+    for cue in CUES:
+        with st.container(horizontal=True):
+            cue_mode(state, cue, cue, disabled=not usable)
+            dial(state, cue, cue, disabled=not usable)
+    with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
+        repair_switch(state, disabled=not usable)
+        st.button("Reset all edits", on_click=state.choose, kwargs=dict.fromkeys(editing))
+    swap_source(state)
+
+
+def pick_subspaces(state: State[CompareOptions], made_for: Provenance) -> None:
+    offered = subspace_library.subspaces_for(made_for)
+    pick_saved(state, "subspaces", "Subspaces", offered, state.options.subspaces or subspace_library.PREPARED)
 
 
 def offer_preparation(model: "Model", prompt: Prompt) -> None:
@@ -184,7 +177,7 @@ def offer_preparation(model: "Model", prompt: Prompt) -> None:
     if work.show(tasks.find(key)):
         st.caption("Margin and lens keep working meanwhile.")
         return
-    st.info("Subspaces and neuron labels belong to one model and prompt, and these have none yet.")
+    st.info("The dials and the neurons' labels are fitted to one model and prompt, and these have none yet.")
 
     def fit(size: str, progress: Progress) -> None:
         preparation.prepare(model, prompt, size, progress=progress)

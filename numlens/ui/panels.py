@@ -1,330 +1,240 @@
-"""The Compare page below its first screen. Each panel has its controls beside what they change."""
+"""The panels under the Compare page's balance. Only the open one is computed."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
 
-import pandas as pd
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from numlens.analyses.compare import view as panels
-from numlens.analyses.compare.examples import Example
-from numlens.analyses.compare.page import Asked, CompareOptions
-from numlens.analyses.spelling import figures
-from numlens.analyses.spelling.grid import Respelled, spellings
-from numlens.core import cache, tasks
+from numlens.analyses.compare import figures as compare_figures
+from numlens.analyses.compare import panels
+from numlens.analyses.compare import view as views
+from numlens.analyses.compare.effects import dial_names
+from numlens.analyses.compare.options import FIRST_PANEL, TABS, CompareOptions
+from numlens.analyses.compare.page import ONLY_MARGINS
+from numlens.analyses.compare.panels import NEEDS_MODEL
+from numlens.analyses.compare.shown import THINKS_FIRST, ShownPair
+from numlens.analyses.spelling import figures as spelling_figures
+from numlens.analyses.spelling.grid import Respelled
+from numlens.analyses.subspaces import library
 from numlens.core.home import public
-from numlens.errors import InputError, NumLensError
-from numlens.fitted.atlas import UNEXPLAINED, atlas_for
-from numlens.fitted.rule_wording import reworded
-from numlens.interventions.edits import read_head, read_neuron
-from numlens.task.explanations import FAMILIES
-from numlens.task.prompts import Prompt
-from numlens.task.provenance import Provenance
-from numlens.task.results import Neuron
+from numlens.fitted import subspace_library
+from numlens.fitted.subspaces import CUES
+from numlens.task.results import DIAL_POSITIONS, DialCurve
 from numlens.task.sources import default_source
-from numlens.task.unlabelled import UNLABELLED
-from numlens.ui import vectors, work
-from numlens.ui.frame import guarded
+from numlens.ui import interventions, layer_panel, neuron_panel, tipping, vectors
+from numlens.ui.frame import guarded, let_draw
+from numlens.ui.panel_parts import clickable, effect_beside, folded_tables, lead, switches
 from numlens.ui.state import State
-from numlens.ui.text import downloads, literal, show
-from numlens.views.links import FILES
-from numlens.views.options import link_to
-from numlens.views.view import Chart, Note, Reading, Readings, Table, View
+from numlens.ui.text import literal, show
+from numlens.views.view import Chart, Note, Readings
 
-if TYPE_CHECKING:
-    from numlens.analyses.compare.study import Comparison
-    from numlens.engine.model import Model
-
-_WIDTHS = {"Neuron": 84, "Label": None, "Activation": 76, "Effect": 44, "Ablate": 44}  # pixels
 _SWITCHED_HEADS = 8
-_NEEDS_MODEL = "This needs the model."
+_STILL = {"staticPlot": True}
 
 
-def _lead(view: View) -> None:
-    """A panel's sentence. The page's one finding is the verdict."""
-    if view.sentence:
-        st.markdown(f"**{literal(view.sentence)}**")
+def tabs(state: State[CompareOptions]) -> None:
+    st.segmented_control(
+        "Look inside",
+        list(TABS),
+        format_func=lambda name: TABS[name].title,
+        required=True,
+        label_visibility="collapsed",
+        width="stretch",
+        **state.bind("panel", state.options.open_panel),
+    )
 
 
-def _effect(changed: "Comparison | None") -> None:
-    if changed and changed.edited and changed.control:
-        after = panels.edited_reading(changed.outcome, changed.edited, "After").readings
-        random = panels.control_reading(changed.control, "Random").readings
-        show(Readings("effect", [Reading("Before", panels.signed(changed.margin)), *after, *random]))
-        st.caption(literal(panels.edit_sentence(changed)))
-
-
-def _clickable(view: View, name: str, choose: Callable[[Any, Any], None]) -> None:
-    """`choose` gets the two values that the clicked point carries."""
-
-    def clicked() -> None:
-        for point in st.session_state[f"chart-{name}"].selection.points[-1:]:
-            if "customdata" in point:
-                values = point["customdata"]
-                choose(*(values.values() if isinstance(values, dict) else values))
-
-    show(Chart(name, view.figures[name], view.sentence), on_select=clicked, selection_mode="points")
-
-
-def _plain_name(read: Callable[[str], tuple[int, int]], text: str) -> str:
-    """ "14.2031" for every way of writing it."""
-    with suppress(InputError):
-        return "{}.{}".format(*read(text))
-    return text
-
-
-def _switches(
-    state: State[CompareOptions], option: str, read: Callable[[str], tuple[int, int]], names: Sequence[str]
-) -> dict[str, dict[str, Any]]:
-    """For each name, the arguments that tie a toggle to its being in a list of the link, however it is written."""
-    held = [_plain_name(read, text) for text in getattr(state.options, option)]
-    keys = {name: state.key(f"{option}-{name}") for name in names}
-
-    def switched() -> None:
-        on = [name for name, key in keys.items() if st.session_state.get(key, name in held)]
-        state.choose(**{option: [*(name for name in held if name not in keys), *on]})
-
-    st.session_state.update({key: name in held for name, key in keys.items()})
-    return {name: {"key": key, "on_change": switched} for name, key in keys.items()}
-
-
-def thinking(asked: Asked) -> None:
-    """In the place of the subspace controls, which like the map and the families read direct answers."""
-    assert asked.result and not isinstance(asked.result, Example) and asked.result.thinking
-    view = (found := asked.result.thinking).view()
-    with st.container(height=190, gap="xxsmall", key="nl-reasoning"):
-        for step in filter(lambda step: step.text, found.orders[0].steps):
-            colour = "blue" if step.margin > 0 else "orange"
-            st.markdown(f":{colour}-badge[{panels.signed(step.margin)}] {literal(step.text.strip())}")
-    _lead(view)
-    show(view.only(Chart, Note))
-    with st.expander("Both orders' reasoning"):
-        show(view.only(Table))
-    link = link_to("Behaviour", found.made_for, view="thinking")
-    st.page_link(FILES[link.page], label="Does thinking mend wrong answers? →", query_params=link.query)
-
-
-def _offer_sorting(model: "Model", prompt: Prompt) -> None:
-    from numlens.analyses.families.sorting import fit_families
-
-    st.caption("The neurons of this model have not been sorted into families for this prompt.")
-    if not work.show(tasks.find(key := "families:" + cache.key(Provenance(model.identity, prompt)))):
-        work.start_button(
-            "Sort them", key, lambda step: fit_families(model, prompt=prompt, size="quick", progress=step)
-        )
-
-
-def heuristics(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
-    view = asked.heuristics()
-    if "tug-of-war" not in view:
-        if asked.model and asked.model.neurons and not public():
-            _offer_sorting(asked.model, asked.prompt)
+def draw(state: State[CompareOptions], shown: ShownPair) -> None:
+    opened = state.options.open_panel
+    # Each panel has a place of its own, so that the stylesheet hides the last one while the next is computed.
+    with st.container(gap=None):
+        places = {name: st.container(key=f"nl-{'open' if name == opened else 'shut'}-{name}") for name in TABS}
+    if opened != FIRST_PANEL:
+        let_draw()
+    with places[opened], guarded():
+        if shown.result is None:
+            show(Note(ONLY_MARGINS))
         else:
-            st.caption(literal(view.sentence or _NEEDS_MODEL))
+            WITH_WIDGETS.get(opened, _without_widgets)(state, shown)
+
+
+def _without_widgets(state: State[CompareOptions], shown: ShownPair) -> None:
+    with st.spinner("Asking the model…"):
+        view = panels.PANELS[state.options.open_panel].view(shown)
+    lead(view.sentence)
+    show(view.only(Chart, Readings, Note))
+    folded_tables("As a table", view)
+
+
+def _heads_and_patches(state: State[CompareOptions], shown: ShownPair) -> None:
+    if shown.prompt.think:
+        show(Note(THINKS_FIRST))
         return
-    _lead(view)
-    left, right = st.columns([1.25, 1], gap="medium")
-    with left:
-        show(view["tug-of-war"])
-    with right:
-        hint = "Holds the family's neurons at their means. The control holds as many random neurons there."
-        live = asked.model is not None
-        st.segmented_control("**Silence** a family", FAMILIES, help=hint, disabled=not live, **state.bind("silence"))
-        if state.options.silence and live:
-            _effect(changed)
-        else:
-            show(view.only(Note))
-    st.segmented_control("**Open** a family", FAMILIES, **state.bind("family", rule=None))
-    if "family-rules" in view:
-        assert asked.result and asked.result.heuristics and state.options.family
-        rules = asked.result.heuristics[state.options.family].rules
-        left, right = st.columns([1.25, 1], gap="medium")
-        with left:
-            show(view["family-rules"])
-        with right:
-            bound = state.bind("rule", min(max(state.options.rule, 1), len(rules)))
-            places = range(1, len(rules) + 1)
-            st.selectbox("Open a rule", places, format_func=lambda at: f"{at}. {rules[at - 1].label}", **bound)
-            show(view["rule-neurons"], height=210)
-    elif state.options.family:
-        st.caption("This family has no neurons.")
+    with st.container(), guarded():
+        _patches(state, shown)
+    _heads(state, shown)
 
 
-def flow(state: State[CompareOptions], asked: Asked) -> None:
-    live, said = asked.model is not None, st.container()
+def _patches(state: State[CompareOptions], shown: ShownPair) -> None:
+    assert shown.result
+    live = shown.model is not None
+    sentence_place = st.container()
     row = st.container(horizontal=True, vertical_alignment="bottom")
     hint = "The pair whose activations are patched in, as in 7 km vs 52 mm. By default it differs in one cue."
-    default = " vs ".join(default_source(asked.pair))
+    default = " vs ".join(default_source(shown.pair))
     row.text_input("Source pair", placeholder=default, help=hint, disabled=not live, **state.bind("source"))
-    peak_place = row.container(width="content")
-    row.button("No patch", on_click=state.choose, kwargs={"patch": None}, disabled=not (live and state.options.patch))
     with st.spinner("Tracing the margin back through the model…"):
-        view = asked.flow()
+        view = panels.flow_view(shown)
     if "flow" not in view:
-        said.caption(_NEEDS_MODEL)
+        show(view)
         return
-    with said:
-        _lead(view)
-    if live and asked.result and (found := asked.result.flow(state.options.source_pair)):
-        peak = {"patch": "{}.{}".format(*found.peak)}
-        hint = "Or click any cell."
-        peak_place.button("Patch the strongest cell for real", help=hint, on_click=state.choose, kwargs=peak)
-        _clickable(view, "flow", lambda layer, token: state.choose(patch=f"{layer}.{token}"))
-    else:
-        show(view["flow"])
-    st.caption(literal(f"{view.only(Note)}{' Click a cell to make that patch for real.' * live}"))
+    lead(view.sentence, sentence_place)
+    if not live:
+        show(view.only(Chart, Note))
+        return
+
+    def patch(layer: int, token: str) -> None:
+        state.choose(patch=f"{layer}.{token}")
+
+    flow = shown.result.flow(state.options.source_pair)
+    assert flow
+    row.button("Patch the strongest cell for real", help="Or click any cell.", on_click=patch, args=flow.peak)
+    clickable(view, "flow", patch)
+    st.caption(literal(f"{view.only(Note)} Click a cell to make that patch for real."))
 
 
-def heads(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
-    view = asked.heads()
+def _heads(state: State[CompareOptions], shown: ShownPair) -> None:
+    view = panels.heads_view(shown)
     if "heads" not in view:
-        st.caption(literal(view.sentence or _NEEDS_MODEL))
+        st.caption(literal(view.sentence))
         return
-    _lead(view)
+    st.subheader("Attention heads", anchor=False)
+    lead(view.sentence)
     left, right = st.columns([1.7, 1], gap="medium")
     with left:
         show(view["heads"])
-    strongest = view.tables["heads"]["head"][:_SWITCHED_HEADS]
-    names = list(dict.fromkeys([*strongest, *(_plain_name(read_head, text) for text in state.options.head)]))
+        folded_tables("As a table", view)
     with right:
-        st.markdown("**Switch off** a head, at the decision token")
-        row = st.container(horizontal=True, gap="xsmall")
-        for name, bound in _switches(state, "head", read_head, names).items():
-            row.toggle(literal(name[:20]), disabled=asked.model is None, width=96, **bound)
-        if state.options.head:
-            _effect(changed)
+        strongest = list(view.tables["heads"]["head"][:_SWITCHED_HEADS])
+        hint = "At the decision token. The control switches off as many random heads."
+        switches(state, "head", "**Switch off** a head", strongest, hint)
+        effect_beside(shown, "head")
 
 
-def spelling(state: State[CompareOptions], asked: Asked) -> None:
-    try:
-        firsts, seconds = spellings(state.options.a, state.options.b)
-    except InputError as error:
-        st.caption(literal(str(error)))
+def _spellings(state: State[CompareOptions], shown: ShownPair) -> None:
+    refusal = panels.why_no_spellings(state.options)
+    if refusal:
+        show(Note(refusal))
         return
-    label = f"Ask it in all {len(firsts) * len(seconds)} spellings"
-    hint = "Both quantities in every unit of their family. Each cell takes as long as a new pair."
-    st.toggle(label, help=hint, disabled=asked.model is None, **state.bind("spellings"))
-    said, place = st.empty(), st.empty()
+    sentence_place = st.empty()
+    figure_place = st.empty()
 
-    def so_far(found: Respelled) -> None:
-        said.progress(len(found.cells) / len(found.questions), literal(found.sentence))
-        key, still = f"spelled-{len(found.cells)}", {"staticPlot": True}
-        place.plotly_chart(figures.spelling_grid(found), key=key, config=still)
+    def so_far(respelled: Respelled) -> None:
+        sentence_place.progress(len(respelled.cells) / len(respelled.questions), literal(respelled.sentence))
+        key = f"spelled-{len(respelled.cells)}"
+        figure_place.plotly_chart(spelling_figures.spelling_grid(respelled), key=key, config=_STILL)
 
-    if (found := asked.respelled(so_far)) is None:
-        said.caption("The truth is the same in every spelling. Is the model's answer?")
+    respelled = shown.respelled(so_far)
+    if respelled is None:
+        sentence_place.caption(NEEDS_MODEL)
         return
-    view = found.view()
-    with said:
-        _lead(view)
-    with place:
-        _clickable(view, "spelling", lambda a, b: state.choose(a=a, b=b))
-    assert asked.verdict
-    opened = f"Open now: {state.options.a} against {state.options.b}. {asked.verdict.sentence}"
-    st.markdown(f"Click a cell to open it on this page. {literal(opened)}")
+    view = respelled.view()
+    lead(view.sentence, sentence_place)
+    with figure_place:
+        clickable(view, "spelling", lambda a, b: state.choose(a=a, b=b))
+    assert shown.verdict
+    opened = f"Open now: {state.options.a} against {state.options.b}. {shown.verdict.sentence}"
+    st.markdown(f"The truth is the same in every cell. Click one to open it. {literal(opened)}")
     show(view.only(Note))
+    folded_tables("As a table", view)
 
 
-def _scores(neuron: Neuron) -> str:
-    if neuron.score is None:
-        return "those at hand were fitted on other pairs" if neuron.label == UNLABELLED else "no labels fitted yet"
-    which = "best rule" if neuron.label == UNEXPLAINED else "held-out score"
-    return f"{which} {neuron.score:.2f}, chance {neuron.coverage:.2f}"
-
-
-def _row() -> list[DeltaGenerator]:
-    row = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
-    return [row.container(width=width or "stretch") for width in _WIDTHS.values()]
-
-
-def _neuron_list(state: State[CompareOptions], found: Sequence[Neuron], shown: str, live: bool) -> None:
-    switches = _switches(state, "ablate", read_neuron, [neuron.name for neuron in found])
-    with st.container(gap="xsmall", key="neurons"):
-        for cell, title in zip(_row(), _WIDTHS, strict=True):
-            cell.caption(title)
-        for neuron in found:
-            name, label, activation, effect, switch = _row()
-            kind: Any = "primary" if neuron.name == shown else "secondary"
-            name.button(neuron.name, on_click=state.choose, kwargs={"neuron": neuron.name}, type=kind, width="stretch")
-            label.markdown(f"{literal(reworded(neuron.label))}  \n:small[:gray[{_scores(neuron)}]]")
-            mean = "" if neuron.score is None else f"  \n:small[:gray[mean {neuron.baseline:+z.2f}]]"
-            activation.markdown(f"{neuron.activation:+z.2f}{mean}")
-            effect.markdown(f"{neuron.effect:+z.2f}")
-            bound = switches[neuron.name]
-            switch.toggle(f"Ablate {neuron.name}", label_visibility="collapsed", disabled=not live, **bound)
-    downloads(pd.DataFrame(map(asdict, found)), "neurons")
-
-
-def neurons(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
-    result = asked.result
-    assert result
-    if not result.neurons:
-        st.info("This architecture has no dense MLP in each layer, so it has no neurons to list.")
+def _subspaces(state: State[CompareOptions], shown: ShownPair) -> None:
+    assert shown.result
+    subspaces = shown.subspaces
+    about = views.subspaces_view(subspaces)
+    if subspaces is None:
+        show(about)
         return
-    atlas = atlas_for(result.made_for, asked.pair)
-    shown = _plain_name(read_neuron, state.options.neuron or result.neurons[0].name)
-    st.caption(
-        "The MLP neurons that pushed hardest towards the model's answer, at the second quantity's last token. The "
-        "effect is a first-order estimate in nats of margin; the switch measures it. "
-        + (
-            "A neuron pushes by firing above or below its mean. Click one for its map."
-            if atlas
-            else "Until they are fitted, neurons have no labels or maps, and ablating sets them to 0."
-        )
-    )
-    left, right = st.columns([1.6, 1], gap="medium")
-    with left:
-        _neuron_list(state, result.neurons, shown, asked.model is not None)
-    with right, guarded():
-        hint = "Held at their mean activation. Use the switches, or type any neuron as layer.index."
-        typed = {"accept_new_options": True, "placeholder": "None: type layer.index", **state.bind("ablate")}
-        st.multiselect("Ablated neurons", [], help=hint, **typed)
-        if state.options.ablate:
-            _effect(changed)
-        if "activation-map" in (view := panels.neuron_view(result, atlas, state.options.neuron)):
-            assert atlas
-            st.markdown(f"**Neuron {shown}**: {literal(atlas.label(*read_neuron(shown)).text)}")
-            show(view)
-            link = link_to("Neurons", result.made_for, a=state.options.a, b=state.options.b, neuron=shown)
-            link = link.choosing(task=atlas.about.setting) if atlas.about.setting else link
-            st.page_link(FILES[link.page], label=f"Open {shown} on the Neurons page →", query_params=link.query)
-
-
-def cues(asked: Asked) -> None:
-    assert asked.verdict
-    view = panels.parts_view(asked.verdict)
-    _lead(view)
-    show(view.only(Chart, Note))
-
-
-def own_vector(state: State[CompareOptions], model: "Model", changed: "Comparison | None") -> None:
-    left, right = st.columns([1.25, 1], gap="medium")
-    with left:
-        vectors.controls(state, model)
+    names = dial_names(subspaces)
+    left, right = st.columns([1.45, 1], gap="medium")
     with right:
-        if changed and changed.edits.edits:
-            _effect(changed)
-        else:
+        for cue in CUES:
+            interventions.cue_mode(state, cue, names[cue], disabled=shown.model is None)
+        interventions.swap_source(state)
+        effect_beside(shown, "number" if shown.in_force.changes("number") else "unit")
+        if len(subspace_library.subspaces_for(shown.result.made_for)) > 1 or state.options.subspaces:
+            interventions.pick_subspaces(state, shown.result.made_for)
+    show(about.only(Note))
+    use = library.find_use(subspaces)
+    if use:
+        show(Note(" ".join(map(use.sentence, CUES))))
+    folded_tables("Interchange intervention accuracy (IIA) and the repair on held-out pairs, with 95% intervals", about)
+    with left:
+        _dial_curve(state, shown, names)
+
+
+def _dial_curve(state: State[CompareOptions], shown: ShownPair, names: dict[str, str]) -> None:
+    cue = state.options.curve_dial
+    st.segmented_control(
+        "The whole range of",
+        CUES,
+        format_func=lambda offered: f"the {names[offered]} dial",
+        required=True,
+        **state.bind("dial", cue),
+    )
+    sentence_place = st.empty()
+    figure_place = st.empty()
+
+    def so_far(curve: DialCurve) -> None:
+        done = len(curve.margins)
+        sentence_place.progress(done / len(DIAL_POSITIONS), f"Turning the dial: {done} of {len(DIAL_POSITIONS)}")
+
+    curve = shown.dial_curve(cue, so_far)
+    if curve is None:
+        sentence_place.caption(NEEDS_MODEL)
+        return
+    lead(curve.sentence, sentence_place)
+    with figure_place:
+        figure = compare_figures.dial_curve(curve, shown.edits.shift.get(cue, 0))
+        show(Chart("dial-curve", figure, curve.sentence))
+
+
+def _tools(state: State[CompareOptions], shown: ShownPair) -> None:
+    if shown.model is None:
+        show(Note(NEEDS_MODEL))
+        return
+    if not public():
+        st.subheader("Your own vector", anchor=False)
+        left, right = st.columns([1.25, 1], gap="medium")
+        with left:
+            vectors.controls(state, shown.model)
+            interventions.mistakes(shown, "vector")
+        with right:
+            effect_beside(shown, "vector")
             st.caption(
                 "Add your own steering vector to a residual stream, a layer's neurons or its heads' outputs, or put "
                 "it in their place. The control moves them as far in random directions."
             )
-        try:
-            state.options.own_edit(model)
-        except NumLensError as error:  # the first screen has it too, but is out of sight
-            st.warning(literal(str(error)))
-
-
-def check(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
+    st.subheader("A second opinion", anchor=False)
     st.caption("Runs this view again, with its edits as hooks, on whole sequences. Export has it as a script.")
     if not state.options.check:
         st.button("Check with TransformerLens", on_click=state.choose, kwargs={"check": True})
         return
     st.button("Stop checking", on_click=state.choose, kwargs={"check": None})
     with st.spinner("Running TransformerLens…"):
-        view = asked.check(changed)
-    _lead(view)
+        view = panels.tools_view(shown)
+    lead(view.sentence)
     show(view.only(Readings))
+
+
+#: By the names of `TABS`. Any other panel is drawn from its view alone.
+WITH_WIDGETS: dict[str, Callable[[State[CompareOptions], ShownPair], None]] = {
+    "layers": layer_panel.draw,
+    "line": tipping.line_panel,
+    "neurons": neuron_panel.draw,
+    "heads": _heads_and_patches,
+    "spellings": _spellings,
+    "reply": tipping.reply_panel,
+    "subspaces": _subspaces,
+    "tools": _tools,
+}

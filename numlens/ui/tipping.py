@@ -4,26 +4,27 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 import numlens
 from numlens.analyses.behaviour.page import MAP, BehaviourOptions, offered_maps
-from numlens.analyses.compare.page import Asked, CompareOptions
+from numlens.analyses.compare.options import CompareOptions
+from numlens.analyses.compare.panels import NEEDS_MODEL
+from numlens.analyses.compare.shown import ShownPair
 from numlens.analyses.tipping import view as figures
-from numlens.analyses.tipping.curve import true_numeral
 from numlens.analyses.tipping.study import TippingPoint
 from numlens.analyses.tipping_map.study import TIPPING_MAPS, expected_tokens, map_name
 from numlens.core import tasks
 from numlens.core.home import public
-from numlens.errors import InputError, NumLensError
+from numlens.errors import NumLensError
 from numlens.interventions.options import ONE_MODELS
 from numlens.progress import Progress, duration
-from numlens.task.prompts import Prompt, distinct_pair
+from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
 from numlens.task.replies import Run
 from numlens.ui import sweeps, work
 from numlens.ui.frame import guarded
 from numlens.ui.models import ready_model
+from numlens.ui.panel_parts import clicked_values, folded_tables, lead
 from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
@@ -32,21 +33,15 @@ from numlens.views.options import link_to
 from numlens.views.view import Chart, Note, Origin, Table, View
 
 if TYPE_CHECKING:
-    from numlens.analyses.compare.study import Comparison
     from numlens.engine.model import Model
 
 
-def tipping_point(state: State[CompareOptions], asked: Asked, changed: "Comparison | None") -> None:
+def line_panel(state: State[CompareOptions], shown: ShownPair) -> None:
     options = state.options
-    try:
-        true_numeral(distinct_pair(*options.varied_first))
-        asked.prompt.require_direction()
-    except InputError as error:
-        st.caption(literal(str(error)))
-        return
-    sentence_place, figure_place = st.empty(), st.empty()
+    sentence_place = st.empty()
+    figure_place = st.empty()
     row = st.container(horizontal=True, vertical_alignment="center")
-    thinks = bool(asked.prompt.think)
+    thinks = bool(shown.prompt.think)
     row.segmented_control(
         "Vary a numeral",
         ["first", "second"],
@@ -55,40 +50,35 @@ def tipping_point(state: State[CompareOptions], asked: Asked, changed: "Comparis
         required=not thinks,
         **state.bind("curve", options.curve if thinks else options.curve or "first"),
     )
-    if changed:
+    if shown.edits or options.curve_edited:
         row.toggle("Under the edits", **state.bind("curve_edited"))
+    if options.why_no_tipping:
+        sentence_place.caption(literal(options.why_no_tipping))
+        return
 
     def so_far(result: TippingPoint) -> None:
-        sentence_place.markdown(f"**{literal(result.sentence)}**")
+        lead(result.sentence, sentence_place)
         key = f"tipping-{len(result.curve.points)}"
         figure_place.plotly_chart(figures.tipping_curve(result), key=key, config={"staticPlot": True})
 
-    result = asked.tipping(changed, so_far)
+    result = shown.tipping(so_far)
     if result is None:
-        sentence_place.caption("The model would think about each numeral, which takes minutes. Choose one to vary.")
+        sentence_place.caption(NEEDS_MODEL)
         return
     view = result.view()
-    sentence_place.markdown(f"**{literal(view.sentence)}**")
+    lead(view.sentence, sentence_place)
     with figure_place:
         show(view["tipping-point"])
     link = link_to("Behaviour", result.made_for, view=MAP)
     row.page_link(FILES[link.page], label="Every pair of units →", query_params=link.query)
-
-
-def ask_for_reply(state: State[CompareOptions]) -> DeltaGenerator:
-    """The switch, which is there while the tipping point fills in, and the place for the reply."""
-    st.toggle("Let it answer in its own words", **state.bind("reply"))
-    return st.container()
+    folded_tables("As a table", view)
 
 
 def _written(text: str) -> None:
     st.markdown("  \n".join(literal(line.strip()) for line in text.splitlines() if line.strip()))
 
 
-def reply(asked: Asked, changed: "Comparison | None") -> None:
-    if not asked.options.reply:
-        st.caption("The margin scores an answer given at once. Left to itself, a model may convert first.")
-        return
+def reply_panel(state: State[CompareOptions], shown: ShownPair) -> None:
     place = st.empty()
     texts: dict[Run, str] = {}
 
@@ -98,17 +88,18 @@ def reply(asked: Asked, changed: "Comparison | None") -> None:
             _written("\n\n———\n\n".join(texts.values()) + " …")
 
     with st.spinner("The model is writing…"):
-        replies = asked.replies(changed, so_far)
-    assert replies
+        replies = shown.replies(so_far)
+    if replies is None:
+        place.caption(NEEDS_MODEL)
+        return
     with place.container(key="nl-reply"):
-        st.markdown(f"**{literal(replies.sentence)}**")
-        with st.container(height=270):
-            for opening, written in replies.each_run:
-                if replies.edit:
-                    st.caption(literal(opening))
-                _written(written.text)
-    with st.expander("As a table"):
-        show(replies.view().only(Origin, Table))
+        lead(replies.sentence)
+        for column, (opening, reply) in zip(st.columns(len(replies.each_run)), replies.each_run, strict=True):
+            with column.container(border=True):
+                st.caption(literal(opening))
+                _written(reply.text)
+    st.caption("The balance scores an answer given at once. Left to itself, a model may convert first.")
+    folded_tables("As a table", replies.view())
 
 
 def _offer_map(state: State[BehaviourOptions], model: "Model", prompt: Prompt) -> None:
@@ -159,17 +150,16 @@ def show_map(made_for: Provenance, view: View, confounds: View | None) -> None:
     for column, chart in zip(st.columns([1.6, 1], gap="medium"), view.only(Chart).parts, strict=True):
         with column:
             clicked = show(chart, on_select="rerun", selection_mode="points")
-        for point in clicked.selection.points:
-            if "customdata" in point:
-                pair = point["customdata"]
-                first, second = pair.values() if isinstance(pair, dict) else pair
-                link = link_to("Compare", made_for, a=first, b=second)
-                st.switch_page(FILES[link.page], query_params=dict(link.query))
+        pair = clicked_values(clicked)
+        if pair:
+            first, second = pair
+            link = link_to("Compare", made_for, a=first, b=second, panel="line")
+            st.switch_page(FILES[link.page], query_params=dict(link.query))
     st.caption("Click a pair of units to open it in Compare.")
     show(rest.only(Note))
     if confounds:
         st.subheader("Is there a dull explanation?", anchor=False)
-        st.markdown(f"**{literal(confounds.sentence)}**")
+        lead(confounds.sentence)
         show(confounds.only(Origin, Chart, Note))
     with st.expander("Tables"):
         show(view.only(Table))

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
+from numlens.core.limits import limit_of
 from numlens.errors import InputError
-from numlens.interventions.options import SCALE_REACH
+from numlens.interventions.options import PartIndex, VectorScale
 from numlens.interventions.vectors import MAX_BYTES, SUFFIXES, VECTORS, keep_vector
 from numlens.task.named_tokens import TOKENS
 from numlens.ui.state import State, pick_saved
@@ -21,18 +22,21 @@ _HOOK = (
 
 def _upload(state: State[Any], hook: str) -> None:
     """A refusal is kept for the uploader's own place, which a callback cannot draw in."""
-    key, refusal = state.key("upload"), state.key("upload-refused")
+    key = state.key("upload")
+    refusal = state.key("upload-refused")
 
     def keep() -> None:
+        upload = st.session_state[key]
         try:
-            if upload := st.session_state[key]:
+            if upload:
                 state.choose(vector=keep_vector(upload.getvalue(), upload.name), hook=hook)
         except InputError as error:
             st.session_state[refusal] = str(error)
 
     label = f"Upload a vector: {' or '.join(SUFFIXES)}"  # any file is taken, so that a pickle gets its own message
     st.file_uploader(label, key=key, on_change=keep, max_upload_size=MAX_BYTES // 2**20)
-    if message := st.session_state.pop(refusal, None):
+    message = st.session_state.pop(refusal, None)
+    if message:
         problem(message)
 
 
@@ -40,7 +44,8 @@ def controls(state: State[Any], model: "Model") -> None:
     options = state.options
     hook = options.hook or f"blocks.{model.layers // 2}.hook_resid_pre"
     _upload(state, hook)
-    if not ((offered := VECTORS.list()) or options.vector):
+    offered = VECTORS.list()
+    if not (offered or options.vector):
         return
     row = st.container(horizontal=True, vertical_alignment="bottom")
     pick_saved(state, "vector", "Vector", offered, options.vector, row, hook=hook)
@@ -49,10 +54,15 @@ def controls(state: State[Any], model: "Model") -> None:
     row.button("Take it out", on_click=state.choose, kwargs={"vector": None})
     row = st.container(horizontal=True)
     row.text_input("Hook", help=_HOOK, **state.bind("hook"))
-    tokens, hint = list(dict.fromkeys([*TOKENS, options.token])), "Or type an index into the prompt; -1 is its last."
+    tokens = list(dict.fromkeys([*TOKENS, options.token]))
+    hint = "Or type an index into the prompt; -1 is its last."
     row.selectbox("Token", tokens, accept_new_options=True, help=hint, width=150, **state.bind("token"))
     hint = "One head or neuron there. Leave it empty for all."
-    row.number_input("Index", 0, 10**7, None, placeholder="all", help=hint, width=90, **state.bind("index"))
+    index = limit_of(PartIndex)
+    row.number_input(
+        "Index", index.low, index.high, None, placeholder="all", help=hint, width=90, **state.bind("index")
+    )
     row = st.container(horizontal=True)
     row.segmented_control("Edit", ("add", "replace"), required=True, **state.bind("vector_mode"))
-    row.slider("Vector dial (× the vector)", -SCALE_REACH, SCALE_REACH, step=0.25, **state.bind("vector_scale"))
+    scale = limit_of(VectorScale)
+    row.slider("Vector dial (× the vector)", scale.low, scale.high, step=0.25, **state.bind("vector_scale"))

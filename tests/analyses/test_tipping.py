@@ -119,7 +119,8 @@ def test_the_curve_fills_in_with_the_margins_of_compare(llama, fresh_home):
 
 def test_compare_the_command_and_python_give_one_line_and_one_reply(llama, monkeypatch):
     monkeypatch.setattr("numlens.task.writing.REPLY_TOKENS", 6)
-    view = assert_page_and_script_agree("/?a=3+kg&b=5000+g&curve=second&head=1.0&curve_edited=true&reply=true", llama)
+    link = "/?a=3+kg&b=5000+g&curve=second&head=1.0&curve_edited=true"
+    view = assert_page_and_script_agree(link, llama) + assert_page_and_script_agree(f"{link}&panel=reply", llama)
     result = numlens.tipping_point(llama, "5000 g", "3 kg", heads=["1.0"])
     assert view["tipping-point"].about == result.sentence
     assert len(view.tables["replies"]) == 3

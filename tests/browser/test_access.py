@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import pytest
-from browsing import alert, draw_only, expect, finding, metric, settle
+from browsing import alert, draw_only, expect, finding, needle, settle
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -72,7 +72,7 @@ def test_on_dockers_address_only_the_owners_link_gives_full_rights(page, serve, 
 
     draw_only(page)
     page.goto(f"{owners_link}&{on_the_folder}")
-    expect(metric(page, "Margin")).to_be_visible()  # a task has loaded it
+    expect(needle(page, "answer")).to_be_visible()  # a task has loaded it
     assert page.url == f"{app}/?{on_the_folder}"
     assert "owner" not in page.evaluate("document.cookie")
 
@@ -108,7 +108,7 @@ def test_no_page_runs_a_folder_for_a_visitor_though_the_owner_has_loaded_it(page
     assert status(app) == 200
     owners_link = re.search(r"http\S+owner=\w+", (tmp_path / "printed.txt").read_text())[0]
     page.goto(f"{owners_link}&{urlencode({'model': llama.name})}")
-    expect(metric(page, "Margin")).to_be_visible()
+    expect(needle(page, "answer")).to_be_visible()
     page.context.clear_cookies()
     for title in FILES:
         page.goto(f"{app}{Link.to(title, model=llama.name, other_model=llama.name)}")

@@ -21,14 +21,14 @@ def export(page, folder):
 
 def test_the_exports_hold_what_the_page_shows(page, app, tmp_path, monkeypatch):
     draw_only(page)
-    page.goto(f"{app}/?ablate=1.3")
+    page.goto(f"{app}/?ablate=1.3&panel=layers&details=true")
     expect(metric(page, "Edited")).to_be_visible()
     page.get_by_role("button", name="0.3 km vs 850 m").click()  # a choice that no widget of the link made
     expect(page.get_by_text("and 850 metres")).to_be_visible()
     enter(page, "First quantity", "6'9\"")
     expect(page.get_by_text("Read as 6")).to_be_visible()
     page.get_by_role("slider", name="Number dial").press("End")
-    expect(page.get_by_text("dialled by +6 decades").first).to_be_visible()
+    expect(page.get_by_text("the number dial at ×1,000,000").first).to_be_visible()
     link, script, html = export(page, tmp_path)
     assert link.startswith(f"{app}/?")
     assert parse_qs(urlsplit(link).query) == parse_qs(urlsplit(page.url).query)

@@ -25,7 +25,7 @@ def test_two_clicks_on_another_models_table_open_the_second_neuron(page, app, ll
 
 def test_a_neuron_of_compare_opens_on_the_neurons_page(page, bare_app):
     draw_only(page, "activation-map")
-    page.goto(f"{bare_app}/?model=smollm2")
+    page.goto(f"{bare_app}/?model=smollm2&panel=neurons")
     link = page.get_by_role("link", name="on the Neurons page")
     (neuron,) = re.findall(r"neuron=([\d.]+)", link.get_attribute("href"))
     page.goto(f"{bare_app}/{link.get_attribute('href')}")

@@ -31,13 +31,12 @@ def test_thirty_visitors_each_see_their_own_result(serve, llama, no_cache):
         pages = list(pool.map(lambda link: visit(port, link), links))
     for link, seen in zip(links, pages, strict=True):
         expected = alone(llama, link)
-        shown = {label: value.replace("\\", "") for label, value in seen.metrics.items()}
-        assert float(shown["Margin"]) == pytest.approx(expected.margin, abs=0.006)
+        assert seen.margins["answer"] == pytest.approx(expected.margin, abs=0.006)
         assert link["a" if expected.margin > 0 else "b"] in seen.findings[0]
         if expected.edited:
-            assert float(shown["Edited"]) == pytest.approx(expected.edited.margin, abs=0.006)
+            assert seen.margins["edited"] == pytest.approx(expected.edited.margin, abs=0.006)
         else:
-            assert "Edited" not in seen.metrics
+            assert "edited" not in seen.margins
         assert not [alert for alert in seen.alerts if "busy" in alert or "failed" in alert]
 
 

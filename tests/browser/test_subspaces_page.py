@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from browsing import alert, chart, draw_only, expect, finding, metric, settle
+from browsing import alert, chart, draw_only, expect, expect_needle, finding, settle
 
 import numlens
 from numlens.fitted import subspace_library
@@ -24,7 +24,7 @@ def test_a_training_is_cancelled_resumed_and_then_drives_compare(page, app, llam
     assert Link.read(link).text("subspaces") == saved.name
     page.goto(f"{app}/{link}")
     result = numlens.compare(llama, "110 cm", "1.2 m", shift={"unit": 2}, subspaces=saved.name)
-    expect(metric(page, "Edited")).to_have_text(f"{result.edited.margin:+z.2f}")
+    expect_needle(page, "edited", result.edited.margin)
 
 
 def test_a_shared_file_opens_unless_it_is_damaged_or_another_models(page, app, llama):

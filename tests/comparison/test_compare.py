@@ -200,9 +200,13 @@ def test_prompts():
 @pytest.mark.parametrize(
     ("second", "prompt", "margin", "dtype", "sentence"),
     [
-        ("1 m", "larger", 0.2, "float32", "calls 2 m larger than 1 m by 0.20 nats, and it is right"),
-        ("1 m", "smaller", 0.2, "float32", "calls 2 m smaller than 1 m by 0.20 nats, and it is wrong"),
-        ("1 m", "smaller", -1, "float32", "calls 1 m smaller than 2 m by 1.00 nats, and it is right"),
+        ("1 m", "larger", 0.2, "float32", "picks 2 m, 55% to 45%, and it is right."),
+        ("1 m", "smaller", 0.2, "float32", "picks 2 m as the smaller, 55% to 45%, and it is wrong."),
+        ("1 m", "smaller", -1, "float32", "picks 1 m as the smaller, 73% to 27%, and it is right."),
+        ("450 cm", "larger", 7.6, "float32", "picks 2 m, 99.95% to 0.05%, and it is wrong: 450 cm is 4.5 m."),
+        ("0.003 km", "larger", -12, "float32", "over 99.99% to under 0.01%, and it is right: 2 m is 0.002 km."),
+        ("6 ft 9 in", "larger", 0.004, "float32", "50.1% to 49.9%, and it is wrong: 6 ft 9 in is about 2.06 m."),
+        ("78.741 in", "larger", 1, "float32", "78.741 in is about 2.00002 m."),
         ("1 m", "larger", 0.2, "bfloat16", "Too close to call"),
         ("200 cm", "larger", 1, "float32", "but the two are equal"),
         ("1 kg", "larger", 1, "float32", "but there is no true answer"),
@@ -226,13 +230,13 @@ def verdict_of(typed, swapped, greedy=-1, lens=()):
 def test_the_verdict_says_when_the_other_order_disagrees():
     assert verdict_of((-1, -2), (-1, -3)).sentence.endswith("and it is right.")
     assert verdict_of((-1, -2), (-1.0001, -1)).sentence.endswith("and it is right.")
-    assert verdict_of((-1, -2), (-3, -1)).sentence.endswith("Asked in the other order, it picks 1 m, by 2.00 nats.")
+    assert verdict_of((-1, -2), (-3, -1)).sentence.endswith("Asked in the other order, it picks 1 m, 88% to 12%.")
 
 
 def test_the_verdict_says_when_the_model_would_give_neither_answer(real_judging):
     assert verdict_of((-13, -16), (-13, -16)).sentence == (
         "The model would give neither answer: together they have a probability of 2e-06. "
-        "Of the two, it leans to 2 m by 3.00 nats."
+        "Of the two, it leans to 2 m, 95% to 5%."
     )
     assert not verdict_of((-13, -16), (-13, -16), greedy=0).neither
 

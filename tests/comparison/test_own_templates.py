@@ -114,7 +114,7 @@ def test_named_answers_are_taught_judged_and_the_same_by_every_door(models, real
     answer = "yes" if result.margin > 0 else "no"
     assert [line.split()[-1] for line in result.prompt.question(A, B)[0].splitlines()[:2]] == ["yes", "no"]
     assert (result.greedy, result.verdict.correct) == (answer, answer == "yes")
-    assert result.verdict.sentence.startswith(f"Answering at once, the model says “{answer}”.")
+    assert result.verdict.sentence.startswith(f"Asked to answer at once, the model says “{answer}”.")
     assert Prompt(**compared("--prompt", YES_OR_NO, "--answers", "yes", "no")["prompt"]) == result.prompt
     assert PromptOptions.read(link_to("Compare", result.made_for)).asked == result.prompt
     assert replace(result.prompt, chat=True).wording(models(SMOL)).body == YES_OR_NO
@@ -162,8 +162,8 @@ def test_the_page_shows_the_direction_that_it_read_and_takes_named_answers(model
     link = Link.to("Compare", prompt="own template", template=LETTERED, answer_q1="A", answer_q2="B")
     assert_page_and_script_agree(link.choosing(examples="false"), models("llama"))
     app = run_page(link.choosing(examples="false", polarity="larger"), models("llama"))
-    app.sidebar.text_area[0].set_value("Which is shorter? {q1}, {q2}:").run()
-    assert app.sidebar.radio[0].value == "smaller"
+    app.text_area("compare-template").set_value("Which is shorter? {q1}, {q2}:").run()
+    assert app.radio("compare-polarity").value == "smaller"
 
 
 def test_a_model_that_would_give_neither_answer_is_never_right_or_wrong(models, real_judging):

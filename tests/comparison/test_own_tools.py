@@ -227,6 +227,7 @@ def test_the_commands_take_a_vector(llama, tmp_path, monkeypatch):
 def test_an_upload_goes_from_compare_to_the_scripts_and_to_a_sweep(llama, tmp_path, monkeypatch):
     name = keep_vector(npy(vector := random(32).numpy()), "Steer (1).npy")
     chosen = {"vector": name, "hook": RESIDUAL, "vector_scale": "2", "patch": "1.next", "check": "true"}
+    chosen["panel"] = "tools"
     link = Link.to("Compare", model=llama.called, **chosen)
     expected = numlens.compare(llama, *PAIR, edits=[Edit(RESIDUAL, "second-unit", add=2 * vector)])
     assert f"TransformerLens, edited: {expected.edited.margin:+.2f}"[:-1] in str(
@@ -241,7 +242,7 @@ def test_an_upload_goes_from_compare_to_the_scripts_and_to_a_sweep(llama, tmp_pa
         abs=1e-3,
     )
 
-    from numlens.analyses.compare.page import CompareOptions
+    from numlens.analyses.compare.options import CompareOptions
 
     page = run_page(CompareOptions.read(link).sweep_link, llama)
     assert not page.error
@@ -251,7 +252,7 @@ def test_an_upload_goes_from_compare_to_the_scripts_and_to_a_sweep(llama, tmp_pa
     assert "Random edits of the same size" in view.sentence
 
     monkeypatch.setenv("NUMLENS_PUBLIC", "1")
-    assert "no vector" in CompareOptions.read(link).edits()[1][0]
+    assert "no vector" in numlens.open_view(link, llama).problems[0]
 
 
 def test_the_notebook_runs(llama, monkeypatch):

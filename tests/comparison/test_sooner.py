@@ -29,7 +29,7 @@ def test_after_its_curve_no_position_of_a_dial_takes_a_pass(llama):
     pair, grown = ("31 cm", "4.7 km"), []
     curve = numlens.compare(llama, *pair, shift={"number": 1, "unit": 2}).dial_curve("unit", grown.append)
     assert sorted(curve.margins) == sorted(curve.controls) == DIAL_POSITIONS
-    assert (set(grown[2].margins), grown[2].controls) == ({1.5, 2, 2.5}, {})
+    assert set(grown[2].margins) == set(grown[2].controls) == {1.5, 2, 2.5}
     with mock.patch.object(llama.passes, "rerun", side_effect=AssertionError):
         for decades in (-6, 0, 0.5):
             result = numlens.compare(llama, *pair, shift={"number": 1} | ({"unit": decades} if decades else {}))

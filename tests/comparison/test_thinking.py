@@ -8,7 +8,7 @@ from presenting import assert_page_and_script_agree
 from tiny import SMOL, plain_margin, untouched
 
 import numlens
-from numlens.analyses.compare.page import CompareOptions
+from numlens.analyses.compare.options import CompareOptions
 from numlens.analyses.thinking import study as mending
 from numlens.errors import Cancelled, InputError
 from numlens.quantities import read_pair
@@ -122,7 +122,7 @@ def test_a_comparison_and_a_sweep_answer_after_the_reasoning(models, fresh_home)
 @pytest.mark.parametrize("choices", ["prompt=think&think=5", "prompt=chat&own_examples=Maus+<+Elefant"])
 def test_the_page_and_its_script_ask_the_same_chat(models, choices, no_models):
     view = assert_page_and_script_agree(f"/?a=3+km&b=20+m&examples=false&{choices}", models("qwen3"))
-    assert ("thinking" in view, "flow" in view) == ("think" in choices, "think" not in choices)
+    assert ("thinking" in view) == ("think" in choices)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_without_a_model_every_step_is_recorded_and_says_so(model):
 
 
 def test_no_model_means_the_default_one():
-    assert numlens.Tour().error().sentence.endswith("it is wrong. In truth 4500 g is 1.5 times as large.")
+    assert numlens.Tour().error().sentence.endswith("is 4.5 kg. In truth 4500 g is 1.5 times as large.")
 
 
 @pytest.mark.parametrize(
@@ -151,6 +151,8 @@ def test_an_unprepared_model_shows_the_recorded_edits_under_their_own_name(model
 
 def test_recording_keeps_what_compare_gives(llama, tmp_path, monkeypatch):
     monkeypatch.setattr(tour_recording, "DECADES", (-2,))
+    monkeypatch.setattr(tour_recording, "DIAL_POSITIONS", (-2,))
+    monkeypatch.setattr("numlens.task.writing.REPLY_TOKENS", 3)
     candidates = [(f"{n} mm", "0.2 m") for n in (300, 50, 750, 90, 4000, 8)]
     monkeypatch.setitem(tour_recording.CANDIDATES, llama.name, candidates)
     monkeypatch.setattr(tour_recording, "CONFIDENT", 0.5)
@@ -162,6 +164,8 @@ def test_recording_keeps_what_compare_gives(llama, tmp_path, monkeypatch):
     assert all(verdict.correct is False and not verdict.orders_disagree for verdict in screened)
     live = numlens.compare(llama, *examples[0].texts)
     assert (examples[0].verdict, examples[0].flow(), examples[0].heads) == (live.verdict, live.flow(), live.heads)
+    dialled = numlens.compare(llama, *examples[0].texts, shift={"unit": -2})
+    assert examples[0].effect_of(dialled.edits) == dialled.effect().abridged()
     assert examples[0].respelled == numlens.respell(llama, *examples[0].texts)
     found = files.load_json(edits, "tour", RecordedEdits)
     assert (len(found.dials), len(found.silenced), len(found.repairs)) == (4, 4, 2)

@@ -25,7 +25,7 @@ def test_the_example_notebook_runs_and_shows_figures(llama, tmp_path, real_judgi
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     shown = [[output.get("data", {}) for output in cell.outputs] for cell in cells]
     figures = [sum("application/vnd.plotly.v1+json" in data for data in outputs) for outputs in shown]
-    assert figures == [0, 1, 0, 1, 1, 1, 1, 0]  # a random model gives neither answer, so its sweep has no accuracies
+    assert figures == [0, 2, 0, 2, 1, 1, 1, 0]  # a random model gives neither answer, so its sweep has no accuracies
     sentence = numlens.compare(llama, "900 cm", "2 m").verdict.sentence
     assert any(sentence in data.get("text/html", "") for data in shown[1])
     assert len(numlens.Talk.load(tmp_path / "one-pair.talk.json").slides) == 2

@@ -16,6 +16,7 @@ from numlens.quantities.summary import pair_summary, reading_lines
 from numlens.task import advice
 from numlens.task.explanations import Flow, Heads, Heuristics
 from numlens.task.prompts import Prompt
+from numlens.task.results import visible
 
 if TYPE_CHECKING:
     from numlens.analyses.compare.study import Comparison
@@ -28,7 +29,8 @@ Second = Annotated[str, Argument(metavar="B", help='Another, such as "1.2 m".')]
 
 def _print_reading(pair: Pair) -> None:
     print(*reading_lines(pair), sep="\n")
-    if cues := pair.cues:
+    cues = pair.cues
+    if cues:
         conflict = ": they conflict" if cues.conflict else ""
         print(
             f"Number cue {cues.number:+z.2f}, unit cue {cues.unit:+z.2f}{conflict}. "
@@ -45,54 +47,72 @@ def truth(a: First, b: Second, json: options.Json = False) -> None:
         _print_reading(pair)
 
 
-def _print_comparison(result: "Comparison", neurons: bool, control: bool) -> None:
-    from numlens.task.results import visible
+def _print_verdict(result: "Comparison") -> None:
+    from numlens.analyses.compare.balance import balance_line  # Plotly is slow to import
 
-    outcome, edited = result.outcome, result.edited
+    outcome = result.outcome
+    first, second = outcome.probabilities
     print(result.verdict.sentence)
+    print(balance_line(result.verdict, result.effect(control=False)))
     _print_reading(result.pair)
     print(
         f"Margin {outcome.margin:+z.2f} nats; other order {outcome.swapped_margin:+z.2f}; "
         f"position bias {outcome.position_bias:+z.2f}.",
-        "Probabilities {:.2f} and {:.2f}.".format(*outcome.probabilities) + f" Greedy answer: {result.greedy}",
-        f"Computed by {result.computed_by}.",
+        f"Probabilities {first:.2f} and {second:.2f}. Greedy answer: {result.greedy}",
+        f"Computed by {result.made_for}.",
         *result.warnings,
         sep="\n",
     )
     if result.thinking:
         print(result.thinking.sentence)
         print_table({"margin": step.margin, "after": step.text.strip()} for step in result.thinking.orders[0].steps)
-    if edited:
-        print(f"With {result.edits}, the margin is {edited.margin:+z.2f}.")
-    if (found := result.repair) and not found.declined:
+
+
+def _print_effect(result: "Comparison", control: bool) -> None:
+    effect = result.effect(control=False)
+    if effect is None:
+        return
+    print(effect.sentence(result.verdict))
+    print(f"With {result.edits}, the margin is {effect.margin:+z.2f}.")
+    repair = result.repair
+    if repair and not repair.declined:
         print(
-            f"The probe, trained on true values, reads a Quantity Margin of {found.reading:+z.2f} decades. Controls: "
-            f"from the input embeddings the margin is {found.embedding_margin:+z.2f}, and through random subspaces "
-            f"{found.random_margin:+z.2f}."
+            f"The probe, trained on true values, reads a Quantity Margin of {repair.reading:+z.2f} decades. Controls: "
+            f"from the input embeddings the margin is {repair.embedding_margin:+z.2f}, and through random subspaces "
+            f"{repair.random_margin:+z.2f}."
         )
     if control and result.control:
         print(
             f"Random edits of the same size give {result.control.margin:+z.2f}, "
             f"and move it by {result.control.change:.2f} on average."
         )
-    if outcome.lens_note:
-        print(outcome.lens_note)
-    print_table(
-        {"layer": row.layer, "margin": row.margin}
-        | ({"edited": edited.lens[row.layer].margin} if edited else {})
-        | {"top tokens": "  ".join(visible(token) for token, _ in row.top)}
-        for row in result.lens
-    )
+
+
+def _print_lens(result: "Comparison") -> None:
+    if result.outcome.lens_note:
+        print(result.outcome.lens_note)
+    rows = []
+    for row in result.lens:
+        cells: dict[str, Any] = {"layer": row.layer, "margin": row.margin}
+        if result.edited:
+            cells["edited"] = result.edited.lens[row.layer].margin
+        cells["top tokens"] = "  ".join(visible(token) for token, _ in row.top)
+        rows.append(cells)
+    print_table(rows)
+
+
+def _print_neurons(result: "Comparison") -> None:
     print_table(
         {
-            "neuron": n.name,
-            "activation": n.activation,
-            "effect": n.effect,
-            "label": n.label,
-            "score": n.score or "",
-            "chance": n.coverage or "",
+            "neuron": neuron.name,
+            "activation": neuron.activation,
+            "usually": neuron.baseline,
+            "effect": neuron.effect,
+            "label": neuron.label,
+            "score": neuron.score or "",
+            "chance": neuron.coverage or "",
         }
-        for n in (result.neurons if neurons else ())
+        for neuron in result.neurons
     )
 
 
@@ -107,6 +127,10 @@ def compare(
     control: Annotated[bool, Option("--control", help="Also run random edits of the same size.")] = False,
     check: Annotated[bool, Option("--check", help="Run it again through TransformerLens, and compare.")] = False,
     neurons: Annotated[bool, Option(help="List the neurons that pushed the answer.")] = True,
+    lens: Annotated[
+        str | None,
+        Option(metavar="TOKEN", help='Also read the lens at this token, by its name or index, or at "all" of them.'),
+    ] = None,
     heuristics: Annotated[bool, Option("--heuristics", help="Show how hard each family of neurons pulls.")] = False,
     flow: Annotated[bool, Option("--flow", help="Estimate every patch, by layer and token.")] = False,
     heads: Annotated[bool, Option("--heads", help="List the attention heads that carry the answer.")] = False,
@@ -127,42 +151,62 @@ def compare(
 
     if source is not None and edits.patch is None and not flow:
         raise InputError("A source pair is for --patch or --flow. Add one of them, or leave it out.")
-    pair, donor = distinct_pair(a, b), None if source is None else read_source(source)
+    pair = distinct_pair(a, b)
+    source_pair = None if source is None else read_source(source)
     from numlens.analyses.compare.parts import margin_parts
     from numlens.analyses.compare.study import Comparison
     from numlens.analyses.tipping.study import tipping_point
 
     with progress_bars() as progress:
         result = Comparison(model, pair, prompt, edits, subspaces, atlas, progress)
-    parts = margin_parts(result.verdict)
+    token_lens = result.token_lens(lens) if lens else None
     tipping = None
     if curve:
         varied, fixed = (a, b) if curve == "first" else (b, a)
         tipping = tipping_point(model, varied, fixed, prompt=prompt)
     replies = result.replies() if reply else None
-    explained: dict[str, Flow | Heuristics | Heads] = {"flow": result.flow(donor)} if flow else {}
-    explained |= {
-        name: getattr(result, name) for name, asked in (("heuristics", heuristics), ("heads", heads)) if asked
+    explanations: dict[str, Flow | Heuristics | Heads] = {}
+    if flow:
+        explanations["flow"] = result.flow(source_pair)
+    if heuristics:
+        explanations["heuristics"] = result.heuristics
+    if heads:
+        explanations["heads"] = result.heads
+    extras = {
+        "curve": tipping,
+        "check": result.check() if check else None,
+        "dial_curve": result.dial_curve(dial_curve) if dial_curve else None,
+        "token_lens": token_lens,
     }
-    checked, dialled = result.check() if check else None, result.dial_curve(dial_curve) if dial_curve else None
+
     if json:
-        extras: dict[str, Any] = {"parts": asdict(parts)} if parts else {}
-        extras |= replies.to_dict() if replies else {}
-        extras |= {name: found.to_dict() for name, found in explained.items()}
-        others = {"curve": tipping, "check": checked, "dial_curve": dialled}
-        extras |= {name: other.to_dict() for name, other in others.items() if other}
-        print_json(result.to_dict(neurons=neurons, control=control) | extras)
+        plain = result.to_dict(neurons=neurons, control=control)
+        parts = margin_parts(result.verdict)
+        if parts:
+            plain["parts"] = asdict(parts)
+        if replies:
+            plain |= replies.to_dict()
+        plain |= {name: explanation.to_dict() for name, explanation in explanations.items()}
+        plain |= {name: extra.to_dict() for name, extra in extras.items() if extra}
+        print_json(plain)
         return
-    _print_comparison(result, neurons, control)
-    for extra in (parts, tipping, checked, dialled):
+    _print_verdict(result)
+    _print_effect(result, control)
+    _print_lens(result)
+    if neurons:
+        _print_neurons(result)
+    for extra in extras.values():
         if extra:
             print(f"\n{extra.sentence}")
+    if token_lens:
+        print_table(token_lens.rows())
     if replies:
         print(f"\n{replies}")
-    for found in explained.values():
-        print_explanation(found)
-    if flow and (cell := edits.patch) and result.edited and edits.keywords().keys() == {"patch"}:
-        print(f"\n{result.flow(donor).checked(cell.layer, cell.token, result.edited.margin - result.margin)}")
+    for explanation in explanations.values():
+        print_explanation(explanation)
+    if flow and edits.patch and result.edited and edits.keywords().keys() == {"patch"}:
+        change = result.edited.margin - result.margin
+        print(f"\n{result.flow(source_pair).checked(edits.patch.layer, edits.patch.token, change)}")
 
 
 @groups.with_prompt
@@ -177,27 +221,21 @@ def neuron(
     from numlens.interventions.edits import read_neuron
     from numlens.task.provenance import Provenance
 
-    at = read_neuron(name)
+    layer, index = read_neuron(name)
     made_for = Provenance(options.open_model(model, None, None).identity, prompt)
     atlas = find_atlas(made_for)
     if atlas is None:
         raise InputError(f"{model} has no neuron atlas for this prompt. Run {advice.preparing(made_for)} to fit one.")
-    label, found = atlas.label(*at), atlas.map(*at)
+    label = atlas.label(layer, index)
+    cells = atlas.map(layer, index)
     if json:
-        print_json(
-            {
-                "layer": at[0],
-                "index": at[1],
-                "label": label.text,
-                "score": label.score,
-                "coverage": label.coverage,
-                "map": asdict(found),
-            }
-        )
+        described = {"label": label.text, "score": label.score, "coverage": label.coverage}
+        print_json({"layer": layer, "index": index, **described, "map": asdict(cells)})
         return
-    print(f"Neuron {at[0]}.{at[1]}: {label.text} (held-out score {label.score:.2f}, chance {label.coverage:.2f}).")
-    print_table(
-        {f"{found.rows.name} \\ {found.columns.name}": row}
-        | {column: "" if v is None else v for column, v in zip(found.columns.labels, values, strict=True)}
-        for row, values in zip(found.rows.labels, found.values, strict=True)
-    )
+    print(f"Neuron {layer}.{index}: {label.text} (held-out score {label.score:.2f}, chance {label.coverage:.2f}).")
+    corner = f"{cells.rows.name} \\ {cells.columns.name}"
+    rows = []
+    for row, values in zip(cells.rows.labels, cells.values, strict=True):
+        shown = ["" if value is None else value for value in values]
+        rows.append({corner: row} | dict(zip(cells.columns.labels, shown, strict=True)))
+    print_table(rows)

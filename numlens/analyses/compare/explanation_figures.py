@@ -1,5 +1,7 @@
 """Figures of the computation behind one pair, and of the double dissociation."""
 
+from typing import Any
+
 import plotly.graph_objects as go
 
 from numlens.analyses.families.dissociation import CUES, NOTHING, Dissociation
@@ -16,6 +18,8 @@ _SECOND_TO_FIRST = [
     [0.51, "rgba(47,134,201,0.06)"],
     [1, style.FIRST],
 ]
+#: The nearest point takes a click however far it is, so that all of its cell does.
+_CLICK_ANYWHERE: dict[str, Any] = {"hovermode": "closest", "hoverdistance": -1, "dragmode": False}
 _SILENCED = {NOTHING: style.MODEL, "number": style.EDITED, "unit": "#7A5CC6"}
 
 
@@ -40,10 +44,8 @@ def _pulls(names: list[str], effects: list[float], texts: tuple[str, str], heigh
 
 def tug_of_war(heuristics: Heuristics) -> go.Figure:
     """Each family's pull, what is left over, and the margin that they add up to."""
-    names = [f"{family.name} ({counted(family.size, 'neuron')})" for family in heuristics] + [
-        "left over",
-        "<b>margin</b>",
-    ]
+    names = [f"{family.name} ({counted(family.size, 'neuron')})" for family in heuristics]
+    names += ["left over", "<b>margin</b>"]
     effects = [family.effect for family in heuristics] + [heuristics.leftover, heuristics.margin]
     return _pulls(names, effects, heuristics.texts, 280)
 
@@ -53,8 +55,10 @@ def family_rules(family: Family, texts: tuple[str, str], most: int = 8) -> go.Fi
     rules = family.rules[:most]
     names = [f"{style.plain(rule.label, 60)} ({rule.size:,})" for rule in rules]
     effects = [rule.effect for rule in rules]
-    if rest := family.size - sum(rule.size for rule in rules):
-        names, effects = [*names, f"other rules ({rest:,})"], [*effects, family.effect - sum(effects)]
+    other_neurons = family.size - sum(rule.size for rule in rules)
+    if other_neurons:
+        names.append(f"other rules ({other_neurons:,})")
+        effects.append(family.effect - sum(effects))
     return _pulls(names, effects, texts, 80 + 26 * len(names))
 
 
@@ -91,13 +95,13 @@ def flow_map(flow: Flow, chosen: tuple[int, str] | None = None) -> go.Figure:
         ring = {"symbol": "circle-open", "size": 16, "color": style.EDITED, "line": {"width": 3}}
         at = {"x": [chosen[0]], "y": [flow.tokens.index(chosen[1])]}
         traces.append(go.Scatter(**at, mode="markers", marker=ring, hoverinfo="skip"))
-    names = [
-        f"{token.replace('-', ' ')}  <b>{_word(own)}{f' → {_word(other)}' * (own != other)}</b>"
-        for token, own, other in zip(flow.tokens, flow.words, flow.source_words, strict=True)
-    ]
+    names = []
+    for token, word, source_word in zip(flow.tokens, flow.words, flow.source_words, strict=True):
+        change = _word(word) if word == source_word else f"{_word(word)} → {_word(source_word)}"
+        names.append(f"{token.replace('-', ' ')}  <b>{change}</b>")
     first, second = map(style.plain, flow.texts)
     title = f"layer patched (blue: towards {first}; orange: towards {second})"
-    drawn = style.figure(traces, title, "", 300, showlegend=False, margin_t=10)
+    drawn = style.figure(traces, title, "", 300, showlegend=False, margin_t=10, **_CLICK_ANYWHERE)
     drawn.update_xaxes(range=[-0.5, len(flow.effects) - 0.5], showgrid=False, zeroline=False)
     return drawn.update_yaxes(
         tickvals=list(range(len(names))), ticktext=names, range=[len(names) - 0.5, -0.5], showgrid=False, zeroline=False

@@ -1,99 +1,278 @@
 """Figures of one comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from typing import Any
 
 import plotly.graph_objects as go
 
 from numlens.analyses.compare.parts import Parts
-from numlens.fitted.atlas import ActivationMap
+from numlens.analyses.compare.token_lens import TokenLens
+from numlens.fitted.atlas import UNEXPLAINED, ActivationMap
+from numlens.fitted.rule_wording import reworded
 from numlens.quantities import Cues
-from numlens.task.results import DIAL_REACH, IMPROBABLE, Control, DialCurve, LensRow, visible
+from numlens.task.results import DIAL_REACH, IMPROBABLE, Control, DialCurve, LensRow, Neuron, factor, visible
 from numlens.views import style
 
 _SIDES = ("the first", "the second")
+_CLEAR = "rgba(0,0,0,0)"
+_PALE_TEXT = "rgba(138,143,152,0.75)"
+
+
+def _top_tokens(top: Sequence[tuple[str, float]]) -> str:
+    return "<br>".join(f"{probability:.2f}  {style.plain(visible(token))}" for token, probability in top)
+
+
+def _reads(row: LensRow) -> bool:
+    return row.probability >= IMPROBABLE
 
 
 def lens(
     rows: Sequence[LensRow],
-    edited: Sequence[LensRow] | None = None,
+    edited: Sequence[LensRow | float] | None = None,
     control: Control | None = None,
     names: tuple[str, str] = _SIDES,
     start: int = 0,
 ) -> go.Figure:
-    """The margin at the decision token after each layer from `start` on, with its likeliest token along the top."""
-    rows, edited = rows[start:], edited[start:] if edited else None
-    layers, margins = [row.layer for row in rows], [row.margin for row in rows]
-    tops = ["<br>".join(f"{style.plain(visible(token))}  {p:.2f}" for token, p in row.top) for row in rows]
-    traces = [
-        go.Bar(
-            x=layers,
-            y=margins,
-            name="unedited",
-            marker_color=style.side_colours(margins),
-            marker_opacity=[1 if row.probability >= IMPROBABLE else 0.3 for row in rows],
-            text=tops,
-            textposition="none",
-            hovertemplate="layer %{x}: %{y:+.2f} nats<br><br>%{text}<extra></extra>",
-        ),
-        go.Scatter(x=layers, y=[None] * len(layers), xaxis="x2", showlegend=False),
-    ]
-    hover = "layer %{x}: %{y:+.2f} nats"
+    """The margin at the decision token after each layer from `start` on. `edited` has rows, or just their margins.
+
+    A layer that reads the answers has its likeliest token above it, and any other is pale.
+    """
+    rows = rows[start:]
+    layers = [row.layer for row in rows]
+    margins = [row.margin for row in rows]
+    bars = go.Bar(
+        x=layers,
+        y=margins,
+        name="unedited",
+        marker={"color": style.side_colours(margins), "opacity": [1 if _reads(row) else 0.25 for row in rows]},
+        text=[_top_tokens(row.top) for row in rows],
+        textposition="none",
+        showlegend=False,
+        hovertemplate="layer %{x}: %{y:+.2f} nats<br><br>%{text}<extra></extra>",
+    )
+    top_axis = go.Scatter(x=layers, y=[None] * len(layers), xaxis="x2", showlegend=False)
+    traces = [bars, top_axis]
+    heights = [0, *margins]
+
+    def add_line(name: str, by_layer: Sequence[float], line: dict[str, Any]) -> None:
+        hover = "layer %{x}: %{y:+.2f} nats"
+        traces.append(go.Scatter(x=layers, y=by_layer[start:], name=name, mode="lines", line=line, hovertemplate=hover))
+        heights.extend(by_layer[start:])
+
     if control:
-        line: dict[str, object] = {"color": style.CONTROL, "dash": "dot"}
-        traces.append(
-            go.Scatter(x=layers, y=control.lens[start:], name="control", mode="lines", line=line, hovertemplate=hover)
-        )
+        add_line("with random edits of the same size", control.lens, {"color": style.CONTROL, "dash": "dot"})
     if edited:
-        line = {"color": style.EDITED, "width": 3}
-        traces.append(
-            go.Scatter(
-                x=layers,
-                y=[row.margin for row in edited],
-                name="edited",
-                mode="lines+markers",
-                line=line,
-                hovertemplate=hover,
-            )
-        )
+        edited_margins = [row.margin if isinstance(row, LensRow) else row for row in edited]
+        add_line("with the edit", edited_margins, {"color": style.EDITED, "width": 3})
+
+    reading = [row for row in rows if _reads(row)]
+    tokens = [style.plain(visible(row.top[0][0]), 9) for row in reading]
     span = [layers[0] - 0.6, layers[-1] + 0.6]
-    tokens = [style.plain(visible(row.top[0][0]), 9) for row in rows]
-    short = len(layers) <= 16
+    room = 0.25 * (max(heights) - min(heights)) + 1e-3
+    fits_level = len(layers) * max(map(len, tokens), default=0) <= 80
     drawn = style.figure(
         traces,
-        f"layer ({f'0 to {start - 1} read nothing; ' if start else ''}its top token is above)",
+        "layer",
         "margin (nats)",
-        280 if short else 340,
+        320,
         xaxis_range=span,
-        xaxis_dtick=1 if short else None,
-        showlegend=bool(edited),
+        xaxis_dtick=1 if len(layers) <= 16 else None,
+        yaxis_range=[min(heights) - room, max(heights) + room],
         legend={"y": 0, "yref": "container", "yanchor": "bottom"},
+        hovermode="x",
         xaxis2={
             "overlaying": "x",
             "side": "top",
             "range": span,
-            "tickvals": layers,
+            "tickvals": [row.layer for row in reading],
             "ticktext": tokens,
-            "tickangle": 0 if len(layers) * max(map(len, tokens)) <= 64 else -90,
+            "tickangle": 0 if fits_level else -90,
             "automargin": True,
             "fixedrange": True,
         },
+        annotations=_lens_headings(rows),
     )
-    every = [*margins, *(row.margin for row in edited or ()), 0]
-    room = 0.25 * (max(every) - min(every)) + 1e-3
-    return style.name_sides(drawn.update_yaxes(range=[min(every) - room, max(every) + room]), names)
+    return style.name_sides(drawn, names)
 
 
-def activation_map(found: ActivationMap, cues: Cues | None = None) -> go.Figure:
+def _lens_headings(rows: Sequence[LensRow]) -> list[dict[str, Any]]:
+    """Above the first layers, if many read nothing: that, and what the tokens further right are."""
+    reads, first_run = next(groupby(rows, _reads))
+    unread = list(first_run)
+    if reads or len(unread) < len(rows) / 2:
+        return []
+    text = "pale: the lens reads nothing"
+    if len(unread) < len(rows):
+        text += " yet. Top token →"
+    place = {"x": unread[-1].layer + 0.3, "xanchor": "right", "y": 1, "yref": "paper", "yanchor": "bottom"}
+    return [{"text": text, "font": {"color": style.CONTROL}, "showarrow": False, **place}]
+
+
+def token_lens(lens: TokenLens) -> go.Figure:
+    """A row for each layer. Several tokens have a column each; one token has a column for each of its likeliest."""
+    readings = lens.readings
+    if len(readings) == 1:
+        ranks = range(len(readings[0].top[0]))
+        columns = [(readings[0], rank) for rank in ranks]
+        headings = [str(rank + 1) for rank in ranks]
+        title = f"likeliest tokens after “{style.plain(visible(readings[0].token))}”"
+    else:
+        columns = [(reading, 0) for reading in readings]
+        headings = [f"<b>{style.plain(visible(reading.token), 8)}</b>" for reading in readings]
+        title = "likeliest token after…"
+    layers = range(len(readings[0].top))
+    longest = max(4, 110 // len(columns))
+
+    shades = []
+    hovers = []
+    labels: dict[bool, list[tuple[int, int, str]]] = {True: [], False: []}
+    for layer in layers:
+        shades.append([reading.top[layer][rank][1] if reading.reads(layer) else 0 for reading, rank in columns])
+        hovers.append([_top_tokens(reading.top[layer]) for reading, _ in columns])
+        for column, (reading, rank) in enumerate(columns):
+            token = visible(reading.top[layer][rank][0])
+            labels[reading.reads(layer)].append((column, layer, style.plain(token, longest)))
+
+    traces = [
+        go.Heatmap(
+            z=shades,
+            zmin=0,
+            zmax=1,
+            text=hovers,
+            colorscale=[[0, "rgba(138,143,152,0.06)"], [0.02, "rgba(0,153,122,0.12)"], [1, "rgba(0,153,122,0.6)"]],
+            colorbar={"title": {"text": "probability", "side": "right"}, "thickness": 10, "tickformat": ".0%"},
+            xgap=1,
+            ygap=1,
+            hovertemplate="layer %{y}<br><br>%{text}<extra></extra>",
+        )
+    ]
+    for reads, cells in labels.items():
+        if cells:
+            across, down, texts = zip(*cells, strict=True)
+            font = {"size": 11} if reads else {"size": 10, "color": _PALE_TEXT}
+            traces.append(go.Scatter(x=across, y=down, text=texts, mode="text", textfont=font, hoverinfo="skip"))
+    bare = {"showgrid": False, "zeroline": False}
+    drawn = style.figure(traces, title, "layer", 90 + 17 * len(layers), showlegend=False)
+    ticks = {"tickvals": list(range(len(columns))), "ticktext": headings}
+    drawn.update_xaxes(side="top", range=[-0.5, len(columns) - 0.5], **ticks, **bare)
+    return drawn.update_yaxes(range=[-0.5, len(layers) - 0.5], **bare)
+
+
+def _neuron_hover(neuron: Neuron) -> str:
+    lines = [f"activation {neuron.activation:+z.2f}, usually {neuron.baseline:+z.2f}"]
+    if neuron.score is not None:
+        which = "its best rule scores" if neuron.label == UNEXPLAINED else "its label's held-out score is"
+        lines.append(f"{which} {neuron.score:.2f}, and chance {neuron.coverage:.2f}")
+    return "<br>".join([f"<b>neuron {neuron.name}</b>", *lines])
+
+
+def top_neurons(
+    neurons: Sequence[Neuron], names: tuple[str, str] = _SIDES, switched_off: Collection[str] = ()
+) -> go.Figure:
+    """Each neuron's activation on this pair beside its usual one, and its push. A row's `customdata` is [its name]."""
+    rows = list(range(len(neurons)))
+    effects = [neuron.effect for neuron in neurons]
+    colours = style.side_colours(effects)
+    labels = []
+    stems: dict[str, list[float | None]] = {"x": [], "y": []}
+    for row, neuron in enumerate(neurons):
+        label = f"<b>{neuron.name}</b>  {style.plain(reworded(neuron.label), 70)}"
+        if neuron.name in switched_off:
+            colours[row] = style.CONTROL
+            label = f"<span style='color:{style.EDITED}'><b>OFF</b></span>  {label}"
+        labels.append(label)
+        stems["x"] += [neuron.baseline, neuron.activation, None]
+        stems["y"] += [row, row, None]
+
+    levels = [0, *(neuron.activation for neuron in neurons), *(neuron.baseline for neuron in neurons)]
+    room = 0.05 * (max(levels) - min(levels)) + 1e-6
+    left, right = min(levels) - room, max(levels) + room
+    longest_push = 1.7 * max(map(abs, effects)) + 1e-6
+    still = {"y": rows, "hoverinfo": "skip", "unselected": {"marker": {"opacity": 1}}}
+
+    def click_area(start: float, end: float, axis: str) -> go.Bar:
+        return go.Bar(
+            y=[row - 0.2 for row in rows],
+            x=[end - start] * len(rows),
+            base=start,
+            xaxis=axis,
+            orientation="h",
+            width=1,
+            marker={"color": _CLEAR, "line": {"width": 0}},
+            customdata=[[neuron.name] for neuron in neurons],
+            hovertext=[_neuron_hover(neuron) for neuron in neurons],
+            hoverinfo="text",
+            showlegend=False,
+        )
+
+    traces = [
+        go.Scatter(
+            **stems, mode="lines", line={"color": style.CONTROL, "width": 2}, showlegend=False, hoverinfo="skip"
+        ),
+        go.Scatter(
+            x=[neuron.baseline for neuron in neurons],
+            name="usual level",
+            mode="markers",
+            marker={"symbol": "line-ns-open", "size": 11, "color": style.CONTROL, "line": {"width": 2}},
+            **still,
+        ),
+        go.Scatter(
+            x=[neuron.activation for neuron in neurons],
+            name="on this pair",
+            mode="markers",
+            marker={"size": 12, "color": colours},
+            **still,
+        ),
+        go.Bar(
+            x=[abs(effect) for effect in effects],
+            xaxis="x2",
+            orientation="h",
+            width=0.3,
+            marker={"color": colours},
+            text=[f"{abs(effect):.2f}" for effect in effects],
+            textposition="outside",
+            showlegend=False,
+            **still,
+        ),
+        click_area(left, right, "x"),
+        click_area(0, longest_push, "x2"),
+    ]
+    favoured = names[1] if effects[0] < 0 else names[0]
+    above = {"x": 0, "xref": "paper", "xanchor": "left", "yanchor": "bottom", "yshift": 5, "showarrow": False}
+    return style.figure(
+        traces,
+        "activation",
+        "",
+        110 + 42 * len(rows),
+        barmode="overlay",
+        dragmode=False,
+        xaxis={"domain": [0, 0.72], "range": [left, right], "showgrid": False, "zeroline": False},
+        xaxis2={
+            "domain": [0.78, 1],
+            "range": [0, longest_push],
+            "title": {"text": f"push towards<br>{style.plain(favoured, 14)} (nats)", "standoff": 0},
+            "showticklabels": False,
+            "showgrid": False,
+            "automargin": True,
+            "fixedrange": True,
+        },
+        yaxis={"range": [len(rows) - 0.6, -0.8], "visible": False},
+        annotations=[{"text": label, "y": row, "font": {"size": 13}, **above} for row, label in enumerate(labels)],
+    )
+
+
+def activation_map(cells: ActivationMap, cues: Cues | None = None) -> go.Figure:
     """A neuron's mean activation over the two cues. A ring marks the cell of `cues`."""
     ranges = [
-        [f"{found.columns.name} {column}<br>{found.rows.name} {row}" for column in found.columns.labels]
-        for row in found.rows.labels
+        [f"{cells.columns.name} {column}<br>{cells.rows.name} {row}" for column in cells.columns.labels]
+        for row in cells.rows.labels
     ]
     traces = [
         go.Heatmap(
-            z=found.values,
+            z=cells.values,
             text=ranges,
-            customdata=found.counts,
+            customdata=cells.counts,
             colorscale="Viridis",
             colorbar={"title": {"text": "mean activation", "side": "right"}, "thickness": 12},
             hoverongaps=False,
@@ -101,16 +280,16 @@ def activation_map(found: ActivationMap, cues: Cues | None = None) -> go.Figure:
         )
     ]
     if cues:
-        at = {"x": [int(found.columns.bins(cues.number))], "y": [int(found.rows.bins(cues.unit))]}
+        at = {"x": [int(cells.columns.bins(cues.number))], "y": [int(cells.rows.bins(cues.unit))]}
         ring = {"symbol": "circle-open", "size": 16, "color": "#FF4B6E", "line": {"width": 3}}
         traces.append(
             go.Scatter(
                 **at, mode="markers", marker=ring, name="this pair (nearest cell)", showlegend=True, hoverinfo="skip"
             )
         )
-    drawn = style.figure(traces, f"{found.columns.name} (decades)", f"{found.rows.name} (decades)", 360)
-    for update, axis in ((drawn.update_xaxes, found.columns), (drawn.update_yaxes, found.rows)):
-        borders = [i - 0.5 for i in range(len(axis.edges))]
+    drawn = style.figure(traces, f"{cells.columns.name} (decades)", f"{cells.rows.name} (decades)", 360)
+    for update, axis in ((drawn.update_xaxes, cells.columns), (drawn.update_yaxes, cells.rows)):
+        borders = [place - 0.5 for place in range(len(axis.edges))]
         update(tickvals=borders, ticktext=axis.edges, range=[borders[0], borders[-1]], showgrid=False, zeroline=False)
     return drawn
 
@@ -133,22 +312,30 @@ def margin_parts(parts: Parts, names: tuple[str, str] = _SIDES) -> go.Figure:
 
 def dial_curve(found: DialCurve, at: float | None = None) -> go.Figure:
     """The margin along a dial, beside its control's. `at` marks where the dial stands."""
-    traces = [
-        go.Scatter(
-            x=sorted(margins),
-            y=[margins[decades] for decades in sorted(margins)],
+
+    def line(name: str, margins: dict[float, float], colour: str) -> go.Scatter:
+        positions = sorted(margins)
+        return go.Scatter(
+            x=positions,
+            y=[margins[decades] for decades in positions],
             name=name,
             mode="lines+markers",
             line_color=colour,
-            hovertemplate="%{x:+g} decades: %{y:+.2f} nats<extra></extra>",
+            text=[factor(decades) for decades in positions],
+            hovertemplate="%{text} (%{x:+g} decades): %{y:+.2f} nats<extra></extra>",
         )
-        for name, margins, colour in (
-            (f"{found.cue} dial", found.margins, style.EDITED),
-            ("control", found.controls, style.CONTROL),
-        )
+
+    traces = [
+        line(f"the {found.name}", found.margins, style.EDITED),
+        line("random edits of the same size", found.controls, style.CONTROL),
     ]
     reach = 1.4 * max(map(abs, [*found.margins.values(), *found.controls.values()])) + 1e-3
-    drawn = style.figure(traces, "decades", "margin (nats)", 260, yaxis_range=[-reach, reach], yaxis_zeroline=True)
+    title = f"how much larger the dial makes {style.plain(found.texts[0])} look"
+    drawn = style.figure(traces, title, "margin (nats)", 320, yaxis_range=[-reach, reach], yaxis_zeroline=True)
     if at is not None:
         drawn.add_vline(at, line={"color": style.CONTROL, "dash": "dot"})
-    return style.name_sides(drawn.update_xaxes(range=[-DIAL_REACH - 0.3, DIAL_REACH + 0.3]), found.texts)
+    ticks = range(-int(DIAL_REACH), int(DIAL_REACH) + 1, 2)
+    drawn.update_xaxes(
+        range=[-DIAL_REACH - 0.3, DIAL_REACH + 0.3], tickvals=list(ticks), ticktext=[factor(tick) for tick in ticks]
+    )
+    return style.name_sides(drawn, found.texts)

@@ -1,14 +1,17 @@
 """The passes behind one comparison. Nothing here is cached on disk; `compare` does that."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from numlens.analyses.compare.token_lens import TokenLens, TokenReading
 from numlens.core import scheduler
-from numlens.engine import generation, readout, sharing
+from numlens.engine import generation, reading, readout, sharing
+from numlens.engine.hook_names import Place
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
 from numlens.engine.traces import Edit
@@ -53,24 +56,30 @@ class LivePair:
         `first` gets the typed order before the other is run, where that is sooner and keeps nobody else waiting: a GPU
         takes as long for one order as for both.
         """
-        self.model, self.prompt, self.pair, self._thoughts = model, prompt, pair, thoughts or (None, None)
+        self.model = model
+        self.prompt = prompt
+        self.pair = pair
+        self._thoughts = thoughts or (None, None)
 
-        def typed(placed: Placed) -> None:
+        def hand_over(placed: Placed) -> None:
             assert first
-            first(*self._orders([placed.question], score_unedited(model, [placed])))
+            (typed,) = self._orders([placed.question], score_unedited(model, [placed]))
+            first(typed)
 
-        sooner = first and model.plain_identity.device == "cpu" and scheduler.waiting() <= 1
-        self._run(run_live, **{"first": typed} if sooner else {})
+        if first and model.plain_identity.device == "cpu" and scheduler.waiting() <= 1:
+            self._run(run_live, first=hand_over)
+        else:
+            self._run(run_live)
 
     def _run(self, run: Callable[..., list[Placed]], **options: object) -> None:
-        model, prompt, pair = self.model, self.prompt, self.pair
-        self.orders = model.keep(
-            (prompt, pair.first.text, pair.second.text, *self._thoughts, run),
-            lambda: run(
-                model, [ask(model, prompt, pair, bool(i), own) for i, own in enumerate(self._thoughts)], **options
-            ),
-        )
-        self.asked = [Asked(model, pair, placed, bool(order)) for order, placed in enumerate(self.orders)]
+        def both_orders() -> list[Placed]:
+            cases = zip((False, True), self._thoughts, strict=True)
+            questions = [ask(self.model, self.prompt, self.pair, swapped, thought) for swapped, thought in cases]
+            return run(self.model, questions, **options)
+
+        self.orders = self.model.keep((self.prompt, *self.pair.texts(), *self._thoughts, run), both_orders)
+        typed, swapped = self.orders
+        self.asked = [Asked(self.model, self.pair, typed, False), Asked(self.model, self.pair, swapped, True)]
 
     def _reaching(self, build: Callable[[], T]) -> T:
         """Edits that reach into the shared prefix are built on a run from the first token."""
@@ -88,7 +97,7 @@ class LivePair:
         return self._reaching(lambda: opening.positioned(self.asked[0], changes(self.asked[0], edits, fitted)))
 
     def edited(self, edits: Edits, fitted: Fitted, before: Outcome) -> Outcome:
-        variants = self._reaching(lambda: [one.placed.under(changes(one, edits, fitted)) for one in self.asked])
+        variants = self._reaching(lambda: [order.placed.under(changes(order, edits, fitted)) for order in self.asked])
         rows = sharing.rerun(self.model, variants)
         return self._outcome(rows, before.lens[: min(rows[0])])
 
@@ -97,13 +106,15 @@ class LivePair:
         draws = self._reaching(lambda: controls(self.asked[0], edits, fitted, DRAWS))
         typed = self.orders[0]
         rows = sharing.rerun(self.model, [typed.under(draw) for draw in draws])
-        margins = score(self.model, [typed.question] * len(rows), [r[self.model.layers] for r in rows]).margins
+        finals = [by_layer[self.model.layers] for by_layer in rows]
+        margins = score(self.model, [typed.question] * len(rows), finals).margins
         lens = self._lens_margins([typed] * len(rows), rows).mean(0).tolist()
         below = [row.margin for row in before.lens[: min(rows[0])]]
         return Control(margins.tolist(), float((margins - before.margin).abs().mean()), below + lens)
 
     def repair(self, subspaces: Subspaces) -> Repair:
-        typed, layer = self.orders[0], subspaces.about.layer
+        typed = self.orders[0]
+        layer = subspaces.about.layer
         node = subspace_node(self.model, subspaces, typed, self.pair)
         read, embedded = repair.readings(subspaces, self.asked[0])
         control_steps = repair.controls(subspaces, self.pair, read, embedded)
@@ -113,7 +124,8 @@ class LivePair:
 
     def neurons(self, means: Atlas | None, labels: Atlas | None, margin: float) -> list[Neuron]:
         """Those at the site that push hardest towards the answer that the model prefers."""
-        if not (model := self.model).neurons:
+        model = self.model
+        if not model.neurons:
             return []
         here, _ = slopes(self.asked[0])
         activations = here.activations[SITE]
@@ -121,13 +133,32 @@ class LivePair:
         effects = (activations - baselines) * here.neurons[SITE]
         top = (effects if margin >= 0 else -effects).flatten().topk(TOP_NEURONS).indices
         figures = torch.stack([values.flatten()[top] for values in (activations, baselines, effects)], 1).tolist()
-        found = []
+        neurons = []
         for place, (activation, baseline, effect) in zip(top.tolist(), figures, strict=True):
-            at = divmod(int(place), model.neurons)
-            label = labels.label(*at) if labels else None
-            text, fit, chance = (label.text, label.score, label.coverage) if label else (UNEXPLAINED, None, None)
-            found.append(Neuron(*at, activation, baseline, effect, text, fit, chance))
-        return found
+            layer, index = divmod(int(place), model.neurons)
+            neuron = Neuron(layer, index, activation, baseline, effect, UNEXPLAINED, None, None)
+            if labels:
+                label = labels.label(layer, index)
+                neuron = replace(neuron, label=label.text, score=label.score, coverage=label.coverage)
+            neurons.append(neuron)
+        return neurons
+
+    def token_lens(self, positions: Sequence[int]) -> TokenLens:
+        """From a pass over the whole sequence, since the kept one has no residuals of the shared prefix."""
+        model = self.model
+        question = self.orders[0].question
+        ids = question.prompt_ids + question.answer_ids[0][: question.shared]
+        places = [Place(layer, "output") for layer in range(model.layers)]
+        with scheduler.turn():
+            outputs = reading.read(model, ids[: max(positions) + 1], places)
+        readings = []
+        for position in positions:
+            residuals = torch.stack([outputs[place][position] for place in places])
+            chances = readout.logits(model.tapped, residuals, [question.decision_tokens] * model.layers).softmax(1)
+            prediction = chances[-1].argmax()
+            text = model.tokenizer.decode([ids[position]])
+            readings.append(TokenReading(position, text, self._likeliest(chances), chances[:, prediction].tolist()))
+        return TokenLens(self.asked[0].made_for, readings)
 
     def greedy(self) -> str:
         """What greedy decoding writes, up to the end of its line. Tokens of either answer cost no pass."""
@@ -138,32 +169,46 @@ class LivePair:
         """The decision token's residual after each block that was run."""
         return torch.stack([rows[layer][placed.question.shared] for layer in sorted(rows)[1:]])
 
+    def _likeliest(self, chances: Tensor) -> list[list[tuple[str, float]]]:
+        """For each row, its likeliest tokens with their probabilities."""
+        top = chances.topk(TOP_TOKENS)
+        rows = []
+        for ids, probabilities in zip(top.indices.tolist(), top.values.tolist(), strict=True):
+            texts = [self.model.tokenizer.decode([token]) for token in ids]
+            rows.append(list(zip(texts, probabilities, strict=True)))
+        return rows
+
     def _lens_margins(self, placed: Sequence[Placed], rows: Sequence[Rows]) -> Tensor:
         """(questions, layers that were run)."""
-        residuals = torch.stack([self._decision_rows(*own) for own in zip(placed, rows, strict=True)])
-        tokens = np.repeat([one.question.decision_tokens for one in placed], residuals.shape[1], axis=0)
+        residuals = torch.stack([self._decision_rows(*run) for run in zip(placed, rows, strict=True)])
+        tokens = np.repeat([order.question.decision_tokens for order in placed], residuals.shape[1], axis=0)
         logits = readout.logits_of(self.model.tapped, residuals.flatten(0, 1), tokens)
         return (logits[:, 0] - logits[:, 1]).view(len(placed), -1)
 
     def _orders(self, questions: Sequence[Question], scores: Scores) -> list[Order]:
-        return [
-            Order(q.prompt_ids, q.answer_ids, (first, second), greedy_side(self.model, q, tops))
-            for q, (first, second), tops in zip(questions, scores.logprobs.tolist(), scores.tops, strict=True)
-        ]
+        orders = []
+        for question, (first, second), tops in zip(questions, scores.logprobs.tolist(), scores.tops, strict=True):
+            greedy = greedy_side(self.model, question, tops)
+            orders.append(Order(question.prompt_ids, question.answer_ids, (first, second), greedy))
+        return orders
 
     def _outcome(self, rows: Sequence[Rows], unchanged: list[LensRow]) -> Outcome:
-        model, questions = self.model, [placed.question for placed in self.orders]
+        """`unchanged` is the lens of the layers below those that were run."""
+        questions = [placed.question for placed in self.orders]
+        question = questions[0]
+        finals = [order[self.model.layers] for order in rows]
         residuals = self._decision_rows(self.orders[0], rows[0])
-        scores, lens_logits = score_with_lens(model, questions, [order[model.layers] for order in rows], residuals)
+        scores, lens_logits = score_with_lens(self.model, questions, finals, residuals)
         typed, swapped = self._orders(questions, scores)
-        tokens = questions[0].decision_tokens
+
         chances = lens_logits.softmax(1)
-        margins = self._lens_margins(self.orders, rows).tolist()
-        likeliest = (part.tolist() for part in (*chances.topk(TOP_TOKENS), chances[:, tokens].sum(1)))
-        decode, lens = model.tokenizer.decode, list(unchanged)
-        for margin, other, shares, ids, on_answers in zip(*margins, *likeliest, strict=True):
-            top = [(decode([token]), share) for token, share in zip(ids, shares, strict=True)]
-            lens.append(LensRow(len(lens), margin, other, top, on_answers))
-        first, second = (decode([token]) for token in tokens)
-        shared = decode(typed.answer_ids[0][: questions[0].shared])
-        return Outcome((typed, swapped), lens, shared, (first, second), model.packed)
+        on_answers = chances[:, question.decision_tokens].sum(1).tolist()
+        margins, swapped_margins = self._lens_margins(self.orders, rows).tolist()
+        lens = list(unchanged)
+        for readings in zip(margins, swapped_margins, self._likeliest(chances), on_answers, strict=True):
+            lens.append(LensRow(len(lens), *readings))
+
+        decode = self.model.tokenizer.decode
+        first, second = (decode([token]) for token in question.decision_tokens)
+        shared = decode(typed.answer_ids[0][: question.shared])
+        return Outcome((typed, swapped), lens, shared, (first, second), self.model.packed)

@@ -1,4 +1,4 @@
-"""What the studies say about one pair: its stored margins, and its margin split into the two cues' parts."""
+"""What the studies say about one pair: its stored margins, and what a straight line through a study predicts."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,11 @@ from numlens.task.results import Order, Outcome, Verdict
 
 @dataclass(frozen=True)
 class Parts:
-    """In nats; the three add up to the margin."""
+    """Each cue times its slope in a study, and the rest of the margin, in nats.
+
+    A study's cues are correlated and the margin is no straight line in them, so these describe the study. They do not
+    measure what this pair's numerals or units do: `Comparison.heuristics` and the edits do that.
+    """
 
     number: float
     unit: float
@@ -29,8 +33,8 @@ class Parts:
     @property
     def sentence(self) -> str:
         return (
-            f"The numerals account for {self.number:+z.2f} nats and the units for {self.unit:+z.2f}, "
-            f"which leaves {self.remainder:+z.2f}."
+            f"A straight line through the study {self.study} gives the numerals {self.number:+z.2f} nats and the units "
+            f"{self.unit:+z.2f}, which leaves {self.remainder:+z.2f}."
         )
 
 
@@ -49,7 +53,8 @@ def studies_of(made_for: Provenance) -> list[Saved[Study]]:
 
 def margin_parts(verdict: Verdict) -> Parts | None:
     """By the largest study of this model and prompt that has these units. None without cues or a study."""
-    pair, cues = verdict.pair, verdict.pair.cues
+    pair = verdict.pair
+    cues = pair.cues
     if cues is None:
         return None
     usable = []
@@ -61,10 +66,12 @@ def margin_parts(verdict: Verdict) -> Parts | None:
     if not usable:
         return None
     seen, n, name, rows = max(usable, key=lambda study: study[:2])
-    x, y = (values - values.mean(0) for values in (rows[["number_cue", "unit_cue"]].values, rows["margin"].values))
-    slopes = np.linalg.lstsq(x, y)[0]
-    number, unit = float(slopes[0] * cues.number), float(slopes[1] * cues.unit)
-    r2 = float(1 - (y - x @ slopes).var() / y.var())
+    centred_cues = (rows[["number_cue", "unit_cue"]] - rows[["number_cue", "unit_cue"]].mean()).to_numpy()
+    centred_margins = (rows["margin"] - rows["margin"].mean()).to_numpy()
+    slopes = np.linalg.lstsq(centred_cues, centred_margins)[0]
+    number = float(slopes[0] * cues.number)
+    unit = float(slopes[1] * cues.unit)
+    r2 = float(1 - (centred_margins - centred_cues @ slopes).var() / centred_margins.var())
     return Parts(number, unit, verdict.outcome.margin - number - unit, name, n, r2, seen)
 
 
@@ -72,7 +79,8 @@ def stored_pair(model: str, prompt: Prompt, pair: Pair) -> StoredPair | None:
     """From any study of the model with this name, which need not be on this machine."""
     for saved in list_studies():
         study = saved.load()
-        made_for, rows = study.about.made_for, study.rows
+        made_for = study.about.made_for
+        rows = study.rows
         if made_for.prompt != prompt or not is_of(model, made_for.model):
             continue
         for row in rows[(rows["first"] == pair.first.text) & (rows["second"] == pair.second.text)].to_dict("records"):

@@ -5,16 +5,19 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from torch import Tensor
 
+from numlens.analyses.compare.effects import EditEffect, dial_names, edit_words
 from numlens.analyses.compare.live import LivePair
+from numlens.analyses.compare.token_lens import PromptTokens, TokenLens
 from numlens.analyses.families.pulls import pulls
 from numlens.core import cache
+from numlens.core.limits import Limit, within
 from numlens.core.result import Result
 from numlens.engine.model import Model
-from numlens.errors import InputError, ModelError
+from numlens.errors import ModelError
 from numlens.fitted.atlas import Atlas, atlas_for, find_atlas
 from numlens.fitted.families import find_families
 from numlens.fitted.subspaces import Subspaces
@@ -27,6 +30,7 @@ from numlens.quantities import Pair, Truth
 from numlens.quantities.summary import pair_summary
 from numlens.task import routes
 from numlens.task.explanations import Flow, Heads, Heuristics
+from numlens.task.positions import positions
 from numlens.task.prompts import Prompt, as_prompt, distinct_pair
 from numlens.task.provenance import Provenance
 from numlens.task.questions import Question, ask
@@ -53,13 +57,13 @@ from numlens.task.writing import reply_prompt
 
 T = TypeVar("T")
 
-MAX_STEPS = 16
+Steps = Annotated[int, Limit(1, 16, "A map averages from {low} to {high} gradients")]
 
 
 class Comparison(Result):
     """The margin and lens are computed at once, and each other part on first use. All go through the cache."""
 
-    shown_by = "compare.page:comparison_view"
+    shown_by = "compare.view:comparison_view"
 
     def __init__(
         self,
@@ -74,27 +78,33 @@ class Comparison(Result):
     ) -> None:
         if edits.patch and edits.patch.source is None:
             edits = replace(edits, patch=replace(edits.patch, source=default_source(pair)))
-        prompt = as_prompt(prompt, model)
-        self.model, self.pair, self.prompt, self.edits = model, pair, prompt, edits
-        self.made_for, self._atlas = Provenance(model.identity, prompt), atlas
-        if atlas is not None:
-            self._atlas = find_atlas(self.made_for, atlas)
+        self.model = model
+        self.pair = pair
+        self.prompt = as_prompt(prompt, model)
+        self.edits = edits
+        #: What answered. The network may change afterwards.
+        self.made_for = Provenance(model.identity, self.prompt)
+        #: What a reader should know of the model and of how it was run.
+        self.notes = model.notes
+        self._atlas = None if atlas is None else find_atlas(self.made_for, atlas)
         #: The files that the edits use.
         self.fitted = Fitted.needed(edits, self.made_for, subspaces, self._atlas)
-        self._subspaces = self.fitted.subspaces
-        # Not cached properties: in Python 3.11 those share one lock, which would keep visitors out of the line.
+        # These are not cached properties. In Python 3.11 those share one lock, so visitors would wait for each other.
         self._parts: dict[str, Any] = {}
-        #: What answered, and what a reader should know of it. The network may change afterwards.
-        self.computed_by, self.notes = self.made_for, model.notes
         #: What the model wrote before it answered; None unless the prompt thinks. Edits leave its text as it is.
-        self.thinking = thinking_about(model, prompt, pair, progress)
+        self.thinking = thinking_about(model, self.prompt, pair, progress)
         self._thoughts = [order.text for order in self.thinking.orders] if self.thinking else []
-        first = (lambda typed: early(first_verdict(self.computed_by.model, prompt, pair, typed))) if early else None
-        self.outcome = self._remembered("outcome", Outcome, LivePair.outcome, first=first)
-        self.notes += [PLAIN_PASS] * (not self.outcome.packed and not model.changed)
-        if prompt.gives_away(pair.first.text, pair.second.text):
+
+        def tell_early(typed: Order) -> None:
+            assert early
+            early(first_verdict(self.made_for.model, self.prompt, pair, typed))
+
+        self.outcome = self._remembered("outcome", Outcome, LivePair.outcome, first=tell_early if early else None)
+        if not (self.outcome.packed or model.changed):
+            self.notes.append(PLAIN_PASS)
+        if self.prompt.gives_away(*pair.texts()):
             self.notes.append("This pair is one of the worked examples, so that example is left out.")
-        self.verdict = Verdict(self.computed_by.model, prompt, pair, self.outcome)
+        self.verdict = Verdict(self.made_for.model, self.prompt, pair, self.outcome)
         if edits.edits:  # a vector that does not fit is refused at once
             self._under_edits("edited", Outcome, LivePair.edited)
 
@@ -126,32 +136,49 @@ class Comparison(Result):
     @property
     def greedy(self) -> str:
         """The answer that greedy decoding writes."""
-        if (side := self.orders[0].greedy) >= 0:
-            return self.prompt.answer_texts(self.pair.first.text, self.pair.second.text)[side]
+        side = self.orders[0].greedy
+        if side >= 0:
+            return self.prompt.answer_texts(*self.pair.texts())[side]
         return self._remembered("greedy", str, LivePair.greedy)
+
+    @property
+    def prompt_tokens(self) -> PromptTokens:
+        """The typed order's tokens, up to the one that predicts where the answers differ."""
+        question = self._question
+        ids = question.prompt_ids + question.answer_ids[0][: question.shared]
+        texts = [self.model.tokenizer.decode([token]) for token in ids]
+        return PromptTokens(texts, positions(self.model, question, self.pair))
+
+    def token_lens(self, token: str | int = "all") -> TokenLens:
+        """The unedited logit lens at one token, by its name or index, or at "all" the tokens of the question."""
+        chosen = self.prompt_tokens.positions(token)
+        return self._remembered("token lens", TokenLens, lambda live: live.token_lens(chosen), chosen)
 
     @property
     def neurons(self) -> list[Neuron]:
         """The neurons that pushed the unedited answer most."""
-        means, labels = self.atlas, atlas_for(self.made_for, self.pair, self._atlas)
+        means = self.atlas
+        labels = atlas_for(self.made_for, self.pair, self._atlas)
         digests = [atlas and atlas.digest for atlas in (means, labels)]
-        found = self._remembered(
+        neurons = self._remembered(
             "neurons", list[Neuron], lambda live: live.neurons(means, labels, self.margin), digests
         )
-        return unlabelled_neurons(found) if labels and not labels.describes(self.pair) else found
+        if labels and not labels.describes(self.pair):
+            return unlabelled_neurons(neurons)
+        return neurons
 
     @property
     def heuristics(self) -> Heuristics:
         """How hard each family of neurons pulls on the unedited margin. It has none until they are fitted."""
-        empty = Heuristics(self.computed_by, (self.pair.first.text, self.pair.second.text), self.margin, [])
-        if (families := find_families(self.made_for)) is None:
+        empty = Heuristics(self.made_for, self.pair.texts(), self.margin, [])
+        families = find_families(self.made_for)
+        if families is None:
             return empty
-        labelled = self._remembered(
-            "heuristics",
-            Heuristics,
-            lambda live: replace(empty, families=pulls(live.asked[0], families)),
-            families.digest,
-        )
+
+        def measure(live: LivePair) -> Heuristics:
+            return replace(empty, families=pulls(live.asked[0], families))
+
+        labelled = self._remembered("heuristics", Heuristics, measure, families.digest)
         if in_units(self.pair, families.about.units):
             return labelled
         return replace(labelled, families=[unlabelled_family(family) for family in labelled.families])
@@ -167,8 +194,7 @@ class Comparison(Result):
         The default source has one cue reversed. The estimate averages `steps` gradients, each as dear as the first.
         Asked for before `neurons`, `heuristics` and `heads`, its one backward pass serves them too.
         """
-        if steps not in range(1, MAX_STEPS + 1):
-            raise InputError(f"A map averages from 1 to {MAX_STEPS} gradients, not {steps!r}.")
+        within(Steps, steps)
         texts = default_source(self.pair) if source is None else read_source(source)
         return self._remembered("flow", Flow, lambda live: routes.flow(live.asked[0], texts, int(steps)), texts, steps)
 
@@ -182,10 +208,23 @@ class Comparison(Result):
         """Random edits of the same size as the real ones; None if there are none."""
         return self._under_edits("control", Control, LivePair.control)
 
+    def effect(self, control: bool = True) -> EditEffect | None:
+        """What the edits did, in a sentence and as the balance shows it; None if there are none.
+
+        The control takes longer than the edits themselves, so it can be left out.
+        """
+        edited = self.edited
+        if edited is None:
+            return None
+        words = edit_words(self.edits, self.fitted.subspaces)
+        effect = EditEffect(words, edited.orders, [row.margin for row in edited.lens])
+        return replace(effect, control=self.control, repair=self.repair) if control else effect
+
     @property
     def repair(self) -> Repair | None:
         """The probe's reading and the repair's own controls; None without a repair."""
-        if not (self.edits.repair and (subspaces := self._subspaces)):
+        subspaces = self.fitted.subspaces
+        if not (self.edits.repair and subspaces):
             return None
         return self._remembered("repair", Repair, lambda live: live.repair(subspaces), subspaces.repair_digest)
 
@@ -196,36 +235,39 @@ class Comparison(Result):
 
     def replies(self, each: Callable[[Run, str], None] | None = None) -> Replies:
         """The reply and, where there are edits, those under them and under their control. `each` sees them grow."""
-        model, pair, thoughts = self.model, self.pair, self._thoughts[:1]
-        made_for = replace(self._require_same_network(), prompt=reply_prompt(model, self.prompt))
+        thoughts = self._thoughts[:1]
+        made_for = replace(self._require_same_network(), prompt=reply_prompt(self.model, self.prompt))
 
         def write() -> dict[Run, list[Reply]]:
-            with model.request(patient=True):
-                return replies_by_run(model, self.prompt, [pair], self.edits, self.fitted, thoughts, each)
+            with self.model.request(patient=True):
+                return replies_by_run(self.model, self.prompt, [self.pair], self.edits, self.fitted, thoughts, each)
 
-        texts = pair.first.text, pair.second.text
-        key = cache.key("replies", made_for, *texts, *thoughts, self.edits.to_dict(), *self.fitted.digests)
+        key = cache.key("replies", made_for, *self.pair.texts(), *thoughts, self.edits.to_dict(), *self.fitted.digests)
         by_run = cache.remembered(key, dict[Run, list[Reply]], write)
-        return Replies(made_for, pair, edit=str(self.edits), **{run: reply for run, (reply,) in by_run.items()})
+        return Replies(made_for, self.pair, edit=str(self.edits), **{run: reply for run, (reply,) in by_run.items()})
 
     def dial_curve(self, cue: str, each: Callable[[DialCurve], None] | None = None) -> DialCurve:
         """The margin and its control at every position of a cue's dial, under the other edits as they are.
 
-        Each is cached as that of `compare`. Margins come before controls, nearest first; `each` sees the curve grow.
+        Each is cached as that of `compare`. The nearest positions come first, and `each` sees the curve grow.
         """
-        found = DialCurve(self.computed_by, (self.pair.first.text, self.pair.second.text), cue, {}, {})
-        dialled = {}
-        for decades in sorted(DIAL_POSITIONS, key=lambda at: abs(at - self.edits.shift.get(cue, 0))):
-            shift = self.edits.shift | Edits.checked(shift={cue: decades}).shift
-            edits = replace(self.edits, shift={name: shift[name] for name in sorted(shift) if shift[name]})
-            dialled[decades] = Comparison(self.model, self.pair, self.prompt, edits, self._subspaces, self._atlas)
-        for part in ("edited", "control"):
-            for decades, one in dialled.items():
-                margins = found.margins if part == "edited" else found.controls
-                margins[decades] = (getattr(one, part) or one).margin
-                if each:
-                    each(replace(found, margins=dict(found.margins), controls=dict(found.controls)))
-        return found
+        start = self.edits.shift.get(cue, 0)
+        nearest_first = sorted(DIAL_POSITIONS, key=lambda decades: abs(decades - start))
+        dialled = {decades: self._dialled(cue, decades) for decades in nearest_first}
+        name = dial_names(dialled[DIAL_POSITIONS[0]].fitted.subspaces)[cue]
+        curve = DialCurve(self.made_for, self.pair.texts(), cue, {}, {}, name)
+        for decades, result in dialled.items():
+            margins = curve.margins | {decades: (result.edited or result).margin}
+            controls = curve.controls | {decades: (result.control or result).margin}
+            curve = replace(curve, margins=margins, controls=controls)
+            if each:
+                each(curve)
+        return curve
+
+    def _dialled(self, cue: str, decades: float) -> "Comparison":
+        shift = self.edits.shift | Edits.checked(shift={cue: decades}).shift
+        edits = replace(self.edits, shift={name: shift[name] for name in sorted(shift) if shift[name]})
+        return Comparison(self.model, self.pair, self.prompt, edits, self.fitted.subspaces, self._atlas)
 
     def activations(self, names: str | Iterable[str], *, edited: bool = False) -> opening.Activations:
         """For each TransformerLens hook name, (tokens, width) over the typed order's prompt, with its `.tokens`."""
@@ -250,31 +292,37 @@ class Comparison(Result):
 
     def check(self) -> Check:
         """The margins again, from TransformerLens on whole sequences. They are never taken from the cache on disk."""
-
-        def again() -> Check:
-            runs = [("unedited", self.margin, []), *([("edited", edited.margin, self.hooks())] if edited else [])]
-            with self.model.request(patient=True), opening.bridged(self.model) as bridge:
-                found = [self.margin_of(bridge.run_with_hooks(self.sequences, fwd_hooks=hooks)) for *_, hooks in runs]
-            margins = [CheckedMargin(run, own, float(its)) for (run, own, _), its in zip(runs, found, strict=True)]
-            return Check(self.computed_by, margins)
-
         self._require_same_network()
-        edited, edits = self.edited, cache.key(self.edits.to_dict(), *self.fitted.digests)
-        return self.model.keep(("check", self.prompt, self.pair.first.text, self.pair.second.text, edits), again)
+        edited = self.edited
+
+        def run_again() -> Check:
+            runs: list[tuple[str, float, opening.Hooks]] = [("unedited", self.margin, [])]
+            if edited:
+                runs.append(("edited", edited.margin, self.hooks()))
+            margins = []
+            with self.model.request(patient=True), opening.bridged(self.model) as bridge:
+                for run, margin, hooks in runs:
+                    logits = bridge.run_with_hooks(self.sequences, fwd_hooks=hooks)
+                    margins.append(CheckedMargin(run, margin, float(self.margin_of(logits))))
+            return Check(self.made_for, margins)
+
+        edits = cache.key(self.edits.to_dict(), *self.fitted.digests)
+        return self.model.keep(("check", self.prompt, *self.pair.texts(), edits), run_again)
 
     @property
     def warnings(self) -> list[str]:
-        warnings = list(self.notes)
-        if self._subspaces and (outside := self._subspaces.warning(self.pair)):
-            warnings.append(outside)
-        if self._subspaces and self.edits.repair and (unfitted := self._subspaces.repair_warning(self.pair)):
-            warnings.append(unfitted)
-        return warnings
+        warnings: list[str | None] = list(self.notes)
+        subspaces = self.fitted.subspaces
+        if subspaces:
+            warnings.append(subspaces.warning(self.pair))
+        if subspaces and self.edits.repair:
+            warnings.append(subspaces.repair_warning(self.pair))
+        return [warning for warning in warnings if warning]
 
     def to_dict(self, *, neurons: bool = True, control: bool = False) -> dict[str, Any]:
         """What `numlens compare --json` prints."""
-        found = {
-            "model": asdict(self.computed_by.model),
+        plain = {
+            "model": asdict(self.made_for.model),
             "prompt": asdict(self.prompt),
             **pair_summary(self.pair),
             "verdict": self.verdict.sentence,
@@ -285,16 +333,18 @@ class Comparison(Result):
             **_outcome_dict(self.outcome),
         }
         if self.thinking:
-            found["thinking"] = self.thinking.to_dict()
+            plain["thinking"] = self.thinking.to_dict()
         if neurons:
-            found["neurons"] = [asdict(neuron) for neuron in self.neurons]
-        if self.edited:
-            found["edited"] = {"edits": self.edits.to_dict(), **_outcome_dict(self.edited)}
+            plain["neurons"] = [asdict(neuron) for neuron in self.neurons]
+        effect = self.effect(control=False)
+        if effect and self.edited:
+            finding = effect.sentence(self.verdict)
+            plain["edited"] = {"edits": self.edits.to_dict(), "finding": finding, **_outcome_dict(self.edited)}
         if self.repair:
-            found["repair"] = asdict(self.repair)
+            plain["repair"] = asdict(self.repair)
         if control and self.control:
-            found["control"] = {"margin": self.control.margin, **asdict(self.control)}
-        return found
+            plain["control"] = {"margin": self.control.margin, **asdict(self.control)}
+        return plain
 
     @property
     def _question(self) -> Question:
@@ -303,15 +353,16 @@ class Comparison(Result):
     def _under_edits(self, part: str, kind: type[T], compute: Callable[..., T]) -> T | None:
         if not self.edits:
             return None
-        edits, fitted = self.edits, self.fitted
-        return self._remembered(
-            part, kind, lambda live: compute(live, edits, fitted, self.outcome), edits.to_dict(), *fitted.digests
-        )
+
+        def under_edits(live: LivePair) -> T:
+            return compute(live, self.edits, self.fitted, self.outcome)
+
+        return self._remembered(part, kind, under_edits, self.edits.to_dict(), *self.fitted.digests)
 
     def _require_same_network(self) -> Provenance:
         """Only running it tells whether a network that its user can change still gives this result."""
         now = Provenance(self.model.identity, self.prompt)
-        if not self._parts or now.matches(self.computed_by):  # its first part is the outcome
+        if not self._parts or now.matches(self.made_for):  # its first part is the outcome
             return now
         with self.model.request(patient=True):
             orders = LivePair(self.model, self.prompt, self.pair, self._thoughts).outcome().orders
@@ -334,23 +385,26 @@ class Comparison(Result):
         *inputs: object,
         first: Callable[[Order], None] | None = None,
     ) -> T:
-        if (own := cache.key(part, *inputs)) in self._parts:
-            return self._parts[own]
+        """A part of the result: from this object, or else from the cache on disk, or else from the model."""
+        part_key = cache.key(part, *inputs)
+        if part_key in self._parts:
+            return self._parts[part_key]
         now = self._require_same_network()
-        texts = self.pair.first.text, self.pair.second.text
+        texts = self.pair.texts()
         key = cache.key(part, now, self.prompt.question(*texts), *texts, *self._thoughts, *inputs)
 
-        def live() -> T:
+        def from_model() -> T:
             with self.model.request(patient=part not in ("outcome", "edited")):
                 return compute(LivePair(self.model, self.prompt, self.pair, self._thoughts, first))
 
-        return self._parts.setdefault(own, cache.remembered(key, kind, live))
+        return self._parts.setdefault(part_key, cache.remembered(key, kind, from_model))
 
 
 def _outcome_dict(outcome: Outcome) -> dict[str, Any]:
     derived = ("margin", "swapped_margin", "content", "position_bias", "per_token_margin", "probabilities", "remainder")
     return {
         **{name: getattr(outcome, name) for name in derived},
+        "share": outcome.share,
         "decision_tokens": outcome.decision_tokens,
         "orders": [{**asdict(order), "margin": order.margin} for order in outcome.orders],
         "lens": [asdict(row) for row in outcome.lens],
@@ -387,7 +441,6 @@ def compare(
         progress: told of each token of reasoning, under a prompt that thinks.
         early: given the typed order's verdict before the other order is run, where that is sooner.
     """
-    every = Edits.checked(**edits)
-    return Comparison(
-        model, distinct_pair(str(a), str(b)), as_prompt(prompt, model), every, subspaces, atlas, progress, early
-    )
+    checked = Edits.checked(**edits)
+    pair = distinct_pair(str(a), str(b))
+    return Comparison(model, pair, as_prompt(prompt, model), checked, subspaces, atlas, progress, early)

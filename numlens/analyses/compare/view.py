@@ -1,20 +1,27 @@
-"""The panels of the Compare page, each a view of one result, live or recorded."""
+"""The views of one comparison, live or recorded, and of each of its parts."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
 from numlens.analyses.compare import explanation_figures, figures
-from numlens.analyses.compare.examples import Example
-from numlens.analyses.compare.parts import margin_parts
+from numlens.analyses.compare.balance import balance
+from numlens.analyses.compare.effects import EditEffect
+from numlens.analyses.compare.examples import CHOSEN, Example, was_chosen
+from numlens.analyses.compare.token_lens import TokenLens
 from numlens.analyses.neurons.page import map_view
 from numlens.errors import InputError
-from numlens.fitted.atlas import Atlas
-from numlens.interventions.edits import read_neuron
-from numlens.task.explanations import Flow, Heads, Heuristics
+from numlens.fitted.atlas import UNEXPLAINED, atlas_for
+from numlens.fitted.rule_wording import reworded
+from numlens.fitted.subspaces import Subspaces
+from numlens.interventions.edits import Edits, read_neuron
+from numlens.quantities import Pair
+from numlens.quantities.summary import reading_lines
+from numlens.task.explanations import Flow, Heads, Heuristics, towards
 from numlens.task.named_tokens import TOKENS
-from numlens.task.results import IMPROBABLE, Check, Control, DialCurve, Outcome, Repair, Verdict, visible
+from numlens.task.results import IMPROBABLE, Check, DialCurve, Outcome, Repair, Verdict, visible
+from numlens.task.unlabelled import UNLABELLED
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Reading, Readings, Table, View
 
 if TYPE_CHECKING:
@@ -24,9 +31,9 @@ Compared: TypeAlias = "Comparison | Example"
 
 MARGIN = (
     "The margin is the log-probability of the first quantity as the answer, minus that of the second, in nats: "
-    "positive favours the first, and 1 nat is odds of 2.7 to 1."
+    "positive favours the first, and 1 nat is odds of 2.7 to 1. The percentages are the two answers' shares of the "
+    "probability that they have together."
 )
-_FEWEST_LAYERS = 4
 
 
 def panel(*parts: Part) -> View:
@@ -38,20 +45,47 @@ def signed(value: float) -> str:
 
 
 def texts_of(verdict: Verdict) -> tuple[str, str]:
-    return verdict.pair.first.text, verdict.pair.second.text
+    return verdict.pair.texts()
 
 
-def margins(outcome: Outcome) -> Readings:
-    other = (
+def reading_note(pair: Pair) -> Note:
+    return Note(" ".join(reading_lines(pair)))
+
+
+def origin_of(result: Compared) -> Origin:
+    facts = [f"{result.made_for}."]
+    if was_chosen(result.verdict):
+        facts.append(CHOSEN)
+    if isinstance(result, Example):
+        return Origin(" ".join(facts), recorded=True)
+    return Origin(" ".join([*facts, *result.notes]))
+
+
+def margins(outcome: Outcome, effect: EditEffect | None = None) -> Readings:
+    """The balance's marks as figures."""
+    other_order = (
         "The second quantity is named first; the signs keep their meaning. The mean of both orders, the content "
         f"preference, is {signed(outcome.content)}."
     )
-    typed = Reading("Margin", signed(outcome.margin), hint=MARGIN)
-    return Readings("margins", [typed, Reading("Other order", signed(outcome.swapped_margin), hint=other)])
+    readings = [
+        Reading("Margin", signed(outcome.margin), hint=MARGIN),
+        Reading("Other order", signed(outcome.swapped_margin), hint=other_order),
+    ]
+    if effect:
+        hint = f"Below it, the change. In the other order the edited margin is {signed(effect.swapped_margin)}."
+        readings.append(Reading("Edited", signed(effect.margin), signed(effect.margin - outcome.margin), hint))
+    if effect and effect.control:
+        hint = (
+            f"The mean of {len(effect.control.margins)} random edits of the same size at the same place: random "
+            "directions, or as many random neurons or heads. Below it, their mean absolute change."
+        )
+        readings.append(Reading("Control", signed(effect.control.margin), f"±{effect.control.change:.2f}", hint))
+    return Readings("margins", readings)
 
 
 def details(verdict: Verdict, greedy: str) -> Readings:
-    outcome, (first, second) = verdict.outcome, verdict.outcome.probabilities
+    outcome = verdict.outcome
+    first, second = outcome.probabilities
     written = greedy.strip() or "nothing"
     rows = [
         (
@@ -71,8 +105,11 @@ def details(verdict: Verdict, greedy: str) -> Readings:
             f"What the model writes, taking its likeliest token each time: {written}",
         ),
     ]
-    if cues := verdict.pair.cues:
-        relation = "conflict" if cues.conflict else "agree" if cues.number and cues.unit else "one is zero"
+    cues = verdict.pair.cues
+    if cues:
+        relation = "conflict" if cues.conflict else "agree"
+        if not (cues.number and cues.unit):
+            relation = "one is zero"
         total = f"Their sum, the Quantity Margin, is {signed(cues.margin)} decades. Its sign is the truth."
         rows += [
             ("Number cue", signed(cues.number), "log₁₀ of the first numeral over the second, in decades."),
@@ -82,127 +119,111 @@ def details(verdict: Verdict, greedy: str) -> Readings:
     return Readings("details", [Reading(label, value, hint=hint) for label, value, hint in rows])
 
 
-def edited_reading(before: Outcome, edited: Outcome, label: str = "Edited") -> Readings:
-    hint = f"Below it, the change. In the other order the edited margin is {signed(edited.swapped_margin)}."
-    return Readings("edited", [Reading(label, signed(edited.margin), signed(edited.margin - before.margin), hint)])
-
-
-def control_reading(control: Control, label: str = "Control") -> Readings:
-    hint = (
-        f"The mean of {len(control.margins)} random edits of the same size at the same place: random directions, or "
-        "as many random neurons or heads. Below it, their mean absolute change."
-    )
-    return Readings("control", [Reading(label, signed(control.margin), f"±{control.change:.2f}", hint)])
-
-
-def edit_sentence(changed: "Comparison") -> str:
-    assert changed.edited
-    sentence = replace(changed.verdict, outcome=changed.edited).sentence
-    return f"With {changed.edits}, {sentence[0].lower()}{sentence[1:]}"
-
-
-def repair_note(found: Repair) -> Note:
-    if found.declined:
+def repair_note(repair: Repair) -> Note:
+    if repair.declined:
         return Note("The repair declined this pair, so it wrote nothing and has no controls.")
     return Note(
-        f"The probe reads a Quantity Margin of {signed(found.reading)} decades. It was trained on true values, but "
+        f"The probe reads a Quantity Margin of {signed(repair.reading)} decades. It was trained on true values, but "
         "here it sees only the model's activations. Two controls: the same probe on the input embeddings reads "
-        f"{signed(found.embedding_reading)} and gives a margin of {signed(found.embedding_margin)}; the first "
-        f"reading written into random subspaces gives {signed(found.random_margin)}."
+        f"{signed(repair.embedding_reading)} and gives a margin of {signed(repair.embedding_margin)}; the first "
+        f"reading written into random subspaces gives {signed(repair.random_margin)}."
     )
 
 
-def folded_layers(*runs: Outcome) -> int:
-    """How many of the first layers read nothing in any of these runs. A few always stay; all, if none reads."""
-    first, layers = min(run.readable_from for run in runs), len(runs[0].lens)
-    return 0 if first == layers else max(0, min(first, layers - _FEWEST_LAYERS))
+def _edited_sentence(verdict: Verdict, effect: EditEffect) -> str:
+    return f"{effect.sentence(verdict)} {effect.control_sentence(verdict)}"
 
 
-def lens_chart(
-    verdict: Verdict, changed: "Comparison | None" = None, control: Control | None = None, all_layers: bool = False
-) -> Chart:
-    edited = changed.edited if changed else None
-    start = 0 if all_layers else folded_layers(verdict.outcome, edited or verdict.outcome)
-    figure = figures.lens(verdict.outcome.lens, edited.lens if edited else None, control, texts_of(verdict), start)
-    about = f"{verdict.sentence} With {changed.edits}, the margin is {signed(edited.margin)}." if edited else ""  # type: ignore[union-attr]
-    return Chart("lens-control" if control else "lens", figure, about)
+def balance_view(verdict: Verdict, effect: EditEffect | None = None) -> View:
+    figure = balance(verdict, effect)
+    readings = margins(verdict.outcome, effect)
+    if effect is None:
+        return panel(Chart("balance", figure), readings)
+    sentence = _edited_sentence(verdict, effect)
+    view = panel(Chart("balance", figure, sentence), readings, Note(sentence))
+    return view + panel(repair_note(effect.repair)) if effect.repair else view
 
 
-def lens_details(outcome: Outcome, edited: Outcome | None) -> View:
+def lens_sentence(verdict: Verdict) -> str:
+    outcome = verdict.outcome
+    last = outcome.lens[-1]
+    start = outcome.readable_from
+    if start > last.layer:
+        return outcome.lens_note
+    opposed = [row.layer for row in outcome.lens if (row.margin < 0) != (last.margin < 0)]
+    settled = max([start, *(layer + 1 for layer in opposed)])
+    favoured = verdict.pair.second.text if last.margin < 0 else verdict.pair.first.text
+    sentence = f"The answer can first be read at layer {start} of 0 to {last.layer}"
+    if settled == start:
+        return f"{sentence}, and from there on it is {favoured}."
+    return f"{sentence}, and it settles on {favoured} at layer {settled}."
+
+
+def lens_chart(verdict: Verdict, effect: EditEffect | None = None) -> Chart:
+    rows = verdict.outcome.lens
+    if effect is None:
+        return Chart("lens", figures.lens(rows, names=texts_of(verdict)), lens_sentence(verdict))
+    figure = figures.lens(rows, effect.lens, effect.control, texts_of(verdict))
+    return Chart("lens-control" if effect.control else "lens", figure, _edited_sentence(verdict, effect))
+
+
+def _lens_note(outcome: Outcome) -> Note:
     first, second = map(visible, outcome.decision_tokens)
-    start = outcome.shared_text.strip()
-    note = (
-        "The logit lens reads each layer as if it were the last, at the decision token, where the answers part: "
-        f"“{first}” or “{second}”{f' after “{start}”' if start else ''}. "
-        f"{outcome.lens_note or f'A bar is pale where its layer gives the two under {IMPROBABLE:.0%}.'} "
-        f"The last bar ({signed(outcome.lens[-1].margin)}) and the later tokens ({signed(outcome.remainder)}) make up "
-        "the margin."
+    parting = f"“{first}” or “{second}”"
+    if outcome.shared_text.strip():
+        parting += f" after “{outcome.shared_text.strip()}”"
+    return Note(
+        f"The logit lens reads each layer as if it were the last, at the token where the answers part: {parting}. "
+        f"A bar is pale where its layer gives those two under {IMPROBABLE:.0%}, so that its height means little. "
+        f"The last bar ({signed(outcome.lens[-1].margin)}) and the answers' later tokens ({signed(outcome.remainder)}) "
+        "make up the margin."
     )
+
+
+def _lens_table(outcome: Outcome, effect: EditEffect | None) -> Table:
     rows = pd.DataFrame(
         {
             "layer": row.layer,
             "margin": row.margin,
-            **({"edited": edited.lens[row.layer].margin} if edited else {}),
             "other order": row.swapped_margin,
             "probability": row.probability,
-            "top tokens": "   ".join(f"{visible(token)} ({p:.2f})" for token, p in row.top),
+            "top tokens": "   ".join(f"{visible(token)} ({probability:.2f})" for token, probability in row.top),
         }
         for row in outcome.lens
     )
-    return panel(Note(note), Table("lens", rows))
+    if effect:
+        rows.insert(2, "edited", effect.lens)
+    return Table("lens", rows)
 
 
-def _led(sentence: str, found: Heuristics | Flow | Heads, *parts: Part) -> View:
-    return panel(Finding(sentence), Origin(f"{found.made_for}."), *parts)
-
-
-def heuristics_view(found: Heuristics, family: str | None = None, rule: int = 1) -> View:
-    """The tug of war, then the rules of `family`, then the neurons of one of those, counted from 1."""
-    if not found.families:
-        return _led(found.sentence, found)
-    note = (
-        "MLP neurons at the numerals, the units and the decision token, sorted by the cue that their activation "
-        "follows on held-out pairs. A pull is a first-order estimate; silencing the family measures it."
+def layers_view(result: Compared, effect: EditEffect | None = None) -> View:
+    """The lens where the answers part and, under a prompt that thinks, the margin after each sentence."""
+    verdict = result.verdict
+    view = panel(
+        Finding(lens_sentence(verdict)),
+        lens_chart(verdict, effect),
+        _lens_note(verdict.outcome),
+        _lens_table(verdict.outcome, effect),
     )
-    view = _led(
-        found.sentence, found, Chart("tug-of-war", explanation_figures.tug_of_war(found), found.sentence), Note(note)
-    )
-    if family is None or not (opened := found[family]).rules:
+    if isinstance(result, Example) or result.thinking is None:
         return view
-    about = f"The {opened.size:,} neurons of the {family} family pull {signed(opened.effect)} nats, by these rules."
-    neurons = opened.rules[min(max(rule, 1), len(opened.rules)) - 1].neurons
-    rows = pd.DataFrame({"neuron": one.name} | asdict(one) for one in neurons)
-    columns = ["neuron", "token", "effect", "activation", "baseline", "score", "coverage", "label"]
-    rules = Chart("family-rules", explanation_figures.family_rules(opened, found.texts), about)
-    return view + panel(rules, Table("rule-neurons", rows[columns]))
+    return view + result.thinking.view().only(Chart, Note, Table)
 
 
-def flow_view(found: Flow, patched: "Comparison | None" = None) -> View:
-    """`patched` is the comparison in which one cell's patch was really made."""
-    sentence, cell = found.sentence, None
-    if patched and patched.edited and (patch := patched.edits.patch):
-        if patch.token not in found.tokens:
-            raise InputError(f"This map has no row for {TOKENS[patch.token]}.")
-        cell = patch.layer, patch.token
-        sentence = found.checked(*cell, patched.edited.margin - patched.margin)
+def token_lens_view(lens: TokenLens) -> View:
     note = (
-        "Each cell estimates, from gradients, how the margin would change if the residual stream there were the "
-        "source pair's. The margin scores whole answers, so a patch also counts where it changes what is copied."
+        "The logit lens reads each layer of the unedited model as if it were the last. A cell is pale where its layer "
+        f"gives under {IMPROBABLE:.0%} to the token that the model ends up predicting there."
     )
-    return _led(sentence, found, Chart("flow", explanation_figures.flow_map(found, cell), sentence), Note(note))
+    chart = Chart("token-lens", figures.token_lens(lens), lens.sentence)
+    return _led(lens.sentence, lens, chart, Note(note), Table("token-lens", pd.DataFrame(lens.rows())))
 
 
-def heads_view(found: Heads) -> View:
-    if not found.heads:
-        return _led(found.sentence, found)
-    rows = pd.DataFrame({"head": h.name, "effect": h.effect, "attends most to": found.attends_to(h)} for h in found)
-    chart = Chart("heads", explanation_figures.head_attention(found), found.sentence)
-    return _led(found.sentence, found, chart, Table("heads", rows))
-
-
-def neuron_view(result: Compared, atlas: Atlas | None, neuron: str | None = None) -> View:
-    """The map of one neuron, by default the one that pushes hardest."""
-    if not (atlas and result.neurons and atlas.describes(result.verdict.pair)):
+def neuron_map_view(result: Compared, neuron: str | None = None) -> View:
+    """The map of one neuron, by default the one that pushes hardest. It is empty without an atlas for this pair."""
+    pair = result.verdict.pair
+    atlas = atlas_for(result.made_for, pair)
+    if not (atlas and result.neurons and atlas.describes(pair)):
         return panel()
     layer, index = read_neuron(neuron or result.neurons[0].name)
     about = f"Neuron {layer}.{index}: {atlas.label(layer, index).text}"
@@ -211,31 +232,140 @@ def neuron_view(result: Compared, atlas: Atlas | None, neuron: str | None = None
         f"strongest activations that satisfy it, on {atlas.about.held_out:,} held-out pairs. It must close half the "
         "gap from chance to 1."
     )
-    return panel(*map_view(atlas, layer, index, result.verdict.pair, about).parts, Note(note))
+    return panel(*map_view(atlas, layer, index, pair, about).parts, Note(note))
 
 
-def parts_view(verdict: Verdict) -> View:
-    if verdict.pair.cues is None:
-        return panel()
-    if (parts := margin_parts(verdict)) is None:
-        return panel(Note("The split needs a study of this model and prompt. Run a sweep on the Behaviour page."))
-    unseen = "" if parts.units_seen else " That study lacks these units."
-    return panel(
-        Finding(parts.sentence),
-        Chart("margin-parts", figures.margin_parts(parts, texts_of(verdict)), parts.sentence),
-        Note(f"Each cue times its slope in the study {parts.study} (n = {parts.n:,}, R² {parts.r2:.2f}).{unseen}"),
+def top_neurons_view(result: Compared, edits: Edits) -> View:
+    if not result.neurons:
+        return panel(Note("This architecture has no dense MLP in each layer, so it has no neurons to list."))
+    names = texts_of(result.verdict)
+    top = result.neurons[0]
+    sentence = f"Of single neurons, {top.name} pushes hardest: {towards(top.effect, names)}."
+    if top.label not in (UNEXPLAINED, UNLABELLED):
+        sentence += f" It {reworded(top.label)}."
+    note = (
+        "The MLP neurons that push hardest towards the model's answer, at the second quantity's last token. The push "
+        "is a first-order estimate; switching a neuron off (mean-ablating it) measures it. "
     )
+    if atlas_for(result.made_for, result.verdict.pair):
+        note += "A neuron pushes by firing above or below its usual level."
+    else:
+        note += "Until they are fitted, neurons have no labels or maps, and their usual level is taken as 0."
+    switched_off = [f"{layer}.{index}" for layer, index in edits.ablate]
+    chart = Chart("neurons", figures.top_neurons(result.neurons, names, switched_off), sentence)
+    rows = pd.DataFrame({"neuron": neuron.name} | asdict(neuron) for neuron in result.neurons)
+    return panel(Finding(sentence), chart, Note(note), Table("neurons", rows))
 
 
-def dial_view(found: DialCurve) -> View:
-    chart = Chart("dial-curve", figures.dial_curve(found), found.sentence)
-    return panel(Finding(found.sentence), Origin(f"{found.made_for}."), chart)
+def neurons_view(result: Compared, edits: Edits, neuron: str | None = None) -> View:
+    return top_neurons_view(result, edits) + neuron_map_view(result, neuron)
+
+
+def comparison_view(
+    result: "Comparison", whole: bool = False, neuron: str | None = None, part: str | None = None
+) -> View:
+    """The verdict on its balance, and the lens. `whole` adds the other readings, the neurons and one neuron's map.
+
+    `part` asks for one alone: the "balance" with its verdict, the "layers" or the "neurons".
+    """
+    verdict = result.verdict
+    if part == "neurons":
+        return neurons_view(result, result.edits, neuron)
+    if part == "layers":
+        return layers_view(result, result.effect())
+    if part not in (None, "balance"):
+        raise InputError(f"A comparison has no part {str(part)[:40]!r}. Choose from: balance, layers, neurons.")
+    view = panel(Finding(verdict.sentence), origin_of(result)) + balance_view(verdict, result.effect())
+    view += panel(*(Note(text, warning=True) for text in result.warnings if text not in result.notes))
+    if part == "balance":
+        return view
+    layers = layers_view(result, result.effect())
+    if not whole:
+        return view + layers.only(Chart)
+    return view + panel(details(verdict, result.greedy)) + layers + neurons_view(result, result.edits, neuron)
+
+
+def _led(sentence: str, source: Heuristics | Flow | Heads | TokenLens | DialCurve | Check, *parts: Part) -> View:
+    return panel(Finding(sentence), Origin(f"{source.made_for}."), *parts)
+
+
+def heuristics_view(heuristics: Heuristics, family: str | None = None, rule: int = 1) -> View:
+    """The tug of war, then the rules of `family`, then the neurons of one of those, counted from 1."""
+    if not heuristics.families:
+        return _led(heuristics.sentence, heuristics)
+    note = (
+        "MLP neurons at the numerals, the units and the decision token, sorted by the cue that their activation "
+        "follows on held-out pairs. A pull is a first-order estimate; silencing the family measures it."
+    )
+    tug_of_war = Chart("tug-of-war", explanation_figures.tug_of_war(heuristics), heuristics.sentence)
+    view = _led(heuristics.sentence, heuristics, tug_of_war, Note(note))
+    if family is None or not heuristics[family].rules:
+        return view
+    opened = heuristics[family]
+    about = f"The {opened.size:,} neurons of the {family} family pull {signed(opened.effect)} nats, by these rules."
+    neurons = opened.rules[min(max(rule, 1), len(opened.rules)) - 1].neurons
+    rows = pd.DataFrame({"neuron": neuron.name} | asdict(neuron) for neuron in neurons)
+    columns = ["neuron", "token", "effect", "activation", "baseline", "score", "coverage", "label"]
+    rules = Chart("family-rules", explanation_figures.family_rules(opened, heuristics.texts), about)
+    return view + panel(rules, Table("rule-neurons", rows[columns]))
+
+
+def flow_view(flow: Flow, patched: "Comparison | None" = None) -> View:
+    """`patched` is the comparison in which one cell's patch was really made."""
+    sentence = flow.sentence
+    cell = None
+    if patched and patched.edited and patched.edits.patch:
+        patch = patched.edits.patch
+        if patch.token not in flow.tokens:
+            raise InputError(f"This map has no row for {TOKENS[patch.token]}.")
+        cell = (patch.layer, patch.token)
+        sentence = flow.checked(*cell, patched.edited.margin - patched.margin)
+    note = (
+        "Each cell estimates, from gradients, how the margin would change if the residual stream there were the "
+        "source pair's. The margin scores whole answers, so a patch also counts where it changes what is copied."
+    )
+    return _led(sentence, flow, Chart("flow", explanation_figures.flow_map(flow, cell), sentence), Note(note))
+
+
+def heads_view(heads: Heads) -> View:
+    if not heads.heads:
+        return _led(heads.sentence, heads)
+    rows = pd.DataFrame(
+        {"head": head.name, "effect": head.effect, "attends most to": heads.attends_to(head)} for head in heads
+    )
+    chart = Chart("heads", explanation_figures.head_attention(heads), heads.sentence)
+    return _led(heads.sentence, heads, chart, Table("heads", rows))
+
+
+def dial_view(curve: DialCurve) -> View:
+    return _led(curve.sentence, curve, Chart("dial-curve", figures.dial_curve(curve), curve.sentence))
+
+
+def subspaces_view(subspaces: Subspaces | None) -> View:
+    """What the dials act on, and how well that was found to work."""
+    if subspaces is None:
+        return panel(Note("The dials act on learned subspaces, and there are none for this model and prompt."))
+    about = subspaces.about
+    text = (
+        f"The dials act on subspaces of rank {subspaces.rank} for {', '.join(about.reads)}, learned by distributed "
+        f"alignment search (DAS) at layer {about.layer}, on {TOKENS[about.token]}."
+    )
+    if not about.evaluations:
+        return panel(Note(text))
+    main = about.evaluations[0]
+    text += (
+        f" With all swapped in from other pairs, the model answers as they imply {main.iia.value:.0%} of the time "
+        f"(held-out IIA, {main.setting}, n = {main.iia.n}); with random subspaces, {main.random_iia.value:.0%}."
+    )
+    view = panel(Note(text), Table("iia", pd.DataFrame(evaluation.row() for evaluation in about.evaluations)))
+    if about.repairs:
+        view += panel(Table("repair", pd.DataFrame(test.row() for test in about.repairs)))
+    return view
 
 
 def check_view(check: Check) -> View:
-    readings = [
-        Reading(f"{by}, {one.run}", f"{margin:+z.4f}")
-        for one in check.margins
-        for by, margin in (("NumLens", one.numlens), ("TransformerLens", one.transformer_lens))
-    ]
-    return panel(Finding(check.sentence), Origin(f"{check.made_for}."), Readings("check", readings))
+    readings = []
+    for checked in check.margins:
+        readings.append(Reading(f"NumLens, {checked.run}", f"{checked.numlens:+z.4f}"))
+        readings.append(Reading(f"TransformerLens, {checked.run}", f"{checked.transformer_lens:+z.4f}"))
+    return _led(check.sentence, check, Readings("check", readings))
