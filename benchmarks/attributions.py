@@ -145,8 +145,12 @@ def _difference(theirs: Attributions, flow: Any, neurons: Any, heads: Any) -> fl
         gradient = neuron.effect / (neuron.activation - neuron.baseline)
         neuron_pairs.append((neuron.activation * gradient, theirs.neurons[neuron.layer, neuron.index]))
     head_pairs = [(head.effect, theirs.heads[head.layer, head.index]) for head in heads]
-    compared = [(torch.tensor(flow.effects), theirs.flow), torch.tensor(neuron_pairs).T, torch.tensor(head_pairs).T]
-    return max(float((ours - other).norm() / ours.norm()) for ours, other in compared)
+    compared = [
+        torch.stack([torch.tensor(flow.effects), theirs.flow]),
+        torch.tensor(neuron_pairs).T,
+        torch.tensor(head_pairs).T,
+    ]
+    return max(float((sides[0] - sides[1]).norm() / sides[0].norm()) for sides in compared)
 
 
 def _map_weights(model: Model) -> None:

@@ -31,7 +31,7 @@ class Remote(Tensor):
 
     def __new__(cls, host: Tensor) -> "Remote":
         layout = host.shape, host.stride(), host.storage_offset()
-        remote: Any = cls._make_wrapper_subclass(cls, *layout, dtype=host.dtype, device=NAME)
+        remote: Any = cls._make_wrapper_subclass(cls, *layout, dtype=host.dtype, device=torch.device(NAME))
         remote.host = host
         return remote
 
@@ -47,7 +47,7 @@ class Remote(Tensor):
     def data(self, other: Any) -> None:
         self.host = other.host
 
-    def __repr__(self, **_: Any) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:
         return f"Remote({self.host!r})"
 
     def new_tensor(self, values: Any, dtype: Any = None) -> Tensor:  # type: ignore[override]

@@ -87,7 +87,7 @@ class Probe:
 
     def values(self, nodes: Iterable[int]) -> Tensor:
         """(nodes, layers, width)."""
-        by_node = {}
+        by_node: dict[int, Tensor] = {}
         for reading in self._readings:
             by_node.update(zip(reading.nodes, _stacked(reading.values), strict=True))
         return torch.stack([by_node[node] for node in nodes])
