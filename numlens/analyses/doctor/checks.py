@@ -39,8 +39,8 @@ class Trial:
         return self.unedited, lambda: score_unedited(self.model, run(self.model, self.questions)).margins
 
     def edit(self) -> Case:
-        """The change of margin from a random push. At the prompt's last token, that stands out from 16-bit noise."""
-        questions = [replace(question, site=len(question.prompt_ids) - 1) for question in self.questions]
+        """The change of margin from a random push. At the decision token, that stands out from 16-bit noise."""
+        questions = [_with_site_at_decision(question) for question in self.questions]
         pushes = torch.randn(self.residuals.shape, generator=torch.Generator().manual_seed(0))
         pushes *= 2 * self.residuals.norm(dim=1, keepdim=True) / pushes.norm(dim=1, keepdim=True)
         placed = run(self.model, questions)
@@ -120,6 +120,15 @@ class Trial:
             last = self._logprobs(question, question.answer_ids[0][: question.shared], change)[-1]
             found.append(last[question.decision_tokens[0]] - last[question.decision_tokens[1]])
         return torch.stack(found)
+
+
+def _with_site_at_decision(question: Question) -> Question:
+    """The tokens that the answers share join the prompt, which leaves the margin as it is."""
+    shared = question.shared
+    first, second = question.answer_ids
+    prompt_ids = question.prompt_ids + first[:shared]
+    answer_ids = first[shared:], second[shared:]
+    return replace(question, prompt_ids=prompt_ids, answer_ids=answer_ids, site=len(prompt_ids) - 1)
 
 
 def _adding(rows: Tensor) -> list[Change]:
