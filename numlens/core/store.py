@@ -107,9 +107,14 @@ def checked_name(name: str) -> str:
     return name
 
 
-@lru_cache(maxsize=24)
-def _opened(read: Callable[[Path], T], path: Path, stamp: object) -> T:
+def _read_version(read: Callable[[Path], T], path: Path, stamp: object) -> T:
     return read(path)
+
+
+# A page may look into every study at each click. If they did not all fit, each would push out the next one needed.
+_SMALL_FILE_BYTES = 500_000
+_opened_small = lru_cache(maxsize=128)(_read_version)
+_opened_large = lru_cache(maxsize=24)(_read_version)
 
 
 @lru_cache(maxsize=4096)
@@ -118,10 +123,10 @@ def _described(store: "Store[T]", path: Path, stamp: object) -> Entry:
     return replace(entry, created=entry.created or date.fromtimestamp(path.stat().st_mtime).isoformat())
 
 
-def _stamp(path: Path) -> object:
+def _stamp(path: Path) -> tuple[int, int, int] | None:
     with suppress(OSError):  # reading it will say why
         status = path.stat()
-        return status.st_mtime_ns, status.st_size, status.st_ino
+        return status.st_size, status.st_mtime_ns, status.st_ino
     return None
 
 
@@ -216,7 +221,9 @@ class Store(Generic[T]):
 
     def open(self, path: Path) -> T:
         """Any file of this kind. It is read again only when it has changed."""
-        return _opened(self.read, path, _stamp(path))
+        stamp = _stamp(path)
+        opened = _opened_small if stamp and stamp[0] < _SMALL_FILE_BYTES else _opened_large
+        return opened(self.read, path, stamp)
 
     def find(self, name: str) -> Saved[T] | None:
         """The user's work of this name or else the recorded one; None if there is none that can be read."""

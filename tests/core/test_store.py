@@ -118,3 +118,14 @@ def test_visitors_see_none_of_the_hosts_work(store, monkeypatch):
     for change in (store.delete, lambda name: store.rename(name, "Theirs")):
         with pytest.raises(InputError, match="Visitors cannot"):
             change("mine")
+
+
+def test_looking_into_many_small_files_reads_each_once(tmp_path):
+    read = []
+    store = Store("note", "notes", "{}.txt", read.append, Entry)
+    paths = [tmp_path / f"{i}.txt" for i in range(60)]
+    for path in paths:
+        path.write_text("text")
+    for path in paths * 2:
+        store.open(path)
+    assert read == paths
