@@ -12,11 +12,11 @@ from benchmarks.peers import padded, twin
 from benchmarks.session import FEWEST_FAMILIES, PROMPT, Session, timed
 from benchmarks.table import Row, Target
 from numlens.analyses.subspaces import das
-from numlens.analyses.subspaces.fitting import RATE, Material, Objectives
+from numlens.analyses.subspaces.fitting import RATE, Objectives, TrainingSet
 from numlens.analyses.subspaces.hypotheses import TWO_CUES
 from numlens.analyses.subspaces.interchanges import Interventions
-from numlens.analyses.subspaces.lab import Lab, Place
-from numlens.analyses.subspaces.plan import BATCH
+from numlens.analyses.subspaces.lab import Lab
+from numlens.analyses.subspaces.plan import BATCH, Place
 from numlens.engine.model import Model
 from numlens.fitted.subspace_library import usual_layer
 from numlens.task.questions import ask
@@ -25,7 +25,7 @@ from numlens.task.questions import ask
 def prepare(model: Model) -> Objectives:
     """The passes that a training makes once, before its steps."""
     plan = numlens.Plan(usual_layer(model, PROMPT), families=FEWEST_FAMILIES)
-    return Objectives(Material(Lab(model, PROMPT, [Place(plan.layer, plan.token)]), plan), TWO_CUES)
+    return Objectives(TrainingSet(Lab(model, PROMPT, [Place(plan.layer, plan.token)]), plan), TWO_CUES)
 
 
 def step(objectives: Objectives, number: int, size: int = BATCH) -> None:
@@ -36,7 +36,7 @@ def step(objectives: Objectives, number: int, size: int = BATCH) -> None:
 class Pyvene:
     """One rotation, cut into a subspace for each variable, as in its tutorial on DAS."""
 
-    def __init__(self, model: Model, material: Material, bases: Tensor) -> None:
+    def __init__(self, model: Model, training_set: TrainingSet, bases: Tensor) -> None:
         import pyvene
 
         variables, width, rank = bases.shape
@@ -46,11 +46,11 @@ class Pyvene:
             subspace_partition=[[i * rank, (i + 1) * rank] for i in range(variables)],
         ).to(bases.device)
         rotation.rotate_layer.weight = torch.cat(list(bases), 1)
-        site = {"component": f"model.layers[{material.plan.layer - 1}].output", "intervention": rotation}
+        site = {"component": f"model.layers[{training_set.plan.layer - 1}].output", "intervention": rotation}
         self.intervenable = pyvene.IntervenableModel([dict(site) for _ in range(variables)], twin(model))
         self.optimiser = torch.optim.Adam(rotation.parameters(), RATE)
         self.model = model
-        self.pairs = material.pairs
+        self.pairs = training_set.pairs
 
     @torch.enable_grad()
     def step(self, batch: Interventions) -> list[float]:
@@ -100,7 +100,7 @@ def rows(session: Session) -> Iterator[Row]:
         if number <= session.slow_rounds:
             small_steps.append(timed(partial(step, objectives, number, few))[0])
             batch = objectives.batch(number, few)
-            peer = Pyvene(model, objectives.material, objectives.tangent.axes @ start)
+            peer = Pyvene(model, objectives.training_set, objectives.tangent.axes @ start)
             seconds, scores = timed(partial(peer.step, batch))
             their_steps.append(seconds)
             differences.append(session.agreed("pyvene", scores, objectives.scores(start, batch).tolist()))

@@ -20,7 +20,8 @@ import torch
 
 import numlens
 from numlens.analyses.subspaces.fitting import fit
-from numlens.analyses.subspaces.lab import Lab, Place
+from numlens.analyses.subspaces.lab import Lab
+from numlens.analyses.subspaces.plan import Place
 from numlens.core import home
 from numlens.engine.model import Model
 from numlens.fitted.subspace_library import find_subspaces, usual_layer

@@ -44,6 +44,7 @@ from .analyses.multiplication.studies import load_product_study as load_product_
 from .analyses.multiplication.uploads import open_stimulus as open_stimulus
 from .analyses.neurons.catalogue import Catalogue as Catalogue
 from .analyses.neurons.catalogue import subject_of as subject_of
+from .analyses.neurons.knockouts import load_knockout as load_knockout
 from .analyses.neurons.study import build_catalogue as build_catalogue
 from .analyses.neurons.study import inspect_neuron as inspect_neuron
 from .analyses.neurons.study import knock_out as knock_out
@@ -83,10 +84,10 @@ from .analyses.subspaces.library import recorded_finding as recorded_finding
 from .analyses.subspaces.maps import map_decision as map_decision
 from .analyses.subspaces.plan import Plan as Plan
 from .analyses.subspaces.repair_evaluation import evaluate_repair as evaluate_repair
-from .analyses.subspaces.studies import compare_rivals as compare_rivals
-from .analyses.subspaces.studies import random_weights_control as random_weights_control
-from .analyses.subspaces.studies import scan_subspaces as scan_subspaces
-from .analyses.subspaces.studies import transfer_matrix as transfer_matrix
+from .analyses.subspaces.study import compare_rivals as compare_rivals
+from .analyses.subspaces.study import random_weights_control as random_weights_control
+from .analyses.subspaces.study import scan_subspaces as scan_subspaces
+from .analyses.subspaces.study import transfer_matrix as transfer_matrix
 from .analyses.subspaces.training import train_subspaces as train_subspaces
 from .analyses.subspaces.use import measure_dials as measure_dials
 from .analyses.subspaces.use import measure_use as measure_use

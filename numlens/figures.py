@@ -9,12 +9,10 @@ from numlens.analyses.behaviour.figures import edit_effects as edit_effects
 from numlens.analyses.behaviour.figures import position_bias as position_bias
 from numlens.analyses.behaviour.figures import unit_grid as unit_grid
 from numlens.analyses.compare.balance import balance as balance
-from numlens.analyses.compare.explanation_figures import double_dissociation as double_dissociation
 from numlens.analyses.compare.explanation_figures import family_rules as family_rules
 from numlens.analyses.compare.explanation_figures import flow_map as flow_map
 from numlens.analyses.compare.explanation_figures import head_attention as head_attention
 from numlens.analyses.compare.explanation_figures import tug_of_war as tug_of_war
-from numlens.analyses.compare.figures import activation_map as activation_map
 from numlens.analyses.compare.figures import dial_curve as dial_curve
 from numlens.analyses.compare.figures import lens as lens
 from numlens.analyses.compare.figures import margin_parts as margin_parts
@@ -29,8 +27,10 @@ from numlens.analyses.decimals.view import decimal_weights as decimal_weights
 from numlens.analyses.experiment.figures import condition_accuracies as condition_accuracies
 from numlens.analyses.experiment.figures import condition_effects as condition_effects
 from numlens.analyses.experiment.figures import condition_replies as condition_replies
+from numlens.analyses.families.dissociation_view import double_dissociation as double_dissociation
 from numlens.analyses.multiplication.figures import failure_kinds as failure_kinds
 from numlens.analyses.multiplication.figures import load_curves as load_curves
+from numlens.analyses.neurons.figures import activation_map as activation_map
 from numlens.analyses.neurons.figures import boosts as boosts
 from numlens.analyses.neurons.figures import knockouts as knockouts
 from numlens.analyses.neurons.figures import neuron_effects as neuron_effects

@@ -65,7 +65,6 @@ with frame(PRESENTER.options) as state:
 
     st.subheader(f"How much of {result.catalogue.about.subject.task} do heuristics explain?", anchor=False)
     with st.container():
-        if not result.built:
-            catalogues.offer_build(state, model, result.subject)
+        catalogues.offer_build(state, model, result.subject)
     show(parts["origin"])
     catalogues.show_findings(parts)

@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from numlens.analyses.subspaces import library
+from numlens.analyses.subspaces import page
 from numlens.analyses.subspaces.findings import Rivals
-from numlens.analyses.subspaces.page import PRESENTER, STUDIES, VIEWS, SubspacesOptions
+from numlens.analyses.subspaces.library import STUDY_OF_VIEW
+from numlens.analyses.subspaces.page import PRESENTER, VIEWS, SubspacesOptions
 from numlens.core.home import public
+from numlens.core.store import Saved
 from numlens.errors import NumLensError
 from numlens.fitted import subspace_library
 from numlens.fitted.subspaces import Subspaces
@@ -20,14 +22,18 @@ from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
 from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
-from numlens.views.options import link_to
-from numlens.views.view import Chart, Table, View
+from numlens.views.view import Chart, Part, Table, View
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
-UPLOAD, REFUSAL = "subspaces-upload", "subspaces-refusal"
+Page = State[SubspacesOptions]
+
+UPLOAD = "subspaces-upload"
+REFUSAL = "subspaces-refusal"
 LABELS = {"random": "random weights", "use": "used or usable"}
+#: These follow a note of their own. The other tables fold away.
+OPEN_TABLES = ("disputes", "decoding")
 METHOD = """
 A **hypothesis** names the variables that the model holds apart. Distributed alignment search, **DAS**, learns a
 subspace for each. Four give the exact answer: the **two cues** (the numerals' ratio and the units' ratio), the **two
@@ -52,71 +58,87 @@ the **true difference**, give the exact answer. By **whole numbers** and by **lo
 """
 
 
-def add_uploaded(state: State[SubspacesOptions], model: "Model | None") -> None:
-    """A shared file must fit the running model."""
-    if upload := st.session_state[UPLOAD]:
-        try:
-            subspaces = Subspaces.from_bytes(upload.getvalue(), upload.name)
-            if model:
-                subspaces.about.made_for.require(Provenance(model.identity, state.options.asked), upload.name)
-            state.choose(subspaces=subspace_library.keep(subspaces))
-        except NumLensError as error:  # shown later: a callback draws at the top, which would close the popover
-            st.session_state[REFUSAL] = str(error)
+def add_uploaded(state: Page, model: "Model | None") -> None:
+    """Save a shared file and show it. It must fit the running model."""
+    upload = st.session_state[UPLOAD]
+    if not upload:
+        return
+    try:
+        subspaces = Subspaces.from_bytes(upload.getvalue(), upload.name)
+        if model:
+            subspaces.about.made_for.require(Provenance(model.identity, state.options.asked), upload.name)
+        state.choose(subspaces=subspace_library.keep(subspaces))
+    except NumLensError as error:  # shown later: a callback draws at the top, which would close the popover
+        st.session_state[REFUSAL] = str(error)
 
 
-def pick(state: State[SubspacesOptions], model: "Model | None") -> None:
-    """Which result the view shows, and of which cue."""
+def pick(state: Page, model: "Model | None") -> None:
+    """The widgets that choose which result the view shows, and of which cue."""
     options = state.options
+    shown = None
+    with suppress(NumLensError):  # the page says why, and another can still be picked
+        shown = page.chosen(options)
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    if options.view in ("where", "use"):
-        with suppress(NumLensError):  # the page says why, and another can still be picked
-            row.segmented_control("Cue", options.cues, required=True, **state.bind("cue", options.shown_cue))
-    if options.view not in STUDIES:
-        offered = [options.prepared, *subspace_library.list_subspaces()]
-        pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or subspace_library.PREPARED, row)
-    elif len(own := options.own(library.findings_of(options.study_name).list())) > 1 or options.finding:
-        pick_saved(state, "finding", "Result", own, options.finding or own[0].name, row)
+    if shown and options.view in ("where", "use"):
+        result = shown.load()
+        bound = state.bind("cue", page.shown_cue(options, result))
+        row.segmented_control("Cue", page.cues_of(result), required=True, **bound)
+
+    offered = page.offered(options)
+    name = next((saved.name for saved in offered if shown and saved.path == shown.path), None)
+    if options.view in STUDY_OF_VIEW:
+        if len(offered) > 1 or options.finding:
+            pick_saved(state, "finding", "Result", offered, name, row)
+    else:
+        pick_saved(state, "subspaces", "Subspaces", offered, name, row)
+
     if options.view == "saved" and not public():
         row.popover("Open a shared file").file_uploader(
             "Subspaces that were shared with you", key=UPLOAD, on_change=add_uploaded, args=(state, model)
         )
     with st.container():
-        if refusal := st.session_state.pop(REFUSAL, None):
+        refusal = st.session_state.pop(REFUSAL, None)
+        if refusal:
             st.error(literal(refusal))
 
 
-def offer_uses(options: SubspacesOptions, found: Subspaces) -> None:
-    name = options.subspaces if options.view != "train" else subspace_library.name_of(found)
-    label, edit = (
-        ("Try it", {"repair": "true"}) if options.view == "repair" else ("Drive the dials", {"unit_shift": "2"})
-    )
-    a, b = ("110 cm", "1.2 m") if any(found.about.units) else ("9.11", "9.9")
-    link = link_to("Compare", found.about.made_for, a=a, b=b, subspaces=name, **edit)
-    path = options.but(view="saved", subspaces=name).saved.path
+def offer_uses(saved: Saved[Subspaces], repair: bool) -> None:
+    label = "Try it on Compare" if repair else "Drive the dials on Compare"
+    file_name = f"{subspace_library.name_of(saved.load())}.safetensors"
     row = st.container(horizontal=True)
-    row.link_button(f"{label} on Compare", f".{link}", type="primary")
-    row.download_button(
-        "Download to share", path.read_bytes, f"{subspace_library.name_of(found)}.safetensors", on_click="ignore"
-    )
+    row.link_button(label, f".{page.compare_link(saved, repair)}", type="primary")
+    row.download_button("Download to share", saved.path.read_bytes, file_name, on_click="ignore")
 
 
-def draw(state: State[SubspacesOptions], found: object, view: View) -> None:
-    """Figures that follow one another stand side by side, and tables without a note of their own fold away."""
-    folded = [part for part in view.parts if isinstance(part, Table) and part.name not in ("disputes", "decoding")]
-    for is_chart, run in groupby((part for part in view.parts if part not in folded), lambda p: isinstance(p, Chart)):
+def choose_rival(state: Page, rivals: Rivals) -> None:
+    names = [rival.hypothesis for rival in rivals.rivals]
+    chosen = state.options.rival if state.options.rival in names else names[0]
+    st.selectbox("Beside its controls", names, width=300, **state.bind("rival", chosen))
+
+
+def show_abreast(parts: list[Part]) -> None:
+    for part, column in zip(parts, st.columns(len(parts)), strict=True):
+        with column:
+            show(part)
+
+
+def draw(state: Page, saved: Saved[Any] | None, view: View) -> None:
+    """In the maps and the scan, figures that follow one another stand side by side."""
+    result = saved.load() if saved else None
+    folded = [part for part in view.parts if isinstance(part, Table) and part.name not in OPEN_TABLES]
+    unfolded = [part for part in view.parts if part not in folded]
+    for are_charts, run in groupby(unfolded, lambda part: isinstance(part, Chart)):
         parts = list(run)
-        if isinstance(found, Rivals) and isinstance(parts[0], Chart) and parts[0].name == "controls":
-            names = [rival.hypothesis for rival in found.rivals]
-            chosen = state.options.rival if state.options.rival in names else names[0]
-            st.selectbox("Beside its controls", names, width=300, **state.bind("rival", chosen))
-        abreast = is_chart and state.options.view in ("where", "layers")
-        for part, place in zip(
-            parts, st.columns(len(parts)) if abreast else [st.container()] * len(parts), strict=True
-        ):
-            with place:
+        if are_charts and state.options.view in ("where", "layers"):
+            show_abreast(parts)
+            continue
+        if isinstance(result, Rivals) and isinstance(parts[0], Chart) and parts[0].name == "controls":
+            choose_rival(state, result)
+        with st.container():
+            for part in parts:
                 show(part)
-    if isinstance(found, Subspaces):
-        offer_uses(state.options, found)
+    if saved and isinstance(result, Subspaces):
+        offer_uses(saved, repair=state.options.view == "repair")
     if folded:
         with st.expander("Tables"):
             show(View(view.title, [*folded]))
@@ -125,7 +147,7 @@ def draw(state: State[SubspacesOptions], found: object, view: View) -> None:
             st.markdown(METHOD)
 
 
-with frame(SubspacesOptions) as state:
+def main(state: Page) -> None:
     options = state.options
     st.header("Which variables does the model compare?", anchor=False)
     st.segmented_control(
@@ -136,18 +158,23 @@ with frame(SubspacesOptions) as state:
         label_visibility="collapsed",
         **state.bind("view", finding=None),
     )
-    above, result_place = st.container(), st.container()
+    choices_place = st.container()
+    result_place = st.container()
     name = choose_model(state, finding=None, subspaces=None)
     choose_prompt(state)
     model = ready_model(name)
-    with above, guarded():
+    with choices_place, guarded():
         if options.view == "train":
             subspace_jobs.form(state, model)
         else:
             pick(state, model)
     with result_place, guarded():
-        found = PRESENTER.compute(options, Served())
-        draw(state, found, PRESENTER.view(options, found))
-    if options.view in (*STUDIES, "use"):
+        saved = PRESENTER.compute(options, Served())
+        draw(state, saved, PRESENTER.view(options, saved))
+    if options.view in (*STUDY_OF_VIEW, "use"):
         with st.expander("Compute it for the running model", expanded=subspace_jobs.started(options, model)), guarded():
             subspace_jobs.form(state, model)
+
+
+with frame(SubspacesOptions) as page_state:
+    main(page_state)

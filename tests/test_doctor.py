@@ -78,7 +78,7 @@ def test_each_check_fails_on_its_own_fault_even_at_the_widest_tolerance(monkeypa
     assert all(checks[name].passed for name in passes)
 
 
-@pytest.mark.parametrize(("where", "check"), [((das, "interchange"), "das_step"), ((loading, "read_network"), "load")])
+@pytest.mark.parametrize(("where", "check"), [((das, "loss"), "das_step"), ((loading, "read_network"), "load")])
 def test_a_crash_is_reported_without_paths_and_fails_the_command(monkeypatch, tmp_path, where, check):
     def crash(*_, **__):
         raise RuntimeError(rf"No compiler for {Path.home()}, '/srv/Ada Private/a.c' or 'C:\Users\Ada Private\b.c'")

@@ -9,7 +9,7 @@ from numlens.quantities.settings import PUBLISHED
 
 @pytest.mark.slow
 def test_the_paper_preset_runs_every_part_of_the_study(llama, monkeypatch, tmp_path):
-    small = paper.Sizes(18, 4, families=20, steps=1, other_ranks=(4, 2048), tests=30, seeds=1, twins=2)
+    small = paper.Sizes(18, 4, families=20, steps=1, other_ranks=(4, 2048), tests=30, seeds=1, patched=2)
     monkeypatch.setattr(paper, "SIZES", small)
     monkeypatch.setattr(paper, "PUBLISHED", PUBLISHED[:2])
     monkeypatch.setattr("numlens.analyses.subspaces.fitting._TANGENT_STEPS", 2)

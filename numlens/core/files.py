@@ -32,6 +32,7 @@ VERSIONS = {
     "findings": 1,
     "scales": 1,
     "catalogue": 2,
+    "knockout": 1,
     "solutions": 1,
     "products": 1,
     "multiplication": 1,

@@ -31,7 +31,7 @@ def _entry(subspaces: Subspaces, prefix: str = "") -> Entry:
     facts = [about.setting, f"seed {about.seed}", counted(about.pairs, "pair"), counted(about.steps, "step")]
     if about.token != SITE:
         facts.append(f"at {about.token}")
-    return about.made_for.entry(title, ", ".join(facts))
+    return about.made_for.entry(title, ", ".join(facts)).opened_on("Subspaces", "subspaces", view="saved")
 
 
 SUBSPACES = Store("subspaces file", "subspaces", "{}.safetensors", Subspaces.load, _entry, write=Subspaces.save)

@@ -186,7 +186,7 @@ class SubspacesHeader:
 
 @dataclass(frozen=True, eq=False)
 class Subspaces(Result):
-    shown_by = "subspaces.page:subspaces_view"
+    shown_by = "subspaces.view:subspaces_view"
 
     about: SubspacesHeader
     bases: np.ndarray  # (variable, width, rank); all columns are orthonormal

@@ -83,10 +83,17 @@ def start(key: str, job: Job) -> None:
     tasks.start(key, job)
 
 
-def start_button(label: str, key: str, job: Job) -> None:
+def start_button(label: str, key: str, job: Job, then: Callable[[], None] | None = None) -> None:
+    """A click starts the job, and calls `then`, which must not hold a model."""
     offer = _Offer(key, job)
     _offers.add(offer)
-    st.button(label, key=f"start-{key}-{label}", on_click=offer.start, type="primary")
+
+    def clicked() -> None:
+        offer.start()
+        if then:
+            then()
+
+    st.button(label, key=f"start-{key}-{label}", on_click=clicked, type="primary")
 
 
 def show(task: Task | None, cancellable: bool = True, beside: Callable[[], None] | None = None) -> bool:

@@ -14,7 +14,7 @@ import numlens
 from numlens import InputError, Plan, Recipe, read_pair
 from numlens.analyses.neurons import comparison_atlas
 from numlens.analyses.neurons.catalogue import CatalogueSize
-from numlens.analyses.subspaces.counterfactuals import draw_twins, favoured
+from numlens.analyses.subspaces.counterfactuals import draw_counterfactuals, favoured
 from numlens.cli.application import app
 from numlens.core.jobs import Job
 from numlens.fitted.atlas import find_atlas
@@ -82,8 +82,8 @@ def test_the_page_the_script_and_the_command_agree(fresh_home, no_models):
 
 
 @pytest.mark.parametrize("cue", NAMES)
-def test_twins_move_only_the_scorer_of_their_own_variable(cue):
-    for base, source in draw_twins(Recipe("decimals"), cue, 20):
+def test_counterfactuals_move_only_the_scorer_of_their_own_variable(cue):
+    for base, source in draw_counterfactuals(Recipe("decimals"), cue, 20):
         for name in NAMES:
             before, after = (np.sign(score(name, pair.first.text, pair.second.text)) for pair in (base, source))
             assert (before, after) == (

@@ -158,3 +158,24 @@ def test_the_ladders_hold_the_pools_units_by_size():
     assert {pair.second.unit for pair in POOL.pairs} == {unit for ladder in LADDERS.values() for unit in ladder}
     for ladder in LADDERS.values():
         assert {read_pair(f"1 {low}", f"1 {high}").truth for low, high in pairwise(ladder)} == {"second"}
+
+
+@pytest.mark.parametrize(
+    ("units", "planted", "rule"),
+    [
+        ("mcg, mg, g", ["μg"], "μg"),
+        ("mcg, mg, g", ["μg", "mg"], "μg or mg"),
+        ("tsp, tbsp, cups, l", ["tsp", "tbsp"], "tsp or tbsp"),
+    ],
+)
+def test_a_rule_about_the_users_own_units_is_recovered_and_mapped(tmp_path, units, planted, rule):
+    pool = comparison_atlas.Labelling(300, own_units=units).pool()
+    signal = np.array([pair.second.unit in planted for pair in pool.pairs])
+    activations = signal + 0.1 * np.random.default_rng(0).normal(size=len(signal))
+    comparison_atlas.build(Job(tmp_path, silent), MADE_FOR, pool, [activations[:, None, None]]).save(tmp_path / "atlas")
+    atlas = Atlas.load(tmp_path / "atlas")
+    label = atlas.label(0, 0).text
+    assert label == reworded(label) == f"fires when the second unit is {rule}"
+    by_unit = atlas.unit_map(0, 0)
+    assert [unit for unit, mean in zip(by_unit.units, by_unit.values, strict=True) if mean > 0.5] == planted
+    assert by_unit.allowed == planted

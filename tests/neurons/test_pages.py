@@ -8,10 +8,13 @@ from numlens.analyses.arithmetic.solutions import recorded_solutions
 from numlens.analyses.arithmetic.task import ArithmeticTask
 from numlens.analyses.families.dissociation import CUES, DISSOCIATIONS, NOTHING, CueWeight, Dissociation
 from numlens.analyses.neurons.catalogue import CatalogueSize, recorded_catalogue
+from numlens.analyses.neurons.knockouts import KNOCKOUTS
+from numlens.analyses.neurons.page import catalogues_of
 from numlens.core import tasks
 from numlens.core.intervals import Estimate
 from numlens.engine.identity import SHORT_NAMES
 from numlens.task.provenance import Provenance
+from numlens.views.saved import open_link
 
 
 def click(app, label, job):
@@ -93,6 +96,7 @@ def test_a_neuron_of_a_model_without_a_catalogue_is_that_models(llama):
 
 def test_an_atlas_is_built_and_its_neurons_are_knocked_out(llama, fresh_home, monkeypatch):
     monkeypatch.setitem(ArithmeticTask.sizes, "quick", CatalogueSize(40, 12, 3, 2, 2))
+    monkeypatch.setitem(ArithmeticTask.sizes, "standard", CatalogueSize(50, 12, 3, 2, 2))
     view = assert_page_and_script_agree("/arithmetic?problem=5+÷+0", llama)
     assert (view.sentence, "Division by zero" in str(view)) == (numlens.solve(llama, "5/0").sentence, True)
     click(run_page("/neurons?task=division", llama), "Build the atlas", "atlas:")
@@ -100,5 +104,20 @@ def test_an_atlas_is_built_and_its_neurons_are_knocked_out(llama, fresh_home, mo
     app = run_page("/neurons?task=division&knock=the+top+k&top=99&n=12&neuron=0.3&layers=14&layers=23", llama)
     assert drawn(app).sentence == numlens.build_catalogue(llama, "division", "quick").sentence
     view = click(app, "Run the knock-out", "knock-out:")
-    assert view["live-knockout"].about == numlens.knock_out(llama, "division", top=12, n=12).sentence
+    assert view["saved-knockout"].about == numlens.knock_out(llama, "division", top=12, n=12).sentence
     assert len(click(app, "Measure its examples and tokens", "profile:").tables["top-examples"]) == 5
+
+    # After a restart the knock-out is found by the page, by its script and from the saved work.
+    monkeypatch.setattr(tasks, "_tasks", {})
+    sentence = view["saved-knockout"].about
+    (saved,) = KNOCKOUTS.list()
+    assert assert_page_and_script_agree("/neurons?task=division", llama)["saved-knockout"].about == sentence
+    assert len(drawn(app.run()).tables["top-examples"]) == 5
+    assert "Run the knock-out" not in [button.label for button in app.button]
+
+    # A larger atlas is on offer, and building it loses neither the earlier one nor its knock-out.
+    assert app.radio("neurons-size").options == ["standard", "large", "published"]
+    click(app, "Build the atlas", "atlas:")
+    assert app.radio("neurons-size").options == ["large", "published"]
+    assert [atlas.load().about.size.prompts for atlas in catalogues_of(saved.load().made_for.subject)] == [50, 40]
+    assert numlens.open_view(str(open_link(saved)), llama)["saved-knockout"].about == sentence

@@ -15,12 +15,13 @@ import numlens
 from numlens import InputError, Plan, StoredFileError
 from numlens.analyses.families.sorting import Sorting
 from numlens.analyses.prepare.study import Size
-from numlens.analyses.subspaces.counterfactuals import draw_twins
+from numlens.analyses.subspaces.counterfactuals import draw_counterfactuals
 from numlens.analyses.subspaces.evaluation import blocks, draw_among, lab_for
-from numlens.analyses.subspaces.fitting import Material, describe
+from numlens.analyses.subspaces.fitting import TrainingSet, describe
 from numlens.analyses.subspaces.hypotheses import TWO_CUES
-from numlens.analyses.subspaces.lab import Lab, Place
+from numlens.analyses.subspaces.lab import Lab
 from numlens.analyses.subspaces.maps import deepest_effective
+from numlens.analyses.subspaces.plan import Place
 from numlens.core import files
 from numlens.engine.untrained import with_random_weights
 from numlens.fitted import subspace_library
@@ -71,18 +72,18 @@ def test_the_layer_is_the_deepest_that_still_matters():
 @pytest.mark.parametrize("token", ["first-unit", "decision"])
 def test_the_tangent_is_the_first_order_of_a_real_edit(llama, token, no_cache):
     lab = Lab(llama, numlens.Prompt.named("smaller"), [Place(1, token), Place(2, "next")])
-    material = Material(lab, Plan(1, token, families=20))
-    tangent, drawn, held = material.tangent(), material.draw(TWO_CUES)[:8], material.parts[0].bases
+    training_set = TrainingSet(lab, Plan(1, token, families=20))
+    tangent, drawn, held = training_set.tangent(), training_set.draw(TWO_CUES)[:8], training_set.pools[0].bases
     torch.testing.assert_close(
-        material.residuals[material.base_rows], held.residuals(material.place), atol=1e-4, rtol=1e-4
+        training_set.residuals[training_set.base_rows], held.residuals(training_set.place), atol=1e-4, rtol=1e-4
     )
-    subspaces, rows = random_bases(32, 2, 4, 0), np.searchsorted(material.base_rows, drawn.bases)
+    subspaces, rows = random_bases(32, 2, 4, 0), np.searchsorted(training_set.base_rows, drawn.bases)
 
     def nudged(size, sources, residual):
         return residual + size * (interchange(tangent.axes @ subspaces, sources, residual) - residual)
 
     up, down = (
-        held.edited(material.place, rows, [partial(nudged, size, material.residuals[s]) for s in drawn.sources])
+        held.edited(training_set.place, rows, [partial(nudged, size, training_set.residuals[s]) for s in drawn.sources])
         for size in (0.01, -0.01)
     )
     slope = tangent.edited(subspaces, drawn) - tangent.scores[drawn.bases]
@@ -128,7 +129,7 @@ def test_what_removing_and_patching_do_agrees_with_plain_transformers(llama, tra
         return lambda residual: residual + basis @ basis.T @ (torch.as_tensor(other) - residual)
 
     expected = []
-    for base, source in draw_twins(numlens.Recipe(), "unit", 2, "test"):
+    for base, source in draw_counterfactuals(numlens.Recipe(), "unit", 2, "test"):
         (before, _), (after, theirs) = run(base), run(source)
         remaining = run(source, given(trained.mean))[0] - run(base, given(trained.mean))[0]
         patched, site = run(base, given(theirs))[0], run(base, lambda _, theirs=theirs: theirs)[0]

@@ -4,7 +4,7 @@ import pytest
 import numlens
 from numlens import Hypothesis, InputError
 from numlens.analyses.subspaces import interchanges
-from numlens.analyses.subspaces.counterfactuals import draw_twins
+from numlens.analyses.subspaces.counterfactuals import draw_counterfactuals
 from numlens.analyses.subspaces.hypotheses import EXACT, GLOBALS, RULE_OF_THUMB, TWO_CUES, as_hypothesis, primitives
 from numlens.analyses.subspaces.lab import enough
 from numlens.quantities.generate import THIRDS, split_of, third
@@ -85,14 +85,16 @@ def test_a_changed_formula_is_another_hypothesis_and_names_are_read_loosely():
 
 
 @pytest.mark.parametrize(("cue", "other"), [("number", "unit"), ("unit", "number")])
-def test_twins_differ_in_one_cue_and_in_their_answer(cue, other):
-    for pair, twin in draw_twins(numlens.Recipe(), cue, 30):
-        assert getattr(pair.cues, other) == pytest.approx(getattr(twin.cues, other))
-        assert {pair.truth, twin.truth} == {"first", "second"}
-        assert (pair.first.text[0], pair.second.text[0]) == (twin.first.text[0], twin.second.text[0])
+def test_counterfactuals_differ_in_one_cue_and_in_their_answer(cue, other):
+    for pair, source in draw_counterfactuals(numlens.Recipe(), cue, 30):
+        assert getattr(pair.cues, other) == pytest.approx(getattr(source.cues, other))
+        assert {pair.truth, source.truth} == {"first", "second"}
+        assert (pair.first.text[0], pair.second.text[0]) == (source.first.text[0], source.second.text[0])
 
 
 def test_nothing_is_trained_on_a_test_pair():
     assert {split_of(pair) for pair in draw_pool(60, 0).pairs} == {"train"}
     assert {split_of(pair.swapped()) for pair in numlens.Recipe().pairs(50, "test")} == {"test"}
-    assert {split_of(pair) for twin in draw_twins(numlens.Recipe(), "unit", 5, "test") for pair in twin} == {"test"}
+    assert {split_of(pair) for both in draw_counterfactuals(numlens.Recipe(), "unit", 5, "test") for pair in both} == {
+        "test"
+    }

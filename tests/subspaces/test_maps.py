@@ -6,16 +6,16 @@ import torch
 from tiny import untouched
 
 import numlens
-from numlens.analyses.subspaces import counterfactuals, library
-from numlens.analyses.subspaces.counterfactuals import draw_twins, run_twins
-from numlens.analyses.subspaces.lab import Place
+from numlens.analyses.subspaces import heads, library
+from numlens.analyses.subspaces.counterfactuals import draw_counterfactuals, run_counterfactuals
 from numlens.analyses.subspaces.maps import patching_effects
+from numlens.analyses.subspaces.plan import Place
 from numlens.task.named_tokens import TOKENS
 from numlens.task.positions import positions
 from numlens.task.questions import ask
 
 PROMPT = numlens.Prompt(examples=False)
-PAIRS = draw_twins(numlens.Recipe(), "number", 1)[0]
+PAIRS = draw_counterfactuals(numlens.Recipe(), "number", 1)[0]
 
 
 @pytest.mark.parametrize(
@@ -59,40 +59,45 @@ class Plain:
 
 
 def test_the_patching_map_equals_plain_hooks(llama):
-    (twin,), plain = run_twins(llama, PROMPT, [PAIRS]), Plain(llama)
+    (counterfactual,), plain = run_counterfactuals(llama, PROMPT, [PAIRS]), Plain(llama)
     expected = [[plain.run(0, [plain.patch(layer, token)]) - plain.run(0) for token in TOKENS] for layer in (1, 2)]
     towards = 1 if PAIRS[1].truth == "first" else -1
     assert np.abs(expected).max() > 0.1
-    np.testing.assert_allclose(patching_effects(llama, [twin], range(1, 3))[0], towards * np.array(expected), atol=1e-3)
+    np.testing.assert_allclose(
+        patching_effects(llama, [counterfactual], range(1, 3))[0], towards * np.array(expected), atol=1e-3
+    )
 
 
 def test_a_patched_head_equals_plain_hooks(llama):
-    (twin,), plain, seen = run_twins(llama, PROMPT, [PAIRS]), Plain(llama), []
+    (counterfactual,), plain, seen = run_counterfactuals(llama, PROMPT, [PAIRS]), Plain(llama), []
     projection, later = plain.network.model.layers[2].self_attn.o_proj, plain.places[0]["second-unit"] + 1
     patched = plain.run(0, [plain.patch(1, "second-unit"), (projection, lambda _, args: seen.append(args[0].clone()))])
 
     def copy(_, args):
         args[0][0, later:, 8:16] = seen[0][0, later:, 8:16]
 
-    expected = twin.towards * (np.array([patched, plain.run(0, [(projection, copy)])]) - plain.run(0))
+    expected = counterfactual.towards * (np.array([patched, plain.run(0, [(projection, copy)])]) - plain.run(0))
     assert abs(expected).min() > 1e-3
     np.testing.assert_allclose(
-        counterfactuals.measured(llama, [twin], Place(1, "second-unit"), [[(2, 1)]])[0], expected, atol=2e-4
+        heads.measured(llama, [counterfactual], Place(1, "second-unit"), [[(2, 1)]])[0], expected, atol=2e-4
     )
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt_neox", "bloom"])
 def test_first_order_head_effects_predict_measured_ones(models, architecture):
     model, place = models(architecture), Place(1, "second-unit")
-    twins = run_twins(model, PROMPT, draw_twins(numlens.Recipe(), "unit", 3))
+    counterfactuals = run_counterfactuals(model, PROMPT, draw_counterfactuals(numlens.Recipe(), "unit", 3))
     every = [[(layer, index)] for layer in (1, 2, 3) for index in range(model.heads)]
-    measured = counterfactuals.measured(model, twins, place, every)[:, 1:]
-    assert np.corrcoef(counterfactuals.first_order(model, twins, place).ravel(), measured.ravel())[0, 1] > 0.8
+    measured = heads.measured(model, counterfactuals, place, every)[:, 1:]
+    assert np.corrcoef(heads.first_order(model, counterfactuals, place).ravel(), measured.ravel())[0, 1] > 0.8
 
 
-def test_a_map_is_saved_and_finds_a_cue_only_after_it_was_said(llama):
+def test_a_map_is_saved_and_finds_a_cue_only_after_it_was_said(llama, no_cache):
     found = numlens.map_decision(llama, 2, probed=120, layers=[1], prompt=PROMPT)
     assert numlens.load_finding("maps", library.finding_name(found)) == found
+    reopened = numlens.map_decision(llama, 2, probed=120, layers=[1], prompt=PROMPT, progress=pytest.fail)
+    assert reopened == found
+    assert numlens.map_decision(llama, 2, probed=30, layers=[2], prompt=PROMPT).cells[0].layer == 2
     cells = {cell.token: cell for cell in found.cells if (cell.cue, cell.layer) == ("unit", 1)}
     assert cells["first-numeral"].patching.value == pytest.approx(0, abs=1e-4)
     assert cells["first-numeral"].probe.value < 0.1 < cells["second-unit"].probe.low

@@ -12,6 +12,7 @@ import torch
 
 import numlens
 from numlens import Cancelled, InputError, Plan
+from numlens.analyses.subspaces.controls import controlled
 from numlens.analyses.subspaces.evaluation import draw_among, hits
 from numlens.analyses.subspaces.fitting import learn
 from numlens.analyses.subspaces.hypotheses import (
@@ -22,9 +23,9 @@ from numlens.analyses.subspaces.hypotheses import (
     TWO_CUES,
     primitives,
 )
-from numlens.analyses.subspaces.lab import Bases, Lab, Place, Training
-from numlens.analyses.subspaces.studies import rivals_in, transfer_in
-from numlens.analyses.subspaces.training import controlled
+from numlens.analyses.subspaces.lab import Bases, Lab, TrainingPool
+from numlens.analyses.subspaces.plan import Place
+from numlens.analyses.subspaces.study import rivals_in, transfer_in
 from numlens.analyses.subspaces.use import use_in
 from numlens.engine.identity import Identity
 from numlens.fitted.subspaces import Subspaces
@@ -54,7 +55,9 @@ class PlantedLab(Lab):
         model = Mock(identity=identity, layers=2, row_tokens=384, tensor=partial(torch.as_tensor, dtype=torch.float32))
         super().__init__(model, numlens.Prompt(), [Place(1, PLAN.token)], progress)
         self.truth, self.passes = truth, 0
-        self.training = lambda setting, families: PlantedTraining(self, setting, families)
+
+    def training(self, setting, families):
+        return PlantedTraining(self, setting, families)
 
     def bases(self, pairs, whole=False):
         return PlantedBases(self, pairs, whole)
@@ -79,7 +82,7 @@ class PlantedBases(Bases):
     def encoded(self):
         return self.lab.encode(self.pairs)
 
-    def unedited(self, whole=False):
+    def unedited(self):
         return self.lab.answer(self.residuals(None), self.logs)
 
     def reach(self, place, rows):
@@ -92,7 +95,7 @@ class PlantedBases(Bases):
         return self.lab.answer(torch.stack(edited), self.logs[rows])
 
 
-class PlantedTraining(Training):
+class PlantedTraining(TrainingPool):
     def residuals(self, place):
         return self.lab.encode(self.pairs)
 

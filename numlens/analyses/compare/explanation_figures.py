@@ -4,7 +4,6 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from numlens.analyses.families.dissociation import CUES, NOTHING, Dissociation
 from numlens.prose import counted
 from numlens.task.explanations import Family, Flow, Heads, Heuristics
 from numlens.task.results import visible
@@ -20,7 +19,6 @@ _SECOND_TO_FIRST = [
 ]
 #: The nearest point takes a click however far it is, so that all of its cell does.
 _CLICK_ANYWHERE: dict[str, Any] = {"hovermode": "closest", "hoverdistance": -1, "dragmode": False}
-_SILENCED = {NOTHING: style.MODEL, "number": style.EDITED, "unit": "#7A5CC6"}
 
 
 def _pulls(names: list[str], effects: list[float], texts: tuple[str, str], height: int) -> go.Figure:
@@ -129,25 +127,3 @@ def head_attention(heads: Heads, most: int = 8) -> go.Figure:
     bare = {"showgrid": False, "zeroline": False}
     drawn.update_xaxes(tickvals=list(range(len(heads.words))), ticktext=list(map(_word, heads.words)), **bare)
     return drawn.update_yaxes(tickvals=list(range(len(names))), ticktext=names, autorange="reversed", **bare)
-
-
-def double_dissociation(found: Dissociation, pairs: str | None = None) -> go.Figure:
-    """Each cue's weight under each silencing, with 95% intervals, on one of `found.sets`."""
-    rows = [row for row in found.weights if row.pairs == (pairs or found.sets[0])]
-    traces = []
-    for silenced in dict.fromkeys(row.silenced for row in rows):
-        own = [row for row in rows if row.silenced == silenced]
-        weights = [row.weight for row in own]
-        traces.append(
-            go.Bar(
-                x=[f"the {row.cue} cue" for row in own],
-                y=[weight.value for weight in weights],
-                error_y=style.whiskers(weights),
-                name=f"{silenced} family" if silenced in CUES else silenced,
-                marker_color=_SILENCED.get(silenced, style.CONTROL),
-                marker_pattern_shape="/" if silenced.endswith("as unit") else "",
-                hovertext=list(map(str, weights)),
-                hoverinfo="name+text",
-            )
-        )
-    return style.figure(traces, "", "weight (nats per standard deviation)", legend_title_text="silenced:")

@@ -8,9 +8,8 @@ import plotly.graph_objects as go
 
 from numlens.analyses.compare.parts import Parts
 from numlens.analyses.compare.token_lens import TokenLens
-from numlens.fitted.atlas import UNEXPLAINED, ActivationMap
+from numlens.fitted.atlas import UNEXPLAINED
 from numlens.fitted.rule_wording import reworded
-from numlens.quantities import Cues
 from numlens.task.results import DIAL_REACH, IMPROBABLE, Control, DialCurve, LensRow, Neuron, factor, visible
 from numlens.views import style
 
@@ -260,38 +259,6 @@ def top_neurons(
         yaxis={"range": [len(rows) - 0.6, -0.8], "visible": False},
         annotations=[{"text": label, "y": row, "font": {"size": 13}, **above} for row, label in enumerate(labels)],
     )
-
-
-def activation_map(cells: ActivationMap, cues: Cues | None = None) -> go.Figure:
-    """A neuron's mean activation over the two cues. A ring marks the cell of `cues`."""
-    ranges = [
-        [f"{cells.columns.name} {column}<br>{cells.rows.name} {row}" for column in cells.columns.labels]
-        for row in cells.rows.labels
-    ]
-    traces = [
-        go.Heatmap(
-            z=cells.values,
-            text=ranges,
-            customdata=cells.counts,
-            colorscale="Viridis",
-            colorbar={"title": {"text": "mean activation", "side": "right"}, "thickness": 12},
-            hoverongaps=False,
-            hovertemplate="%{text}<br>about %{z:.2f}, over %{customdata} pairs<extra></extra>",
-        )
-    ]
-    if cues:
-        at = {"x": [int(cells.columns.bins(cues.number))], "y": [int(cells.rows.bins(cues.unit))]}
-        ring = {"symbol": "circle-open", "size": 16, "color": "#FF4B6E", "line": {"width": 3}}
-        traces.append(
-            go.Scatter(
-                **at, mode="markers", marker=ring, name="this pair (nearest cell)", showlegend=True, hoverinfo="skip"
-            )
-        )
-    drawn = style.figure(traces, f"{cells.columns.name} (decades)", f"{cells.rows.name} (decades)", 360)
-    for update, axis in ((drawn.update_xaxes, cells.columns), (drawn.update_yaxes, cells.rows)):
-        borders = [place - 0.5 for place in range(len(axis.edges))]
-        update(tickvals=borders, ticktext=axis.edges, range=[borders[0], borders[-1]], showgrid=False, zeroline=False)
-    return drawn
 
 
 def margin_parts(parts: Parts, names: tuple[str, str] = _SIDES) -> go.Figure:

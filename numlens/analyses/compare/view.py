@@ -10,7 +10,7 @@ from numlens.analyses.compare.balance import balance
 from numlens.analyses.compare.effects import EditEffect
 from numlens.analyses.compare.examples import CHOSEN, Example, was_chosen
 from numlens.analyses.compare.token_lens import TokenLens
-from numlens.analyses.neurons.page import map_view
+from numlens.analyses.neurons.view import map_view
 from numlens.errors import InputError
 from numlens.fitted.atlas import UNEXPLAINED, atlas_for
 from numlens.fitted.rule_wording import reworded

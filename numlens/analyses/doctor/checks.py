@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,25 +19,32 @@ from numlens.task.questions import Placed, Question, ask, run
 from numlens.task.scoring import edited_decisions, edited_margins, score_unedited
 
 Change = Callable[[Tensor], Tensor]
-#: What the reference gives, and a function that computes the same on the device.
-Case = tuple[Tensor, Callable[[], Tensor]]
 
 _PAIRS = (("110 cm", "1.2 m"), ("3 kg", "4500 g"))
-_VARIABLES, _RANK, _RATE = 2, 4, 4e-3
+_VARIABLES = 2
+_RANK = 4
+_RATE = 4e-3
+
+
+class Case(NamedTuple):
+    expected: Tensor  # by the reference
+    on_device: Callable[[], Tensor]  # computes the same with NumLens
 
 
 class Trial:
     """Two pairs in both orders. Every edit is at a question's site, in the middle layer."""
 
     def __init__(self, model: Model, reference: Reference) -> None:
-        self.model, self.reference, self.layer = model, reference, model.layers // 2
+        self.model = model
+        self.reference = reference
+        self.layer = model.layers // 2
         prompt = Prompt(examples=False, terminator="\n")
         self.questions = [ask(model, prompt, read_pair(*pair), swapped) for pair in _PAIRS for swapped in (False, True)]
         self.residuals = torch.stack([self._residual(question) for question in self.questions])
         self.unedited = self._margins(self.questions, [torch.clone] * len(self.questions))
 
     def margin(self) -> Case:
-        return self.unedited, lambda: score_unedited(self.model, run(self.model, self.questions)).margins
+        return Case(self.unedited, lambda: score_unedited(self.model, run(self.model, self.questions)).margins)
 
     def edit(self) -> Case:
         """The change of margin from a random push. At the decision token, that stands out from 16-bit noise."""
@@ -49,52 +57,61 @@ class Trial:
         def on_device() -> Tensor:
             return edited_margins(self.model, self._under(placed, _adding(self.model.tensor(pushes)))) - before
 
-        return self._margins(questions, _adding(pushes)) - self.unedited, on_device
+        return Case(self._margins(questions, _adding(pushes)) - self.unedited, on_device)
 
     def gradient(self) -> Case:
-        """Of the margin, to the residual."""
+        """The gradient of the margin to the residual."""
         placed = run(self.model, self.questions)
 
         @torch.enable_grad()
-        def slopes(margins: Callable[[list[Change]], Tensor], zeros: Tensor) -> Tensor:
+        def gradients(margins: Callable[[list[Change]], Tensor], zeros: Tensor) -> Tensor:
             return torch.autograd.grad(margins(_adding(zeros.requires_grad_())).sum(), zeros)[0]
 
         def on_device() -> Tensor:
             zeros = self.model.tensor(torch.zeros_like(self.residuals))
-            return slopes(lambda changes: edited_margins(self.model, self._under(placed, changes)), zeros)
+            return gradients(lambda changes: edited_margins(self.model, self._under(placed, changes)), zeros)
 
-        return slopes(partial(self._margins, self.questions), torch.zeros_like(self.residuals)), on_device
+        return Case(gradients(partial(self._margins, self.questions), torch.zeros_like(self.residuals)), on_device)
 
     @torch.enable_grad()
     def das_step(self) -> Case:
-        """Adam's first step moves each entry by its rate, against the gradient's sign. Weighted by the size of Adam's
-        own first moment, the step is therefore the gradient again."""
+        """One step of training, from which the loss's gradient is worked back.
+
+        Adam's first step moves each entry by its rate, against the gradient's sign. Weighted by the size of Adam's
+        own first moment, the step is therefore the gradient again.
+        """
         start = random_bases(self.residuals.shape[1], _VARIABLES, _RANK, 0)
         sources = torch.stack([self.residuals.roll(1 + shift, 0) for shift in range(_VARIABLES)], 1)
         wanted = -self.unedited.sign()  # the other answer, so that the loss is not flat
-        placed, matrix = run(self.model, self.questions, "decision"), torch.cat(list(start), 1).requires_grad_()
+        placed = run(self.model, self.questions, "decision")
+        matrix = torch.cat(list(start), 1).requires_grad_()
 
-        def swap(own: Tensor, residual: Tensor) -> Tensor:
+        def plain_swap(its_sources: Tensor, residual: Tensor) -> Tensor:
             bases = torch.linalg.qr(matrix).Q.split(_RANK, 1)
             return residual + sum(
-                basis @ (basis.T @ (source - residual)) for basis, source in zip(bases, own, strict=True)
+                basis @ (basis.T @ (source - residual)) for basis, source in zip(bases, its_sources, strict=True)
             )
 
-        loss = -torch.nn.functional.logsigmoid(wanted * self._decisions([partial(swap, own) for own in sources])).mean()
+        plain_scores = self._decisions([partial(plain_swap, its_sources) for its_sources in sources])
+        loss = -torch.nn.functional.logsigmoid(wanted * plain_scores).mean()
 
         def objective(bases: Tensor, step: int) -> tuple[Tensor, float]:
-            changes = [partial(interchange, bases, own) for own in self.model.tensor(sources)]
-            return das.loss(self.model.tensor(wanted) * edited_decisions(self.model, self._under(placed, changes))), 0
+            changes = [partial(interchange, bases, its_sources) for its_sources in self.model.tensor(sources)]
+            scores = edited_decisions(self.model, self._under(placed, changes))
+            return das.loss(self.model.tensor(wanted) * scores), 0
 
         def on_device() -> Tensor:
             descent = das.Descent(objective, self.model.tensor(start), 1, _RATE)
             after = {name: torch.from_numpy(array) for name, array in descent.advance(range(1)).items()}
             return (matrix.detach() - after["matrix"]) / _RATE * after["exp_avg"].abs() / (1 - das.BETAS[0])
 
-        return torch.autograd.grad(loss, matrix)[0], on_device
+        return Case(torch.autograd.grad(loss, matrix)[0], on_device)
 
     def _under(self, placed: Sequence[Placed], changes: Sequence[Change]) -> list[tuple[Placed, list[Edit]]]:
-        return [(one, [Edit(self.layer, one.site, change)]) for one, change in zip(placed, changes, strict=True)]
+        return [
+            (question, [Edit(self.layer, question.site, change)])
+            for question, change in zip(placed, changes, strict=True)
+        ]
 
     def _residual(self, question: Question) -> Tensor:
         seen: dict[str, Tensor] = {}
@@ -103,8 +120,8 @@ class Trial:
 
     def _logprobs(self, question: Question, answer: Sequence[int], change: Change) -> Tensor:
         """By the reference, from the row that predicts the answer's first token on."""
-        found = self.reference.logprobs([*question.prompt_ids, *answer], self.layer, question.site, change)
-        return found[len(question.prompt_ids) - 1 :]
+        logprobs = self.reference.logprobs([*question.prompt_ids, *answer], self.layer, question.site, change)
+        return logprobs[len(question.prompt_ids) - 1 :]
 
     def _margins(self, questions: Sequence[Question], changes: Sequence[Change]) -> Tensor:
         totals = [
@@ -115,11 +132,11 @@ class Trial:
         return torch.stack(totals[::2]) - torch.stack(totals[1::2])
 
     def _decisions(self, changes: Sequence[Change]) -> Tensor:
-        found = []
+        differences = []
         for question, change in zip(self.questions, changes, strict=True):
             last = self._logprobs(question, question.answer_ids[0][: question.shared], change)[-1]
-            found.append(last[question.decision_tokens[0]] - last[question.decision_tokens[1]])
-        return torch.stack(found)
+            differences.append(last[question.decision_tokens[0]] - last[question.decision_tokens[1]])
+        return torch.stack(differences)
 
 
 def _with_site_at_decision(question: Question) -> Question:

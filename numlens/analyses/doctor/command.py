@@ -17,13 +17,13 @@ def doctor(
     json: options.Json = False,
 ) -> None:
     """Name the device, check it against plain float32 on the CPU, and time it. Exits with 1 if a check fails."""
-    from numlens.analyses.doctor import study as checkup
+    from numlens.analyses.doctor import study
 
     with progress_bars() as progress:
-        found = checkup.doctor(model, device=device, dtype=dtype, progress=progress)
+        report = study.doctor(model, device=device, dtype=dtype, progress=progress)
     if json:
-        print_json(found.to_dict())
+        print_json(report.to_dict())
     else:
-        print(found)
-    if not found.passed:
+        print(report)
+    if not report.passed:
         raise Exit(1)

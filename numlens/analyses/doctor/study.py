@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from numlens.analyses.doctor.checks import CHECKS, Trial
+from numlens.analyses.doctor.checks import CHECKS, Case, Trial
 from numlens.core import cache, memory
 from numlens.engine import cuda, hardware, kernel
 from numlens.engine.model import Model, load
@@ -37,7 +37,9 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Checkup:
+class Report:
+    """What `doctor` found."""
+
     device: str
     why: str
     dtype: str
@@ -61,11 +63,12 @@ class Checkup:
         lines = [f"{name:<10}{text}" for name, text in about.items()]
         lines += ["", f"Against plain float32 on the CPU, with a tolerance of {self.checks[0].tolerance:g}:"]
         for check in self.checks:
-            found = check.problem or f"relative error {check.error:.1e}"
+            outcome = check.problem or f"relative error {check.error:.1e}"
             if check.name in self.timings:
-                usual, first = (1e3 * self.timings[name] for name in (check.name, f"first_{check.name}"))
-                found += f", {usual:,.0f} ms (first run {first:,.0f} ms)"
-            lines.append(f"{check.name:<10}{'ok' if check.passed else 'FAILED':<8}{found}")
+                usual = 1e3 * self.timings[check.name]
+                first = 1e3 * self.timings[f"first_{check.name}"]
+                outcome += f", {usual:,.0f} ms (first run {first:,.0f} ms)"
+            lines.append(f"{check.name:<10}{'ok' if check.passed else 'FAILED':<8}{outcome}")
         failed = ", ".join(check.name for check in self.checks if not check.passed)
         return "\n".join([*lines, "", f"Failed: {failed}." if failed else "All checks pass."])
 
@@ -79,24 +82,27 @@ def _version(package: str) -> str:
 
 def _system(device: str) -> dict[str, str]:
     packages = ", ".join(f"{name} {_version(name)}" for name in ("numlens", "transformers"))
-    found = {
+    system = {
         "software": f"{packages}, torch {torch.__version__}, Python {platform.python_version()}",
         "platform": f"{platform.system()} {platform.release()} {platform.machine()}",
         "cpu": f"{torch.cpu.get_capabilities().get('cpu_name') or platform.processor()}, "
         f"threads: {torch.get_num_threads()}, {memory.available() / 1e9:.1f} GB free",
     }
     for i, card in enumerate(cuda.cards()):
-        found[f"gpu {i}"] = f"{card.name}, driver {card.driver}, compute capability {card.capability / 10 or 'unknown'}"
+        system[f"gpu {i}"] = (
+            f"{card.name}, driver {card.driver}, compute capability {card.capability / 10 or 'unknown'}"
+        )
     if device.startswith("cuda"):
         build = f"ROCm {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
         free = hardware.free_memory(device)
-        found["in use"] = f"{torch.cuda.get_device_name(device)}, {build}, {free / 1e9:.1f} GB free"
-    return found
+        system["in use"] = f"{torch.cuda.get_device_name(device)}, {build}, {free / 1e9:.1f} GB free"
+    return system
 
 
 def _public(text: str) -> str:
-    """With paths cut to their last part."""
-    if (home := Path.home()).name:
+    """The text with its paths cut to their last part, since a report is meant to be shared."""
+    home = Path.home()
+    if home.name:
         text = text.replace(str(home), "~")
     return _FOLDERS.sub("…/", text)
 
@@ -110,36 +116,46 @@ def _failed(name: str, tolerance: float, error: Exception) -> Check:
     return Check(name, False, None, tolerance, f"{type(error).__name__}: {line[:300]}")
 
 
+def _measured(case: Case) -> tuple[float, list[float]]:
+    """The worst relative error over some runs on the device, and each run's seconds."""
+    errors = []
+    seconds = []
+    for _ in range(1 + _RUNS):
+        start = time.perf_counter()
+        result = case.on_device().cpu()  # which waits for the device
+        seconds.append(time.perf_counter() - start)
+        errors.append(float((result - case.expected).norm() / case.expected.norm()))
+    if not all(map(math.isfinite, errors)):
+        raise ArithmeticError("The result is not finite.")
+    return max(errors), seconds
+
+
 def _run(model: Model, progress: Progress) -> tuple[list[Check], dict[str, float]]:
-    """Whatever the device raises is a finding."""
-    checks, timings, tolerance = list[Check](), dict[str, float](), TOLERANCES[model.identity.dtype]
+    """The checks and their timings. Whatever the device raises is a finding."""
+    tolerance = TOLERANCES[model.identity.dtype]
     reference = Reference(model.checkpoint)
     try:
         trial = Trial(model, reference)
     except Exception as error:
         return [_failed("load", tolerance, error)], {}
-    for name, case in CHECKS.items():
+    checks: list[Check] = []
+    timings = {}
+    for name, case_of in CHECKS.items():
         progress("Checking", len(checks), len(CHECKS))
         try:
-            (expected, on_device), seconds, errors = case(trial), [], []
-            for _ in range(1 + _RUNS):
-                start = time.perf_counter()
-                found = on_device().cpu()  # which waits for the device
-                seconds.append(time.perf_counter() - start)
-                errors.append(float((found - expected).norm() / expected.norm()))
-            if not all(map(math.isfinite, errors)):
-                raise ArithmeticError("The result is not finite.")
+            worst, seconds = _measured(case_of(trial))
         except Exception as error:
             checks.append(_failed(name, tolerance, error))
-        else:
-            checks.append(Check(name, max(errors) <= tolerance, max(errors), tolerance))
-            timings |= {name: median(seconds[1:]), f"first_{name}": seconds[0]}
+            continue
+        checks.append(Check(name, worst <= tolerance, worst, tolerance))
+        timings[name] = median(seconds[1:])
+        timings[f"first_{name}"] = seconds[0]
     return checks, timings
 
 
 def doctor(
     model: str | None = None, *, device: str | None = None, dtype: str | None = None, progress: Progress = silent
-) -> Checkup:
+) -> Report:
     """Check and time a margin, an edit, a gradient and a DAS step on the device that NumLens would choose.
 
     The default model is small and random, and needs no download. The reference holds a model on the CPU in float32.
@@ -150,10 +166,11 @@ def doctor(
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         if model is None:
             save_small_model(Path(folder))
-        source, loading = (folder, silent) if model is None else (model, partial(_without_paths, progress))
-        opened = load(source, device=requested, dtype=dtype, lazy=True, progress=loading)
+        loading = silent if model is None else partial(_without_paths, progress)
+        opened = load(folder if model is None else model, device=requested, dtype=dtype, lazy=True, progress=loading)
         if opened.identity.device != device:
-            device, why = opened.identity.device, "The model does not fit the GPU."
+            device = opened.identity.device
+            why = "The model does not fit the GPU."
         opened.identity = replace(opened.identity, revision=cache.VOLATILE)  # a cached pass would hide a fault
         checks, timings = _run(opened, progress)
         opened.drop_weights()
@@ -162,4 +179,4 @@ def doctor(
         checks.append(Check("kernel", error <= kernel.TOLERANCE, error, kernel.TOLERANCE))
     name = "a random Llama" if model is None else _public(opened.name)
     about = f"{name}, {opened.checkpoint.parameters:,} parameters"
-    return Checkup(device, why, opened.identity.dtype, about, system, checks, timings)
+    return Report(device, why, opened.identity.dtype, about, system, checks, timings)

@@ -40,7 +40,7 @@ class MapCheck:
 
 @dataclass(frozen=True)
 class Dissociation(Result):
-    shown_by = "neurons.page:dissociation_view"
+    shown_by = "families.dissociation_view:dissociation_view"
 
     made_for: Provenance
     families: str  # the digest of the families that were silenced

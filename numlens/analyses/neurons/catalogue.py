@@ -16,12 +16,13 @@ from numlens.core.files import Arrays
 from numlens.core.result import Result
 from numlens.core.store import Entry
 from numlens.engine import fingerprints, hub
-from numlens.engine.identity import DEFAULT_MODEL, Identity, describe, hub_name
+from numlens.engine.identity import DEFAULT_MODEL, Identity, describe, hub_name, short_name
 from numlens.errors import InputError, StoredFileError
 from numlens.fitted import packing
-from numlens.fitted.atlas import UNEXPLAINED, Atlas, UnitMap, over_units, restored
+from numlens.fitted.atlas import UNEXPLAINED, Atlas, UnitMap, over_units, require_neuron, restored
 from numlens.fitted.rule_wording import SIDES, UNITS, reworded
 from numlens.fitted.rules import WORDINGS, Rule
+from numlens.interventions.edits import read_neuron
 from numlens.prose import counted
 from numlens.quantities.settings import DECIMALS
 from numlens.task import advice
@@ -49,12 +50,16 @@ class CatalogueSize:
     #: For arithmetic, as Nikankin et al. do: rank on right answers alone, and take faithfulness on the uncentred logit.
     published: bool = False
 
+    def covers(self, other: "CatalogueSize") -> bool:
+        """Whether a catalogue of this size serves someone who asks for the other."""
+        return self.prompts >= other.prompts and (self.published or not other.published)
+
 
 @dataclass(frozen=True)
 class Subject(Result):
     """A model and a task, which a catalogue is of. Arithmetic has fixed prompts, so its `prompt` is None."""
 
-    shown_by = "neurons.page:neuron_view"
+    shown_by = "neurons.view:neuron_view"
 
     model: Identity
     task: str
@@ -70,13 +75,19 @@ class Subject(Result):
         return str(Provenance(self.model, self.prompt)) if self.prompt else describe(self.model)
 
     @property
+    def is_arithmetic(self) -> bool:
+        return self.prompt is None
+
+    @property
     def name(self) -> str:
-        """Its catalogue's, in the store."""
+        """The name of its catalogue in the store."""
         kind = f"catalogue-{self.task}"
         if self.prompt:
             return Provenance(self.model, self.prompt).name(kind)
-        fingerprint = self.model.fingerprint  # that of a copy with an adapter on is its model's, a plus sign and more
-        return f"{kind}-{(cache.digest(fingerprint) if '+' in fingerprint else fingerprint)[:12]}"
+        fingerprint = self.model.fingerprint
+        if "+" in fingerprint:  # a copy with an adapter on has its model's fingerprint, a plus sign and more
+            fingerprint = cache.digest(fingerprint)
+        return f"{kind}-{fingerprint[:12]}"
 
     @property
     def unchanged(self) -> "Subject":
@@ -86,9 +97,12 @@ class Subject(Result):
     def file_name(self) -> str:
         return CATALOGUES.file.format(self.name)
 
-    @property
-    def own_path(self) -> Path:
-        return CATALOGUES.path(self.name)
+    def entry(self, title: str, size: str, key: str) -> Entry:
+        """For saved work about this subject, which the Neurons page opens by this key of its link."""
+        if self.prompt:
+            return Provenance(self.model, self.prompt).entry(title, size).opened_on("Neurons", key, task=self.task)
+        entry = Entry(title, self.model.name, size=size, identities=(self.model,))
+        return entry.opened_on("Neurons", key, task=self.task, model=short_name(self.model.name) or self.model.name)
 
 
 @dataclass(frozen=True)
@@ -118,7 +132,7 @@ class Profile:
 class Catalogue(Result):
     """One task's important neurons. An `Atlas`, in contrast, labels every neuron of a model."""
 
-    shown_by = "neurons.page:catalogue_view"
+    shown_by = "neurons.view:catalogue_view"
 
     about: CatalogueHeader
     #: A row for each kept neuron at each place, by place and then by falling effect.
@@ -145,18 +159,18 @@ class Catalogue(Result):
 
     @cached_property
     def rules(self) -> list[Rule]:
-        """The header's, as a person would write them."""
+        """The header's rules, as a person would write them."""
         return [replace(rule, text=reworded(rule.text)) for rule in self.about.rules]
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Where no rule holds, `rule` and `type` say so, and `score` is that of the best one."""
-        arrays, holds = self.arrays, self.arrays["holds"]
-        rules = [self.rules[at] for at in arrays["rule"]]
-        task, places = self.about.subject.task, arrays["place"].tolist()
-        given = [self.by_digit and operands.given_away(rule, at, task) for rule, at in zip(rules, places, strict=True)]
+        """A row for each kept neuron and place. Without a rule that holds, `score` is that of the best one."""
+        arrays = self.arrays
+        holds = arrays["holds"]
+        rules = [self.rules[number] for number in arrays["rule"]]
+        verbs = [WORDINGS[number] for number in arrays["wording"]]
+        labels = [f"{verb} when {rule.text}" for verb, rule in zip(verbs, rules, strict=True)]
         rows = pd.DataFrame({name: arrays[name].astype(int) for name in ("place", "layer", "index")})
-        labels = [f"{WORDINGS[at]} when {rule.text}" for at, rule in zip(arrays["wording"], rules, strict=True)]
         rows.insert(0, "neuron", rows["layer"].astype(str) + "." + rows["index"].astype(str))
         return rows.assign(
             digit=np.array(PLACES)[rows["place"]],
@@ -165,9 +179,22 @@ class Catalogue(Result):
             rule=np.where(holds, [rule.text for rule in rules], UNEXPLAINED),
             type=np.where(holds, [rule.type for rule in rules], UNEXPLAINED),
             direct=arrays["direct"],
-            given=holds & np.array(given),
+            given=holds & self._given_away(rules),
             **{name: arrays[name].astype(float) for name in ("score", "chance", "effect", "attributed", "patched")},
         )
+
+    def _given_away(self, rules: Sequence[Rule]) -> np.ndarray:
+        """For each row, whether the answer's earlier digits already decide its rule."""
+        if not self.by_digit:
+            return np.zeros(len(rules), dtype=bool)
+        task = self.about.subject.task
+        places = self.arrays["place"].tolist()
+        return np.array([operands.given_away(rule, place, task) for rule, place in zip(rules, places, strict=True)])
+
+    @property
+    def kept(self) -> int:
+        """How many neurons it keeps at a place."""
+        return int(self.table["rank"].max())
 
     @property
     def by_digit(self) -> bool:
@@ -190,8 +217,22 @@ class Catalogue(Result):
 
         Without `given`, a rule that the answer's earlier digits already decide does not count.
         """
-        ruled = self.arrays["holds"] & (given | ~self.table["given"].to_numpy())
-        return intervals.proportion(ruled[self.table["rank"] <= (top or len(self.table))])
+        has_rule = self.arrays["holds"]
+        if not given:
+            has_rule = has_rule & ~self.table["given"].to_numpy()
+        return intervals.proportion(has_rule[self.table["rank"] <= (top or self.kept)])
+
+    def read_neuron(self, text: str) -> tuple[int, int]:
+        """The layer and index of a neuron that the model has, whether or not it is kept."""
+        layer, index = read_neuron(text)
+        require_neuron(layer, index, self.about.layers[1], self.about.width)
+        return layer, index
+
+    def locate(self, neuron: str = "", at: str | None = None) -> tuple[int, int, int | None]:
+        """The layer, index and row of a neuron, by default the foremost. `at` chooses among its digits."""
+        layer, index = self.read_neuron(neuron.strip() or self.foremost)
+        rows = self.rows_of(layer, index, at) or self.rows_of(layer, index)
+        return layer, index, rows[0] if rows else None
 
     def rows_of(self, layer: int, index: int, place: str | None = None) -> list[int]:
         """A neuron's rows, the largest effect first. It has one for each place at which it was kept."""
@@ -212,8 +253,12 @@ class Catalogue(Result):
 
     def rule_named(self, text: str) -> Rule:
         """A rule that holds, by its wording or by a neuron's whole label."""
-        known = {rule.text.lower(): rule for rule in self.rules if rule.text in self.heuristics["rule"].array}
-        wanted = reworded(" ".join(text.lower().split()).strip("“”\"'").rpartition("when ")[2])
+        holding = set(self.heuristics["rule"])
+        known = {rule.text.lower(): rule for rule in self.rules if rule.text in holding}
+        label = " ".join(text.lower().split()).strip("“”\"'")
+        wanted = label.rpartition("when ")[2]
+        if wanted not in known:
+            wanted = reworded(wanted)
         if wanted not in known:
             near = difflib.get_close_matches(wanted[:200], known, 1, 0)
             hint = f" The nearest is {known[near[0]].text!r}." if near else ""
@@ -229,32 +274,44 @@ class Catalogue(Result):
         place: str | None = None,
     ) -> pd.DataFrame:
         """The table's rows that pass every filter, the largest effect first. `layers` are the first and the last."""
-        rows, kinds = self.table, {*self.table["type"], UNEXPLAINED}
+        rows = self.table
+        known_types = {*rows["type"], UNEXPLAINED}
         types = [" ".join(name.lower().split()) for name in types]
-        if unknown := set(types) - kinds:
+        unknown = set(types) - known_types
+        if unknown:
             raise InputError(
-                f"No rule here has the type {min(unknown)[:40]!r}. Choose from: {', '.join(sorted(kinds))}."
+                f"No rule here has the type {min(unknown)[:40]!r}. Choose from: {', '.join(sorted(known_types))}."
             )
-        passed = rows["layer"].between(*layers or self.about.layers) & rows["type"].isin(types or kinds)
-        passed &= (rows["score"] >= least_score) & (rows["effect"].abs() >= least_effect)
-        return rows[passed & (place is None or rows["digit"] == place)].sort_values("effect", ascending=False)
+        passed = (rows["score"] >= least_score) & (rows["effect"].abs() >= least_effect)
+        if layers:
+            passed &= rows["layer"].between(*layers)
+        if types:
+            passed &= rows["type"].isin(types)
+        if place is not None:
+            passed &= rows["digit"] == place
+        return rows[passed].sort_values("effect", ascending=False)
 
     def shown(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The columns that mean something for this task and tokenizer."""
-        digit, direct = ["digit", "given"] * self.by_digit, ["direct"] * (self.about.subject.task not in PAIRED)
+        digit = ["digit", "given"] if self.by_digit else []
+        direct = ["direct"] if self.about.subject.is_arithmetic else []
         return rows[["neuron", "effect", "score", "label", *digit, "type", *direct, "chance"]]
 
+    def _named_values(self, array: str, names: Sequence[str], row: int) -> list[tuple[str, float]]:
+        numbers = self.arrays[array][row]
+        values = self.arrays[f"{array}_values"][row]
+        return [(names[number], float(value)) for number, value in zip(numbers, values, strict=True)]
+
     def profile(self, row: int) -> Profile:
-        one, about = {name: array[row] for name, array in self.arrays.items()}, self.about
-        place, rank = int(one["place"]), self.table["rank"][row]
-        examples, promotes = (
-            [(names[at], float(value)) for at, value in zip(one[name], one[f"{name}_values"], strict=True)]
-            for name, names in (("examples", about.prompts), ("promotes", about.tokens))
-        )
-        if rank > len(self.levels[place]):
+        prompts = self.about.prompts
+        examples = self._named_values("examples", prompts, row)
+        promotes = self._named_values("promotes", self.about.tokens, row)
+        place = int(self.arrays["place"][row])
+        rank = self.table["rank"][row]
+        if rank > len(self.levels[place]):  # its activations were not stored
             return Profile([], [], examples, promotes)
-        activations = restored(self.levels[place][rank - 1], one["range"]).tolist()
-        return Profile([about.prompts[at] for at in self.seen[place]], activations, examples, promotes)
+        activations = restored(self.levels[place][rank - 1], self.arrays["range"][row]).tolist()
+        return Profile([prompts[number] for number in self.seen[place]], activations, examples, promotes)
 
     @property
     def findings(self) -> Findings:
@@ -263,33 +320,44 @@ class Catalogue(Result):
 
     @property
     def sentence(self) -> str:
-        top, knockout = self.typed(TOP), self.findings.knockouts[0]
-        strict = f" ({self.typed(TOP, given=False).value:.0%} if rules about digits already written do not count)"
+        top = self.typed(TOP)
+        task = self.about.subject.task
+        sentence = f"{top.value:.0%} of the {top.n} neurons that matter most for {task} follow a simple rule"
+        if self.by_digit:
+            strict = self.typed(TOP, given=False)
+            sentence += f" ({strict.value:.0%} if rules about digits already written do not count)"
+        knockout = self.findings.knockouts[0]
         return (
-            f"{top.value:.0%} of the {top.n} neurons that matter most for {self.about.subject.task} follow a simple "
-            f"rule{strict * self.by_digit}. Without {knockout.name}, accuracy goes from "
-            f"{knockout.accuracy.value:.0%} to {knockout.ablated_accuracy.value:.0%}."
+            f"{sentence}. Without {knockout.name}, accuracy goes from {knockout.accuracy.value:.0%} to "
+            f"{knockout.ablated_accuracy.value:.0%}."
         )
 
 
 def _read(path: Path) -> Catalogue:
     about, arrays = packing.load(path, "catalogue", CatalogueHeader, axes=1)
-    seen, levels = {}, {}
-    for place, count in zip(*np.unique(arrays["place"], return_counts=True), strict=True):
-        seen[int(place)] = prompts = arrays.pop(f"seen.{place}")
+    seen = {}
+    levels = {}
+    places, counts = np.unique(arrays["place"], return_counts=True)
+    for place, kept in zip(places.tolist(), counts, strict=True):
+        seen[place] = arrays.pop(f"seen.{place}")
+        mapped = min(kept, about.size.mapped or kept)
         flat = packing.unpaired(packing.inflated(arrays.pop(f"levels.{place}")))
-        rows = min(count, about.size.mapped or count)
-        levels[int(place)] = flat[: rows * len(prompts)].reshape(rows, -1)
-    return Catalogue(about, arrays, seen, levels, path.parent == home.RECORDED)
+        levels[place] = flat[: mapped * len(seen[place])].reshape(mapped, -1)
+    return Catalogue(about, arrays, seen, levels, recorded=path.parent == home.RECORDED)
 
 
 def _entry(catalogue: Catalogue) -> Entry:
-    about, subject = catalogue.about, catalogue.about.subject
+    about = catalogue.about
     size = f"{counted(about.size.prompts, 'prompt')}, seed {about.seed}"
-    return Entry(f"{subject.task} atlas", subject.model.name, subject.prompt.label if subject.prompt else "", size)
+    return about.subject.entry(f"{about.subject.task} atlas", size, "atlas")
 
 
-CATALOGUES = fitted_store("catalogue", "catalogue", "safetensors", _read, _entry)
+CATALOGUES = fitted_store("catalogue", "catalogue", "safetensors", _read, _entry, Catalogue.save)
+
+
+def profile_key(subject: Subject, layer: int, index: int) -> str:
+    """Where the result cache has the profile of a neuron that was measured by itself."""
+    return cache.key("profile", subject, layer, index)
 
 
 def find_catalogue(subject: Subject) -> Catalogue | None:
@@ -298,31 +366,37 @@ def find_catalogue(subject: Subject) -> Catalogue | None:
 
 
 def usable_catalogue(subject: Subject) -> Catalogue | None:
-    """For its labels and ranks. A network that may have changed takes its latest, or else the plain model's."""
-    return _named_catalogue(subject) or (_named_catalogue(subject.unchanged) if subject.model.volatile else None)
+    """For labels and ranks, a network that may have changed takes its latest catalogue, or the plain model's."""
+    catalogue = _named_catalogue(subject)
+    if catalogue is None and subject.model.volatile:
+        return _named_catalogue(subject.unchanged)
+    return catalogue
 
 
 def _named_catalogue(subject: Subject) -> Catalogue | None:
-    """A file that is damaged, or another's, counts as none."""
-    found = saved.load() if (saved := CATALOGUES.find(subject.name)) else None
-    return found if found and found.about.subject.name == subject.name else None
+    """A file that is damaged, or another subject's, counts as none."""
+    catalogue = CATALOGUES.get(subject.name)
+    return catalogue if catalogue and catalogue.about.subject.name == subject.name else None
 
 
 def require_catalogue(subject: Subject) -> Catalogue:
-    if (found := usable_catalogue(subject)) is None:
-        has = "a damaged" if CATALOGUES.path(subject.name).exists() else "no"
+    catalogue = usable_catalogue(subject)
+    if catalogue is None:
+        lacking = "a damaged" if CATALOGUES.path(subject.name).exists() else "no"
+        task = f"{subject.task} with this prompt" if subject.prompt else subject.task
         raise StoredFileError(
-            f"{subject.model.name} has {has} atlas for {subject.task}{' with this prompt' * bool(subject.prompt)}. "
+            f"{subject.model.name} has {lacking} atlas for {task}. "
             f"Run {advice.building_atlas(subject.task, subject.model, subject.prompt)} to make one."
         )
-    return found
+    return catalogue
 
 
 def recorded_catalogue(task: str = COMPARISON, model: str = DEFAULT_MODEL) -> Catalogue:
     """The one that ships for a model, by its short name or hub name, or else the default model's."""
     shipped = [saved for saved in CATALOGUES.list() if saved.recorded and saved.entry.title == f"{task} atlas"]
     by_model = {saved.entry.model: saved for saved in shipped}
-    if not (saved := by_model.get(hub_name(model)) or by_model.get(DEFAULT_MODEL)):
+    saved = by_model.get(hub_name(model)) or by_model.get(DEFAULT_MODEL)
+    if saved is None:
         raise StoredFileError(
             f"No atlas for {task[:40]!r} ships with NumLens. "
             f"`numlens neurons build` makes one, for: {', '.join(TASKS)}."
@@ -332,7 +406,8 @@ def recorded_catalogue(task: str = COMPARISON, model: str = DEFAULT_MODEL) -> Ca
 
 def subject_of(name: str, task: str = COMPARISON, prompt: Prompt | None = None) -> Subject | None:
     """For finding a model's files by its name, without torch. None if it is neither here nor a recorded one."""
-    if checkpoint := hub.find(name):
+    checkpoint = hub.find(name)
+    if checkpoint:
         return Subject(fingerprints.identity(checkpoint), task, prompt)
     recorded = recorded_catalogue(COMPARISON if task in PAIRED else task, name).about.subject.model
     return Subject(recorded, task, prompt) if recorded.name == hub_name(name) else None
@@ -340,13 +415,21 @@ def subject_of(name: str, task: str = COMPARISON, prompt: Prompt | None = None) 
 
 def find_unit_map(atlas: Atlas, layer: int, index: int) -> UnitMap | None:
     """The atlas's own or, for an atlas of version 1, one from the catalogue's pairs if they can show the rule."""
-    if atlas.about.unit_counts or not (rule := atlas.unit_rule(layer, index)):
+    rule = atlas.unit_rule(layer, index)
+    if rule is None or atlas.about.unit_counts:
         return atlas.unit_map(layer, index)
-    catalogue = usable_catalogue(Subject(atlas.about.made_for.model, COMPARISON, atlas.about.made_for.prompt))
-    if not (catalogue and (rows := catalogue.rows_of(layer, index))):
+    made_for = atlas.about.made_for
+    catalogue = usable_catalogue(Subject(made_for.model, COMPARISON, made_for.prompt))
+    if catalogue is None:
+        return None
+    rows = catalogue.rows_of(layer, index)
+    if not rows:
         return None
     profile = catalogue.profile(rows[0])
-    units = [UNITS.index(text.split(" vs ")[SIDES.index(rule[0])].partition(" ")[2]) for text in profile.prompts]
-    counts, sums = (np.bincount(units, weights, len(UNITS)) for weights in (None, profile.activations))
-    found = over_units(rule, (sums / np.maximum(counts, 1)).tolist(), counts.tolist())
-    return found if 0 < len(rule[1].intersection(found.units)) < len(found.units) else None
+    quantities = [text.split(" vs ")[SIDES.index(rule.side)] for text in profile.prompts]
+    units = [UNITS.index(quantity.partition(" ")[2]) for quantity in quantities]
+    counts = np.bincount(units, minlength=len(UNITS))
+    means = np.bincount(units, profile.activations, len(UNITS)) / np.maximum(counts, 1)
+    unit_map = over_units(rule, means.tolist(), counts.tolist())
+    shows_both_sides = 0 < len(rule.allowed.intersection(unit_map.units)) < len(unit_map.units)
+    return unit_map if shows_both_sides else None

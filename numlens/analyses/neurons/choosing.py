@@ -2,17 +2,15 @@
 
 import os
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any, Literal
 
 import pandas as pd
 
 from numlens.analyses.neurons import figures
 from numlens.analyses.neurons.catalogue import COMPARISON, TOP, Catalogue, Subject, subject_of
-from numlens.analyses.neurons.findings import Knockout
 from numlens.core.home import public
 from numlens.core.intervals import Estimate
-from numlens.engine.identity import LISTED_MODELS, SHORT_NAMES, hub_name
+from numlens.engine.identity import LISTED_MODELS, hub_name, short_name
 from numlens.errors import ModelError
 from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
@@ -26,7 +24,7 @@ SizeName = Literal["quick", "standard", "large", "published"]
 Sections = dict[str, View]
 
 _PUBLISHED = (
-    " The published figures are from Nikankin et al., ICLR 2025, for Llama3-8B over all four operators. Their "
+    "The published figures are from Nikankin et al., ICLR 2025, for Llama3-8B over all four operators. Their "
     "faithfulness and their share of neurons with a rule are defined otherwise, and cannot be compared with these."
 )
 _FAITHFULNESS = (
@@ -34,6 +32,8 @@ _FAITHFULNESS = (
     "all others of their layers are held at their means: 0 is none, and 1 is all. Above 1, the others work against "
     "the answer on balance."
 )
+_PUBLISHED_ACCURACY = "0.95"
+_PUBLISHED_COST_OF_A_HEURISTIC = "0.29"
 
 
 def joined(title: str, sections: Sections) -> View:
@@ -41,8 +41,9 @@ def joined(title: str, sections: Sections) -> View:
 
 
 def sidebar_subject(name: str, task: str, prompt: Prompt | None, models: Models) -> Subject | None:
-    """It loads no model. None for one that is neither on this machine nor recorded, or that visitors may not use."""
-    if model := models.get(hub_name(name), lambda: False, lambda _: None):
+    """It loads no model. It is None for one that is neither here nor recorded, or that visitors may not use."""
+    model = models.get(hub_name(name), lambda: False, lambda _: None)
+    if model:
         return Subject(model.identity, task, prompt)
     if not public() or hub_name(name) in (*LISTED_MODELS, os.environ.get("NUMLENS_MODEL")):
         with suppress(ModelError):  # the sidebar says what is wrong with the name
@@ -51,21 +52,24 @@ def sidebar_subject(name: str, task: str, prompt: Prompt | None, models: Models)
 
 
 def loading(name: str) -> str:
-    """A script's line."""
+    """The line of a script that opens a catalogue."""
     return f"catalogue = {call('numlens.Catalogue.load', name)}  # numlens.build_catalogue makes a new one"
 
 
 def _link(page: str, subject: Subject) -> Link:
     if subject.prompt:
         return link_to(page, Provenance(subject.model, subject.prompt))
-    name = subject.model.name
-    return Link.to(page, model=next((short for short in SHORT_NAMES if hub_name(short) == name), name))
+    return Link.to(page, model=short_name(subject.model.name) or subject.model.name)
 
 
 def neuron_links(subject: Subject, neurons: pd.Series, digits: pd.Series | None = None) -> list[str]:
-    page = _link("Neurons", subject).choosing(**{} if subject.task == COMPARISON else {"task": subject.task})
-    places = [{}] * len(neurons) if digits is None else [{"at": digit} for digit in digits]
-    return [f".{page.choosing(neuron=neuron, **at)}" for neuron, at in zip(neurons, places, strict=True)]
+    """The Neurons page for each neuron and, if they are given, at its digit of the answer."""
+    page = _link("Neurons", subject)
+    if subject.task != COMPARISON:
+        page = page.choosing(task=subject.task)
+    if digits is None:
+        return [f".{page.choosing(neuron=neuron)}" for neuron in neurons]
+    return [f".{page.choosing(neuron=neuron, at=digit)}" for neuron, digit in zip(neurons, digits, strict=True)]
 
 
 def example_link(subject: Subject, text: str) -> str:
@@ -77,86 +81,91 @@ def example_link(subject: Subject, text: str) -> str:
 
 
 def catalogue_origin(catalogue: Catalogue) -> Origin:
-    about, (first, end) = catalogue.about, catalogue.about.layers
-    each = " for each digit of the answer" * catalogue.by_digit
-    kept = f"{catalogue.table['rank'].max():,} neurons of layers {first} to {end - 1} are kept{each}"
-    method = ", by the published method" * about.size.published
-    return Origin(f"{about.subject}. From {about.size.prompts:,} prompts, {kept}{method}.", catalogue.recorded)
+    about = catalogue.about
+    first, end = about.layers
+    facts = f"From {about.size.prompts:,} prompts, {catalogue.kept:,} neurons of layers {first} to {end - 1} are kept"
+    if catalogue.by_digit:
+        facts += " for each digit of the answer"
+    if about.size.published:
+        facts += ", by the published method"
+    return Origin(f"{about.subject}. {facts}.", catalogue.recorded)
 
 
 def said_with(chart: str, figure: Any, sentence: str) -> list[Part]:
+    """A sentence, and the figure that it is about."""
     return [Finding(sentence), Chart(chart, figure, sentence)]
 
 
-def knockout_view(found: Knockout, name: str = "knockouts") -> View:
-    cells = [(measure, str(value)) for measure, value in found.row().items() if value != ""]
-    table = Table(name, pd.DataFrame(cells, columns=["measure", "value"]))
-    return View("Knockout", [*said_with(name, figures.knockouts([found]), found.sentence), table])
-
-
 def summary(catalogue: Catalogue) -> list[dict[str, object]]:
-    """The findings as one table, beside the published figures."""
-    found, arithmetic = catalogue.findings, catalogue.about.subject.prompt is None
-    strict = catalogue.typed(given=False) if catalogue.by_digit else None
-    rows: list[tuple[str, Estimate | None, Estimate | None, str]] = [
-        ("accuracy", found.knockouts[0].accuracy, None, "0.95"),
-        (f"top {TOP} neurons{' of each digit' * catalogue.by_digit} with a rule", catalogue.typed(TOP), None, ""),
-        ("kept neurons with a rule", catalogue.typed(), None, ""),
-        ("the same, without rules that earlier digits give away", strict, None, ""),
-        ("rank correlation of attribution and patching", found.rank_correlation, None, ""),
-    ]
-    if faithful := found.faithfulness:
-        rows += [
-            ("faithfulness of the kept neurons", faithful.kept, faithful.random, ""),
-            ("right answers that the kept neurons alone preserve", faithful.kept_accuracy, None, ""),
-            ("right answers left with none of them", faithful.none_accuracy, None, ""),
-        ]
-    for i, one in enumerate(found.knockouts):  # the second is the one by heuristic
-        rows.append((f"accuracy lost without {one.name}", one.cost, one.random_cost, "0.29" if i == 1 else ""))
-    return [
-        {"measure": name, "here": str(here), "n": here.n, "random neurons": str(control or "")}
-        | ({"published": published} if arithmetic else {})
-        for name, here, control, published in rows
-        if here
-    ]
+    """The findings as one table. For arithmetic they stand beside the published figures."""
+    findings = catalogue.findings
+    rows: list[dict[str, object]] = []
+
+    def add(measure: str, here: Estimate | None, control: Estimate | None = None, published: str = "") -> None:
+        if here is None:
+            return
+        row = {"measure": measure, "here": str(here), "n": here.n, "random neurons": str(control or "")}
+        if catalogue.about.subject.is_arithmetic:
+            row["published"] = published
+        rows.append(row)
+
+    add("accuracy", findings.knockouts[0].accuracy, published=_PUBLISHED_ACCURACY)
+    top = f"top {TOP} neurons of each digit" if catalogue.by_digit else f"top {TOP} neurons"
+    add(f"{top} with a rule", catalogue.typed(TOP))
+    add("kept neurons with a rule", catalogue.typed())
+    if catalogue.by_digit:
+        add("the same, without rules that earlier digits give away", catalogue.typed(given=False))
+    add("rank correlation of attribution and patching", findings.rank_correlation)
+    faithfulness = findings.faithfulness
+    if faithfulness:
+        add("faithfulness of the kept neurons", faithfulness.kept, faithfulness.random)
+        add("right answers that the kept neurons alone preserve", faithfulness.kept_accuracy)
+        add("right answers left with none of them", faithfulness.none_accuracy)
+    for i, knockout in enumerate(findings.knockouts):
+        is_by_heuristic = i == 1
+        published = _PUBLISHED_COST_OF_A_HEURISTIC if is_by_heuristic else ""
+        add(f"accuracy lost without {knockout.name}", knockout.cost, knockout.random_cost, published)
+    return rows
 
 
-def to_dict(catalogue: Catalogue) -> dict[str, Any]:
-    """What `numlens neurons build --json` prints."""
-    about = catalogue.about
-    return {
-        **asdict(about.subject),
-        "size": asdict(about.size),
-        "seed": about.seed,
-        "typed": asdict(catalogue.typed()),
-        "typed_without_given": asdict(catalogue.typed(given=False)),
-        "top_typed": asdict(catalogue.typed(TOP)),
-        **asdict(catalogue.findings),
-        "recorded": catalogue.recorded,
-    }
+def _patching(catalogue: Catalogue) -> list[Part]:
+    correlation = catalogue.findings.rank_correlation
+    if correlation is None:
+        return []
+    sentence = (
+        f"Neurons are ranked by a first-order estimate. Over {correlation.n} that were really patched, its rank "
+        f"correlation with the measured effect is {correlation}."
+    )
+    return said_with("patching", figures.patching(catalogue.table), sentence)
+
+
+def _failures(catalogue: Catalogue) -> list[Part]:
+    failures = catalogue.findings.failures
+    if failures is None:
+        return [Note("The failure analysis needs right and wrong answers, and the sample has too few of one.")]
+    return said_with("boosts", figures.boosts(failures), failures.sentence)
 
 
 def findings_sections(catalogue: Catalogue) -> Sections:
     """Two figures to stand side by side, the summary, and what folds away."""
-    found, arithmetic = catalogue.findings, catalogue.about.subject.prompt is None
-    patching: list[Part] = []
-    if correlation := found.rank_correlation:
-        sentence = (
-            f"Neurons are ranked by a first-order estimate. Over {correlation.n} that were really patched, its rank "
-            f"correlation with the measured effect is {correlation}."
-        )
-        patching = said_with("patching", figures.patching(catalogue.table), sentence)
-    failures: list[Part] = [
-        Note("The failure analysis needs right and wrong answers, and the sample has too few of one.")
+    knockouts = catalogue.findings.knockouts
+    details: list[Part] = [
+        Table("knockouts", pd.DataFrame(knockout.row() for knockout in knockouts)),
+        Table("heuristics", catalogue.heuristics),
     ]
-    if found.failures:
-        failures = said_with("boosts", figures.boosts(found.failures), found.failures.sentence)
-    sentence = found.knockouts[-1 if arithmetic else 0].sentence
-    in_full = Table("knockouts", pd.DataFrame(knockout.row() for knockout in found.knockouts))
-    parts: dict[str, list[Part]] = {
-        "knockouts": said_with("knockouts", figures.knockouts(found.knockouts), sentence),
-        "beside": failures if arithmetic else patching,
-        "summary": [Table("findings", pd.DataFrame(summary(catalogue))), Note(_FAITHFULNESS + _PUBLISHED * arithmetic)],
-        "details": [in_full, Table("heuristics", catalogue.heuristics), *patching * arithmetic],
+    if catalogue.about.subject.is_arithmetic:
+        headline = knockouts[-1]
+        beside = _failures(catalogue)
+        note = f"{_FAITHFULNESS} {_PUBLISHED}"
+        details += _patching(catalogue)
+    else:
+        headline = knockouts[0]
+        beside = _patching(catalogue)
+        note = _FAITHFULNESS
+    sections: dict[str, list[Part]] = {
+        "knockouts": said_with("knockouts", figures.knockouts(knockouts), headline.sentence),
+        "beside": beside,
+        "summary": [Table("findings", pd.DataFrame(summary(catalogue))), Note(note)],
+        "details": details,
     }
-    return {name: View("Catalogue", own) for name, own in parts.items()}
+    return {name: View("Catalogue", parts) for name, parts in sections.items()}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
+from numlens.analyses.neurons.limits import KnockoutPrompts
 from numlens.cli import groups, options
 from numlens.cli.output import note, print_json, print_table, progress_bars
 from numlens.engine.identity import DEFAULT_MODEL
@@ -33,7 +34,8 @@ Place = Annotated[Literal["units", "tens", "hundreds"] | None, Option(help="For 
 def _stored(model: str, task: str, prompt: Prompt) -> "Catalogue":
     from numlens.analyses.neurons.catalogue import require_catalogue, subject_of
 
-    if (subject := subject_of(model, task, prompt)) is None:
+    subject = subject_of(model, task, prompt)
+    if subject is None:
         building = advice.building_atlas(task, model[:200], prompt)
         raise InputError(f"{model[:80]} is not on this machine. Run {building} first.")
     return require_catalogue(subject)
@@ -42,9 +44,10 @@ def _stored(model: str, task: str, prompt: Prompt) -> "Catalogue":
 def _layers(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
-    if not (found := re.fullmatch(r"\s*(\d{1,4})\s*(?:(?:[-–−]|\.\.|to)\s*(\d{1,4})\s*)?", text)):
+    match = re.fullmatch(r"\s*(\d{1,4})\s*(?:(?:[-–−]|\.\.|to)\s*(\d{1,4})\s*)?", text)
+    if not match:
         raise InputError(f"{text[:40]!r} names no layers. Write one, or a range such as 14-20.")
-    first, last = sorted((int(found[1]), int(found[2] or found[1])))
+    first, last = sorted((int(match[1]), int(match[2] or match[1])))
     return first, last
 
 
@@ -66,19 +69,22 @@ def build(
     json: options.Json = False,
 ) -> None:
     """Build a task's atlas, unless the model has one this large, and show its findings. Run it again to resume."""
-    from numlens.analyses.neurons import choosing as catalogues
+    from numlens.analyses.neurons.choosing import catalogue_origin, summary
     from numlens.analyses.neurons.study import build_catalogue
+    from numlens.analyses.neurons.view import catalogue_dict
 
     with options.cluster_progress() as progress:
-        found = build_catalogue(model, task, size, prompt=prompt, seed=seed, again=again, progress=progress, ray=ray)
+        catalogue = build_catalogue(
+            model, task, size, prompt=prompt, seed=seed, again=again, progress=progress, ray=ray
+        )
     if json:
-        print_json(catalogues.to_dict(found))
+        print_json(catalogue_dict(catalogue))
         return
-    print(found.sentence, catalogues.catalogue_origin(found), sep="\n")
-    if found.findings.failures:
-        print(found.findings.failures.sentence)
-    print_table(catalogues.summary(found))
-    print_table(knockout.row() for knockout in found.findings.knockouts)
+    print(catalogue.sentence, catalogue_origin(catalogue), sep="\n")
+    if catalogue.findings.failures:
+        print(catalogue.findings.failures.sentence)
+    print_table(summary(catalogue))
+    print_table(knockout.row() for knockout in catalogue.findings.knockouts)
 
 
 @neurons.command("list")
@@ -104,13 +110,13 @@ def list_neurons(
 
     if place and task in ("comparison", "decimals") and not atlas:
         raise InputError("--place is a digit of an arithmetic answer. Leave it out, or choose an operator with --task.")
-    found = Catalogue.load(atlas) if atlas else _stored(model, task, prompt)
-    rows = found.select(_layers(layers), types or (), min_score, min_effect, place)
+    catalogue = Catalogue.load(atlas) if atlas else _stored(model, task, prompt)
+    rows = catalogue.select(_layers(layers), types or (), min_score, min_effect, place)
     if json:
-        print_json({**asdict(found.about.subject), "n": len(rows), "neurons": records(rows.head(top))})
+        print_json({**asdict(catalogue.about.subject), "n": len(rows), "neurons": records(rows.head(top))})
     else:
-        print(f"{len(rows):,} of {len(found.table):,} neurons pass, in the atlas of {found.about.subject}.")
-        shown = found.shown(rows.head(top))
+        print(f"{len(rows):,} of {len(catalogue.table):,} neurons pass, in the atlas of {catalogue.about.subject}.")
+        shown = catalogue.shown(rows.head(top))
         print_table(records(shown.assign(effect=shown["effect"].map("{:.3f}".format))))
 
 
@@ -128,21 +134,24 @@ def show(
     from numlens.core.export import records
     from numlens.interventions.edits import read_neuron
 
-    at = read_neuron(name)
-    found = _stored(model.name, task, prompt)
-    if rows := found.rows_of(*at, place):
-        entry, profile = records(found.table.loc[rows[:1]])[0], found.profile(rows[0])
+    layer, index = read_neuron(name)
+    catalogue = _stored(model.name, task, prompt)
+    rows = catalogue.rows_of(layer, index, place)
+    if rows:
+        entry = records(catalogue.table.loc[rows[:1]])[0]
+        profile = catalogue.profile(rows[0])
         sentence = f"{entry['label']} (held-out score {entry['score']:.2f}, chance {entry['chance']:.2f})"
     else:
         from numlens.analyses.neurons.study import inspect_neuron
 
+        entry = {"layer": layer, "index": index}
         with progress_bars() as progress:
             profile = inspect_neuron(model, name, task, prompt=prompt, progress=progress)
-        entry, sentence = {"layer": at[0], "index": at[1]}, "not among the neurons that the atlas keeps"
+        sentence = "not among the neurons that the atlas keeps"
     if json:
         print_json({"task": task, "kept": bool(rows), **entry, **asdict(profile)})
     else:
-        print(f"Neuron {at[0]}.{at[1]}: {sentence}.")
+        print(f"Neuron {layer}.{index}: {sentence}.")
         print_table({"promotes": repr(token), "lens": value} for token, value in profile.promotes)
         print_table({"top example": text, "activation": value} for text, value in profile.examples)
 
@@ -158,26 +167,27 @@ def knockout(
     by: Annotated[
         Literal["heuristic", "prompt"] | None, Option(help="Or each prompt's strongest heuristic, or all of its own.")
     ] = None,
-    n: Annotated[int, Option(min=1, max=10_000, help="How many held-out prompts.")] = 100,
+    n: Annotated[KnockoutPrompts, Option(help="How many held-out prompts.")] = 100,
     seed: options.Seed = 0,
     task: TaskName = "comparison",
     json: options.Json = False,
 ) -> None:
     """Accuracy without some neurons, beside as many random ones. A model with no atlas gets a quick one first."""
     from numlens.analyses.neurons.catalogue import Subject, find_catalogue
-    from numlens.analyses.neurons.study import build_catalogue, knock_out, one_kind
+    from numlens.analyses.neurons.knockouts import target_of
+    from numlens.analyses.neurons.study import build_catalogue, knock_out
 
-    one_kind(top=top, neuron=neuron, rule=rule, by=by)
+    target_of(top=top, neuron=neuron, rule=rule, by=by)  # a bad one is refused before an atlas is built
     with progress_bars() as progress:
         if find_catalogue(Subject(model.identity, task, prompt)) is None:
             note(f"{model.name} has no atlas for {task} yet, so a quick one is built first.")
             build_catalogue(model, task, "quick", prompt=prompt, progress=progress)
-        found = knock_out(
+        result = knock_out(
             model, task, top=top, neuron=neuron, rule=rule, by=by, n=n, seed=seed, prompt=prompt, progress=progress
         )
     if json:
-        plain = {name: getattr(found, name).value for name in ("accuracy", "ablated_accuracy", "random_accuracy")}
-        print_json({"model": asdict(model.identity), "n": found.accuracy.n, **plain, "details": asdict(found)})
+        plain = {name: getattr(result, name).value for name in ("accuracy", "ablated_accuracy", "random_accuracy")}
+        print_json({"model": asdict(model.identity), "n": result.accuracy.n, **plain, "details": asdict(result)})
     else:
-        print(found.sentence)
-        print_table({"": name, model.name: value} for name, value in found.row().items() if value != "")
+        print(result.sentence)
+        print_table({"": name, model.name: value} for name, value in result.row().items() if value != "")

@@ -7,16 +7,16 @@ import numpy as np
 
 from numlens.analyses.neurons.comparison_rules import comparison_rules, decimal_rules
 from numlens.core.files import Arrays
-from numlens.core.jobs import Job
+from numlens.core.jobs import Job, Workers
 from numlens.engine.model import Model
 from numlens.fitted import packing, rules
 from numlens.fitted.atlas import ATLASES, LEVELS, Atlas, AtlasHeader, Axis, atlas_name, quantised
 from numlens.fitted.rule_wording import SIDES, UNITS, one_unit
+from numlens.progress import Progress
 from numlens.quantities import Pair
-from numlens.quantities.settings import DECIMALS, variables_in
+from numlens.quantities.settings import DECIMALS, ROTATION, variables_in
 from numlens.quantities.variables import DECIMAL_CUES, UNIT_CUES
-from numlens.task.activations import Pool, at_site, variable_array
-from numlens.task.prompts import Prompt
+from numlens.task.activations import Pool, at_site, draw_pool, variable_array
 from numlens.task.provenance import Provenance
 
 
@@ -44,62 +44,126 @@ _SCHEMES = {
         Axis("whole-number cue", (-3, -2, -1, -0.5, 0, 0.5, 1, 2, 3)),
     ),
 }
+_SHARD = 140
 _MANY_NEURONS = 200_000  # with more, the maps over the cues have 6 levels and not 16, which halves their size
 
 
-def label_pool(job: Job, model: Model, prompt: Prompt, pool: Pool, again: bool = False) -> Atlas:
-    """Read and label every neuron on a pool's pairs. An earlier atlas is set aside or, with `again`, replaced."""
-    shards = job.shards(
-        "Reading activations",
-        len(pool.pairs),
-        140,
-        lambda at: at_site(model, prompt, pool.pairs[at.start : at.stop], 0, neurons=True),
-    )
-    made_for = Provenance(model.identity, prompt)
-    atlas = build(job, made_for, pool, [shard["neurons"] for shard in shards])
-    with ATLASES.saving(atlas_name(made_for, atlas.about.setting), again) as path:
-        atlas.save(path)
-    return atlas
+@dataclass(frozen=True)
+class Labelling:
+    """Which pairs an atlas is fitted on."""
+
+    families: int
+    seed: int = 0
+    setting: str = ""  # empty for lengths and masses
+    own_units: str = ""  # a list; its pairs come on top of the others, and are half as many
+
+    def pool(self) -> Pool:
+        rotation = [self.setting] if self.setting else list(ROTATION)
+        if not self.own_units:
+            return draw_pool(self.families, self.seed, rotation)
+        rotation += [self.own_units] * (len(rotation) // 2)
+        return draw_pool(self.families * 3 // 2, self.seed, rotation)
 
 
-def _means(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """(neurons, cells), NaN for an empty cell. `cells` is (cells, prompts): which prompts fall in each."""
+def label_neurons(
+    model: Model,
+    made_for: Provenance,
+    labelling: Labelling,
+    progress: Progress,
+    *,
+    fits: Callable[[Atlas], bool] = lambda _: True,
+    again: bool = False,
+    workers: Workers | None = None,
+) -> Atlas:
+    """The model's atlas, if it has one that `fits`. Otherwise every neuron is read and labelled, and the atlas saved.
+
+    An earlier atlas is set aside or, with `again`, replaced.
+    """
+
+    def compute(job: Job) -> Atlas:
+        pool = labelling.pool()
+
+        def read(span: range) -> Arrays:
+            return at_site(model, made_for.prompt, pool.pairs[span.start : span.stop], 0, neurons=True)
+
+        shards = replace(job, workers=workers).shards("Reading activations", len(pool.pairs), _SHARD, read)
+        return build(job, made_for, pool, [shard["neurons"] for shard in shards])
+
+    name = atlas_name(made_for, labelling.setting)
+    anew = again or model.volatile  # a network that its user can change may have changed since
+    return ATLASES.get_or_run(name, (made_for, labelling), compute, progress, anew, fits=fits, replacing=again)
+
+
+def _means(activations: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """(neurons, cells), with NaN for an empty cell. `cells` is (cells, pairs): which pairs fall in each."""
     counts = cells.sum(1, dtype=np.float32)
-    return (cells.astype(np.float32) @ values).T / np.where(counts, counts, np.nan)
+    return (cells.astype(np.float32) @ activations).T / np.where(counts, counts, np.nan)
 
 
-def _unit_maps(values: np.ndarray, fitted: Arrays, texts: Sequence[str], units: np.ndarray) -> Arrays:
-    """Zeros but for the neurons with a rule about one unit. `units` is (sides, units, prompts)."""
-    distinct, own = np.unique(fitted["rules"], axis=0, return_inverse=True)
-    named = [one_unit([texts[at] for at in both if at != rules.NO_RULE]) for both in distinct]
-    sides = np.array([rule[0] if rule else "" for rule in named])[own.ravel()]
+def _cue_cells(scheme: _Scheme, pairs: Sequence[Pair]) -> np.ndarray:
+    """(cells, pairs): which pairs fall in each cell of the map over the cues, row by row."""
+    across, down, *_ = variable_array(pairs).T
+    width = len(scheme.columns.labels)
+    cell_of_pair = scheme.rows.bins(down) * width + scheme.columns.bins(across)
+    return np.arange(len(scheme.rows.labels) * width)[:, None] == cell_of_pair
+
+
+def _unit_cells(units: Sequence[str], pairs: Sequence[Pair]) -> np.ndarray:
+    """(sides, units, pairs): which pairs have each unit on each side."""
+    by_side = np.array([[getattr(pair, side).unit for pair in pairs] for side in SIDES])
+    return by_side[:, None, :] == np.array(units)[None, :, None]
+
+
+def _unit_maps(activations: np.ndarray, fitted: Arrays, about: AtlasHeader, unit_cells: np.ndarray) -> Arrays:
+    """They are zero, except for the neurons that have a rule about one unit."""
+    distinct, rule_of_neuron = np.unique(fitted["rules"], axis=0, return_inverse=True)
+    side_of_rule = []
+    for conditions in distinct:
+        unit_rule = one_unit([about.rules[i] for i in conditions if i != rules.NO_RULE], about.units)
+        side_of_rule.append(unit_rule.side if unit_rule else "")
+    side_of_neuron = np.array(side_of_rule)[rule_of_neuron.ravel()]
     holds = rules.holds(fitted["score"].astype(float), fitted["coverage"].astype(float))
-    means = np.zeros((len(sides), len(UNITS)), dtype=np.float32)
-    for side, cells in zip(SIDES, units, strict=True):
-        means[holds & (sides == side)] = _means(values[:, holds & (sides == side)], cells)
+
+    means = np.zeros((len(holds), len(about.units)), dtype=np.float32)
+    for side, cells in zip(SIDES, unit_cells, strict=True):
+        mapped = holds & (side_of_neuron == side)
+        means[mapped] = _means(activations[:, mapped], cells)
     levels, ends = quantised(means)
     return {"unit_map": packing.paired(levels), "unit_range": ends}
 
 
 def build(job: Job, made_for: Provenance, pool: Pool, activations: Sequence[np.ndarray]) -> Atlas:
-    """`activations` are the pool's, in shards of (pairs, layers, neurons)."""
+    """Label every neuron. `activations` are the pool's, in shards of (pairs, layers, neurons)."""
     scheme = _SCHEMES[variables_in(pool.settings[0])]
-    candidates, rows, columns = scheme.rules(pool.pairs), scheme.rows, scheme.columns
-    texts, satisfied = tuple(candidates), np.array(list(candidates.values()))
-    held_out = pool.families % 25 >= 18  # whole families, and a cycle that meets every setting and spelling
-    across, down, *_ = variable_array(pool.pairs).T
-    width = len(columns.edges) - 1
-    cells = np.arange((len(rows.edges) - 1) * width)[:, None] == rows.bins(down) * width + columns.bins(across)
-    units = np.array([[[getattr(p, side).unit == one for p in pool.pairs] for one in UNITS] for side in SIDES])
-    steps = 5 if activations[0][0].size > _MANY_NEURONS else LEVELS
+    candidates = scheme.rules(pool.pairs)
+    satisfied = np.array(list(candidates.values()))
+    held_out = pool.families % 25 >= 18  # whole families, in a cycle that meets every setting and spelling
+    seen_units = {quantity.unit for pair in pool.pairs for quantity in (pair.first, pair.second)}
+    own_units = tuple(sorted(seen_units - {*UNITS, ""}))
+    cue_cells = _cue_cells(scheme, pool.pairs)
+    unit_cells = _unit_cells((*UNITS, *own_units), pool.pairs)
+    about = AtlasHeader(
+        made_for,
+        rules=tuple(candidates),
+        prompts=len(pool.pairs),
+        held_out=int(held_out.sum()),
+        rows=scheme.rows,
+        columns=scheme.columns,
+        counts=tuple(cue_cells.sum(1).tolist()),
+        unit_counts=tuple(map(tuple, unit_cells.sum(2).tolist())),
+        setting=scheme.setting,
+        own_units=own_units,
+    )
+    _, layers, width = activations[0].shape
+    steps = 5 if layers * width > _MANY_NEURONS else LEVELS
 
-    def layer(span: range) -> Arrays:
+    def label_layer(span: range) -> Arrays:
         values = np.concatenate([shard[:, span.start] for shard in activations]).astype(np.float32)
-        fitted, (levels, ends) = rules.fit(values, satisfied, held_out), quantised(_means(values, cells), steps)
-        fitted |= {"mean": values.mean(0).astype(np.float16), "range": ends, "map": packing.paired(levels)}
-        return {name: array[None] for name, array in (fitted | _unit_maps(values, fitted, texts, units)).items()}
+        arrays = rules.fit(values, satisfied, held_out)
+        levels, ends = quantised(_means(values, cue_cells), steps)
+        arrays |= {"mean": values.mean(0).astype(np.float16), "range": ends, "map": packing.paired(levels)}
+        arrays |= _unit_maps(values, arrays, about, unit_cells)
+        return {name: array[None] for name, array in arrays.items()}
 
-    counts = tuple(cells.sum(1).tolist()), tuple(map(tuple, units.sum(2).tolist()))
-    about = AtlasHeader(made_for, texts, len(pool.pairs), int(held_out.sum()), rows, columns, *counts, scheme.setting)
-    here = replace(job, workers=None)  # sending all the activations would take longer than the fit
-    return Atlas(about, here.gather("Labelling neurons", activations[0].shape[1], 1, layer))
+    # This stage stays off a cluster, since sending all the activations would take longer than the fit.
+    return Atlas(about, job.gather("Labelling neurons", layers, 1, label_layer))

@@ -1,14 +1,13 @@
 """Comparisons as a task. Neurons are read at the second quantity's last token, and labelled from the atlas."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from torch import Tensor
 
 from numlens.analyses.neurons.catalogue import PAIRED, Catalogue, CatalogueSize
-from numlens.analyses.neurons.comparison_atlas import label_pool
+from numlens.analyses.neurons.comparison_atlas import Labelling, label_neurons
 from numlens.analyses.neurons.decisions import Decision, Reading
 from numlens.analyses.neurons.task import KnockoutPlan, Labels, NeuronTask, Observed, rule_plan
 from numlens.core.jobs import Job
@@ -17,13 +16,11 @@ from numlens.engine.sequences import watched_neurons
 from numlens.errors import StoredFileError
 from numlens.fitted import rules
 from numlens.fitted.atlas import ATLASES, Atlas, atlas_name, find_atlas
-from numlens.fitted.rule_wording import rule_type
+from numlens.fitted.rule_wording import reworded, rule_type
 from numlens.fitted.rules import Rule
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
-from numlens.quantities.settings import ROTATION
 from numlens.task import advice
-from numlens.task.activations import draw_pool
 from numlens.task.provenance import Provenance
 from numlens.task.questions import ask, run_rows
 
@@ -43,7 +40,7 @@ class ComparisonTask(NeuronTask):
 
     @property
     def setting(self) -> str:
-        """Its atlas's. Empty for lengths and masses."""
+        """The setting of its atlas. It is empty for lengths and masses."""
         return PAIRED[self.subject.task]
 
     def _recipe(self, seed: int) -> Recipe:
@@ -53,15 +50,14 @@ class ComparisonTask(NeuronTask):
         labels = 0 if ATLASES.find(atlas_name(self.made_for, self.setting)) else 25 * size.families
         return labels + 24 * size.prompts + 4 * size.patched * size.patching_prompts + 40 * size.tests
 
-    def prepare(self, job_of: Callable[..., AbstractContextManager[Job]], size: CatalogueSize, seed: int) -> None:
-        if self.model.volatile or find_atlas(self.made_for, setting=self.setting) is None:
-            own = [self.setting] if self.setting else []
-            with job_of("labelling", self.made_for, size.families, seed, *own) as job:
-                label_pool(job, self.model, self.made_for.prompt, draw_pool(size.families, seed, own or ROTATION))
+    def prepare(self, job: Job, size: CatalogueSize, seed: int) -> None:
+        labelling = Labelling(size.families, seed, self.setting)
+        label_neurons(self.model, self.made_for, labelling, job.progress, workers=job.workers)
 
     @cached_property
     def atlas(self) -> Atlas:
-        if (atlas := find_atlas(self.made_for, setting=self.setting)) is None:
+        atlas = find_atlas(self.made_for, setting=self.setting)
+        if atlas is None:
             raise StoredFileError(
                 f"{self.model.name} has no neuron atlas for this prompt. "
                 f"Run {advice.building_atlas(self.subject.task, self.made_for.model, self.made_for.prompt)}."
@@ -100,10 +96,12 @@ class ComparisonTask(NeuronTask):
         prompt = self.made_for.prompt
         questions = [ask(self.model, prompt, pair) for pair in prompts]
         for row in run_rows(self.model, questions, "decision", neurons=True):
-            trace, decisions = next(iter(row.values())).trace, []
+            trace = next(iter(row.values())).trace
+            decisions = []
             for (i, placed), neurons in zip(row.items(), watched_neurons(trace), strict=True):
                 first_is_right = (prompts[i].truth == "first") == (prompt.sign > 0)
-                tokens = placed.question.decision_tokens[:: 1 if first_is_right else -1]
+                first, second = placed.question.decision_tokens
+                tokens = [first, second] if first_is_right else [second, first]
                 decisions.append(Decision(i, 0, trace, placed.site, placed.decision, tokens, neurons))
             yield decisions
 
@@ -113,16 +111,25 @@ class ComparisonTask(NeuronTask):
         return Reading(lead, lead > 0, lead)
 
     def label(self, observed: Observed) -> Labels:
-        own = {name: array[observed.layers, observed.indices] for name, array in self.atlas.arrays.items()}
-        conditions = list(map(self.atlas.conditions, observed.layers, observed.indices))
-        holds = rules.holds(own["score"].astype(float), own["coverage"].astype(float))
-        arrays = {"wording": own["wording"], "score": own["score"], "chance": own["coverage"], "holds": holds}
-        return Labels(
-            [Rule(" and ".join(texts), rule_type(texts)) for texts in conditions],
-            {**arrays, "direct": np.zeros(len(conditions), dtype=bool)},
-        )
+        atlas = self.atlas
+        stored = {name: array[observed.layers, observed.indices] for name, array in atlas.arrays.items()}
+        best_rules = []
+        for layer, index in zip(observed.layers, observed.indices, strict=True):
+            conditions = atlas.conditions(layer, index)
+            text = " and ".join(conditions)
+            if atlas.about.own_units:  # a catalogue does not know them, and could not word the rule later
+                text = reworded(text, atlas.about.units)
+            best_rules.append(Rule(text, rule_type(conditions)))
+        arrays = {
+            "wording": stored["wording"],
+            "score": stored["score"],
+            "chance": stored["coverage"],
+            "holds": rules.holds(stored["score"].astype(float), stored["coverage"].astype(float)),
+            "direct": np.zeros(len(best_rules), dtype=bool),
+        }
+        return Labels(best_rules, arrays)
 
     def plans(self, catalogue: Catalogue) -> dict[str, KnockoutPlan]:
-        """The rule whose neurons have the largest summed effect."""
-        known = catalogue.heuristics["rule"]
-        return {"heuristic": rule_plan(catalogue, known[0])} if len(known) else {}
+        """The knock-out of the rule whose neurons have the largest summed effect."""
+        by_effect = catalogue.heuristics["rule"]
+        return {"heuristic": rule_plan(catalogue, by_effect[0])} if len(by_effect) else {}

@@ -25,6 +25,12 @@ class Decision:
     neurons: Tensor  # (layers, neurons) at the site
     ends: bool = True  # False if the model would go on writing after the whole answer
 
+    @property
+    def reach(self) -> int:
+        """How many tokens an edit at its site reruns."""
+        depths = self.trace.tree.depths
+        return depths[self.node] - depths[self.site] + 1
+
 
 class Reading(NamedTuple):
     """One number a decision in each field."""
@@ -40,7 +46,7 @@ Reader = Callable[[Sequence[Decision], Tensor], Reading]
 
 def batches(model: Model, decisions: Sequence[Decision]) -> Iterator[slice]:
     """Every edited row costs a backward pass a full-sized tensor, so these are a quarter of a row."""
-    longest = max((d.trace.tree.depths[d.node] - d.trace.tree.depths[d.site] + 1 for d in decisions), default=1)
+    longest = max((decision.reach for decision in decisions), default=1)
     step = max(1, model.row_tokens // 4 // longest)
     return (slice(start, start + step) for start in range(0, len(decisions), step))
 
@@ -51,27 +57,34 @@ def final_rows(decisions: Sequence[Decision]) -> Tensor:
 
 def read_under(model: Model, read: Reader, decisions: Sequence[Decision], edits: Sequence[Sequence[Edit]]) -> Reading:
     """One rerun, in which each decision sees its own edits alone."""
-    rows = model.passes.rerun([Variant(d.trace, own, [d.node]) for d, own in zip(decisions, edits, strict=True)])
-    return read(decisions, torch.cat([own[model.layers] for own in rows]))
+    variants = [
+        Variant(decision.trace, its_edits, [decision.node])
+        for decision, its_edits in zip(decisions, edits, strict=True)
+    ]
+    by_layer = model.passes.rerun(variants)
+    return read(decisions, torch.cat([residuals[model.layers] for residuals in by_layer]))
 
 
 @shrinking
 def measure(model: Model, read: Reader, decisions: Sequence[Decision], edits: Sequence[Sequence[Edit]]) -> np.ndarray:
     """(decisions, the fields of a Reading) under each one's edits. Those with none cost no pass."""
-    found = np.zeros((len(decisions), len(Reading._fields)), dtype=np.float32)
+    readings = np.zeros((len(decisions), len(Reading._fields)), dtype=np.float32)
 
-    def keep(indices: list[int], reading: Reading) -> None:
-        found[indices] = torch.stack([field.float() for field in reading], 1).cpu().numpy()
+    def keep(rows: list[int], reading: Reading) -> None:
+        readings[rows] = torch.stack([field.float() for field in reading], 1).cpu().numpy()
 
-    if unedited := [i for i, own in enumerate(edits) if not own]:
+    unedited = [i for i in range(len(decisions)) if not edits[i]]
+    if unedited:
         plain = [decisions[i] for i in unedited]
         keep(unedited, read(plain, final_rows(plain)))
+
     # A batch is rerun from its lowest edit up, so those that start alike go together.
-    edited = sorted((i for i, own in enumerate(edits) if own), key=lambda i: min(edit.layer for edit in edits[i]))
+    edited = [i for i in range(len(decisions)) if edits[i]]
+    edited.sort(key=lambda i: min(edit.layer for edit in edits[i]))
     for batch in batches(model, [decisions[i] for i in edited]):
-        own = edited[batch]
-        keep(own, read_under(model, read, [decisions[i] for i in own], [edits[i] for i in own]))
-    return found
+        rows = edited[batch]
+        keep(rows, read_under(model, read, [decisions[i] for i in rows], [edits[i] for i in rows]))
+    return readings
 
 
 def _held(mask: Tensor, values: Tensor, activations: Tensor) -> Tensor:

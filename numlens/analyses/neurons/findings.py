@@ -9,7 +9,9 @@ from numlens.prose import counted
 
 @dataclass(frozen=True)
 class Knockout(Result):
-    shown_by = "neurons.choosing:knockout_view"
+    """Accuracy without some neurons, beside its matched controls."""
+
+    shown_by = "neurons.view:knockout_view"
 
     name: str
     neurons: float  # knocked out in a prompt, on average, over all its decisions
@@ -68,8 +70,14 @@ class Failures:
 
     @property
     def sentence(self) -> str:
-        right, wrong = self.right_boost, self.wrong_boost
-        size = "smaller" if wrong.high < right.low else "larger" if wrong.low > right.high else "not clearly smaller"
+        right = self.right_boost
+        wrong = self.wrong_boost
+        if wrong.high < right.low:
+            size = "smaller"
+        elif wrong.low > right.high:
+            size = "larger"
+        else:
+            size = "not clearly smaller"
         return (
             f"Where the model errs, its heuristics' boost of the correct token is {size}: {wrong.value:z.1f} logits "
             f"against {right.value:z.1f} where it is right, from {self.wrong_neurons.value:.0f} neurons against "

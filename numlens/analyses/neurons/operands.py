@@ -40,7 +40,8 @@ def _one_of_each_result(task: str) -> np.ndarray:
 
 def satisfied(rule: Rule, variables: np.ndarray) -> np.ndarray:
     """Which rows of (first operand, second operand, result) satisfy a rule. A negative entry satisfies none."""
-    x, values = variables[:, rule.variable], rule.values
+    x = variables[:, rule.variable]
+    values = rule.values
     match rule.type:
         case "range":
             inside = (values[0] <= x) & (x <= values[1])
@@ -48,7 +49,7 @@ def satisfied(rule: Rule, variables: np.ndarray) -> np.ndarray:
             inside = x % values[0] == values[1]
         case "digit pattern":
             digits = zip((x // 100, x // 10 % 10, x % 10), values, strict=True)
-            inside = np.all([own == digit for own, digit in digits if digit != ANY_DIGIT], axis=0)
+            inside = np.all([digit == wanted for digit, wanted in digits if wanted != ANY_DIGIT], axis=0)
         case "equal operands":
             inside = x == variables[:, 1]
         case _:
@@ -62,6 +63,8 @@ def given_away(rule: Rule, place: int, task: str) -> bool:
     if rule.variable != RESULT:
         return False
     rows = _one_of_each_result(task)
-    rows = rows[rows[:, RESULT] >= 10**place * (place > 0)]
-    before, met = rows[:, RESULT] // 10 ** (place + 1), satisfied(rule, rows)
-    return set(before[met]).isdisjoint(before[~met])
+    if place > 0:  # a shorter result has no such digit
+        rows = rows[rows[:, RESULT] >= 10**place]
+    earlier_digits = rows[:, RESULT] // 10 ** (place + 1)
+    met = satisfied(rule, rows)
+    return set(earlier_digits[met]).isdisjoint(earlier_digits[~met])

@@ -1,6 +1,6 @@
 """A task's catalogue of neurons: build it as a resumable job, knock its neurons out, inspect any other, record it."""
 
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +16,26 @@ from numlens.analyses.neurons.catalogue import (
     Profile,
     Subject,
     find_catalogue,
+    profile_key,
     require_catalogue,
 )
 from numlens.analyses.neurons.comparison_task import ComparisonTask
 from numlens.analyses.neurons.findings import Knockout
+from numlens.analyses.neurons.knockouts import (
+    KNOCKOUTS,
+    KnockoutRequest,
+    SavedKnockout,
+    Target,
+    target_of,
+)
+from numlens.analyses.neurons.limits import KnockoutPrompts, KnockoutSeed
 from numlens.analyses.neurons.operands import OPERATIONS
 from numlens.analyses.neurons.pipeline import KNOCKED_OUT, promoted
 from numlens.analyses.neurons.task import KnockoutPlan, NeuronTask, fixed_plan, require_neurons, rule_plan, top_plan
 from numlens.cluster.driver import Cluster, workers
-from numlens.core import cache, jobs
+from numlens.core import cache
+from numlens.core.jobs import Job
+from numlens.core.limits import within
 from numlens.engine.identity import hub_name
 from numlens.engine.model import Model
 from numlens.errors import InputError
@@ -34,8 +45,7 @@ from numlens.interventions.edits import read_neuron
 from numlens.progress import Progress, silent
 from numlens.task.prompts import Prompt, as_prompt
 
-MOST_PROMPTS = 10_000
-INSPECTED = 60
+INSPECTED = 60  # prompts, for a neuron that no catalogue keeps
 
 #: The sizes of the recorded catalogues, where they are not the standard one.
 _RECORDED_SIZES = {hub_name("smollm3"): {COMPARISON: "quick", **dict.fromkeys(OPERATIONS, "published")}}
@@ -51,9 +61,11 @@ def open_task(model: Model, name: str = COMPARISON, prompt: Prompt | str | None 
 
 
 def _size(task: NeuronTask, size: str | CatalogueSize) -> CatalogueSize:
-    if isinstance(size, str) and size not in task.sizes:
+    if isinstance(size, CatalogueSize):
+        return size
+    if size not in task.sizes:
         raise InputError(f"Unknown size {size!r} for {task.subject.task}. Choose from: {', '.join(task.sizes)}.")
-    return task.sizes[size] if isinstance(size, str) else size
+    return task.sizes[size]
 
 
 def expected_seconds(task: NeuronTask, size: str | CatalogueSize) -> float:
@@ -71,61 +83,60 @@ def build_catalogue(
     progress: Progress = silent,
     ray: str | Cluster | None = None,
 ) -> Catalogue:
-    """The model's catalogue for a task: built and saved unless it has one this large or, with `again`, anew.
+    """The model's catalogue for a task. It is built and saved if there is none this large, or with `again`.
 
     An earlier one stays in the store, unless `again` makes one at least as large. With `ray`, a cluster's address,
     its workers run the prompts.
     """
     opened = open_task(model, task, prompt)
-    size, subject = _size(opened, size), opened.subject
-    found = find_catalogue(subject)
-    had = found.about.size if found else size
-    enough = had.prompts >= size.prompts and had.published >= size.published
-    if found and enough and found.about.seed == seed and not again:
-        return found
-    require_neurons(model)
-    opened.published = size.published
-    with workers(ray, model, progress) as cluster:
-        job_of = partial(jobs.job, progress=progress, workers=cluster, saves=True)
-        opened.prepare(job_of, size, seed)
-        with job_of("atlas", subject, size, seed, opened.depends_on) as job:
-            catalogue = pipeline.study(job, opened, size, seed)
-            with CATALOGUES.saving(subject.name, again and had.prompts <= size.prompts) as path:
-                catalogue.save(path)
-    return catalogue
+    subject = opened.subject
+    wanted = _size(opened, size)
+    opened.published = wanted.published
+
+    def fits(stored: Catalogue) -> bool:
+        about = stored.about
+        return about.subject.name == subject.name and about.size.covers(wanted) and about.seed == seed
+
+    def compute(job: Job) -> Catalogue:
+        require_neurons(model)
+        opened.prepare(job, wanted, seed)
+        # Shards that were computed from other means, before the model was prepared anew, must not be resumed.
+        return pipeline.study(
+            replace(job, folder=job.folder / cache.digest(opened.depends_on)[:12]), opened, wanted, seed
+        )
+
+    earlier = find_catalogue(subject)
+    return CATALOGUES.get_or_run(
+        subject.name,
+        (subject, wanted, seed),
+        compute,
+        progress,
+        again=again or model.volatile,
+        workers=workers(ray, model, progress),
+        fits=fits,
+        replacing=again and (earlier is None or earlier.about.size.prompts <= wanted.prompts),
+    )
 
 
-def _plan(task: NeuronTask, catalogue: Catalogue, kind: str, value: int | str) -> tuple[KnockoutPlan, Rule | None]:
+def _plan(task: NeuronTask, catalogue: Catalogue, target: Target) -> tuple[KnockoutPlan, Rule | None]:
     """What to knock out, and the rule that the test prompts should satisfy."""
-    if kind == "top":
-        kept = int(catalogue.table["rank"].max())
-        if not 1 <= int(value) <= kept:
-            raise InputError(f"This atlas ranks {kept:,} neurons. Choose a top from 1 to {kept:,}.")
+    keyword, value = target
+    if keyword == "top":
+        if not (value.isdecimal() and 1 <= int(value) <= catalogue.kept):
+            raise InputError(f"This atlas ranks {catalogue.kept:,} neurons. Choose a top from 1 to {catalogue.kept:,}.")
         return top_plan(catalogue, int(value)), None
-    if kind == "rule":
-        rule = catalogue.rule_named(str(value))
+    if keyword == "rule":
+        rule = catalogue.rule_named(value)
         return rule_plan(catalogue, rule.text), rule
-    if kind == "by":
-        if value not in (plans := task.plans(catalogue)):
-            raise InputError(
-                f"This atlas has no knock-out by {str(value)[:40]!r}. It has: {', '.join(plans) or 'none'}."
-            )
-        return plans[str(value)], None
-    layer, index = read_neuron(str(value))
-    require_neuron(layer, index, catalogue.about.layers[1], catalogue.about.width)
+    if keyword == "by":
+        plans = task.plans(catalogue)
+        if value not in plans:
+            raise InputError(f"This atlas has no knock-out by {value[:40]!r}. It has: {', '.join(plans) or 'none'}.")
+        return plans[value], None
+    layer, index = catalogue.read_neuron(value)
     rules = filter(None, map(catalogue.rule_of, catalogue.rows_of(layer, index)))
-    everywhere = np.array([(place, layer, index) for place in range(task.places)])
-    return fixed_plan(f"neuron {layer}.{index}", everywhere), next(rules, None)
-
-
-def one_kind(**asked: int | str | None) -> tuple[str, int | str] | None:
-    """The one that is given, checked as far as it can be without an atlas."""
-    given = [(kind, value) for kind, value in asked.items() if value is not None]
-    if len(given) > 1:
-        raise InputError(f"Knock out one thing at a time: give {given[0][0]} or {given[1][0]}, not both.")
-    if asked.get("neuron") is not None:
-        read_neuron(str(asked["neuron"]))
-    return given[0] if given else None
+    at_every_place = np.array([(place, layer, index) for place in range(task.places)])
+    return fixed_plan(f"neuron {layer}.{index}", at_every_place), next(rules, None)
 
 
 def knock_out(
@@ -142,30 +153,32 @@ def knock_out(
     catalogue: Catalogue | None = None,
     progress: Progress = silent,
 ) -> Knockout:
-    """Give one of `top`, `neuron`, `rule` and `by` ("heuristic" or "prompt"); by default, the top 200.
+    """Accuracy without some neurons, beside as many random ones. The result is saved.
 
-    An arithmetic neuron or rule is tested on problems that satisfy the rule, of which there may be fewer than n.
-    `catalogue` is an earlier one of this model and task, in place of the current one.
+    Give one of `top`, `neuron`, `rule` and `by` ("heuristic" or "prompt"). The default is the top 200. An arithmetic
+    neuron or rule is tested on problems that satisfy the rule, of which there may be fewer than `n`. `catalogue` is an
+    earlier one of this model and task, in place of the current one.
     """
-    given = one_kind(top=top, neuron=neuron, rule=rule, by=by)
-    if not 1 <= n <= MOST_PROMPTS:
-        raise InputError(f"A knock-out takes from 1 to {MOST_PROMPTS:,} prompts.")
+    target = target_of(top=top, neuron=neuron, rule=rule, by=by)
+    within(KnockoutPrompts, n)
+    within(KnockoutSeed, seed)
     opened = open_task(model, task, prompt)
     catalogue = catalogue or require_catalogue(opened.subject)
-    if catalogue.about.subject.name not in (opened.subject.name, opened.subject.unchanged.name):
-        raise InputError(
-            f"This atlas is of {catalogue.about.subject.task} in {catalogue.about.subject}. Choose another."
-        )
-    plan, wanted = _plan(opened, catalogue, *given) if given else (top_plan(catalogue, KNOCKED_OUT), None)
-    inputs = (opened.subject, catalogue.digest, opened.depends_on, plan.name, n, seed)
+    made_for = catalogue.about.subject
+    if made_for.name not in (opened.subject.name, opened.subject.unchanged.name):
+        raise InputError(f"This atlas is of {made_for.task} in {made_for}. Choose another.")
+    target = target or Target("top", str(min(KNOCKED_OUT, catalogue.kept)))
+    plan, tested_rule = _plan(opened, catalogue, target)
+    request = KnockoutRequest(opened.subject, catalogue.digest, opened.depends_on, target, n, seed)
 
-    def compute() -> Knockout:
-        if not (prompts := opened.tests(n, seed, wanted)):
+    def compute(job: Job) -> SavedKnockout:
+        prompts = opened.tests(n, seed, tested_rule)
+        if not prompts:
             raise InputError("No held-out problem satisfies this rule, so it cannot be tested. Choose another.")
-        with jobs.job("knock-out", *inputs, progress=progress) as job:
-            return ablation.evaluate(job, opened, prompts, seed, [plan])[0][0]
+        (knockout,), _ = ablation.evaluate(job, opened, prompts, seed, [plan])
+        return SavedKnockout(request, knockout)
 
-    return cache.remembered(cache.key("knock-out", *inputs), Knockout, compute)
+    return KNOCKOUTS.get_or_run(request.name, request, compute, progress, again=model.volatile).knockout
 
 
 def inspect_neuron(
@@ -176,34 +189,38 @@ def inspect_neuron(
     prompt: Prompt | str | None = None,
     progress: Progress = silent,
 ) -> Profile:
-    """Over 60 prompts; for arithmetic, at the answer's last token."""
-    opened, (layer, index) = open_task(model, task, prompt), read_neuron(neuron)
+    """Any neuron's examples and promoted tokens, from 60 prompts. Arithmetic is read at the last digit."""
+    opened = open_task(model, task, prompt)
+    layer, index = read_neuron(neuron)
 
     def compute() -> Profile:
         require_neuron(layer, index, model.layers, model.neurons)
-        prompts = opened.sample(INSPECTED, 0)[0]
-        found: dict[str, float] = {}
+        prompts, _ = opened.sample(INSPECTED, 0)
+        activations: dict[str, float] = {}
         progress("Reading the neuron", 0, len(prompts))
         for row in opened.run(prompts):
-            found |= {opened.text(prompts[d.prompt]): float(d.neurons[layer, index]) for d in row if d.place == 0}
-            progress("Reading the neuron", len(found), len(prompts))
-        sign = np.sign(max(found.values(), key=abs)) or 1
+            for decision in row:
+                if decision.place == 0:
+                    activations[opened.text(prompts[decision.prompt])] = float(decision.neurons[layer, index])
+            progress("Reading the neuron", len(activations), len(prompts))
+        sign = np.sign(max(activations.values(), key=abs)) or 1
         tokens, lens = promoted(opened, np.array([layer]), np.array([index]), np.array([sign]))
-        examples = sorted(found.items(), key=lambda item: -sign * item[1])[:SHOWN]
-        return Profile(list(found), list(found.values()), examples, list(zip(tokens, lens[0].tolist(), strict=True)))
+        examples = sorted(activations.items(), key=lambda example: -sign * example[1])[:SHOWN]
+        promotes = list(zip(tokens, lens[0].tolist(), strict=True))
+        return Profile(list(activations), list(activations.values()), examples, promotes)
 
-    return cache.remembered(cache.key("profile", opened.subject, layer, index), Profile, compute)
+    return cache.remembered(profile_key(opened.subject, layer, index), Profile, compute)
 
 
 def record_catalogue(model: Model, task: str, out: Path, progress: Progress) -> Catalogue:
-    """One that an interrupted recording finished is not built again."""
+    """Write a task's catalogue as it ships. One that an interrupted recording finished is not built again."""
     opened = open_task(model, task)
     size = opened.sizes[_RECORDED_SIZES.get(model.name, {}).get(task, "standard")]
-    found = find_catalogue(opened.subject)
-    if not found or found.recorded or (found.about.size, found.about.seed) != (size, 0):
-        found = build_catalogue(model, task, size, again=True, progress=progress)
-    found.save(out / opened.subject.file_name)
-    return found
+    catalogue = find_catalogue(opened.subject)
+    if not catalogue or catalogue.recorded or catalogue.about.size != size or catalogue.about.seed != 0:
+        catalogue = build_catalogue(model, task, size, again=True, progress=progress)
+    CATALOGUES.record(opened.subject.name, catalogue, out)
+    return catalogue
 
 
 def record_comparison(model: Model, out: Path, progress: Progress = silent) -> list[Path]:

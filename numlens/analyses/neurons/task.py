@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,12 +55,15 @@ def require_neurons(model: Model) -> None:
 
 
 class NeuronTask(ABC):
+    """One task, for one model. Its prompts may be of any type, since only the task itself reads them."""
+
     places: int  # the most decisions that a prompt has
     sizes: dict[str, CatalogueSize]
     published = False  # while a catalogue is built, as its size says
 
     def __init__(self, model: Model, subject: Subject) -> None:
-        self.model, self.subject = model, subject
+        self.model = model
+        self.subject = subject
 
     def __getstate__(self) -> dict[str, Any]:
         """A cluster's worker makes what lies on the model's device from its own model."""
@@ -91,7 +93,8 @@ class NeuronTask(ABC):
         """Roughly how many tokens' worth of work a catalogue of this size takes."""
 
     @abstractmethod
-    def text(self, prompt: Any) -> str: ...
+    def text(self, prompt: Any) -> str:
+        """A prompt as a catalogue stores and shows it."""
 
     @abstractmethod
     def sample(self, n: int, seed: int) -> tuple[list[Any], np.ndarray]:
@@ -106,10 +109,12 @@ class NeuronTask(ABC):
         """A row's decisions at a time. With `ends`, also check that the model stops after its answer."""
 
     @abstractmethod
-    def read(self, decisions: Sequence[Decision], rows: Tensor) -> Reading: ...
+    def read(self, decisions: Sequence[Decision], rows: Tensor) -> Reading:
+        """How some decisions come out, given their last residuals."""
 
     @abstractmethod
-    def label(self, observed: Observed) -> Labels: ...
+    def label(self, observed: Observed) -> Labels:
+        """The best rule of each kept neuron at one place."""
 
     @abstractmethod
     def plans(self, catalogue: Catalogue) -> dict[str, KnockoutPlan]:
@@ -120,14 +125,15 @@ class NeuronTask(ABC):
         """A digest of any fitted file that the task reads."""
         return None
 
-    def prepare(self, job_of: Callable[..., AbstractContextManager[Job]], size: CatalogueSize, seed: int) -> None:  # noqa: B027
-        """Fit whatever the task reads and the model lacks. `job_of` opens a job, given its kind and inputs."""
+    def prepare(self, job: Job, size: CatalogueSize, seed: int) -> None:  # noqa: B027
+        """Fit whatever the task reads and the model lacks, with this job's progress and workers."""
 
     def baselines(self, means: np.ndarray) -> np.ndarray:
         """The counterfactual activations, given the sample's means. Both are (places, layers, neurons)."""
         return means
 
     def failures(self, observed: Sequence[Observed], labels: Sequence[Labels]) -> Failures | None:
+        """How the rules fare on right and on wrong answers, for a task that has such an analysis."""
         return None
 
 
@@ -145,7 +151,8 @@ def rule_plan(catalogue: Catalogue, rule: str) -> KnockoutPlan:
 
 
 def top_plan(catalogue: Catalogue, top: int) -> KnockoutPlan:
-    ranks = catalogue.table["rank"].to_numpy()
-    top = min(top, int(ranks.max()))
+    top = min(top, catalogue.kept)
     name = f"the top {top:,} neurons" if top > 1 else "the top neuron"
-    return fixed_plan(name + " of each digit" * catalogue.by_digit, victims(catalogue, ranks <= top))
+    if catalogue.by_digit:
+        name += " of each digit"
+    return fixed_plan(name, victims(catalogue, catalogue.table["rank"].to_numpy() <= top))

@@ -22,6 +22,10 @@ def prepare(
     size: Annotated[
         Literal["quick", "standard"] | None, Option(help="By default standard. quick takes a quarter of the time.")
     ] = None,
+    units: Annotated[
+        str | None,
+        Option(help="Your own units, such as 'mcg, mg, g', to fit on as well. Later runs keep them; '' drops them."),
+    ] = None,
     layer: Annotated[int | None, Option(help="The subspaces' layer. By default it is found by patching.")] = None,
     seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None,
     again: Annotated[bool, Option("--again", help="Fit anew, and replace what you fitted before.")] = False,
@@ -35,19 +39,23 @@ def prepare(
     from numlens.analyses.prepare import study as preparation
 
     with progress_bars() as progress:
-        about = preparation.prepare(
-            model, prompt, size, layer=layer, seed=seed, again=again, progress=progress
-        ).subspaces.about
+        prepared = preparation.prepare(
+            model, prompt, size, units=units, layer=layer, seed=seed, again=again, progress=progress
+        )
         if everything:
             stock = inventory.download_all(progress)
             preparation.read_examples(model, prompt, progress)
             note(f"{len(stock)} models are on this machine. NumLens now works without a network.")
+    about = prepared.subspaces.about
     if json:
         paths = {kind: about.made_for.find(kind) for kind in ("subspaces", "atlas")}
-        print_json({**asdict(about), **{kind: path and str(path) for kind, path in paths.items()}})
-    else:
-        tested = "".join(f" Held-out IIA on {test.setting}: {test.iia}." for test in about.evaluations[:1])
-        print(f"{model.name} is ready, with subspaces at layer {about.layer}.{tested}")
+        print_json({**asdict(about), **{kind: str(path) if path else None for kind, path in paths.items()}})
+        return
+    sentence = f"{model.name} is ready, with subspaces at layer {about.layer}."
+    if about.evaluations:
+        test = about.evaluations[0]
+        sentence += f" Held-out IIA on {test.setting} ({test.mix}): {test.iia}."
+    print(sentence)
 
 
 def record(
@@ -78,7 +86,8 @@ def record(
 
     parts = recording.known_parts(only or ())
     loaded = options.open_model(model, device, dtype)
-    out = out or (RECORDED if shipped(model) and preset != "paper" else Path("recorded"))
+    if out is None:
+        out = RECORDED if shipped(model) and preset != "paper" else Path("recorded")
     with progress_bars() as progress:
         written = [str(path) for path in recording.record(loaded, out, parts, preset, progress)]
     if json:

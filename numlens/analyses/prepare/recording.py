@@ -12,7 +12,6 @@ from numlens.analyses.compare.study import compare
 from numlens.analyses.prepare import paper
 from numlens.analyses.prepare.study import SIZES, Size, prepare
 from numlens.analyses.stump.study import stump
-from numlens.analyses.subspaces.plan import ALL
 from numlens.analyses.sweep.presets import PRESETS
 from numlens.analyses.sweep.running import sweep
 from numlens.analyses.sweep.study import FILE, Study
@@ -23,6 +22,7 @@ from numlens.engine.model import Model, load
 from numlens.errors import InputError
 from numlens.fitted.atlas import ATLASES
 from numlens.fitted.subspace_library import PREPARED_SUBSPACES
+from numlens.fitted.training_pairs import ALL
 from numlens.progress import Progress, silent
 from numlens.quantities.generate import Recipe
 from numlens.quantities.settings import PUBLISHED
@@ -47,16 +47,16 @@ class Shipment:
 
 
 _USUAL = Shipment(
-    "",
-    replace(SIZES["standard"], sorting=None),
-    None,
-    {**dict.fromkeys(PUBLISHED, 216), "natural": 1000, "numerals": 216},
-    ("numerals", "thinking", "experiment", "tour"),
+    prefix="",
+    fitted=replace(SIZES["standard"], sorting=None),
+    layer=None,
+    pairs={**dict.fromkeys(PUBLISHED, 216), "natural": 1000, "numerals": 216},
+    without=("numerals", "thinking", "experiment", "tour"),
 )
 _SHIPMENTS = {
     "smollm3": Shipment(
-        "smollm3-",
-        Size(
+        prefix="smollm3-",
+        fitted=Size(
             families=300,
             steps=60,
             tests={"metric-length": 150, "metric-mass": 30, "time": 30},
@@ -65,9 +65,9 @@ _SHIPMENTS = {
             ranks=(96,),
             labelled=240,
         ),
-        16,
-        {**dict.fromkeys(PUBLISHED, 216), "metric-length": 432, "natural": 1000, "numerals": 108},
-        ("natural", "stump", "second", "scales", "multiplication", "strategies", "tour"),
+        layer=16,
+        pairs={**dict.fromkeys(PUBLISHED, 216), "metric-length": 432, "natural": 1000, "numerals": 108},
+        without=("natural", "stump", "second", "scales", "multiplication", "strategies", "tour"),
     ),
     "smollm2": replace(_USUAL, fitted=replace(_USUAL.fitted, setting=ALL)),
 }
@@ -83,23 +83,29 @@ class _Recording:
 
     def write(self, name: str, data: bytes) -> Path:
         """What ships is replaced, and git has its past. Elsewhere an earlier file is kept."""
-        (files.write if self.out == home.RECORDED else files.write_keeping)(self.out / name, data)
-        return self.out / name
+        path = self.out / name
+        if self.out == home.RECORDED:
+            files.write(path, data)
+        else:
+            files.write_keeping(path, data)
+        return path
 
     def study(self, name: str, recipe: Recipe, n: int, prompt: Prompt | None = None) -> Path:
-        found = sweep(self.model, recipe, n, prompt=prompt, progress=self.progress)
-        return self.write(f"studies/{self.shipment.prefix}{name}/{FILE}", found.to_bytes())
+        study = sweep(self.model, recipe, n, prompt=prompt, progress=self.progress)
+        return self.write(f"studies/{self.shipment.prefix}{name}/{FILE}", study.to_bytes())
 
     def binned(self, part: str, name: str, recipe: Recipe) -> Path:
         n = PRESETS[self.preset] if self.preset else self.shipment.pairs[part]
         return self.study(name, replace(recipe, seed=1, sampling="bins"), n)
 
     def fitted(self) -> list[Path]:
-        model, shipment = self.model, self.shipment
+        """The subspaces and the atlas. The user's own are set aside first, since they would be replaced."""
+        model = self.model
+        shipment = self.shipment
         made_for = Provenance(model.identity, Prompt.suiting(model.called))
-        stores: dict[str, Store[Any]] = {"subspaces": PREPARED_SUBSPACES} | (
-            {"atlas": ATLASES} if model.neurons else {}
-        )
+        stores: dict[str, Store[Any]] = {"subspaces": PREPARED_SUBSPACES}
+        if model.neurons:
+            stores["atlas"] = ATLASES
         for kind, store in stores.items():
             store.set_aside(made_for.name(kind))
         prepare(model, made_for.prompt, shipment.fitted, layer=shipment.layer, again=True, progress=self.progress)
@@ -107,35 +113,48 @@ class _Recording:
         return [self.write(path.name, files.read(path)) for path in paths]
 
     def second(self) -> list[Path]:
+        """The examples and one study for the second model, which Side by side opens on."""
         identity = self.model.identity
         other = load(SECOND_MODEL, device=identity.device, dtype=identity.dtype, progress=self.progress)
         results = {texts: compare(other, *texts) for texts in examples.EXAMPLES}
-        found = [examples.Example(r.made_for, texts, r.outcome, r.greedy, r.neurons) for texts, r in results.items()]
+        recorded = [
+            examples.Example(result.made_for, texts, result.outcome, result.greedy, result.neurons)
+            for texts, result in results.items()
+        ]
         recording = replace(self, model=other, shipment=_USUAL)
         return [
-            self.write(examples.SECOND_FILE, files.to_json("examples", examples.Examples(found))),
+            self.write(examples.SECOND_FILE, files.to_json("examples", examples.Examples(recorded))),
             recording.binned("metric-length", "metric-length-second-model", Recipe()),
         ]
 
+    def natural(self) -> Path:
+        return self.study("metric-length-natural", Recipe(), self.shipment.pairs["natural"])
+
+    def stump(self) -> list[Path]:
+        """The search, and the study of natural pairs that it starts from."""
+        natural = self.natural()
+        search = stump(self.model, tries=STUMP_TRIES, study=Study.load(natural), progress=self.progress)
+        return [natural, self.write(f"{self.shipment.prefix}stump.json", files.to_json("stump", search))]
+
     def part(self, part: str) -> list[Path]:
-        model, progress = self.model, self.progress
         if self.preset == "paper" and part == "subspaces":
-            return paper.record_subspaces(model, self.out, progress)
+            return paper.record_subspaces(self.model, self.out, self.progress)
         if self.preset == "paper" and part in PUBLISHED:
-            return [self.study(*planned) for planned in paper.sweeps(part, model.called)]
+            return [self.study(*planned) for planned in paper.sweeps(part, self.model.called)]
         if part in RECORDERS:
-            return list(analyses.resolve(RECORDERS[part])(model, self.out, progress))
-        if part in ("fitted", "second"):
-            return self.fitted() if part == "fitted" else self.second()
-        if part == "numerals":
-            return [self.binned(part, "metric-length-published-numerals", Recipe(numerals="published"))]
-        if part in PUBLISHED:
-            return [self.binned(part, part, Recipe(part))]
-        natural = self.study("metric-length-natural", Recipe(), self.shipment.pairs["natural"])
-        if part == "natural":
-            return [natural]
-        found = stump(model, tries=STUMP_TRIES, study=Study.load(natural), progress=progress)
-        return [natural, self.write(f"{self.shipment.prefix}stump.json", files.to_json("stump", found))]
+            return list(analyses.resolve(RECORDERS[part])(self.model, self.out, self.progress))
+        match part:
+            case "fitted":
+                return self.fitted()
+            case "second":
+                return self.second()
+            case "natural":
+                return [self.natural()]
+            case "stump":
+                return self.stump()
+            case "numerals":
+                return [self.binned(part, "metric-length-published-numerals", Recipe(numerals="published"))]
+        return [self.binned(part, part, Recipe(part))]  # a published setting
 
 
 def record(
@@ -149,7 +168,9 @@ def record(
 
 
 def known_parts(parts: Iterable[str]) -> list[str]:
-    """In the order in which they are recorded."""
-    if unknown := (wanted := set(parts)) - set(PARTS):
+    """The parts in the order in which they are recorded."""
+    wanted = set(parts)
+    unknown = wanted - set(PARTS)
+    if unknown:
         raise InputError(f"Unknown part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
     return [part for part in PARTS if part in wanted]

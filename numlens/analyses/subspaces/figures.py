@@ -13,62 +13,53 @@ from numlens.fitted.subspaces import Evaluation, RepairTest
 from numlens.quantities.variables import VARIABLES
 from numlens.task.named_tokens import TOKENS
 from numlens.views import style
+from numlens.views.dots import dot_rows, dots
 
 _MIXES = {"balanced": (style.MODEL, "circle"), "natural": (style.CONTROL, "diamond-open")}
 _IIA_RANGE = [0, 1.02]
+_GREY_TO_GREEN = [[0, "#F2F2F2"], [1, "#00896D"]]
 
 
 def _intervals(estimates: Sequence[Estimate]) -> dict[str, Any]:
     return style.whiskers(estimates) | {"color": None, "width": 0}
 
 
-def dots(name: str, estimates: dict[str, Estimate], colour: str, symbol: str) -> go.Scatter:
-    """One row for each estimate."""
-    return go.Scatter(
-        x=[at.value for at in estimates.values()],
-        y=[style.plain(label, 40) for label in estimates],
-        name=name,
-        mode="markers",
-        orientation="h",
-        offsetgroup=name,
-        marker={"size": 10, "color": colour, "symbol": symbol},
-        error_x=_intervals(list(estimates.values())),
-        hovertext=[f"{at}, n = {at.n}" for at in estimates.values()],
-        hoverinfo="y+text+name",
-    )
+def _with_n(estimate: Estimate | None) -> str:
+    return f"{estimate}, n = {estimate.n}" if estimate else ""
 
 
-def dot_rows(traces: list[go.Scatter], x: str, row_height: int) -> go.Figure:
-    height = 110 + row_height * max(len(trace.y) for trace in traces)
-    drawn = style.figure(traces, x, "", height, scattermode="group", scattergap=0.5, xaxis_range=_IIA_RANGE)
-    drawn.add_vline(0.5, line={"color": style.CONTROL, "dash": "dot", "width": 1})
-    return drawn.update_yaxes(autorange="reversed", type="category", dtick=1)
+def _share_rows(series: list[go.Scatter], x: str, row_height: int) -> go.Figure:
+    """Rows of shares, such as IIA, with a dotted line at chance."""
+    return dot_rows(series, x, row_height, baseline=0.5).update_xaxes(range=_IIA_RANGE)
 
 
 def controls(tests: Sequence[Evaluation]) -> go.Figure:
     traces = [dots(test.mix, {"learned subspaces": test.iia, **test.beside}, *_MIXES[test.mix]) for test in tests]
-    return dot_rows(traces, "IIA (95% interval)", 30)
+    return _share_rows(traces, "IIA (95% interval)", 30)
 
 
-def rivals(found: Rivals) -> go.Figure:
-    traces = [dots(mix, {r.hypothesis: getattr(r, mix) for r in found.rivals}, *look) for mix, look in _MIXES.items()]
-    if near := {rival.hypothesis: rival.near_ties for rival in found.rivals if rival.near_ties}:
-        traces.append(dots("near ties", near, style.EDITED, "square"))
-    lowest = min(at.low for rival in found.rivals for at in (rival.balanced, rival.natural, *near.values()))
-    return dot_rows(traces, "IIA (95% interval)", 46).update_xaxes(range=[min(0.45, lowest - 0.02), 1.02])
+def rivals(finding: Rivals) -> go.Figure:
+    balanced = {rival.hypothesis: rival.balanced for rival in finding.rivals}
+    natural = {rival.hypothesis: rival.natural for rival in finding.rivals}
+    near_ties = {rival.hypothesis: rival.near_ties for rival in finding.rivals if rival.near_ties}
+    traces = [dots("balanced", balanced, *_MIXES["balanced"]), dots("natural", natural, *_MIXES["natural"])]
+    if near_ties:
+        traces.append(dots("near ties", near_ties, style.EDITED, "square"))
+    lowest = min(iia.low for iia in (*balanced.values(), *natural.values(), *near_ties.values()))
+    return _share_rows(traces, "IIA (95% interval)", 46).update_xaxes(range=[min(0.45, lowest - 0.02), 1.02])
 
 
-def random_weights(found: RandomWeights) -> go.Figure:
-    estimates = {"trained weights": found.trained, "random weights": found.random}
-    return dot_rows([dots("balanced", estimates, *_MIXES["balanced"])], "balanced IIA (95% interval)", 46)
+def random_weights(finding: RandomWeights) -> go.Figure:
+    estimates = {"trained weights": finding.trained, "random weights": finding.random}
+    return _share_rows([dots("balanced", estimates, *_MIXES["balanced"])], "balanced IIA (95% interval)", 46)
 
 
-def cue_use(found: CueUse) -> go.Figure:
+def cue_use(use: CueUse) -> go.Figure:
     """What each edit takes away or reproduces, beside the cue's natural effect."""
-    edits = {label: found.nats[name] for name, label in EDITS.items() if not name.startswith("random")}
-    random = {label: found.nats[name] for name, label in EDITS.items() if name.startswith("random")}
+    edits = {label: use.nats[name] for name, label in EDITS.items() if not name.startswith("random")}
+    random = {label: use.nats[name] for name, label in EDITS.items() if name.startswith("random")}
     traces = [
-        dots("natural effect", {f"changing the {VARIABLES[found.cue].noun}": found.natural}, style.MODEL, "square"),
+        dots("natural effect", {f"changing the {VARIABLES[use.cue].noun}": use.natural}, style.MODEL, "square"),
         dots("edits", edits, style.EDITED, "circle"),
         dots("controls", random, style.CONTROL, "circle-open"),
     ]
@@ -89,7 +80,7 @@ def repairs(tests: Sequence[RepairTest]) -> go.Figure:
         dots(name, {label: getattr(test, part) for label, test in zip(labels, tests, strict=True)}, colour, symbol)
         for part, (name, colour, symbol) in looks.items()
     ]
-    return dot_rows(traces, "accuracy (95% interval)", 58)
+    return _share_rows(traces, "accuracy (95% interval)", 58)
 
 
 def _heat(z: Any, x: Sequence[object], y: Sequence[object], title: str, scale: Any, **options: Any) -> go.Heatmap:
@@ -102,15 +93,15 @@ def decision_map(maps: Maps, cue: str, kind: Literal["patching", "probe"]) -> go
     cells = {(cell.token, cell.layer): getattr(cell, kind) for cell in maps.cells if cell.cue == cue}
     layers = sorted({layer for _, layer in cells})
     grid = [[cells[token, layer] for layer in layers] for token in TOKENS]
-    values = [[at and at.value for at in row] for row in grid]
+    values = [[estimate.value if estimate else None for estimate in row] for row in grid]
+    hover = {"hovertext": [[_with_n(estimate) for estimate in row] for row in grid], "hoverinfo": "x+y+text"}
     if kind == "patching":
-        title, scale, limits = "nats", style.WRONG_TO_RIGHT, {"zmid": 0}
+        heading = "Where it is used"
+        heat = _heat(values, layers, list(TOKENS), "nats", style.WRONG_TO_RIGHT, zmid=0, **hover)
     else:
-        title, scale, limits = "held-out R²", [[0, "#F2F2F2"], [1, "#00896D"]], {"zmin": 0, "zmax": 1}
-    text = [[f"{at}, n = {at.n}" if at else "" for at in row] for row in grid]
-    heat = _heat(values, layers, list(TOKENS), title, scale, hovertext=text, hoverinfo="x+y+text", **limits)
-    heading = {"text": "Where it is used" if kind == "patching" else "Where it can be read", "y": 0.97}
-    drawn = style.figure([heat], "layer", "", 300, xaxis_type="category", title=heading)
+        heading = "Where it can be read"
+        heat = _heat(values, layers, list(TOKENS), "held-out R²", _GREY_TO_GREEN, zmin=0, zmax=1, **hover)
+    drawn = style.figure([heat], "layer", "", 300, xaxis_type="category", title={"text": heading, "y": 0.97})
     return drawn.update_yaxes(autorange="reversed", dtick=1)
 
 
@@ -135,7 +126,7 @@ def scan_by(scan: Scan, varied: str) -> go.Figure:
         mode="lines+markers",
         line_color=style.MODEL,
         error_y=_intervals([run.iia for run in runs]),
-        hovertext=[f"{run.iia}, n = {run.iia.n}" for run in runs],
+        hovertext=[_with_n(run.iia) for run in runs],
         hoverinfo="x+text",
     )
     title = "total rank" if varied == "rank" else varied
@@ -145,20 +136,22 @@ def scan_by(scan: Scan, varied: str) -> go.Figure:
     return drawn
 
 
-def transfer(found: Transfer) -> go.Figure:
-    names, rows = [style.plain(name) for name in found.iia], [list(row.values()) for row in found.iia.values()]
+def transfer(finding: Transfer) -> go.Figure:
+    names = [style.plain(name) for name in finding.iia]
+    rows = [list(row.values()) for row in finding.iia.values()]
     shown = {
         "texttemplate": "%{z:.2f}",
         "textfont": {"color": "black", "size": 14},
-        "hovertext": [[f"{at}, n = {at.n}" for at in row] for row in rows],
+        "hovertext": [[_with_n(iia) for iia in row] for row in rows],
     }
-    values = [[at.value for at in row] for row in rows]
+    values = [[iia.value for iia in row] for row in rows]
     heat = _heat(values, names, names, "balanced IIA", style.WRONG_TO_RIGHT, zmin=0, zmax=1, hoverinfo="text", **shown)
     return style.figure([heat], "tested on", "trained on", 400).update_yaxes(autorange="reversed")
 
 
 def training_curve(accuracy: Sequence[float]) -> go.Figure:
-    steps, smooth = list(range(1, len(accuracy) + 1)), pd.Series(accuracy, dtype=float).rolling(8, min_periods=1).mean()
+    steps = list(range(1, len(accuracy) + 1))
+    smooth = pd.Series(accuracy, dtype=float).rolling(8, min_periods=1).mean()
     traces = [
         go.Scatter(x=steps, y=list(accuracy), name="each step", mode="markers", marker_color=style.CONTROL),
         go.Scatter(x=steps, y=smooth, name="mean of the last 8", mode="lines", line_color=style.MODEL),

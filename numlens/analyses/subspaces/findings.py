@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import permutations
+from statistics import fmean
 from typing import Literal
 
 from numlens.analyses.subspaces.plan import Plan
@@ -30,6 +32,13 @@ LEAST_NATS = 0.01
 
 
 @dataclass(frozen=True)
+class StudyResult(Result):
+    made_for: Provenance
+    #: A digest of all that was asked for, by which the same study is reopened. Recorded and older findings have none.
+    request: str = field(default="", kw_only=True, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
 class MapCell:
     cue: str
     layer: int
@@ -45,6 +54,10 @@ class Head:
     first_order: float  # on the pairs that ranked it
     measured: Estimate  # on the others
 
+    @property
+    def name(self) -> str:
+        return f"{self.layer}.{self.index}"
+
 
 @dataclass(frozen=True)
 class Heads:
@@ -59,28 +72,34 @@ class Heads:
 
     def rows(self) -> list[Row]:
         return [
-            {"head": f"{h.layer}.{h.index}", "first order": h.first_order, "patched": str(h.measured)} for h in self.top
+            {"head": head.name, "first order": head.first_order, "patched": str(head.measured)} for head in self.top
         ]
 
     @property
     def sentence(self) -> str:
         return (
             f"Patching the second quantity's last token at layer {self.layer} moves the answer by {self.patch} nats. "
-            f"Heads {listed([f'{head.layer}.{head.index}' for head in self.top])} alone carry {self.together}; "
+            f"Heads {listed([head.name for head in self.top])} alone carry {self.together}; "
             f"as many random heads, {self.random}."
         )
 
 
 @dataclass(frozen=True)
-class Maps(Result):
-    shown_by = "subspaces.page:maps_view"
+class Maps(StudyResult):
+    """Where each cue can be read and where it is used, by layer and named token."""
 
-    made_for: Provenance
+    shown_by = "subspaces.view:maps_view"
+
     setting: str
     seed: int
     cells: list[MapCell]
     whole: dict[str, Estimate]  # by cue, how far changing it in the prompt moves the answer
     heads: Heads | None
+
+    @property
+    def patched_pairs(self) -> int:
+        """For each cue."""
+        return next(iter(self.whole.values())).n
 
     def rows(self) -> list[Row]:
         return [{**vars(cell), "patching": str(cell.patching), "probe": str(cell.probe or "")} for cell in self.cells]
@@ -111,18 +130,18 @@ class ScanRun:
 
 
 @dataclass(frozen=True)
-class Scan(Result):
+class Scan(StudyResult):
     """One plan, and that plan with its layer, its token or its rank changed."""
 
-    shown_by = "subspaces.page:scan_view"
+    shown_by = "subspaces.view:scan_view"
 
-    made_for: Provenance
     hypothesis: str
     runs: list[ScanRun]
 
     def rows(self) -> list[Row]:
         return [
-            {"layer": r.plan.layer, "token": r.plan.token, "rank": r.plan.rank, "IIA": str(r.iia)} for r in self.runs
+            {"layer": run.plan.layer, "token": run.plan.token, "rank": run.plan.rank, "IIA": str(run.iia)}
+            for run in self.runs
         ]
 
     @property
@@ -131,7 +150,8 @@ class Scan(Result):
 
     @property
     def sentence(self) -> str:
-        plan, close = self.best.plan, sum(run.iia.high >= self.best.iia.value for run in self.runs) - 1
+        plan = self.best.plan
+        close = sum(run.iia.high >= self.best.iia.value for run in self.runs if run is not self.best)
         if len(self.runs) == 1:
             return f"IIA is {self.best.iia} at {plan}. No other layer, token or rank was chosen."
         return (
@@ -149,6 +169,23 @@ class Rival:
     controlled: list[Evaluation]  # the first seed's subspaces beside their controls
     near_ties: Estimate | None = None  # where the swapped-in quantities are within a factor of two
 
+    def row(self) -> Row:
+        row: Row = {
+            "hypothesis": self.hypothesis,
+            "n": self.balanced.n,
+            "balanced": str(self.balanced),
+            "by seed": ", ".join(f"{value:.2f}" for value in self.seeds),
+            "natural": str(self.natural),
+        }
+        if self.near_ties:
+            row["near ties"] = str(self.near_ties)
+        return row
+
+    def beats(self, other: "Rival") -> bool:
+        """Whether its balanced IIA lies above the other's, by the 95% interval of the difference."""
+        reach = math.hypot(self.balanced.value - self.balanced.low, other.balanced.high - other.balanced.value)
+        return self.balanced.value - other.balanced.value > reach
+
 
 @dataclass(frozen=True)
 class Dispute:
@@ -165,10 +202,11 @@ class Dispute:
 
 
 @dataclass(frozen=True)
-class Rivals(Result):
-    shown_by = "subspaces.page:rivals_view"
+class Rivals(StudyResult):
+    """Several hypotheses, trained by one plan."""
 
-    made_for: Provenance
+    shown_by = "subspaces.view:rivals_view"
+
     plan: Plan
     rivals: list[Rival]
     disputes: list[Dispute]
@@ -180,17 +218,7 @@ class Rivals(Result):
     )
 
     def rows(self) -> list[Row]:
-        return [
-            {
-                "hypothesis": rival.hypothesis,
-                "n": rival.balanced.n,
-                "balanced": str(rival.balanced),
-                "by seed": ", ".join(f"{value:.2f}" for value in rival.seeds),
-                "natural": str(rival.natural),
-                **({"near ties": str(rival.near_ties)} if rival.near_ties else {}),
-            }
-            for rival in self.rivals
-        ]
+        return [rival.row() for rival in self.rivals]
 
     @property
     def best(self) -> Rival:
@@ -198,14 +226,8 @@ class Rivals(Result):
 
     @property
     def beaten(self) -> list[str]:
-        """Those whose balanced IIA lies below the best one's, by the 95% interval of the difference."""
-        top = self.best.balanced
-        return [
-            rival.hypothesis
-            for rival in self.rivals
-            if top.value - rival.balanced.value
-            > math.hypot(top.value - top.low, rival.balanced.high - rival.balanced.value)
-        ]
+        """The hypotheses that the best one beats."""
+        return [rival.hypothesis for rival in self.rivals if self.best.beats(rival)]
 
     @property
     def winner(self) -> str | None:
@@ -219,43 +241,48 @@ class Rivals(Result):
                 f"The hypothesis {best} wins as a way to steer this layer: its balanced IIA, {self.best.balanced}, is "
                 "clearly above every rival's."
             )
-        close = [f"“{r.hypothesis}”" for r in self.rivals if r is not self.best and r.hypothesis not in self.beaten]
-        beats = f" It does beat {listed([f'“{name}”' for name in self.beaten])}." if self.beaten else ""
-        return (
+        close = [rival for rival in self.rivals if rival is not self.best and not self.best.beats(rival)]
+        sentence = (
             f"The data cannot tell which hypothesis wins: {best} has the highest balanced IIA, {self.best.balanced}, "
-            f"but not clearly above {listed(close)}.{beats}"
+            f"but not clearly above {listed([f'“{rival.hypothesis}”' for rival in close])}."
         )
+        if self.beaten:
+            sentence += f" It does beat {listed([f'“{name}”' for name in self.beaten])}."
+        return sentence
 
 
 @dataclass(frozen=True)
-class Transfer(Result):
-    shown_by = "subspaces.page:transfer_view"
+class Transfer(StudyResult):
+    """Subspaces that were trained on each setting, tested on every one."""
 
-    made_for: Provenance
+    shown_by = "subspaces.view:transfer_view"
+
     hypothesis: str
     plan: Plan
     iia: dict[str, dict[str, Estimate]]  # balanced, by the setting trained on and then the one tested on
 
     def rows(self) -> list[Row]:
-        return [{"trained on": name, **{other: str(at) for other, at in row.items()}} for name, row in self.iia.items()]
+        return [
+            {"trained on": trained, **{tested: str(iia) for tested, iia in row.items()}}
+            for trained, row in self.iia.items()
+        ]
 
     @property
     def sentence(self) -> str:
-        own = [row[name].value for name, row in self.iia.items()]
-        other = [at.value for name, row in self.iia.items() for tested, at in row.items() if tested != name]
+        within = fmean(self.iia[name][name].value for name in self.iia)
+        across = fmean(self.iia[trained][tested].value for trained, tested in permutations(self.iia, 2))
         return (
-            f"Subspaces reach a mean balanced IIA of {sum(own) / len(own):.2f} in the setting that they were trained "
-            f"on, and {sum(other) / len(other):.2f} in the others. Chance is 0.50, and either cue alone gives 0.67."
+            f"Subspaces reach a mean balanced IIA of {within:.2f} in the setting that they were trained "
+            f"on, and {across:.2f} in the others. Chance is 0.50, and either cue alone gives 0.67."
         )
 
 
 @dataclass(frozen=True)
-class RandomWeights(Result):
+class RandomWeights(StudyResult):
     """One plan's balanced IIA on a model, and on its architecture with random weights, on the same interventions."""
 
-    shown_by = "subspaces.page:random_view"
+    shown_by = "subspaces.view:random_view"
 
-    made_for: Provenance
     hypothesis: str
     plan: Plan
     trained: Estimate
@@ -264,7 +291,7 @@ class RandomWeights(Result):
 
     def rows(self) -> list[Row]:
         figures = {"trained weights": self.trained, "random weights": self.random, "difference": self.difference}
-        return [{"": name, "n": at.n, "balanced IIA": str(at)} for name, at in figures.items()]
+        return [{"": name, "n": iia.n, "balanced IIA": str(iia)} for name, iia in figures.items()]
 
     @property
     def sentence(self) -> str:
@@ -308,14 +335,26 @@ class CueUse:
     @property
     def verdict(self) -> Literal["used", "partly used", "only usable", "not used", "cannot tell"]:
         removed, patched, site = (self.nats[edit] for edit in ("removed", "patched", "site"))
-        least, clear = max(LEAST_NATS, _LEAST_SHARE * self.natural.value), all(self.shares.values())
-        above = all(at.low > 0 for at in (site, *self.beyond_random.values()))
-        used = clear and above and min(removed.value, patched.value, site.value) >= least
-        if self.beyond_site.low > 0 and patched.value >= max(least, 2 * abs(site.value)):
-            return "partly used" if used else "only usable"
-        if used:
+        least = max(LEAST_NATS, _LEAST_SHARE * self.natural.value)
+        has_shares = all(self.shares.values())
+        beats_controls = all(effect.low > 0 for effect in (site, *self.beyond_random.values()))
+        is_used = has_shares and beats_controls and min(removed.value, patched.value, site.value) >= least
+        drives_dormant_path = self.beyond_site.low > 0 and patched.value >= max(least, 2 * abs(site.value))
+        if drives_dormant_path:
+            return "partly used" if is_used else "only usable"
+        if is_used:
             return "used"
-        return "not used" if clear and max(removed.high, patched.high) < least else "cannot tell"
+        if has_shares and max(removed.high, patched.high) < least:
+            return "not used"
+        return "cannot tell"
+
+    def rows(self) -> list[Row]:
+        effects: list[tuple[str, Estimate, Estimate | None]] = [("changing it in the prompt", self.natural, None)]
+        effects += [(label, self.nats[edit], self.shares[edit]) for edit, label in EDITS.items()]
+        return [
+            {"cue": self.cue, "edit": label, "n": nats.n, "nats": str(nats), "share": str(share or "")}
+            for label, nats, share in effects
+        ]
 
     @property
     def sentence(self) -> str:
@@ -340,12 +379,11 @@ class CueUse:
 
 
 @dataclass(frozen=True)
-class Use(Result):
+class Use(StudyResult):
     """Whether a model uses one set of subspaces, and how far their dials move it."""
 
-    shown_by = "subspaces.page:use_view"
+    shown_by = "subspaces.view:use_view"
 
-    made_for: Provenance
     subspaces: str  # their digest
     hypothesis: str
     layer: int
@@ -356,23 +394,20 @@ class Use(Result):
     dials: list[DialEffect] = field(default_factory=list)
 
     def rows(self) -> list[Row]:
-        return [
-            {"cue": one.cue, "edit": edit, "n": nats.n, "nats": str(nats), "share": str(part or "")}
-            for one in self.cues
-            for edit, nats, part in [
-                ("changing it in the prompt", one.natural, None),
-                *((label, one.nats[name], one.shares[name]) for name, label in EDITS.items()),
-            ]
-        ]
+        return [row for use in self.cues for row in use.rows()]
+
+    def of(self, cue: str) -> CueUse | None:
+        """None if no subspace depends on this cue."""
+        return next((use for use in self.cues if use.cue == cue), None)
 
     def sentence(self, cue: str) -> str:
-        lacking = f"No subspace here holds the {VARIABLES[cue].noun}."
-        return next((one.sentence for one in self.cues if one.cue == cue), lacking)
+        use = self.of(cue)
+        return use.sentence if use else f"No subspace here holds the {VARIABLES[cue].noun}."
 
 
 Finding = Maps | Scan | Rivals | Transfer | RandomWeights | Use
 
 
-def kind_of(shape: type) -> str:
+def kind_of(finding_type: type) -> str:
     """What the names of its files begin with."""
-    return f"findings-{shape.__name__.lower()}"
+    return f"findings-{finding_type.__name__.lower()}"

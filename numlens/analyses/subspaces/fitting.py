@@ -6,7 +6,7 @@ interventions and added back on many: the expected gradient stays the real one, 
 """
 
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property, partial
 from itertools import product
 
@@ -18,107 +18,129 @@ from numlens.analyses.subspaces import das, interchanges
 from numlens.analyses.subspaces.das import Tangent
 from numlens.analyses.subspaces.hypotheses import TWO_CUES, Hypothesis, as_hypothesis
 from numlens.analyses.subspaces.interchanges import Interventions
-from numlens.analyses.subspaces.lab import GridCell, Lab, Place
-from numlens.analyses.subspaces.plan import BATCH, TYPED, Plan, require_tests
+from numlens.analyses.subspaces.lab import GridCell, Lab
+from numlens.analyses.subspaces.limits import StudyTests
+from numlens.analyses.subspaces.plan import BATCH, Plan
 from numlens.core import jobs
 from numlens.core.files import Arrays
+from numlens.core.limits import within
 from numlens.errors import InputError
 from numlens.fitted.bases import interchange, random_bases
 from numlens.fitted.subspaces import CUE_PARTS, Subspaces, SubspacesHeader
+from numlens.fitted.training_pairs import TYPED
 from numlens.quantities.generate import NATURAL_RANGE
 from numlens.quantities.typed import TYPED_RANGE
 from numlens.task.activations import draw_pool
-from numlens.task.provenance import Provenance
 
 RATE = 4e-3
-_TANGENT_BATCH, _TANGENT_STEPS, _TANGENT_RATE = 256, 400, 0.02
-_DRAWN = 30_000
-_COMPONENTS = 128
+
+_TANGENT_BATCH = 256
+_TANGENT_STEPS = 400
+_TANGENT_RATE = 0.02
+_DRAWN = 30_000  # interventions, from which every batch is sampled
+_COMPONENTS = 128  # of the activations' covariance, which random controls are drawn from
+#: The three streams of batches that one seed gives.
+_LINEAR, _REAL, _CONTROL_VARIATE = range(3)
 
 
-class Material:
-    """A plan's training pairs, of one setting or several, at its place."""
+class TrainingSet:
+    """A plan's training pairs at its place: those of one pool, or of several one after another."""
 
     def __init__(self, lab: Lab, plan: Plan) -> None:
-        self.lab, self.plan, self.place = lab, plan, Place(plan.layer, plan.token)
-        self.parts = [lab.training(name, families) for name, families in plan.shares.items()]
-        self.pairs = [pair for part in self.parts for pair in part.pairs]
-        self.logs = np.concatenate([part.logs for part in self.parts])
-        self.starts = np.cumsum([0, *(len(part.pairs) for part in self.parts)])[:-1]
-        self.base_rows = np.concatenate([at + part.base_rows for at, part in zip(self.starts, self.parts, strict=True)])
+        self.lab = lab
+        self.plan = plan
+        self.place = plan.place
+        self.pools = [lab.training(name, families) for name, families in plan.shares.items()]
+        self.pairs = [pair for pool in self.pools for pair in pool.pairs]
+        self.logs = np.concatenate([pool.logs for pool in self.pools])
+        self.starts = np.cumsum([0, *(len(pool.pairs) for pool in self.pools)])[:-1]
+        self.base_rows = np.concatenate(
+            [start + pool.base_rows for start, pool in zip(self.starts, self.pools, strict=True)]
+        )
 
     @cached_property
     def residuals(self) -> Tensor:
-        return torch.cat([part.residuals(self.place) for part in self.parts])
+        return torch.cat([pool.residuals(self.place) for pool in self.pools])
 
     def tangent(self) -> Tangent:
-        scores, slopes = map(torch.cat, zip(*(part.tangents(self.place) for part in self.parts), strict=True))
-        return Tangent.around(self.residuals, self.base_rows, scores, slopes, self.plan.rank)
+        scores, gradients = zip(*(pool.tangents(self.place) for pool in self.pools), strict=True)
+        return Tangent.around(self.residuals, self.base_rows, torch.cat(scores), torch.cat(gradients), self.plan.rank)
 
     def draw(self, hypothesis: Hypothesis) -> Interventions:
-        """A base and its sources are of one setting."""
+        """Balanced interventions, in each of which the base and its sources are of one pool."""
         drawn = []
-        for at, part in zip(self.starts, self.parts, strict=True):
-            n, sources = _DRAWN * len(part.base_rows) // len(self.base_rows), at + np.arange(len(part.pairs))
-            seed = (self.plan.seed, at)
+        for start, pool in zip(self.starts, self.pools, strict=True):
+            n = _DRAWN * len(pool.base_rows) // len(self.base_rows)
+            bases = start + pool.base_rows
+            sources = start + np.arange(len(pool.pairs))
+            seed = (self.plan.seed, start)
             drawn.append(
-                interchanges.draw(
-                    hypothesis, self.logs, at + part.base_rows, sources, n, "balanced", seed, every_third=False
-                )
+                interchanges.draw(hypothesis, self.logs, bases, sources, n, "balanced", seed, every_third=False)
             )
         return Interventions.joined(drawn)
 
 
-def _right(scores: Tensor, drawn: Interventions) -> Tensor:
-    return scores * scores.new_tensor(2 * drawn.first_wins - 1)
+def _towards_prediction(scores: Tensor, drawn: Interventions) -> Tensor:
+    return scores * scores.new_tensor(np.where(drawn.first_wins, 1, -1))
 
 
 class Objectives:
     """One training's losses, on the tangent and through the model. Subspaces are in the tangent's coordinates."""
 
-    def __init__(self, material: Material, hypothesis: Hypothesis, shuffled: bool = False) -> None:
-        self.material, self.plan, self.variables = material, material.plan, len(hypothesis.variables)
-        if self.plan.rank > (width := material.residuals.shape[1]):
+    def __init__(self, training_set: TrainingSet, hypothesis: Hypothesis, shuffled: bool = False) -> None:
+        self.training_set = training_set
+        self.plan = training_set.plan
+        self.variables = len(hypothesis.variables)
+        width = training_set.residuals.shape[1]
+        if self.plan.rank > width:
             raise InputError(f"The rank can be at most the model's width, {width:,}.")
-        self.drawn, self.tangent = material.draw(hypothesis), material.tangent()
+        self.drawn = training_set.draw(hypothesis)
         if shuffled:
             self.drawn = self.drawn.shuffled(self.plan.seed)
-        self.bases = material.lab.bases([material.pairs[row] for row in material.base_rows])
+        self.tangent = training_set.tangent()
+        self.bases = training_set.lab.bases([training_set.pairs[row] for row in training_set.base_rows])
 
     def random_start(self) -> Tensor:
         axes = self.tangent.axes
         return random_bases(axes.shape[1], self.variables, self.plan.rank // self.variables, self.plan.seed).to(axes)
 
     def batch(self, step: int, size: int = BATCH) -> Interventions:
-        """A real step's interventions."""
-        return self._sample(size, 1, step)
+        """The interventions of a step through the model."""
+        return self._sample(size, _REAL, step)
 
     def scores(self, subspaces: Tensor, batch: Interventions) -> Tensor:
-        """Through the model; positive where it takes the first quantity to be the larger."""
-        material, whole = self.material, self.tangent.axes @ subspaces
-        changes = [partial(interchange, whole, material.residuals[sources]) for sources in batch.sources]
-        return self.bases.edited(material.place, np.searchsorted(material.base_rows, batch.bases), changes)
+        """Through the model. A score is positive where it takes the first quantity to be the larger."""
+        in_residual = self.tangent.axes @ subspaces
+        residuals = self.training_set.residuals
+        changes = [partial(interchange, in_residual, residuals[sources]) for sources in batch.sources]
+        return self.bases.edited(self.plan.place, self._among_bases(batch), changes)
 
     def linear(self, subspaces: Tensor, step: int) -> tuple[Tensor, float]:
-        return self._on_tangent(subspaces, self._sample(_TANGENT_BATCH, 0, step)), 0
+        """The objective on the tangent. It reports no accuracy."""
+        return self._on_tangent(subspaces, self._sample(_TANGENT_BATCH, _LINEAR, step)), 0
 
     def real(self, subspaces: Tensor, step: int, size: int = BATCH) -> tuple[Tensor, float]:
-        batch, many = self.batch(step, size), self._sample(8 * _TANGENT_BATCH, 2, step)
-        loss, scores = das.loss_in_rows(
-            self.material.lab.model,
-            lambda leaf, rows: _right(self.scores(leaf, batch[rows]), batch[rows]),
-            subspaces,
-            len(batch),
-            self.bases.reach(self.material.place, np.searchsorted(self.material.base_rows, batch.bases)),
-        )
-        steadier = self._on_tangent(subspaces, many) - self._on_tangent(subspaces, batch)
-        return loss + steadier, (scores > 0).float().mean().item()
+        """The objective through the model, with the tangent as a control variate."""
+        batch = self.batch(step, size)
 
-    def _sample(self, size: int, *stream: int) -> Interventions:
-        return self.drawn[np.random.default_rng([self.plan.seed, *stream]).integers(len(self.drawn), size=size)]
+        def score(leaf: Tensor, rows: np.ndarray) -> Tensor:
+            return _towards_prediction(self.scores(leaf, batch[rows]), batch[rows])
+
+        tokens = self.bases.reach(self.plan.place, self._among_bases(batch))
+        loss, scores = das.loss_in_rows(self.training_set.lab.model, score, subspaces, len(batch), tokens)
+        many = self._sample(8 * _TANGENT_BATCH, _CONTROL_VARIATE, step)
+        control_variate = self._on_tangent(subspaces, many) - self._on_tangent(subspaces, batch)
+        return loss + control_variate, (scores > 0).float().mean().item()
+
+    def _among_bases(self, batch: Interventions) -> np.ndarray:
+        return np.searchsorted(self.training_set.base_rows, batch.bases)
+
+    def _sample(self, size: int, stream: int, step: int) -> Interventions:
+        rng = np.random.default_rng([self.plan.seed, stream, step])
+        return self.drawn[rng.integers(len(self.drawn), size=size)]
 
     def _on_tangent(self, subspaces: Tensor, batch: Interventions) -> Tensor:
-        return das.loss(_right(self.tangent.edited(subspaces, batch), batch))
+        return das.loss(_towards_prediction(self.tangent.edited(subspaces, batch), batch))
 
 
 def _train(objectives: Objectives, job: jobs.Job, watch: das.Watch | None) -> Arrays:
@@ -129,7 +151,8 @@ def _train(objectives: Objectives, job: jobs.Job, watch: das.Watch | None) -> Ar
 
 
 def require_equal_shares(plan: Plan, hypothesis: Hypothesis) -> None:
-    if plan.rank % (variables := len(hypothesis.variables)):
+    variables = len(hypothesis.variables)
+    if plan.rank % variables:
         raise InputError(
             f"“{hypothesis.name}” has {variables} variables, which cannot share a rank of {plan.rank} equally. "
             f"Choose a multiple of {variables}."
@@ -137,11 +160,11 @@ def require_equal_shares(plan: Plan, hypothesis: Hypothesis) -> None:
 
 
 def require_study(plans: Iterable[Plan], hypotheses: Iterable[Hypothesis | str], *tests: int) -> None:
-    """The checks that need no model."""
+    """Make the checks that need no model. `tests` are the sizes of the study's tests."""
     for plan, hypothesis in product(plans, hypotheses):
         require_equal_shares(plan, as_hypothesis(hypothesis, plan.setting))
     for n in tests:
-        require_tests(n)
+        within(StudyTests, n)
 
 
 def training_cell(
@@ -152,48 +175,49 @@ def training_cell(
 
     def compute(lab: Lab) -> Arrays:
         with jobs.job("training", lab.identity, lab.prompt, *inputs, progress=lab.progress, saves=True) as job:
-            return _train(Objectives(Material(lab, plan), hypothesis, shuffled), job, watch)
+            return _train(Objectives(TrainingSet(lab, plan), hypothesis, shuffled), job, watch)
 
-    return ("bases", *inputs), compute
+    return GridCell(("bases", *inputs), compute)
 
 
 def learn(
     lab: Lab, plan: Plan, hypothesis: Hypothesis, shuffled: bool = False, watch: das.Watch | None = None
 ) -> Arrays:
-    """`bases` (variables, width, rank), and the `curve`. With `shuffled`, the labels are permuted: a control."""
-    inputs, compute = training_cell(plan, hypothesis, shuffled, watch)
-    return lab.remembered(partial(compute, lab), *inputs)
+    """`bases` (variables, width, rank) and the `curve`. With `shuffled`, the labels are permuted, as a control."""
+    return lab.cell(training_cell(plan, hypothesis, shuffled, watch))
 
 
 def fit(lab: Lab, plan: Plan, hypothesis: Hypothesis = TWO_CUES, watch: das.Watch | None = None) -> Subspaces:
     """Trained subspaces, with all that the dials need."""
-    learned, material = learn(lab, plan, hypothesis, watch=watch), Material(lab, plan)
-    quantities = [quantity for pair in material.pairs for quantity in (pair.first, pair.second)]
+    learned = learn(lab, plan, hypothesis, watch=watch)
+    training_set = TrainingSet(lab, plan)
+    quantities = [quantity for pair in training_set.pairs for quantity in (pair.first, pair.second)]
     about = SubspacesHeader(
-        Provenance(lab.model.identity, lab.prompt),
+        lab.made_for,
         plan.layer,
-        len(material.pairs),
+        len(training_set.pairs),
         plan.steps,
         plan.seed,
         units=tuple(sorted({quantity.unit for quantity in quantities})),
         spellings=tuple(sorted({quantity.text.partition(" ")[2] for quantity in quantities})),
-        numerals=TYPED_RANGE if plan.setting == TYPED else NATURAL_RANGE,
+        numerals=TYPED_RANGE if plan.setting.startswith(TYPED) else NATURAL_RANGE,
         token=plan.token,
         hypothesis=hypothesis.name,
         reads=hypothesis.reads,
         setting=plan.setting,
         curve=tuple(learned["curve"].tolist()),
     )
-    residuals, cues = material.residuals.cpu().numpy(), TWO_CUES.values(material.logs)
-    return describe(about, learned["bases"], residuals, cues)
+    residuals = training_set.residuals.cpu().numpy()
+    return describe(about, learned["bases"], residuals, TWO_CUES.values(training_set.logs))
 
 
 def trained_by(subspaces: Subspaces, plan: Plan, hypothesis: str) -> bool:
     """Whether their file says that this plan made them."""
     about = subspaces.about
-    made = replace(plan, layer=about.layer, token=about.token, rank=subspaces.total_rank, steps=about.steps)
-    if (made, about.seed, about.setting, about.hypothesis) != (plan, plan.seed, plan.setting, hypothesis):
+    stated = (about.hypothesis, about.layer, about.token, subspaces.total_rank, about.setting, about.steps, about.seed)
+    if stated != (hypothesis, plan.layer, plan.token, plan.rank, plan.setting, plan.steps, plan.seed):
         return False
+    # The file has the number of pairs, and not that of families.
     return about.pairs == sum(len(draw_pool(families, 0, (name,)).pairs) for name, families in plan.shares.items())
 
 
@@ -201,9 +225,13 @@ def describe(about: SubspacesHeader, bases: np.ndarray, residuals: np.ndarray, c
     """Add to the bases what edits need: the mean, each cue's direction, and the covariance for controls."""
     mean = residuals.mean(0)
     centred = residuals - mean
-    slopes = np.linalg.lstsq(cues - cues.mean(0), centred)[0].astype(np.float32)  # (cue, width): one decade's change
-    reading = [[bool(set(parts) & set(reads)) for reads in about.reads.values()] for parts in CUE_PARTS.values()]
-    dials = np.einsum("vdr,cvr,cv->cd", bases, np.einsum("cd,vdr->cvr", slopes, bases), np.array(reading))
+
+    # A dial is the change that a decade of its cue makes, projected into the subspaces that read that cue.
+    per_decade = np.linalg.lstsq(cues - cues.mean(0), centred)[0].astype(np.float32)  # (cue, width)
+    reads_cue = [[bool(set(parts) & set(reads)) for reads in about.reads.values()] for parts in CUE_PARTS.values()]
+    coordinates = np.einsum("cd,vdr->cvr", per_decade, bases)
+    dials = np.einsum("vdr,cvr,cv->cd", bases, coordinates, np.array(reads_cue))
+
     _, sizes, axes = torch.linalg.svd(torch.from_numpy(centred), full_matrices=False)
     spread = (sizes[:, None] * axes)[:_COMPONENTS].numpy() / np.sqrt(len(centred))
-    return Subspaces(about, bases, mean, dials, spread.astype(np.float16), slopes.mean(0))
+    return Subspaces(about, bases, mean, dials, spread.astype(np.float16), per_decade.mean(0))

@@ -25,7 +25,7 @@ def primitives(pairs: Sequence[Pair]) -> np.ndarray:
     """(pairs, 4), in the order of `PRIMITIVES`."""
     columns = ["log_first_numeral", "log_second_numeral", "log_first_unit", "log_second_unit"]
     logs = describe_pairs(pairs)[columns].to_numpy()
-    return np.array([decimal_logs(pair) or own for pair, own in zip(pairs, logs, strict=True)])
+    return np.array([decimal_logs(pair) or row for pair, row in zip(pairs, logs, strict=True)])
 
 
 def _arguments(formula: Formula) -> tuple[str, ...]:
@@ -34,10 +34,10 @@ def _arguments(formula: Formula) -> tuple[str, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """Formulas take NumPy arrays, and their arguments' names say what they read.
+    """Some variables, and the answer that they give together.
 
-    A variable reads some of r1, r2, u1 and u2. `answer` reads the variables, and is positive where the first
-    quantity is taken to be the larger.
+    Formulas take NumPy arrays, and their arguments' names say what they read. A variable reads some of r1, r2, u1
+    and u2. `answer` reads the variables, and is positive where the first quantity is taken to be the larger.
     """
 
     name: str
@@ -60,7 +60,7 @@ class Hypothesis:
     def values(self, logs: np.ndarray) -> np.ndarray:
         """(pairs, variables), from `primitives`."""
         named = dict(zip(PRIMITIVES, logs.T, strict=True))
-        columns = [formula(*(named[p] for p in self.reads[name])) for name, formula in self.variables.items()]
+        columns = [formula(*(named[log] for log in self.reads[name])) for name, formula in self.variables.items()]
         return np.column_stack(columns).astype(float)
 
     def predicted(self, logs: np.ndarray, sources: np.ndarray) -> np.ndarray:
@@ -70,9 +70,10 @@ class Hypothesis:
 
     @cached_property
     def digest(self) -> str:
-        """Of what the formulas compute, so that a changed declaration meets no cached result."""
+        """A digest of what the formulas compute, so that a changed declaration meets no cached result."""
         rng = np.random.default_rng(0)
-        logs, sources = rng.uniform(-4, 4, (500, 4)), rng.integers(500, size=(500, len(self.variables)))
+        logs = rng.uniform(-4, 4, (500, 4))
+        sources = rng.integers(500, size=(500, len(self.variables)))
         computed = {"values": self.values(logs).round(6), "answers": self.predicted(logs, sources) > 0}
         return f"{self.name}/{self.reads}/{files.digest(computed)}"
 
@@ -109,12 +110,12 @@ RULE_OF_THUMB = Hypothesis(
     },
     answer=lambda number, unit: number + 2 * unit,
 )
-HYPOTHESES = {one.name: one for one in (*EXACT, RULE_OF_THUMB)}
+HYPOTHESES = {hypothesis.name: hypothesis for hypothesis in (*EXACT, RULE_OF_THUMB)}
 
 #: The first two give the true answer. By the others, 9.11 is above 9.9.
 DECIMAL_HYPOTHESES = {
-    one.name: one
-    for one in (
+    hypothesis.name: hypothesis
+    for hypothesis in (
         Hypothesis("digits and length", _formulas("digits", "length"), lambda digits, length: digits - length),
         Hypothesis("true difference", _formulas("difference"), lambda difference: difference),
         Hypothesis("whole numbers", _formulas("digits"), lambda digits: digits),
@@ -132,14 +133,16 @@ UNRELATED = Hypothesis(
 
 
 def hypotheses_of(setting: str) -> dict[str, Hypothesis]:
-    """The first is that of the setting's two cues."""
+    """The hypotheses on offer for a setting, by name. The first is that of its two cues."""
     return _BY_VARIABLES[variables_in(setting)]
 
 
 def as_hypothesis(hypothesis: Hypothesis | str, setting: str = "metric-length") -> Hypothesis:
+    """From a name, however it is spaced. "two cues" stands for the two cues of any setting."""
     if isinstance(hypothesis, Hypothesis):
         return hypothesis
-    offered, name = hypotheses_of(setting), re.sub(r"[\s_-]+", " ", hypothesis.strip().lower())
+    offered = hypotheses_of(setting)
+    name = re.sub(r"[\s_-]+", " ", hypothesis.strip().lower())
     if name == TWO_CUES.name:
         return next(iter(offered.values()))
     if name not in offered:

@@ -3,22 +3,23 @@
 A test repairs every pair, also those that a comparison would decline: it is what decides whether to decline them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
 import numpy as np
 import torch
 
-from numlens.analyses.subspaces.evaluation import MAX_TESTS, lab_for
+from numlens.analyses.subspaces.evaluation import lab_for
 from numlens.analyses.subspaces.interchanges import Mix
-from numlens.analyses.subspaces.lab import Change, Lab
+from numlens.analyses.subspaces.lab import Change, Lab, joined, texts_of
+from numlens.analyses.subspaces.limits import Tests
 from numlens.core.files import Arrays
 from numlens.core.intervals import proportion
+from numlens.core.limits import within
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
 from numlens.engine.traces import Edit
-from numlens.errors import InputError
 from numlens.fitted.subspaces import RepairTest, Subspaces
 from numlens.interventions import repair
 from numlens.interventions.cues import subspace_node
@@ -43,7 +44,7 @@ def _scores(subspaces: Subspaces, asked: Sequence[Asked], changes: Sequence[Chan
 
 
 def _tested(subspaces: Subspaces, asked: Sequence[Asked]) -> dict[str, torch.Tensor]:
-    """The controls are judged at the decision token, which halves their cost."""
+    """Scores without and with the repair, and with its controls, which are judged at the decision token for speed."""
     read, embedded = zip(*(repair.readings(subspaces, question) for question in asked), strict=True)
     step = partial(repair.step, subspaces)
     seeds = [sum(question.placed.question.prompt_ids) for question in asked]
@@ -62,20 +63,17 @@ def _towards_truth(
 
     @shrinking
     def scored(model: Model, block: Sequence[Pair]) -> Arrays:
-        placed = run(model, [ask(model, lab.prompt, pair) for pair in block])
-        scores = score([Asked(model, pair, at) for pair, at in zip(block, placed, strict=True)])
+        questions = run(model, [ask(model, lab.prompt, pair) for pair in block])
+        scores = score([Asked(model, pair, placed) for pair, placed in zip(block, questions, strict=True)])
         signs = np.array([lab.prompt.sign if pair.truth == "first" else -lab.prompt.sign for pair in block])
         return {name: signs * values.cpu().numpy() for name, values in scores.items()}
 
-    def blocks() -> Iterator[Arrays]:
-        for start in range(0, len(pairs), _BLOCK):
-            lab.progress(stage, start, len(pairs))
-            block = pairs[start : start + _BLOCK]
-            texts = [(pair.first.text, pair.second.text) for pair in block]
-            yield lab.remembered(partial(scored, lab.model, block), stage, key, texts)
-
-    parts = list(blocks())
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    parts = []
+    for start in range(0, len(pairs), _BLOCK):
+        lab.progress(stage, start, len(pairs))
+        block = pairs[start : start + _BLOCK]
+        parts.append(lab.remembered(partial(scored, lab.model, block), stage, key, texts_of(block)))
+    return joined(parts)
 
 
 def strength_losses(lab: Lab, candidates: Sequence[Subspaces], pairs: Sequence[Pair]) -> list[float]:
@@ -96,8 +94,7 @@ def strength_losses(lab: Lab, candidates: Sequence[Subspaces], pairs: Sequence[P
 def repair_in(
     lab: Lab, subspaces: Subspaces, n: int, setting: str, mix: Mix | Literal["typed"], seed: int = 0
 ) -> RepairTest:
-    if not 1 <= n <= MAX_TESTS:
-        raise InputError(f"n must be from 1 to {MAX_TESTS:,}.")
+    within(Tests, n)
     if mix == "typed":
         pairs = typed_pairs(units_of(setting), n, "test", seed)
     else:
@@ -125,12 +122,13 @@ def evaluate_repair(
     n: int = 150,
     seed: int = 0,
     *,
-    setting: str = "metric-length",
+    setting: str | None = None,
     mix: Mix | Literal["typed"] = "natural",
     progress: Progress = silent,
 ) -> RepairTest:
     """Repair `n` test pairs, and count the answers that it mends and breaks.
 
-    The mix "typed" draws pairs as people type them. Its setting may also be "length" or "mass".
+    The setting is by default the subspaces' own. The mix "typed" draws pairs as people type them, and its setting may
+    also be "length" or "mass".
     """
-    return repair_in(lab_for(model, subspaces, progress), subspaces, n, setting, mix, seed)
+    return repair_in(lab_for(model, subspaces, progress), subspaces, n, setting or subspaces.about.tested_on, mix, seed)

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from numlens.analyses.subspaces.lab import Lab
+from numlens.analyses.subspaces.lab import Lab, texts_of
 from numlens.analyses.subspaces.repair_evaluation import repair_in, strength_losses
 from numlens.core import cache, jobs
 from numlens.core.files import Arrays
@@ -69,18 +69,21 @@ def _spellings(pairs: Sequence[Pair]) -> dict[str, tuple[str, ...]]:
 
 
 def with_repair(lab: Lab, subspaces: Subspaces, training: int, tests: Mapping[str, int]) -> Subspaces:
-    """`tests` gives the number of test pairs for each kind or setting. Each of those also gives `training` pairs."""
+    """The subspaces with a fitted and tested repair.
+
+    `tests` has the number of test pairs for each kind or setting. Each of those also gives `training` pairs.
+    """
     model = lab.model
     pairs = [pair for name in tests for pair in typed_pairs(units_of(name), training, "train")]
     validated = math.ceil(training / _VALIDATION_SHARE)
     validation = [pair for name in tests for pair in typed_pairs(units_of(name), validated, "validation")]
-    texts = cache.digest([(pair.first.text, pair.second.text) for pair in pairs])
+    texts = cache.digest(texts_of(pairs))
     with jobs.job("probe", lab.identity, lab.prompt, texts, progress=lab.progress) as job:
         tokens = job.gather(
             "Reading quantities",
             len(pairs),
             _SHARD,
-            lambda at: read_tokens(model, lab.prompt, pairs[at.start : at.stop]),
+            lambda span: read_tokens(model, lab.prompt, pairs[span.start : span.stop]),
         )
         lab.progress("Fitting the repair's probes", 0, 1)
         fit = partial(fit_reader, increments=tokens["increments"], lengths=tokens["lengths"])
