@@ -203,8 +203,9 @@ def test_a_file_with_only_the_required_parts_opens_and_dials_but_cannot_repair(l
     safetensors.numpy.save_file(arrays, path, {"numlens": json.dumps(envelope | {"checksum": files.digest(arrays)})})
     edited = [numlens.compare(llama, *PAIR, remove="unit", subspaces=given).edited for given in (path, trained)]
     assert edited[0].margin == edited[1].margin
+    assert "no probe" in numlens.Subspaces.load(path).repair_warning(numlens.read_pair(*PAIR))
     with pytest.raises(StoredFileError, match="no probe"):
-        numlens.compare(llama, *PAIR, repair=True, subspaces=path).edited  # noqa: B018
+        numlens.evaluate_repair(llama, numlens.Subspaces.load(path), n=1)
 
 
 def test_prepare_finds_a_layer_on_a_model_that_cannot_be_packed_and_then_does_nothing(models, fresh_home):

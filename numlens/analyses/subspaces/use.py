@@ -57,7 +57,7 @@ def _effects(lab: Lab, subspaces: Subspaces, cue: str, drawn: list[tuple[Pair, P
         return held.edited(place, range(len(changes)), changes).cpu().numpy()
 
     effects = {"natural": natural, "site": scores([replaced_by(source) for source in source_residuals]) - base_scores}
-    for prefix, subspace_bases in (("", [learned] * n), ("random_", random)):
+    for prefix, subspace_bases in (("", [learned for _ in drawn]), ("random_", random)):
         removals = [partial(interchange, bases, centre[None]) for bases in subspace_bases]
         base_without, source_without = np.split(scores(removals + removals), 2)
         effects[f"{prefix}removed"] = natural - (source_without - base_without)
