@@ -11,7 +11,7 @@ from numlens.analyses.scales.hosted import HOSTED_EXAMPLES
 from numlens.analyses.scales.measuring import Embedder, Measurement
 from numlens.analyses.scales.page import OWN, PRESENTER, VIEWS, Measured, ScalesOptions, Unmeasured, compute, costs
 from numlens.analyses.scales.view import LINEARITY
-from numlens.core import tasks
+from numlens.core import cache, tasks
 from numlens.core.home import public
 from numlens.progress import Progress, duration
 from numlens.ui import work
@@ -24,7 +24,7 @@ from numlens.ui.text import literal, problem
 from numlens.views.presenter import Models, hardware
 from numlens.views.view import Note, View
 
-JOB = "scales"
+JOB_PREFIX = "scales:"
 TOKENS_A_SENTENCE = 5  # beyond the beginning that a frame's sentences share
 EXAMPLE_AMOUNTS = {"scores": "4/5, 4/10, 8/10, 6/10", "quantities": "2000 g, 2 kg, 2000 kg, 7 kg"}
 GUIDES = {
@@ -80,6 +80,11 @@ def embed(missing: dict[str, Unmeasured], progress: Progress) -> tuple[list[Meas
     return measure_each({name: rest.scales for name, rest in missing.items()}, load, progress)
 
 
+def job_key(options: ScalesOptions) -> str:
+    """How a job ended is told only beside the models and scales that it ran."""
+    return JOB_PREFIX + cache.digest(options.names, options.scales)[:16]
+
+
 def offer(options: ScalesOptions, result: Measured, task: tasks.Task | None) -> None:
     """The button that measures the rest. Its job's progress takes its place."""
     if task and task.running:
@@ -100,7 +105,7 @@ def offer(options: ScalesOptions, result: Measured, task: tasks.Task | None) -> 
         if name in result.missing:
             problem(failure)
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        work.start_button("Embed them", JOB, partial(embed, result.missing))
+        work.start_button("Embed them", job_key(options), partial(embed, result.missing))
         st.markdown("  \n".join(map(literal, lines)))
 
 
@@ -130,7 +135,7 @@ with frame(PRESENTER.options) as state:
             choose_embedders(state, row)
         if options.view != "all scales":
             choose_scale(state, row)
-    task = None if public() else tasks.find(JOB)
+    task = None if public() else work.task_to_show(JOB_PREFIX, job_key(options))
     just_made, _ = outcome(task)
     result = compute(options, Served() if options.layered else Models(), just_made)
     with st.container():

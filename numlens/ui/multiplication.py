@@ -75,8 +75,11 @@ def choose_models(state: Choices) -> None:
     choose_model(state)
     for role, hint in _MODEL_HINTS.items():
         names = list(dict.fromkeys([DEFAULT_NAMES[role], state.options.name_of(role)]))
+        # The sidebar is too narrow for an owner's name, which is left out unless it tells two models apart.
+        display = short if len(set(map(short, names))) == len(names) else str
+        label = f"{role.title()} model"
         bound = state.bind(f"{role}_model")
-        st.sidebar.selectbox(f"{role.title()} model", names, accept_new_options=not public(), help=hint, **bound)
+        st.sidebar.selectbox(label, names, format_func=display, accept_new_options=not public(), help=hint, **bound)
 
 
 def _ready_role(options: MultiplicationOptions, role: str) -> None:
@@ -142,12 +145,6 @@ def type_product(state: Choices) -> Any:
     return row
 
 
-def task_to_show(prefix: str, key: str) -> tasks.Task | None:
-    """The running task of a kind, whatever it was started for, or else the ended one of this key."""
-    running = [task for task in tasks.beginning_with(prefix) if task.running]
-    return running[0] if running else tasks.find(key)
-
-
 def offer(
     state: Choices,
     store: Store[Any],
@@ -164,7 +161,7 @@ def offer(
     """
     prefix = f"multiplication-{option}:"
     key = prefix + cache.digest(plan)[:16]
-    task = task_to_show(prefix, key)
+    task = work.task_to_show(prefix, key)
     if work.show(task):
         return
     saved = work.saved_by(task, store)
@@ -355,7 +352,7 @@ def _offer_dataset(recipe: ProductSet, modalities: list[Modality]) -> None:
                 tasks.forget(earlier.key)
         return stimuli.dataset_bytes(recipe, modalities, progress)
 
-    task = task_to_show(prefix, key)
+    task = work.task_to_show(prefix, key)
     if work.show(task):
         return
     if task and task.result:

@@ -22,7 +22,7 @@ from numlens.ui import work
 from numlens.ui.frame import guarded
 from numlens.ui.layout import draw
 from numlens.ui.models import Served
-from numlens.ui.multiplication import Choices, loaded_solver, offer, ready, task_to_show, type_product, whole_number
+from numlens.ui.multiplication import Choices, loaded_solver, offer, ready, type_product, whole_number
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import pick_saved
 from numlens.ui.text import literal, show
@@ -68,7 +68,12 @@ def _new_probe(state: Choices, shown: Saved[StrategyProbe] | None) -> None:
 def probe(state: Choices) -> None:
     options = state.options
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    row.pills("Result as, and to", PROBE_KINDS, required=True, **state.bind("probe", saved_probe=None))
+    row.pills(
+        "How the product is shown, and to which model",
+        PROBE_KINDS,
+        required=True,
+        **state.bind("probe", saved_probe=None),
+    )
     shown = None
     with st.container(), guarded():
         shown = chosen_probe(options)
@@ -133,7 +138,7 @@ def _try_adapter(state: Choices, study: AdapterStudy, problem: Problem) -> None:
     st.caption(f"PEFT loads it from {literal(str(ADAPTERS.path(name).parent))}")
     prefix = "multiplication-adapter:"
     key = f"{prefix}{name} {problem}"
-    task = task_to_show(prefix, key)
+    task = work.task_to_show(prefix, key)
     with row:
         if work.show(task, cancellable=False):
             return

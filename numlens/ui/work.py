@@ -72,6 +72,12 @@ def progress_here() -> Iterator[Progress]:
     place.empty()
 
 
+def task_to_show(prefix: str, key: str) -> Task | None:
+    """The running task whose key has this prefix, whatever its plan, or else the ended one of exactly this key."""
+    running = [task for task in tasks.beginning_with(prefix) if task.running]
+    return running[0] if running else tasks.find(key)
+
+
 def saved_by(task: Task | None, store: Store[T]) -> Saved[T] | None:
     """The work that a finished task saved, if it is still there. The task's result is its name in the store."""
     if task is None or task.running or not task.result:

@@ -209,7 +209,7 @@ def test_a_public_server_offers_no_download_upload_or_job(no_models, monkeypatch
     monkeypatch.setenv("NUMLENS_PUBLIC", "1")
     page = run_page(link("one product", image_model="other/model"))
     assert not [label for label in buttons(page) if label.startswith(("Download", "Load", "Unload"))]
-    assert page.selectbox(key="multiplication-image_model").options == [defaults.IMAGE_MODEL]
+    assert page.selectbox(key="multiplication-image_model").options == ["SmolVLM-256M-Instruct"]
     assert "takes no pictures or sounds" in run_page(link("your own picture or sound")).info[0].value
     page = run_page(link("many products", products_new="true"))
     assert not page.toggle and not page.number_input

@@ -53,6 +53,8 @@ def test_ones_own_scale_is_embedded_on_a_click_whatever_other_names_are_mistyped
     assert view.sentence == numlens.analyse_scale(numlens.load_embedder(MINI), numlens.make_scale(**own)).sentence
     for message, cause in zip(view.problems, ("Unknown model", "nor a hub name", "no sentence embedder"), strict=True):
         assert cause in message
+    other_scale = drawn(run_page(link.choosing(levels="low, mid, high")))
+    assert not [message for message in other_scale.problems if "Unknown model" in message]  # that job ran another
 
 
 def raise_unknown(name):
