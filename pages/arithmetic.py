@@ -4,7 +4,7 @@ import streamlit as st
 
 from numlens.analyses.arithmetic.page import PRESENTER, ArithmeticOptions, sections
 from numlens.analyses.arithmetic.solutions import Solution, Step, recorded_solutions
-from numlens.analyses.neurons.choosing import Sections
+from numlens.analyses.neurons.sections import Sections
 from numlens.engine.identity import hub_name
 from numlens.ui import catalogues
 from numlens.ui.frame import frame

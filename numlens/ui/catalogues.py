@@ -8,11 +8,11 @@ import streamlit as st
 
 import numlens
 from numlens.analyses.neurons.catalogue import Catalogue, Profile, Subject, find_catalogue, profile_key
-from numlens.analyses.neurons.choosing import Sections
 from numlens.analyses.neurons.findings import Knockout
 from numlens.analyses.neurons.knockouts import SavedKnockout
 from numlens.analyses.neurons.limits import KnockoutPrompts, KnockoutSeed
 from numlens.analyses.neurons.page import KNOCKS, NeuronsOptions, catalogues_of, knockout_as_chosen, knockouts_of
+from numlens.analyses.neurons.sections import Sections
 from numlens.analyses.neurons.view import profile_view
 from numlens.core import cache, tasks
 from numlens.core.home import public

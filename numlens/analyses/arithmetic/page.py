@@ -7,9 +7,9 @@ import numlens
 from numlens.analyses.arithmetic.reading import read_problem
 from numlens.analyses.arithmetic.solutions import Solution, recorded_solution
 from numlens.analyses.arithmetic.view import TITLE, solution_sections
-from numlens.analyses.neurons import choosing as catalogues
 from numlens.analyses.neurons.catalogue import Catalogue, Subject, find_catalogue, recorded_catalogue
-from numlens.analyses.neurons.choosing import Sections, SizeName, joined
+from numlens.analyses.neurons.choosing import SizeName, loading, sidebar_subject
+from numlens.analyses.neurons.sections import Sections, catalogue_origin, findings_sections, joined
 from numlens.engine import hub
 from numlens.errors import ModelError
 from numlens.views.options import ModelOptions
@@ -28,13 +28,12 @@ class ArithmeticOptions(ModelOptions):
 class SolvedProblem:
     solution: Solution | None  # None for a problem that needs the model, without it
     subject: Subject | None  # of the sidebar's model
-    built: bool  # whether the catalogue is that model's
     catalogue: Catalogue
 
 
 def _atlas(name: str, task: str, models: Models) -> tuple[Subject | None, Catalogue | None]:
     """The named model with this operator, and its atlas if it has one."""
-    subject = catalogues.sidebar_subject(name, task, None, models)
+    subject = sidebar_subject(name, task, None, models)
     return subject, find_catalogue(subject) if subject else None
 
 
@@ -44,7 +43,7 @@ def compute(options: ArithmeticOptions, models: Models) -> SolvedProblem:
     model = models.language(options.model)
     solution = numlens.solve(model, problem) if model else recorded_solution(problem, options.model)
     subject, catalogue = _atlas(options.model, task, models)
-    return SolvedProblem(solution, subject, catalogue is not None, catalogue or recorded_catalogue(task, options.model))
+    return SolvedProblem(solution, subject, catalogue or recorded_catalogue(task, options.model))
 
 
 def sections(options: ArithmeticOptions, result: SolvedProblem) -> Sections:
@@ -53,8 +52,8 @@ def sections(options: ArithmeticOptions, result: SolvedProblem) -> Sections:
     else:
         notice = "Without the model, only the example problems have answers. This is the operator's atlas."
         answer = {"head": View(TITLE, [Note(notice, warning=True), Finding(result.catalogue.sentence)])}
-    origin = View(TITLE, [catalogues.catalogue_origin(result.catalogue)])
-    return answer | {"origin": origin} | catalogues.findings_sections(result.catalogue)
+    origin = View(TITLE, [catalogue_origin(result.catalogue)])
+    return answer | {"origin": origin} | findings_sections(result.catalogue)
 
 
 def view(options: ArithmeticOptions, result: SolvedProblem) -> View:
@@ -80,7 +79,7 @@ def script(options: ArithmeticOptions) -> list[str]:
     catalogue = catalogue or recorded_catalogue(task, name)
     return [
         *lines,
-        catalogues.loading(catalogue.about.subject.name),
+        loading(catalogue.about.subject.name),
         f"view = {call('result.view', step=options.step)} + catalogue.view(findings_only=True)",
     ]
 

@@ -5,7 +5,7 @@ import pandas as pd
 from numlens.analyses.arithmetic import figures
 from numlens.analyses.arithmetic.solutions import Solution, Step
 from numlens.analyses.neurons.catalogue import PLACES, Subject
-from numlens.analyses.neurons.choosing import Sections, joined, neuron_links, said_with
+from numlens.analyses.neurons.sections import Sections, joined, neuron_links, said_with
 from numlens.engine.identity import describe
 from numlens.views.view import Finding, Note, Origin, Table, View
 

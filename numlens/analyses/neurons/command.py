@@ -69,7 +69,7 @@ def build(
     json: options.Json = False,
 ) -> None:
     """Build a task's atlas, unless the model has one this large, and show its findings. Run it again to resume."""
-    from numlens.analyses.neurons.choosing import catalogue_origin, summary
+    from numlens.analyses.neurons.sections import catalogue_origin, summary
     from numlens.analyses.neurons.study import build_catalogue
     from numlens.analyses.neurons.view import catalogue_dict
 

@@ -15,9 +15,10 @@ from numlens.analyses.neurons.catalogue import (
     Catalogue,
     Subject,
 )
-from numlens.analyses.neurons.choosing import Sections, SizeName, joined, loading, sidebar_subject
+from numlens.analyses.neurons.choosing import SizeName, loading, sidebar_subject
 from numlens.analyses.neurons.knockouts import KNOCKOUTS, SavedKnockout, Target
 from numlens.analyses.neurons.limits import KnockoutPrompts, KnockoutSeed
+from numlens.analyses.neurons.sections import Sections, joined
 from numlens.analyses.neurons.view import TITLE, catalogue_sections, neuron_view
 from numlens.core.store import Saved
 from numlens.errors import InputError

@@ -8,7 +8,9 @@ import pandas as pd
 
 from numlens.analyses.neurons import figures
 from numlens.analyses.neurons.catalogue import PAIRED, TOP, Catalogue, Profile, Subject, find_unit_map
-from numlens.analyses.neurons.choosing import (
+from numlens.analyses.neurons.findings import Knockout
+from numlens.analyses.neurons.knockouts import SavedKnockout
+from numlens.analyses.neurons.sections import (
     Sections,
     catalogue_origin,
     example_link,
@@ -17,8 +19,6 @@ from numlens.analyses.neurons.choosing import (
     neuron_links,
     said_with,
 )
-from numlens.analyses.neurons.findings import Knockout
-from numlens.analyses.neurons.knockouts import SavedKnockout
 from numlens.errors import InputError
 from numlens.fitted.atlas import UNEXPLAINED, Atlas, find_atlas
 from numlens.interventions.edits import read_neuron
