@@ -45,7 +45,7 @@ def refusal(monkeypatch, capsys):
         ("neurons knockout --neuron x", "'x'"),
         ("subspaces train --hypothesis luck", "Unknown hypothesis"),
         ("subspaces evaluate --setting lengths", "neither a setting"),
-        ("subspaces maps --n 1", "A map patches"),
+        ("subspaces maps --n 1", "2 to 200 counterfactual pairs"),
         ("subspaces scan --other-rank 5", "multiple of 2"),
         ("subspaces rivals --controls 3", "30 to 1,200"),
         ("subspaces transfer --on time", "two settings"),

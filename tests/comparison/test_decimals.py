@@ -120,7 +120,7 @@ def test_maps_subspaces_and_an_atlas_of_decimals_reach_their_pages(llama, fresh_
     link = "/subspaces?view=train&units=decimals&layer=2&rank=4&families=20&steps=1"
     assert numlens.open_view(link, llama).sentence == trained.about.sentence
     with pytest.raises(InputError, match="Test them on decimals"):
-        numlens.evaluate_subspaces(llama, trained)
+        numlens.evaluate_subspaces(llama, trained, setting="metric-length")
     with pytest.raises(InputError, match="whole numbers"):
         numlens.train_subspaces(llama, plan, "two globals")
 

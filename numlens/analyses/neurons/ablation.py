@@ -30,7 +30,7 @@ def as_many(chosen: np.ndarray, rng: np.random.Generator, among: np.ndarray | No
     drawn = np.zeros_like(chosen)
     for layer in np.flatnonzero(chosen.any(1)):
         # The lowest keys are drawn, so neurons outside `among` come later, and the chosen ones last.
-        keys = rng.random(chosen.shape[1])
+        keys = rng.random(len(chosen[layer]))
         keys[chosen[layer]] += 2
         if among is not None:
             keys[~among[layer]] += 1
