@@ -1,37 +1,39 @@
 """The Tour page: one pair's story, a screen at a time."""
 
+from dataclasses import dataclass
 from functools import partial
+from html import escape
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from numlens.analyses.spelling.grid import Respelled
 from numlens.analyses.tour.others import ASKED, OPTIONS
 from numlens.analyses.tour.page import DIALS, TourOptions, compute
 from numlens.analyses.tour.step import Step
 from numlens.analyses.tour.steps import STEPS
 from numlens.core import tasks
 from numlens.core.home import public
-from numlens.figures import spelling_grid
 from numlens.fitted.subspaces import CUES
+from numlens.task.results import factor
 from numlens.ui import talk_stage
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import KEY, Served, ready_model
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State
-from numlens.ui.text import finding, literal, show
+from numlens.ui.text import collected, finding, literal, show
 from numlens.ui.verdict import example_buttons
 from numlens.views import style
 from numlens.views.view import Note
 
 UNLABELLED: dict[str, Any] = {"label_visibility": "collapsed"}
+choice = partial(st.segmented_control, required=True, **UNLABELLED)
 
 
 def pair_inputs(state: State[TourOptions]) -> None:
     def typed() -> None:
         """The link gets both quantities, since one alone would go with Compare's default."""
-        state.choose(**{side: st.session_state[state.key(side)] for side in "ab"})
+        state.choose(a=state.current("a"), b=state.current("b"))
 
     for label, side in (("First quantity", "a"), ("Second quantity", "b")):
         st.text_input(label, width=120, **UNLABELLED, **state.bind(side) | {"on_change": typed})
@@ -41,9 +43,9 @@ def pair_inputs(state: State[TourOptions]) -> None:
 
 def inputs(state: State[TourOptions]) -> None:
     """What can be changed in this step."""
-    name, study = state.options.name, state.options.other
-    choice = partial(st.segmented_control, required=True, **UNLABELLED)
-    if name == "other":
+    step = state.options.step
+    if step == "other":
+        study = state.options.other
         choice("Study", list(ASKED), **state.bind("other"))
         if study in OPTIONS:
             st.selectbox("Show", OPTIONS[study], width=170, **UNLABELLED, **state.bind(f"tour_{study}"))
@@ -51,13 +53,12 @@ def inputs(state: State[TourOptions]) -> None:
             st.text_input("Problem", width=130, **UNLABELLED, **state.bind(f"tour_{study}"))
         return
     pair_inputs(state)
-    if name == "lens":
-        choice("Inside", ["lens", "map"], **state.bind("inside"))
-    elif name == "neurons":
+    if step == "neurons":
         choice("Silence", CUES, required=False, format_func=lambda cue: f"silence {cue}", **state.bind("silence"))
-    elif name == "dial":
+    elif step == "dial":
         choice("Cue", CUES, **state.bind("cue"))
-        choice("Decades", DIALS, **state.bind("decades"))
+        bound = state.bind("decades")
+        st.selectbox("Dial", DIALS, format_func=lambda decades: factor(int(decades)), width=130, **UNLABELLED, **bound)
 
 
 def how_to_go_live() -> str:
@@ -66,51 +67,78 @@ def how_to_go_live() -> str:
     return "This server has no model to go live with." if public() else "To go live, load the model in the sidebar."
 
 
-def draw_cells(said: DeltaGenerator, place: DeltaGenerator, size: int, found: Respelled) -> None:
-    with said:
-        finding(found.sentence)
-    place.plotly_chart(style.enlarged(spelling_grid(found), size), key=f"spelled-{len(found.cells)}", height="stretch")
+@dataclass
+class Screen:
+    """Draws a step, over its own unfinished versions. Until the first of those, the step before stays on the stage."""
 
+    title: DeltaGenerator
+    body: DeltaGenerator
+    type_size: int
+    places: tuple[DeltaGenerator, DeltaGenerator, DeltaGenerator] | None = None
+    versions: int = 0
 
-def draw(state: State[TourOptions], busy: DeltaGenerator, advice: str) -> Step:
-    size = 21 if state.options.present else 17
-    said, notice = st.empty(), st.container()
-    place, notes = talk_stage.figure_place().empty(), st.container(gap=None)
-    more = {"each": partial(draw_cells, said, place, size)} if state.options.name == "spellings" else {}
-    with busy, st.spinner("Asking the model…"):
-        step = compute(state.options, Served(), **more)
-    with said:
-        finding(step.sentence)
-    if step.notice:
-        notice.markdown(f":orange[{literal(step.notice)}]")
-    with notes:
-        show(Note(step.note))
-        show(step.origin, advice=advice)
-    if step.figure:
-        with place:
-            talk_stage.large_chart(step.figure, step.name, size)
-    return step
+    def words(self, step: Step) -> DeltaGenerator:
+        """Returns the figure's place."""
+        if self.places is None:
+            self.title.markdown(f"**{literal(step.title)}**")
+            with self.body:
+                self.places = st.empty(), st.container().empty(), talk_stage.figure_place().empty()
+        sentence, notice, figure = self.places
+        with sentence:
+            finding(step.sentence)
+        if step.notice:
+            notice.markdown(f":orange[{literal(step.notice)}]")
+        if step.quote:
+            figure.html(f'<blockquote class="nl-reply">{escape(step.quote)}</blockquote>')
+        return figure
+
+    def unfinished(self, step: Step) -> None:
+        place = self.words(step)
+        if step.figure:
+            self.versions += 1
+            place.plotly_chart(
+                style.enlarged(step.figure, self.type_size), key=f"so-far-{self.versions}", height="stretch"
+            )
+
+    def finished(self, step: Step, advice: str) -> None:
+        place = self.words(step)
+        if step.quote:
+            collected().parts.append(Note(step.quote))
+        with self.body.container(gap=None):
+            show(Note(step.note))
+            show(step.origin, advice=advice)
+        if step.figure:
+            with place:
+                talk_stage.large_chart(step.figure, step.name, self.type_size)
 
 
 with frame(TourOptions) as page_state:
-    called, further = choose_model(page_state), page_state.options.further
+    options = page_state.options
+    called = choose_model(page_state)
     with st.sidebar.container():
         model = ready_model(called)
 
-    with talk_stage.stage(page_state.options.present):
+    with talk_stage.stage(options.present):
         top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="nl-top")
         title = top.container(width="stretch")
         body = st.container(key="nl-body", gap="xsmall", height="stretch")
         with top:
             inputs(page_state)
-        # Before the step is computed, so that the clicker works meanwhile.
-        with talk_stage.steering(page_state, "step", range(1, 10), STEPS.index(page_state.options.name) + 1):
-            waiting = st.container(width="content")
-            st.space("stretch")
-            st.link_button(f"Open in {further.page} ↗", f".{further}", type="tertiary")
-            if page_state.options.present:
+        # These come before the step is computed, so that the clicker works meanwhile.
+        with talk_stage.steering(page_state, "step", STEPS, next(iter(options.views))):
+            with st.container(width="content"):
+                if len(options.views) > 1:
+                    choice("View", list(options.views), format_func=options.views.get, **page_state.bind("step"))
+            waiting = st.container(width="stretch")
+            onward = st.container(width="content")
+            if options.present:
                 talk_stage.leave_button(page_state, "present")
             else:
                 st.button("Present", on_click=page_state.choose, kwargs={"present": True})
+
+        screen = Screen(title, body, 21 if options.present else 17)
         with body, guarded():
-            title.markdown(f"**{literal(draw(page_state, waiting, '' if model else how_to_go_live()).title)}**")
+            with waiting, st.spinner("Asking…"):
+                shown = compute(options, Served(), screen.unfinished)
+            screen.finished(shown, "" if model else how_to_go_live())
+            onward.link_button(f"Open in {shown.further.page} ↗", f".{shown.further}", type="tertiary")

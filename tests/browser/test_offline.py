@@ -3,6 +3,7 @@
 from browsing import expect, finding, settle
 
 import numlens
+from numlens.analyses.tour.steps import STEPS
 from numlens.views.links import NAVIGATION, PLAIN_NAMES
 
 FIGURE = ".js-plotly-plot .main-svg"
@@ -22,7 +23,7 @@ def test_a_clicker_walks_the_tour_and_every_page_opens_on_a_recorded_result(page
         settle(page)
         expect(page.get_by_role("button", name="Next")).to_be_in_viewport(ratio=1)
         assert not page.evaluate(SCROLLS)
-        assert f"step={number}" in page.url or number == 1
+        assert f"step={STEPS[number - 1]}" in page.url or number == 1
         page.keyboard.press("PageDown")
 
     expect(page.get_by_role("combobox", name="Model")).to_be_in_viewport(ratio=1)

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from statistics import fmean
 
@@ -8,9 +9,12 @@ import numlens
 from numlens.analyses.compare import recording as tour_recording
 from numlens.analyses.compare.examples import CHOSEN, Examples, example_pairs, examples_of
 from numlens.analyses.compare.recording import DECADES, RecordedEdits, recorded_edits
-from numlens.analyses.tour import steps as story
+from numlens.analyses.compare.view import signed
+from numlens.analyses.export.links import presenter_of
+from numlens.analyses.tour import edits as tour_edits
 from numlens.analyses.tour.others import OPTIONS
 from numlens.analyses.tour.page import TourOptions
+from numlens.analyses.tour.steps import STEPS, VIEWS
 from numlens.core import files
 from numlens.engine.identity import SHORT_NAMES, hub_name
 from numlens.fitted.subspaces import CUES
@@ -20,21 +24,35 @@ from numlens.views.links import Link
 @pytest.mark.parametrize("model", [name for name in SHORT_NAMES if examples_of(name)])
 def test_without_a_model_every_step_is_recorded_and_says_so(model):
     tour = numlens.Tour(model)
-    *steps, spellings = tour.steps()
-    if examples_of(model)[0].heuristics:
-        steps += [spellings, tour.flow(), *map(tour.neurons, CUES)]
-        names = "truth-and-choice two-cues cue-grid lens tug-of-war dial repair votes spelling flow silence silence"
-        assert [step.name for step in steps] == names.split()
-    assert all(step.figure and step.origin.recorded for step in steps)
-    assert not any(step.notice for step in steps if "outside what the subspaces" not in step.notice)
-    assert all(step.origin.facts.startswith(hub_name(model)) for step in steps if step.name != "votes")
-    assert (steps[0].title, CHOSEN in steps[0].note) == ("A surprising error", True)
-    assert "probe on the input embeddings" in steps[6].sentence
-    assert "scale of its own" in spellings.note
+    steps = {name: getattr(tour, name)() for name in VIEWS}
+    assert [step.sentence for step in tour.steps()] == [steps[name].sentence for name in STEPS]
+    assert len(STEPS) <= 9
+    for name, step in steps.items():
+        assert step.origin.recorded
+        assert step.figure or step.quote, name
+        is_own = step.origin.facts.startswith(hub_name(model))
+        assert is_own or "another model's" in step.notice, name
+        assert is_own or model != "smollm3", name
+        assert presenter_of(step.further).options.usable(step.further)[1] == []
+    assert (steps["error"].title, CHOSEN in steps["error"].note) == ("A surprising error", True)
+    assert "probe on the input embeddings" in steps["repair"].sentence
+    assert "scale of its own" in steps["spellings"].note
+    assert all(tour.neurons(cue).figure for cue in CUES)
 
 
 def test_no_model_means_the_default_one():
-    assert numlens.Tour().error().sentence.endswith("is 4.5 kg. In truth 4500 g is 1.5 times as large.")
+    step = numlens.Tour().error()
+    assert step.sentence.endswith("it is wrong: 4500 g is 4.5 kg.")
+    assert step.origin.facts.startswith(numlens.DEFAULT_MODEL)
+
+
+def test_a_released_links_number_opens_the_view_that_it_did():
+    queries = [f"step={number}" for number in range(11)] + ["step=4&inside=map", "step=reply"]
+    opened = [TourOptions.read(Link.read(f"/tour?{query}")).step for query in queries]
+    assert (
+        " ".join(opened) == "error error cues frequency lens neurons dial repair other spellings spellings flow reply"
+    )
+    assert TourOptions.usable(Link.read("/tour?step=nowhere"))[0].step == "error"
 
 
 @pytest.mark.parametrize(
@@ -59,24 +77,76 @@ def test_typing_over_a_released_link_keeps_the_other_quantity(no_models):
     assert drawn(run_page("/tour?step=8&other=")).sentence == numlens.Tour().other().sentence
 
 
-@pytest.mark.parametrize("query", ["step=4&inside=map", "step=5&silence=unit", "step=6&cue=unit&decades=-2", "step=9"])
+@pytest.mark.parametrize("query", ["step=line", "step=neurons&silence=unit", "step=6&cue=unit&decades=-2", "step=9"])
 def test_page_and_script_agree(llama, query):
     assert_page_and_script_agree(f"/tour?a=7+km&b=30+m&{query}", llama)
 
 
-def test_feet_against_metres_get_the_same_few_cells():
-    step = numlens.Tour("smollm2", "6 ft 9 in", "2 m").frequency()
-    assert "mixed-length" in step.origin.facts
-    assert step.figure.data[0].z.shape == (8, 8)
-    rows = numlens.Behaviour(numlens.Study.load("mixed-length")).rows
-    alike = rows[rows["number_cue"].between(0, 1, "left") & rows["unit_cue"].between(-1, 0, "neither")]["right"]
-    assert f"{alike.sum()} of {len(alike)} are right" in step.note
+KINDS = {
+    "length": ("6 ft 9 in", "2 m"),
+    "mass": ("4500 g", "3 kg"),
+    "time": ("90 minutes", "1.2 hours"),
+    "bare numbers": ("9.11", "9.9"),
+}
+
+
+def percentages(text):
+    return [float(number) for number in re.findall(r"([\d.]+)%", text)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_sentence_agrees_with_its_own_figure(llama, kind):
+    tour = numlens.Tour(llama, *KINDS[kind])
+    pair = numlens.read_pair(*KINDS[kind])
+
+    error = tour.error()
+    sizes, choice = error.figure.data
+    assert sizes.y[0] / sizes.y[1] == pytest.approx(float(pair.first.value / pair.second.value))
+    assert all(label in error.sentence for label in choice.text)
+    assert percentages(" ".join(choice.text)) == pytest.approx([100 * share for share in choice.y], abs=0.5)
+
+    cues = tour.cues()
+    numerals, units, truth = cues.figure.data[0].x
+    assert numerals + units == pytest.approx(truth)
+    assert f"numerals favour {tour.texts[numerals < 0]}" in cues.sentence
+    assert (f"units favour {tour.texts[units < 0]}" in cues.sentence) == bool(units)
+    assert ("numerals weigh more" in cues.sentence) == (numerals * units < 0 < numerals * truth)
+    assert "nats" not in cues.sentence  # only the families of neurons say what a cue is worth to the model
+
+    frequency = tour.frequency()
+    bars = frequency.figure.data[0]
+    assert percentages(frequency.sentence) == pytest.approx([100 * accuracy for accuracy in bars.y], abs=0.5)
+    study = numlens.Study.load(frequency.further.text("study"))
+    studied = numlens.read_pair(*study.rows.loc[0, ["first", "second"]]).first.kind
+    assert (studied == pair.first.kind) == (kind != "time")  # no study of times is recorded
+    assert f"comparisons of {'length' if kind == 'time' else kind}," in frequency.sentence
+    assert ("holds pairs like" in frequency.note) == bool(frequency.figure.layout.shapes) == (kind != "time")
+    for frame in frequency.figure.layout.shapes:
+        assert bars.x[round((frame.x0 + frame.x1) / 2)].startswith("number decides")
+
+    line = tour.line()
+    true_line = line.figure.layout.shapes[0].x0
+    assert true_line == pytest.approx(float(pair.second.value * pair.first.numeral / pair.first.value))
+    assert f"In truth {true_line:,.6g}." in line.sentence
+
+    for step in (tour.dial(), tour.neurons("unit")):
+        unedited, edited, *controls = step.figure.data[0].x
+        assert f"from {signed(unedited)} to {signed(edited)}" in step.sentence
+        assert f"by {fmean(abs(control - unedited) for control in controls):.2f} on average" in step.sentence
+
+
+def test_the_reply_is_the_models_own_and_is_set_against_its_answer_at_once():
+    example = numlens.Tour().subject.example(lambda example: example.reply)
+    step = numlens.Tour().reply()
+    assert step.quote == example.reply.reply.text
+    assert step.quote in str(step.view())
+    assert step.sentence.endswith("Asked to answer at once, it picks 3 kg.")
 
 
 def test_a_repair_that_breaks_the_pair_says_so(monkeypatch):
     edits = recorded_edits("smollm2")
     broken = replace(edits, repairs=[replace(one, margin=2.0) for one in edits.repairs])
-    monkeypatch.setattr(story, "recorded_edits", lambda _: broken)
+    monkeypatch.setattr(tour_edits, "recorded_edits", lambda _: broken)
     step = numlens.Tour("smollm2", "110 cm", "1.2 m").repair()
     assert "now picks 110 cm, wrongly" in step.sentence
     assert "Here it breaks a right answer." in step.note
@@ -95,9 +165,11 @@ def test_the_sentences_follow_a_pair_that_the_model_gets_right():
 
 
 def test_what_is_not_recorded_is_never_passed_off_as_the_typed_pair():
-    *steps, _, spellings = numlens.Tour("smollm2", "7 km", "3 m").steps()
-    for step in (*steps, spellings):
-        assert step.notice == "Your pair needs the model, so this is 900 cm against 2 m."
+    tour = numlens.Tour("smollm3", "7 km", "3 m")
+    for name in ("error", "cues", "frequency", "line", "spellings", "reply", "lens", "neurons", "repair", "dial"):
+        step = getattr(tour, name)()
+        assert step.notice == "Your pair needs the model, so this is 4500 g against 3 kg."
+        assert step.further.text("a", "4500 g") == "4500 g"
     partly = numlens.Tour("smollm2", "5 kg", "8 lb")
     assert (bool(partly.lens().notice), bool(partly.dial().notice)) == (False, True)
     assert "needs the model" in partly.other("arithmetic", "1+1").notice
@@ -131,7 +203,7 @@ def test_live_steps_are_the_models_own_results(llama):
 def test_ties_and_pairs_without_truth_or_cues_have_sentences_too(llama, texts):
     tour = numlens.Tour(llama, *texts)
     error, cues, *_ = steps = [tour.error(), tour.cues(), tour.frequency(), tour.dial(), tour.repair(), tour.flow()]
-    assert tour.spellings().sentence
+    assert tour.spellings().sentence and tour.line().sentence
     pair = numlens.read_pair(*texts)
     assert (cues.figure is None) == (pair.cues is None)
     assert ("In truth" in error.sentence) == (texts[0] == "1e290 km")

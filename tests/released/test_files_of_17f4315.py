@@ -52,7 +52,7 @@ def test_a_title_is_kept(released_home):
 def test_a_talks_links_lead_to_the_views_that_were_pinned(released_home, no_models):
     links = [Link.read(slide.link) for slide in numlens.Talk.current().slides]
     tour, *others = (registry.presenter_of(link).options.read(link) for link in links)
-    assert (tour.step, tour.a, tour.b) == (2, "900 cm", "2 m")
+    assert (tour.step, tour.a, tour.b) == ("cues", "900 cm", "2 m")
     assert [options.view for options in others] == ["ranking", "one study", "many products", "saved work"]
     for link in links:
         assert link.query.keys() <= registry.presenter_of(link).options.model_fields.keys()

@@ -1,29 +1,32 @@
 """The Tour page: one pair's story, a screen at a time."""
 
+from collections.abc import Callable
 from typing import Any, Literal
+
+from pydantic import field_validator
 
 from numlens.analyses.compare.examples import DEFAULT_PAIR
 from numlens.analyses.compare.recording import DECADES
-from numlens.analyses.multiplication.studies import COUNTS
+from numlens.analyses.tour.answers import spelling_step
 from numlens.analyses.tour.others import ASKED, OPTIONS
 from numlens.analyses.tour.step import Step
-from numlens.analyses.tour.steps import DIAL, STEPS, Tour
+from numlens.analyses.tour.steps import DIAL, STEPS, STORY, VIEWS, Tour
 from numlens.fitted.subspaces import CUES
 from numlens.views.links import Link
 from numlens.views.options import ModelOptions
 from numlens.views.presenter import MODEL, Models, Presenter, call, load_call
-from numlens.views.view import View
 
 DIALS = [f"{decades:+d}" for decades in DECADES]
+#: What a link means by `step=1` to `step=9`. The released manual and stored talks have such links.
+_NUMBERED = ("error", "cues", "frequency", "lens", "neurons", "dial", "repair", "other", "spellings")
 
 
 class TourOptions(ModelOptions):
     page = "Tour"
-    step: int = 1
+    step: Literal[*VIEWS] = STEPS[0]  # type: ignore[valid-type]
     present: bool = False
     a: str = ""
     b: str = ""
-    inside: Literal["lens", "map"] = "lens"
     silence: Literal["number", "unit"] | None = None
     cue: Literal[*CUES] = DIAL[0]  # type: ignore[valid-type]
     decades: Literal[*DIALS] = f"{DIAL[1]:+d}"  # type: ignore[valid-type]
@@ -32,78 +35,73 @@ class TourOptions(ModelOptions):
     tour_scales: Literal[*OPTIONS["scales"]] = ASKED["scales"]  # type: ignore[valid-type]
     tour_multiplication: Literal[*OPTIONS["multiplication"]] = ASKED["multiplication"]  # type: ignore[valid-type]
 
+    @field_validator("step", mode="before")
+    @classmethod
+    def _by_name(cls, step: Any) -> Any:
+        """A number past either end is that end."""
+        try:
+            number = int(step)
+        except ValueError:
+            return step
+        return _NUMBERED[min(max(number, 1), len(_NUMBERED)) - 1]
+
     @classmethod
     def _implied(cls, link: Link) -> dict[str, Any]:
         """The pair that was typed here or on Compare or, without one, the model's own error."""
         implied = super()._implied(link)
         if link.query.keys() & {"a", "b"}:
-            a = link.text("a", DEFAULT_PAIR[0])
-            b = link.text("b", DEFAULT_PAIR[1])
+            implied["a"] = link.text("a", DEFAULT_PAIR[0])
+            implied["b"] = link.text("b", DEFAULT_PAIR[1])
         else:
-            a, b = Tour(implied["model"]).texts
-        return implied | {"a": a, "b": b}
+            implied["a"], implied["b"] = Tour(implied["model"]).texts
+        if (link.text("step"), link.text("inside")) == ("4", "map"):
+            implied["step"] = "flow"
+        return implied
 
     @classmethod
     def spelled(cls, name: str, value: object) -> list[str]:
         return [str(value)] if name in ("a", "b") else super().spelled(name, value)
 
     @property
-    def name(self) -> str:
-        """The step's. Past either end it is that end's."""
-        return STEPS[min(max(self.step, 1), len(STEPS)) - 1]
+    def views(self) -> dict[str, str]:
+        """All the views of the step that is shown."""
+        return next(views for views in STORY if self.step in views)
 
     @property
-    def method(self) -> tuple[str, tuple[object, ...]]:
-        """The method of `Tour` that gives the step, and its arguments."""
-        arguments: dict[str, tuple[object, ...]] = {
-            "neurons": (self.silence,) if self.silence else (),
-            "dial": (self.cue, int(self.decades)),
-            "other": (self.other, getattr(self, f"tour_{self.other}")),
-        }
-        return "flow" if (self.name, self.inside) == ("lens", "map") else self.name, arguments.get(self.name, ())
+    def arguments(self) -> tuple[object, ...]:
+        """For the method of `Tour` that `step` names."""
+        if self.step == "neurons" and self.silence:
+            return (self.silence,)
+        if self.step == "dial":
+            return self.cue, int(self.decades)
+        if self.step == "other":
+            return self.other, getattr(self, f"tour_{self.other}")
+        return ()
 
     @property
-    def further(self) -> Link:
-        """The page that goes on from this step."""
-        if self.name == "frequency":
-            return Link.to("Behaviour", model=self.model)
-        if self.name == "other":
-            count = COUNTS[self.tour_multiplication]
-            onward = {
-                "arithmetic": Link.to("Arithmetic", problem=self.tour_arithmetic),
-                "scales": Link.to("Scales", scale=self.tour_scales),
-                "multiplication": Link.to("Multiplication", view="many products", against=count),
-            }
-            return onward[self.other].choosing(model=self.model)
-        edits: dict[str, dict[str, str]] = {
-            "neurons": {"silence": self.silence} if self.silence else {},
-            "dial": {f"{self.cue}_shift": str(int(self.decades))},
-            "repair": {"repair": "true"},
-            "spellings": {"spellings": "true"},
-        }
-        return Link.to("Compare", model=self.model, a=self.a, b=self.b, **edits.get(self.name, {}))
+    def pair(self) -> tuple[str, ...]:
+        """The step of other studies takes none, so that a pair which cannot be read does not spoil it."""
+        return () if self.step == "other" else (self.a, self.b)
 
 
-def compute(options: TourOptions, models: Models, **more: Any) -> Step:
-    """`more` goes to the step's method."""
-    (method, arguments), model = options.method, models.language(options.model) or options.model
-    tour = Tour(model) if method == "other" else Tour(model, options.a, options.b)
-    step: Step = getattr(tour, method)(*arguments, **more)
-    return step
-
-
-def view(options: TourOptions, step: Step) -> View:
-    return step.view()
+def compute(options: TourOptions, models: Models, each: Callable[[Step], None] | None = None) -> Step:
+    """`each` sees a slow step fill in."""
+    tour = Tour(models.language(options.model) or options.model, *options.pair)
+    method: Callable[..., Step] = getattr(tour, options.step)
+    if each and options.step in ("line", "reply"):
+        return method(each)
+    if each and options.step == "spellings":
+        return method(lambda cells: each(spelling_step(tour.subject, cells)))
+    return method(*options.arguments)
 
 
 def script(options: TourOptions) -> list[str]:
-    method, arguments = options.method
     return [
         f"model = {load_call(options.model)}  # or just its name, for the recorded results",
-        f"tour = {call('numlens.Tour', MODEL, *(() if method == 'other' else (options.a, options.b)))}",
-        f"step = {call(f'tour.{method}', *arguments)}",
+        f"tour = {call('numlens.Tour', MODEL, *options.pair)}",
+        f"step = {call(f'tour.{options.step}', *options.arguments)}",
         "view = step.view()",
     ]
 
 
-PRESENTER = Presenter(TourOptions, compute, view, script)
+PRESENTER = Presenter(TourOptions, compute, lambda options, step: step.view(), script)

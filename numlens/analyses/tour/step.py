@@ -1,26 +1,49 @@
-"""The tour: one pair's story, a step at a time."""
+"""One screen of the tour."""
 
 from dataclasses import dataclass
 
 import plotly.graph_objects as go
 
 from numlens.core.result import Result
+from numlens.views.links import Link
 from numlens.views.view import Chart, Finding, Note, Origin, Part, View
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a step's result came from."""
+
+    origin: Origin
+    notice: str = ""  # why it is something other than what was asked for
 
 
 @dataclass(frozen=True, eq=False)
 class Step(Result):
-    """One screen of the tour."""
+    """A sentence, and the figure or the reply that it was computed from."""
 
     name: str  # of its figure
     title: str
     sentence: str
     note: str  # what the figure and its terms mean
     figure: go.Figure | None
-    origin: Origin
-    notice: str = ""  # why it shows something other than what was asked for
+    source: Source
+    further: Link  # the page that goes on from what is shown
+    quote: str = ""  # what the model wrote
+
+    @property
+    def origin(self) -> Origin:
+        return self.source.origin
+
+    @property
+    def notice(self) -> str:
+        return self.source.notice
 
     def view(self, **choices: object) -> View:
-        notes = [Note(text, warning) for text, warning in ((self.notice, True), (self.note, False)) if text]
-        chart: list[Part] = [Chart(self.name, self.figure)] if self.figure else []
-        return View(self.title, [Finding(self.sentence), *notes, self.origin, *chart])
+        parts: list[Part] = [Finding(self.sentence)]
+        if self.notice:
+            parts.append(Note(self.notice, warning=True))
+        parts += [Note(text) for text in (self.quote, self.note) if text]
+        parts.append(self.origin)
+        if self.figure:
+            parts.append(Chart(self.name, self.figure))
+        return View(self.title, parts)
