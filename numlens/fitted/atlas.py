@@ -203,7 +203,9 @@ def _entry(atlas: Atlas) -> Entry:
     size = counted(about.prompts, "pair")
     if about.own_units:
         size += f", also in {', '.join(about.own_units)}"
-    return about.made_for.entry(f"{about.setting} neuron labels".strip(), size)
+    entry = about.made_for.entry(f"{about.setting} neuron labels".strip(), size)
+    pair = {"a": "9.11", "b": "9.9"} if about.setting else {}  # only decimals have labels of their own
+    return entry.opened_on("Compare", None, panel="neurons", **pair)
 
 
 ATLASES = fitted_store("atlas", "atlas", "safetensors", Atlas.load, _entry, Atlas.save)

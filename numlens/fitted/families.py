@@ -127,7 +127,7 @@ def _entry(families: Families) -> Entry:
     size = counted(about.pairs, "pair")
     if about.own_units:
         size += f", also in {', '.join(about.own_units)}"
-    return about.made_for.entry("families of neurons", size)
+    return about.made_for.entry("families of neurons", size).opened_on("Compare", None, panel="neurons")
 
 
 NEURON_FAMILIES = fitted_store("families", "families", "safetensors", Families.load, _entry, Families.save)

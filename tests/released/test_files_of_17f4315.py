@@ -13,6 +13,7 @@ from numlens.analyses.scales import stored
 from numlens.analyses.talk.stored_links import upgraded
 from numlens.core import scheduler
 from numlens.views.links import Link
+from numlens.views.saved import open_link
 
 RELEASE = surface.HERE / "17f4315"
 CONTENTS = json.loads((RELEASE / "contents.json").read_text())
@@ -84,3 +85,13 @@ def test_finished_work_is_found_and_not_done_again(model, released_home, monkeyp
 def test_the_cache_gives_the_margin_that_it_gave(model, released_home):
     margin = json.loads((RELEASE / "margins.json").read_text())["cached"]
     assert numlens.compare(model, "3 km", "20 m", prompt=BARE).margin == pytest.approx(margin, abs=1e-3)
+
+
+def test_every_file_has_a_link_that_opens_it(released_home):
+    for saved in numlens.list_saved():
+        link = open_link(saved)
+        options = registry.presenter_of(link).options
+        assert link.query.keys() <= options.model_fields.keys(), link
+        view = numlens.open_view(link)
+        assert (bool(view.sentence), view.problems) == (True, []), link
+        assert not any(origin.recorded for origin in view.origins), link

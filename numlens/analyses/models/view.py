@@ -35,5 +35,5 @@ def work_view(saved: Saved[Any]) -> View:
     work = saved.load()
     if isinstance(work, Result):
         return work.view()
-    note = Note(f"This {saved.store.kind} is used by other studies, and has no figure of its own.")
+    note = Note(f"It has no figure of its own. Its file is {saved.path.relative_to(saved.path.parents[1])}.")
     return View("Models", [Finding(saved.label), note, Table("saved", pd.DataFrame([saved.row()]))])

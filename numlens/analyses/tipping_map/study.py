@@ -179,7 +179,8 @@ def _entry(result: TippingMap) -> Entry:
     if result.edit:
         title += f", with {result.edit}"
     size = f"{counted(len(result.unit_pairs), 'pair')} of units"
-    return result.made_for.entry(title, size) if result.made_for else Entry(title, size=size)
+    entry = result.made_for.entry(title, size) if result.made_for else Entry(title, size=size)
+    return entry.opened_on("Behaviour", "map", view="tipping points")
 
 
 TIPPING_MAPS = Store.of(TippingMap, "map of tipping points", "tipping", _entry)
