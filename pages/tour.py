@@ -1,6 +1,5 @@
 """The Tour page: one pair's story, a screen at a time."""
 
-from dataclasses import dataclass
 from functools import partial
 from html import escape
 from typing import Any
@@ -17,7 +16,7 @@ from numlens.core.home import public
 from numlens.fitted.subspaces import CUES
 from numlens.task.results import factor
 from numlens.ui import talk_stage
-from numlens.ui.frame import frame, guarded
+from numlens.ui.frame import VIEW, frame, guarded
 from numlens.ui.models import KEY, Served, ready_model
 from numlens.ui.sidebar import choose_model
 from numlens.ui.state import State
@@ -67,23 +66,33 @@ def how_to_go_live() -> str:
     return "This server has no model to go live with." if public() else "To go live, load the model in the sidebar."
 
 
-@dataclass
 class Screen:
     """Draws a step, over its own unfinished versions. Until the first of those, the step before stays on the stage."""
 
-    title: DeltaGenerator
-    body: DeltaGenerator
-    type_size: int
-    places: tuple[DeltaGenerator, DeltaGenerator, DeltaGenerator] | None = None
-    versions: int = 0
+    def __init__(self, title: DeltaGenerator, body: DeltaGenerator, type_size: int) -> None:
+        self.title = title
+        self.body = body
+        self.type_size = type_size
+        self.versions = 0
+        self._places: tuple[DeltaGenerator, ...] = ()
+
+    def places(self) -> tuple[DeltaGenerator, ...]:
+        """For the title, the sentence, the notice and the figure. Making them clears the stage, so that comes late."""
+        if not self._places:
+            with self.body:
+                in_body = st.empty(), st.container().empty(), talk_stage.figure_place().empty()
+            self._places = (self.title.empty(), *in_body)
+        return self._places
+
+    def announce(self) -> None:
+        """For a visit that has no step before it."""
+        _, sentence, _, _ = self.places()
+        sentence.container().text("Asking the model…")
 
     def words(self, step: Step) -> DeltaGenerator:
         """Returns the figure's place."""
-        if self.places is None:
-            self.title.markdown(f"**{literal(step.title)}**")
-            with self.body:
-                self.places = st.empty(), st.container().empty(), talk_stage.figure_place().empty()
-        sentence, notice, figure = self.places
+        title, sentence, notice, figure = self.places()
+        title.markdown(f"**{literal(step.title)}**")
         with sentence:
             finding(step.sentence)
         if step.notice:
@@ -129,7 +138,8 @@ with frame(TourOptions) as page_state:
             with st.container(width="content"):
                 if len(options.views) > 1:
                     choice("View", list(options.views), format_func=options.views.get, **page_state.bind("step"))
-            waiting = st.container(width="stretch")
+            waiting = st.container(width="content")
+            st.space("stretch")
             onward = st.container(width="content")
             if options.present:
                 talk_stage.leave_button(page_state, "present")
@@ -137,6 +147,9 @@ with frame(TourOptions) as page_state:
                 st.button("Present", on_click=page_state.choose, kwargs={"present": True})
 
         screen = Screen(title, body, 21 if options.present else 17)
+        last_view = st.session_state.get(VIEW)
+        if model and not (last_view and last_view.title == options.page):
+            screen.announce()
         with body, guarded():
             with waiting, st.spinner("Asking…"):
                 shown = compute(options, Served(), screen.unfinished)
