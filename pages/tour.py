@@ -76,12 +76,12 @@ class Screen:
         self.versions = 0
         self._places: tuple[DeltaGenerator, ...] = ()
 
-    def places(self) -> tuple[DeltaGenerator, ...]:
-        """For the title, the sentence, the notice and the figure. Making them clears the stage, so that comes late."""
+    def places(self, final: bool = False) -> tuple[DeltaGenerator, ...]:
+        """For the title, the sentence, the notice and the figure. Places that can be drawn over start out blank."""
         if not self._places:
             with self.body:
-                in_body = st.empty(), st.container().empty(), talk_stage.figure_place().empty()
-            self._places = (self.title.empty(), *in_body)
+                places = self.title, st.container(), st.container(), talk_stage.figure_place()
+            self._places = places if final else tuple(place.empty() for place in places)
         return self._places
 
     def announce(self) -> None:
@@ -89,9 +89,9 @@ class Screen:
         _, sentence, _, _ = self.places()
         sentence.container().text("Asking the model…")
 
-    def words(self, step: Step) -> DeltaGenerator:
+    def words(self, step: Step, final: bool) -> DeltaGenerator:
         """Returns the figure's place."""
-        title, sentence, notice, figure = self.places()
+        title, sentence, notice, figure = self.places(final)
         title.markdown(f"**{literal(step.title)}**")
         with sentence:
             finding(step.sentence)
@@ -102,7 +102,7 @@ class Screen:
         return figure
 
     def unfinished(self, step: Step) -> None:
-        place = self.words(step)
+        place = self.words(step, final=False)
         if step.figure:
             self.versions += 1
             place.plotly_chart(
@@ -110,7 +110,7 @@ class Screen:
             )
 
     def finished(self, step: Step, advice: str) -> None:
-        place = self.words(step)
+        place = self.words(step, final=True)
         if step.quote:
             collected().parts.append(Note(step.quote))
         with self.body.container(gap=None):

@@ -94,4 +94,5 @@ def test_every_file_has_a_link_that_opens_it(released_home):
         assert link.query.keys() <= options.model_fields.keys(), link
         view = numlens.open_view(link)
         assert (bool(view.sentence), view.problems) == (True, []), link
-        assert not any(origin.recorded for origin in view.origins), link
+        if link.page not in ("Talk", "Compare"):  # a slide may be a recorded one, and Compare needs its model
+            assert not any(origin.recorded for origin in view.origins), link
