@@ -4,9 +4,6 @@ from .analyses.arithmetic.reading import read_problem as read_problem
 from .analyses.arithmetic.solutions import recorded_solution as recorded_solution
 from .analyses.arithmetic.solving import solve as solve
 from .analyses.behaviour.study import Behaviour as Behaviour
-from .analyses.behaviour.study import Stumped as Stumped
-from .analyses.behaviour.study import Stumper as Stumper
-from .analyses.behaviour.study import recorded_stump as recorded_stump
 from .analyses.compare.parts import margin_parts as margin_parts
 from .analyses.compare.study import Comparison as Comparison
 from .analyses.compare.study import compare as compare
@@ -75,7 +72,10 @@ from .analyses.strategies.training import ask_adapter as ask_adapter
 from .analyses.strategies.training import study_adapters as study_adapters
 from .analyses.strategies.training import train_adapter as train_adapter
 from .analyses.strategies.training import with_adapter as with_adapter
-from .analyses.stump.study import stump as stump
+from .analyses.stump.searching import stump as stump
+from .analyses.stump.study import Stumped as Stumped
+from .analyses.stump.study import Stumper as Stumper
+from .analyses.stump.study import recorded_stump as recorded_stump
 from .analyses.subspaces.evaluation import evaluate_subspaces as evaluate_subspaces
 from .analyses.subspaces.hypotheses import Hypothesis as Hypothesis
 from .analyses.subspaces.library import find_use as find_use
@@ -93,10 +93,10 @@ from .analyses.subspaces.use import measure_dials as measure_dials
 from .analyses.subspaces.use import measure_use as measure_use
 from .analyses.surrogates.study import surrogates as surrogates
 from .analyses.sweep.running import sweep as sweep
-from .analyses.sweep.running import sweep_models as sweep_models
 from .analyses.sweep.study import Study as Study
 from .analyses.sweep.study import list_studies as list_studies
 from .analyses.talk.talks import Talk as Talk
+from .analyses.thinking.study import ThinkingStudy as ThinkingStudy
 from .analyses.thinking.study import find_mending as find_mending
 from .analyses.thinking.study import mending as mending
 from .analyses.tipping.study import TippingPoint as TippingPoint
@@ -104,6 +104,7 @@ from .analyses.tipping.study import tipping_point as tipping_point
 from .analyses.tipping_map.study import TippingMap as TippingMap
 from .analyses.tipping_map.study import tipping_map as tipping_map
 from .analyses.tour.steps import Tour as Tour
+from .analyses.versus.running import sweep_models as sweep_models
 from .analyses.versus.series import Series as Series
 from .analyses.versus.study import pairs_of as pairs_of
 from .analyses.versus.study import versus as versus

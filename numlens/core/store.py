@@ -143,6 +143,7 @@ class Store(Generic[T]):
     recorded_in: str | None = None  # the folder among the recorded results, where it is not `folder`
     serves_variants: bool = False  # whether a changed network without such work of its own takes the plain one's
     write: Callable[[T, Path], object] | None = None  # for `put`, `get_or_run` and `record`
+    job_kind: str | None = None  # for a store whose jobs go by this and the result's name, and by no provenance
 
     @classmethod
     def of(cls, result_type: type[T], kind: str, format: str, describe: Callable[[T], Entry]) -> "Store[T]":
@@ -192,7 +193,7 @@ class Store(Generic[T]):
             return result
         with (
             workers or nullcontext() as cluster,
-            jobs.job(self.kind, provenance, name, progress=progress, workers=cluster, saves=True) as job,
+            jobs.job(*self._job(name, provenance), progress=progress, workers=cluster, saves=True) as job,
         ):
             result = compute(job)
             self.put(name, result, replacing)
@@ -200,7 +201,10 @@ class Store(Generic[T]):
 
     def started(self, name: str, provenance: object = None) -> bool:
         """Whether `get_or_run` has unfinished work to resume."""
-        return jobs.started(self.kind, provenance, name)
+        return jobs.started(*self._job(name, provenance))
+
+    def _job(self, name: str, provenance: object) -> tuple[Any, ...]:
+        return (self.job_kind, name) if self.job_kind else (self.kind, provenance, name)
 
     def put(self, name: str, result: T, again: bool = False) -> None:
         """Save a result. Other work of that name is set aside or, with `again`, replaced."""

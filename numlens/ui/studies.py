@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from numlens.analyses.behaviour.page import PICKS, picked_parts
 from numlens.analyses.behaviour.study import Behaviour
+from numlens.analyses.behaviour.view import PICKS, UNLINKED_EDIT, picked_parts
 from numlens.analyses.replies.study import reply_agreement
 from numlens.analyses.sweep.own_table import skipped_parts
 from numlens.analyses.sweep.study import STUDIES, Study
@@ -19,17 +19,18 @@ from numlens.ui.state import State, pick_saved
 from numlens.ui.text import literal, show
 from numlens.views.view import Chart, View, label
 
-_TABLES = ("pairs", "by-decider", "by-margin", "by-cues", "by-units", "all-columns")
+_TABLES = ("pairs", "edit-by-decider", "by-decider", "by-margin", "by-cues", "by-units", "all-columns")
 
 
 def _open_shared(state: State[Any]) -> None:
-    if upload := st.session_state[state.key("shared")]:
+    upload = st.session_state[state.key("shared")]
+    if upload:
         with guarded():
             state.choose(study=Study.from_bytes(upload.getvalue(), upload.name).keep())
 
 
 def pick_study(state: State[Any]) -> None:
-    """With the sidebar's model, whose largest study is the default."""
+    """With the sidebar's model, which decides the study that the page opens on."""
     choose_model(state, study=None)
     row = st.container(horizontal=True, vertical_alignment="bottom")
     chosen = None
@@ -43,63 +44,88 @@ def pick_study(state: State[Any]) -> None:
         if not public():
             text = "Open a study that was shared with you"
             st.file_uploader(text, "parquet", key=state.key("shared"), on_change=_open_shared, args=(state,))
-    if link := state.options.onward("Side by side"):
+    link = state.options.onward("Side by side")
+    if link:
         row.page_link("pages/versus.py", label="Side by side", query_params=dict(link.query))
 
 
 def _pick(state: State[Any], name: str) -> None:
+    """Write the clicked bin or cell into the link. A click on nothing clears it."""
     points = [point for point in st.session_state[f"chart-{name}"].selection.points if "customdata" in point]
-    state.choose(**{column: points[0]["customdata"][i] if points else None for i, column in enumerate(PICKS[name])})
+    if points:
+        state.choose(**dict(zip(PICKS[name], points[0]["customdata"], strict=False)))
+    else:
+        state.choose(**dict.fromkeys(PICKS[name]))
 
 
-def show_behaviour(state: State[Any], found: Behaviour, view: View) -> None:
-    def clickable(name: str, title: str, hint: str) -> None:
+def _under_its_sentence(view: View, name: str) -> None:
+    chart = view[name]
+    assert isinstance(chart, Chart)
+    st.markdown(literal(chart.about))
+    show(chart)
+
+
+def _show_edit(view: View) -> None:
+    st.subheader("What the edit does", anchor=False)
+    if "edit-by-cue" in view:
+        _under_its_sentence(view, "edit-by-cue")
+    _under_its_sentence(view, "edit-effects")
+    if UNLINKED_EDIT in view.parts:
+        show(UNLINKED_EDIT)
+
+
+def _show_replies(study: Study, view: View) -> None:
+    st.subheader("What it says in its own words", anchor=False)
+    st.markdown(literal(reply_agreement(study).sentence))
+    if "reply-accuracy" in view:
+        show(view["reply-accuracy"])
+    show(view["replies"])
+
+
+def _show_clickable(state: State[Any], behaviour: Behaviour, view: View) -> None:
+    def figure(name: str, title: str, hint: str) -> None:
         st.subheader(title, anchor=False)
         st.caption(hint)
         show(view[name], on_select=partial(_pick, state, name), selection_mode="points")
 
-    def picked(name: str) -> None:
-        show(View(name, picked_parts(found, name, state.options.picked)))
+    def picked_pairs(name: str) -> None:
+        show(View(name, picked_parts(behaviour, name, state.options.picked)))
 
+    hint = "The Quantity Margin is the true difference in decades. Click a point or a cell to list its pairs."
+    figure("margin-bins", "By how far apart the quantities are", hint)
+    picked_pairs("margin-bins")
+    left, right = st.columns([1.3, 1], gap="large")
+    with left:
+        hint = "Each is log₁₀ of first over second. They conflict at the top left and bottom right."
+        figure("cue-grid", "By the two cues", hint)
+    with right:
+        figure("unit-grid", "By the two units", "Hover over a cell for its n and baselines.")
+    picked_pairs("cue-grid")
+    picked_pairs("unit-grid")
+
+
+def show_behaviour(state: State[Any], behaviour: Behaviour, view: View) -> None:
     head, _ = view.split()
     show(head)
     if "deciding-cue" in view:
         show(view["deciding-cue"])
-    if found.accuracies:
+    if behaviour.accuracies:
         show(view["accuracies"])
         st.caption(
             "Accuracies by the sign of the margin, with 95% intervals. A cue decides where it outweighs the other, "
             "which points the other way. The last two are baselines that use one cue and no model."
         )
     if "edit-effects" in view:
-        st.subheader("What the edit does", anchor=False)
-        st.markdown(literal(found.edit_sentence))
-        show(view["edit-effects"])
+        _show_edit(view)
     if "replies" in view:
-        st.subheader("What it says in its own words", anchor=False)
-        st.markdown(literal(reply_agreement(found.study).sentence))
-        if "reply-accuracy" in view:
-            show(view["reply-accuracy"])
-        show(view["replies"])
-    show(View(view.title, skipped_parts("skipped-rows", found.study.about.skipped)))
+        _show_replies(behaviour.study, view)
+    show(View(view.title, skipped_parts("skipped-rows", behaviour.study.about.skipped)))
     if "margin-bins" in view:
-        hint = "The Quantity Margin is the true difference in decades. Click a point or a cell to list its pairs."
-        clickable("margin-bins", "By how far apart the quantities are", hint)
-        picked("margin-bins")
-        left, right = st.columns([1.3, 1], gap="large")
-        with left:
-            hint = "Each is log₁₀ of first over second. They conflict at the top left and bottom right."
-            clickable("cue-grid", "By the two cues", hint)
-        with right:
-            clickable("unit-grid", "By the two units", "Hover over a cell for its n and baselines.")
-        picked("cue-grid")
-        picked("unit-grid")
+        _show_clickable(state, behaviour, view)
     st.subheader("Position bias", anchor=False)
-    bias = view["position-bias"]
-    assert isinstance(bias, Chart)
-    st.markdown(literal(bias.about))
-    show(bias)
+    _under_its_sentence(view, "position-bias")
     with st.expander("Tables"):
-        for tab, name in zip(st.tabs([label(name) for name in _TABLES]), _TABLES, strict=True):
+        names = [name for name in _TABLES if name in view]
+        for tab, name in zip(st.tabs([label(name) for name in names]), names, strict=True):
             with tab:
                 show(view[name])

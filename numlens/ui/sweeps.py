@@ -1,20 +1,22 @@
 """Start and follow the jobs over many pairs: sweeps, searches for stumpers, spelling studies and conversion tests."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 import streamlit as st
 
 import numlens
-from numlens.analyses.behaviour.study import Stumped
 from numlens.analyses.spelling.study import saved_name
 from numlens.analyses.surrogates.page import TESTS
-from numlens.analyses.sweep.presets import PRESETS
+from numlens.analyses.sweep.edit_links import link_of_options
+from numlens.analyses.sweep.presets import PRESETS, Seed
 from numlens.analyses.sweep.study import Study
 from numlens.analyses.versus.page import Side
 from numlens.analyses.versus.study import pairs_of
 from numlens.core import cache, tasks
+from numlens.core.limits import limit_of
 from numlens.engine.identity import hub_name
 from numlens.fitted import subspace_library
 from numlens.interventions.options import EDITING, EditOptions
@@ -40,14 +42,15 @@ _KEY = "sweep:"
 
 def choose_units(state: State[Any]) -> None:
     setting = state.options.setting or next(iter(SETTINGS))
-    hint, offered = "Or type your own list of units, such as: tsp, tbsp, cup", list(dict.fromkeys([*SETTINGS, setting]))
+    offered = list(dict.fromkeys([*SETTINGS, setting]))
+    hint = "Or type your own list of units, such as: tsp, tbsp, cup"
     st.selectbox("Setting", offered, accept_new_options=True, help=hint, **state.bind("setting", setting))
 
 
 def choose_setting(state: State[Any]) -> None:
-    """And the seed."""
+    """The units of generated pairs, and their seed."""
     choose_units(state)
-    st.number_input("Seed", 0, 10**9, width=160, **state.bind("seed"))
+    st.number_input("Seed", limit_of(Seed).low, limit_of(Seed).high, width=160, **state.bind("seed"))
 
 
 def choose_recipe(state: State[Any]) -> None:
@@ -68,30 +71,34 @@ def choose_recipe(state: State[Any]) -> None:
             radio("Unit names", "names", get_args(Names), ["cm", "centimeters"])
 
 
-def choose_edits(state: State[Any], model: "Model", prompt: Prompt) -> None:
-    """Every edit of the Compare page, for all the pairs of a sweep."""
+def edit_controls(state: State[Any], model: "Model", prompt: Prompt) -> None:
+    """Every edit of the Compare page, for many pairs."""
     options = state.options
 
     def addresses(label: str, name: str, example: str) -> None:
         chosen = list(dict.fromkeys(getattr(options, name)))
-        row.multiselect(label, chosen, accept_new_options=True, placeholder=example, **state.bind(name, chosen))
+        st.multiselect(label, chosen, accept_new_options=True, placeholder=example, **state.bind(name, chosen))
 
-    with st.expander("Edit the model on every pair"):
-        left, right = st.columns(2, gap="large")
-        with left:
-            offered = subspace_library.subspaces_for(Provenance(model.plain_identity, prompt))
-            cue_controls(state, bool(offered), (*EDITING, "patch"))
-            if len(offered) > 1 or options.subspaces:
-                pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or subspace_library.PREPARED)
-            st.segmented_control("**Silence** a family", FAMILIES, **state.bind("silence"))
-        with right:
-            row = st.container(horizontal=True)
+    left, right = st.columns(2, gap="large")
+    with left:
+        offered = subspace_library.subspaces_for(Provenance(model.plain_identity, prompt))
+        cue_controls(state, bool(offered), (*EDITING, "patch"))
+        if len(offered) > 1 or options.subspaces:
+            pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or subspace_library.PREPARED)
+        st.segmented_control("**Silence** a family", FAMILIES, **state.bind("silence"))
+    with right:
+        with st.container(horizontal=True):
             addresses("Ablate neurons", "ablate", "14.2031")
             addresses("Switch heads off", "head", "20.3")
-            row = st.container(horizontal=True)
-            row.text_input("Patch", placeholder="16.second-unit", **state.bind("patch", options.patch or ""))
-            row.text_input("Patch from", placeholder="each pair, with one cue reversed", **state.bind("source"))
-            vectors.controls(state, model)
+        with st.container(horizontal=True):
+            st.text_input("Patch", placeholder="16.second-unit", **state.bind("patch", options.patch or ""))
+            st.text_input("Patch from", placeholder="each pair, with one cue reversed", **state.bind("source"))
+        vectors.controls(state, model)
+
+
+def choose_edits(state: State[Any], model: "Model", prompt: Prompt) -> None:
+    with st.expander("Edit the model on every pair"):
+        edit_controls(state, model, prompt)
 
 
 def choose_replies(state: State[Any]) -> None:
@@ -122,7 +129,10 @@ def offer(
     edits = editing.every_edit(patch=True) if editing else None
     subspaces = editing.subspaces if editing and edits and edits.uses_subspaces else None
     planned = Sweep.of(model, source, n, prompt=prompt, title=title, edits=edits, subspaces=subspaces, replies=replies)
-    if work.show(tasks.find(key := _KEY + planned.name)):
+    if editing and edits:  # the page's own link also names an uploaded vector
+        planned = replace(planned, edit_link=link_of_options(editing))
+    key = _KEY + planned.name
+    if work.show(tasks.find(key)):
         st.caption("You can leave this page: the sweep goes on.")
     elif planned.finished:
         finished("sweep", then and partial(then, planned.name))
@@ -138,12 +148,13 @@ def offer_series(sides: Sequence[Side], study: Study, loaded: dict[str, Any]) ->
     """Run a study's pairs on each side in turn. A model that the server has `loaded` is not read again."""
 
     def run(progress: Progress) -> None:
-        from numlens.analyses.sweep.running import sweep_in_turn  # torch takes seconds to import
+        from numlens.analyses.versus.running import sweep_in_turn  # torch takes seconds to import
 
         given = [(loaded.get(hub_name(side.model), side.model), side.prompt) for side in sides]
-        sweep_in_turn(given, pairs_of(study), study.about.n, study.about.title, progress, **hardware())
+        sweep_in_turn(given, pairs_of(study), study.about.n, study.about.pairs_title, progress, **hardware())
 
-    if not work.show(tasks.find(key := "series:" + cache.key(study.digest, sides[-1]))):
+    key = "series:" + cache.key(study.digest, sides[-1])
+    if not work.show(tasks.find(key)):
         st.caption("Each is downloaded if need be, loaded, asked and unloaded in turn. Starting again resumes.")
         work.start_button(f"Run {counted(study.about.n, 'pair')} on {counted(len(sides), 'model')}", key, run)
 
@@ -157,31 +168,33 @@ def other_sweeps(shown: str | None) -> None:
                 work.show(task)
 
 
-def offer_stump(state: State[Any], model: "Model", prompt: Prompt) -> Stumped | None:
-    """The button of a search, and its result once this server has made it."""
-    setting, seed = state.options.recipe.setting, state.options.seed
+def offer_stump(state: State[Any], model: "Model", prompt: Prompt) -> None:
+    """The button of a search, or its progress. The page then opens on the saved result."""
+    setting = state.options.recipe.setting
+    seed = state.options.seed
     key = "stump:" + cache.key(model.identity, prompt, setting, seed)
 
-    def search() -> None:
-        work.start(key, lambda progress: numlens.stump(model, setting, seed=seed, prompt=prompt, progress=progress))
-        state.choose(searched=True)
+    def search(progress: Progress) -> None:
+        numlens.stump(model, setting, seed=seed, prompt=prompt, progress=progress)
 
-    if not work.show(task := tasks.find(key)):
-        st.button("Stump the model", on_click=search, type="primary")
-    return task.result if task and state.options.searched else None
+    if not work.show(tasks.find(key)):
+        work.start_button("Stump the model", key, search, then=partial(state.choose, searched=True, stump=None))
 
 
 def offer_test(state: State[Any], model: "Model", prompt: Prompt) -> None:
     """A new conversion test or spelling study: its button, progress or end."""
-    options, made_for = state.options, Provenance(model.identity, prompt)
-    test, setting = TESTS[options.view], Recipe(options.setting or "metric-length").setting
+    options = state.options
+    made_for = Provenance(model.identity, prompt)
+    test = TESTS[options.view]
+    setting = Recipe(options.setting or "metric-length").setting
     n = options.n or test.usual_pairs(setting)
     name = saved_name(options.view, made_for, setting, n, options.seed)
 
     def run(progress: Progress) -> object:
         return test.run(model, setting, n, options.seed, prompt=prompt, progress=progress)
 
-    if work.show(tasks.find(key := f"test:{name}")):
+    key = f"test:{name}"
+    if work.show(tasks.find(key)):
         return
     if test.store.find(name):
         finished(test.store.kind, partial(state.choose, test=name, new=None))

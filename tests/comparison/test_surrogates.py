@@ -3,7 +3,7 @@ import pytest
 from planted import adds_unequal_cues, converts, planted_study
 
 import numlens
-from numlens.analyses.stump.study import choose
+from numlens.analyses.stump.searching import choose
 from numlens.analyses.surrogates.features import FEATURE_SETS, errors_of_the_best, held_out_errors
 from numlens.task.results import Order, Outcome, Verdict
 

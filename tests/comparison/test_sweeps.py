@@ -168,9 +168,26 @@ def test_a_silenced_sweep_has_compares_edited_margins_and_a_control(llama):
     for row in study.rows.itertuples():
         edited = numlens.compare(llama, row.first, row.second, silence="unit").edited
         assert row.edited_margin == pytest.approx(edited.margin, abs=1e-3)
+        assert row.swapped_edited_margin == pytest.approx(edited.swapped_margin, abs=1e-3)
         assert len({row.margin, row.edited_margin, row.control_margin}) == 3
     assert "With the unit family silenced" in study.view().sentence
     assert "edited_margin" not in numlens.sweep(llama, n=3).rows
+
+
+@pytest.mark.parametrize("orders", [("",), ("", "swapped_")])
+def test_an_edited_sweeps_summary_shows_opposite_effects(orders):
+    study = planted_study(converts, Recipe(sampling="balanced").pairs(60))
+    rows = study.rows
+    effects = Behaviour(study).rows["decider"].map({"cues agree": 0, "unit decides": -3.6, "number decides": 3.7})
+    for order in orders:
+        rows[f"{order}edited_margin"] = rows[f"{order}margin"] + effects * np.sign(rows["quantity_margin"])
+        rows[f"{order}control_margin"] = rows[f"{order}margin"]
+    behaviour = Behaviour(study)
+    assert (
+        "-3.60 [-3.60, -3.60] where the unit decides and +3.70 [3.70, 3.70] where the number" in behaviour.edit_sentence
+    )
+    assert [effect["effect"] for effect in behaviour.to_dict()["effects"]] == pytest.approx([0, -3.6, 3.7])
+    assert behaviour.view()["edit-by-cue"].about == behaviour.edit_sentence
 
 
 def test_position_bias_is_half_the_difference_of_the_orders():

@@ -93,7 +93,7 @@ def test_the_study_takes_wrong_pairs_and_controls_with_the_same_chat(models, fre
     after = thinking.thinking_about(model, THINK, read_pair(one.first, one.second))
     assert [one.chat, one.thought.margin] == pytest.approx([chat.margin, after.margins[-1]], abs=1e-3)
     assert found.right["chat"].iloc[-1] == chat.verdict.correct
-    assert mending.MENDINGS.list()[-1].load() == found
+    assert mending.THINKING_STUDIES.list()[-1].load() == found
     assert found.sentence == assert_page_and_script_agree("/behaviour?view=thinking", model).sentence
 
 

@@ -68,14 +68,12 @@ def test_a_bad_revision_names_its_cause(revisions, name, revision, cause):
 
 
 def test_a_list_of_checkpoints_is_loaded_one_at_a_time(revisions, fresh_home, monkeypatch):
-    from numlens.analyses.sweep import running as sweeps
-
-    opened, held = [], []
+    opened, held, load = [], [], numlens.load
 
     def progress(stage, done, total):
         held.append(sum(model._memory.loaded is not None for model in opened))
 
-    monkeypatch.setattr(sweeps, "load", lambda *a, **k: opened.append(numlens.load(*a, **k)) or opened[-1])
+    monkeypatch.setattr(numlens, "load", lambda *a, **k: opened.append(load(*a, **k)) or opened[-1])
     names = ["owner/tiny@step1", "owner/tiny@step2", "owner/tiny"]
     found = numlens.sweep_models(names, n=9, prompt=numlens.Prompt(examples=False), progress=progress, **FLOAT32)
     assert (found.names, max(held)) == (["tiny@step1", "tiny@step2", "tiny"], 1)

@@ -1,9 +1,14 @@
+import pandas as pd
 import pytest
 from presenting import assert_page_and_script_agree, drawn, run_page, run_script
 
 import numlens
 from numlens.analyses.behaviour.page import BehaviourOptions
+from numlens.analyses.behaviour.view import UNLINKED_EDIT
+from numlens.analyses.compare.page import CompareOptions
 from numlens.core import tasks
+from numlens.core.export import to_csv
+from numlens.interventions.edits import Edits
 from numlens.views.links import Link
 
 
@@ -48,6 +53,10 @@ def test_the_stump_is_recorded_until_it_is_searched(llama, fresh_home, no_models
     click(app, "Stump the model", "stump:")
     assert not drawn(app).origins[0].recorded
     assert drawn(app).sentence == assert_page_and_script_agree(drawn(app).link, llama).sentence
+    # Without the task, the model, the setting or the seed, the page still finds the user's own search.
+    later = numlens.open_view("/behaviour?view=stump", llama.name)
+    assert (later.sentence, later.origins[0].recorded) == (drawn(app).sentence, False)
+    assert "no such result" not in str(later)
 
 
 def click(app, label, task=None):
@@ -92,3 +101,42 @@ def test_a_test_of_scale_is_started_and_shown(choices, llama, fresh_home, no_mod
     view = assert_page_and_script_agree(drawn(app).link, llama)
     assert llama.name in str(view.origins[0])
     assert "metric-mass" in str(view.origins[0])
+
+
+def test_side_by_side_saves_an_unedited_run_under_the_pairs_own_title(llama, models, fresh_home, no_models):
+    edited = numlens.sweep(llama, "time", 2, ablate=["1.1", "1.2", "1.3"])
+    assert edited.about.title == "time, natural, with 3 neurons ablated"
+    link = f"/versus?view=one+study&pairs_of={edited.keep()}&other_model={llama.name}&other_prompt=smaller"
+    click(run_page(link, llama), "Start", "sweep:")
+    (rerun,) = (saved.load() for saved in numlens.list_saved() if "smaller" in saved.entry.prompt)
+    assert (rerun.about.title, rerun.about.edit) == ("time, natural", "")
+    assert b"the repair" not in rerun.to_bytes() + numlens.Study.load("metric-length").to_bytes()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"ablate": ["1.7", "2.0"], "heads": "1.1", "silence": "unit"},
+        {"shift": {"unit": -1.5}, "swap": {"number": "5 km vs 3 mm"}, "patch": (2, "second-unit", ("7 km", "2 m"))},
+        {"repair": True},
+    ],
+)
+def test_an_edited_studys_links_open_each_pair_under_its_edit(edit, llama):
+    view = numlens.sweep(llama, n=2, **edit).view()
+    for link in view.tables["pairs"]["link"]:
+        assert CompareOptions.read(Link.read(link[1:])).every_edit(patch=True) == Edits.checked(**edit)
+    assert UNLINKED_EDIT not in view.parts
+
+
+def test_an_edit_that_no_link_can_hold_is_said_to_be_missing(llama):
+    view = numlens.sweep(llama, n=2, silence=["unit", "number"]).view()
+    assert UNLINKED_EDIT in view.parts and "silence" not in view.tables["pairs"]["link"][0]
+
+
+def test_the_first_table_has_each_rows_number_and_verdict_and_can_be_uploaded_again(llama):
+    study = numlens.sweep(llama, numlens.read_pairs_text("first,second\n1 m,2 cm\n\n12 in,1 ft\n5 g,1 kg"))
+    rows = next(iter(study.view().tables.values()))
+    margins = study.rows["margin"]
+    assert rows["row"].tolist() == [2, 4, 5]
+    assert rows["right"].tolist() == [margins[0] > 0, pd.NA, margins[2] < 0]
+    assert numlens.read_pairs_file(to_csv(rows), "pairs.csv").pairs == study.pairs

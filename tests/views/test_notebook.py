@@ -5,10 +5,10 @@ import pytest
 from nbclient import NotebookClient
 
 import numlens
-from numlens.analyses.behaviour.study import Stumped
 from numlens.analyses.neurons.catalogue import recorded_catalogue
 from numlens.analyses.scales import stored
 from numlens.analyses.scales.study import ByLayer, analyse
+from numlens.analyses.stump.study import Stumped
 from numlens.core import files, home
 from numlens.core.result import Result
 

@@ -9,6 +9,12 @@ import plotly.graph_objects as go
 from numlens.analyses.behaviour.study import Behaviour
 from numlens.views import style
 
+_MOST_POINTS = 3000
+
+
+def _pair_names(rows: pd.DataFrame) -> list[str]:
+    return [f"{style.plain(row.first)} or {style.plain(row.second)}" for row in rows.itertuples()]
+
 
 def _hover(table: pd.DataFrame) -> list[str]:
     return [
@@ -19,53 +25,46 @@ def _hover(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def accuracy_by_margin(behaviour: Behaviour) -> go.Figure:
-    table = behaviour.by_margin
-    x = table["quantity_margin"].tolist()
-    shown: dict[str, Any] = {
-        "customdata": table[["margin_bin"]].to_numpy().tolist(),
-        "hovertext": _hover(table),
-        "hoverinfo": "x+text",
-    }
-    edited = [("edited", "edited", style.EDITED, "solid"), ("control", "control edit", style.CONTROL, "solid")]
-    others = (
-        *([line for line in edited if line[0] in table] or [("greedy", "greedy exact match", style.EDITED, "solid")]),
-        ("number_baseline", "larger numeral wins", style.CONTROL, "dot"),
-        ("unit_baseline", "larger unit wins", style.CONTROL, "dash"),
-    )
-    traces = [
+def _comparison_lines(table: pd.DataFrame) -> list[go.Scatter]:
+    """The edit and its control or, without them, the greedy match; and then the two baselines."""
+    lines = [("edited", "edited", style.EDITED, "solid"), ("control", "control edit", style.CONTROL, "solid")]
+    if "edited" not in table:
+        lines = [("greedy", "greedy exact match", style.EDITED, "solid")]
+    lines.append(("number_baseline", "larger numeral wins", style.CONTROL, "dot"))
+    lines.append(("unit_baseline", "larger unit wins", style.CONTROL, "dash"))
+    return [
         go.Scatter(
-            x=x,
+            x=table["quantity_margin"].tolist(),
             y=table[column],
             name=name,
             mode="lines",
             line={"color": colour, "dash": dash, "width": 1.5},
             hoverinfo="skip",
         )
-        for column, name, colour, dash in others
+        for column, name, colour, dash in lines
+        if column in table
     ]
-    traces.insert(
-        0,
-        go.Scatter(
-            x=x,
-            y=table["accuracy"],
-            name="model (95% interval)",
-            mode="lines+markers",
-            error_y=style.spanning(table["accuracy"], table["low"], table["high"]) | {"color": style.MODEL},
-            line_color=style.MODEL,
-            marker_size=11,
-            unselected_marker_opacity=0.7,
-            **shown,
-        ),
+
+
+def accuracy_by_margin(behaviour: Behaviour) -> go.Figure:
+    """Accuracy by how far apart the two quantities truly are."""
+    table = behaviour.by_margin
+    model = go.Scatter(
+        x=table["quantity_margin"].tolist(),
+        y=table["accuracy"],
+        name="model (95% interval)",
+        mode="lines+markers",
+        error_y=style.spanning(table["accuracy"], table["low"], table["high"]) | {"color": style.MODEL},
+        line_color=style.MODEL,
+        marker_size=11,
+        unselected_marker_opacity=0.7,
+        customdata=table[["margin_bin"]].to_numpy().tolist(),
+        hovertext=_hover(table),
+        hoverinfo="x+text",
     )
-    return style.figure(
-        traces,
-        "Quantity Margin: log₁₀ of first ÷ second (decades)",
-        "accuracy",
-        400,
-        yaxis_range=[-0.03, 1.05],
-        xaxis_type="category",
-    )
+    x = "Quantity Margin: log₁₀ of first ÷ second (decades)"
+    traces = [model, *_comparison_lines(table)]
+    return style.figure(traces, x, "accuracy", 400, yaxis_range=[-0.03, 1.05], xaxis_type="category")
 
 
 def accuracy_by_decider(behaviour: Behaviour) -> go.Figure:
@@ -73,22 +72,34 @@ def accuracy_by_decider(behaviour: Behaviour) -> go.Figure:
     colours = (style.MODEL, "#7CC7B4", "#00543F", style.EDITED, style.CONTROL)
     bars = [
         go.Bar(
-            x=[f"{cues}<br>n = {n:,}" for cues, n in zip(own["cues"], own["n"], strict=True)],
-            y=own["accuracy"],
-            name=name,
+            x=[f"{row.cues}<br>n = {row.n:,}" for row in rows.itertuples()],
+            y=rows["accuracy"],
+            name=way,
             marker_color=colour,
-            error_y=style.spanning(own["accuracy"], own["low"], own["high"]),
+            error_y=style.spanning(rows["accuracy"], rows["low"], rows["high"]),
             hovertemplate="%{y:.2f}",
         )
-        for (name, own), colour in zip(behaviour.by_decider.groupby("answer", sort=False), colours, strict=False)
+        for (way, rows), colour in zip(behaviour.by_decider.groupby("answer", sort=False), colours, strict=False)
     ]
     return style.figure(bars, "", "accuracy (95% interval)", 270, yaxis_range=[0, 1.05])
+
+
+def _axis(labels: dict[Any, str]) -> dict[str, Any]:
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": list(labels.values()),
+        "range": [-0.5, len(labels) - 0.5],
+        "showgrid": False,
+        "zeroline": False,
+    }
 
 
 def _grid(
     table: pd.DataFrame, x: str, y: str, columns: dict[Any, str], rows: dict[Any, str], titles: tuple[str, str]
 ) -> go.Figure:
-    across, up = ([list(order).index(value) for value in table[name]] for name, order in ((x, columns), (y, rows)))
+    """`columns` and `rows` give the label of each value of `x` and of `y`, in their order."""
+    across = [list(columns).index(value) for value in table[x]]
+    up = [list(rows).index(value) for value in table[y]]
     z = np.full((len(rows), len(columns)), np.nan)
     z[up, across] = table["accuracy"]
     colourbar = {"title": {"text": "accuracy", "side": "right"}, "thickness": 12}
@@ -96,27 +107,20 @@ def _grid(
         z=z, zmin=0, zmax=1, colorscale=style.WRONG_TO_RIGHT, colorbar=colourbar, xgap=2, ygap=2, hoverinfo="skip"
     )
     # A heat map reports no clicks, so a scatter of labels lies on top.
+    on_dark = (table["accuracy"] - 0.5).abs() > 0.35
     labels = go.Scatter(
         x=across,
         y=up,
         mode="markers+text" if len(columns) <= 12 else "markers",
         text=[f"{value:.2f}" for value in table["accuracy"]],
-        textfont={"color": np.where((table["accuracy"] - 0.5).abs() > 0.35, "white", "#1A1A1A").tolist(), "size": 11},
+        textfont={"color": np.where(on_dark, "white", "#1A1A1A").tolist(), "size": 11},
         marker={"symbol": "square", "size": 24, "color": "rgba(0,0,0,0)"},
         customdata=table[[x, y]].to_numpy().tolist(),
         hovertext=_hover(table),
         hoverinfo="text",
     )
-    drawn = style.figure([cells, labels], *titles, 420, showlegend=False)
-    for update, order in ((drawn.update_xaxes, columns), (drawn.update_yaxes, rows)):
-        update(
-            tickvals=list(range(len(order))),
-            ticktext=list(order.values()),
-            range=[-0.5, len(order) - 0.5],
-            showgrid=False,
-            zeroline=False,
-        )
-    return drawn
+    figure = style.figure([cells, labels], *titles, 420, showlegend=False)
+    return figure.update_xaxes(_axis(columns)).update_yaxes(_axis(rows))
 
 
 def cue_grid(behaviour: Behaviour) -> go.Figure:
@@ -137,14 +141,14 @@ def unit_grid(behaviour: Behaviour) -> go.Figure:
 
 def position_bias(behaviour: Behaviour) -> go.Figure:
     """Each pair's margin in both orders. Without position bias, all would lie on the diagonal."""
-    rows = behaviour.study.rows.head(3000)
+    rows = behaviour.study.rows.head(_MOST_POINTS)
     reach = float(rows[["margin", "swapped_margin"]].abs().to_numpy().max())
     points = go.Scatter(
         x=rows["swapped_margin"],
         y=rows["margin"],
         mode="markers",
         marker={"color": style.MODEL, "size": 5, "opacity": 0.55},
-        hovertext=[f"{style.plain(a)} or {style.plain(b)}" for a, b in zip(rows["first"], rows["second"], strict=True)],
+        hovertext=_pair_names(rows),
         hoverinfo="text",
         showlegend=False,
     )
@@ -159,8 +163,8 @@ def position_bias(behaviour: Behaviour) -> go.Figure:
 
 def edit_effects(behaviour: Behaviour) -> go.Figure:
     """Each pair's margin under the edit and under its control. Where they do nothing, it lies on the diagonal."""
-    rows = behaviour.study.rows.head(3000)
-    pairs = [f"{style.plain(a)} or {style.plain(b)}" for a, b in zip(rows["first"], rows["second"], strict=True)]
+    rows = behaviour.study.rows.head(_MOST_POINTS)
+    pairs = _pair_names(rows)
     ends = [rows["margin"].min(), rows["margin"].max()]
     traces = [go.Scatter(x=ends, y=ends, mode="lines", line_color=style.MODEL, name="unedited", hoverinfo="skip")]
     traces += [

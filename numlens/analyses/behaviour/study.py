@@ -1,24 +1,24 @@
-"""Where a model is right and wrong: a study's accuracies beside the one-cue baselines, and pairs that stump it."""
+"""Where a model is right and wrong: a study's accuracies beside the one-cue baselines, and what its edit does."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, replace
-from functools import cached_property, reduce
+from dataclasses import asdict, astuple, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from numlens.analyses.sweep.study import REPAIR, Study, unanswered_rows
-from numlens.core import files, home
+from numlens.analyses.experiment import sentences
+from numlens.analyses.experiment.outcomes import Condition, Outcomes, judged, of_control, stacked
+from numlens.analyses.sweep.study import REPAIR, Study, deciding_cues, unanswered_rows
 from numlens.core.export import records
 from numlens.core.intervals import Estimate, mean, proportion
 from numlens.core.result import Result
-from numlens.engine.identity import DEFAULT_MODEL, hub_name
+from numlens.engine.identity import brief_name
 from numlens.errors import InputError
 from numlens.prose import counted, listed
-from numlens.quantities.generate import MARGIN_EDGES, THIRDS, margin_bin, third
+from numlens.quantities.generate import MARGIN_EDGES, THIRDS, margin_bin
+from numlens.quantities.tables import DECIDES
 from numlens.task.prompts import STATE_POLARITY, UNDIRECTED
-from numlens.task.provenance import Provenance
 
 #: Ways of answering, as columns of `Behaviour.rows` that say whether each was right.
 ANSWERERS = {
@@ -33,54 +33,76 @@ ANSWERERS = {
     "right_number": "larger numeral wins",
     "right_unit": "larger unit wins",
 }
-EDITED = ("edited", "control")
+_MOST_UNITS = 30
 
 
 def bin_label(index: int) -> str:
+    """The range of Quantity Margins in one of `margin_bin`'s bins."""
     edges = (0, *MARGIN_EDGES)
-    low = edges[abs(index) - 1]
+    inner = edges[abs(index) - 1]
     if abs(index) == len(edges):
-        return f"{low:g} and over" if index > 0 else f"−{low:g} and under"
-    high = edges[abs(index)]
-    return f"{low:g} to {high:g}" if index > 0 else f"−{high:g} to {'−' * bool(low)}{low:g}"
+        return f"{inner:g} and over" if index > 0 else f"−{inner:g} and under"
+    outer = edges[abs(index)]
+    if index > 0:
+        return f"{inner:g} to {outer:g}"
+    return f"−{outer:g} to −{inner:g}" if inner else f"−{outer:g} to 0"
+
+
+def outcome_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """What an experiment's statistics need to know of a study's pairs."""
+    decides = [cue or "no cues" for cue in deciding_cues(rows)]
+    return rows[["row", "first", "second", "truth"]].assign(**{DECIDES: decides})
 
 
 @dataclass(frozen=True)
 class Behaviour(Result):
-    shown_by = "behaviour.page:results_view"
+    shown_by = "behaviour.view:results_view"
     study: Study
+
+    @property
+    def _edited_runs(self) -> dict[str, str]:
+        """Of the edit and its control, those that the study has, each with its column of `rows`."""
+        edited = "right_repaired" if self.study.about.edit == REPAIR else "right_edited"
+        runs = {"edited": edited, "control": "right_control"}
+        return {run: column for run, column in runs.items() if f"{run}_margin" in self.study.rows}
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         """The pairs that can be judged, with who got each right and the bin and cell that it falls in."""
-        rows, prompt = self.study.rows, self.study.about.made_for.prompt
+        prompt = self.study.about.made_for.prompt
+        rows = self.study.rows
         rows = rows[rows["truth"].isin(["first", "second"]) & ~unanswered_rows(rows) & prompt.directed]
         first_larger = rows["truth"] == "first"
-        wanted = first_larger == (prompt.polarity == "larger")
-        margins = {"right": "margin", "right_swapped": "swapped_margin", self._edited: "edited_margin"}
-        margins["right_control"] = "control_margin"
-        right = {name: (rows[margin] > 0) == wanted for name, margin in margins.items() if margin in rows}
-        for name, neither in ((self._edited, "edited_neither"), ("right_control", "control_neither")):
-            if neither in rows:  # an edit gains nothing by spoiling the answer
-                right[name] &= ~rows[neither]
+        first_wanted = first_larger == (prompt.polarity == "larger")
+
+        def is_right(margins: pd.Series) -> pd.Series:
+            return (margins > 0) == first_wanted
+
+        right = {"right": is_right(rows["margin"]), "right_swapped": is_right(rows["swapped_margin"])}
+        for run, column in self._edited_runs.items():
+            right[column] = is_right(rows[f"{run}_margin"])
+            if f"{run}_neither" in rows:  # an edit gains nothing by spoiling the answer
+                right[column] &= ~rows[f"{run}_neither"]
+        agreement = rows["number_cue"] * rows["unit_cue"]
         return rows.assign(
             **right,
-            right_both=lambda own: own["right"] & own["right_swapped"],
-            decider=[None if np.isnan(n) else third(n, u) for n, u in rows[["number_cue", "unit_cue"]].to_numpy()],
-            right_content=(rows["margin"] + rows["swapped_margin"] > 0) == wanted,
-            right_greedy=rows["greedy"] == np.where(wanted, "first", "second"),
+            right_both=right["right"] & right["right_swapped"],
+            decider=deciding_cues(rows),
+            right_content=is_right(rows["margin"] + rows["swapped_margin"]),
+            right_greedy=rows["greedy"] == np.where(first_wanted, "first", "second"),
             # A baseline with nothing to go on, a zero or missing cue, answers "first".
             right_number=~(rows["number_cue"] < 0) == first_larger,
             right_unit=~(rows["unit_cue"] < 0) == first_larger,
             margin_bin=rows["quantity_margin"].map(margin_bin, na_action="ignore").astype(float),
             number_bin=np.floor(rows["number_cue"].round(9)),
-            unit_bin=rows["unit_cue"].round(2) + 0.0,
-            cues=np.select(
-                [rows["number_cue"] * rows["unit_cue"] > 0, rows["number_cue"] * rows["unit_cue"] < 0],
-                ["agree", "conflict"],
-                "one cue or none",
-            ),
+            unit_bin=rows["unit_cue"].round(2) + 0.0,  # adding zero turns -0.0 into 0.0
+            cues=np.select([agreement > 0, agreement < 0], ["agree", "conflict"], "one cue or none"),
         )
+
+    @property
+    def every_row(self) -> pd.DataFrame:
+        """All the study's pairs, with whether the typed order is `right`. That is missing where none is judged."""
+        return self.study.rows.assign(right=self.rows["right"].astype("boolean").reindex(self.study.rows.index))
 
     @property
     def unanswered(self) -> int:
@@ -108,15 +130,13 @@ class Behaviour(Result):
             raise InputError(f"The study “{about.title}” of {about.made_for.model.name}: {self.why_unjudged}")
         return self.rows
 
-    @property
-    def _edited(self) -> str:
-        return "right_repaired" if self.study.about.edit == REPAIR else "right_edited"
-
     @cached_property
     def accuracies(self) -> dict[str, Estimate]:
-        """Empty where no pair is judged."""
-        present = {column: name for column, name in ANSWERERS.items() if len(self.rows) and column in self.rows}
-        return {name: proportion(self.rows[column].to_numpy()) for column, name in present.items()}
+        """By way of answering. Empty where no pair is judged."""
+        if self.rows.empty:
+            return {}
+        present = [column for column in ANSWERERS if column in self.rows]
+        return {ANSWERERS[column]: proportion(self.rows[column].to_numpy()) for column in present}
 
     @property
     def accuracy(self) -> Estimate | None:
@@ -125,21 +145,45 @@ class Behaviour(Result):
     @property
     def position_bias(self) -> Estimate:
         """Nats in favour of whichever quantity is read first."""
-        return mean(((self.study.rows["margin"] - self.study.rows["swapped_margin"]) / 2).to_numpy())
+        rows = self.study.rows
+        return mean(((rows["margin"] - rows["swapped_margin"]) / 2).to_numpy())
 
     @cached_property
     def edit_effects(self) -> dict[str, Estimate]:
-        """The mean change of the margin under the edit and under its control, in nats. Empty without an edit."""
+        """The typed order's mean change of margin, towards the first quantity and in size. Empty without an edit."""
         rows = self.study.rows
-        moved = {n: (rows[f"{n}_margin"] - rows["margin"]).to_numpy() for n in EDITED if f"{n}_margin" in rows}
-        return {name: mean(at) for name, at in moved.items()} | {
-            f"{name}, absolute": mean(abs(at)) for name, at in moved.items()
+        changes = {run: (rows[f"{run}_margin"] - rows["margin"]).to_numpy() for run in self._edited_runs}
+        signed = {run: mean(change) for run, change in changes.items()}
+        return signed | {f"{run}, absolute": mean(abs(change)) for run, change in changes.items()}
+
+    @cached_property
+    def edit_outcomes(self) -> Outcomes | None:
+        """The edit as an experiment, grouped by which cue decides. None without an edit, or without such a group."""
+        rows = self.study.rows
+        made_for = self.study.about.made_for
+        if not (self._edited_runs and made_for.prompt.directed):
+            return None
+        orders = ("", "swapped_") if "swapped_edited_margin" in rows else ("",)
+
+        def outcome(run: str, neither: Any) -> dict[str, Any]:
+            margins = [rows[f"{order}{run}margin"] for order in orders]
+            return judged(rows["truth"], made_for.prompt.sign, margins, neither)
+
+        edited = outcome("edited_", rows.get("edited_neither", False))
+        if "control" in self._edited_runs:
+            edited |= of_control(outcome("control_", rows.get("control_neither", False)))
+        pairs = outcome_rows(rows)
+        unedited = Condition(brief_name(made_for.model.name), made_for.prompt.label)
+        conditions = {
+            unedited: pairs.assign(**outcome("", unanswered_rows(rows))),
+            unedited._replace(edit=self.study.about.edit or "edited"): pairs.assign(**edited),
         }
+        outcomes = Outcomes(stacked(conditions), DECIDES)
+        return outcomes if outcomes.groups else None
 
     def by(self, *columns: str) -> pd.DataFrame:
         """Accuracy with its interval, greedy match and both baselines, for each value of some columns."""
-        groups = self.rows.groupby(list(columns))
-        table = groups.agg(
+        table = self.rows.groupby(list(columns)).agg(
             n=("right", "size"),
             accuracy=("right", "mean"),
             low=("right", lambda hits: proportion(hits.to_numpy()).low),
@@ -147,11 +191,7 @@ class Behaviour(Result):
             greedy=("right_greedy", "mean"),
             number_baseline=("right_number", "mean"),
             unit_baseline=("right_unit", "mean"),
-            **{
-                n: (way, "mean")
-                for n, way in zip(EDITED, (self._edited, "right_control"), strict=True)
-                if way in self.rows
-            },
+            **{run: (column, "mean") for run, column in self._edited_runs.items()},
         )
         return table.reset_index()
 
@@ -164,17 +204,13 @@ class Behaviour(Result):
     @cached_property
     def by_decider(self) -> pd.DataFrame:
         """Where the cues agree, and where each outweighs the other: a row for each way of answering."""
-        ways = ("right", "right_content", "right_both", self._edited, "right_control")
-        return pd.DataFrame(
-            [
-                (name, ANSWERERS[way], *astuple(proportion(own[way].to_numpy())))
-                for name in THIRDS
-                if len(own := self.rows[self.rows["decider"] == name])
-                for way in ways
-                if way in own
-            ],
-            columns=["cues", "answer", "accuracy", "low", "high", "n"],
-        )
+        ways = ("right", "right_content", "right_both", *self._edited_runs.values())
+        table = []
+        for decider in THIRDS:
+            rows = self.rows[self.rows["decider"] == decider]
+            if len(rows):
+                table += [(decider, ANSWERERS[way], *astuple(proportion(rows[way].to_numpy()))) for way in ways]
+        return pd.DataFrame(table, columns=["cues", "answer", "accuracy", "low", "high", "n"])
 
     @cached_property
     def by_cues(self) -> pd.DataFrame:
@@ -186,10 +222,10 @@ class Behaviour(Result):
 
     @property
     def units(self) -> list[str]:
-        """The 30 commonest, smallest first."""
+        """The commonest, smallest first."""
         sides = [self.rows.set_index(f"{side}_unit")[f"log_{side}_unit"] for side in ("first", "second")]
         sizes = pd.concat(sides).groupby(level=0).agg(["size", "median"])
-        return list(sizes.nlargest(30, "size").sort_values("median").index)
+        return list(sizes.nlargest(_MOST_UNITS, "size").sort_values("median").index)
 
     def pairs(self, **where: object) -> pd.DataFrame:
         """The pairs of one bin or cell, as in `pairs(margin_bin=-1)`, wrong ones first."""
@@ -201,62 +237,76 @@ class Behaviour(Result):
     @cached_property
     def contrasts(self) -> dict[str, Estimate]:
         """Accuracy on the subsets that the published findings are about, where they have pairs."""
-        distance = self.rows["quantity_margin"].abs()
+        rows = self.rows
+        distance = rows["quantity_margin"].abs()
         subsets = {
             "within a factor of 10": distance < 1,
             "further apart": distance >= 1,
-            "cues agree": self.rows["cues"] == "agree",
-            "cues conflict": self.rows["cues"] == "conflict",
-            **{name: self.rows["decider"] == name for name in THIRDS[1:]},
+            "cues agree": rows["cues"] == "agree",
+            "cues conflict": rows["cues"] == "conflict",
+            **{decider: rows["decider"] == decider for decider in THIRDS[1:]},
         }
-        return {
-            name: proportion(self.rows["right"][inside].to_numpy()) for name, inside in subsets.items() if inside.any()
-        }
+        return {name: proportion(rows["right"][inside].to_numpy()) for name, inside in subsets.items() if inside.any()}
 
     @property
     def sentence(self) -> str:
-        if self.accuracy is None:
+        accuracy = self.accuracy
+        if accuracy is None:
             return self.why_unjudged
-        text = (
-            f"The model is right on {self.accuracy.value:.0%} of {counted(self.accuracy.n, 'pair')}, and in both "
-            f"orders on {self.accuracies[ANSWERERS['right_both']].value:.0%}."
-        )
+        in_both = self.accuracies[ANSWERERS["right_both"]]
+        parts = [
+            f"The model is right on {accuracy.value:.0%} of {counted(accuracy.n, 'pair')}, and in both orders on "
+            f"{in_both.value:.0%}."
+        ]
         averaged = self.by_decider[self.by_decider["answer"] == ANSWERERS["right_content"]]
         if len(averaged) > 1:
             shares = [f"{row.accuracy:.0%} where the {row.cues}" for row in averaged.itertuples()]
-            text += f" Averaged over the orders, it gets {listed(shares)}."
-        if self._edited in self.rows:
-            edited = self.rows[self._edited]
-            text += (
-                f" With {self.study.about.edit} it is right on {edited.mean():.0%}, and "
-                f"{counted((self.rows['right'] & ~edited).sum(), 'right answer breaks', 'right answers break')}."
-            )
-        if "repair_declined" in self.rows and self.rows["repair_declined"].any():
-            declined = counted((self.rows["repair_declined"] != "").sum(), "pair")
-            text += f" The repair declined {declined}, where it has not been shown to help."
-        if "right_control" in self.rows:
-            text += f" Random edits of the same size leave {self.rows['right_control'].mean():.0%} right."
-        if "edited_neither" in self.rows and (spoiled := self.rows["edited_neither"].sum()):
-            text += (
-                f" Under the edit it would give neither answer to {counted(spoiled, 'pair')}, so those are not right."
-            )
+            parts.append(f"Averaged over the orders, it gets {listed(shares)}.")
+        parts += self._edited_accuracy_sentences()
         if self.unanswered:
-            text += f" Left out: {counted(self.unanswered, 'pair')} to which it would give neither answer."
-        left_out = self.study.about.n - self.accuracy.n - self.unanswered
-        return text + f" Ties and pairs without a true answer, {left_out:,} in all, do not count." * bool(left_out)
+            parts.append(f"Left out: {counted(self.unanswered, 'pair')} to which it would give neither answer.")
+        without_truth = self.study.about.n - accuracy.n - self.unanswered
+        if without_truth:
+            parts.append(f"Ties and pairs without a true answer, {without_truth:,} in all, do not count.")
+        return " ".join(parts)
+
+    def _edited_accuracy_sentences(self) -> list[str]:
+        if not self._edited_runs:
+            return []
+        rows = self.rows
+        edited = rows[self._edited_runs["edited"]]
+        broken = counted((rows["right"] & ~edited).sum(), "right answer breaks", "right answers break")
+        parts = [f"With {self.study.about.edit} it is right on {edited.mean():.0%}, and {broken}."]
+        if "repair_declined" in rows and rows["repair_declined"].any():
+            declined = counted((rows["repair_declined"] != "").sum(), "pair")
+            parts.append(f"The repair declined {declined}, where it has not been shown to help.")
+        if "right_control" in rows:
+            parts.append(f"Random edits of the same size leave {rows['right_control'].mean():.0%} right.")
+        if "edited_neither" in rows and rows["edited_neither"].any():
+            spoiled = counted(rows["edited_neither"].sum(), "pair")
+            parts.append(f"Under the edit it would give neither answer to {spoiled}, so those are not right.")
+        return parts
+
+    @property
+    def edit_size_sentence(self) -> str:
+        """Empty without an edit."""
+        effects = self.edit_effects
+        if not effects:
+            return ""
+        size = effects["edited, absolute"].value
+        sentence = f"With {self.study.about.edit}, a margin moves by {size:.2f} nats on average"
+        if "control" in effects:
+            sentence += f", and with its control by {effects['control, absolute'].value:.2f}"
+        return f"{sentence}."
 
     @property
     def edit_sentence(self) -> str:
-        """Empty without an edit."""
-        if not (effects := self.edit_effects):
-            return ""
-        text = (
-            f"With {self.study.about.edit}, a margin moves by {effects['edited, absolute'].value:.2f} nats on average, "
-            f"and towards the first quantity by {effects['edited']}."
-        )
-        if "control" in effects:
-            text += f" For the control, that is {effects['control, absolute'].value:.2f} and {effects['control']}."
-        return text
+        """Signed towards the truth for each deciding cue, since one mean would hide effects that are opposite."""
+        outcomes = self.edit_outcomes
+        if outcomes is None:
+            return self.edit_size_sentence
+        _, edited = outcomes.by_condition
+        return sentences.effect_sentence(outcomes, edited, name=self.study.about.edit)
 
     def to_dict(self) -> dict[str, Any]:
         """What `numlens sweep --json` prints."""
@@ -272,54 +322,10 @@ class Behaviour(Result):
             "accuracy": self.accuracy and self.accuracy.value,
             "accuracies": {name: asdict(value) for name, value in (self.accuracies | self.contrasts).items()},
             "position_bias": asdict(self.position_bias),
-            "edit": about.edit if self.edit_effects else None,
+            "edit": about.edit or None,
             "edit_effects": {name: asdict(value) for name, value in self.edit_effects.items()},
+            "effects": records(self.edit_outcomes.effects) if self.edit_outcomes else [],
             **{name: records(getattr(self, name)) for name in ("by_margin", "by_decider", "by_cues", "by_units")},
             "rows": records(self.study.rows),
             "skipped": [asdict(row) for row in about.skipped],
         }
-
-
-@dataclass(frozen=True)
-class Stumper:
-    first: str
-    second: str
-    truth: str
-    margin: float
-    swapped_margin: float
-
-
-@dataclass(frozen=True)
-class Stumped(Result):
-    shown_by = "behaviour.page:stump_view"
-    made_for: Provenance
-    setting: str
-    found: list[Stumper]  # the most wrong first
-    rate: Estimate  # of the pairs tried, the share confidently wrong in both orders
-    random_rate: Estimate  # the same for random pairs, matched on |Quantity Margin|
-    recorded: bool = False
-
-    @property
-    def sentence(self) -> str:
-        return (
-            f"{len(self.found)} of {self.rate.n} chosen pairs are confidently wrong in both orders, against "
-            f"{round(self.random_rate.value * self.random_rate.n)} of {self.random_rate.n} random pairs that are "
-            "as close."
-        )
-
-
-def recorded_stump(model: str = DEFAULT_MODEL) -> Stumped:
-    """The search that ships for the model of this name, or else for another."""
-    found = [files.load_json(path, "stump", Stumped) for path in sorted(home.RECORDED.glob("*stump.json"))]
-    return replace(max(found, key=lambda one: one.made_for.model.name == hub_name(model)), recorded=True)
-
-
-def shared_rows(studies: Sequence[Study]) -> list[pd.DataFrame]:
-    """Each study's judged rows for the pairs that all have, in the first one's order. A repeat matches a repeat."""
-    pair, tables = ["first", "second"], [Behaviour(study).judged_rows() for study in studies]
-    tables = [rows.set_index([*pair, rows.groupby(pair).cumcount()], drop=False) for rows in tables]
-    if (shared := reduce(pd.Index.intersection, (rows.index for rows in tables))).empty:
-        raise InputError(
-            "These studies share no pair with a larger side that each model answers. Run the same pairs for each."
-        )
-    return [rows.loc[shared].reset_index(drop=True) for rows in tables]

@@ -52,6 +52,11 @@ class Condition(NamedTuple):
     edit: str = UNEDITED
 
 
+def numbered(names: Sequence[str]) -> list[str]:
+    """With its place after each name that is not the only one of its kind."""
+    return [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+
+
 def judged(truths: ArrayLike, sign: int, margins: Sequence[ArrayLike], neither: ArrayLike = False) -> dict[str, Any]:
     """The columns `toward_truth`, `right` and `neither` of one condition.
 

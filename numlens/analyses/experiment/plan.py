@@ -13,6 +13,7 @@ from typing import Annotated, Any, TypeVar
 
 from numlens.analyses.experiment.conditions import Intervention, Locate, read_prompt
 from numlens.analyses.experiment.outcomes import FEWEST_PAIRS, UNEDITED
+from numlens.analyses.sweep.presets import Seed
 from numlens.core.limits import Limit, within
 from numlens.errors import InputError
 from numlens.interventions.edits import Edits
@@ -29,7 +30,6 @@ Rows = Annotated[int, Limit(1, 500_000, "An experiment has at most {high} rows (
 Groups = Annotated[int, Limit(1, 50, "The pairs may fall into at most {high} groups")]
 NameLength = Annotated[int, Limit(1, 60, "A name has from {low} to {high} characters")]
 Replies = Annotated[int, Limit(0, MAX_ROWS, "Replies are written for {low} to {high} pairs")]
-Seed = Annotated[int, Limit(0, 10**9, "A seed is a whole number from {low} to {high}")]
 
 #: The names of an experiment's own columns. A table's column of such a name is kept with `_RENAMED` before it.
 RESULT_COLUMNS = re.compile(

@@ -18,11 +18,11 @@ from numlens.analyses.experiment.bundle import Bundle
 from numlens.analyses.experiment.conditions import Intervention
 from numlens.analyses.experiment.header import ExperimentHeader
 from numlens.analyses.experiment.measuring import PLAIN_RUN, Case, Measured, Treatment
-from numlens.analyses.experiment.outcomes import Condition, of_control, stacked
+from numlens.analyses.experiment.outcomes import Condition, numbered, of_control, stacked
 from numlens.analyses.experiment.plan import Plan, read_named, require_groups
 from numlens.analyses.experiment.rows import pair_rows, run_columns, thought_columns
 from numlens.analyses.experiment.study import EXPERIMENTS, Experiment
-from numlens.analyses.sweep.running import EDITED_RUN_COST, REPLY_COST, shard_size
+from numlens.analyses.sweep.running import COST_SAMPLE, EDITED_RUN_COST, REPLY_COST, shard_size
 from numlens.cluster.driver import Cluster, workers
 from numlens.core import cache, memory
 from numlens.core.jobs import Job
@@ -43,7 +43,6 @@ GivenModels = GivenModel | Sequence[GivenModel] | Mapping[str, GivenModel]
 
 #: The tokens of a usual pair in both orders, for a model whose tokenizer has not been read.
 _USUAL_TOKENS = 50
-_SAMPLE = 18
 
 
 def _checked_model(given: object) -> GivenModel:
@@ -58,8 +57,7 @@ def named_models(given: GivenModels) -> dict[str, GivenModel]:
         return read_named(given, "model", _checked_model)
     models = list(map(_checked_model, given if isinstance(given, list | tuple) else [given]))
     names = [brief_name(model.name if isinstance(model, Model) else hub_name(str(model))) for model in models]
-    numbered = [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
-    return dict(zip(numbered, models, strict=True))
+    return dict(zip(numbered(names), models, strict=True))
 
 
 def opened(given: GivenModel, progress: Progress = silent, **hardware: Any) -> Model:
@@ -222,8 +220,8 @@ class Run:
         return seconds
 
     def _tokens_a_pair(self, block: _Block, cases: list[Case]) -> float:
-        if len(self.models) == 1 or block.model is self.given[block.model_name]:
-            sample = [case.pair for case in cases[:_SAMPLE]]
+        if block.model is self.given[block.model_name]:
+            sample = [case.pair for case in cases[:COST_SAMPLE]]
             with suppress(InputError):  # the run leaves such a pair out
                 return tokens_for(block.model, cases[0].prompt, sample) / len(sample)
         return _USUAL_TOKENS + 2 * block.prompt.think

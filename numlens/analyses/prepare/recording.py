@@ -11,7 +11,7 @@ from numlens.analyses.compare import examples
 from numlens.analyses.compare.study import compare
 from numlens.analyses.prepare import paper
 from numlens.analyses.prepare.study import SIZES, Size, prepare
-from numlens.analyses.stump.study import stump
+from numlens.analyses.stump.searching import stump
 from numlens.analyses.sweep.presets import PRESETS
 from numlens.analyses.sweep.running import sweep
 from numlens.analyses.sweep.study import FILE, Study
@@ -134,7 +134,8 @@ class _Recording:
         """The search, and the study of natural pairs that it starts from."""
         natural = self.natural()
         search = stump(self.model, tries=STUMP_TRIES, study=Study.load(natural), progress=self.progress)
-        return [natural, self.write(f"{self.shipment.prefix}stump.json", files.to_json("stump", search))]
+        name = f"stump-{self.model.called}.json" if self.shipment.prefix else "stump.json"
+        return [natural, self.write(name, files.to_json("stump", search))]
 
     def part(self, part: str) -> list[Path]:
         if self.preset == "paper" and part == "subspaces":

@@ -2,39 +2,31 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import product
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from numlens.analyses.sweep.study import FILE, Study, unanswered_rows
-from numlens.analyses.tipping.numerals import rounded
-from numlens.analyses.tipping_map.study import ANCHORS, RECORDED_SETTINGS, unit_pairs_of
-from numlens.core import files
+from numlens.analyses.sweep.study import Study, unanswered_rows
 from numlens.core.intervals import Estimate, proportion
 from numlens.core.result import Result
 from numlens.errors import InputError
-from numlens.progress import Progress
 from numlens.prose import counted
-from numlens.quantities import read_unit
 from numlens.task.replies import right_choice
 
-if TYPE_CHECKING:
-    from numlens.engine.model import Model
-
-AT_ONCE, OWN_WORDS = "at once", "in its own words"
+AT_ONCE = "at once"
+OWN_WORDS = "in its own words"
 #: The other ways of answering that a study may have, by their column of choices.
 _EDITED = {"edited_reply_choice": "in its own words, edited", "control_reply_choice": "with random edits"}
-#: The recorded study's numerals, as multiples of the true tipping point.
-_RECORDED_MULTIPLES = (0.5, 2, 2500)
 
 
 def _accuracies(rows: pd.DataFrame) -> dict[str, Estimate]:
     accuracies = {}
     for column, way in {"margin_choice": AT_ONCE, "reply_choice": OWN_WORDS, **_EDITED}.items():
-        if column in rows and len(judged := rows[rows[column] != "neither"]):
+        if column not in rows:
+            continue
+        judged = rows[rows[column] != "neither"]
+        if len(judged):
             accuracies[way] = proportion((judged[column] == judged["right_choice"]).to_numpy())
     return accuracies
 
@@ -53,7 +45,8 @@ class ReplyAgreement(Result):
     @cached_property
     def rows(self) -> pd.DataFrame:
         """The study's rows, with the margin's choice, the right one, and whether the numeral must overrule the unit."""
-        rows, made_for = self.study.rows, self.study.about.made_for
+        rows = self.study.rows
+        made_for = self.study.about.made_for
         margin_choice = np.where(rows["margin"] > 0, "first", "second")
         sees_a_tie = (rows["truth"] == "tie") & (rows["margin"].abs() < made_for.model.noise)
         margin_choice = np.where(sees_a_tie, "tie", margin_choice)
@@ -75,16 +68,13 @@ class ReplyAgreement(Result):
     def accuracies(self) -> dict[str, dict[str, Estimate]]:
         """By group of pairs, and then by way of answering. Pairs without a true answer are left out."""
         rows = self.rows.dropna(subset="right_choice")
-        groups = {
-            "all pairs": rows,
-            "the numeral must overrule the unit": rows[rows["numeral_decides"]],
-            "the others": rows[~rows["numeral_decides"]],
-        }
-        return {
-            name: _accuracies(group)
-            for name, group in groups.items()
-            if len(group) and (group is rows or len(group) < len(rows))
-        }
+        if rows.empty:
+            return {}
+        groups = {"all pairs": rows}
+        overrules = rows["numeral_decides"]
+        if overrules.any() and not overrules.all():
+            groups |= {"the numeral must overrule the unit": rows[overrules], "the others": rows[~overrules]}
+        return {name: _accuracies(group) for name, group in groups.items()}
 
     @property
     def sentence(self) -> str:
@@ -98,7 +88,8 @@ class ReplyAgreement(Result):
             )
         elif overall:
             sentences.append(f"In its own words it is right on {overall[OWN_WORDS].value:.0%}.")
-        if neither := (self.rows["margin_choice"] == "neither").sum():
+        neither = (self.rows["margin_choice"] == "neither").sum()
+        if neither:
             sentences.append(f"At once it would give neither answer to {counted(neither, 'pair')}.")
         if self.unanswered:
             sentences.append(f"No answer could be read in {counted(self.unanswered, 'reply', 'replies')}.")
@@ -121,24 +112,3 @@ def reply_agreement(study: Study) -> ReplyAgreement:
     if "reply" not in study.rows:
         raise InputError("This study has no replies. Run its sweep with replies=True, or --replies.")
     return ReplyAgreement(study)
-
-
-def pairs_around_the_line() -> list[tuple[str, str]]:
-    """For each pair of units of the recorded maps and each multiple, two anchors, one in each order."""
-    unit_pairs = [units for setting in RECORDED_SETTINGS for units in unit_pairs_of(setting)]
-    pairs = []
-    for place, ((larger, smaller), multiple, swapped) in enumerate(product(unit_pairs, _RECORDED_MULTIPLES, (0, 1))):
-        anchor = ANCHORS[(place + place // len(ANCHORS)) % len(ANCHORS)]
-        numeral = rounded(anchor * multiple * float(read_unit(larger).size / read_unit(smaller).size))
-        texts = f"{numeral.normalize():f} {smaller}", f"{anchor} {larger}"
-        pairs.append(texts[::-1] if swapped else texts)
-    return pairs
-
-
-def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
-    from numlens.analyses.sweep.running import sweep  # torch takes seconds to import
-
-    study = sweep(model, pairs_around_the_line(), title="around the line", replies=True, progress=progress)
-    path = out / "studies" / f"{model.called.rpartition('/')[2].lower()}-replies" / FILE
-    files.write(path, study.to_bytes())
-    return [path]

@@ -10,7 +10,7 @@ from pydantic import Field
 from numlens.analyses.conversion.study import CONVERSIONS, MOST_PAIRS, Conversion, conversion, least_pairs, require_size
 from numlens.analyses.decimals.study import Decimals, decimal_rows, weigh_decimals
 from numlens.analyses.spelling.study import PAIRS, SPELLINGS, SpellingStudy, require_spellable, spelling_study
-from numlens.analyses.surrogates.study import METRICS, Surrogates, surrogates
+from numlens.analyses.surrogates.study import LEAST_ROWS, METRICS, Surrogates, surrogates
 from numlens.analyses.sweep.choosing import StudyOptions, study_origin
 from numlens.analyses.sweep.study import STUDIES, Study
 from numlens.core.store import Saved, Store
@@ -55,6 +55,9 @@ class SurrogatesOptions(StudyOptions):
     setting: str = "metric-length"
     n: int | None = Field(None, ge=2, le=MOST_PAIRS)
     seed: int = Field(0, ge=0, le=10**9)
+
+    def can_show(self, study: Study) -> bool:
+        return study.rows["quantity_margin"].count() >= LEAST_ROWS
 
     @property
     def saved(self) -> Saved[Study]:

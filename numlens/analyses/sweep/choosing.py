@@ -1,60 +1,51 @@
-"""What the pages that show a study share."""
+"""What the pages that show a study share: which one they open on, and its tables of pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
 
 import pandas as pd
 
-from numlens.analyses.sweep.study import STUDIES, Study
+from numlens.analyses.sweep.study import STUDIES, Study, list_studies
 from numlens.core.intervals import Estimate
-from numlens.core.store import Saved
-from numlens.engine.fingerprints import is_of
-from numlens.engine.identity import hub_name
+from numlens.core.store import Saved, T
 from numlens.errors import InputError, NumLensError
 from numlens.prose import counted
 from numlens.task.provenance import Provenance
 from numlens.views.links import Link
 from numlens.views.options import PromptOptions, link_to
 from numlens.views.presenter import call
-from numlens.views.view import Note, Origin, Part, Reading, Table
+from numlens.views.saved import opening
+from numlens.views.view import Origin, Reading, Table
 
-T = TypeVar("T")
-
-
-def _made_for(saved: Saved[Any]) -> Provenance:
-    work = saved.load()
-    return work.about.made_for if isinstance(work, Study) else work.made_for
+_PAIR_COLUMNS = (
+    *("row", "first", "second", "truth", "right"),
+    *("margin", "edited_margin", "control_margin", "swapped_margin", "quantity_margin"),
+)
 
 
 class StudyOptions(PromptOptions):
-    study: str | None = None  # its name; by default the model's largest
+    study: str | None = None  # its name; by default the user's newest of the model, or else its largest recorded one
 
-    def nearest(self, offered: Sequence[Saved[T]]) -> Saved[T]:
-        """The first that is of this model and prompt, or else of this model, or else another model's.
-
-        What the weights that had this name before have left is passed over.
-        """
+    def opens_on(self, offered: Sequence[Saved[T]], otherwise: str) -> Saved[T]:
+        """The best of some saved work for this model and prompt. `otherwise` is the message where there is none."""
         prompt = None
         with suppress(InputError):  # a page that shows saved work needs no usable template
-            prompt = self.asked.label
-        named = [saved for saved in offered if saved.entry.model == hub_name(self.model)]
-        own = [saved for saved in named if saved.recorded or is_of(self.model, _made_for(saved).model)]
-        others = [saved for saved in offered if saved not in named]
-        return next((saved for saved in own if saved.entry.prompt == prompt), (own or others or offered)[0])
+            prompt = self.asked
+        saved = opening(offered, self.model, prompt)
+        if saved is None:
+            raise InputError(otherwise)
+        return saved
 
-    def stand_in(self, model: str) -> list[Part]:
-        """Says so where what was found by default is another model's."""
-        note = Note(f"{hub_name(self.model)} has no such result yet, so this is another model's.")
-        return [note] if model != hub_name(self.model) else []
+    def can_show(self, study: Study) -> bool:
+        """Whether the page may open on this study unasked."""
+        return True
 
     @property
     def saved(self) -> Saved[Study]:
         if self.study:
             return STUDIES.require(self.study)
-        if not (offered := STUDIES.list()):
-            raise InputError("There is no study yet. Run a sweep on the Behaviour page.")
-        return self.nearest(sorted(offered, key=lambda saved: (not saved.recorded, -saved.load().about.n)))
+        offered = [saved for saved in list_studies() if self.can_show(saved.load())]
+        return self.opens_on(offered, "There is no study yet. Run a sweep on the Behaviour page.")
 
     @property
     def loading(self) -> str:
@@ -70,30 +61,36 @@ class StudyOptions(PromptOptions):
 
 
 def study_origin(study: Study) -> Origin:
-    about, recipe = study.about, study.about.recipe
-    pairs = (
-        f"{recipe.setting}, {recipe.sampling} sampling, {recipe.numerals} numerals, {recipe.names} names, "
-        f"seed {recipe.seed}"
-        if recipe
-        else about.title
-    )
-    saved = "" if study.recorded else f" Saved {about.created}."
-    return Origin(f"{about.made_for}. {counted(about.n, 'pair')}: {pairs}.{saved}", study.recorded)
+    about = study.about
+    pairs = about.title
+    if about.recipe:
+        recipe = about.recipe
+        pairs = (
+            f"{recipe.setting}, {recipe.sampling} sampling, {recipe.numerals} numerals, {recipe.names} names, "
+            f"seed {recipe.seed}"
+        )
+    facts = f"{about.made_for}. {counted(about.n, 'pair')}: {pairs}."
+    if not study.recorded:
+        facts += f" Saved {about.created}."
+    return Origin(facts, study.recorded)
 
 
-def estimate_reading(label: str, found: Estimate) -> Reading:
-    return Reading(label, f"{found.value:.2f}", f"{found.low:.2f} to {found.high:.2f}")
+def estimate_reading(label: str, estimate: Estimate) -> Reading:
+    return Reading(label, f"{estimate.value:.2f}", f"{estimate.low:.2f} to {estimate.high:.2f}")
 
 
-def linked_table(name: str, rows: pd.DataFrame, made_for: Provenance) -> Table:
-    """Rows with a `first` and a `second`, each with a link that opens it in Compare."""
-    compare = link_to("Compare", made_for)
+def linked_table(
+    name: str, rows: pd.DataFrame, made_for: Provenance, edit_link: Mapping[str, Sequence[str]] | None = None
+) -> Table:
+    """Rows with a `first` and a `second`, each with a link that opens it in Compare, under any edit."""
+    unedited = link_to("Compare", made_for)
+    compare = Link(unedited.page, {**unedited.query, **(edit_link or {})})
     links = [f".{compare.choosing(a=a, b=b)}" for a, b in zip(rows["first"], rows["second"], strict=True)]
     return Table(name, rows.assign(link=links))
 
 
-def pair_table(name: str, rows: pd.DataFrame, made_for: Provenance) -> Table:
+def pair_table(
+    name: str, rows: pd.DataFrame, made_for: Provenance, edit_link: Mapping[str, Sequence[str]] | None = None
+) -> Table:
     """A study's pairs, in the columns that a reader looks for."""
-    margins = ("margin", "edited_margin", "control_margin", "swapped_margin", "quantity_margin")
-    wanted = ("first", "second", "truth", "right", *margins)
-    return linked_table(name, rows[[column for column in wanted if column in rows]], made_for)
+    return linked_table(name, rows[[column for column in _PAIR_COLUMNS if column in rows]], made_for, edit_link)

@@ -1,4 +1,4 @@
-"""Commands about many pairs."""
+"""`numlens sweep` and `numlens studies`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from numlens.analyses.sweep import table_command as tables
-from numlens.analyses.sweep.presets import PRESETS
+from numlens.analyses.sweep.presets import PRESETS, Pairs
 from numlens.cli import options
 from numlens.cli.edits import AtlasFile, Source, with_edits
 from numlens.cli.output import note, print_json, print_table
@@ -17,27 +17,40 @@ from numlens.quantities import generate
 from numlens.task.prompts import Prompt
 
 if TYPE_CHECKING:
+    from numlens.analyses.sweep.running import Sweep
     from numlens.analyses.sweep.study import Study
     from numlens.engine.model import Model
     from numlens.interventions.edits import Edits
-    from numlens.quantities.tables import TableOptions
+    from numlens.quantities.tables import PairTable, TableOptions
 
-_WRITTEN = ("study.parquet", "rows.csv")
+_STUDY_FILE = "study.parquet"
+_ROWS_FILE = "rows.csv"
 
 
-def _files(study: "Study") -> dict[str, bytes]:
+def _contents(study: "Study") -> dict[str, bytes]:
+    """The files that --out gets, by name."""
+    from numlens.analyses.behaviour.study import Behaviour
     from numlens.core.export import to_csv
 
-    return dict(zip(_WRITTEN, (study.to_bytes(), to_csv(study.rows)), strict=True))
+    return {_STUDY_FILE: study.to_bytes(), _ROWS_FILE: to_csv(Behaviour(study).every_row)}
 
 
-def _check_out(out: Path, known: dict[str, bytes], again: bool, names: tuple[str, ...] = _WRITTEN) -> None:
-    """A file may be written again with the bytes that it has."""
+def _require_room(path: Path, content: bytes | None, again: bool) -> None:
+    """A file may be written again with the bytes that it has. `content` is None while it is not known."""
     from numlens.core import files
 
-    for name in names:
+    path = files.require_new(path, again=True)
+    unchanged = path.is_file() and files.read(path) == content
+    files.require_new(path, again or unchanged)
+
+
+def _require_apart(pairs: Path | None, out: Path) -> None:
+    from numlens.core import files
+
+    for name in (_STUDY_FILE, _ROWS_FILE):
         path = files.require_new(out / name, again=True)
-        files.require_new(path, again or (path.is_file() and files.read(path) == known.get(name)))
+        if pairs and path.exists() and pairs.exists() and path.samefile(pairs):
+            raise InputError(f"The results would replace your pairs in {path}. Choose another folder for --out.")
 
 
 def _report(study: "Study", json: bool, /, **extras: str) -> None:
@@ -48,19 +61,41 @@ def _report(study: "Study", json: bool, /, **extras: str) -> None:
     behaviour = Behaviour(study)
     agreement = reply_agreement(study) if "reply" in study.rows else None
     if json:
-        print_json(behaviour.to_dict() | ({"replies": agreement.to_dict()} if agreement else {}) | extras)
+        report = behaviour.to_dict()
+        if agreement:
+            report["replies"] = agreement.to_dict()
+        print_json(report | extras)
         return
     print(behaviour.sentence, study.about.made_for, f"Position bias: {behaviour.position_bias} nats.", sep="\n")
     if behaviour.edit_sentence:
         print(behaviour.edit_sentence)
     if agreement:
         print(agreement.sentence)
-    print_table(
-        {"": name, "accuracy": at, "n": at.n} for name, at in (behaviour.accuracies | behaviour.contrasts).items()
-    )
+    accuracies = behaviour.accuracies | behaviour.contrasts
+    print_table({"": name, "accuracy": accuracy, "n": accuracy.n} for name, accuracy in accuracies.items())
     print_table(records(behaviour.by_decider))
     print_table(records(behaviour.by_margin.drop(columns="margin_bin")))
     print_table({"skipped row": row.row, "text": row.text, "cause": row.cause} for row in study.about.skipped)
+
+
+def _run(planned: "Sweep", out: Path | None, again: bool, ray: str | None) -> "Study":
+    """Whatever could keep the result from being written is refused before the work."""
+    from numlens.core import files, home
+
+    if out:
+        home.made(out)
+        known = _contents(planned.run()) if planned.finished else {}
+        for name in (_STUDY_FILE, _ROWS_FILE):
+            _require_room(out / name, known.get(name), again)
+    if not planned.finished:
+        cost = f" on the cluster at {ray}" if ray else f": about {duration(planned.expected_seconds())} in all"
+        note(f"{'Resuming' if planned.started else 'Starting'} {counted(planned.n, 'pair')}{cost}.")
+    with options.cluster_progress() as progress:
+        study = planned.run(progress, ray)
+    if out:
+        for name, data in _contents(study).items():
+            files.write(out / name, data)
+    return study
 
 
 @tables.with_table_options
@@ -72,7 +107,7 @@ def sweep(
     model: "Model",
     setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
     pairs: Annotated[Path | None, Option(help="Your own table of pairs; - for standard input.")] = None,
-    n: Annotated[int | None, Option(help="How many pairs. It overrides the preset.")] = None,
+    n: Annotated[Pairs | None, Option(help="How many pairs. It overrides the preset.")] = None,
     preset: Annotated[
         options.Preset, Option(help=", ".join(f"{name}: {n:,} pairs" for name, n in PRESETS.items()))
     ] = "quick",
@@ -100,36 +135,24 @@ def sweep(
         raise InputError("A source pair is for --patch. Add it, or leave the pair out.")
     if not pairs:
         tables.check_unused(reading)
-    from numlens.core import files, home
+    if out:
+        _require_apart(pairs, out)
+        out = out.expanduser()
+    asked: generate.Recipe | PairTable
+    if pairs:
+        asked = tables.read_table(pairs, reading)
+        note(asked.preview() + "\n")
+    else:
+        asked = generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
+        n = n or PRESETS[preset]
+    from numlens.analyses.sweep.running import Sweep  # torch takes seconds to import
 
-    for name in _WRITTEN if out else ():
-        path = files.require_new(Path(out or "", name), again=True)
-        if pairs and path.exists() and pairs.exists() and path.samefile(pairs):
-            raise InputError(f"The results would replace your pairs in {path}. Choose another folder for --out.")
-    recipe = generate.Recipe(setting or "metric-length", seed, sampling, numerals, names)
-    table = tables.read_table(pairs, reading) if pairs else None
-    if table:
-        note(table.preview() + "\n")
-    asked = table or recipe
-    from numlens.analyses.sweep.running import Sweep
-
-    size = PRESETS[preset] if n is None and not pairs else n
     title = pairs.stem if pairs else None
     planned = Sweep.of(
-        model, asked, size, prompt=prompt, title=title, edits=edits, subspaces=subspaces, atlas=atlas, replies=replies
+        model, asked, n, prompt=prompt, title=title, edits=edits, subspaces=subspaces, atlas=atlas, replies=replies
     )
-    if out:
-        _check_out(home.made(out := out.expanduser()), _files(planned.run()) if planned.finished else {}, again)
-    if not planned.finished:
-        how = f" on the cluster at {ray}" if ray else f": about {duration(planned.expected_seconds())} in all"
-        note(f"{'Resuming' if planned.started else 'Starting'} {counted(planned.n, 'pair')}{how}.")
-    with options.cluster_progress() as progress:
-        study = planned.run(progress, ray)
-    if out:
-        for name, data in _files(study).items():
-            files.write(out / name, data)
-    _report(study, json, study=planned.name)
-    note(f"Saved as {planned.name}" + (f", and in {out}." if out else "."))
+    _report(_run(planned, out, again, ray), json, study=planned.name)
+    note(f"Saved as {planned.name}, and in {out}." if out else f"Saved as {planned.name}.")
 
 
 def studies(
@@ -143,12 +166,14 @@ def studies(
     from numlens.core import files
 
     if study:
-        found = Study.load(study)
+        reopened = Study.load(study)
         if out:
-            _check_out(out, known := _files(found), again, _WRITTEN[:1])
-            files.write(path := out.expanduser() / _WRITTEN[0], known[_WRITTEN[0]])
+            content = reopened.to_bytes()
+            _require_room(out / _STUDY_FILE, content, again)
+            path = out.expanduser() / _STUDY_FILE
+            files.write(path, content)
             note(f"Wrote {path}.")
-        _report(found, json)
+        _report(reopened, json)
         return
     rows = []
     for saved in list_studies():

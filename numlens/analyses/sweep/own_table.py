@@ -1,5 +1,6 @@
 """A user's own table: the choices of how to read it, and the preview of what was read."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -34,9 +35,11 @@ class ReadingOptions(Options):
         return {keyword: value for keyword, value in chosen.items() if value not in (None, "")}
 
 
-def skipped_parts(name: str, skipped: list[SkippedRow] | tuple[SkippedRow, ...]) -> list[Part]:
+def skipped_parts(name: str, skipped: Sequence[SkippedRow]) -> list[Part]:
+    if not skipped:
+        return []
     note = Note(f"{counted(len(skipped), 'row')} could not be used. The rest are not affected.", warning=True)
-    return [note, Table(name, pd.DataFrame(map(asdict, skipped)))] if skipped else []
+    return [note, Table(name, pd.DataFrame(map(asdict, skipped)))]
 
 
 def preview_view(table: PairTable, file_name: str | None = None) -> View:

@@ -17,22 +17,27 @@ from numlens.task.thoughts import unpack
 
 
 def _log(value: Fraction) -> float:
+    """Also past the range of floats."""
     return math.log10(value.numerator) - math.log10(value.denominator)
+
+
+def _described(pair: Pair) -> dict[str, object]:
+    record: dict[str, object] = {"first": pair.first.text, "second": pair.second.text, "truth": pair.truth}
+    for side, quantity in (("first", pair.first), ("second", pair.second)):
+        record[f"{side}_unit"] = quantity.unit
+        record[f"log_{side}_numeral"] = _log(quantity.numeral) if pair.cues else math.nan
+        record[f"log_{side}_unit"] = _log(quantity.value / quantity.numeral) if pair.cues else math.nan
+    if pair.cues is None:
+        return record | dict.fromkeys(("number_cue", "unit_cue", "quantity_margin"), math.nan)
+    return record | {"number_cue": pair.cues.number, "unit_cue": pair.cues.unit, "quantity_margin": pair.cues.margin}
 
 
 def describe_pairs(pairs: Sequence[Pair]) -> pd.DataFrame:
     """The columns that need no model."""
-    records = []
-    for pair in pairs:
-        record: dict[str, object] = {"first": pair.first.text, "second": pair.second.text, "truth": pair.truth}
-        for side, quantity in (("first", pair.first), ("second", pair.second)):
-            record[f"{side}_unit"] = quantity.unit
-            record[f"log_{side}_numeral"] = _log(quantity.numeral) if pair.cues else math.nan
-            record[f"log_{side}_unit"] = _log(quantity.value / quantity.numeral) if pair.cues else math.nan
-        number, unit = (pair.cues.number, pair.cues.unit) if pair.cues else (math.nan, math.nan)
-        records.append({**record, "number_cue": number, "unit_cue": unit, "quantity_margin": number + unit})
-    stated = [pair.stated for pair in pairs]
-    return pd.DataFrame(records).assign(**{"own_truth": stated} if any(stated) else {})
+    rows = pd.DataFrame(map(_described, pairs))
+    if any(pair.stated for pair in pairs):
+        rows["own_truth"] = [pair.stated for pair in pairs]
+    return rows
 
 
 def with_reading(rows: pd.DataFrame, table: PairTable) -> pd.DataFrame:
@@ -47,36 +52,47 @@ def with_reading(rows: pd.DataFrame, table: PairTable) -> pd.DataFrame:
     return rows.join(pd.DataFrame(columns, index=table.rows), on="row")
 
 
-def _thought_columns(packed: np.ndarray) -> dict[str, list[Any]]:
-    thoughts = unpack(packed)
-    typed, swapped = thoughts[::2], thoughts[1::2]
+def _edit_columns(scores: Arrays) -> Arrays:
+    columns = {}
+    for run in ("edited", "control"):
+        for order in (run, f"swapped_{run}"):
+            if order in scores:
+                columns[f"{order}_margin"] = scores[order]
+        if f"{run}_greedy" in scores:
+            columns[f"{run}_neither"] = gives_neither(scores[f"{run}_greedy"] < 0, scores[f"{run}_probability"])
+    return columns
+
+
+def _thought_columns(scores: Arrays) -> dict[str, list[Any]]:
+    if "thoughts" not in scores:
+        return {}
+    thoughts = unpack(scores["thoughts"])
+    typed = thoughts[::2]
+    swapped = thoughts[1::2]
     return {
-        "thought": [one.text for one in typed],
-        "cut_short": [one.cut_short for one in typed],
-        "sentence_margins": [json.dumps(one.margins) for one in typed],
-        "swapped_thought": [one.text for one in swapped],
-        "swapped_cut_short": [one.cut_short for one in swapped],
+        "thought": [thought.text for thought in typed],
+        "cut_short": [thought.cut_short for thought in typed],
+        "sentence_margins": [json.dumps(thought.margins) for thought in typed],
+        "swapped_thought": [thought.text for thought in swapped],
+        "swapped_cut_short": [thought.cut_short for thought in swapped],
     }
 
 
 def scored_rows(pairs: Sequence[Pair], scores: Arrays) -> pd.DataFrame:
-    """`scores` as `score_pairs` gives them."""
-    logprobs, tokens = scores["logprobs"], scores["tokens"][:, 0]
-    margins, per_token = logprobs[..., 0] - logprobs[..., 1], logprobs[:, 0] / tokens
+    """`scores` is as `score_pairs` gives them."""
+    logprobs = scores["logprobs"]  # (pairs, order, answer)
+    margins = logprobs[..., 0] - logprobs[..., 1]
+    typed_tokens = scores["tokens"][:, 0]
+    per_token = logprobs[:, 0] / typed_tokens
     return describe_pairs(pairs).assign(
         margin=margins[:, 0],
         swapped_margin=margins[:, 1],
         per_token_margin=per_token[:, 0] - per_token[:, 1],
         probability=np.exp(logprobs[:, 0]).sum(1),
-        first_tokens=tokens[:, 0],
-        second_tokens=tokens[:, 1],
+        first_tokens=typed_tokens[:, 0],
+        second_tokens=typed_tokens[:, 1],
         greedy=np.array(["first", "second", "neither"])[scores["greedy"][:, 0]],
         swapped_neither=unanswered(scores)[:, 1],
-        **{
-            f"{name}_neither": gives_neither(scores[f"{name}_greedy"] < 0, scores[f"{name}_probability"])
-            for name in ("edited", "control")
-            if f"{name}_greedy" in scores
-        },
-        **{f"{name}_margin": scores[name] for name in ("edited", "control") if name in scores},
-        **_thought_columns(scores["thoughts"]) if "thoughts" in scores else {},
+        **_edit_columns(scores),
+        **_thought_columns(scores),
     )

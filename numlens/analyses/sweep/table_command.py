@@ -80,9 +80,9 @@ def read_table(path: Path, reading: "TableOptions") -> "PairTable":
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     try:
         return read_pairs_file(data, path.name, **reading)
-    except AmbiguousTable as asked:
-        answers = " or ".join(f"{flag(asked.option)} {shlex.quote(answer)}" for answer in asked.answers)
-        raise InputError(f"{asked.question} Give {answers}.") from asked
+    except AmbiguousTable as ambiguity:
+        answers = " or ".join(f"{flag(ambiguity.option)} {shlex.quote(answer)}" for answer in ambiguity.answers)
+        raise InputError(f"{ambiguity.question} Give {answers}.") from ambiguity
 
 
 @with_table_options

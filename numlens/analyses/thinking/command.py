@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import numlens
-from numlens.analyses.sweep.presets import THINKING_PAIRS
+from numlens.analyses.sweep.presets import THINKING_PAIRS, Pairs
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_view, progress_bars
 from numlens.task.prompts import THINK_TOKENS, Prompt
@@ -20,19 +20,19 @@ def thinking(
     prompt: Prompt,
     model: "Model",
     studies: Annotated[list[str] | None, Argument(help="Take wrong pairs from these. By default from all.")] = None,
-    n: Annotated[int, Option(min=1, help="The most pairs to think about.")] = THINKING_PAIRS,
+    n: Annotated[Pairs, Option(help="The most pairs to think about.")] = THINKING_PAIRS,
     seed: options.Seed = 0,
     saved: Annotated[bool, Option("--saved", help="Reopen the largest saved or recorded one. Needs no model.")] = False,
     json: options.Json = False,
 ) -> None:
     """Let the model reason about pairs that it gets wrong directly, beside the same chat without reasoning."""
     if saved:
-        found = numlens.find_mending(model.called)
+        result = numlens.find_mending(model.called)
     else:
         asked = replace(prompt, think=prompt.think or THINK_TOKENS)
         with progress_bars() as progress:
-            found = numlens.mending(model, studies, n, prompt=asked, seed=seed, progress=progress)
+            result = numlens.mending(model, studies, n, prompt=asked, seed=seed, progress=progress)
     if json:
-        print_json(found.to_dict())
+        print_json(result.to_dict())
     else:
-        print_view(found.view(), "thoughts")
+        print_view(result.view(), "thoughts")

@@ -2,42 +2,45 @@
 
 import plotly.graph_objects as go
 
-from numlens.analyses.thinking.study import WAYS, Mending
-from numlens.task.thoughts import Thinking
+from numlens.analyses.thinking.study import WAYS, ThinkingStudy
+from numlens.task.thoughts import Thinking, Thought
 from numlens.views import style
 
+_MOST_TICKS = 16
 
-def margin_by_sentence(found: Thinking) -> go.Figure:
+
+def _margins(thought: Thought, name: str, line: dict[str, str]) -> go.Scatter:
+    return go.Scatter(
+        x=list(range(len(thought.steps))),
+        y=thought.margins,
+        text=[style.plain(step.text.strip(), 80) for step in thought.steps],
+        name=name,
+        mode="lines+markers",
+        line=line,
+        hovertemplate="%{text}<br>%{y:+.2f} nats<extra></extra>",
+    )
+
+
+def margin_by_sentence(thinking: Thinking) -> go.Figure:
     """The margin if the reasoning ended after each sentence, in both orders."""
+    typed, swapped = thinking.orders
     traces = [
-        go.Scatter(
-            x=list(range(len(order.steps))),
-            y=order.margins,
-            text=[style.plain(step.text.strip(), 80) for step in order.steps],
-            name=name,
-            mode="lines+markers",
-            line=line,
-            hovertemplate="%{text}<br>%{y:+.2f} nats<extra></extra>",
-        )
-        for order, name, line in zip(
-            found.orders,
-            ("typed order", "other order"),
-            ({"color": style.MODEL}, {"color": style.CONTROL, "dash": "dot"}),
-            strict=True,
-        )
+        _margins(typed, "typed order", {"color": style.MODEL}),
+        _margins(swapped, "other order", {"color": style.CONTROL, "dash": "dot"}),
     ]
-    drawn = style.figure(traces, "sentences written", "margin (nats)", 300)
-    reach = 1.35 * max(abs(margin) for order in found.orders for margin in order.margins) + 1e-3
-    drawn.update_xaxes(dtick=1 + max(len(order.steps) for order in found.orders) // 16)
-    return style.name_sides(drawn.update_yaxes(range=[-reach, reach], zeroline=True), found.texts)
+    figure = style.figure(traces, "sentences written", "margin (nats)", 300)
+    figure.update_xaxes(dtick=1 + max(len(typed.steps), len(swapped.steps)) // _MOST_TICKS)
+    reach = 1.35 * max(map(abs, typed.margins + swapped.margins)) + 1e-3
+    figure.update_yaxes(range=[-reach, reach], zeroline=True)
+    return style.name_sides(figure, thinking.texts)
 
 
-def mended(found: Mending) -> go.Figure:
+def mended(study: ThinkingStudy) -> go.Figure:
     """The share of the wrong pairs that each way of answering gets right, with its 95% interval."""
-    shares = list(found.accuracies.values())
+    shares = list(study.accuracies.values())
     bars = go.Bar(
         x=list(WAYS.values()),
-        y=[one.value for one in shares],
+        y=[share.value for share in shares],
         error_y=style.whiskers(shares),
         marker_color=[style.CONTROL, style.CONTROL, style.MODEL],
         hovertemplate="%{y:.2f}<extra></extra>",

@@ -1,14 +1,43 @@
 """`numlens versus` and `numlens series`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
 
+import numlens
+from numlens.analyses.sweep.presets import Pairs
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_table, print_view, progress_bars
-from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL, shipped
+from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL
 from numlens.errors import InputError
-from numlens.task.prompts import Prompt
+from numlens.quantities.generate import Recipe
+from numlens.quantities.tables import PairTable
+from numlens.task.prompts import Polarity, Prompt, distinct_pair
+
+
+def _other_prompt(
+    left: Prompt, text: str | None, examples: bool | None, polarity: Polarity | None, answers: tuple[str, str] | None
+) -> Prompt:
+    """The right side's, which is as the left's wherever the flags say nothing."""
+    if polarity and not text:
+        raise InputError("--other-polarity says what the template of --other-prompt asks for. Give that too.")
+    if examples is None and left.directed:  # a prompt without a direction has none, unasked
+        examples = left.examples
+    if text:
+        right = options.read_prompt(text, examples, polarity, left.terminator, own_examples=left.own_examples)
+    else:
+        right = replace(left, examples=examples)
+    return replace(right, answers=answers) if answers else right
+
+
+def _other_model(model: str, left: Prompt, right: Prompt, prompt_was_chosen: bool) -> str:
+    """The same model where the prompts differ, and otherwise another."""
+    from numlens.analyses.versus.study import usual_other  # pandas takes a second to import
+
+    if not prompt_was_chosen:
+        return usual_other(model)
+    return SECOND_MODEL if right.settled(model) == left.settled(model) else model
 
 
 @groups.with_prompt
@@ -31,43 +60,25 @@ def versus(
     json: options.Json = False,
 ) -> None:
     """Set two models, or two prompts, side by side on one pair or one study."""
-    from dataclasses import replace
-
-    import numlens
-    from numlens.analyses.versus.page import usual_other
-    from numlens.task.prompts import distinct_pair
-
     if studies:
-        found = numlens.versus(numlens.Study.load(a), numlens.Study.load(b))
+        result = numlens.versus(numlens.Study.load(a), numlens.Study.load(b))
     else:
         distinct_pair(a, b)
-        if other_polarity and not other_prompt:
-            raise InputError("--other-polarity says what the template of --other-prompt asks for. Give that too.")
-        if shipped(model) and other_model is other_prompt is other_examples is other_answers is None:
-            other_model = usual_other(model)
-        if other_examples is None and prompt.directed:  # a prompt without a direction has none, unasked
-            other_examples = prompt.examples
-        if other_prompt:
-            other = options.read_prompt(
-                other_prompt, other_examples, other_polarity, prompt.terminator, own_examples=prompt.own_examples
-            )
-        else:
-            other = replace(prompt, examples=other_examples)
-        if other_answers:
-            other = replace(other, answers=other_answers)
-        names = model, other_model or (SECOND_MODEL if other.settled(model) == prompt.settled(model) else model)
-        opened = {name: options.open_model(name, device, dtype) for name in dict.fromkeys(names)}
-        found = numlens.versus(
-            numlens.compare(opened[names[0]], a, b, prompt=prompt),
-            numlens.compare(opened[names[1]], a, b, prompt=other),
-        )
+        other = _other_prompt(prompt, other_prompt, other_examples, other_polarity, other_answers)
+        differs = any(choice is not None for choice in (other_prompt, other_examples, other_answers))
+        other_model = other_model or _other_model(model, prompt, other, differs)
+        opened = {name: options.open_model(name, device, dtype) for name in dict.fromkeys([model, other_model])}
+        left = numlens.compare(opened[model], a, b, prompt=prompt)
+        right = numlens.compare(opened[other_model], a, b, prompt=other)
+        result = numlens.versus(left, right)
     if json:
-        print_json(found.to_dict())
-    else:
-        print(found.sentence)
-        if left_out := getattr(found, "left_out", ""):
-            print(left_out)
-        print_table(found.rows.to_dict("records"))
+        print_json(result.to_dict())
+        return
+    print(result.sentence)
+    left_out = getattr(result, "left_out", "")
+    if left_out:
+        print(left_out)
+    print_table(result.rows.to_dict("records"))
 
 
 def series(
@@ -75,7 +86,7 @@ def series(
     studies: Annotated[bool, Option("--studies", help="They are studies of the same pairs. Needs no model.")] = False,
     pairs_of: Annotated[str | None, Option(help="Run this study's pairs, in place of a setting's.")] = None,
     setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
-    n: Annotated[int | None, Option(help="How many pairs.")] = None,
+    n: Annotated[Pairs | None, Option(help="How many pairs.")] = None,
     seed: options.Seed = 0,
     prompt: options.PromptText = "larger",
     examples: options.Examples = None,
@@ -86,23 +97,21 @@ def series(
     json: options.Json = False,
 ) -> None:
     """Follow accuracy and the two cues' weights along a list of models or checkpoints, loaded one at a time."""
-    import numlens
-
     if pairs_of and setting:
         raise InputError("Give either --setting or --pairs-of, not both.")
     if studies:
-        found = numlens.Series([numlens.Study.load(name) for name in names])
+        result = numlens.Series([numlens.Study.load(name) for name in names])
     else:
-        given = numlens.Study.load(pairs_of) if pairs_of else None
-        source = numlens.pairs_of(given) if given else numlens.Recipe(setting or "metric-length", seed, "balanced")
+        source: Recipe | PairTable = Recipe(setting or "metric-length", seed, "balanced")
+        if pairs_of:
+            study = numlens.Study.load(pairs_of)
+            source = numlens.pairs_of(study)
+            n = n or study.about.n
         asked = groups.prompt(prompt, examples, polarity, answers=answers)
         asked.require_direction()
-        size = given.about.n if given and n is None else n
         with progress_bars() as progress:
-            found = numlens.sweep_models(
-                names, source, size, prompt=asked, device=device, dtype=dtype, progress=progress
-            )
+            result = numlens.sweep_models(names, source, n, prompt=asked, device=device, dtype=dtype, progress=progress)
     if json:
-        print_json(found.to_dict())
+        print_json(result.to_dict())
     else:
-        print_view(found.view())
+        print_view(result.view())

@@ -1,6 +1,7 @@
 """Figures of models or prompts side by side."""
 
-import numpy as np
+from math import ceil
+
 import plotly.graph_objects as go
 
 from numlens.analyses.versus.series import CUE_COLUMNS, Series
@@ -9,59 +10,66 @@ from numlens.core.intervals import Estimate
 from numlens.views import style
 
 _COLOURS = (style.MODEL, style.EDITED)
-_LONGEST = 48
+_SYMBOLS = ("circle", "square")
+_LONGEST_NAME = 48
+_MOST_POINTS = 2000
 
 
-def versus_lens(found: PairVersus) -> go.Figure:
+def _with_chance(figure: go.Figure) -> go.Figure:
+    return figure.update_yaxes(range=[0, 1.02]).add_hline(0.5, line={"color": style.CONTROL, "dash": "dot"})
+
+
+def versus_lens(result: PairVersus) -> go.Figure:
     """Both logit lenses over relative depth, since models differ in their layers."""
-    traces, directed = [], all(verdict.prompt.directed for verdict in found.verdicts)
-    for name, verdict, colour, symbol in zip(found.names, found.verdicts, _COLOURS, ("circle", "square"), strict=True):
-        lens, sign = verdict.outcome.lens, verdict.prompt.sign if directed else 1
+    directed = all(verdict.prompt.directed for verdict in result.verdicts)
+    traces = []
+    for name, verdict, colour, symbol in zip(result.names, result.verdicts, _COLOURS, _SYMBOLS, strict=True):
+        lens = verdict.outcome.lens
+        sign = verdict.prompt.sign if directed else 1
         traces.append(
             go.Scatter(
                 x=[(row.layer + 1) / len(lens) for row in lens],
                 y=[sign * row.margin for row in lens],
                 customdata=[row.layer for row in lens],
-                name=style.plain(name, _LONGEST),
+                name=style.plain(name, _LONGEST_NAME),
                 mode="lines+markers",
                 line_color=colour,
                 marker_symbol=symbol,
                 hovertemplate="layer %{customdata}: %{y:+.2f} nats<extra></extra>",
             )
         )
-    lead = f"lead as the {'larger' if directed else 'answer'} (nats)"
-    drawn = style.figure(traces, "depth (share of the layers)", lead, 380, xaxis_tickformat=".0%")
-    pair, reach = found.verdicts[0].pair, 1.25 * max(abs(y) for trace in traces for y in trace.y) + 1e-3
-    return style.name_sides(drawn.update_yaxes(range=[-reach, reach]), (pair.first.text, pair.second.text))
+    lead = "lead as the larger (nats)" if directed else "lead as the answer (nats)"
+    figure = style.figure(traces, "depth (share of the layers)", lead, 380, xaxis_tickformat=".0%")
+    reach = 1.25 * max(abs(margin) for trace in traces for margin in trace.y) + 1e-3
+    return style.name_sides(figure.update_yaxes(range=[-reach, reach]), result.verdicts[0].pair.texts())
 
 
-def versus_accuracy(found: StudyVersus) -> go.Figure:
+def versus_accuracy(result: StudyVersus) -> go.Figure:
     """Each side's accuracy with its 95% interval, on all the pairs and on the hard ones."""
     traces = []
-    for side, (name, colour) in enumerate(zip(found.names, _COLOURS, strict=True)):
-        own = [both[side] for both in found.accuracies.values()]
+    for side, (name, colour) in enumerate(zip(result.names, _COLOURS, strict=True)):
+        accuracies = {subset: both[side] for subset, both in result.accuracies.items()}
         traces.append(
             go.Bar(
-                x=[f"{subset}<br>n = {one.n:,}" for subset, one in zip(found.accuracies, own, strict=True)],
-                y=[one.value for one in own],
-                error_y=style.whiskers(own),
-                name=style.plain(name, _LONGEST),
+                x=[f"{subset}<br>n = {accuracy.n:,}" for subset, accuracy in accuracies.items()],
+                y=[accuracy.value for accuracy in accuracies.values()],
+                error_y=style.whiskers(accuracies.values()),
+                name=style.plain(name, _LONGEST_NAME),
                 marker_color=colour,
                 hovertemplate="%{y:.2f}<extra></extra>",
             )
         )
-    drawn = style.figure(traces, "", "accuracy (dotted: chance)", 380, yaxis_range=[0, 1.02])
-    return drawn.add_hline(0.5, line={"color": style.CONTROL, "dash": "dot"})
+    return _with_chance(style.figure(traces, "", "accuracy (dotted: chance)", 380))
 
 
-def versus_margins(found: StudyVersus) -> go.Figure:
-    """One point a pair, 2,000 at most. The sides disagree in the upper left and the lower right."""
-    pairs = found.pairs.iloc[:: int(np.ceil(len(found.pairs) / 2000))]
+def versus_margins(result: StudyVersus) -> go.Figure:
+    """One point for each pair, or for a sample of many. The sides disagree in the upper left and the lower right."""
+    pairs = result.pairs.iloc[:: ceil(len(result.pairs) / _MOST_POINTS)]
     traces = [
         go.Scatter(
             x=rows["left_margin"],
             y=rows["right_margin"],
-            text=[f"{style.plain(a)} vs {style.plain(b)}" for a, b in zip(rows["first"], rows["second"], strict=True)],
+            text=[f"{style.plain(row.first)} vs {style.plain(row.second)}" for row in rows.itertuples()],
             name=f"the {truth} is larger",
             mode="markers",
             marker={"color": style.FIRST if truth == "first" else style.SECOND, "opacity": 0.7},
@@ -69,39 +77,42 @@ def versus_margins(found: StudyVersus) -> go.Figure:
         )
         for truth, rows in pairs.groupby("truth")
     ]
-    x, y = (f"{style.plain(name, 36)} (nats)" for name in found.names)
-    return style.figure(traces, x, y, 380).update_xaxes(zeroline=True)
+    left, right = (f"{style.plain(name, 36)} (nats)" for name in result.names)
+    return style.figure(traces, left, right, 380).update_xaxes(zeroline=True)
 
 
-def _along(found: Series, lines: dict[str, tuple[dict[int, Estimate], str]], y: str) -> go.Figure:
-    """`lines` has, by name, the estimates at each model's place and a colour."""
-    traces = [
-        go.Scatter(
-            x=list(points),
-            y=[one.value for one in points.values()],
-            error_y=style.whiskers(points.values()) | {"color": colour},
-            name=name,
-            mode="lines+markers",
-            line_color=colour,
-            hovertemplate="%{y:.2f}<extra></extra>",
-        )
-        for name, (points, colour) in lines.items()
-    ]
-    owners = {name.partition("@")[0] for name in found.names}
-    labels = [style.plain(name.partition("@")[2] or name if len(owners) == 1 else name) for name in found.names]
-    return style.figure(traces, "", y, 340).update_xaxes(tickvals=list(range(len(labels))), ticktext=labels)
+def _line(name: str, estimates: dict[int, Estimate], colour: str) -> go.Scatter:
+    """`estimates` is by each model's place in the series."""
+    return go.Scatter(
+        x=list(estimates),
+        y=[estimate.value for estimate in estimates.values()],
+        error_y=style.whiskers(estimates.values()) | {"color": colour},
+        name=name,
+        mode="lines+markers",
+        line_color=colour,
+        hovertemplate="%{y:.2f}<extra></extra>",
+    )
 
 
-def series_accuracy(found: Series) -> go.Figure:
+def _along(series: Series, lines: list[go.Scatter], y: str) -> go.Figure:
+    """Checkpoints of one model go by their revisions alone."""
+    labels = series.names
+    if len({name.partition("@")[0] for name in labels}) == 1:
+        labels = [name.partition("@")[2] or name for name in labels]
+    figure = style.figure(lines, "", y, 340)
+    return figure.update_xaxes(tickvals=list(range(len(labels))), ticktext=[style.plain(label) for label in labels])
+
+
+def series_accuracy(series: Series) -> go.Figure:
     """Each model's accuracy, with its 95% interval."""
-    drawn = _along(found, {"accuracy": (dict(enumerate(found.accuracies)), style.MODEL)}, "accuracy (dotted: chance)")
-    return drawn.update_yaxes(range=[0, 1.02]).add_hline(0.5, line={"color": style.CONTROL, "dash": "dot"})
+    line = _line("accuracy", dict(enumerate(series.accuracies)), style.MODEL)
+    return _with_chance(_along(series, [line], "accuracy (dotted: chance)"))
 
 
-def series_weights(found: Series) -> go.Figure:
+def series_weights(series: Series) -> go.Figure:
     """What a decade of each cue adds to each model's margin. Exact conversion weighs them alike."""
-    lines = {
-        f"{cue} cue": ({place: own[cue] for place, own in enumerate(found.weights) if cue in own}, colour)
-        for cue, colour in zip(CUE_COLUMNS, _COLOURS, strict=True)
-    }
-    return _along(found, lines, "nats a decade").update_yaxes(rangemode="tozero")
+    lines = []
+    for cue, colour in zip(CUE_COLUMNS, _COLOURS, strict=True):
+        estimates = {place: weights[cue] for place, weights in enumerate(series.weights) if cue in weights}
+        lines.append(_line(f"{cue} cue", estimates, colour))
+    return _along(series, lines, "nats a decade").update_yaxes(rangemode="tozero")

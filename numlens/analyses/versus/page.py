@@ -1,23 +1,33 @@
-"""The Side by side page: two models or prompts on one pair or one study, and a study along a list of models."""
+"""The Side by side page: two models or prompts on one pair or one study, a list of models, and any experiment."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numlens
 from numlens.analyses.compare.examples import find_example
+from numlens.analyses.experiment.conditions import edits_from, prompts_from
+from numlens.analyses.experiment.outcomes import ALL_PAIRS
+from numlens.analyses.experiment.plan import Replies
+from numlens.analyses.experiment.study import EXPERIMENTS, Experiment
+from numlens.analyses.experiment.view import TITLE
+from numlens.analyses.sweep.own_table import ReadingOptions
 from numlens.analyses.sweep.study import STUDIES, Study
-from numlens.analyses.versus import figures
-from numlens.analyses.versus.series import Series, require_length
-from numlens.analyses.versus.study import PairVersus, StudyVersus, counterpart
+from numlens.analyses.versus.series import Series, SeriesLength
+from numlens.analyses.versus.study import PairVersus, StudyVersus, counterpart, usual_other
+from numlens.core.limits import within
 from numlens.core.store import Saved
-from numlens.engine.identity import SECOND_MODEL, SHORT_NAMES, hub_name, shipped
+from numlens.engine.identity import SECOND_MODEL, hub_name
+from numlens.errors import InputError
+from numlens.interventions.options import EditOptions
+from numlens.quantities.tables import DECIDES
 from numlens.task.prompts import OPENER, SYSTEM, Polarity, Prompt, distinct_pair
 from numlens.views.links import Link
 from numlens.views.options import Budget, PromptName, PromptOptions, chosen_prompt
 from numlens.views.presenter import Code, Models, Presenter, call, hardware, load_call, prompt_call
-from numlens.views.view import Chart, Finding, Note, Origin, Part, Table, View
+from numlens.views.saved import opening, stand_in
+from numlens.views.view import Finding, Note, View
 
-TITLE = "Side by side"
+NEW_EXPERIMENT = "new experiment"
 
 
 @dataclass(frozen=True)
@@ -29,14 +39,11 @@ class Side:
         return f"{hub_name(self.model)} (prompt: {self.prompt.label})"
 
 
-def usual_other(model: str) -> str:
-    """The other shipped model for a shipped one, and otherwise one that is small enough to load beside any."""
-    return next(name for name, one in SHORT_NAMES.items() if one != shipped(model)) if shipped(model) else SECOND_MODEL
+class VersusOptions(EditOptions, ReadingOptions):
+    """The prompt's own options are the left side's. On a new experiment they, and the edit's, draft a condition."""
 
-
-class VersusOptions(PromptOptions):
     page = TITLE
-    view: Literal["one pair", "one study", "many models"] = "one pair"
+    view: Literal["one pair", "one study", "many models", "experiment", "new experiment"] = "one pair"
     models: tuple[str, ...] = (SECOND_MODEL, "smollm2", "smollm3")
     a: str = "110 cm"
     b: str = "1.2 m"
@@ -56,6 +63,13 @@ class VersusOptions(PromptOptions):
     other_system: str = SYSTEM
     other_think: Budget = None
     other_opener: str = OPENER
+    experiment: str | None = None  # a saved one's name; by default the model's
+    by: str | None = None  # a column, or "all pairs"; by default the experiment's own
+    # A new experiment's conditions, each as the flag of `numlens experiment` takes it.
+    prompts: tuple[str, ...] = ("larger",)
+    interventions: tuple[str, ...] = ()
+    more_models: tuple[str, ...] = ()
+    replies: Replies = 0
 
     @classmethod
     def _implied(cls, link: Link) -> dict[str, Any]:
@@ -65,7 +79,8 @@ class VersusOptions(PromptOptions):
     @property
     def sides(self) -> tuple[Side, ...]:
         if self.view == "many models":
-            require_length(len(names := list(filter(None, map(str.strip, self.models)))))
+            names = [name.strip() for name in self.models if name.strip()]
+            within(SeriesLength, len(names))
             return tuple(Side(name, chosen_prompt(name, dict(self))) for name in names)
         other = {name: getattr(self, f"other_{name}") for name in PromptOptions.model_fields}
         return Side(self.model, self.asked), Side(self.other_model, chosen_prompt(self.other_model, other))
@@ -79,6 +94,24 @@ class VersusOptions(PromptOptions):
         """Each side's run of that study's pairs, if it has one."""
         return [counterpart(self.asked_study, hub_name(side.model), side.prompt) for side in self.sides]
 
+    @property
+    def saved_experiment(self) -> Saved[Experiment]:
+        if self.experiment:
+            return EXPERIMENTS.require(self.experiment)
+        saved = opening(sorted(EXPERIMENTS.list(), key=lambda saved: saved.name), self.model)
+        if saved is None:
+            raise InputError("There is no experiment yet. Run a new one.")
+        return saved
+
+    @property
+    def column(self) -> str | None:
+        """What `by` says to group by. A new experiment is grouped by which cue decides, unless the user chooses."""
+        return None if self.by == ALL_PAIRS else self.by or DECIDES
+
+    @property
+    def experiment_models(self) -> list[str]:
+        return list(dict.fromkeys(name.strip() for name in (self.model, *self.more_models) if name.strip()))
+
 
 @dataclass(frozen=True)
 class Lacking:
@@ -88,72 +121,88 @@ class Lacking:
     sentence: str
 
 
-def _headline(found: PairVersus | StudyVersus) -> list[Part]:
-    origins = (Origin(f"{one}.", recorded) for one, recorded in zip(found.made_for, found.recorded, strict=True))
-    return [Finding(found.sentence), *origins]
+Shown = PairVersus | StudyVersus | Series | Experiment | Lacking | None
 
 
-def pair_view(found: PairVersus) -> View:
-    lens = "The logit lens: each layer's residual, read as if it were the last, where the two answers first differ."
-    shown: list[Part] = [
-        Chart("both-lenses", figures.versus_lens(found)),
-        Note(lens),
-        Table("side-by-side", found.rows),
-    ]
-    return View(TITLE, [*_headline(found), *shown])
-
-
-def study_view(found: StudyVersus) -> View:
-    reading = (
-        "Cues agree where the larger numeral has the larger unit, and whiskers are 95% intervals. A margin is a pair's "
-        "lead for the first quantity as the larger, so the sides disagree where the signs differ."
-    )
-    parts: list[Part] = [
-        Chart("both-accuracies", figures.versus_accuracy(found)),
-        Chart("both-margins", figures.versus_margins(found)),
-        Note(f"{reading} {found.left_out}".strip()),
-        Table("accuracies", found.rows),
-        Table("pairs", found.pairs),
-    ]
-    return View(TITLE, [*_headline(found), *parts])
-
-
-def series_view(found: Series) -> View:
-    note = (
-        "Whiskers are 95% intervals. A weight is the slope of the margin, averaged over both orders, on that cue in a "
-        "fit to both. Exact conversion weighs them alike."
-    )
-    origins = [Origin(f"{study.about.made_for}.", study.recorded) for study in found.studies]
-    charts = [Chart("series-accuracy", figures.series_accuracy(found))]
-    charts += [Chart("series-weights", figures.series_weights(found))] * any(found.weights)
-    return View(TITLE, [Finding(found.sentence), *origins, *charts, Note(note), Table("series", found.rows)])
-
-
-def compute(options: VersusOptions, models: Models) -> PairVersus | StudyVersus | Series | Lacking:
-    if options.view != "one pair":
-        if None in (saved := options.studies):
-            return Lacking(side := options.sides[saved.index(None)], f"{side} has not run these pairs yet.")
-        studies = [one.load() for one in saved if one]
-        return Series(studies) if options.view == "many models" else StudyVersus((studies[0], studies[1]))
-    pair, verdicts, recorded = distinct_pair(options.a, options.b), [], []
+def _one_pair(options: VersusOptions, models: Models) -> PairVersus | Lacking:
+    pair = distinct_pair(options.a, options.b)
+    verdicts = []
+    recorded = []
     for side in options.sides:
-        if model := models.language(side.model):
+        model = models.language(side.model)
+        if model:
             verdicts.append(numlens.compare(model, options.a, options.b, prompt=side.prompt).verdict)
-        elif example := find_example(hub_name(side.model), side.prompt, pair):
-            verdicts.append(example.verdict)
         else:
-            return Lacking(side, f"{side} is not loaded, and has no recorded result for this pair.")
+            example = find_example(hub_name(side.model), side.prompt, pair)
+            if example is None:
+                return Lacking(side, f"{side} is not loaded, and has no recorded result for this pair.")
+            verdicts.append(example.verdict)
         recorded.append(model is None)
     return PairVersus((verdicts[0], verdicts[1]), (recorded[0], recorded[1]))
 
 
-def view(options: VersusOptions, found: PairVersus | StudyVersus | Series | Lacking) -> View:
-    return View(TITLE, [Note(found.sentence, warning=True)]) if isinstance(found, Lacking) else found.view()
+def _studies(options: VersusOptions) -> StudyVersus | Series | Lacking:
+    studies = []
+    for side, saved in zip(options.sides, options.studies, strict=True):
+        if saved is None:
+            return Lacking(side, f"{side} has not run these pairs yet.")
+        studies.append(saved.load())
+    return Series(studies) if options.view == "many models" else StudyVersus((studies[0], studies[1]))
+
+
+def compute(options: VersusOptions, models: Models) -> Shown:
+    """None for a new experiment, which has no result until it is started."""
+    if options.view == NEW_EXPERIMENT:
+        return None
+    if options.view == "experiment":
+        result = options.saved_experiment.load()
+        return result.grouped(options.column) if options.by else result
+    if options.view == "one pair":
+        return _one_pair(options, models)
+    return _studies(options)
+
+
+def view(options: VersusOptions, result: Shown) -> View:
+    if result is None:
+        return View(TITLE, [Finding("An experiment asks your pairs under each prompt and edit, in both orders.")])
+    if isinstance(result, Lacking):
+        return View(TITLE, [Note(result.sentence, warning=True)])
+    if isinstance(result, Experiment) and not options.experiment:
+        return View(TITLE, [*stand_in(options.saved_experiment, EXPERIMENTS.list(), options.model)]) + result.view()
+    return result.view()
+
+
+def _pair_script(options: VersusOptions) -> list[str]:
+    left, right = options.sides
+    lines = [f"a, b = {options.a!r}, {options.b!r}", f"model = {load_call(left.model)}"]
+    lines.append(f"left = numlens.compare(model, a, b, prompt={prompt_call(left.prompt)})")
+    if right.model != left.model:
+        lines.append(f"model = {load_call(right.model)}")
+    lines.append(f"right = numlens.compare(model, a, b, prompt={prompt_call(right.prompt)})")
+    return [*lines, "result = numlens.versus(left, right)"]
+
+
+def _study_script(options: VersusOptions) -> list[str]:
+    lines = []
+    loaded = None
+    for name, side, saved in zip(("left", "right"), options.sides, options.studies, strict=True):
+        if saved:
+            lines.append(f"{name} = {call('numlens.Study.load', saved.name)}")
+            continue
+        if side.model != loaded:
+            lines.append(f"model = {load_call(side.model)}")
+            loaded = side.model
+        lines += [
+            f"study = {call('numlens.Study.load', options.asked_study.name)}",
+            f"{name} = numlens.sweep(model, numlens.pairs_of(study), study.about.n, prompt={prompt_call(side.prompt)})",
+        ]
+    return [*lines, "result = numlens.versus(left, right)"]
 
 
 def _series_script(options: VersusOptions) -> list[str]:
-    if all(saved := options.studies):
-        loads = "".join(f"    {call('numlens.Study.load', one.name)},\n" for one in saved if one)
+    studies = options.studies
+    if all(studies):
+        loads = "".join(f"    {call('numlens.Study.load', saved.name)},\n" for saved in studies if saved)
         return [f"studies = [\n{loads}]  # numlens.sweep_models makes new ones", "result = numlens.Series(studies)"]
     prompts = "".join(f"    {side.model!r}: {prompt_call(side.prompt)},\n" for side in options.sides)
     given = Code("list(prompts)"), Code("numlens.pairs_of(study)"), Code("study.about.n")
@@ -164,30 +213,45 @@ def _series_script(options: VersusOptions) -> list[str]:
     ]
 
 
+def _experiment_script(options: VersusOptions) -> list[str]:
+    lines = [
+        "# result.bundle() states the whole experiment, and numlens.run_bundle runs such a file on any machine.",
+        f"result = {call('numlens.Experiment.load', options.saved_experiment.name)}",
+    ]
+    if options.by:
+        lines.append(f"result = {call('result.grouped', options.column)}")
+    return lines
+
+
+def _new_experiment_script(options: VersusOptions) -> list[str]:
+    example = "4500 g vs 3 kg\n900 cm vs 2 m"
+    run = call(
+        "numlens.experiment",
+        options.experiment_models,
+        Code("table"),
+        prompts=prompts_from(options.prompts),
+        edits=edits_from(options.interventions),
+        by=options.column,
+        replies=options.replies or None,
+        **hardware(),
+    )
+    return [
+        f"table = {call('numlens.read_pairs_text', example, **options.reading)}  # put your own here",
+        f"result = {run}",
+    ]
+
+
+_SCRIPTS = {
+    "one pair": _pair_script,
+    "one study": _study_script,
+    "many models": _series_script,
+    "experiment": _experiment_script,
+    NEW_EXPERIMENT: _new_experiment_script,
+}
+
+
 def script(options: VersusOptions) -> list[str]:
-    if options.view == "many models":
-        return [*_series_script(options), "view = result.view()"]
-    one_study = options.view == "one study"
-    lines = [] if one_study else [f"a, b = {options.a!r}, {options.b!r}"]
-    loaded = None
-    for name, side, saved in zip(
-        ("left", "right"), options.sides, options.studies if one_study else [None] * 2, strict=True
-    ):
-        if saved:
-            lines.append(f"{name} = {call('numlens.Study.load', saved.name)}")
-            continue
-        if side.model != loaded:
-            lines.append(f"model = {load_call(loaded := side.model)}")
-        prompt = prompt_call(side.prompt)
-        if one_study:
-            study = Code(call("numlens.Study.load", options.asked_study.name))
-            lines += [
-                f"study = {study}",
-                f"{name} = numlens.sweep(model, numlens.pairs_of(study), study.about.n, prompt={prompt})",
-            ]
-        else:
-            lines.append(f"{name} = numlens.compare(model, a, b, prompt={prompt})")
-    return [*lines, "result = numlens.versus(left, right)", "view = result.view()"]
+    return [*_SCRIPTS[options.view](options), "view = result.view()"]
 
 
 PRESENTER = Presenter(VersusOptions, compute, view, script)

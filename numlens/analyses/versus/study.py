@@ -4,16 +4,18 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
-from numlens.analyses.behaviour.study import shared_rows
+from numlens.analyses.experiment.outcomes import Outcomes
 from numlens.analyses.sweep.study import STUDIES, Study
+from numlens.analyses.versus.shared import SharedPairs
 from numlens.core.export import records
-from numlens.core.intervals import Estimate, paired_difference, proportion
+from numlens.core.intervals import Estimate
 from numlens.core.result import Result
 from numlens.core.store import Saved
 from numlens.engine.fingerprints import is_of
-from numlens.engine.identity import brief_name
+from numlens.engine.identity import SECOND_MODEL, SHORT_NAMES, brief_name, shipped
 from numlens.errors import InputError
 from numlens.prose import counted
 from numlens.quantities.generate import Recipe
@@ -22,7 +24,9 @@ from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
 from numlens.task.results import Verdict
 
-_PAIR = ["first", "second"]
+_PAIR = ["first", "second", "truth"]
+#: Two sides that differ on fewer pairs are not ranked.
+_FEWEST_DIFFERENCES = 10
 
 
 class Judged(Protocol):
@@ -32,26 +36,49 @@ class Judged(Protocol):
     def verdict(self) -> Verdict: ...
 
 
+def usual_other(model: str) -> str:
+    """The other shipped model for a shipped one, and otherwise one that is small enough to load beside any."""
+    if not shipped(model):
+        return SECOND_MODEL
+    return next(name for name, other in SHORT_NAMES.items() if other != shipped(model))
+
+
 def side_names(left: Provenance, right: Provenance) -> tuple[str, str]:
     """The shortest names that tell two sides apart."""
-    models = [brief_name(side.model.name) for side in (left, right)]
-    prompts = [side.prompt.label for side in (left, right)]
-    if prompts[0] == prompts[1]:
-        names = models
-    elif left.model.name == right.model.name:
-        names = [f"the prompt “{prompt}”" for prompt in prompts]
-    else:
-        names = [f"{model} ({prompt})" for model, prompt in zip(models, prompts, strict=True)]
-    return (names[0], names[1]) if names[0] != names[1] else (f"{names[0]} (left)", f"{names[1]} (right)")
+
+    def name(side: Provenance) -> str:
+        if left.prompt.label == right.prompt.label:
+            return brief_name(side.model.name)
+        if left.model.name == right.model.name:
+            return f"the prompt “{side.prompt.label}”"
+        return f"{brief_name(side.model.name)} ({side.prompt.label})"
+
+    if name(left) == name(right):
+        return f"{name(left)} (left)", f"{name(right)} (right)"
+    return name(left), name(right)
 
 
-def _sentence(text: str) -> str:
+def _as_sentence(text: str) -> str:
+    """A model's name keeps its own case."""
     return "T" + text[1:] if text.startswith("the ") else text
+
+
+def _verdict_clause(name: str, verdict: Verdict) -> str:
+    if verdict.neither:
+        return f"{name} would give neither answer"
+    if verdict.preferred is None:
+        return f"{name} finds it too close to call"
+    chosen = getattr(verdict.pair, verdict.preferred).text
+    lead = f"{abs(verdict.outcome.margin):.2f} nats"
+    if not verdict.prompt.directed:
+        return f"{name} picks {chosen} by {lead}, with no right or wrong"
+    calls = {True: "rightly calls", False: "wrongly calls", None: "calls"}[verdict.correct]
+    return f"{name} {calls} {chosen} {verdict.prompt.polarity} by {lead}"
 
 
 @dataclass(frozen=True)
 class PairVersus(Result):
-    shown_by = "versus.page:pair_view"
+    shown_by = "versus.view:pair_view"
     verdicts: tuple[Verdict, Verdict]
     recorded: tuple[bool, bool] = (False, False)
 
@@ -65,18 +92,7 @@ class PairVersus(Result):
 
     @property
     def sentence(self) -> str:
-        def says(name: str, verdict: Verdict) -> str:
-            if verdict.neither:
-                return f"{name} would give neither answer"
-            if verdict.preferred is None:
-                return f"{name} finds it too close to call"
-            chosen = getattr(verdict.pair, verdict.preferred).text
-            if not verdict.prompt.directed:
-                return f"{name} picks {chosen} by {abs(verdict.outcome.margin):.2f} nats, with no right or wrong"
-            judged = {True: "rightly ", False: "wrongly ", None: ""}[verdict.correct]
-            return f"{name} {judged}calls {chosen} {verdict.prompt.polarity} by {abs(verdict.outcome.margin):.2f} nats"
-
-        return _sentence("; ".join(map(says, self.names, self.verdicts)) + ".")
+        return _as_sentence("; ".join(map(_verdict_clause, self.names, self.verdicts)) + ".")
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -104,7 +120,7 @@ class PairVersus(Result):
 class StudyVersus(Result):
     """Every figure is over the pairs that both studies have, and that have a larger side."""
 
-    shown_by = "versus.page:study_view"
+    shown_by = "versus.view:study_view"
     studies: tuple[Study, Study]
 
     @property
@@ -120,67 +136,87 @@ class StudyVersus(Result):
         return side_names(*self.made_for)
 
     @cached_property
+    def _shared(self) -> SharedPairs:
+        return SharedPairs(self.studies, self.names)
+
+    @property
+    def outcomes(self) -> Outcomes:
+        """The two sides as an experiment, in which the left is the baseline."""
+        return self._shared.both_orders
+
+    @cached_property
     def pairs(self) -> pd.DataFrame:
         """Each side's margin is signed so that positive calls the first quantity the larger. Rows are the left's."""
-        tables = shared_rows(self.studies)
-        shared = tables[0][["row", *_PAIR, "truth", "cues", "quantity_margin"]].copy()
-        for side, study, rows in zip(("left", "right"), self.studies, tables, strict=True):
-            shared[f"{side}_margin"] = study.about.made_for.prompt.sign * rows["margin"]
-            shared[f"{side}_correct"] = rows["right"]
-        return shared
+        pairs = self._shared.rows[0][["row", *_PAIR, "cues", "quantity_margin"]].copy()
+        for side, made_for, rows in zip(("left", "right"), self.made_for, self._shared.rows, strict=True):
+            pairs[f"{side}_margin"] = made_for.prompt.sign * rows["margin"]
+            pairs[f"{side}_correct"] = rows["right"]
+        return pairs
 
     @property
     def left_out(self) -> str:
         """A sentence, if any row is."""
-        if not (rows := max(study.about.n for study in self.studies) - len(self.pairs)):
+        rows = max(study.about.n for study in self.studies) - len(self.pairs)
+        if not rows:
             return ""
         return f"Left out: {counted(rows, 'pair')} with no larger side or no answer, or in one of the studies alone."
 
     @cached_property
     def accuracies(self) -> dict[str, tuple[Estimate, Estimate]]:
-        """Of both sides, on all the pairs and on the subsets that have any."""
+        """Of both sides in the typed order, on all the pairs and on the subsets that have any."""
         pairs = self.pairs
         subsets = {
-            "all pairs": pairs,
-            "cues agree": pairs[pairs["cues"] == "agree"],
-            "cues conflict": pairs[pairs["cues"] == "conflict"],
-            "within 10×": pairs[pairs["quantity_margin"].abs() < 1],
+            "all pairs": np.full(len(pairs), True),
+            "cues agree": pairs["cues"] == "agree",
+            "cues conflict": pairs["cues"] == "conflict",
+            "within 10×": pairs["quantity_margin"].abs() < 1,
         }
+        left, right = self._shared.conditions
+        accuracy = self._shared.typed_order.accuracy
         return {
-            name: (proportion(rows["left_correct"].to_numpy()), proportion(rows["right_correct"].to_numpy()))
-            for name, rows in subsets.items()
-            if len(rows)
+            name: (accuracy(left, inside), accuracy(right, inside)) for name, inside in subsets.items() if inside.any()
         }
 
     @property
     def difference(self) -> Estimate:
         """The left accuracy minus the right, pair by pair."""
-        return paired_difference(self.pairs["left_correct"].to_numpy(), self.pairs["right_correct"].to_numpy())
+        left, right = self._shared.conditions
+        return self._shared.typed_order.accuracy_effect(left, against=right)
 
     @property
     def sentence(self) -> str:
-        (left, right), gap = self.accuracies["all pairs"], self.difference
+        left, right = self.accuracies["all pairs"]
+        gap = self.difference
+        text = _as_sentence(
+            f"{self.names[0]} is right on {left.value:.0%} of {counted(gap.n, 'pair')}, and {self.names[1]} on "
+            f"{right.value:.0%}"
+        )
         differing = int((self.pairs["left_correct"] != self.pairs["right_correct"]).sum())
-        text = f"{self.names[0]} is right on {left.value:.0%} of {counted(gap.n, 'pair')}, and "
-        text += f"{self.names[1]} on {right.value:.0%}"
-        if differing < 10:
-            return _sentence(f"{text}. They differ on {differing}, too few to rank them.")
-        text += f": a difference of {100 * gap.value:+z.0f} points (95% interval {100 * gap.low:+z.0f} to "
-        return _sentence(f"{text}{100 * gap.high:+z.0f}){', which may be chance' * (gap.low <= 0 <= gap.high)}.")
+        if differing < _FEWEST_DIFFERENCES:
+            return f"{text}. They differ on {differing}, too few to rank them."
+        text += (
+            f": a difference of {100 * gap.value:+z.0f} points (95% interval {100 * gap.low:+z.0f} to "
+            f"{100 * gap.high:+z.0f})"
+        )
+        if gap.low <= 0 <= gap.high:
+            text += ", which may be chance"
+        return f"{text}."
 
     @property
     def rows(self) -> pd.DataFrame:
+        left_name, right_name = self.names
         return pd.DataFrame(
-            {"pairs": subset, "n": both[0].n, **dict(zip(self.names, map(str, both), strict=True))}
-            for subset, both in self.accuracies.items()
+            {"pairs": subset, "n": left.n, left_name: str(left), right_name: str(right)}
+            for subset, (left, right) in self.accuracies.items()
         )
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "finding": self.sentence,
             "sides": [asdict(made_for) for made_for in self.made_for],
-            "accuracies": {subset: [asdict(one) for one in both] for subset, both in self.accuracies.items()},
+            "accuracies": {subset: [asdict(left), asdict(right)] for subset, (left, right) in self.accuracies.items()},
             "difference": asdict(self.difference),
+            "effects": records(self.outcomes.effects),
             "rows": records(self.pairs),
             "left_out": self.left_out,
         }
@@ -192,10 +228,11 @@ def versus(left: Judged | Verdict | Study, right: Judged | Verdict | Study) -> P
         return StudyVersus((left, right))
     if isinstance(left, Study) or isinstance(right, Study):
         raise InputError("Set two studies side by side, or two comparisons: not one of each.")
-    first, second = (side if isinstance(side, Verdict) else side.verdict for side in (left, right))
-    if first.pair != second.pair:
+    left_verdict = left if isinstance(left, Verdict) else left.verdict
+    right_verdict = right if isinstance(right, Verdict) else right.verdict
+    if left_verdict.pair != right_verdict.pair:
         raise InputError("The two comparisons are of different pairs. Ask both sides the same one.")
-    return PairVersus((first, second))
+    return PairVersus((left_verdict, right_verdict))
 
 
 def pairs_of(study: Study) -> Recipe | PairTable:
@@ -207,18 +244,18 @@ def pairs_of(study: Study) -> Recipe | PairTable:
 
 def counterpart(saved: Saved[Study], model: str, prompt: Prompt) -> Saved[Study] | None:
     """A study of the same pairs for this model and prompt. Two recorded ones may differ in size."""
-    study, prompt = saved.load(), prompt.settled(model)
+    study = saved.load()
+    prompt = prompt.settled(model)
 
     def serves(other: Saved[Study]) -> bool:
-        about = (found := other.load()).about
+        about = other.load().about
         if (about.made_for.model.name, about.made_for.prompt, about.recipe) != (model, prompt, study.about.recipe):
             return False
         if not (other.recorded or is_of(model, about.made_for.model)):
             return False
         if about.recipe:
             return about.n == study.about.n or (other.recorded and saved.recorded)
-        return bool(found.rows[[*_PAIR, "truth"]].equals(study.rows[[*_PAIR, "truth"]]))
+        return bool(other.load().rows[_PAIR].equals(study.rows[_PAIR]))
 
-    return min(
-        filter(serves, [saved, *STUDIES.list()]), key=lambda one: one.load().about.n != study.about.n, default=None
-    )
+    candidates = filter(serves, [saved, *STUDIES.list()])
+    return min(candidates, key=lambda candidate: candidate.load().about.n != study.about.n, default=None)

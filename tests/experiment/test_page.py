@@ -1,0 +1,40 @@
+"""An experiment on the Side by side page."""
+
+import pytest
+from presenting import assert_page_and_script_agree, drawn, run_page
+
+import numlens
+from numlens.core import tasks
+
+CSV = "drug,first,second\na,500 mcg,0.25 mg\na,125 mcg,0.5 mg\nb,1 L,1500 mL\nb,1 L,500 mL"
+
+
+def click(app, label, key=""):
+    next(button for button in app.button if button.label == label and key in (button.key or "")).click().run()
+
+
+def test_conditions_are_added_costed_run_and_read(llama, fresh_home, no_models, monkeypatch):
+    monkeypatch.setenv("NUMLENS_DTYPE", "float32")
+    template = "Which+{drug}+is+larger,+{q1}+or+{q2}?"
+    app = run_page(f"/versus?view=new+experiment&by=drug&prompt=own+template&template={template}&head=1.1", llama)
+    app.text_input("versus-name-of-prompts").set_value("named").run()
+    click(app, "Add it", "prompts")
+    click(app, "Add it", "interventions")
+    app.text_area("versus-pasted").set_value("1 m vs 2 cm\n3 m vs 4 km").run()
+    assert "no column “drug”" in drawn(app).problems[0]
+
+    app.text_area("versus-pasted").set_value(CSV).run()
+    assert "left out" not in str(drawn(app))
+    assert any("4 pairs under 4 conditions should take" in text.value for text in app.markdown)
+    click(app, "Start")
+    for task in tasks.beginning_with("experiment:"):
+        task.wait()
+    click(app.run(), "Show its results")
+
+    prompts = {"larger": None, "named": "Which {drug} is larger, {q1} or {q2}?"}
+    edits = {"head 1.1 switched off": {"heads": "1.1"}}
+    expected = numlens.experiment(llama, numlens.read_pairs_text(CSV), prompts, edits, "drug")
+    shown = assert_page_and_script_agree(drawn(app).link, llama)
+    assert shown.sentence == expected.sentence
+    assert shown.tables["rows"]["toward_truth"].tolist() == pytest.approx(expected.rows["toward_truth"].tolist())
+    assert not numlens.open_view("/versus?view=experiment", llama).origins[0].recorded
