@@ -183,9 +183,7 @@ def test_an_edited_sweeps_summary_shows_opposite_effects(orders):
         rows[f"{order}edited_margin"] = rows[f"{order}margin"] + effects * np.sign(rows["quantity_margin"])
         rows[f"{order}control_margin"] = rows[f"{order}margin"]
     behaviour = Behaviour(study)
-    assert (
-        "-3.60 [-3.60, -3.60] where the unit decides and +3.70 [3.70, 3.70] where the number" in behaviour.edit_sentence
-    )
+    assert "-3.60 [-3.60, -3.60] where the unit decides and +3.70 [3.70, 3.70] where" in behaviour.edit_sentence
     assert [effect["effect"] for effect in behaviour.to_dict()["effects"]] == pytest.approx([0, -3.6, 3.7])
     assert behaviour.view()["edit-by-cue"].about == behaviour.edit_sentence
 
