@@ -21,6 +21,11 @@ EXAMPLES = {
     "quantities": ({}, "pair.first.reading == '110 centimetres = 1.1 m'"),
     "own-tools": ({"14": "2", "n=72": "n=2"}, "steered.check().agrees and abs(margin - steered.edited.margin) < 1e-3"),
     "own-questions": ({'"think"': "numlens.Prompt(think=3)"}, "result.thinking.text and study.about.n == 2"),
+    "experiment": (
+        {'"smollm3"': "model", '"doses.csv"': "numlens.Experiment.load('doses').rows[['drug', 'first', 'second']][:6]"}
+        | {'result.save("paper")': "result.text_files()"},
+        "len(result.effects) == 9",
+    ),
     "own-pairs": ({}, "len(table.pairs) == 2"),
     "subspaces": ({}, 'signs.name == "unit\'s sign first"'),
     "scales": ({}, "result.sentence"),

@@ -15,6 +15,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import numlens
+from numlens.analyses.experiment.recording import DOSES
 from numlens.cli import application
 
 SHELL = "".join(block for page in PAGES for block in blocks(page, "sh"))
@@ -59,6 +60,8 @@ def users_files(tmp_path_factory):
     (folder / "animals.csv").write_text("A,B,C,label\n3 kg,1 g,40 kg,1\n5 t,1 g,2 kg,0\n")
     (folder / "tiere.csv").write_text("first,second,truth\nMaus,Elefant,second\n")
     (folder / "benchmark.jsonl").write_text(json.dumps({"question": "Which is larger, 3 m or 2 km?"}) + "\n")
+    shutil.copy(DOSES, folder)
+    (folder / "experiment.toml").write_text(blocks("experiment", "toml")[0])
     (folder / "scorers.py").write_text("def margin(a, b):\n    return len(a) - len(b)\n")
     pd.DataFrame({"first": ["3 m"], "second": ["2 km"]}).to_excel(folder / "mine.xlsx", index=False)
     Image.linear_gradient("L").save(folder / "photo.jpg")

@@ -88,6 +88,16 @@ def test_the_cluster_resumes_a_local_sweep_of_own_pairs_with_their_repair(cluste
     assert sorted(name.rpartition("-")[2] for name in sent) == ["18", "36"]
 
 
+def test_an_experiment_equals_a_local_one(cluster, llama, move, monkeypatch):
+    pairs = numlens.Recipe(seed=5).pairs(4)
+    experiment = partial(numlens.experiment, llama, pairs, edits={"head": {"heads": "1.1"}})
+    move("local")
+    local = experiment()
+    move("spread")
+    monkeypatch.setattr(llama.passes, "run", lambda *_, **__: pytest.fail("The driver ran a pass."))
+    pd.testing.assert_frame_equal(experiment(ray=cluster).rows, local.rows, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("task", "size"),
     [("comparison", CatalogueSize(12, 24, 14, 2, 4, families=20)), ("addition", CatalogueSize(70, 12, 3, 2, 4))],

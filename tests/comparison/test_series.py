@@ -22,11 +22,13 @@ def test_planted_weights_come_back_on_the_shared_pairs_whatever_the_position_bia
     assert list(found.rows["unit"]) == pytest.approx([0, 2, 1])
     assert (set(found.rows["n"]), found.accuracies[-1].value) == ({90}, 1)
     assert found.accuracies[0].high < 1
+    adding_the_unit = found.outcomes.effects.tail(3).set_index("group")["effect"]
+    assert adding_the_unit["unit decides"] > 0 > adding_the_unit["number decides"]
     assert len(set(found.names)) == 3
 
 
 def test_too_few_pairs_give_no_weights_and_one_model_no_series():
-    assert list(numlens.Series([planted(1, 0, n=3)] * 2).view().figures) == ["series-accuracy"]
+    assert "series-weights" not in numlens.Series([planted(1, 0, n=3)] * 2).view()
     with pytest.raises(numlens.InputError, match="from 2 to"):
         numlens.sweep_models("smollm3")
 

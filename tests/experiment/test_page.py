@@ -1,9 +1,13 @@
 """An experiment on the Side by side page."""
 
+import pandas as pd
 import pytest
 from presenting import assert_page_and_script_agree, drawn, run_page
 
 import numlens
+from numlens.analyses.experiment.bundle import Bundle
+from numlens.analyses.experiment.recording import DOSES
+from numlens.analyses.experiment.rows import pair_rows
 from numlens.core import tasks
 
 CSV = "drug,first,second\na,500 mcg,0.25 mg\na,125 mcg,0.5 mg\nb,1 L,1500 mL\nb,1 L,500 mL"
@@ -38,3 +42,17 @@ def test_conditions_are_added_costed_run_and_read(llama, fresh_home, no_models, 
     assert shown.sentence == expected.sentence
     assert shown.tables["rows"]["toward_truth"].tolist() == pytest.approx(expected.rows["toward_truth"].tolist())
     assert not numlens.open_view("/versus?view=experiment", llama).origins[0].recorded
+
+
+def test_the_page_opens_on_the_recorded_doses_in_any_groups(fresh_home, no_models):
+    view = assert_page_and_script_agree("/versus?view=experiment&by=drug")
+    assert view.origins[0].recorded and len(view.figures["effects"].layout.yaxis.ticktext) == 21
+    assert "That averages over opposite effects" in numlens.open_view("/versus?view=experiment&by=all+pairs").sentence
+
+
+def test_the_recorded_doses_are_those_of_their_bundle_and_fit_a_column(tmp_path):
+    plan, recorded = Bundle.read(DOSES.with_suffix(".toml")).plan, numlens.Experiment.load("doses")
+    pd.testing.assert_frame_equal(recorded.outcomes.pairs[list(pair_rows(plan))], pair_rows(plan))
+    assert (recorded.about.prompts, recorded.levels["n"].unique().tolist()) == (plan.prompts, [42])
+    assert recorded.about.edits == {name: edit.data for name, edit in plan.edits.items()}
+    assert numlens.save_figure(recorded.figure(), tmp_path / "doses.pdf").read_bytes().startswith(b"%PDF")

@@ -39,6 +39,12 @@ def test_every_file_is_listed_and_opens_whole(released_home):
     opened[SCALES] = stored.load(released_home / SCALES)
     assert opened.keys() == CONTENTS.keys()
 
+    # That release called every unedited study repaired.
+    for name, study in opened.items():
+        if isinstance(study, numlens.Study) and "edited_margin" not in study.rows:
+            assert study.about.edit == ""
+            opened[name] = replace(study, about=replace(study.about, edit="the repair"))
+
     # A talk's links are upgraded, and have their own test.
     talk = opened[TALK]
     as_stored = zip(talk.slides, CONTENTS[TALK]["slides"], strict=True)

@@ -68,7 +68,6 @@ def _forest(outcomes: Outcomes, estimates: pd.DataFrame, controls: pd.DataFrame,
 
     height = 120 + len(lines) * max(36, _PIXELS_A_DOT * (len(series) + 1))
     figure = style.figure(list(traces()), x, "", height, showlegend=len(series) > 1 or len(controls) > 0)
-    figure.update_layout(legend={"xref": "container", "x": 0})
     figure.add_vline(mark, line={"color": style.CONTROL, "dash": "dot", "width": 1})
     for boundary in range(1, len(lines)):
         figure.add_hline(boundary - 0.5, line={"color": style.CONTROL, "width": 0.3})

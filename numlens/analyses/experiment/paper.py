@@ -101,7 +101,7 @@ def _design(about: ExperimentHeader, outcomes: Outcomes) -> list[str]:
         f"Using NumLens {about.numlens}, we asked {models} about {counted(len(outcomes.pairs), 'pair')} of "
         f"quantities, each in both orders, under {counted(len(about.prompts), 'prompt')}: {prompts}."
     ]
-    edits = [f"{name} ({words})" for name, words in about.edit_words.items() if words]
+    edits = [words if name in words else f"{name} ({words})" for name, words in about.edit_words.items() if words]
     if edits:
         design.append(
             f"Under each prompt we ran the unedited model and {counted(len(edits), 'edit')}: {listed(edits)}. The "

@@ -114,7 +114,8 @@ class _Block:
         for name, intervention in list(plan.edits.items())[1:]:
             treatments[name], lender = _treatment(intervention, model, lenders)
             if lender != prompt:
-                borrowed.append(f"Under “{prompt_name}”, “{name}” uses what was fitted for “{lender.label}”.")
+                fitted_under = f"what was fitted under the prompt “{lender.label}”"
+                borrowed.append(f"Under “{prompt_name}”, “{name}” uses {fitted_under}.")
         return cls(model_name, prompt_name, model, prompt, treatments, borrowed)
 
     @property
@@ -175,9 +176,11 @@ class Run:
         if not given:
             raise InputError("An experiment needs at least one model.")
         plan.require_size(len(given))
-        found = {name: opened(model, progress, **hardware) for name, model in given.items()}
-        blocks = [_Block.of(plan, name, model, prompt) for name, model in found.items() for prompt in plan.prompts]
-        return cls(plan, given, found, blocks)
+        opened_models = {name: opened(model, progress, **hardware) for name, model in given.items()}
+        blocks = []
+        for name, model in opened_models.items():
+            blocks += [_Block.of(plan, name, model, prompt) for prompt in plan.prompts]
+        return cls(plan, given, opened_models, blocks)
 
     @cached_property
     def name(self) -> str:
