@@ -150,14 +150,14 @@ def rule_fit(profile: Profile, rule: Rule) -> go.Figure:
     return style.figure(traces, name, "activation", 260)
 
 
-def knockouts(results: Sequence[Knockout]) -> go.Figure:
+def knockouts(found: Sequence[Knockout]) -> go.Figure:
     """Accuracy without each set of neurons, beside the unedited model and the controls, with 95% intervals."""
-    names = ["<br>".join(textwrap.wrap(knockout.name, 48 // len(results))) for knockout in results]
+    names = ["<br>".join(textwrap.wrap(knockout.name, 48 // len(found))) for knockout in found]
     bars: dict[tuple[str, str], list[Estimate | None]] = {
-        ("unedited", style.MODEL): [knockout.accuracy for knockout in results],
-        ("knocked out", style.EDITED): [knockout.ablated_accuracy for knockout in results],
-        ("random neurons", style.CONTROL): [knockout.random_accuracy for knockout in results],
-        ("other kept neurons", "#B9A44C"): [knockout.other_accuracy for knockout in results],
+        ("unedited", style.MODEL): [knockout.accuracy for knockout in found],
+        ("knocked out", style.EDITED): [knockout.ablated_accuracy for knockout in found],
+        ("random neurons", style.CONTROL): [knockout.random_accuracy for knockout in found],
+        ("other kept neurons", "#B9A44C"): [knockout.other_accuracy for knockout in found],
     }
     traces = [
         go.Bar(

@@ -36,7 +36,7 @@ Hypothesis = Annotated[
     ),
 ]
 Mix = Annotated[Literal["balanced", "natural"], Option(help="Equal thirds over the cues, or as they come.")]
-Tests = Annotated[limits.StudyTests, Option(help="How many held-out interventions.")]
+Tests = Annotated[int, Option(help="How many held-out interventions.")]
 TestSetting = Annotated[str | None, Option(help=f"{options.SETTING_HELP} By default, that of the subspaces.")]
 
 
@@ -58,7 +58,7 @@ class Planner:
 def _planner(
     layer: Annotated[int | None, Option(help="By default, that of the prepared subspaces.")] = None,
     token: Annotated[str, Option(help=", ".join(TOKENS) + ".")] = SITE,
-    rank: Annotated[limits.Rank, Option(help="Of all the variables together.")] = 24,
+    rank: Annotated[int, Option(help="Of all the variables together.")] = 24,
     setting: Annotated[
         str,
         Option(
@@ -66,10 +66,8 @@ def _planner(
             + " Or all: the five published ones. Or typed: lengths, masses and times as people type them."
         ),
     ] = "metric-length",
-    families: Annotated[
-        limits.Families, Option(help="Training families: a base pair and about seven sources each.")
-    ] = 200,
-    steps: Annotated[limits.Steps, Option(help="Steps through the model, after the linear start.")] = 20,
+    families: Annotated[int, Option(help="Training families: a base pair and about seven sources each.")] = 200,
+    steps: Annotated[int, Option(help="Steps through the model, after the linear start.")] = 20,
     seed: options.Seed = 0,
 ) -> Planner:
     draft = numlens.Plan(1 if layer is None else layer, token, rank, setting, families, steps, seed)
@@ -296,8 +294,8 @@ def dials(
 def maps(
     prompt: Prompt,
     model: "Model",
-    n: Annotated[limits.PatchedPairs, Option(help="Patched pairs for each cue.")] = 16,
-    probed: Annotated[limits.ProbedPairs, Option(help="Pairs for the probes; a quarter of them test.")] = 240,
+    n: Annotated[int, Option(help="Patched pairs for each cue.")] = 16,
+    probed: Annotated[int, Option(help="Pairs for the probes; a quarter of them test.")] = 240,
     seed: options.Seed = 0,
     setting: options.Setting = "metric-length",
     layer: Annotated[list[int] | None, Option(help="Map this layer; repeat it. By default about twelve.")] = None,

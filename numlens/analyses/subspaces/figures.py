@@ -38,10 +38,10 @@ def controls(tests: Sequence[Evaluation]) -> go.Figure:
     return _share_rows(traces, "IIA (95% interval)", 30)
 
 
-def rivals(finding: Rivals) -> go.Figure:
-    balanced = {rival.hypothesis: rival.balanced for rival in finding.rivals}
-    natural = {rival.hypothesis: rival.natural for rival in finding.rivals}
-    near_ties = {rival.hypothesis: rival.near_ties for rival in finding.rivals if rival.near_ties}
+def rivals(found: Rivals) -> go.Figure:
+    balanced = {rival.hypothesis: rival.balanced for rival in found.rivals}
+    natural = {rival.hypothesis: rival.natural for rival in found.rivals}
+    near_ties = {rival.hypothesis: rival.near_ties for rival in found.rivals if rival.near_ties}
     traces = [dots("balanced", balanced, *_MIXES["balanced"]), dots("natural", natural, *_MIXES["natural"])]
     if near_ties:
         traces.append(dots("near ties", near_ties, style.EDITED, "square"))
@@ -136,9 +136,9 @@ def scan_by(scan: Scan, varied: str) -> go.Figure:
     return drawn
 
 
-def transfer(finding: Transfer) -> go.Figure:
-    names = [style.plain(name) for name in finding.iia]
-    rows = [list(row.values()) for row in finding.iia.values()]
+def transfer(found: Transfer) -> go.Figure:
+    names = [style.plain(name) for name in found.iia]
+    rows = [list(row.values()) for row in found.iia.values()]
     shown = {
         "texttemplate": "%{z:.2f}",
         "textfont": {"color": "black", "size": 14},
