@@ -1,4 +1,4 @@
-"""The `numlens` command, noting the engine's time for each new pair and edit in the file that is named first."""
+"""The `numlens` command, noting the engine's time for each pair, edit and curve in the file that is named first."""
 
 import json
 import sys
@@ -14,8 +14,9 @@ from numlens.core import scheduler
 
 
 def _noted(kind: str, text: str, work: Callable[[], Any]) -> Any:
-    start, result = time.perf_counter(), work()
-    if not scheduler.in_background():
+    start = time.perf_counter()
+    result = work()
+    if kind == "curve" or not scheduler.in_background():
         with LOG.open("a") as log:
             print(json.dumps([f"{kind} {text}", time.perf_counter() - start]), file=log)
     return result
@@ -24,13 +25,19 @@ def _noted(kind: str, text: str, work: Callable[[], Any]) -> Any:
 @cache
 def _time_edits() -> None:
     from numlens.analyses.compare.live import LivePair
+    from numlens.analyses.compare.study import Comparison
 
     edited = LivePair.edited
+    dial_curve = Comparison.dial_curve
 
-    def timed(live: Any, *given: Any) -> Any:
+    def timed_edit(live: Any, *given: Any) -> Any:
         return _noted("edit", live.pair.second.text, lambda: edited(live, *given))
 
-    LivePair.edited = timed  # type: ignore[method-assign,assignment]
+    def timed_curve(result: Any, *given: Any) -> Any:
+        return _noted("curve", result.pair.second.text, lambda: dial_curve(result, *given))
+
+    LivePair.edited = timed_edit  # type: ignore[method-assign,assignment]
+    Comparison.dial_curve = timed_curve  # type: ignore[method-assign,assignment]
 
 
 def _compare(model: Any, a: str, b: str, **options: Any) -> Any:

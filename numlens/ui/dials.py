@@ -2,7 +2,6 @@
 
 import time
 from functools import partial
-from typing import Any
 from uuid import uuid4
 
 import streamlit as st
@@ -53,18 +52,14 @@ def _dials(state: State[CompareOptions], shown: ShownPair) -> None:
     names = dial_names(shown.subspaces)
     page = collected()
 
-    def others(option: str) -> dict[str, Any]:
-        """A recording has one edit at a time, so without the model a new one takes the place of any other."""
-        return {} if shown.model else dict.fromkeys(state.options.choices_for([]).keys() - {option})
-
     with st.container(gap=None, key="nl-dials"):
         first = literal(shown.pair.first.text)
         st.markdown(f"Inside the model, make :blue[**{first}**] look smaller or larger")
         for cue, option in DIALS.items():
             turned = partial(_turned, shown, cue, page)
-            interventions.dial(state, cue, names[cue], then=turned, **others(option))
+            interventions.dial(state, cue, names[cue], then=turned, **shown.making_room_for(option))
             st.html(_MARKS_HTML)
-        interventions.repair_switch(state, **others("repair"))
+        interventions.repair_switch(state, **shown.making_room_for("repair"))
 
 
 def _turned(shown: ShownPair, cue: str, page: View) -> None:

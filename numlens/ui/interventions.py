@@ -168,21 +168,31 @@ def pick_subspaces(state: State[CompareOptions], made_for: Provenance) -> None:
 
 
 def offer_preparation(model: "Model", prompt: Prompt) -> None:
+    """Buttons that fit what the dials and the neurons' labels need or, after a quick fit, a larger one."""
     from numlens.analyses.prepare import study as preparation
 
+    made_for = Provenance(model.identity, prompt)
+    fitted = subspace_library.prepared(made_for)
+    steps_done = fitted.load().about.steps if fitted else -1
+    sizes = [name for name, size in preparation.SIZES.items() if size.steps > steps_done]
+    if fitted and (fitted.recorded or public() or not sizes):
+        return
     if public():
         st.info("This model and prompt have no subspaces or neuron labels, and visitors cannot fit them here.")
         return
-    key = "prepare:" + cache.key(Provenance(model.identity, prompt))
+    key = "prepare:" + cache.key(made_for)
     if work.show(tasks.find(key)):
         st.caption("Margin and lens keep working meanwhile.")
         return
-    st.info("The dials and the neurons' labels are fitted to one model and prompt, and these have none yet.")
+    if fitted:
+        st.caption("These come from a short fit. After a longer one, they stay among the saved work.")
+    else:
+        st.info("The dials and the neurons' labels are fitted to one model and prompt, and these have none yet.")
 
     def fit(size: str, progress: Progress) -> None:
         preparation.prepare(model, prompt, size, progress=progress)
 
     with st.container(horizontal=True):
-        for size in preparation.SIZES:
+        for size in sizes:
             label = f"Fit them: {size}, about {duration(preparation.expected_seconds(model, prompt, size))}"
             work.start_button(label, key, partial(fit, size))

@@ -47,9 +47,10 @@ def _single_neurons(state: State[CompareOptions], shown: ShownPair) -> None:
 
     def switch(name: str) -> None:
         if name in switched_off:
-            state.choose(ablate=[other for other in switched_off if other != name], neuron=name)
-        else:  # a recording has one neuron at a time
-            state.choose(ablate=[*switched_off, name] if shown.model else [name], neuron=name)
+            after = [other for other in switched_off if other != name]
+        else:
+            after = [*switched_off, name] if shown.model else [name]
+        state.choose(ablate=after, neuron=name, **shown.making_room_for("ablate"))
 
     lead(view.sentence)
     left, right = st.columns([1.45, 1], gap="medium")
@@ -118,7 +119,8 @@ def _families(state: State[CompareOptions], shown: ShownPair) -> None:
         show(view["tug-of-war"])
     with right:
         hint = "Holds the family's neurons at their means. The control holds as many random neurons there."
-        st.segmented_control("**Silence** a family (mean-ablate)", FAMILIES, help=hint, **state.bind("silence"))
+        bound = state.bind("silence", **shown.making_room_for("silence"))
+        st.segmented_control("**Silence** a family (mean-ablate)", FAMILIES, help=hint, **bound)
         effect_beside(shown, "silence")
         show(view.only(Note))
     st.segmented_control("**Open** a family", FAMILIES, **state.bind("family", rule=None))

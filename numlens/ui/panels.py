@@ -169,6 +169,8 @@ def _subspaces(state: State[CompareOptions], shown: ShownPair) -> None:
     if use:
         show(Note(" ".join(map(use.sentence, CUES))))
     folded_tables("Interchange intervention accuracy (IIA) and the repair on held-out pairs, with 95% intervals", about)
+    if shown.model and not state.options.subspaces:
+        interventions.offer_preparation(shown.model, shown.prompt)
     with left:
         _dial_curve(state, shown, names)
 

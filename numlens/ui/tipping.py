@@ -138,7 +138,8 @@ def choose_map(state: State[BehaviourOptions]) -> None:
             sweeps.choose_units(state)
             st.toggle("Write numerals with commas", **state.bind("separators"))
         prompt = choose_prompt(state)
-        if model := ready_model(name):
+        model = ready_model(name)
+        if model:
             sweeps.choose_edits(state, model, prompt)
             _offer_map(state, model, prompt)
 

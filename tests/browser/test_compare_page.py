@@ -261,9 +261,8 @@ def test_a_timer_that_crosses_a_change_does_not_undo_it(page, app, reset):
         page.get_by_role("button", name="Reset all edits").click()
         expect(needle(page, "edited")).to_have_count(0)
     else:
-        before = finding(page).inner_text()
         enter(page, "Second quantity", "950 mm")
-        expect(finding(page)).not_to_have_text(before)
+        expect(page.locator(".nl-sides")).to_contain_text("950 mm")
     settle(page)
     page.wait_for_timeout(1000)  # the timer's run follows the page's
     query = parse_qs(urlsplit(page.url).query)

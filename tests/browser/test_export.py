@@ -46,7 +46,7 @@ def test_the_exports_hold_what_the_page_shows(page, app, tmp_path, monkeypatch):
     saved.on("request", lambda request: requested.append(request.url))
     saved.goto(html.as_uri())
     expect(saved.locator(".finding").first).to_have_text(result.verdict.sentence)
-    expect(saved.locator(".js-plotly-plot").first).to_contain_text("favours 6'9\"")
+    expect(saved.locator(".js-plotly-plot").last).to_contain_text("favours 6'9\"")
     assert requested == [html.as_uri()]
 
     enter(page, "First quantity", MARKUP)

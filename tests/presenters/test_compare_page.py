@@ -213,7 +213,8 @@ def test_every_position_of_the_examples_dials_is_recorded():
             assert curve.margins[2] == example.effect_of(Edits(shift={cue: 2})).margin != example.outcome.margin
     both = CompareOptions(model="smollm3", a="4500 g", b="3 kg", unit_shift=2, number_shift=2)
     shown = ShownPair.of(both, None)
-    assert (shown.effect(), len(shown.waiting)) == (None, 2)
+    assert shown.effect().words == "the unit dial at ×100"
+    assert [entry.edit.option for entry in shown.waiting] == ["number_shift"]
 
 
 def test_each_sentence_about_an_edit_agrees_with_its_needles():

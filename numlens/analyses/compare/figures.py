@@ -186,7 +186,8 @@ def top_neurons(
 
     levels = [0, *(neuron.activation for neuron in neurons), *(neuron.baseline for neuron in neurons)]
     room = 0.05 * (max(levels) - min(levels)) + 1e-6
-    left, right = min(levels) - room, max(levels) + room
+    left = min(levels) - room
+    right = max(levels) + room
     longest_push = 1.7 * max(map(abs, effects)) + 1e-6
     still = {"y": rows, "hoverinfo": "skip", "unselected": {"marker": {"opacity": 1}}}
 

@@ -18,7 +18,7 @@ from numlens.errors import InputError, NumLensError, StoredFileError
 from numlens.fitted.subspace_library import find_subspaces
 from numlens.fitted.subspaces import Subspaces
 from numlens.interventions.edits import Edits
-from numlens.interventions.options import STEERING, ChosenEdit
+from numlens.interventions.options import EDITING, STEERING, ChosenEdit
 from numlens.quantities import Pair
 from numlens.task.prompts import Prompt, distinct_pair
 from numlens.task.replies import Replies, Run
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from numlens.engine.model import Model
 
 THINKS_FIRST = "The dials, the families and the patches act on an answer given at once, and this prompt thinks first."
-_NOT_RECORDED = "This needs the model. Without it, only single edits of the example pairs have results."
+_NOT_RECORDED = "What is struck through needs the model. Recordings hold one edit at a time, of the example pairs."
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,21 @@ class ShownPair:
         unchecked = replace(self, options=options, waiting=())
         waiting = filter(None, map(unchecked._obstacle, options.chosen_edits()))
         shown = replace(unchecked, waiting=tuple(waiting))
-        if self.model is None and shown.effect() is None:
-            unrecorded = [Waiting(edit, _NOT_RECORDED) for edit in shown.in_force.chosen_edits()]
-            return replace(shown, waiting=(*shown.waiting, *unrecorded))
+        return shown if self.model else shown._as_recorded()
+
+    def _as_recorded(self) -> "ShownPair":
+        """A recording has one edit at a time. The last that it has is made, and the others wait for the model."""
+        possible = self.in_force.chosen_edits()
+        for made in [*reversed(possible), None]:
+            others = [Waiting(edit, _NOT_RECORDED) for edit in possible if edit != made]
+            shown = replace(self, waiting=(*self.waiting, *others))
+            if shown.effect():
+                break
         return shown
+
+    def making_room_for(self, option: str) -> dict[str, None]:
+        """The choices that go with a new edit: without the model, it takes the place of any other."""
+        return {} if self.model else {other: None for other in EDITING if other != option}
 
     @property
     def verdict(self) -> Verdict | None:

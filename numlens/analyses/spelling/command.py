@@ -31,21 +31,24 @@ def respell(
     from numlens.analyses.spelling.study import PAIRS
     from numlens.core.export import records
 
-    if (first is None) != (second is None) or (first is None) == (setting is None and n is None and saved is None):
+    asks_for_study = setting is not None or n is not None or saved is not None
+    has_pair = first is not None
+    if has_pair != (second is not None) or has_pair == asks_for_study:
         raise InputError("Give two quantities, or else --setting, --n or --saved for a study of many pairs.")
-    found: Any
+    result: Any
     with progress_bars() as progress:
         if first is not None and second is not None:
-            found = numlens.respell(model, first, second, prompt=prompt, progress=progress)
+            result = numlens.respell(model, first, second, prompt=prompt, progress=progress)
         elif saved is not None:
-            found = numlens.SpellingStudy.load(saved)
+            result = numlens.SpellingStudy.load(saved)
         else:
-            setting, n = setting or "metric-length", PAIRS if n is None else n
-            found = numlens.spelling_study(model, setting, n, seed, prompt=prompt, progress=progress)
+            setting = setting or "metric-length"
+            pairs = PAIRS if n is None else n
+            result = numlens.spelling_study(model, setting, pairs, seed, prompt=prompt, progress=progress)
     if json:
-        print_json(found.to_dict())
+        print_json(result.to_dict())
         return
-    print(found.view())
-    if first is not None:
-        print(found.made_for)
-        print_table(records(found.rows))
+    print(result.view())
+    if has_pair:
+        print(result.made_for)
+        print_table(records(result.rows))

@@ -13,11 +13,12 @@ def spelling_grid(result: Respelled) -> go.Figure:
     rows = result.rows
     across = [result.seconds.index(text) for text in rows["second"]]
     down = [result.firsts.index(text) for text in rows["first"]]
-    z = np.full((len(result.firsts), len(result.seconds)), np.nan)
-    z[down, across] = margins = rows["margin"].to_numpy(float)
+    margins = rows["margin"].to_numpy(float)
+    grid = np.full((len(result.firsts), len(result.seconds)), np.nan)
+    grid[down, across] = margins
     reach = float(np.abs(margins).max(initial=1))
     cells = go.Heatmap(
-        z=z,
+        z=grid,
         zmin=-reach,
         zmax=reach,
         # Pale enough at both ends for dark labels.
@@ -28,12 +29,13 @@ def spelling_grid(result: Respelled) -> go.Figure:
         hoverinfo="skip",
     )
     marks = {True: " ✓", False: " ✗", None: ""}
+    marked = [f"{margin:+z.1f}{marks[right]}" for margin, right in zip(margins, rows["right"], strict=True)]
     # A heat map reports no clicks, so a scatter of labels lies on top.
     labels = go.Scatter(
         x=across,
         y=down,
         mode="markers+text",
-        text=[f"{m:+z.1f}{marks[right]}".replace("-", "−") for m, right in zip(margins, rows["right"], strict=True)],
+        text=[text.replace("-", "−") for text in marked],
         textfont={"color": "#1A1A1A", "size": 15},
         marker={"symbol": "square", "size": 44, "color": "rgba(0,0,0,0)"},
         customdata=rows[["first", "second"]].to_numpy().tolist(),
@@ -44,7 +46,9 @@ def spelling_grid(result: Respelled) -> go.Figure:
         ],
         hoverinfo="text",
     )
-    drawn = style.figure([cells, labels], "second quantity", "first quantity", 340, showlegend=False, dragmode=False)
+    drawn = style.figure([cells, labels], "second quantity", "first quantity", 340, showlegend=False)
+    # The nearest label takes a click however far it is, so that all of its cell does.
+    drawn.update_layout(hovermode="closest", hoverdistance=-1, dragmode=False)
     for update, texts, colour, step in (
         (drawn.update_xaxes, result.seconds, style.SECOND, 1),
         (drawn.update_yaxes, result.firsts, style.FIRST, -1),
@@ -68,15 +72,15 @@ def spelling_spread(result: SpellingStudy) -> go.Figure:
     same = rows["first_unit"] == rows["second_unit"]
     traces = [
         go.Scatter(
-            x=own["pair"].map(place),
-            y=own["towards"],
+            x=group["pair"].map(place),
+            y=group["towards"],
             name=name,
             mode="markers",
             marker={"color": colour, "symbol": symbol, "size": 8, "opacity": 0.8},
-            hovertext=[f"{a} or {b}" for a, b in zip(own["first"], own["second"], strict=True)],
+            hovertext=[f"{a} or {b}" for a, b in zip(group["first"], group["second"], strict=True)],
             hoverinfo="text+y",
         )
-        for name, own, colour, symbol in (
+        for name, group, colour, symbol in (
             ("two units", rows[~same], style.EDITED, "circle-open"),
             ("the same unit", rows[same], style.MODEL, "diamond"),
         )

@@ -27,7 +27,7 @@ from numlens.task.results import unanswered
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
-FAMILIES = (*(one.units for one in SETTINGS.values() if one.units and not one.others), IMPERIAL_MASS)
+FAMILIES = (*(setting.units for setting in SETTINGS.values() if setting.units and not setting.others), IMPERIAL_MASS)
 CAVEAT = (
     "Where the answer follows the spelling, beyond noise and in both orders, conversion is not exact. A model that "
     "converts to a scale of its own, with wrong sizes for the units, does that too."
@@ -38,11 +38,13 @@ def exact_spellings(quantity: Quantity, units: tuple[str, ...]) -> list[str]:
     """In those units where it is a plain decimal, smallest unit first. In its own unit it stays as it was typed."""
     spelled = {}
     for name in units:
-        text, exact = decimal_text(quantity.value / (unit := read_unit(name)).size)
+        unit = read_unit(name)
+        text, exact = decimal_text(quantity.value / unit.size)
         if exact and "e" not in text:
             spelled[unit.symbol] = (unit.size, f"{text.replace(' ', '')} {name}")
     size = quantity.value / quantity.numeral if quantity.numeral else read_unit(quantity.unit).size
-    return [text for _, text in sorted((spelled | {quantity.unit: (size, quantity.text)}).values())]
+    spelled[quantity.unit] = (size, quantity.text)
+    return [text for _, text in sorted(spelled.values())]
 
 
 def _family(quantity: Quantity) -> tuple[str, ...]:
@@ -51,13 +53,17 @@ def _family(quantity: Quantity) -> tuple[str, ...]:
     if not families:
         kinds = listed(list(dict.fromkeys(read_unit(family[0]).kind for family in FAMILIES)))
         raise InputError(f"“{quantity.text}” has no family of units to be respelled in. There are families of {kinds}.")
-    return next((one for one in families if quantity.unit in [read_unit(name).symbol for name in one]), families[0])
+    for family in families:
+        if any(read_unit(name).symbol == quantity.unit for name in family):
+            return family
+    return families[0]
 
 
 def spellings(first: str, second: str) -> tuple[list[str], list[str]]:
     """Each quantity in every unit of its family that spells it exactly."""
     pair = distinct_pair(first, second)
-    firsts, seconds = (exact_spellings(quantity, _family(quantity)) for quantity in (pair.first, pair.second))
+    firsts = exact_spellings(pair.first, _family(pair.first))
+    seconds = exact_spellings(pair.second, _family(pair.second))
     if pair.truth == "none":
         raise InputError(
             f"“{pair.first.text}” and “{pair.second.text}” measure different things, so they have no family of units "
@@ -128,9 +134,13 @@ class Respelled(Result):
             return f"The two are equal, and the model picks the first in {chosen} of {asked}."
         if not self.made_for.prompt.directed:
             return f"The model picks the first in {chosen} of {asked}. {UNDIRECTED}, so there is no right or wrong."
-        same, other = rows["right"][rows["same_unit"]], rows["right"][~rows["same_unit"]]
-        split = f": {same.sum()} of {len(same)} with the same unit, and {other.sum()} of {len(other)} with two units"
-        return f"The model is right in {rows['right'].sum()} of {asked}{split if len(same) and len(other) else ''}."
+        sentence = f"The model is right in {rows['right'].sum()} of {asked}"
+        same = rows["right"][rows["same_unit"]]
+        other = rows["right"][~rows["same_unit"]]
+        if len(same) and len(other):
+            sentence += f": {same.sum()} of {len(same)} with the same unit"
+            sentence += f", and {other.sum()} of {len(other)} with two units"
+        return f"{sentence}."
 
     def to_dict(self) -> dict[str, Any]:
         """What `numlens respell A B --json` prints."""
@@ -160,10 +170,12 @@ def _run_cell(model: "Model", prompt: Prompt, texts: tuple[str, str]) -> Spelled
 
 def respelled_so_far(model: "Model", first: str, second: str, *, prompt: Prompt | str | None = None) -> Respelled:
     """The cells that are in the cache. Nothing is run."""
-    made_for, pair = Provenance(model.identity, as_prompt(prompt, model)), distinct_pair(first, second)
-    empty = Respelled(made_for, pair.first.text, pair.second.text, pair.truth, *spellings(first, second), [])
-    stored = (cache.decoded(_key(made_for, one), cache.adapter(SpelledPair).validate_json) for one in empty.questions)
-    return replace(empty, cells=list(filter(None, stored)))
+    made_for = Provenance(model.identity, as_prompt(prompt, model))
+    pair = distinct_pair(first, second)
+    empty = Respelled(made_for, *pair.texts(), pair.truth, *spellings(first, second), [])
+    decode = cache.adapter(SpelledPair).validate_json
+    stored = [cache.decoded(_key(made_for, texts), decode) for texts in empty.questions]
+    return replace(empty, cells=[cell for cell in stored if cell])
 
 
 def respell(
@@ -177,15 +189,19 @@ def respell(
 ) -> Respelled:
     """Ask one question in every exact spelling and both orders. `each` gets the result so far, after every new cell."""
     spellings(first, second)  # a refusal needs no model
-    found = respelled_so_far(model, first, second, prompt=prompt)
-    cells, questions = {(cell.first, cell.second): cell for cell in found.cells}, found.questions
-    for texts in sorted(questions, key=lambda texts: texts != (found.first, found.second)):
-        if texts not in cells:
-            progress("Respelling", len(cells), len(questions))
-            run = partial(_run_cell, model, found.made_for.prompt, texts)
-            cells[texts] = cache.remembered(_key(found.made_for, texts), SpelledPair, run)
-            found = replace(found, cells=[cells[one] for one in questions if one in cells])
-            if each:
-                each(found)
+    respelled = respelled_so_far(model, first, second, prompt=prompt)
+    made_for = respelled.made_for
+    questions = respelled.questions
+    typed = (respelled.first, respelled.second)
+    cells = {(cell.first, cell.second): cell for cell in respelled.cells}
+    for texts in sorted(questions, key=lambda texts: texts != typed):  # the typed spelling goes first
+        if texts in cells:
+            continue
+        progress("Respelling", len(cells), len(questions))
+        run = partial(_run_cell, model, made_for.prompt, texts)
+        cells[texts] = cache.remembered(_key(made_for, texts), SpelledPair, run)
+        respelled = replace(respelled, cells=[cells[question] for question in questions if question in cells])
+        if each:
+            each(respelled)
     progress("Respelling", len(cells), len(questions))
-    return found
+    return respelled

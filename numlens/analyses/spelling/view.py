@@ -15,23 +15,28 @@ _SPELLING_LABELS = {
 }
 
 
-def grid_view(found: Respelled) -> View:
-    chart, table = Chart("spelling", figures.spelling_grid(found)), linked_table("spelling", found.rows, found.made_for)
-    return View("Spelling", [Finding(found.sentence), chart, Note(CAVEAT), table])
+def grid_view(respelled: Respelled) -> View:
+    chart = Chart("spelling", figures.spelling_grid(respelled))
+    table = linked_table("spelling", respelled.rows, respelled.made_for)
+    return View("Spelling", [Finding(respelled.sentence), chart, Note(CAVEAT), table])
 
 
-def spelling_view(found: SpellingStudy) -> View:
-    pairs = f"{counted(len(found.pairs), 'pair')}: {found.setting}, seed {found.seed}."
-    estimates = found.estimates
-    readings = [estimate_reading(label, at) for name, label in _SPELLING_LABELS.items() if (at := estimates[name])]
+def spelling_view(study: SpellingStudy) -> View:
+    pairs = f"{counted(len(study.pairs), 'pair')}: {study.setting}, seed {study.seed}."
+    estimates = study.estimates
+    readings = []
+    for name, label in _SPELLING_LABELS.items():
+        estimate = estimates[name]
+        if estimate:
+            readings.append(estimate_reading(label, estimate))
     return View(
         "Spelling",
         [
-            Origin(f"{found.made_for}. {pairs}", found.recorded),
-            Finding(found.sentence),
+            Origin(f"{study.made_for}. {pairs}", study.recorded),
+            Finding(study.sentence),
             Readings("shares", readings),
-            Chart("spellings", figures.spelling_spread(found)),
+            Chart("spellings", figures.spelling_spread(study)),
             Note(f"{CAVEAT} Margins are at the decision token, averaged over both orders; intervals are 95%."),
-            linked_table("spellings", found.rows, found.made_for),
+            linked_table("spellings", study.rows, study.made_for),
         ],
     )

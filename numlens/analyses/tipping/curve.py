@@ -145,10 +145,11 @@ def search(
     if typed and pair.first.numeral not in numerals:
         waiting.insert(0, pair)
     while waiting:
-        asked, waiting = waiting[:batch], waiting[batch:]
+        asked = waiting[:batch]
+        waiting = waiting[batch:]
         points = [
-            Point(float(one.first.numeral), one.first.text, margins, one in on_grid)
-            for one, margins in zip(asked, measure(asked), strict=True)
+            Point(float(varied.first.numeral), varied.first.text, margins, varied in on_grid)
+            for varied, margins in zip(asked, measure(asked), strict=True)
         ]
         curve = curve.adding(points)
         yield curve

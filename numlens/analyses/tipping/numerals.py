@@ -46,11 +46,13 @@ def _typed_spelling(text: str, numeral: Fraction) -> Spelling | None:
     if typed is None:
         return None
     before, digits, after = typed.groups()
-    if exponent := _EXPONENT.match(after):
+    exponent = _EXPONENT.match(after)
+    if exponent:
         return Spelling(before, after[exponent.end() :], exponent=True)
     # Whether the last mark is a decimal point or sets off thousands follows from the value that was read.
     splits = [(digits, "", "")]
-    if marked := re.fullmatch(r"(.*)([.,])(\d+)", digits):
+    marked = re.fullmatch(r"(.*)([.,])(\d+)", digits)
+    if marked:
         splits.append((marked[1], marked[2], marked[3]))
     for scale in (1, 10**3, 10**6, 10**9, 10**12):
         for whole, point, fraction in splits:
@@ -72,7 +74,8 @@ def with_numeral(pair: Pair, numeral: Decimal, separators: bool = False) -> Pair
     """
     first = pair.first
     spellings = [Spelling(after=f" {first.unit}".rstrip())]
-    if typed := _typed_spelling(first.text, first.numeral):
+    typed = _typed_spelling(first.text, first.numeral)
+    if typed:
         spellings = [typed, replace(typed, thousands=""), *spellings]
     if separators:
         spellings.insert(0, replace(spellings[0], thousands=","))

@@ -74,7 +74,8 @@ class TippingPoint(Result):
 
     @property
     def sentence(self) -> str:
-        first, second = self.pair.first, self.pair.second
+        first = self.pair.first
+        second = self.pair.second
         amount = f"How many {unit_name(first.unit)}" if first.unit else "How large a number"
         question = f"{amount} does it take for the model to call that more than {second.text}?"
         truth = f"In truth {number_text(self.true, 6)}."
