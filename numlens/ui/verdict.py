@@ -80,6 +80,7 @@ def question(state: State[CompareOptions]) -> None:
     row.text_input("First quantity", placeholder="such as 4500 g", **hidden, **state.bind("a", check=None))
     row.markdown("or", width="content")
     row.text_input("Second quantity", placeholder="such as 3 kg", **hidden, **state.bind("b", check=None))
+    row.markdown("?", width="content")
     _swap_button(state, row)
     example_buttons(state, check=None)
 

@@ -15,7 +15,6 @@ from numlens.views import style
 
 _SIDES = ("the first", "the second")
 _CLEAR = "rgba(0,0,0,0)"
-_PALE_TEXT = "rgba(138,143,152,0.75)"
 
 
 def _top_tokens(top: Sequence[tuple[str, float]]) -> str:
@@ -109,7 +108,10 @@ def _lens_headings(rows: Sequence[LensRow]) -> list[dict[str, Any]]:
 
 
 def token_lens(lens: TokenLens) -> go.Figure:
-    """A row for each layer. Several tokens have a column each; one token has a column for each of its likeliest."""
+    """A row for each layer. Several tokens have a column each; one token has a column for each of its likeliest.
+
+    A pale cell shows its tokens only on hover. They are noise from the whole vocabulary, which would bury the rest.
+    """
     readings = lens.readings
     if len(readings) == 1:
         ranks = range(len(readings[0].top[0]))
@@ -125,13 +127,15 @@ def token_lens(lens: TokenLens) -> go.Figure:
 
     shades = []
     hovers = []
-    labels: dict[bool, list[tuple[int, int, str]]] = {True: [], False: []}
+    labels: dict[str, list[Any]] = {"x": [], "y": [], "text": []}
     for layer in layers:
         shades.append([reading.top[layer][rank][1] if reading.reads(layer) else 0 for reading, rank in columns])
         hovers.append([_top_tokens(reading.top[layer]) for reading, _ in columns])
         for column, (reading, rank) in enumerate(columns):
-            token = visible(reading.top[layer][rank][0])
-            labels[reading.reads(layer)].append((column, layer, style.plain(token, longest)))
+            if reading.reads(layer):
+                labels["x"].append(column)
+                labels["y"].append(layer)
+                labels["text"].append(style.plain(visible(reading.top[layer][rank][0]), longest))
 
     traces = [
         go.Heatmap(
@@ -139,20 +143,16 @@ def token_lens(lens: TokenLens) -> go.Figure:
             zmin=0,
             zmax=1,
             text=hovers,
-            colorscale=[[0, "rgba(138,143,152,0.06)"], [0.02, "rgba(0,153,122,0.12)"], [1, "rgba(0,153,122,0.6)"]],
+            colorscale=[[0, "rgba(138,143,152,0.1)"], [0.02, "rgba(0,153,122,0.12)"], [1, "rgba(0,153,122,0.6)"]],
             colorbar={"title": {"text": "probability", "side": "right"}, "thickness": 10, "tickformat": ".0%"},
             xgap=1,
             ygap=1,
             hovertemplate="layer %{y}<br><br>%{text}<extra></extra>",
-        )
+        ),
+        go.Scatter(**labels, mode="text", textfont={"size": 11}, hoverinfo="skip"),
     ]
-    for reads, cells in labels.items():
-        if cells:
-            across, down, texts = zip(*cells, strict=True)
-            font = {"size": 11} if reads else {"size": 10, "color": _PALE_TEXT}
-            traces.append(go.Scatter(x=across, y=down, text=texts, mode="text", textfont=font, hoverinfo="skip"))
     bare = {"showgrid": False, "zeroline": False}
-    drawn = style.figure(traces, title, "layer", 90 + 17 * len(layers), showlegend=False)
+    drawn = style.figure(traces, title, "layer", 90 + 15 * len(layers), showlegend=False)
     ticks = {"tickvals": list(range(len(columns))), "ticktext": headings}
     drawn.update_xaxes(side="top", range=[-0.5, len(columns) - 0.5], **ticks, **bare)
     return drawn.update_yaxes(range=[-0.5, len(layers) - 0.5], **bare)

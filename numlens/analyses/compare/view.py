@@ -213,7 +213,8 @@ def layers_view(result: Compared, effect: EditEffect | None = None) -> View:
 def token_lens_view(lens: TokenLens) -> View:
     note = (
         "The logit lens reads each layer of the unedited model as if it were the last. A cell is pale where its layer "
-        f"gives under {IMPROBABLE:.0%} to the token that the model ends up predicting there."
+        f"gives under {IMPROBABLE:.0%} to the token that the model ends up predicting there. Point at any cell for its "
+        "top tokens."
     )
     chart = Chart("token-lens", figures.token_lens(lens), lens.sentence)
     return _led(lens.sentence, lens, chart, Note(note), Table("token-lens", pd.DataFrame(lens.rows())))
