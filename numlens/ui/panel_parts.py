@@ -56,8 +56,15 @@ def switches(state: State[CompareOptions], option: str, label: str, offered: Seq
     """A button for each neuron or head, which puts it into the link's list or takes it out."""
     chosen = state.options.parts(option)
     names = list(dict.fromkeys([*offered, *chosen]))
-    bound = state.bind(option, chosen)
-    st.pills(label, names, selection_mode="multi", format_func=lambda name: literal(name[:20]), help=hint, **bound)
+    st.pills(
+        label,
+        names,
+        selection_mode="multi",
+        format_func=lambda name: literal(name[:20]),
+        help=hint,
+        wrap=True,
+        **state.bind(option, chosen),
+    )
 
 
 def effect_beside(shown: ShownPair, option: str) -> None:

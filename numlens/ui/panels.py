@@ -162,8 +162,8 @@ def _subspaces(state: State[CompareOptions], shown: ShownPair) -> None:
             interventions.cue_mode(state, cue, names[cue], disabled=shown.model is None)
         interventions.swap_source(state)
         effect_beside(shown, "number" if shown.in_force.changes("number") else "unit")
-        if len(subspace_library.subspaces_for(shown.result.made_for)) > 1 or state.options.subspaces:
-            interventions.pick_subspaces(state, shown.result.made_for)
+    if len(subspace_library.subspaces_for(shown.result.made_for)) > 1 or state.options.subspaces:
+        interventions.pick_subspaces(state, shown.result.made_for)
     show(about.only(Note))
     use = library.find_use(subspaces)
     if use:

@@ -93,7 +93,7 @@ def _template(state: State[Any], side: str, polarity: str, place: DeltaGenerator
             "Enter applies it, and Shift+Enter begins a new line."
         )
         reread: dict[str, Any] = {f"{side}polarity": None}  # a direction that was chosen for other words is void
-        st.text_area("Template", help=hint, height="content", **state.bind(f"{side}template", **reread))
+        st.text_area("Template", help=hint, height=68 if place else None, **state.bind(f"{side}template", **reread))
         st.radio(
             "It asks for the",
             get_args(Polarity),

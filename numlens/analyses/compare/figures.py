@@ -304,6 +304,6 @@ def dial_curve(found: DialCurve, at: float | None = None) -> go.Figure:
         drawn.add_vline(at, line={"color": style.CONTROL, "dash": "dot"})
     ticks = range(-int(DIAL_REACH), int(DIAL_REACH) + 1, 2)
     drawn.update_xaxes(
-        range=[-DIAL_REACH - 0.3, DIAL_REACH + 0.3], tickvals=list(ticks), ticktext=[factor(tick) for tick in ticks]
+        range=[-DIAL_REACH - 0.9, DIAL_REACH + 0.9], tickvals=list(ticks), ticktext=[factor(tick) for tick in ticks]
     )
     return style.name_sides(drawn, found.texts)
