@@ -75,6 +75,7 @@ class Generate:
             input_ids=self._tensor(ids),
             attention_mask=self._tensor(mask),
             past_key_values=cache,
+            use_cache=True,  # SmolLM3's configuration switches it off, and each step would run the whole sequence
             max_new_tokens=limit,
             do_sample=False,
             eos_token_id=self.ends,

@@ -160,6 +160,17 @@ def test_the_gpus_benchmark_has_qwen3_4bs_shape_and_runs_shrunken_on_a_cpu(capsy
     ]
 
 
+def test_generate_runs_each_token_once_whatever_the_configuration_says(tmp_path):
+    shape = random_model.NARROW | {"num_hidden_layers": 2, "use_cache": False}
+    session = Session(numlens.load(random_model.save(tmp_path, shape, "cpu", "float32"), device="cpu", dtype="float32"))
+    pairs = session.fresh(1)
+    peer = replies.Generate(session.opened, session.prompt, pairs[0])
+    lengths = []
+    peer.network.get_input_embeddings().register_forward_pre_hook(lambda _, inputs: lengths.append(inputs[0].shape[1]))
+    peer.write(pairs, 3)
+    assert lengths == [len(peer.prompt_ids(pairs[0])) - len(peer.opening), 1, 1]
+
+
 def test_a_reply_or_an_effect_that_differs_from_the_peers_fails_its_row(tmp_path, monkeypatch, no_cache):
     folder = random_model.save(tmp_path, random_model.NARROW | {"num_hidden_layers": 2}, "cpu", "float32")
     session = Session(numlens.load(folder, device="cpu", dtype="float32"), rounds=1, slow_rounds=1)

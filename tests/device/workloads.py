@@ -21,7 +21,7 @@ from numlens.analyses.multiplication.problems import Problem
 from numlens.analyses.multiplication.stimuli import Sound, stimulus
 from numlens.analyses.neurons.catalogue import CatalogueSize
 from numlens.analyses.prepare.study import Size
-from numlens.analyses.strategies.adapters import AdapterTraining
+from numlens.analyses.strategies.adapters import ADAPTERS, AdapterTraining
 from numlens.core import scheduler, tasks
 from numlens.engine.traces import Edit
 from numlens.task.questions import ask, run
@@ -78,7 +78,7 @@ def panels(model):
 
 def adapter(model):
     trained = numlens.train_adapter(model, AdapterTraining("columnar", 0, 2, 2, 2, 1, 1e-3))
-    numlens.delete_saved(trained.name)  # or the other device would reopen it
+    ADAPTERS.delete(trained.name)  # or the other device would reopen it
     return trained.about.losses
 
 
