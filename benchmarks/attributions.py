@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 import numlens
-from benchmarks.peers import Examples, TransformerLens, padded, twin
+from benchmarks.peers import Examples, TransformerLens, padded, plain_network
 from benchmarks.session import Disagreement, Session, texts, timed
 from benchmarks.table import Row, ratio_row
 from numlens.engine import onednn
@@ -45,9 +45,9 @@ class Attributor:
     def __init__(self, model: Model, prompt: numlens.Prompt) -> None:
         self.model = model
         self.prompt = prompt.settled(model.plain_identity)
-        self.bridge = TransformerLens(model, twin(model)).bridge
+        self.bridge = TransformerLens(model, plain_network(model)).bridge
         self.opening = Examples(model, self.prompt.wording(model).opening)
-        plain = twin(model)
+        plain = plain_network(model)
         self.norm = plain.base_model.norm
         self.head = plain.get_output_embeddings()
         self.endings = torch.tensor(model.tokenizer.endings(), device=model.identity.device)

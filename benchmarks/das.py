@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import numlens
-from benchmarks.peers import padded, twin
+from benchmarks.peers import padded, plain_network
 from benchmarks.session import FEWEST_FAMILIES, PROMPT, Session, timed
 from benchmarks.table import Row, Target
 from numlens.analyses.subspaces import das
@@ -47,7 +47,7 @@ class Pyvene:
         ).to(bases.device)
         rotation.rotate_layer.weight = torch.cat(list(bases), 1)
         site = {"component": f"model.layers[{training_set.plan.layer - 1}].output", "intervention": rotation}
-        self.intervenable = pyvene.IntervenableModel([dict(site) for _ in range(variables)], twin(model))
+        self.intervenable = pyvene.IntervenableModel([dict(site) for _ in range(variables)], plain_network(model))
         self.optimiser = torch.optim.Adam(rotation.parameters(), RATE)
         self.model = model
         self.pairs = training_set.pairs

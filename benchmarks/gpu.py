@@ -25,7 +25,7 @@ from typer import Option
 
 import numlens
 from benchmarks import attributions, operations, random_model, replies, table
-from benchmarks.peers import Examples, Peer, TransformerLens, twin
+from benchmarks.peers import Examples, Peer, TransformerLens, plain_network
 from benchmarks.session import FEWEST_FAMILIES, PROMPT, Session, hardware_line, scratch_home, texts, timed
 from benchmarks.table import Row
 from numlens.analyses.subspaces.plan import BATCH
@@ -129,7 +129,7 @@ def _das_rows(session: Session, shrunken: bool) -> Iterator[Row]:
 def _counts(session: Session) -> dict[str, operations.Counts]:
     """Each on a pair of its own, after the same work has been done once."""
     model = session.model
-    plain = partial(twin(model), torch.zeros(1, 48, dtype=torch.long, device=model.identity.device))
+    plain = partial(plain_network(model), torch.zeros(1, 48, dtype=torch.long, device=model.identity.device))
     counts = {"A plain forward pass of transformers": operations.count(plain)}
     counts["A new pair"] = operations.count(partial(_ablated, session))
     later: dict[str, Callable[[numlens.Comparison], object]] = {

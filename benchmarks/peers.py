@@ -14,7 +14,7 @@ from numlens.engine.tokens import common_length
 from numlens.task.questions import Question
 
 
-def twin(model: Model, fast_kernels: bool = False) -> Any:
+def plain_network(model: Model, fast_kernels: bool = False) -> Any:
     """A new transformers network over the same weights in memory, without NumLens's taps or, unless asked, kernels."""
     if model.compact:
         raise MemoryError("The peers need float32 weights, which do not fit. Use --dtype bfloat16.")
@@ -101,7 +101,8 @@ class Examples:
     @torch.no_grad()
     def __init__(self, model: Model, opening: str) -> None:
         self.ids = model.tokenizer.encode(opening)[0]
-        self.kept = twin(model).base_model(padded([self.ids], model.identity.device), use_cache=True).past_key_values
+        output = plain_network(model).base_model(padded([self.ids], model.identity.device), use_cache=True)
+        self.kept = output.past_key_values
 
     def cache(self, batch: int, length: int) -> Any:
         """Views of the one copy."""
@@ -116,9 +117,9 @@ class Peer:
     """Each way takes a pair's two orders, and gives their margins followed by their lenses."""
 
     def __init__(self, library: type[Library], model: Model, fast_kernels: bool = False) -> None:
-        self.library = library(model, twin(model, fast_kernels))
+        self.library = library(model, plain_network(model, fast_kernels))
         self.device = model.identity.device
-        plain = twin(model, fast_kernels)
+        plain = plain_network(model, fast_kernels)
         self.norm = plain.base_model.norm
         self.head = plain.get_output_embeddings()
         self.endings = torch.tensor(model.tokenizer.endings(), dtype=torch.long, device=self.device)

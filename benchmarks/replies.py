@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 import numlens
-from benchmarks.peers import own_tokenizer, twin
+from benchmarks.peers import own_tokenizer, plain_network
 from benchmarks.session import Session, timed
 from benchmarks.table import Row, ratio_row
 from numlens.engine.generation import continuation
@@ -46,7 +46,7 @@ class Generate:
     def __init__(self, model: Model, prompt: numlens.Prompt, pair: Pair) -> None:
         self.model = model
         self.prompt = reply_prompt(model, prompt)
-        self.network = twin(model)
+        self.network = plain_network(model)
         # As `from_pretrained` leaves them. For a single row, torch may copy a frozen bfloat16 weight, 50 times slower.
         for module in self.network.modules():
             if isinstance(module, torch.nn.Linear):

@@ -10,7 +10,7 @@ import numpy as np
 import numlens
 from benchmarks import floor
 from benchmarks.pair import both_orders
-from benchmarks.peers import own_tokenizer, twin
+from benchmarks.peers import own_tokenizer, plain_network
 from benchmarks.session import Session, texts, timed
 from benchmarks.table import Row, ratio_row
 from numlens.quantities import Pair
@@ -62,7 +62,7 @@ def against_harness(session: Session) -> Iterator[Row]:
     pairs = session.fresh(session.harness_pairs)
     prompt = replace(session.prompt, terminator="\n")
     batch = 16 if model.identity.device == "cpu" else 64
-    harness = HFLM(twin(model), tokenizer=own_tokenizer(model), batch_size=batch)
+    harness = HFLM(plain_network(model), tokenizer=own_tokenizer(model), batch_size=batch)
     _harness_margins(harness, prompt, session.fresh(1))  # its first pass also reads the plain weights from their file
     theirs, margins = timed(partial(_harness_margins, harness, prompt, pairs))
     ours, study = timed(partial(numlens.sweep, model, map(texts, pairs), prompt=prompt))

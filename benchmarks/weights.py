@@ -11,15 +11,14 @@ from benchmarks.browser import serving
 from benchmarks.session import Session, texts, timed
 from benchmarks.table import Row, ratio_row
 from benchmarks.visitors import visit, wait_for_model
+from numlens.analyses.compare.options import TABS
 from numlens.core import home
 from numlens.engine.startup_model import OPENING_MEMORY
 from numlens.prose import counted
 
 _TILED = "A new pair, on 16-bit weights"
-_EVERY_PANEL = {
-    **{"a": "870 cm", "b": "3 m", "unit_shift": "2", "repair": "true", "ablate": "1.1", "patch": "1.second-unit"},
-    **{"spellings": "true"},
-}
+_PAIR = {"a": "870 cm", "b": "3 m"}
+_EDITS = {"unit_shift": "2", "repair": "true", "ablate": "1.1", "patch": "1.second-unit"}
 
 
 def peak_bytes(of: int) -> int:
@@ -31,8 +30,10 @@ def memory(session: Session) -> Iterator[Row]:
     """The peak of a server of its own, which ends before this process loads the model."""
     with serving(session.opened, home.folder() / "engine.jsonl") as port:
         wait_for_model(port)
-        seen = visit(port, _EVERY_PANEL)
-    size = "; ".join([f"loading, and one pair with {counted(seen.figures, 'figure')}", *seen.alerts])
+        panels = [visit(port, _PAIR | _EDITS | {"panel": panel, "spellings": "true"}) for panel in TABS]
+    figures = counted(sum(seen.figures for seen in panels), "figure")
+    alerts = dict.fromkeys(alert for seen in panels for alert in seen.alerts)
+    size = "; ".join([f"loading, and one pair's {len(panels)} panels, with {figures}", *alerts])
     peak = peak_bytes(resource.RUSAGE_CHILDREN) / 1e9
     yield Row("The app's peak memory", None, size, value=peak, unit="GB", target=("at most", OPENING_MEMORY / 1e9))
 

@@ -108,7 +108,7 @@ def test_both_kinds_of_weights_take_turns_under_a_short_name(monkeypatch, capsys
 
 
 def test_a_peers_network_shares_the_weights_and_nothing_of_numlens(llama):
-    network = peers.twin(llama)
+    network = peers.plain_network(llama)
     assert [weight.data_ptr() for weight in network.parameters()] == [w.data_ptr() for w in llama.tapped.parameters()]
     assert (len(taps.blocks(llama.tapped)), taps.blocks(network)) == (llama.layers, [])
     assert not any("forward" in vars(module) for module in network.modules())
@@ -121,7 +121,7 @@ def test_the_floor_counts_what_torch_counts(llama, monkeypatch):
     monkeypatch.setattr(floor, "multiply_rate", lambda _: 1)
     question = ask(llama, PROMPT, Session(llama).fresh(1)[0])
     reads = len({tuple(answer[:i]) for answer in question.answer_ids for i in range(len(answer))})
-    network = peers.twin(llama)
+    network = peers.plain_network(llama)
     with FlopCounterMode(display=False) as counter:
         network.lm_head(network.base_model(torch.ones(1, 40, dtype=torch.long)).last_hidden_state[0, :reads])
     assert floor.multiply_seconds(llama, 40, [question]) == counter.get_flop_counts()["Global"][torch.ops.aten.mm]
