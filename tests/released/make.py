@@ -13,18 +13,18 @@ import tempfile
 from pathlib import Path
 
 import torch
-from numlens.arithmetic.task import ArithmeticTask
-from numlens.multiplication.strategies import library, traces
-from numlens.neurons import catalogue
 from numlens.preparation import Size
-from numlens.scales import measuring, residuals, stored
-from numlens.store import cache, files
-from numlens.subspaces import findings
 from tokenizers import ByteLevelBPETokenizer, pre_tokenizers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 import numlens
 import numlens.figures
+from numlens.arithmetic.task import ArithmeticTask
+from numlens.multiplication.strategies import library, traces
+from numlens.neurons import catalogue
+from numlens.scales import measuring, residuals, stored
+from numlens.store import cache, files
+from numlens.subspaces import findings
 
 HERE = Path(__file__).parent
 surface = runpy.run_path(str(HERE / "surface.py"))

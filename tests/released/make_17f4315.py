@@ -18,13 +18,13 @@ from pathlib import Path
 import numpy as np
 
 import numlens
-from numlens.analyses.families.dissociating import HeldOut
-from numlens.analyses.families.sorting import Sorting
-from numlens.analyses.neurons.catalogue import CatalogueSize
-from numlens.analyses.prepare.study import Size
-from numlens.analyses.scales import embedding, measuring, stored
-from numlens.core import cache
-from numlens.interventions.vectors import keep_vector
+from numlens.experiments.preparation import Size
+from numlens.experiments.vectors import keep_vector
+from numlens.neurons.catalogue import CatalogueSize
+from numlens.neurons.dissociating import HeldOut
+from numlens.neurons.sorting import Sorting
+from numlens.scales import embedding, measuring, stored
+from numlens.store import cache
 
 HERE = Path(__file__).parent
 surface = runpy.run_path(str(HERE / "surface.py"))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import importlib
 import inspect
 import json
 import os
@@ -15,7 +16,7 @@ import typer.main
 from typer.testing import CliRunner
 
 import numlens
-from numlens.cli import application
+from numlens import cli
 
 HERE = Path(__file__).parent
 #: A folder's revision, and so a sweep's name, depends on its path as given and on its files' times.
@@ -167,9 +168,14 @@ def public_names():
     return found
 
 
+def _application():
+    """This file also runs with the releases' code, which has the commands in `cli` itself."""
+    return getattr(cli, "app", None) or importlib.import_module("numlens.cli.application").app
+
+
 def command_line(command=None, path=""):
     """By command: its arguments in order, and its flags."""
-    command = command or typer.main.get_command(application.app)
+    command = command or typer.main.get_command(_application())
     if children := getattr(command, "commands", None):
         return {k: v for name, child in children.items() for k, v in command_line(child, f"{path} {name}").items()}
     found = {}
@@ -199,7 +205,7 @@ def printed_keys(command, home):
         return min(home.glob(pattern), default=home).name
 
     words = command.format(study=first("studies/metric-length-*-????????"), adapter=first("adapters/col*"))
-    done = CliRunner().invoke(application.app, [*words.split(), "--json"], catch_exceptions=False)
+    done = CliRunner().invoke(_application(), [*words.split(), "--json"], catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return sorted(paths(json.loads(done.stdout), ""))
 
@@ -237,6 +243,7 @@ def contents(thing, like=None):
 def opened_whole(saved):
     """Some stores read no more of a file than its header."""
     readers = {"adapter": numlens.Adapter.load, "catalogue": numlens.Catalogue.load}
-    if saved.store.kind in readers:
-        return readers[saved.store.kind](saved.path)
+    kind = saved.row()["kind"]
+    if kind in readers:
+        return readers[kind](saved.path)
     return saved.load()
