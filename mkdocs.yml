@@ -9,6 +9,48 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
+nav:
+  - Contents: index.md
+  - Start:
+      - install.md
+      - tutorial.md
+      - findings.md
+      - glossary.md
+  - How to:
+      - models.md
+      - experiment.md
+      - own-pairs.md
+      - own-questions.md
+      - own-tools.md
+      - talks.md
+      - hosting.md
+      - cluster.md
+      - troubleshooting.md
+  - Methods:
+      - Beside the published ones: methods.md
+      - compare.md
+      - tipping.md
+      - studies.md
+      - conversion.md
+      - heuristics.md
+      - subspaces.md
+      - neurons.md
+  - Other studies:
+      - arithmetic.md
+      - scales.md
+      - multiplication.md
+      - strategies.md
+  - Reference:
+      - python-and-cli.md
+      - Python names: reference/python.md
+      - reference/commands.md
+      - quantities.md
+      - formats.md
+      - speed.md
+  - For contributors:
+      - architecture.md
+      - extending.md
+
 theme:
   name: material
   font: false # the site needs no network

@@ -13,7 +13,6 @@ from numlens.analyses.strategies.adapters import AdapterPlan as Plan
 
 #: For each page with Python: what is made smaller, and something that must hold afterwards.
 EXAMPLES = {
-    "README": ({}, "result.edited.margin != result.margin"),
     "python-and-cli": ({}, "study.about.n == 36 and figure.data"),
     "tipping": ({"reply.text": "margin"}, "line.true == 3000 and len(rates) == 1"),
     "models": ({}, "larger.margin != smaller.margin"),
@@ -46,8 +45,8 @@ EXAMPLES = {
         "len(study.adapters) == 8",
     ),
 }
-#: tests/views/test_talks.py, tests/cluster and tests/test_extending.py run these.
-ELSEWHERE = {"talks", "cluster", "extending"}
+#: tests/views/test_talks.py, tests/views/test_notebook.py, tests/cluster and tests/test_extending.py run these.
+ELSEWHERE = {"talks", "tutorial", "cluster", "extending"}
 
 
 def test_no_example_is_left_out():

@@ -1,7 +1,10 @@
+import os
+import shutil
 from pathlib import Path
 
 import nbformat
 import pytest
+from manual import blocks
 from nbclient import NotebookClient
 
 import numlens
@@ -12,23 +15,33 @@ from numlens.analyses.stump.study import Stumped
 from numlens.core import files, home
 from numlens.core.result import Result
 
-NOTEBOOK = Path(__file__).parents[2] / "examples" / "one-pair.ipynb"
+NOTEBOOK = Path(__file__).parents[2] / "examples" / "tutorial.ipynb"
 
 
-@pytest.mark.slow
-def test_the_example_notebook_runs_and_shows_figures(llama, tmp_path, real_judging):
-    notebook = nbformat.read(NOTEBOOK, 4)
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+def code_cells(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def test_the_notebook_has_the_tutorials_code_and_no_outputs():
+    cells = code_cells(nbformat.read(NOTEBOOK, 4))
+    assert [cell.source for cell in cells] == [block.strip() for block in blocks("tutorial", "python")]
     assert not any(cell.outputs for cell in cells)
-    cells[0].source = cells[0].source.replace("numlens.DEFAULT_MODEL", repr(llama.name))
-    cells[1].source = cells[1].source.replace("load(MODEL)", "load(MODEL, device='cpu', dtype='float32')")
+
+
+@pytest.mark.skipif(not (shutil.which("chromium") or os.environ.get("CI")), reason="needs chromium")
+def test_the_tutorial_runs_and_shows_figures(llama, tmp_path, real_judging):
+    notebook = nbformat.read(NOTEBOOK, 4)
+    cells = code_cells(notebook)
+    assert '"smollm3"' in cells[0].source
+    cells[0].source = cells[0].source.replace('"smollm3"', f"{llama.name!r}, device='cpu', dtype='float32'")
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     shown = [[output.get("data", {}) for output in cell.outputs] for cell in cells]
     figures = [sum("application/vnd.plotly.v1+json" in data for data in outputs) for outputs in shown]
-    assert figures == [0, 2, 0, 2, 1, 1, 1, 0]  # a random model gives neither answer, so its sweep has no accuracies
-    sentence = numlens.compare(llama, "900 cm", "2 m").verdict.sentence
+    assert figures == [0, 2, 1, 0, 1, 0, 2, 0, 0, 0]
+    sentence = numlens.compare(llama, "4500 g", "3 kg").verdict.sentence
     assert any(sentence in data.get("text/html", "") for data in shown[1])
-    assert len(numlens.Talk.load(tmp_path / "one-pair.talk.json").slides) == 2
+    assert (tmp_path / "effects.pdf").read_bytes().startswith(b"%PDF")
+    assert len(numlens.Talk.load(tmp_path / "grams.talk.json").slides) == 2
 
 
 def test_every_kind_of_result_has_a_view(llama):
