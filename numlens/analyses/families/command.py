@@ -15,24 +15,28 @@ if TYPE_CHECKING:
     from numlens.engine.model import Model
 
 
-def print_explanation(found: Heuristics | Flow | Heads) -> None:
-    print(f"\n{found.sentence}")
-    if isinstance(found, Heuristics):
-        print_table({"family": family.name, "neurons": family.size, "effect": family.effect} for family in found)
+def print_explanation(explanation: Heuristics | Flow | Heads) -> None:
+    print(f"\n{explanation.sentence}")
+    if isinstance(explanation, Heuristics):
+        print_table({"family": family.name, "neurons": family.size, "effect": family.effect} for family in explanation)
         print_table(
             {"family": family.name, "rule": rule.label, "neurons": rule.size, "effect": rule.effect}
             | {"strongest": ", ".join(f"{neuron.name} at {neuron.token}" for neuron in rule.neurons)}
-            for family in found.abridged(rules=5, neurons=2)
+            for family in explanation.abridged(rules=5, neurons=2)
             for rule in family.rules
         )
-        if found.families:
-            print(f"\nLeft over: {found.leftover:+z.2f} nats.")
-    elif isinstance(found, Flow):
+        if explanation.families:
+            print(f"\nLeft over: {explanation.leftover:+z.2f} nats.")
+    elif isinstance(explanation, Flow):
         print_table(
-            {"layer": layer, **dict(zip(found.tokens, row, strict=True))} for layer, row in enumerate(found.effects)
+            {"layer": layer, **dict(zip(explanation.tokens, row, strict=True))}
+            for layer, row in enumerate(explanation.effects)
         )
     else:
-        print_table({"head": one.name, "effect": one.effect, "attends to": found.attends_to(one)} for one in found)
+        print_table(
+            {"head": head.name, "effect": head.effect, "attends to": explanation.attends_to(head)}
+            for head in explanation
+        )
 
 
 @groups.with_model
@@ -52,17 +56,18 @@ def families(
 
     made_for = Provenance(model.identity, prompt)
     with progress_bars() as progress:
-        if size or not (fitted := find_families(made_for)):
+        fitted = None if size else find_families(made_for)
+        if fitted is None:
             fitted = fit_families(model, prompt=prompt, size=size or "standard", progress=progress)
-        saved = DISSOCIATIONS.find(made_for.name("dissociation"))
-        if size or not saved or (found := saved.load()).families != fitted.digest:
-            found = dissociate(model, prompt=prompt, size=size or "standard", progress=progress)
+        result = None if size else DISSOCIATIONS.get(made_for.name("dissociation"))  # of any size
+        if result is None or result.families != fitted.digest:
+            result = dissociate(model, prompt=prompt, size=size or "standard", again=True, progress=progress)
     trials = [asdict(trial) for trial in fitted.about.trials]
     if json:
-        print_json({"sentence": found.sentence, "sizes": fitted.sizes, "trials": trials, **asdict(found)})
+        print_json({"sentence": result.sentence, "sizes": fitted.sizes, "trials": trials, **asdict(result)})
         return
-    print(found.sentence, fitted.sentence, f"Computed by {found.made_for}.", sep="\n")
-    print_table(found.rows())
+    print(result.sentence, fitted.sentence, f"Computed by {result.made_for}.", sep="\n")
+    print_table(result.rows())
     print_table(
         {
             "gradients in the map": check.steps,
@@ -71,5 +76,5 @@ def families(
             "patches": check.cells,
             "cost, in new pairs": check.tokens,
         }
-        for check in found.maps
+        for check in result.maps
     )

@@ -44,7 +44,8 @@ def crossed_pairs(settings: Sequence[str], blocks: int, split: Split, close: boo
 
     Only training pairs and close ones may have equal units.
     """
-    rng, pairs = random.Random(f"crossed/{split}/{close}"), []
+    rng = random.Random(f"crossed/{split}/{close}")
+    pairs = []
     for name in islice(cycle(settings), blocks):
         block: list[Pair] = []
         while len(block) < BLOCK:
@@ -59,15 +60,16 @@ def _numeral(rng: random.Random) -> str:
 
 
 def _block(rng: random.Random, units: Sequence[str], split: Split, close: bool) -> Iterator[Pair]:
-    own = rng.choice(units)
+    first_unit = rng.choice(units)
     first = _numeral(rng)
     if close:
-        near = [unit for unit in units if abs(math.log10(read_unit(unit).size / read_unit(own).size)) < 1.01]
+        size = read_unit(first_unit).size
+        near = [unit for unit in units if abs(math.log10(read_unit(unit).size / size)) < 1.01]
         others = [rng.choice(near)]
     else:
-        others = rng.sample([unit for unit in units if unit != own or split == "train"], 2)
+        others = rng.sample([unit for unit in units if unit != first_unit or split == "train"], 2)
     for second in dict.fromkeys(_numeral(rng) for _ in range(_TRIES)):
-        pairs = [read_pair(f"{first} {own}", f"{second} {unit}") for unit in others]
+        pairs = [read_pair(f"{first} {first_unit}", f"{second} {unit}") for unit in others]
         if all(pair.truth != "tie" and split_of(pair) == split for pair in pairs):
             yield from pairs
 
@@ -80,65 +82,82 @@ class _Stretch:
     named: dict[int, dict[str, int]] = field(default_factory=dict)
     tokens: dict[int, str] = field(default_factory=dict)  # by node; empty for one with no name
 
+    def agrees_with(self, tokens: dict[int, str]) -> bool:
+        return all(self.tokens.get(node, name) == name for node, name in tokens.items())
+
     def under(self, edits: Sequence[Edit]) -> Variant:
         """Only the first block has been run, so every node is run again."""
         trace = next(iter(self.placed.values())).trace
-        roots = {trace.tree.path(one.decision)[0] for one in self.placed.values()}
-        whole = [Edit(0, root, torch.clone) for root in roots]
-        return Variant(trace, [*whole, *edits], [one.decision for one in self.placed.values()])
+        wanted = [placed.decision for placed in self.placed.values()]
+        roots = {trace.tree.path(decision)[0] for decision in wanted}
+        from_the_start = [Edit(0, root, torch.clone) for root in roots]
+        return Variant(trace, [*from_the_start, *edits], wanted)
 
 
 def _rows(model: Model, prompt: Prompt, pairs: Sequence[Pair]) -> Iterator[list[_Stretch]]:
     for row in run_rows(model, [ask(model, prompt, pair) for pair in pairs], "decision", stop=1):
         stretches: list[_Stretch] = []
-        for i, placed in row.items():
-            named = nodes(model, placed, pairs[i])
+        for index, placed in row.items():
+            named = nodes(model, placed, pairs[index])
             tokens = dict.fromkeys(placed.trace.tree.path(placed.decision), "") | neuron_nodes(named)
-            agreeing = (s for s in stretches if all(s.tokens.get(node, name) == name for node, name in tokens.items()))
-            if (stretch := next(agreeing, None)) is None:
-                stretches.append(stretch := _Stretch())
-            stretch.placed[i], stretch.named[i] = placed, named
+            stretch = next((stretch for stretch in stretches if stretch.agrees_with(tokens)), None)
+            if stretch is None:
+                stretch = _Stretch()
+                stretches.append(stretch)
+            stretch.placed[index] = placed
+            stretch.named[index] = named
             stretch.tokens |= tokens
         yield stretches
 
 
 def _margins(model: Model, row: Sequence[_Stretch], edits: Sequence[Sequence[Edit]]) -> Tensor:
-    rows = model.passes.rerun([stretch.under(own) for stretch, own in zip(row, edits, strict=True)])
-    placed = [one for stretch in row for one in stretch.placed.values()]
-    return placed[0].question.prompt.sign * decisions(model, placed, [own[model.layers] for own in rows])
+    """`edits` has those of each stretch."""
+    reruns = model.passes.rerun([stretch.under(its_edits) for stretch, its_edits in zip(row, edits, strict=True)])
+    placed = [question for stretch in row for question in stretch.placed.values()]
+    return placed[0].question.prompt.sign * decisions(model, placed, [rows[model.layers] for rows in reruns])
 
 
 @shrinking
 def read_neurons(model: Model, prompt: Prompt, pairs: Sequence[Pair], graded: bool) -> Arrays:
-    """`activations` (pairs, tokens, layers, neurons). If `graded`, the sums over the pairs of their margins'
-    gradients, `slopes`, and of the squares, `squares`. Pairs that share a token share its gradient equally."""
+    """`activations` (pairs, tokens, layers, neurons).
+
+    If `graded`, also the sums over the pairs of their margins' gradients, `slopes`, and of the squares, `squares`.
+    Pairs that share a token share its gradient equally.
+    """
     shape = (len(NEURON_TOKENS), model.layers, model.neurons)
-    activations, sums = np.zeros((len(pairs), *shape), np.float16), np.zeros((2, *shape), np.float32)
+    activations = np.zeros((len(pairs), *shape), np.float16)
+    gradient_sums = np.zeros(shape, np.float32)
+    gradient_squares = np.zeros(shape, np.float32)
     for row in _rows(model, prompt, pairs):
-        probes = [Probe("neurons", model.layers, (node for node, name in s.tokens.items() if name)) for s in row]
+        probes = [Probe("neurons", model.layers, filter(stretch.tokens.get, stretch.tokens)) for stretch in row]
         with torch.set_grad_enabled(graded), scheduler.turn():
             margins = _margins(model, row, [probe.edits for probe in probes])
             if graded:
                 backward(margins.sum(), probes)
         for stretch, probe in zip(row, probes, strict=True):
-            at = np.array([[named[name] for name in NEURON_TOKENS] for named in stretch.named.values()])
-            for i, own in zip(stretch.named, at, strict=True):
-                activations[i] = probe.values(own.tolist()).clamp(-6e4, 6e4).cpu().numpy()
+            nodes_by_pair = np.array([[named[name] for name in NEURON_TOKENS] for named in stretch.named.values()])
+            for index, read_nodes in zip(stretch.named, nodes_by_pair, strict=True):
+                activations[index] = probe.values(read_nodes.tolist()).clamp(-6e4, 6e4).cpu().numpy()
                 if graded:
-                    share = (probe.slopes(own.tolist()) / model.tensor((at == own).sum(0))[:, None, None]).cpu().numpy()
-                    sums += [share, share**2]
-    return {"activations": activations} | ({"slopes": sums[0], "squares": sums[1]} if graded else {})
+                    sharers = model.tensor((nodes_by_pair == read_nodes).sum(0))[:, None, None]
+                    share = (probe.slopes(read_nodes.tolist()) / sharers).cpu().numpy()
+                    gradient_sums += share
+                    gradient_squares += share**2
+    if graded:
+        return {"activations": activations, "slopes": gradient_sums, "squares": gradient_squares}
+    return {"activations": activations}
 
 
 @shrinking
 def held_margins(model: Model, prompt: Prompt, pairs: Sequence[Pair], holds: Sequence[Sequence[Held]]) -> np.ndarray:
     """(pairs, holds): the margins with each set of neurons held."""
-    found = np.zeros((len(pairs), len(holds)), np.float32)
+    margins = np.zeros((len(pairs), len(holds)), np.float32)
     for row in _rows(model, prompt, pairs):
-        order = [i for stretch in row for i in stretch.placed]
+        order = [index for stretch in row for index in stretch.placed]
         for column, held in enumerate(holds):
-            found[order, column] = _margins(model, row, [holding(model, held, s.tokens) for s in row]).cpu().numpy()
-    return found
+            edits = [holding(model, held, stretch.tokens) for stretch in row]
+            margins[order, column] = _margins(model, row, edits).cpu().numpy()
+    return margins
 
 
 def cue_weights(
@@ -146,10 +165,11 @@ def cue_weights(
 ) -> np.ndarray:
     """(resamples of whole blocks, holds, 2): the number's and the unit's weight, in nats per standard deviation."""
 
-    def work(at: range) -> Arrays:
-        return {"margins": held_margins(model, prompt, pairs[at.start : at.stop], holds)}
+    def work(span: range) -> Arrays:
+        return {"margins": held_margins(model, prompt, pairs[span.start : span.stop], holds)}
 
-    margins, cues = job.gather(stage, len(pairs), 4 * BLOCK, work)["margins"], cue_array(pairs)
+    margins = job.gather(stage, len(pairs), 4 * BLOCK, work)["margins"]
+    cues = cue_array(pairs)
     columns = np.column_stack([cues / np.maximum(cues.std(0), 1e-9), np.ones(len(pairs))])
     weighted = np.repeat(resamples(len(pairs) // BLOCK), BLOCK, axis=1)[:, None] * columns.T
     return (np.linalg.pinv(weighted @ columns) @ weighted @ margins)[:, :2].transpose(0, 2, 1)

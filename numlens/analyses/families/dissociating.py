@@ -8,7 +8,6 @@ import numpy as np
 from numlens.analyses.families.crossed import crossed_pairs, cue_weights
 from numlens.analyses.families.dissociation import CUES, DISSOCIATIONS, NOTHING, CueWeight, Dissociation, MapCheck
 from numlens.analyses.families.sorting import fit_families
-from numlens.core import jobs
 from numlens.core.files import Arrays
 from numlens.core.intervals import bootstrapped, resamples
 from numlens.core.jobs import Job
@@ -46,9 +45,17 @@ HELD_OUT = {"quick": HeldOut(8, 4, 4, 3), "standard": HeldOut(16, 6, 6, 6, 6), "
 
 
 def dissociate(
-    model: Model, *, prompt: Prompt | str | None = None, size: str | HeldOut = "standard", progress: Progress = silent
+    model: Model,
+    *,
+    prompt: Prompt | str | None = None,
+    size: str | HeldOut = "standard",
+    again: bool = False,
+    progress: Progress = silent,
 ) -> Dissociation:
-    """Each cue's weight with each family silenced, and the map against real patches. It is saved; the job resumes."""
+    """Each cue's weight with each family silenced, and the map against real patches.
+
+    The result is saved, and calling this again resumes or reopens it, unless you ask for it `again`.
+    """
     if isinstance(size, str) and size not in HELD_OUT:
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(HELD_OUT)}.")
     plan = HELD_OUT[size] if isinstance(size, str) else size
@@ -61,12 +68,23 @@ def dissociate(
     }
     if plan.times:
         sets["times"] = (crossed_pairs(["time"], plan.times, "test"), CUES)
-    with jobs.job("dissociation", made_for, families.digest, plan, progress=progress, saves=True) as job:
-        weights = [row for name, own in sets.items() for row in _weights(job, model, families, name, *own)]
-        found = Dissociation(made_for, families.digest, weights, _maps(job, model, made_for.prompt, plan.maps))
-        with DISSOCIATIONS.saving(made_for.name("dissociation")) as path:
-            found.save(path)
-    return found
+
+    def compute(job: Job) -> Dissociation:
+        weights = []
+        for name, (pairs, cues) in sets.items():
+            weights += _weights(job, model, families, name, pairs, cues)
+        return Dissociation(made_for, families.digest, weights, _maps(job, model, made_for.prompt, plan.maps))
+
+    def fits(saved: Dissociation) -> bool:
+        set_sizes = {row.pairs: row.weight.n for row in saved.weights}
+        return (
+            (saved.made_for, saved.families) == (made_for, families.digest)
+            and set_sizes == {name: len(pairs) for name, (pairs, _) in sets.items()}
+            and all(check.correlation.n == plan.maps for check in saved.maps)
+        )
+
+    inputs = (made_for, families.digest, plan)
+    return DISSOCIATIONS.get_or_run(made_for.name("dissociation"), inputs, compute, progress, again, fits=fits)
 
 
 def _weights(
@@ -77,48 +95,59 @@ def _weights(
         **{cue: families.held([cue]) for cue in CUES},
         **{f"random, as {cue}": families.held([cue], draw=0) for cue in CUES},
     }
-    prompt, rows = families.about.made_for.prompt, []
+    prompt = families.about.made_for.prompt
     weights = cue_weights(job, f"Silencing on {name}", model, prompt, pairs, list(holds.values()))
+    rows = []
     for column, (silenced, held) in enumerate(holds.items()):
-        for i, cue in enumerate(cues):
-            own = weights[:, column, i]
-            weight, change = (bootstrapped(values, len(pairs)) for values in (own, own - weights[:, 0, i]))
+        neurons = sum(len(place.indices) for place in held)
+        for index, cue in enumerate(cues):
+            resampled = weights[:, column, index]
+            weight = bootstrapped(resampled, len(pairs))
+            change = bootstrapped(resampled - weights[:, 0, index], len(pairs))
             if weight and change:
-                rows.append(CueWeight(name, silenced, sum(len(one.indices) for one in held), cue, weight, change))
+                rows.append(CueWeight(name, silenced, neurons, cue, weight, change))
     return rows
 
 
 def _patched(model: Model, prompt: Prompt, pair: Pair, seed: int) -> Arrays:
     """Some cells' real changes of margin, their estimates for each of _STEPS, and the tokens that those cost."""
-    (placed,), source = run(model, [ask(model, prompt, pair)]), default_source(pair)
-    asked, rng = Asked(model, pair, placed), np.random.default_rng(seed)
+    (placed,) = run(model, [ask(model, prompt, pair)])
+    asked = Asked(model, pair, placed)
+    source = default_source(pair)
+    rng = np.random.default_rng(seed)
     layers = [int(rng.choice(band)) for band in np.array_split(range(model.layers), min(_BANDS, model.layers))]
-    real = [
-        edited_margins(model, [(placed, [routes.patch(asked, layer, token, source)]) for token in TOKENS])
-        - score_unedited(model, [placed]).margins
-        for layer in layers
-    ]
-    rerun = len(placed.under([routes.patch(asked, 0, "first-numeral", source)]).split()[1])
-    forward = len(placed.trace.tree.path(placed.decision))  # the source has as many
-    whole = count_tokens(model, [placed.question, ask(model, prompt, pair, swapped=True)])
+
+    unpatched = score_unedited(model, [placed]).margins
+    real = []
+    for layer in layers:
+        patches = [(placed, [routes.patch(asked, layer, token, source)]) for token in TOKENS]
+        real.append((edited_margins(model, patches) - unpatched).cpu().numpy())
+    estimates = [np.array(routes.flow(asked, source, steps).effects)[layers].ravel() for steps in _STEPS]
+
+    rerun_tokens = len(placed.under([routes.patch(asked, 0, "first-numeral", source)]).split()[1])
+    source_tokens = len(placed.trace.tree.path(placed.decision))  # as many as the pair has to its decision
+    pair_tokens = count_tokens(model, [placed.question, ask(model, prompt, pair, swapped=True)])
     return {
-        "real": np.concatenate([row.cpu().numpy() for row in real])[None],
-        "estimates": np.array([[np.array(routes.flow(asked, source, n).effects)[layers].ravel() for n in _STEPS]]),
-        "tokens": (forward + 2 * rerun * np.array([_STEPS])) / whole,
+        "real": np.concatenate(real)[None],
+        "estimates": np.array([estimates]),
+        "tokens": (source_tokens + 2 * rerun_tokens * np.array([_STEPS])) / pair_tokens,
     }
 
 
 def _maps(job: Job, model: Model, prompt: Prompt, n: int) -> list[MapCheck]:
     pairs = Recipe(sampling="balanced").pairs(n, "test")
-    found = job.gather("Patching", n, 1, lambda at: _patched(model, prompt, pairs[at.start], at.start))
-    real, checks = found["real"].ravel(), []
-    weights = np.repeat(resamples(n), len(real) // n, axis=1)  # whole pairs are resampled
-    for i, steps in enumerate(_STEPS):
-        spreads = np.array([np.cov(real, found["estimates"][:, i].ravel(), aweights=own) for own in weights])
+    patched = job.gather("Patching", n, 1, lambda span: _patched(model, prompt, pairs[span.start], span.start))
+    real = patched["real"].ravel()
+    resampled = np.repeat(resamples(n), len(real) // n, axis=1)  # whole pairs are resampled
+    checks = []
+    for index, steps in enumerate(_STEPS):
+        estimates = patched["estimates"][:, index].ravel()
+        covariances = np.array([np.cov(real, estimates, aweights=weights) for weights in resampled])
         with np.errstate(invalid="ignore"):  # where no patch does anything, there is no correlation
-            correlations = spreads[:, 0, 1] / np.sqrt(spreads[:, 0, 0] * spreads[:, 1, 1])
-        if correlation := bootstrapped(correlations, n):
-            checks.append(MapCheck(steps, correlation, len(real), float(found["tokens"][:, i].mean())))
+            correlations = covariances[:, 0, 1] / np.sqrt(covariances[:, 0, 0] * covariances[:, 1, 1])
+        correlation = bootstrapped(correlations, n)
+        if correlation:
+            checks.append(MapCheck(steps, correlation, len(real), float(patched["tokens"][:, index].mean())))
     return checks
 
 
@@ -126,7 +155,7 @@ def record(model: Model, out: Path, progress: Progress = silent) -> list[Path]:
     """Fit a model's families and test them, for the results that ship."""
     families = fit_families(model, progress=progress)
     made_for = families.about.made_for
-    paths = [out / f"{made_for.name('families')}.safetensors", out / f"{made_for.name('dissociation')}.json"]
-    families.save(paths[0])
-    dissociate(model, progress=progress).save(paths[1])
-    return paths
+    families_path = out / made_for.file_name("families")
+    families.save(families_path)
+    dissociation = dissociate(model, again=True, progress=progress)
+    return [families_path, DISSOCIATIONS.record(made_for.name("dissociation"), dissociation, out)]

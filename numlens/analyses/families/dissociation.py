@@ -59,7 +59,8 @@ class Dissociation(Result):
     @property
     def sentence(self) -> str:
         def moved(cue: str, other: str) -> str:
-            before, after = self.weight(cue), self.weight(cue, cue)
+            before = self.weight(cue)
+            after = self.weight(cue, cue)
             return (
                 f"{counted(after.neurons, f'{cue} neuron')} takes the {cue}'s weight from {before.weight.value:z.2f} "
                 f"to {after.weight.value:z.2f} nats, and changes the {other}'s by "
@@ -102,7 +103,8 @@ DISSOCIATIONS = fitted_store(
     "dissociation",
     "json",
     Dissociation.load,
-    lambda found: found.made_for.entry("double dissociation", counted(found.weights[0].weight.n, "pair")),
+    lambda result: result.made_for.entry("double dissociation", counted(result.weights[0].weight.n, "pair")),
+    files.json_writer("findings"),
 )
 
 
@@ -110,7 +112,7 @@ def find_dissociation(model: str, prompt: Prompt | None = None) -> Dissociation 
     """The user's own or else the recorded one, by the model's short or hub name. It needs no weights."""
     wanted = (prompt or Prompt()).settled(model)
     for saved in reversed(DISSOCIATIONS.list()):
-        found = saved.load()
-        if found.made_for.prompt == wanted and is_of(model, found.made_for.model):
-            return found
+        result = saved.load()
+        if result.made_for.prompt == wanted and is_of(model, result.made_for.model):
+            return result
     return None

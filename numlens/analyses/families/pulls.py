@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from numlens.fitted.families import Families
 from numlens.interventions.families import neuron_nodes
@@ -16,20 +17,25 @@ from numlens.task.positions import Asked
 
 def pulls(asked: Asked, families: Families) -> list[Family]:
     """Each family's effect on the margin, to first order, by rule and by neuron."""
-    (found, _), arrays = slopes(asked), families.arrays
-    activations, gradients = (
-        torch.stack([part[token] for token in NEURON_TOKENS]).cpu().numpy()[tuple(arrays["place"].T)]
-        for part in (found.activations, found.neurons)
-    )
-    means, read = arrays["mean"], set(neuron_nodes(asked.nodes).values())
-    figures = np.column_stack([activations, means, (activations - means) * gradients]).tolist()
+    reading, _ = slopes(asked)
+    arrays = families.arrays
+
+    def of_members(by_token: Mapping[str, Tensor]) -> np.ndarray:
+        return torch.stack([by_token[token] for token in NEURON_TOKENS]).cpu().numpy()[tuple(arrays["place"].T)]
+
+    activations = of_members(reading.activations)
+    effects = (activations - arrays["mean"]) * of_members(reading.neurons)
+    figures = np.column_stack([activations, arrays["mean"], effects]).tolist()
+    read_tokens = set(neuron_nodes(asked.nodes).values())
     grouped: dict[FamilyName, dict[str, list[FamilyNeuron]]] = {name: defaultdict(list) for name in FAMILIES}
-    for member, (token, layer, index) in enumerate(arrays["place"].tolist()):
-        if (name := NEURON_TOKENS[token]) in read:
-            score, coverage = (round(float(arrays[key][member]), 3) for key in ("score", "coverage"))
-            activation, mean, effect = figures[member]
-            neuron = FamilyNeuron(layer, index, name, activation, mean, effect, families.label(member), score, coverage)
-            grouped[FAMILIES[arrays["family"][member]]][families.rule(member)].append(neuron)
+    for member, (token_index, layer, index) in enumerate(arrays["place"].tolist()):
+        token = NEURON_TOKENS[token_index]
+        if token not in read_tokens:
+            continue
+        score, coverage = (round(float(arrays[key][member]), 3) for key in ("score", "coverage"))
+        activation, mean, effect = figures[member]
+        neuron = FamilyNeuron(layer, index, token, activation, mean, effect, families.label(member), score, coverage)
+        grouped[FAMILIES[arrays["family"][member]]][families.rule(member)].append(neuron)
     return [_family(name, by_rule) for name, by_rule in grouped.items()]
 
 
@@ -39,8 +45,9 @@ def _strength(part: FamilyNeuron | FamilyRule) -> float:
 
 def _family(name: FamilyName, by_rule: Mapping[str, list[FamilyNeuron]]) -> Family:
     rules = [
-        FamilyRule(label, sum(neuron.effect for neuron in own), len(own), sorted(own, key=_strength))
-        for label, own in by_rule.items()
+        FamilyRule(label, sum(neuron.effect for neuron in neurons), len(neurons), sorted(neurons, key=_strength))
+        for label, neurons in by_rule.items()
     ]
-    effect, size = sum((rule.effect for rule in rules), 0.0), sum(rule.size for rule in rules)
+    effect = sum((rule.effect for rule in rules), 0.0)
+    size = sum(rule.size for rule in rules)
     return Family(name, effect, size, sorted(rules, key=_strength))

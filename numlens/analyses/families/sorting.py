@@ -37,6 +37,7 @@ _SHARD = len(SETTINGS) * BLOCK
 _CANDIDATES = 5000
 _NEGLIGIBLE = 1e-4  # of the figure of the neuron that matters most
 _FOLDS = 5
+_PENALTY = 5  # of the ridge fits
 _DECADES = range(-1, 6)  # of a numeral, at which a neuron may step
 _ENOUGH = 0.8  # of the best size's merit
 _ABOUT = {_NUMBER: ("numeral",), _UNIT: ("unit", "measure")}  # words of the rules that a family may have
@@ -71,66 +72,83 @@ def fit_families(
         raise InputError(f"Unknown size {size!r}. Choose from: {', '.join(SORTINGS)}.")
     if not model.neurons:
         raise ModelError(f"{model.name} has no dense MLPs, so it has no neurons to sort.")
-    plan, prompt = SORTINGS[size] if isinstance(size, str) else size, as_prompt(prompt, model)
+    plan = SORTINGS[size] if isinstance(size, str) else size
+    prompt = as_prompt(prompt, model)
     made_for = Provenance(model.identity, prompt)
     settings = (*SETTINGS, read_own_units(units)) if units else SETTINGS
     pairs = crossed_pairs(settings, plan.training * len(settings) // len(SETTINGS), "train")
     with jobs.job("sorting", made_for, plan, settings, progress=progress, saves=True) as job:
-
-        def read(at: range) -> Arrays:
-            return read_neurons(model, prompt, pairs[at.start : at.stop], at.start < plan.graded * BLOCK)
-
-        def shards() -> Iterator[Arrays]:
-            return job.shards("Reading neurons", len(pairs), _SHARD, read)
-
-        means, merits = _merits(shards(), cue_array(pairs))
-        chosen = np.unique([np.argsort(-merit, axis=None)[:_CANDIDATES] for merit in merits])
-        places = np.column_stack(np.unravel_index(chosen, means.shape))
-        activations = np.concatenate([shard["activations"][:, *places.T] for shard in shards()]).astype(np.float32)
-        explained = _explained(activations, pairs)
-        kinds, ranked = _kinds(explained, cue_array(pairs)), []
-        for family in range(len(FAMILIES)):
-            merit = merits[min(family, _BOTH)].ravel()[chosen]
-            own = np.flatnonzero((kinds == family) & (merit > _NEGLIGIBLE * merits[_BOTH].max()))
-            ranked.append(own[np.argsort(-merit[own])])
-
-        def changes(tried: Sequence[np.ndarray]) -> np.ndarray:
-            holds = [[], *(by_place(places[own], means[*places[own].T]) for own in tried)]
-            validation = crossed_pairs(SETTINGS[:1], plan.validation, "validation")
-            weights = cue_weights(job, "Choosing the families' sizes", model, prompt, validation, holds)[0]
-            return weights[1:] - weights[0]
-
-        sizes, trials = _sizes(plan, ranked, changes)
-        members = np.concatenate([own[:most] for own, most in zip(ranked, sizes, strict=True)])
-        wordings, labels = _labels(activations[:, members], kinds[members], pairs)
-        arrays = {
-            "family": kinds[members].astype(np.int8),
-            "place": places[members].astype(np.int32),
-            "mean": means[*places[members].T],
-            "explained": explained[members].astype(np.float16),
-        }
-        symbols = tuple(sorted({quantity.unit for pair in pairs for quantity in (pair.first, pair.second)}))
-        about = FamiliesHeader(made_for, wordings, len(pairs), trials, symbols)
-        found = Families(about, arrays | labels | _twins(arrays, means))
+        families = _sorted(job, model, made_for, plan, pairs)
         with NEURON_FAMILIES.saving(made_for.name("families")) as path:
-            found.save(path)
-    return found
+            families.save(path)
+    return families
+
+
+def _sorted(job: jobs.Job, model: Model, made_for: Provenance, plan: Sorting, pairs: Sequence[Pair]) -> Families:
+    prompt = made_for.prompt
+    cues = cue_array(pairs)
+
+    def read(span: range) -> Arrays:
+        return read_neurons(model, prompt, pairs[span.start : span.stop], span.start < plan.graded * BLOCK)
+
+    def shards() -> Iterator[Arrays]:
+        return job.shards("Reading neurons", len(pairs), _SHARD, read)
+
+    means, merits = _merits(shards(), cues)
+    candidates = np.unique([np.argsort(-merit, axis=None)[:_CANDIDATES] for merit in merits])
+    places = np.column_stack(np.unravel_index(candidates, means.shape))
+    activations = np.concatenate([shard["activations"][:, *places.T] for shard in shards()]).astype(np.float32)
+    explained = _explained(activations, pairs)
+    kinds = _kinds(explained, cues)
+    ranked = [_ranked(family, kinds, merits, candidates) for family in range(len(FAMILIES))]
+
+    def changes(tried: Sequence[np.ndarray]) -> np.ndarray:
+        holds = [[], *(by_place(places[members], means[*places[members].T]) for members in tried)]
+        validation = crossed_pairs(SETTINGS[:1], plan.validation, "validation")
+        weights = cue_weights(job, "Choosing the families' sizes", model, prompt, validation, holds)[0]
+        return weights[1:] - weights[0]
+
+    sizes, trials = _sizes(plan, ranked, changes)
+    members = np.concatenate([ranking[:size] for ranking, size in zip(ranked, sizes, strict=True)])
+    wordings, labels = _labels(activations[:, members], kinds[members], pairs)
+    arrays = {
+        "family": kinds[members].astype(np.int8),
+        "place": places[members].astype(np.int32),
+        "mean": means[*places[members].T],
+        "explained": explained[members].astype(np.float16),
+    }
+    symbols = tuple(sorted({quantity.unit for pair in pairs for quantity in (pair.first, pair.second)}))
+    about = FamiliesHeader(made_for, wordings, len(pairs), trials, symbols)
+    return Families(about, arrays | labels | _matched_controls(arrays, means))
+
+
+def _ranked(family: int, kinds: np.ndarray, merits: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """The candidates of this kind, as places among all candidates, from the one with the most merit."""
+    merit = merits[min(family, _BOTH)].ravel()[candidates]
+    of_kind = np.flatnonzero((kinds == family) & (merit > _NEGLIGIBLE * merits[_BOTH].max()))
+    return of_kind[np.argsort(-merit[of_kind])]
 
 
 def _merits(shards: Iterator[Arrays], cues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every neuron's mean, (tokens, layers, neurons), and how it carries the number, carries the unit and matters."""
     regress = np.linalg.pinv((cues - cues.mean(0)) / cues.std(0))
+    # Applied to a neuron's activations, these three rows give its slope on each cue, and its mean.
     readers = np.vstack([regress, np.full(len(cues), 1 / len(cues))]).astype(np.float32)
-    linear = square = slopes = squares = np.zeros(1)
+    fits = mean_squares = gradient_sums = gradient_squares = np.zeros(1)
     done = graded = 0
     for shard in shards:
         values = shard["activations"].astype(np.float32)
-        linear = linear + np.tensordot(readers[:, done : done + len(values)], values, 1)
-        square, done = square + np.square(values).sum(0) / len(cues), done + len(values)
+        fits = fits + np.tensordot(readers[:, done : done + len(values)], values, 1)
+        mean_squares = mean_squares + np.square(values).sum(0) / len(cues)
+        done += len(values)
         if "slopes" in shard:
-            slopes, squares, graded = slopes + shard["slopes"], squares + shard["squares"], done
-    number, unit, means = linear[0] * slopes / graded, linear[1] * slopes / graded, linear[2]
-    matters = np.sqrt(np.maximum(square - means**2, 0) * squares / graded)
+            gradient_sums = gradient_sums + shard["slopes"]
+            gradient_squares = gradient_squares + shard["squares"]
+            graded = done
+    number = fits[0] * gradient_sums / graded
+    unit = fits[1] * gradient_sums / graded
+    means = fits[2]
+    matters = np.sqrt(np.maximum(mean_squares - means**2, 0) * gradient_squares / graded)
     return means.astype(np.float32), np.array([number - np.abs(unit), unit - np.abs(number), matters])
 
 
@@ -142,19 +160,23 @@ def _features(pairs: Sequence[Pair]) -> list[np.ndarray]:
     names = np.array([[quantity.unit for quantity in side] for side in sides])
     numerals = [*logs, *(side >= step for side in logs for step in _DECADES), np.tanh(2 * number), np.abs(number)]
     units = [*(side == name for side in names for name in np.unique(names)), unit, np.sign(unit), unit == 0]
-    joint = [np.tanh(number + unit), np.sign(number * unit), np.tanh(2 * number) * (unit == 0)]
+    joint = [np.tanh(number + unit), np.sign(number * unit), np.where(unit == 0, np.tanh(2 * number), 0)]
     return [np.array(columns, dtype=float).T for columns in (numerals, units, [*numerals, *units, *joint])]
 
 
 def _explained(activations: np.ndarray, pairs: Sequence[Pair]) -> np.ndarray:
     """(neurons, 3): the R² of a ridge fit to each set of features, on blocks that the fit never saw."""
-    folds, shares = np.arange(len(pairs)) // BLOCK % _FOLDS, []
+    folds = np.arange(len(pairs)) // BLOCK % _FOLDS
+    shares = []
     for features in _features(pairs):
-        features, errors = (features - features.mean(0)) / np.maximum(features.std(0), 1e-9), 0
+        features = (features - features.mean(0)) / np.maximum(features.std(0), 1e-9)
+        errors = 0
         for held in folds == np.arange(_FOLDS)[:, None]:
-            centre, level = features[~held].mean(0), activations[~held].mean(0)
+            centre = features[~held].mean(0)
+            level = activations[~held].mean(0)
             known = features[~held] - centre
-            fit = np.linalg.solve(known.T @ known + 5 * np.eye(len(centre)), known.T @ (activations[~held] - level))
+            penalised = known.T @ known + _PENALTY * np.eye(len(centre))
+            fit = np.linalg.solve(penalised, known.T @ (activations[~held] - level))
             errors += np.square((features[held] - centre) @ fit + level - activations[held]).sum(0)
         shares.append(1 - errors / np.maximum(activations.var(0) * len(pairs), 1e-12))
     return np.clip(shares, 0, 1).T
@@ -165,7 +187,8 @@ def _kinds(explained: np.ndarray, cues: np.ndarray) -> np.ndarray:
 
     A neuron follows one cue alone if that cue's share is at least halfway from its share in such a neuron to all.
     """
-    best, exact = explained.max(1), cues.var(0) / cues.var(0).sum()
+    best = explained.max(1)
+    exact = cues.var(0) / cues.var(0).sum()
     alone = explained[:, :2] >= (1 + exact) / 2 * best[:, None]
     return np.select([best < FOLLOWS_FROM, alone[:, _UNIT], alone[:, _NUMBER]], [_OTHER, _UNIT, _NUMBER], _BOTH)
 
@@ -179,19 +202,21 @@ def _sizes(
         return sizes, ()
     tried = [(cue, ranked[cue][:most]) for cue in (_NUMBER, _UNIT) for most in plan.neurons]
     trials = tuple(
-        SizeTrial(FAMILIES[cue], len(own), float(change[cue]), float(change[1 - cue]))
-        for (cue, own), change in zip(tried, changes([own for _, own in tried]), strict=True)
+        SizeTrial(FAMILIES[cue], len(members), float(change[cue]), float(change[1 - cue]))
+        for (cue, members), change in zip(tried, changes([members for _, members in tried]), strict=True)
     )
     for cue in (_NUMBER, _UNIT):
-        merits = np.array([-one.own - 2 * abs(one.other) for one in trials if one.family == FAMILIES[cue]])
-        sizes[cue] = plan.neurons[(merits >= min(merits.max(), _ENOUGH * merits.max())).argmax()]
+        merits = np.array([-trial.own - 2 * abs(trial.other) for trial in trials if trial.family == FAMILIES[cue]])
+        enough = min(merits.max(), _ENOUGH * merits.max())  # the best merit may be negative
+        sizes[cue] = plan.neurons[(merits >= enough).argmax()]
     return sizes, trials
 
 
 def _labels(activations: np.ndarray, kinds: np.ndarray, pairs: Sequence[Pair]) -> tuple[tuple[str, ...], Arrays]:
     """The rules' wordings, and each member's best rule among those about its family's cue."""
     known = comparison_rules(pairs)
-    held_out, parts = np.arange(len(pairs)) // _SHARD % 3 == 1, []
+    held_out = np.arange(len(pairs)) // _SHARD % 3 == 1
+    parts = []
     for family in range(len(FAMILIES)):
         allowed = [[any(word in text for word in _ABOUT.get(family, ("",)))] for text in known]
         satisfied = np.array(list(known.values())) & allowed
@@ -199,13 +224,14 @@ def _labels(activations: np.ndarray, kinds: np.ndarray, pairs: Sequence[Pair]) -
     return tuple(known), {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _twins(arrays: Arrays, means: np.ndarray) -> Arrays:
+def _matched_controls(arrays: Arrays, means: np.ndarray) -> Arrays:
     """For each member and draw, a random neuron of its token and layer, outside its family where there are enough."""
-    rng, places = np.random.default_rng(0), arrays["place"]
+    rng = np.random.default_rng(0)
+    places = arrays["place"]
     cells = np.unique(np.column_stack([arrays["family"], places[:, :2]]), axis=0, return_inverse=True)[1].ravel()
     twins = np.zeros((len(places), DRAWS), np.int32)
-    for own in cells == np.unique(cells)[:, None]:
+    for in_cell in cells == np.unique(cells)[:, None]:
         keys = rng.random((means.shape[2], DRAWS))
-        keys[places[own, 2]] += 1
-        twins[own] = keys.argsort(0)[: own.sum()]
+        keys[places[in_cell, 2]] += 1
+        twins[in_cell] = keys.argsort(0)[: in_cell.sum()]
     return {"twins": twins, "twin_means": means[places[:, :1], places[:, 1:2], twins]}
