@@ -30,11 +30,13 @@ nav:
       - Beside the published ones: methods.md
       - compare.md
       - tipping.md
+      - inside.md
       - studies.md
       - conversion.md
       - heuristics.md
       - subspaces.md
       - neurons.md
+      - locate.md
   - Other studies:
       - arithmetic.md
       - scales.md

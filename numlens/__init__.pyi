@@ -22,6 +22,12 @@ from .analyses.export.links import view_script as view_script
 from .analyses.families.dissociating import dissociate as dissociate
 from .analyses.families.dissociation import find_dissociation as find_dissociation
 from .analyses.families.sorting import fit_families as fit_families
+from .analyses.gate.running import gate as gate
+from .analyses.gate.study import Gate as Gate
+from .analyses.geometry.study import Geometry as Geometry
+from .analyses.geometry.study import geometry as geometry
+from .analyses.locate.search import locate as locate
+from .analyses.locate.study import Located as Located
 from .analyses.models.inventory import download_all as download_all
 from .analyses.models.inventory import list_models as list_models
 from .analyses.models.saved import delete_saved as delete_saved

@@ -28,6 +28,16 @@ from numlens.analyses.experiment.figures import condition_accuracies as conditio
 from numlens.analyses.experiment.figures import condition_effects as condition_effects
 from numlens.analyses.experiment.figures import condition_replies as condition_replies
 from numlens.analyses.families.dissociation_view import double_dissociation as double_dissociation
+from numlens.analyses.gate.view import gate_by_layer as gate_by_layer
+from numlens.analyses.gate.view import gate_edits as gate_edits
+from numlens.analyses.gate.view import gate_map as gate_map
+from numlens.analyses.gate.view import gate_parts as gate_parts
+from numlens.analyses.geometry.view import geometry_by_layer as geometry_by_layer
+from numlens.analyses.geometry.view import quantity_map as quantity_map
+from numlens.analyses.locate.view import held_out_margins as held_out_margins
+from numlens.analyses.locate.view import located_flow as located_flow
+from numlens.analyses.locate.view import located_heads as located_heads
+from numlens.analyses.locate.view import located_neurons as located_neurons
 from numlens.analyses.multiplication.figures import failure_kinds as failure_kinds
 from numlens.analyses.multiplication.figures import load_curves as load_curves
 from numlens.analyses.neurons.figures import activation_map as activation_map

@@ -9,7 +9,7 @@ import streamlit as st
 from numlens.analyses.families.dissociation import Dissociation
 from numlens.analyses.neurons.catalogue import PAIRED, TASKS, Catalogue
 from numlens.analyses.neurons.page import PRESENTER, NeuronsOptions, Shown, catalogues_of, sections
-from numlens.ui import catalogues
+from numlens.ui import catalogues, located
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
@@ -167,7 +167,12 @@ def _with_catalogue(state: Page, model: "Model | None", shown: Shown) -> None:
 def main(state: Page) -> None:
     options = state.options
     st.header("Which neurons does the model rely on?", anchor=False)
-    st.pills("Task", TASKS, required=True, label_visibility="collapsed", **state.bind("task", **_ANEW))
+    row = st.container(horizontal=True, horizontal_alignment="distribute")
+    located.choose_view(state, row)
+    if options.view == "locate":
+        located.draw(state)
+        return
+    row.pills("Task", TASKS, required=True, label_visibility="collapsed", **state.bind("task", **_ANEW))
     choose_model(state, **_ANEW)
     with st.container():
         model = ready_model(options.model)

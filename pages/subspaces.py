@@ -16,7 +16,7 @@ from numlens.errors import NumLensError
 from numlens.fitted import subspace_library
 from numlens.fitted.subspaces import Subspaces
 from numlens.task.provenance import Provenance
-from numlens.ui import subspace_jobs
+from numlens.ui import inside, subspace_jobs
 from numlens.ui.frame import frame, guarded
 from numlens.ui.models import Served, ready_model
 from numlens.ui.sidebar import choose_model, choose_prompt
@@ -158,6 +158,9 @@ def main(state: Page) -> None:
         label_visibility="collapsed",
         **state.bind("view", finding=None),
     )
+    if options.view in inside.VIEWS:
+        inside.VIEWS[options.view](state)
+        return
     choices_place = st.container()
     result_place = st.container()
     name = choose_model(state, finding=None, subspaces=None)

@@ -15,6 +15,8 @@ from numlens.analyses.strategies.adapters import AdapterPlan as Plan
 EXAMPLES = {
     "python-and-cli": ({}, "study.about.n == 36 and figure.data"),
     "tipping": ({"reply.text": "margin"}, "line.true == 3000 and len(rates) == 1"),
+    "inside": ({}, "len(geometry.marks) == 2 and figure.data"),
+    "locate": ({}, "located.test.n == 2 and result.edited.margin != result.margin"),
     "models": ({}, "larger.margin != smaller.margin"),
     "heuristics": ({}, "silenced.edited.margin != result.margin"),
     "quantities": ({}, "pair.first.reading == '110 centimetres = 1.1 m'"),

@@ -45,6 +45,10 @@ def edits(
         list[str] | None, Option(metavar="CUE=PAIR", help='Copy a cue from a pair, as in "unit=5 km vs 3 mm".')
     ] = None,
     ablate: Annotated[list[str] | None, Option(metavar="LAYER.INDEX", help="Hold a neuron at its mean.")] = None,
+    clamp: Annotated[
+        list[str] | None,
+        Option(metavar="LAYER.INDEX@TOKEN=VALUE", help="Hold a neuron at a value, as `numlens locate` prints them."),
+    ] = None,
     repair: options.Repair = False,
     silence: Annotated[
         list[str] | None, Option(metavar="FAMILY", help="Hold the number, unit, both or other neurons at their means.")
@@ -78,6 +82,7 @@ def edits(
         remove=[cue.strip().lower() for cue in remove or ()],
         swap=_by_cue(swap, '--swap "unit=5 km vs 3 mm"'),
         ablate=ablate,
+        clamp=clamp,
         repair=repair,
         silence=silence,
         patch=None if patch is None else (*read_patch(patch), source),

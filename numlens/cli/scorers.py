@@ -14,12 +14,12 @@ ScorerName = Annotated[
 ]
 
 
-def read_scorer(given: str | None, saved: str | None) -> Any:
-    """The function that --scorer names, or None."""
+def read_scorer(given: str | None, saved: str | None, flag: str = "--scorer") -> Any:
+    """The function that the flag names, or None."""
     if given is None:
         return None
     if saved is not None:
-        raise InputError("Give either --scorer or --saved, not both.")
+        raise InputError(f"Give either {flag} or --saved, not both.")
     file, _, name = given.rpartition(":")
     if not os.path.isfile(file):  # noqa: PTH113 (Path raises for a name that is too long)
         raise InputError(f"{given[:80]!r} names no function in a file. Write it as in scorers.py:margin.")

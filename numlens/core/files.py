@@ -52,6 +52,9 @@ VERSIONS = {
     "confounds": 1,
     "experiment": 1,
     "bundle": 1,
+    "geometry": 1,
+    "gate": 1,
+    "located": 1,
 }
 
 

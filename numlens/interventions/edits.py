@@ -1,26 +1,30 @@
 """The edits that a user asks for: how each keyword is read, and how it is put into words. It imports no torch."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, field, replace
+from itertools import pairwise
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from numlens.errors import InputError
 from numlens.fitted.subspaces import CUES
 from numlens.interventions.vectors import Edit
 from numlens.prose import listed
 from numlens.task.explanations import read_family
-from numlens.task.named_tokens import TOKENS, read_token
+from numlens.task.named_tokens import SITE, TOKENS, read_token
 from numlens.task.sources import Texts, read_source
 
 MAX_DECADES = 20
+MAX_CLAMPS = 5000
 #: The files of this folder that make each kind of edit in the model. Edits at one place act in this order.
 KINDS = (
     "patch",
     "cues",
     "neurons",
+    "clamp",
     "families",
     "heads",
     "user_vectors",
@@ -39,6 +43,19 @@ class Patch:
     def __str__(self) -> str:
         source = "“{}” against “{}”".format(*self.source) if self.source else "the default source"
         return f"{source} patched in at {TOKENS[self.token]}, in layer {self.layer}"
+
+
+class Clamp(NamedTuple):
+    """One neuron, held at a value at one named token."""
+
+    layer: int
+    neuron: int
+    token: str
+    value: float
+
+    def __str__(self) -> str:
+        """As `read_clamp` reads it."""
+        return f"{self.layer}.{self.neuron}@{self.token}={self.value!r}"
 
 
 def _several(given: Any) -> Iterable[Any]:
@@ -96,6 +113,21 @@ def _read_vectors(given: Edit | Iterable[Edit] | None) -> tuple[Edit, ...]:
     return vectors
 
 
+def _read_clamps(given: Any) -> tuple[Clamp, ...]:
+    """A text may list several, with spaces or commas between them."""
+    clamps: list[Clamp] = []
+    for item in _several([given] if isinstance(given, Clamp) else given):
+        parts = re.split(r"[\s,;]+", re.sub(r"\s*([@=])\s*", r"\1", item)) if isinstance(item, str) else [item]
+        if len(clamps) + len(parts) > MAX_CLAMPS:
+            raise InputError(f"At most {MAX_CLAMPS:,} neurons can be clamped. Choose fewer.")
+        clamps.extend(read_clamp(part) for part in parts if part != "")
+    ordered = sorted(set(clamps))
+    for clamp, following in pairwise(ordered):
+        if clamp._replace(value=following.value) == following:
+            raise InputError(f"{clamp} and {following} clamp one neuron to two values. Keep one.")
+    return tuple(ordered)
+
+
 def _set_of(read: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
     """A reader of one or several items, whose order and repeats do not matter."""
     return lambda given: tuple(sorted({read(item) for item in _several(given)}))
@@ -117,6 +149,7 @@ class Edits:
     patch: Patch | None = None
     heads: tuple[tuple[int, int], ...] = ()  # (layer, index) of those switched off
     edits: tuple[Edit, ...] = ()  # the user's own vectors, in their order
+    clamp: tuple[Clamp, ...] = ()
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -139,13 +172,14 @@ class Edits:
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments of `compare` that ask for these edits. All but `edits` are plain literals."""
-        given = vars(self) | {"patch": self.patch and astuple(self.patch)}
+        given = vars(self) | {"patch": self.patch and astuple(self.patch), "clamp": tuple(map(str, self.clamp))}
         return {name: value for name, value in given.items() if value}
 
     def to_dict(self) -> dict[str, Any]:
         """What JSON shows, and what saved studies are named by."""
         plain = asdict(replace(self, edits=()))
         plain["edits"] = [vector.to_dict() for vector in self.edits]
+        plain["clamp"] = [str(clamp) for clamp in self.clamp]
         return {name: value for name, value in plain.items() if value or name in _ALWAYS_LISTED}
 
     def __str__(self) -> str:
@@ -162,6 +196,8 @@ class Edits:
             parts.append("the repair on")
         if self.ablate:
             parts.append(f"{_named(self.ablate, 'neuron')} ablated")
+        if self.clamp:
+            parts.append(f"{_named([clamp[:2] for clamp in self.clamp], 'neuron')} clamped")
         if self.heads:
             parts.append(f"{_named(self.heads, 'head')} switched off")
         if self.silence:
@@ -210,6 +246,28 @@ def read_head(given: Address) -> tuple[int, int]:
     return _address(given, "head", "20.3")
 
 
+def _clamp_fields(text: str) -> Sequence[Any]:
+    place, value = text.replace("−", "-").split("=")
+    address, _, token = place.partition("@")
+    return *read_neuron(address), token, value
+
+
+def read_clamp(given: str | Sequence[Any]) -> Clamp:
+    """ "14.2031@next=0.5", or (14, 2031, "next", 0.5). A text without a token means the second quantity's last."""
+    with suppress(TypeError, ValueError, OverflowError):
+        layer, neuron, token, value = _clamp_fields(given) if isinstance(given, str) else given
+        if math.isfinite(float(value)):
+            return Clamp(int(layer), int(neuron), read_token(str(token or SITE)), float(value))
+    raise InputError(
+        f"{str(given)[:40]!r} is no clamp. Write a neuron, a named token and a value, as in 14.2031@second-unit=0.5."
+    )
+
+
+def clamp_list(clamps: Iterable[str]) -> str:
+    """Several clamps as one short text, for a link or a command line."""
+    return ",".join(clamps).replace(f"@{SITE}=", "=")
+
+
 #: For each field of `Edits`, what turns the user's value into it.
 _READERS: dict[str, Callable[[Any], Any]] = {
     "shift": _read_shift,
@@ -221,6 +279,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "patch": _read_patch,
     "heads": _set_of(read_head),
     "edits": _read_vectors,
+    "clamp": _read_clamps,
 }
 #: The names of saved studies hold these even where they are unused. Any other is listed only where it is used.
 _ALWAYS_LISTED = ("shift", "remove", "swap", "ablate", "repair", "silence", "patch", "heads")

@@ -34,7 +34,9 @@ class Activations(dict[str, Tensor]):
     def __init__(self, whole: dict[str, Tensor], ids: list[int], tokens: list[str], named: dict[str, int]) -> None:
         n = len(ids)
         super().__init__({name: rows[:, :n, :n] if _is_pattern(name) else rows[:n] for name, rows in whole.items()})
-        self.ids, self.tokens, self._whole = ids, tokens, whole
+        self.ids = ids
+        self.tokens = tokens
+        self._whole = whole
         #: The index of each named token. Where the answers begin alike, "decision" lies after the prompt.
         self.named = named
 
@@ -43,7 +45,8 @@ class Activations(dict[str, Tensor]):
         if hook not in self:
             raise InputError(f"{hook!r} was not read. These were: {', '.join(self)}.")
         at = self.named[read_token(token)] if isinstance(token, str) else prompt_position(token, len(self.ids))
-        return self._whole[hook].select(int(_is_pattern(hook)), at)
+        token_axis = 1 if _is_pattern(hook) else 0
+        return self._whole[hook].select(token_axis, at)
 
 
 def _is_pattern(hook: str) -> bool:
@@ -75,7 +78,7 @@ def hooks(edits: Positioned) -> Hooks:
     for at, edit in edits:
         assert edit.where != "attention"
         by_name[str(Place(edit.layer, edit.where))].append((at, edit))
-    return [(name, partial(_hooked, own)) for name, own in by_name.items()]
+    return [(name, partial(_hooked, at_hook)) for name, at_hook in by_name.items()]
 
 
 @contextmanager
@@ -92,10 +95,10 @@ def bridged(model: Model) -> Iterator[Any]:
 
 
 def _through_bridge(model: Model, ids: list[int], names: list[str], edits: Positioned) -> dict[str, Tensor]:
-    found: dict[str, Tensor] = {}
+    by_name: dict[str, Tensor] = {}
 
     def keep(name: str, value: Tensor, hook: Any) -> None:
-        found[name] = (value[0] if _is_pattern(name) else value[0].reshape(len(ids), -1)).clone()
+        by_name[name] = (value[0] if _is_pattern(name) else value[0].reshape(len(ids), -1)).clone()
 
     with bridged(model) as bridge:
         for name in names:
@@ -104,42 +107,51 @@ def _through_bridge(model: Model, ids: list[int], names: list[str], edits: Posit
                 raise InputError(f"Unknown hook {name[:60]!r}. The nearest of this model's is {near!r}.")
         readers = [(name, partial(keep, name)) for name in names]
         bridge.run_with_hooks(torch.tensor([ids], device=model.identity.device), fwd_hooks=hooks(edits) + readers)
-    if silent := [name for name in names if name not in found]:
+    silent = [name for name in names if name not in by_name]
+    if silent:
         raise InputError(f"The hook {silent[0]!r} does not fire in this model's bridge, as it is configured.")
-    return found
+    return by_name
 
 
 def activations(asked: Asked, names: Sequence[str], edits: Positioned) -> Activations:
     """The taps serve the places that they reach, and TransformerLens is imported only for the others."""
-    model, question = asked.model, asked.placed.question
+    model = asked.model
+    question = asked.placed.question
     ids = question.prompt_ids + question.answer_ids[0][: question.shared]
-    tapped = {name: place for name in names if (place := find_place(name))}
-    read = reading.read(model, ids, set(tapped.values()), edits)
-    found = {name: read[place] for name, place in tapped.items()}
-    if others := [name for name in names if name not in tapped]:
-        found |= _through_bridge(model, ids, others, edits)
+    places = {name: find_place(name) for name in names}
+    tapped = {name: place for name, place in places.items() if place}
+    by_place = reading.read(model, ids, set(tapped.values()), edits)
+    by_name = {name: by_place[place] for name, place in tapped.items()}
+    untapped = [name for name in names if name not in tapped]
+    if untapped:
+        by_name |= _through_bridge(model, ids, untapped, edits)
     tokens = [model.tokenizer.decode([token]) for token in question.prompt_ids]
     named = positions(model, question, asked.pair)
-    return Activations({name: found[name] for name in names}, list(question.prompt_ids), tokens, named)
+    return Activations({name: by_name[name] for name in names}, list(question.prompt_ids), tokens, named)
 
 
 def sequences(model: Model, question: Question) -> Tensor:
-    """The shorter one repeats its last token, which a causal model's earlier positions cannot see."""
+    """The prompt with each answer. The shorter repeats its last token, which earlier positions cannot see."""
     longest = max(map(len, question.answer_ids))
     rows = [question.prompt_ids + answer + answer[-1:] * (longest - len(answer)) for answer in question.answer_ids]
     return torch.tensor(rows, device=model.identity.device)
 
 
 def margin_of(model: Model, question: Question, logits: Tensor) -> Tensor:
-    """Plainly, and apart from `scoring`, so that a check through it also checks that."""
-    if logits.shape[:-1] != (wanted := sequences(model, question).shape):
+    """The margin, computed plainly and apart from `scoring`, so that a check through it also checks that."""
+    wanted = sequences(model, question).shape
+    if logits.shape[:-1] != wanted:
         raise InputError(f"Give the logits of `sequences`: {(*wanted, 'vocabulary')}, not {tuple(logits.shape)}.")
-    totals, start = [], len(question.prompt_ids) - 1
+    start = len(question.prompt_ids) - 1
+    totals = []
     for side, answer in enumerate(question.answer_ids):
         logprobs = logits[side, start : start + len(answer)].float().log_softmax(1)
         last = {answer[-1]}
         if question.prompt.terminator is None:  # any ending, but none that goes on to the other answer
-            last = {*model.tokenizer.endings(), *(model.tokenizer.turn_end() if question.prompt.chat else ())}
-            last -= {question.decision_tokens[1 - side]} if question.answer_lengths[side] == question.shared else set()
+            last = set(model.tokenizer.endings())
+            if question.prompt.chat:
+                last.update(model.tokenizer.turn_end())
+            if question.answer_lengths[side] == question.shared:
+                last.discard(question.decision_tokens[1 - side])
         totals.append(logprobs[range(len(answer) - 1), answer[:-1]].sum() + logprobs[-1, sorted(last)].logsumexp(0))
     return totals[0] - totals[1]

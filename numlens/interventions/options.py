@@ -29,9 +29,9 @@ PartIndex = Annotated[int, Limit(0, 10**7, "A head's or neuron's index is from {
 DIALS = {cue: f"{cue}_shift" for cue in CUES}
 #: The options that edit the subspaces, and all that edit the run.
 STEERING = (*CUES, *DIALS.values(), "repair")
-EDITING = (*STEERING, "ablate", "silence", "head", "patch", "vector")
+EDITING = (*STEERING, "ablate", "clamp", "silence", "head", "patch", "vector")
 #: What means nothing in another model.
-ONE_MODELS = ("ablate", "head", "patch", "subspaces", "vector", "hook")
+ONE_MODELS = ("ablate", "clamp", "head", "patch", "subspaces", "vector", "hook")
 #: The options that list several parts of the model, and how each part's name is read.
 _PART_READERS: dict[str, Callable[[str], tuple[int, int]]] = {"ablate": read_neuron, "head": read_head}
 
@@ -66,6 +66,7 @@ class EditOptions(PromptOptions):
     patch: str | None = None  # "16.second-unit"
     head: tuple[str, ...] = ()
     ablate: tuple[str, ...] = ()
+    clamp: str = ""  # "14.2031@next=0.5,15.7=-2"
     vector: str | None = None  # an upload's name
     hook: str | None = None
     token: str = SITE
@@ -130,6 +131,7 @@ class EditOptions(PromptOptions):
             remove=[cue for cue in CUES if getattr(self, cue) == "remove"],
             swap={cue: (self.from_a, self.from_b) for cue in CUES if getattr(self, cue) == "swap"},
             ablate=self.ablate,
+            clamp=self.clamp,
             repair=self.repair,
             silence=self.silence,
             patch=self.patched if patch else None,

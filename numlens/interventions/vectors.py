@@ -34,9 +34,9 @@ def as_vector(given: Any, name: str = "The vector") -> np.ndarray:
         raise InputError(f"{name} is no array of real numbers. Give a NumPy array, a tensor or a list.") from None
     with np.errstate(over="ignore"):
         vector = np.atleast_1d(array.squeeze()).astype(np.float32)
-    for fault, found in (("NaN", np.isnan(vector)), ("an infinity in float32", np.isinf(vector))):
-        if found.any():
-            raise InputError(f"{name} holds {fault}, first at index {found.argmax()}. Every number must be finite.")
+    for fault, faulty in (("NaN", np.isnan(vector)), ("an infinity in float32", np.isinf(vector))):
+        if faulty.any():
+            raise InputError(f"{name} holds {fault}, first at index {faulty.argmax()}. Every number must be finite.")
     vector.flags.writeable = False
     return vector
 
@@ -52,17 +52,17 @@ def vector_from_bytes(data: bytes, name: str) -> np.ndarray:
         raise InputError(f"{name} is no .npy or safetensors file. {_SAVE}")
     try:
         if npy:
-            found: dict[str, Any] = {name: np.load(io.BytesIO(data), allow_pickle=False)}
+            tensors: dict[str, Any] = {name: np.load(io.BytesIO(data), allow_pickle=False)}
         else:
             import safetensors.torch  # for bfloat16; torch takes seconds to import
 
-            found = safetensors.torch.load(data)
+            tensors = safetensors.torch.load(data)
     except Exception as error:  # a damaged header can fail in any way
         cause = "holds pickled objects, which can run code" if "pickle" in str(error) else "is damaged"
         raise InputError(f"{name} {cause}. {_SAVE}") from None
-    if len(found) != 1:
-        raise InputError(f"{name} holds {counted(len(found), 'tensor')}. Save the one vector alone.")
-    return as_vector(found.popitem()[1], name)
+    if len(tensors) != 1:
+        raise InputError(f"{name} holds {counted(len(tensors), 'tensor')}. Save the one vector alone.")
+    return as_vector(tensors.popitem()[1], name)
 
 
 def _read(path: Path) -> np.ndarray:
@@ -75,19 +75,32 @@ def _read(path: Path) -> np.ndarray:
         raise StoredFileError(str(error)) from None
 
 
-def _kept(path: Path) -> np.ndarray:
+def _read_stored(path: Path) -> np.ndarray:
     return files.load_arrays(path, "vector", str)[1]["vector"]
 
 
-VECTORS = Store("vector", "vectors", "{}.safetensors", _kept, lambda one: Entry("", size=counted(one.size, "number")))
+def _entry(vector: np.ndarray) -> Entry:
+    return Entry("", size=counted(vector.size, "number"))
+
+
+def _write_stored(vector: np.ndarray, path: Path) -> None:
+    files.save_arrays(path, "vector", "", {"vector": vector})
+
+
+VECTORS = Store("vector", "vectors", "{}.safetensors", _read_stored, _entry, write=_write_stored)
+
+
+def vector_name(vector: np.ndarray, title: str) -> str:
+    """Its name in the store, which is the same for the same numbers."""
+    return f"{slug(title, 'vector')}-{files.digest({'vector': vector})[:8]}"
 
 
 def keep_vector(data: bytes, name: str) -> str:
-    """Put an uploaded file in the store, and return its name there: the same for the same numbers."""
+    """Put an uploaded file in the store, and return its name there."""
     vector = vector_from_bytes(data, name)
-    kept = f"{slug(Path(name).stem, 'vector')}-{files.digest({'vector': vector})[:8]}"
-    with VECTORS.saving(kept) as path:
-        files.save_arrays(path, "vector", kept, {"vector": vector})
+    kept = vector_name(vector, Path(name).stem)
+    if not VECTORS.find(kept):
+        VECTORS.put(kept, vector)
     return kept
 
 
@@ -179,9 +192,8 @@ class Edit:
     def __str__(self) -> str:
         where = self.hook if self.index is None else f"{self.hook}[{self.index}]"
         token = TOKENS[self.token] if isinstance(self.token, str) else f"token {self.token}"
-        return (
-            f"a vector of norm {self.norm:.3g} {'in place of' if self.add is None else 'added to'} {where} at {token}"
-        )
+        action = "in place of" if self.add is None else "added to"
+        return f"a vector of norm {self.norm:.3g} {action} {where} at {token}"
 
     def __repr__(self) -> str:
         return f"<Edit: {self}>"
@@ -191,4 +203,6 @@ def scaled_edit(hook: str, token: str, vector: np.ndarray, scale: float, replace
     """As a command or a link gives one."""
     with np.errstate(all="ignore"):  # `Edit` refuses what is not finite
         vector = scale * vector
-    return Edit(hook, token, None if replace else vector, vector if replace else None, index)
+    if replace:
+        return Edit(hook, token, replace=vector, index=index)
+    return Edit(hook, token, add=vector, index=index)

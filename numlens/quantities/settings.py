@@ -1,6 +1,7 @@
 """Unit settings: the families of units that generated pairs are drawn from."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations, product
 
@@ -66,8 +67,10 @@ def variables_in(name: str) -> Variables:
     return SETTINGS[name].variables if name in SETTINGS else UNIT_CUES
 
 
-def setting(text: str) -> Setting:
+def setting(text: str | Sequence[str]) -> Setting:
     """A setting by name, or one made of a list of units such as "tsp, tbsp, cup"."""
+    if not isinstance(text, str):
+        text = ", ".join(map(str, text))
     name = re.sub(r"[\s_]+", "-", text.strip().lower())
     if name in SETTINGS:
         return SETTINGS[name]

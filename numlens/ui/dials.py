@@ -17,7 +17,7 @@ from numlens.interventions.options import DIALS, EditOptions
 from numlens.progress import Progress
 from numlens.task.results import DIAL_POSITIONS, DialCurve
 from numlens.task.thoughts import Thinking
-from numlens.ui import balance, interventions, layer_panel
+from numlens.ui import balance, inside, interventions, layer_panel
 from numlens.ui.frame import redraw
 from numlens.ui.state import State
 from numlens.ui.text import collected, literal
@@ -59,7 +59,9 @@ def _dials(state: State[CompareOptions], shown: ShownPair) -> None:
             turned = partial(_turned, shown, cue, page)
             interventions.dial(state, cue, names[cue], then=turned, **shown.making_room_for(option))
             st.html(_MARKS_HTML)
-        interventions.repair_switch(state, **shown.making_room_for("repair"))
+        with st.container(horizontal=True):
+            interventions.repair_switch(state, **shown.making_room_for("repair"))
+            inside.gate_switch(state, shown)
 
 
 def _turned(shown: ShownPair, cue: str, page: View) -> None:

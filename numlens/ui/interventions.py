@@ -16,6 +16,7 @@ from numlens.fitted import subspace_library
 from numlens.fitted.subspaces import CUES
 from numlens.interventions.options import DIALS, EDITING, ChosenEdit, Mode
 from numlens.progress import Progress, duration
+from numlens.prose import counted
 from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
 from numlens.task.results import DIAL_POSITIONS, factor
@@ -48,6 +49,8 @@ def _label(edit: ChosenEdit, options: CompareOptions, shown: ShownPair | None) -
             return f"{names[cue].capitalize()} dial {factor(edit.value)}"
         if edit.option == cue:
             return f"{names[cue].capitalize()} cue {'removed' if edit.value == 'remove' else 'swapped'}"
+    if edit.option == "clamp":
+        return f"{counted(edit.value.count('='), 'neuron')} clamped"
     label = _LABELS.get(edit.option, f"{edit.option.capitalize()} {{}}").format(str(edit.value)[:30])
     if edit.option == "patch" and not (shown.in_force if shown else options).patch_alone:
         label += " (made apart)"

@@ -20,7 +20,7 @@ from numlens.fitted import subspace_library
 from numlens.fitted.subspaces import CUES
 from numlens.task.results import DIAL_POSITIONS, DialCurve
 from numlens.task.sources import default_source
-from numlens.ui import interventions, layer_panel, neuron_panel, tipping, vectors
+from numlens.ui import inside, interventions, layer_panel, neuron_panel, tipping, vectors
 from numlens.ui.frame import guarded, let_draw
 from numlens.ui.panel_parts import clickable, effect_beside, folded_tables, lead, switches
 from numlens.ui.state import State
@@ -233,6 +233,7 @@ def _tools(state: State[CompareOptions], shown: ShownPair) -> None:
 WITH_WIDGETS: dict[str, Callable[[State[CompareOptions], ShownPair], None]] = {
     "layers": layer_panel.draw,
     "line": tipping.line_panel,
+    "geometry": inside.geometry_panel,
     "neurons": neuron_panel.draw,
     "heads": _heads_and_patches,
     "spellings": _spellings,

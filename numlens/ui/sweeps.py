@@ -93,6 +93,7 @@ def edit_controls(state: State[Any], model: "Model", prompt: Prompt) -> None:
         with st.container(horizontal=True):
             st.text_input("Patch", placeholder="16.second-unit", **state.bind("patch", options.patch or ""))
             st.text_input("Patch from", placeholder="each pair, with one cue reversed", **state.bind("source"))
+        st.text_input("Clamp neurons", placeholder="14.2031@second-unit=0.5", **state.bind("clamp"))
         vectors.controls(state, model)
 
 

@@ -67,6 +67,20 @@ class Presenter(Generic[Chosen, Result]):
         return replace(self.view(options, self.compute(options, models)), title=options.page, link=options.link)
 
 
+def with_views(main: Presenter[Any, Any], **others: Presenter[Any, Any]) -> Presenter[Any, Any]:
+    """A page on which other analyses have views of their own. Its option `view` names one, or else a view of `main`."""
+
+    def of(options: Any) -> Presenter[Any, Any]:
+        return others.get(options.view, main)
+
+    return replace(
+        main,
+        compute=lambda options, models: of(options).compute(options, models),
+        view=lambda options, result: of(options).view(options, result),
+        script=lambda options: of(options).script(options),
+    )
+
+
 class Code(str):
     """An argument that is written as it stands."""
 

@@ -44,6 +44,16 @@ def whiskers(estimates: Iterable[Estimate | None]) -> dict[str, Any]:
     return spanning(*np.reshape(ends, (-1, 3)).T)
 
 
+def band(x: ArrayLike, lows: ArrayLike, highs: ArrayLike, colour: str) -> go.Scatter:
+    """The intervals of a line, as a faint area. Places without an interval are passed over."""
+    places = np.array([x, lows, highs], dtype=float)
+    along, low, high = places[:, np.isfinite(places).all(0)]
+    outline = {"x": np.r_[along, along[::-1]], "y": np.r_[low, high[::-1]]}
+    return go.Scatter(
+        **outline, fill="toself", fillcolor=colour, opacity=0.18, mode="none", hoverinfo="skip", showlegend=False
+    )
+
+
 def figure(traces: list[Any], x: str, y: str, height: int = 340, **layout: Any) -> go.Figure:
     usual = {
         "height": height,

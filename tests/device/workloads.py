@@ -89,6 +89,13 @@ STUDIES = {
     "switches": lambda m: edited(m, ablate="1.3", silence="unit", heads="2.1", patch=(1, "second-unit", None)),
     "own vector": lambda m: edited(m, edits=numlens.Edit("blocks.1.hook_resid_pre", 0, add=torch.ones(32))),
     "tipping": lambda m: numlens.tipping_point(m, *PAIR, prompt=BARE).rows["margin"].tolist(),
+    "clamp": lambda m: edited(m, clamp="1.3@first-unit=2"),
+    "locate": lambda m: (
+        numlens.locate(m, [(f"{numeral} cm", "3 m") for numeral in (2, 45, 70, 900)], prompt=BARE)
+        .flow["effect"]
+        .tolist()
+    ),
+    "geometry": lambda m: numlens.geometry(m, "cm, m", prompt=BARE, again=True).rows["numeral_r2"].tolist(),
     "sweep": lambda m: list(numlens.sweep(m, n=4, prompt=BARE, shift={"unit": 2}).rows["edited_margin"]),
     "spellings": lambda m: list(numlens.respell(m, *PAIR, prompt=BARE).rows["margin"]),
     "spelling study": lambda m: numlens.spelling_study(m, n=2, prompt=BARE).sentence,  # the conversion test's scorer

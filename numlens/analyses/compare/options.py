@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pydantic import Field
+
 from numlens.analyses.compare.examples import DEFAULT_PAIR
+from numlens.analyses.geometry.grid import grid_of
+from numlens.analyses.geometry.page import GeometryOptions
 from numlens.analyses.tipping.curve import true_numeral
 from numlens.errors import InputError
 from numlens.interventions.options import EditOptions
@@ -23,6 +27,7 @@ class Tab:
 TABS = {
     "layers": Tab("Layers", ("lens", "all_layers")),
     "line": Tab("Tipping point", ("curve", "curve_edited")),
+    "geometry": Tab("Geometry", ("shown_layer",)),
     "neurons": Tab("Neurons", ("neuron", "ablate", "silence", "family", "rule")),
     "heads": Tab("Heads and patches", ("patch", "source", "head")),
     "spellings": Tab("Spellings", ("spellings",)),
@@ -48,6 +53,7 @@ class CompareOptions(EditOptions):
     lens: str | None = None  # a token's name or index, or "all"; by default where the answers part
     curve: Literal["first", "second"] | None = None  # the numeral to vary; by default the first, unless it thinks
     curve_edited: bool = False
+    shown_layer: int | None = Field(None, ge=0)  # of the geometry; by default the middle one
     neuron: str | None = None
     family: FamilyName | None = None
     rule: int = 1
@@ -99,6 +105,19 @@ class CompareOptions(EditOptions):
             return str(error)
         if self.asked.think and not self.curve:
             return "The model would think about each numeral, which takes minutes. Choose one to vary."
+        return ""
+
+    @property
+    def for_geometry(self) -> GeometryOptions:
+        return GeometryOptions(**{name: value for name, value in self if name in GeometryOptions.model_fields})
+
+    @property
+    def why_no_geometry(self) -> str:
+        """Empty if the pair's units have a geometry."""
+        try:
+            grid_of(self.for_geometry.geometry_setting)
+        except InputError as error:
+            return str(error)
         return ""
 
     @property

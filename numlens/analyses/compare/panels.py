@@ -7,6 +7,7 @@ from numlens.analyses.compare import view as views
 from numlens.analyses.compare.options import CompareOptions
 from numlens.analyses.compare.shown import THINKS_FIRST, ShownPair
 from numlens.analyses.compare.view import panel
+from numlens.analyses.geometry import page as geometry_page
 from numlens.analyses.spelling.grid import spellings
 from numlens.errors import InputError
 from numlens.views.presenter import MODEL, PROMPT, Code, call
@@ -56,6 +57,20 @@ def _line_script(options: CompareOptions) -> list[str]:
     texts = map(Code, "ba" if options.curve == "second" else "ab")
     edits = options.written(options.patch_alone) if options.curve_edited else {}
     return [f"view += {call('numlens.tipping_point', MODEL, *texts, prompt=PROMPT, **edits)}.view()"]
+
+
+def _geometry_view(shown: ShownPair) -> View:
+    if shown.options.why_no_geometry:
+        return _only(shown.options.why_no_geometry)
+    options = shown.options.for_geometry
+    return geometry_page.view(options, geometry_page.shown_with(options, shown.model))
+
+
+def _geometry_script(options: CompareOptions) -> list[str]:
+    if options.why_no_geometry:
+        return []
+    measured = call("numlens.geometry", MODEL, pair=Code("(a, b)"), prompt=PROMPT)
+    return [f"view += {measured}.{call('view', layer=options.shown_layer)}"]
 
 
 def families_view(shown: ShownPair) -> View:
@@ -170,6 +185,7 @@ def _tools_script(options: CompareOptions) -> list[str]:
 PANELS = {
     "layers": Panel(layers_view, _layers_script),
     "line": Panel(_line_view, _line_script),
+    "geometry": Panel(_geometry_view, _geometry_script),
     "neurons": Panel(_neurons_view, _neurons_script),
     "heads": Panel(_heads_and_flow_view, _heads_script),
     "spellings": Panel(_spellings_view, _spellings_script),

@@ -431,6 +431,7 @@ def compare(
         remove: cues to set to their training mean.
         swap: for a cue, the pair to copy it from, as in `{"unit": ("5 km", "3 mm")}`.
         ablate: neurons, as "14.2031" or (layer, index), to hold at their mean at the second quantity's last token.
+        clamp: neurons to hold at given values at named tokens, as in "14.2031@second-unit=0.5".
         repair: let a probe read the Quantity Margin from the activations, and write it into the subspaces. It
             declines a pair on which it has not been shown to help, and `warnings` then says why.
         silence: families of neurons to hold at their means: "number", "unit", "both" or "other".

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from numlens.analyses.families.dissociation import Dissociation, find_dissociation
+from numlens.analyses.locate import page as locate_page
 from numlens.analyses.neurons.catalogue import (
     CATALOGUES,
     COMPARISON,
@@ -23,16 +24,16 @@ from numlens.analyses.neurons.view import TITLE, catalogue_sections, neuron_view
 from numlens.core.store import Saved
 from numlens.errors import InputError
 from numlens.task.prompts import Prompt
-from numlens.views.options import PromptOptions
-from numlens.views.presenter import MODEL, Code, Models, Presenter, call, load_call, prompt_call
+from numlens.views.presenter import MODEL, Code, Models, Presenter, call, load_call, prompt_call, with_views
 from numlens.views.saved import opening
 from numlens.views.view import Finding, View
 
 KNOCKS = ("this neuron", "its rule", "the top k")
 
 
-class NeuronsOptions(PromptOptions):
+class NeuronsOptions(locate_page.LocateOptions):
     page = TITLE
+    view: Literal["atlas", "locate"] = "atlas"
     task: Literal[*TASKS] = COMPARISON  # type: ignore[valid-type]
     atlas: str | None = None  # a saved catalogue's name; by default the model's
     neuron: str = ""
@@ -210,4 +211,4 @@ def script(options: NeuronsOptions) -> list[str]:
     return lines
 
 
-PRESENTER = Presenter(NeuronsOptions, compute, view, script)
+PRESENTER = with_views(Presenter(NeuronsOptions, compute, view, script), locate=locate_page.PRESENTER)

@@ -63,6 +63,7 @@ def record(
         list[str] | None,
         Option(
             help="fitted, families, subspaces, examples, tour, natural, stump, a published setting, numerals, second, "
+            "geometry, gate, locate, "
             "neurons, arithmetic, tipping, confounds, replies, conversion, spelling, thinking, decimals, scales, "
             "multiplication or strategies."
         ),

@@ -51,7 +51,7 @@ _USUAL = Shipment(
     fitted=replace(SIZES["standard"], sorting=None),
     layer=None,
     pairs={**dict.fromkeys(PUBLISHED, 216), "natural": 1000, "numerals": 216},
-    without=("numerals", "thinking", "experiment", "tour"),
+    without=("numerals", "thinking", "experiment", "gate", "locate", "tour"),
 )
 _SHIPMENTS = {
     "smollm3": Shipment(

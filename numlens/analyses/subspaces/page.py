@@ -3,6 +3,8 @@
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from numlens.analyses.gate import page as gate_page
+from numlens.analyses.geometry import page as geometry_page
 from numlens.analyses.subspaces import library
 from numlens.analyses.subspaces.hypotheses import DECIMAL_HYPOTHESES, HYPOTHESES, hypotheses_of
 from numlens.analyses.subspaces.library import STUDY_OF_VIEW
@@ -22,15 +24,15 @@ from numlens.quantities.variables import VARIABLES
 from numlens.task.named_tokens import SITE, TOKENS
 from numlens.task.provenance import Provenance
 from numlens.views.links import Link
-from numlens.views.options import PromptOptions, link_to
-from numlens.views.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call
+from numlens.views.options import link_to
+from numlens.views.presenter import MODEL, PROMPT, Code, Models, Presenter, call, load_call, prompt_call, with_views
 from numlens.views.saved import for_model, is_for, opening, stand_in
 from numlens.views.view import Finding, Note, View
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
-VIEWS = ("rivals", "where", "use", "layers", "transfer", "random", "repair", "train", "saved")
+VIEWS = ("rivals", "geometry", "gate", "where", "use", "layers", "transfer", "random", "repair", "train", "saved")
 UNITS = tuple(SETTINGS)
 
 #: For a script's comment: the function that makes a new result of each view.
@@ -48,7 +50,7 @@ _EXAMPLES = {"metric-length": ("110 cm", "1.2 m"), DECIMALS: ("9.11", "9.9")}
 _SEARCHED_PAIRS = 100  # for an example of any other setting
 
 
-class SubspacesOptions(PromptOptions):
+class SubspacesOptions(geometry_page.GeometryOptions, gate_page.GateOptions):
     page = "Subspaces"
     view: Literal[*VIEWS] = "rivals"  # type: ignore[valid-type]
     finding: str | None = None  # a saved one's name; by default the model's latest
@@ -262,4 +264,6 @@ def script(options: SubspacesOptions) -> list[str]:
     ]
 
 
-PRESENTER = Presenter(SubspacesOptions, compute, view, script)
+PRESENTER = with_views(
+    Presenter(SubspacesOptions, compute, view, script), geometry=geometry_page.PRESENTER, gate=gate_page.PRESENTER
+)

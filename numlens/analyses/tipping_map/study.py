@@ -69,13 +69,13 @@ class UnitPair:
         rates = sorted(self.rates(margin))
         return math.sqrt(rates[(len(rates) - 1) // 2] * rates[len(rates) // 2])
 
-    def slopes(self) -> np.ndarray:
+    def slopes(self, margin: str = "both") -> np.ndarray:
         """For each anchor, the nats that a tenfold numeral gains, on the numerals that every curve has."""
         slopes = []
         for curve in self.curves:
             on_grid = np.array([point.on_grid for point in curve.points])
             decades = np.log10([point.numeral for point in curve.points])
-            slopes.append(np.polyfit(decades[on_grid], np.array(curve.preferences())[on_grid], 1)[0])
+            slopes.append(np.polyfit(decades[on_grid], np.array(curve.preferences(margin))[on_grid], 1)[0])
         return np.array(slopes)
 
 
@@ -254,7 +254,7 @@ def tipping_map(
     With `separators`, numerals have commas between their thousands. It takes the edits that `compare` takes. A model's
     result is saved, and calling this again resumes or reopens it, unless you ask for it `again`.
     """
-    setting = unit_settings.setting(setting if isinstance(setting, str) else ", ".join(setting)).name
+    setting = unit_settings.setting(setting).name
     unit_pairs = unit_pairs_of(setting)
     if callable(model):
         if prompt is not None or edits:

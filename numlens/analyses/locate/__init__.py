@@ -1,0 +1,1 @@
+"""Which tokens, heads and neurons carry the answer on a table of your own pairs?"""
