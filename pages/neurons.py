@@ -152,7 +152,7 @@ def _with_catalogue(state: Page, model: "Model | None", shown: Shown) -> None:
         _neuron(state, model, catalogue, parts["neuron"], atlas)
     with list_column:
         _browse(state, catalogue, parts["list"], atlas)
-    with above if options.knockout else below, guarded():  # a link to a knock-out opens on that knock-out
+    with below, guarded():
         st.subheader("Knock them out", anchor=False)
         catalogues.offer_knockout(state, model, catalogue)
         if shown.knockout:
@@ -160,7 +160,7 @@ def _with_catalogue(state: Page, model: "Model | None", shown: Shown) -> None:
     st.subheader("How much do they explain?", anchor=False)
     catalogues.show_findings(parts)
     if shown.dissociation:
-        with below if options.neuron else above:  # and a link to a neuron on that neuron
+        with below if options.neuron else above:  # a link to a neuron opens on that neuron
             _families(state, shown.dissociation, parts["dissociation"])
 
 

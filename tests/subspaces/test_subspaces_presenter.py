@@ -72,7 +72,10 @@ def test_a_model_without_prepared_subspaces_opens_on_its_trained_ones(no_models,
     shown = assert_page_and_script_agree(f"/subspaces?view={view}&model=a/b")
     assert (warned(shown), shown.origins[0].facts.startswith("a/b")) == (False, True)
     assert "a/b" in numlens.open_view(str(open_link(subspace_library.SUBSPACES.require(name)))).origins[0].facts
-    assert "a/b itself are under “saved”" in str(numlens.open_view("/subspaces?model=a/b"))
+    assert "a/b itself are under “saved”" in str(numlens.open_view("/subspaces?view=rivals&model=a/b"))
+    app = run_page("/subspaces?model=a/b")
+    assert drawn(app).origins[0].facts.startswith("a/b")
+    assert "rivals" in drawn(app.segmented_control("subspaces-view").set_value("rivals").run()).figures
 
 
 def test_a_form_says_saved_or_resume_only_of_its_own_plan(llama, monkeypatch):

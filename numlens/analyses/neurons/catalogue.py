@@ -97,12 +97,11 @@ class Subject(Result):
     def file_name(self) -> str:
         return CATALOGUES.file.format(self.name)
 
-    def entry(self, title: str, size: str, key: str) -> Entry:
-        """For saved work about this subject, which the Neurons page opens by this key of its link."""
+    def entry(self, title: str, size: str) -> Entry:
+        """What a picker says of saved work about this subject."""
         if self.prompt:
-            return Provenance(self.model, self.prompt).entry(title, size).opened_on("Neurons", key, task=self.task)
-        entry = Entry(title, self.model.name, size=size, identities=(self.model,))
-        return entry.opened_on("Neurons", key, task=self.task, model=short_name(self.model.name) or self.model.name)
+            return Provenance(self.model, self.prompt).entry(title, size)
+        return Entry(title, self.model.name, size=size, identities=(self.model,))
 
 
 @dataclass(frozen=True)
@@ -349,7 +348,9 @@ def _read(path: Path) -> Catalogue:
 def _entry(catalogue: Catalogue) -> Entry:
     about = catalogue.about
     size = f"{counted(about.size.prompts, 'prompt')}, seed {about.seed}"
-    return about.subject.entry(f"{about.subject.task} atlas", size, "atlas")
+    subject = about.subject
+    model = short_name(subject.model.name) or subject.model.name
+    return subject.entry(f"{subject.task} atlas", size).opened_on("Neurons", "atlas", task=subject.task, model=model)
 
 
 CATALOGUES = fitted_store("catalogue", "catalogue", "safetensors", _read, _entry, Catalogue.save)

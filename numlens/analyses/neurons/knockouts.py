@@ -63,7 +63,7 @@ class SavedKnockout(Result):
 def _entry(saved: SavedKnockout) -> Entry:
     request = saved.made_for
     size = f"{counted(saved.knockout.accuracy.n, 'prompt')}, seed {request.seed}"
-    return request.subject.entry(f"{request.subject.task} without {saved.knockout.name}", size, "knockout")
+    return request.subject.entry(f"{request.subject.task} without {saved.knockout.name}", size)
 
 
 KNOCKOUTS = Store.of(SavedKnockout, "knock-out", "knockout", _entry)

@@ -74,6 +74,21 @@ class SubspacesOptions(geometry_page.GeometryOptions, gate_page.GateOptions):
     map_units: Literal[*UNITS] = "metric-length"  # type: ignore[valid-type]
     patched: PatchedPairs = 16
 
+    @classmethod
+    def _implied(cls, link: Link) -> dict[str, Any]:
+        """A link that asks for nothing opens on the model's subspaces, if it has some and no rivals to show."""
+        implied = super()._implied(link)
+        if link.query.keys().isdisjoint({"view", "finding", "rival"}):
+            has_rivals = for_model(library.findings_of("rivals").list(), implied["model"])
+            if not has_rivals and for_model(_all_subspaces(), implied["model"]):
+                implied["view"] = "saved"
+        return implied
+
+    @classmethod
+    def spelled(cls, name: str, value: object) -> list[str]:
+        """The view is written even where it is the default, since a link without one may mean another."""
+        return [str(value)] if name == "view" and value else super().spelled(name, value)
+
     @property
     def trained_on(self) -> str:
         """The setting of a new plan. A transfer matrix has its own list of settings."""
@@ -93,6 +108,10 @@ class SubspacesOptions(geometry_page.GeometryOptions, gate_page.GateOptions):
         return self.plan_at(min(layer, model.layers - 1))
 
 
+def _all_subspaces() -> list[Saved[Subspaces]]:
+    return [*PREPARED_SUBSPACES.list(), *SUBSPACES.list()]
+
+
 def _is_current(saved: Saved[Any], options: SubspacesOptions) -> bool:
     """Whether it is of the sidebar's model and prompt."""
     return is_for(saved, options.model) and saved.entry.provenance.prompt == options.asked
@@ -103,7 +122,7 @@ def _listed(options: SubspacesOptions) -> list[Saved[Any]]:
     if options.view in STUDY_OF_VIEW:
         everything = library.findings_of(STUDY_OF_VIEW[options.view]).list()
     else:
-        everything = [*PREPARED_SUBSPACES.list(), *SUBSPACES.list()]
+        everything = _all_subspaces()
     return list({saved.name: saved for saved in everything}.values())
 
 
@@ -221,7 +240,7 @@ def _whose(options: SubspacesOptions, saved: Saved[Any]) -> list[Note]:
     if is_for(saved, options.model):
         return [Note(f"This result is for another prompt than the sidebar's: {saved.entry.prompt}.", warning=True)]
     notes = [replace(note, warning=True) for note in stand_in(saved, _listed(options), options.model)]
-    if options.view in STUDY_OF_VIEW and for_model(_listed(options.but(view="saved")), options.model):
+    if options.view in STUDY_OF_VIEW and for_model(_all_subspaces(), options.model):
         notes.append(Note(f"The subspaces of {hub_name(options.model)} itself are under “saved”."))
     return notes
 
