@@ -47,7 +47,7 @@ class Remote(Tensor):
     def data(self, other: Any) -> None:
         self.host = other.host
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"Remote({self.host!r})"
 
     def new_tensor(self, values: Any, dtype: Any = None) -> Tensor:  # type: ignore[override]
