@@ -20,6 +20,7 @@ nav:
       - models.md
       - experiment.md
       - own-pairs.md
+      - locate.md
       - own-questions.md
       - own-tools.md
       - talks.md
@@ -36,7 +37,6 @@ nav:
       - heuristics.md
       - subspaces.md
       - neurons.md
-      - locate.md
   - Other studies:
       - arithmetic.md
       - scales.md
@@ -46,6 +46,7 @@ nav:
       - python-and-cli.md
       - Python names: reference/python.md
       - reference/commands.md
+      - links.md
       - quantities.md
       - formats.md
       - speed.md
