@@ -35,7 +35,7 @@ from numlens.ui.uploads import kept_upload
 from numlens.views.options import OWN_TEMPLATE
 from numlens.views.paper import WIDTHS, figure_bytes
 from numlens.views.presenter import hardware
-from numlens.views.view import Chart, Finding, Note, Origin, Table, label
+from numlens.views.view import Chart, Note, Origin, Table, label
 
 if TYPE_CHECKING:
     from numlens.engine.model import Model
@@ -81,24 +81,27 @@ def results(state: State[VersusOptions]) -> None:
     saved = None
     with suppress(NumLensError):  # the page says why, and another can still be picked
         saved = options.saved_experiment
-    pick_saved(state, "experiment", "Experiment", EXPERIMENTS.list(), saved and saved.name, row, by=None)
+    pick_saved(state, "experiment", "Experiment", EXPERIMENTS.list(), saved.name if saved else None, row, by=None)
     if saved:
         with row:
             _choose_group(state, saved.load().about.columns, options.by or saved.load().about.by)
     result = PRESENTER.compute(options, Served())
     assert isinstance(result, Experiment)
-    with row.popover("For a paper"), st.container(width=460):
-        _paper_files(result)
 
     view = PRESENTER.view(options, result)
     head, rest = view.split()
     show(head)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(gap=None):
+            show(rest.only(Origin))
+        with st.popover("For a paper"), st.container(width=460):
+            _paper_files(result)
     charts = rest.only(Chart).parts
     for start in range(0, len(charts), 2):
         for column, chart in zip(st.columns(2, gap="medium"), charts[start : start + 2], strict=False):
             with column:
                 show(chart)
-    show(rest.only(Finding, Origin, Note))
+    show(rest.only(Note))
     with st.expander("Tables"):
         shown = [part for part in rest.parts if isinstance(part, Table)]
         for tab, table in zip(st.tabs([label(table.name) for table in shown]), shown, strict=True):
@@ -150,14 +153,17 @@ def _draft_prompt(state: State[VersusOptions]) -> None:
 
 def _draft_edit(state: State[VersusOptions], model: "Model") -> None:
     options = state.options
+    top = st.container()  # the controls are taller than a small screen
     sweeps.edit_controls(state, model, Prompt.suiting(options.model))
     edits = options.every_edit(patch=True)
     if not edits:
+        top.caption("Choose the edit below, and then add it here.")
         return
     data = Intervention(edits, options.subspaces if edits.uses_subspaces else None).data
     for vector in data.get("edits", ()):  # a link names the uploaded vector, in place of its numbers
         vector |= {options.vector_mode: options.vector, "scale": options.vector_scale}
-    _adder(state, "interventions", str(edits), data, **dict.fromkeys(EDIT_KEYS))
+    with top:
+        _adder(state, "interventions", str(edits), data, **dict.fromkeys(EDIT_KEYS))
 
 
 def _conditions(state: State[VersusOptions], option: str, text: str, button: str, draft: Callable[[], None]) -> None:

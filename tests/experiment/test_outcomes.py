@@ -46,7 +46,7 @@ def test_opposite_effects_are_found_in_their_groups_and_not_in_the_control(sign)
     drawn = {trace.name: trace.x[0] for trace in figures.condition_effects(outcomes).data}
     for group, effect in effects["effect"].items():
         assert drawn[group] == effect
-        assert f"{effect:+z.2f} [" in sentences.finding(outcomes)
+        assert f"{effect:+z.2f} where the {group}" in sentences.finding(outcomes)
 
 
 def test_a_mean_over_opposite_effects_says_what_it_hides():
@@ -89,6 +89,13 @@ def test_ties_pairs_without_a_truth_and_repeats_enter_no_figure_unsaid():
     said = " ".join(sentences.left_out_sentences(outcomes))
     for words in ("1 tie", "2 pairs without a true answer", "“no cues” has one pair", "1 pair repeats"):
         assert words in said
+
+
+def test_conditions_of_one_name_keep_their_own_lines():
+    pairs = planted(OPPOSITE).pairs
+    conditions = [BASELINE, Condition("planted", "plain", "mine"), Condition("planted", "mine")]
+    outcomes = Outcomes(stacked(dict.fromkeys(conditions, pairs)))
+    assert [outcomes.label(condition) for condition in conditions] == ["plain", "mine (2)", "mine (3)"]
 
 
 def test_an_edit_gains_no_accuracy_by_spoiling_the_answer():

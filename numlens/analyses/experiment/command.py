@@ -74,8 +74,8 @@ def experiment(
     inches(width)
     if out:
         home.made(files.require_new(out, again=True))
-    design = {"--prompt": prompt, "--edit": edit, "--replies": replies, "--seed": seed}
-    design |= {tables.flag(option): value for option, value in reading.items()}  # type: ignore[misc]
+    design: dict[str, object] = {"--prompt": prompt, "--edit": edit, "--replies": replies, "--seed": seed}
+    design |= {tables.flag(option): value for option, value in reading.items()}
     if saved:
         _refuse(design | {"--model": model}, "A saved experiment is only reopened.")
         result = Experiment.load(file)

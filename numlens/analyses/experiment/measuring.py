@@ -131,11 +131,11 @@ def _score(model: Model, prompt: Prompt, cases: Sequence[Case], named: Mapping[s
 
     logprobs = scores["logprobs"]
     typed, swapped = (logprobs[..., 0] - logprobs[..., 1]).T
-    by_run = {PLAIN_RUN: (typed, swapped, unanswered(scores).any(axis=1))}
+    by_run = {PLAIN_RUN: (typed, swapped, np.asarray(unanswered(scores).any(axis=1)))}
     for run in edited:
         orders = (run, f"swapped_{run}")
         neither = [gives_neither(scores[f"{order}_greedy"] < 0, scores[f"{order}_probability"]) for order in orders]
-        by_run[run] = scores[orders[0]], scores[orders[1]], np.any(neither, axis=0)
+        by_run[run] = scores[orders[0]], scores[orders[1]], neither[0] | neither[1]
     thoughts = [thought.text for thought in unpack(scores["thoughts"])] if prompt.think else []
 
     usable = [place for place in range(len(cases)) if place not in errors]

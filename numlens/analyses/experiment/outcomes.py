@@ -181,14 +181,24 @@ class Outcomes:
         return rows[column].to_numpy(dtype=float, na_value=np.nan)
 
     def label(self, condition: Condition) -> str:
-        """By those of its model, prompt and edit that tell it from the other conditions."""
+        """By what tells it from the baseline. The baseline goes by its model and prompt, as far as those vary."""
+        return self._labels[condition]
+
+    @cached_property
+    def _labels(self) -> dict[Condition, str]:
+        """Numbered where two would be alike, as when a prompt and an edit have one name."""
+        labels = numbered([self._plain_label(condition) for condition in self.by_condition])
+        return dict(zip(self.by_condition, labels, strict=True))
+
+    def _plain_label(self, condition: Condition) -> str:
+        if condition != self.baseline:
+            return ", ".join(name for name, usual in zip(condition, self.baseline, strict=True) if name != usual)
         names = []
-        for part in ("model", "prompt"):
-            if len({getattr(other, part) for other in self.by_condition}) > 1:
-                names.append(getattr(condition, part))
-        if condition.edit != self.baseline.edit or not names:
-            names.append(condition.edit)
-        return ", ".join(names)
+        if len({other.model for other in self.by_condition}) > 1:
+            names.append(condition.model)
+        if len({other.prompt for other in self.by_condition}) > 1:
+            names.append(condition.prompt)
+        return ", ".join(names) or condition.edit
 
     def accuracy(self, condition: Condition, places: ArrayLike | None = None, column: str = "right") -> Estimate:
         """The share of these pairs that is right, or of all. There must be one with a larger side."""

@@ -37,8 +37,12 @@ def _levels_of(outcomes: Outcomes, condition: Condition) -> pd.DataFrame:
 
 
 def _shares(outcomes: Outcomes, levels: pd.DataFrame, column: str, size: str) -> str:
+    """The number of pairs is given once where every group has the same."""
     texts = [f"{share:.0%} of {counted(n, 'pair')}" for share, n in zip(levels[column], levels[size], strict=True)]
-    return _by_group(outcomes, levels, column, texts)
+    if len(levels) == 1 or levels[size].nunique() > 1:
+        return _by_group(outcomes, levels, column, texts)
+    shares = _by_group(outcomes, levels, column, [f"{share:.0%}" for share in levels[column]])
+    return f"{shares} ({counted(levels[size].iloc[0], 'pair')} each)"
 
 
 def baseline_sentence(outcomes: Outcomes) -> str:
@@ -58,22 +62,24 @@ def reply_sentence(outcomes: Outcomes) -> str:
     return f"Left to answer in its own words, it is right on {shares}."
 
 
-def _movements(outcomes: Outcomes, effects: pd.DataFrame) -> str:
-    texts = [f"{row.effect:+z.2f} [{row.low:z.2f}, {row.high:z.2f}]" for row in effects.itertuples()]
+def _movements(outcomes: Outcomes, effects: pd.DataFrame, intervals: bool = False) -> str:
+    texts = [f"{effect:+z.2f}" for effect in effects["effect"]]
+    if intervals:
+        texts = [f"{row.effect:+z.2f} [{row.low:z.2f}, {row.high:z.2f}]" for row in effects.itertuples()]
     return _by_group(outcomes, effects, "effect", texts)
 
 
-def effect_sentence(outcomes: Outcomes, condition: Condition, name: str | None = None) -> str:
+def effect_sentence(outcomes: Outcomes, condition: Condition, name: str | None = None, intervals: bool = True) -> str:
     """One condition's effect on the margin in each group, and its control's. Empty where the pairs are too few."""
     effects = outcomes.compared("margin", condition=condition)
     if effects.empty:
         return ""
     name = name or f"“{outcomes.label(condition)}”"
-    sentence = f"With {name}, the margin's change towards the truth, in nats, is {_movements(outcomes, effects)}."
+    sentence = f"With {name}, the true answer's lead in nats changes by {_movements(outcomes, effects, intervals)}."
     controls = outcomes.compared("margin", CONTROL, condition)
     if len(controls):
         beyond = outcomes.compared("margin", BEYOND_CONTROL, condition)
-        sentence += f" With its control it is at most {controls['effect'].abs().max():.2f} in size"
+        sentence += f" A random edit changes it by {controls['effect'].abs().max():.2f} at most"
         if not (beyond["p_holm"] < ALPHA).any():
             sentence += ", and the two do not clearly differ"
         sentence += "."
@@ -119,7 +125,7 @@ def finding(outcomes: Outcomes) -> str:
     sentences = [baseline_sentence(outcomes), reply_sentence(outcomes)]
     leading = _leading_condition(outcomes)
     if leading is not None:
-        sentences.append(effect_sentence(outcomes, leading))
+        sentences.append(effect_sentence(outcomes, leading, intervals=False))
     elif len(outcomes.by_condition) > 1:
         sentences.append("No other condition clearly changes its margin.")
     sentences.append(hidden_sentence(outcomes))
