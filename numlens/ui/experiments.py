@@ -170,7 +170,9 @@ def _conditions(state: State[VersusOptions], option: str, text: str, button: str
     """The conditions that were added, each of which can be removed, and the popover that drafts another."""
     row = st.container(horizontal=True, vertical_alignment="bottom")
     lines = list({_name_of(line): line for line in getattr(state.options, option)}.values())
-    row.multiselect(text, lines, format_func=_name_of, placeholder="none", **state.bind(option, lines))
+    hint = "You can also paste one, written as the flag of `numlens experiment` takes it."
+    bound = state.bind(option, lines)
+    row.multiselect(text, lines, format_func=_name_of, accept_new_options=True, placeholder="none", help=hint, **bound)
     with row.popover(button), st.container(width=380 if option == "prompts" else 720), guarded():
         draft()
 

@@ -50,9 +50,14 @@ def test_the_page_opens_on_the_recorded_doses_in_any_groups(fresh_home, no_model
     assert "That averages over opposite effects" in numlens.open_view("/versus?view=experiment&by=all+pairs").sentence
 
 
-def test_the_recorded_doses_are_those_of_their_bundle_and_fit_a_column(tmp_path):
+def test_the_recorded_doses_are_those_of_their_bundle():
     plan, recorded = Bundle.read(DOSES.with_suffix(".toml")).plan, numlens.Experiment.load("doses")
     pd.testing.assert_frame_equal(recorded.outcomes.pairs[list(pair_rows(plan))], pair_rows(plan))
     assert (recorded.about.prompts, recorded.levels["n"].unique().tolist()) == (plan.prompts, [42])
     assert recorded.about.edits == {name: edit.data for name, edit in plan.edits.items()}
+
+
+@pytest.mark.slow
+def test_the_figure_of_the_doses_fits_a_column(tmp_path):
+    recorded = numlens.Experiment.load("doses")
     assert numlens.save_figure(recorded.figure(), tmp_path / "doses.pdf").read_bytes().startswith(b"%PDF")

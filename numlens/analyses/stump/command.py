@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import numlens
-from numlens.analyses.sweep.presets import STUMP_TRIES, Tries
+from numlens.analyses.sweep.presets import STUMP_TRIES
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_table, progress_bars
 from numlens.task.prompts import Prompt
@@ -20,7 +20,7 @@ def stump(
     prompt: Prompt,
     model: "Model",
     setting: options.Setting = "metric-length",
-    n: Annotated[Tries, Option(help="Chosen pairs to try. As many random ones are the control.")] = STUMP_TRIES,
+    n: Annotated[int, Option(help="Chosen pairs to try. As many random ones are the control.")] = STUMP_TRIES,
     seed: options.Seed = 0,
     study: Annotated[str | None, Option(help=f"The guide. {options.STUDY_HELP}")] = None,
     json: options.Json = False,

@@ -10,6 +10,7 @@ from numlens.analyses.sweep.presets import PRESETS, Pairs
 from numlens.cli import options
 from numlens.cli.edits import AtlasFile, Source, with_edits
 from numlens.cli.output import note, print_json, print_table
+from numlens.core.limits import within
 from numlens.errors import InputError
 from numlens.progress import duration
 from numlens.prose import counted
@@ -107,7 +108,7 @@ def sweep(
     model: "Model",
     setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
     pairs: Annotated[Path | None, Option(help="Your own table of pairs; - for standard input.")] = None,
-    n: Annotated[Pairs | None, Option(help="How many pairs. It overrides the preset.")] = None,
+    n: Annotated[int | None, Option(help="How many pairs. It overrides the preset.")] = None,
     preset: Annotated[
         options.Preset, Option(help=", ".join(f"{name}: {n:,} pairs" for name, n in PRESETS.items()))
     ] = "quick",
@@ -129,6 +130,7 @@ def sweep(
     json: options.Json = False,
 ) -> None:
     """Run many pairs and save them as a study. Run it again to resume after an interruption."""
+    within(Pairs, n)
     if pairs and setting:
         raise InputError("Give either --setting or --pairs, not both.")
     if source is not None and edits.patch is None:

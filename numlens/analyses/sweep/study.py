@@ -174,9 +174,8 @@ def _entry(study: Study) -> Entry:
     size = [counted(about.n, "pair")]
     if about.recipe:
         size += about.recipe.departures
-    return about.made_for.entry(about.title, ", ".join(size), about.created).opened_on(
-        "Behaviour", "study", view="results"
-    )
+    entry = about.made_for.entry(about.title, ", ".join(size), about.created)
+    return entry.opened_on("Behaviour", "study", view="results")
 
 
 STUDIES = Store("study", "studies", f"{{}}/{FILE}", _read, _entry, write=_write, job_kind="sweep")

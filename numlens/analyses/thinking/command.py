@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import numlens
-from numlens.analyses.sweep.presets import THINKING_PAIRS, Pairs
+from numlens.analyses.sweep.presets import THINKING_PAIRS
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_view, progress_bars
 from numlens.task.prompts import THINK_TOKENS, Prompt
@@ -20,7 +20,7 @@ def thinking(
     prompt: Prompt,
     model: "Model",
     studies: Annotated[list[str] | None, Argument(help="Take wrong pairs from these. By default from all.")] = None,
-    n: Annotated[Pairs, Option(help="The most pairs to think about.")] = THINKING_PAIRS,
+    n: Annotated[int, Option(help="The most pairs to think about.")] = THINKING_PAIRS,
     seed: options.Seed = 0,
     saved: Annotated[bool, Option("--saved", help="Reopen the largest saved or recorded one. Needs no model.")] = False,
     json: options.Json = False,

@@ -264,10 +264,10 @@ def mending(
 
     The result is saved. Calling it again resumes it, or reopens it.
     """
+    within(Pairs, n)
     asked = as_directed(prompt, model)
     if not asked.think:
         raise InputError(f"This study needs a prompt that thinks, not “{asked.label}”. Choose think.")
-    within(Pairs, n)
     if studies:
         sources = _given_studies(model, studies)
     else:

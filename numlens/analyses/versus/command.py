@@ -9,6 +9,7 @@ import numlens
 from numlens.analyses.sweep.presets import Pairs
 from numlens.cli import groups, options
 from numlens.cli.output import print_json, print_table, print_view, progress_bars
+from numlens.core.limits import within
 from numlens.engine.identity import DEFAULT_MODEL, SECOND_MODEL
 from numlens.errors import InputError
 from numlens.quantities.generate import Recipe
@@ -86,7 +87,7 @@ def series(
     studies: Annotated[bool, Option("--studies", help="They are studies of the same pairs. Needs no model.")] = False,
     pairs_of: Annotated[str | None, Option(help="Run this study's pairs, in place of a setting's.")] = None,
     setting: Annotated[str | None, Option(help=options.SETTING_HELP + " By default metric-length.")] = None,
-    n: Annotated[Pairs | None, Option(help="How many pairs.")] = None,
+    n: Annotated[int | None, Option(help="How many pairs.")] = None,
     seed: options.Seed = 0,
     prompt: options.PromptText = "larger",
     examples: options.Examples = None,
@@ -97,6 +98,7 @@ def series(
     json: options.Json = False,
 ) -> None:
     """Follow accuracy and the two cues' weights along a list of models or checkpoints, loaded one at a time."""
+    within(Pairs, n)
     if pairs_of and setting:
         raise InputError("Give either --setting or --pairs-of, not both.")
     if studies:
