@@ -23,7 +23,7 @@ EXAMPLES = {
     "own-tools": ({"14": "2", "n=72": "n=2"}, "steered.check().agrees and abs(margin - steered.edited.margin) < 1e-3"),
     "own-questions": ({'"think"': "numlens.Prompt(think=3)"}, "result.thinking.text and study.about.n == 2"),
     "experiment": (
-        {'"smollm3"': "model", '"doses.csv"': "numlens.Experiment.load('doses').rows[['drug', 'first', 'second']][:6]"}
+        {'"smollm3"': "model", '"doses.csv"': "numlens.Experiment.load('Doses').rows[['drug', 'first', 'second']][:6]"}
         | {'result.save("paper")': "result.text_files()"},
         "len(result.effects) == 9",
     ),

@@ -88,7 +88,7 @@ def test_the_cluster_resumes_a_local_sweep_of_own_pairs_with_their_repair(cluste
     assert sorted(name.rpartition("-")[2] for name in sent) == ["18", "36"]
 
 
-def test_an_experiment_equals_a_local_one(cluster, llama, move, monkeypatch):
+def test_an_experiment_equals_a_local_one(cluster, llama, move, monkeypatch, real_judging):
     pairs = numlens.Recipe(seed=5).pairs(4)
     experiment = partial(numlens.experiment, llama, pairs, edits={"head": {"heads": "1.1"}})
     move("local")

@@ -70,7 +70,7 @@ def test_every_row_is_compares_own_in_both_orders(llama, doses):
     for effect in result.effects.itertuples():
         changes = (margins[effect.prompt, effect.edit] - margins["plain", "unedited"])[effect.group]
         assert (effect.effect, effect.n) == (pytest.approx(changes.mean()), 2)
-    assert "1 tie" in " ".join(result.notes) and "“dial” uses what was fitted for" in result.methods
+    assert "1 tie" in " ".join(result.notes) and "“dial” uses what was fitted" in result.methods
     assert result.grouped("prompt").effects["group"].unique().tolist() == ["x", "y"]
     json.dumps(result.to_dict(), allow_nan=False)
     pd.testing.assert_frame_equal(numlens.Experiment.load("doses").rows, result.rows)

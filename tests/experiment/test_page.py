@@ -51,7 +51,7 @@ def test_the_page_opens_on_the_recorded_doses_in_any_groups(fresh_home, no_model
 
 
 def test_the_recorded_doses_are_those_of_their_bundle():
-    plan, recorded = Bundle.read(DOSES.with_suffix(".toml")).plan, numlens.Experiment.load("doses")
+    plan, recorded = Bundle.read(DOSES.with_suffix(".toml")).plan, numlens.Experiment.load("smollm3-doses")
     pd.testing.assert_frame_equal(recorded.outcomes.pairs[list(pair_rows(plan))], pair_rows(plan))
     assert (recorded.about.prompts, recorded.levels["n"].unique().tolist()) == (plan.prompts, [42])
     assert recorded.about.edits == {name: edit.data for name, edit in plan.edits.items()}
@@ -59,5 +59,5 @@ def test_the_recorded_doses_are_those_of_their_bundle():
 
 @pytest.mark.slow
 def test_the_figure_of_the_doses_fits_a_column(tmp_path):
-    recorded = numlens.Experiment.load("doses")
+    recorded = numlens.Experiment.load("smollm3-doses")
     assert numlens.save_figure(recorded.figure(), tmp_path / "doses.pdf").read_bytes().startswith(b"%PDF")

@@ -20,6 +20,6 @@ def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
 
     paths = []
     for bundle in sorted(BUNDLES.glob(f"*{SUFFIX}"), key=lambda path: path.stem):
-        name = bundle.stem if model.called == "smollm3" else f"{model.called.rpartition('/')[2].lower()}-{bundle.stem}"
+        name = f"{model.called.rpartition('/')[2].lower()}-{bundle.stem}"
         paths.append(EXPERIMENTS.record(name, run_bundle(bundle, model, progress=progress), out))
     return paths
