@@ -160,5 +160,6 @@ def test_prompts_and_edits_come_back_from_their_data():
     assert [read_prompt(json.loads(json.dumps(prompt_data(prompt)))) for prompt in prompts] == prompts
     edits = {"shift": {"unit": 2}, "swap": {"number": "1 m vs 2 km"}, "patch": (2, "second-unit"), "ablate": "1.7"}
     edits |= {"silence": "unit", "edits": numlens.Edit("blocks.1.attn.hook_z", -1, replace=[0.1, 2], index=1)}
+    edits["clamp"] = "1.7@next=0.5"
     intervention = Intervention.read(edits)
     assert Intervention.read(json.loads(json.dumps(intervention.data))) == intervention

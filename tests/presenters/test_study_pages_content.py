@@ -118,7 +118,7 @@ def test_side_by_side_saves_an_unedited_run_under_the_pairs_own_title(llama, mod
     [
         {"ablate": ["1.7", "2.0"], "heads": "1.1", "silence": "unit"},
         {"shift": {"unit": -1.5}, "swap": {"number": "5 km vs 3 mm"}, "patch": (2, "second-unit", ("7 km", "2 m"))},
-        {"repair": True},
+        {"repair": True, "clamp": ["1.7@next=0.5", "2.3=-2"]},
     ],
 )
 def test_an_edited_studys_links_open_each_pair_under_its_edit(edit, llama):

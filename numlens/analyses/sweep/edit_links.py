@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from numlens.errors import NumLensError
-from numlens.interventions.edits import Edits
+from numlens.interventions.edits import Edits, clamp_list
 from numlens.interventions.options import EditOptions
 from numlens.views.options import PromptOptions
 
@@ -25,6 +25,7 @@ def _choices(edits: Edits) -> dict[str, Any]:
     choices["repair"] = edits.repair
     choices["ablate"] = [f"{layer}.{index}" for layer, index in edits.ablate]
     choices["head"] = [f"{layer}.{index}" for layer, index in edits.heads]
+    choices["clamp"] = clamp_list(map(str, edits.clamp))
     if edits.silence:
         choices["silence"] = edits.silence[0]
     if edits.patch:
