@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from numlens.analyses.tour.others import ASKED, OPTIONS
-from numlens.analyses.tour.page import DIALS, TourOptions, compute
+from numlens.analyses.tour.page import DIALS, OF_MANY_PAIRS, TourOptions, compute
 from numlens.analyses.tour.step import Step
 from numlens.analyses.tour.steps import STEPS
 from numlens.core import tasks
@@ -51,7 +51,8 @@ def inputs(state: State[TourOptions]) -> None:
         else:
             st.text_input("Problem", width=130, **UNLABELLED, **state.bind(f"tour_{study}"))
         return
-    pair_inputs(state)
+    if step not in OF_MANY_PAIRS:
+        pair_inputs(state)
     if step == "neurons":
         choice("Silence", CUES, required=False, format_func=lambda cue: f"silence {cue}", **state.bind("silence"))
     elif step == "dial":
@@ -153,5 +154,6 @@ with frame(TourOptions) as page_state:
         with body, guarded():
             with waiting, st.spinner("Asking…"):
                 shown = compute(options, Served(), screen.unfinished)
-            screen.finished(shown, "" if model else how_to_go_live())
+            could_be_live = model is None and options.step not in ("gate", "opened")
+            screen.finished(shown, how_to_go_live() if could_be_live else "")
             onward.link_button(f"Open in {shown.further.page} ↗", f".{shown.further}", type="tertiary")

@@ -135,6 +135,43 @@ def test_each_sentence_agrees_with_its_own_figure(llama, kind):
         assert f"by {fmean(abs(control - unedited) for control in controls):.2f} on average" in step.sentence
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_geometry_has_the_pairs_units_or_says_that_it_has_not(kind):
+    texts = {"length": ("900 cm", "2 m")}.get(kind, KINDS[kind])
+    step = numlens.Tour("smollm3", *texts).geometry()
+    drawn = {trace.name for trace in step.figure.data}
+    pair = numlens.read_pair(*texts)
+    assert ({pair.first.unit, pair.second.unit} <= drawn) == (not step.notice) == (kind in ("length", "mass"))
+    assert (set(texts) <= drawn) == ("The probe reads" in step.note) == (kind == "length")
+    opened = numlens.open_view(step.further)
+    assert opened.sentence.startswith(step.sentence)
+    assert opened.figures["quantity-map"] == step.figure
+
+
+def test_a_running_model_marks_the_pair_in_its_own_geometry_and_starts_none(llama, fresh_home):
+    tour = numlens.Tour(llama, "4500 g", "3 kg")
+    assert "another model's" in tour.geometry().notice
+    assert list(numlens.list_saved()) == []
+    numlens.geometry(llama, "metric-mass")
+    step = tour.geometry()
+    assert (step.notice, step.origin.recorded) == ("", False)
+    assert [trace.name for trace in step.figure.data[-2:]] == ["4500 g", "3 kg"]
+
+
+def test_the_gates_steps_keep_all_that_its_study_says():
+    tour = numlens.Tour("smollm3")
+    lost = tour.gate()
+    study = numlens.Gate.load(lost.further.text("gate"))
+    assert lost.sentence in study.sentence
+    assert study.contrast_sentence in f"{lost.sentence} {lost.note}"
+    shaded = [(shape.x0, shape.x1) for shape in lost.figure.layout.shapes if shape.type == "rect"]
+    assert [f"between layers {start} and {end}" for start, end in shaded] == re.findall(
+        r"between layers \d+ and \d+", lost.sentence
+    )
+    opened = tour.opened()
+    assert f"{opened.sentence} {opened.note}".startswith(study.edit_sentence)
+
+
 def test_the_reply_is_the_models_own_and_is_set_against_its_answer_at_once():
     example = numlens.Tour().subject.example(lambda example: example.reply)
     step = numlens.Tour().reply()

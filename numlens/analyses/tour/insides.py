@@ -1,4 +1,4 @@
-"""The steps that look inside the model: where it has the number, and where it loses it."""
+"""The views that look inside the model for the typed pair: its layers and its neurons."""
 
 from dataclasses import replace
 

@@ -17,6 +17,8 @@ from numlens.views.options import ModelOptions
 from numlens.views.presenter import MODEL, Models, Presenter, call, load_call
 
 DIALS = [f"{decades:+d}" for decades in DECADES]
+#: The views that do not depend on the typed pair.
+OF_MANY_PAIRS = ("gate", "opened", "other")
 #: What a link means by `step=1` to `step=9`. The released manual and stored talks have such links.
 _NUMBERED = ("error", "cues", "frequency", "lens", "neurons", "dial", "repair", "other", "spellings")
 
@@ -80,8 +82,8 @@ class TourOptions(ModelOptions):
 
     @property
     def pair(self) -> tuple[str, ...]:
-        """The step of other studies takes none, so that a pair which cannot be read does not spoil it."""
-        return () if self.step == "other" else (self.a, self.b)
+        """Empty for a view without the pair's fields, which a pair that cannot be read must not spoil."""
+        return () if self.step in OF_MANY_PAIRS else (self.a, self.b)
 
 
 def compute(options: TourOptions, models: Models, each: Callable[[Step], None] | None = None) -> Step:

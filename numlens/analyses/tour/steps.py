@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from numlens.analyses.spelling.grid import Respelled
-from numlens.analyses.tour import answers, edits, insides, others
+from numlens.analyses.tour import answers, edits, gate, insides, others
 from numlens.analyses.tour.step import Step
 from numlens.analyses.tour.subject import Subject
 
@@ -16,8 +16,9 @@ STORY: tuple[dict[str, str], ...] = (
     {"error": "the answer", "cues": "two cues", "frequency": "how often"},
     {"line": "the line", "spellings": "other units"},
     {"reply": "the reply"},
-    {"lens": "the lens", "flow": "the map"},
-    {"neurons": "the neurons"},
+    {"geometry": "the geometry", "lens": "the lens", "flow": "the map"},
+    {"gate": "the gate", "neurons": "the neurons"},
+    {"opened": "the edit"},
     {"repair": "the repair", "dial": "a dial"},
     {"other": "other studies"},
 )
@@ -64,6 +65,18 @@ class Tour:
     def reply(self, each: Callable[[Step], None] | None = None) -> Step:
         """What the model writes when it is left to answer. `each` sees the step fill in."""
         return answers.reply(self.subject, each)
+
+    def geometry(self) -> Step:
+        """Where the model puts quantities, from a saved geometry. A running model marks the pair in its own."""
+        return gate.geometry(self.subject)
+
+    def gate(self) -> Step:
+        """The layers in which the numeral's pull is lost, from a saved study of many pairs."""
+        return gate.gate(self.subject)
+
+    def opened(self) -> Step:
+        """The tipping points under that study's best edit, which knows nothing of the true answer."""
+        return gate.opened(self.subject)
 
     def lens(self) -> Step:
         """The logit lens: the layer from which the answer can be read."""

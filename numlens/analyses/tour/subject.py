@@ -100,4 +100,4 @@ class Subject:
     def other_model_notice(self, made_for: Provenance) -> str:
         if made_for.model.name == hub_name(self.name):
             return ""
-        return f"This step is not recorded for {brief_name(hub_name(self.name))}, so it is another model's."
+        return f"{brief_name(hub_name(self.name))} has no such result here, so this is another model's."
