@@ -202,6 +202,8 @@ class ShownPair:
         try:
             self._require_possible(self.options.keeping([edit]))
         except NumLensError as error:
+            if edit.option in STEERING and self.options.subspaces is None and self.subspaces is None:
+                return Waiting(edit, "What is struck through needs subspaces for this model and prompt.")
             named_file = edit.option == "vector" or (edit.option in STEERING and self.options.subspaces is not None)
             return Waiting(edit, str(error), is_mistake=isinstance(error, InputError) or named_file)
         return None
