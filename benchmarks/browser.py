@@ -125,7 +125,7 @@ def _dial(page: Any) -> float:
 
 def _dials(page: Any, typed: list[str], log: Path) -> tuple[list[float], list[float]]:
     """A first touch on each pair, whose passes are kept; then as many steps among positions computed ahead."""
-    touches = []
+    touches: list[float] = []
     for text in typed:
         if touches:
             page.get_by_role("button", name="Reset all edits").click()

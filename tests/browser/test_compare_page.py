@@ -61,7 +61,9 @@ def test_the_first_screen_answers_from_recordings_and_fits(page, bare_app):
     expect(undo(page, f"Neuron {name} off")).to_be_in_viewport(ratio=1)  # though the page has scrolled
 
     page.set_viewport_size({"width": 390, "height": 844})
-    page.wait_for_function("(main => main.scrollWidth <= main.clientWidth)(document.querySelector('.stMain'))")
+    page.reload()  # which folds the sidebar away
+    expect(chart(page, "neurons")).to_be_visible()
+    assert page.evaluate("(main => main.scrollWidth <= main.clientWidth)(document.querySelector('.stMain'))")
 
 
 def test_edits_outlast_a_mistake_a_reload_and_back(page, app, llama):

@@ -159,7 +159,8 @@ def token_lens(lens: TokenLens) -> go.Figure:
 
 
 def _neuron_hover(neuron: Neuron) -> str:
-    lines = [f"activation {neuron.activation:+z.2f}, usually {neuron.baseline:+z.2f}"]
+    lines = [style.plain(reworded(neuron.label), 120)]
+    lines.append(f"activation {neuron.activation:+z.2f}, usually {neuron.baseline:+z.2f}")
     if neuron.score is not None:
         which = "its best rule scores" if neuron.label == UNEXPLAINED else "its label's held-out score is"
         lines.append(f"{which} {neuron.score:.2f}, and chance {neuron.coverage:.2f}")

@@ -80,7 +80,7 @@ class ShownPair:
                 break
         return shown
 
-    def making_room_for(self, option: str) -> dict[str, None]:
+    def making_room_for(self, option: str) -> dict[str, Any]:
         """The choices that go with a new edit: without the model, it takes the place of any other."""
         return {} if self.model else {other: None for other in EDITING if other != option}
 
