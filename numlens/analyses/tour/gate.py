@@ -21,7 +21,7 @@ from numlens.views.options import link_to
 from numlens.views.saved import is_for, opening
 from numlens.views.view import Origin
 
-_HEADLINE = 250  # characters: three lines on stage
+_HEADLINE = 280  # characters: about three lines on stage
 
 
 def _split(finding: str) -> tuple[str, str]:
@@ -115,5 +115,5 @@ def opened(subject: Subject) -> Step:
     sentence, rest = _split(result.edit_sentence)
     note = f"{rest} Each point is a pair of units, and a model that converts has them all on the truth.".strip()
     further = compare_link(result) or link_to("Subspaces", result.made_for, view="gate", gate=saved.name)
-    title = "Opening the gate" if result.edit else "The gate stays shut"
+    title = "An edit that knows no answer"
     return Step("opened-rates", title, sentence, note, exchange_rates(result.tipping), source, further)
