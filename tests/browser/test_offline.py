@@ -19,7 +19,8 @@ def test_a_clicker_walks_the_tour_and_every_page_opens_on_a_recorded_result(page
         expect(finding(page)).to_have_text(step.sentence)
         if step.figure:
             expect(page.locator(f".st-key-chart-{step.name} {FIGURE}").first).to_be_in_viewport(ratio=1)
-        expect(page.get_by_text(f"Recorded result from {step.origin.facts[:24]}")).to_contain_text("To go live")
+        origin = page.get_by_text(f"Recorded result from {step.origin.facts[:24]}")
+        expect(origin).to_contain_text("held-out" if STEPS[number - 1] in ("gate", "opened") else "To go live")
         settle(page)
         expect(page.get_by_role("button", name="Next")).to_be_in_viewport(ratio=1)
         assert not page.evaluate(SCROLLS)

@@ -62,7 +62,7 @@ def accuracy_by_decider(accuracies: Mapping[str, Estimate], framed: str | None) 
         hoverinfo="skip",
     )
     drawn = style.figure([bars], "", "right answers", showlegend=False)
-    if framed in accuracies:
+    if framed and framed in accuracies:
         place = list(accuracies).index(framed)
         frame = {"color": style.EDITED, "width": 4}
         drawn.add_shape(type="rect", x0=place - 0.45, x1=place + 0.45, y0=0, y1=1.03, line=frame)
