@@ -255,7 +255,8 @@ def _clamp_fields(text: str) -> Sequence[Any]:
 def read_clamp(given: str | Sequence[Any]) -> Clamp:
     """ "14.2031@next=0.5", or (14, 2031, "next", 0.5). A text without a token means the second quantity's last."""
     with suppress(TypeError, ValueError, OverflowError):
-        layer, neuron, token, value = _clamp_fields(given) if isinstance(given, str) else given
+        fields: Sequence[Any] = _clamp_fields(given) if isinstance(given, str) else given
+        layer, neuron, token, value = fields
         if math.isfinite(float(value)):
             return Clamp(int(layer), int(neuron), read_token(str(token or SITE)), float(value))
     raise InputError(

@@ -44,6 +44,7 @@ def controls(state: State[CompareOptions], shown: ShownPair) -> None:
         _dials(state, shown)
     elif shown.model:
         _offer_dials(state, shown)
+        inside.gate_switch(state, shown)
     else:
         st.caption("The dials make a quantity look larger or smaller inside the model. For this pair they need it.")
 

@@ -3,6 +3,7 @@ import shlex
 
 import pytest
 from planted_gate import PROMPT, save_planted_gate
+from presenting import drawn, run_page
 from typer.testing import CliRunner
 
 import numlens
@@ -13,6 +14,7 @@ from numlens.analyses.tipping_map.study import ANCHORS
 from numlens.cli.application import app
 from numlens.errors import InputError
 from numlens.quantities import read_pair
+from numlens.views.options import link_to
 
 
 def study(folder, gated, n):
@@ -57,6 +59,22 @@ def test_the_edit_gives_the_numeral_its_pull_and_teaches_no_conversion(planted):
     asking = ["--model", model.name, "--dtype", "float32", "--no-examples", "--terminator", " ."]
     ran = CliRunner().invoke(app, ["compare", "8000 mm", "3 m", *asking, *shlex.split(result.flags), "--json"])
     assert json.loads(ran.stdout)["edited"]["margin"] == pytest.approx(compared.edited.margin)
+
+
+def test_compare_has_a_switch_for_the_edit(planted):
+    model, result = planted
+    app = run_page(link_to("Compare", result.made_for, a="8000 mm", b="3 m"), model)
+
+    def switch():
+        return next(toggle for toggle in app.toggle if toggle.label == "Open the gate")
+
+    assert not switch().value
+    switch().set_value(True).run()
+    assert switch().value
+    assert {key: drawn(app).link.text(key) for key in result.link_choices} == result.link_choices
+    assert not drawn(app).problems
+    switch().set_value(False).run()
+    assert not drawn(app).link.query.keys() & result.link_choices.keys()
 
 
 def test_it_is_saved_whole(planted):

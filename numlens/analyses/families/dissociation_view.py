@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 
 from numlens.analyses.families.dissociation import CUES, DISSOCIATIONS, NOTHING, Dissociation
 from numlens.views import style
-from numlens.views.view import Chart, Finding, Note, Origin, Table, View
+from numlens.views.view import Chart, Finding, Note, Origin, Part, Table, View
 
 _METHOD = (
     "A weight is the change of the margin for one standard deviation of a cue, with its 95% interval. Silenced "
@@ -39,11 +39,11 @@ def dissociation_view(dissociation: Dissociation, pairs: str | None = None) -> V
     """`pairs` is one of its held-out sets. By default it is the main one, which the sentence is about."""
     figure = double_dissociation(dissociation, pairs if pairs in dissociation.sets else None).update_layout(height=360)
     recorded = any(saved.recorded and saved.load() == dissociation for saved in DISSOCIATIONS.list())
-    parts = [
+    parts: list[Part] = [
         Origin(f"{dissociation.made_for}.", recorded),
         Finding(dissociation.sentence),
         Chart("double-dissociation", figure, dissociation.sentence),
         Note(_METHOD),
         Table("double-dissociation", pd.DataFrame(dissociation.rows())),
     ]
-    return View("Neurons", [*parts])
+    return View("Neurons", parts)

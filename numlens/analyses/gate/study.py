@@ -50,9 +50,9 @@ class Trial:
 
     def __str__(self) -> str:
         if self.kind == "vector":
-            return f"{self.size} × the mean difference, added in layer {self.layer}"
+            return f"{self.size} × the vector in layer {self.layer}"
         if self.kind == "clamp":
-            return f"{counted(self.size or 0, 'neuron')} clamped to the open mean"
+            return f"{counted(self.size or 0, 'neuron')} clamped"
         if self.size:
             return counted(self.size, self.kind.removesuffix("s"))
         return f"{self.kind} patch in layer {self.layer}"

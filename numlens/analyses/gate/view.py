@@ -13,7 +13,11 @@ from numlens.views.dots import dot_rows, dots
 from numlens.views.heat import token_map
 from numlens.views.view import Chart, Finding, Note, Origin, Table, View
 
-_GAIN = "slope given back, in nats for a tenfold numeral"
+_GAIN = "nats given back to a tenfold numeral"
+_TRIED = (
+    "All edits that were tried, on the choosing items. The vector is the mean of open less closed, and neurons are "
+    "clamped to their open means."
+)
 _NAMED_PARTS = 3
 
 METHOD = (
@@ -50,7 +54,7 @@ def gate_by_layer(result: Gate) -> go.Figure:
                 hoverinfo="text+name",
             )
         )
-    figure = style.figure(traces, "layer patched, at the second unit", "nats given back to a tenfold numeral")
+    figure = style.figure(traces, "layer patched, at the second unit", _GAIN)
     dotted = {"color": style.CONTROL, "dash": "dot", "width": 1}
     figure.add_hline(half.gain(OPEN).value, line=dotted, annotation_text="all that is missing")
     if result.lost_between:
@@ -140,15 +144,14 @@ def gate_view(result: Gate) -> View:
             Chart("gate-by-layer", gate_by_layer(result), title="Where the numeral is lost"),
             Chart("gate-map", gate_map(result), "The slope that a whole patch gives back, by layer and token."),
             _order_note(result),
-            Finding(result.edit_sentence),
         ],
     )
-    about = _lines_sentence(result)
-    view.parts.append(Chart("opened-rates", exchange_rates(result.tipping), about, "Exchange rates under the edit"))
-    view.parts.append(Chart("gate-edits", gate_edits(result), "All edits that were tried, on the choosing items."))
     if result.held_out.of_kind("heads", "neurons"):
         view.parts.append(Chart("gate-parts", gate_parts(result), _parts_sentence(result), "Heads and neurons"))
     view.parts += [
+        Finding(result.edit_sentence),
+        Chart("opened-rates", exchange_rates(result.tipping), _lines_sentence(result), "Exchange rates under the edit"),
+        Chart("gate-edits", gate_edits(result), _TRIED, "The edits that were tried"),
         Note(METHOD),
         Table("gate-slopes", _slopes_table(result)),
         Table("gate-by-layer", result.rows),

@@ -47,7 +47,7 @@ _SHARD = 320  # texts
 _CONCLUSIONS: dict[Verdict, str] = {
     "apart": "the numeral is there, but it is not converted",
     "shared": "quantities in different units share one scale of size",
-    "wrong rate": "units are converted, but at a wrong rate",
+    "wrong rate": "the unit moves the numeral, but not as conversion would",
 }
 
 
