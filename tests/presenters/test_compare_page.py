@@ -265,10 +265,10 @@ def test_a_studys_pair_shows_its_stored_margins_without_the_model(no_models):
 
 def test_visitors_see_nothing_of_the_hosts_studies_and_load_no_folder(no_models, fresh_home, monkeypatch, llama):
     study = numlens.Study.load("metric-length-natural")
-    rows = study.rows.assign(first="77 yd", second="3 mi", first_unit="yd", second_unit="kg")
-    rows.loc[0, "first_unit"] = "lb"
+    rows = study.rows.copy()
+    rows.loc[0, ["first", "second"]] = ["77 yd", "3 mi"]
     replace(study, rows=rows.loc[[*rows.index, 0]], about=replace(study.about, n=len(rows) + 1)).keep("secret")
-    links = ("/?a=77+yd&b=3+mi", "/tour?step=3&a=5+kg&b=8+lb")
+    links = ("/?a=77+yd&b=3+mi", "/tour?step=3&a=900+cm&b=2+m")
     links = [f"{link}&model=smollm2" for link in links]
     assert all("secret" in str(numlens.open_view(link)) for link in links)
     monkeypatch.setenv("NUMLENS_PUBLIC", "1")
