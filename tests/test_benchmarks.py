@@ -21,7 +21,7 @@ from benchmarks.session import PROMPT, Disagreement, Session
 from benchmarks.table import Row, ratio_row
 from numlens.engine import taps
 from numlens.engine.identity import SHORT_NAMES, Shipped
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.task.questions import ask, count_tokens, run
 
 ROOT = Path(__file__).parent.parent
@@ -82,7 +82,7 @@ def test_tokens_are_counted_by_the_blocks_that_they_pass(llama, no_cache):
     questions = both_orders(session, pair)
     _, tokens, placed = floor.counted(llama, lambda: run(llama, questions))
     assert tokens == count_tokens(llama, questions)
-    last_block = placed[0].under([Edit(llama.layers - 1, placed[0].decision, torch.clone)], "decision")
+    last_block = placed[0].under([NodeEdit(llama.layers - 1, placed[0].decision, torch.clone)], "decision")
     assert floor.counted(llama, lambda: llama.passes.rerun([last_block]))[1] == 1 / llama.layers
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from numlens.engine import attention
 from numlens.engine.taps import Listener
-from numlens.engine.traces import Edit, JointEdit, Memory, Prefix, Trace, Visit
+from numlens.engine.traces import JointEdit, Memory, NodeEdit, Prefix, Trace, Visit
 
 #: How many tokens a growing trace makes room for at a time.
 _SPARE_TOKENS = 256
@@ -21,7 +21,7 @@ _SPARE_TOKENS = 256
 class Recorder(Listener):
     """Runs a range of layers, applies edits to their rows, and keeps residuals and some rows' neurons."""
 
-    def __init__(self, layers: range, edits: Iterable[tuple[int, Edit]], watch: Sequence[int] = ()) -> None:
+    def __init__(self, layers: range, edits: Iterable[tuple[int, NodeEdit]], watch: Sequence[int] = ()) -> None:
         self.layers = layers
         self.layer = layers.start  # the one that is running
         self.watch = list(watch)
@@ -116,7 +116,7 @@ class Packed(Recorder):
         prefix: Prefix,
         segments: Sequence[Segment],
         layers: range,
-        edits: Iterable[tuple[int, Edit]] = (),
+        edits: Iterable[tuple[int, NodeEdit]] = (),
         watch: Sequence[int] = (),
     ) -> None:
         super().__init__(layers, edits, watch)

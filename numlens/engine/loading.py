@@ -18,7 +18,7 @@ from numlens.engine import hardware, multi_gpu, onednn, readout, taps, tiles, tr
 from numlens.engine.hub import Checkpoint, overlooked_index
 from numlens.engine.passes import PackedPass, PlainPass
 from numlens.engine.tokens import Tokenizer
-from numlens.engine.traces import Edit, NotFinite, Variant, require_finite
+from numlens.engine.traces import NodeEdit, NotFinite, Variant, require_finite
 from numlens.engine.tree import Tree
 from numlens.errors import ModelError
 
@@ -253,7 +253,7 @@ def _reproduces(passes: PlainPass, ids: list[int], expected: Tensor, dtype: str)
     path = tree.add(ids[start:])
     try:
         trace = passes.run(passes.prefix(ids[:start]), tree)
-        (resumed,) = passes.rerun([Variant(trace, [Edit(passes.depth - 1, path[0], torch.clone)], path)])
+        (resumed,) = passes.rerun([Variant(trace, [NodeEdit(passes.depth - 1, path[0], torch.clone)], path)])
         rows = torch.cat([trace.final[path], resumed[passes.depth]])
         logits = readout.logits(passes.network, rows, [[0]] * len(rows))
     except (RuntimeError, TypeError, ValueError, LookupError, AttributeError, NotFinite):

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from numlens.engine.listeners import Growing, Packed, Recorder, Segment
 from numlens.engine.taps import listening
-from numlens.engine.traces import Edit, Prefix, Trace, Variant, require_finite
+from numlens.engine.traces import NodeEdit, Prefix, Trace, Variant, require_finite
 from numlens.engine.tree import Tree
 
 #: By layer, the residuals of a variant's wanted nodes, from its lowest edit up.
@@ -37,7 +37,7 @@ class PlainPass:
         *,
         stop: int | None = None,
         watch: Sequence[int] = (),
-        edits: Sequence[Edit] = (),
+        edits: Sequence[NodeEdit] = (),
     ) -> Trace:
         """Run the blocks below `stop` (all by default), and keep the neurons at the `watch` nodes."""
         trace = Trace(prefix, tree, edits=edits)
@@ -57,7 +57,7 @@ class PlainPass:
         return [self._sequences(variant.trace, variant.edits, variant.wanted, None, ())[0] for variant in variants]
 
     def _sequences(
-        self, trace: Trace, edits: Sequence[Edit], wanted: Sequence[int], stop: int | None, watch: Sequence[int]
+        self, trace: Trace, edits: Sequence[NodeEdit], wanted: Sequence[int], stop: int | None, watch: Sequence[int]
     ) -> tuple[Rows, Rows]:
         """The residuals of the `wanted` nodes and the neurons of the watched ones, from a pass for each leaf."""
         residuals: dict[int, Rows] = {}
@@ -99,7 +99,7 @@ class PackedPass(PlainPass):
         *,
         stop: int | None = None,
         watch: Sequence[int] = (),
-        edits: Sequence[Edit] = (),
+        edits: Sequence[NodeEdit] = (),
     ) -> Trace:
         trace = Trace(prefix, tree, edits=edits)
         segments = [Segment(trace, (), range(len(tree)))]
@@ -133,7 +133,7 @@ class PackedPass(PlainPass):
 
     def rerun(self, variants: Sequence[Variant]) -> list[Rows]:
         segments = []
-        edits: list[tuple[int, Edit]] = []
+        edits: list[tuple[int, NodeEdit]] = []
         wanted_rows: list[int] = []
         start = 0
         for variant in variants:

@@ -10,7 +10,7 @@ from numlens.engine import taps
 from numlens.engine.hook_names import Place, Where
 from numlens.engine.listeners import Recorder
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.errors import InputError
 
 
@@ -39,7 +39,7 @@ def shape(model: Model, place: Place) -> tuple[int, int]:
 class _Reader(Recorder):
     """Keeps each place as the next part of the network gets it: after any edit there."""
 
-    def __init__(self, places: Collection[Place], edits: Iterable[tuple[int, Edit]]) -> None:
+    def __init__(self, places: Collection[Place], edits: Iterable[tuple[int, NodeEdit]]) -> None:
         super().__init__(range(max(place.layer for place in places) + 1), edits)
         self.places = places
         self.activations_by_place: dict[Place, Tensor] = {}
@@ -64,7 +64,7 @@ class _Reader(Recorder):
 
 
 def read(
-    model: Model, ids: Sequence[int], places: Collection[Place], edits: Iterable[tuple[int, Edit]] = ()
+    model: Model, ids: Sequence[int], places: Collection[Place], edits: Iterable[tuple[int, NodeEdit]] = ()
 ) -> dict[Place, Tensor]:
     """(tokens, width) at each place. Each edit comes with its position. Blocks above the last place are skipped."""
     for place in places:

@@ -43,7 +43,7 @@ class Prefix:
 
 
 @dataclass(frozen=True)
-class Edit:
+class NodeEdit:
     """Change one node's vector: the residual entering a block, its neurons, its heads' outputs, or its "output".
 
     At "attention", `change` only reads: it is given (heads, tokens that the node sees), and its result is ignored.
@@ -60,7 +60,7 @@ Visit = Callable[[int, Tensor, tuple[int, ...], Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class JointEdit(Edit):
+class JointEdit(NodeEdit):
     """All edits at one place that have the same `visit` are made by one call of it, after the ordinary ones.
 
     That takes a few operations for each layer, where ordinary edits take a dozen for each node.
@@ -81,7 +81,7 @@ class Trace:
     #: By layer, (watched nodes, neurons).
     neurons: dict[int, Tensor] = field(default_factory=dict)
     #: What it was run under. A trace that has edits or has grown is not rerun.
-    edits: Sequence[Edit] = ()
+    edits: Sequence[NodeEdit] = ()
     #: Once it has grown: the prefix's keys and values, its own, and room for more. They take the place of `memory`.
     buffers: Memory = field(default_factory=dict)
 
@@ -120,7 +120,7 @@ class Variant:
     """A trace under some edits, of which only the `wanted` nodes are read."""
 
     trace: Trace
-    edits: Sequence[Edit]
+    edits: Sequence[NodeEdit]
     wanted: Sequence[int]
 
     def split(self) -> tuple[list[int], list[int]]:

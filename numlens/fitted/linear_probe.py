@@ -4,13 +4,13 @@ import numpy as np
 
 from numlens.errors import StoredFileError
 from numlens.fitted.subspaces import Subspaces
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 
 #: The control probe sees so many tokens' embeddings side by side, ending at the site.
 _WINDOW = 12
 
 
-def linear_readings(subspaces: Subspaces, asked: Asked) -> tuple[float, float]:
+def linear_readings(subspaces: Subspaces, asked: PairRun) -> tuple[float, float]:
     """The Quantity Margin from the residual at the subspaces' place, and from the input embeddings."""
     if subspaces.probe is None or subspaces.embedding_probe is None:
         raise StoredFileError("These subspaces have no probe, which a repair needs. Train them again.")

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.atlas import require_neuron
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Draw, Fitted
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 
 
 def _clamped(indices: Tensor, values: Tensor, activations: Tensor) -> Tensor:
@@ -36,7 +36,7 @@ def check(model: Model, edits: Edits) -> None:
         require_neuron(clamp.layer, clamp.neuron, model.layers, model.neurons)
 
 
-def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
+def engine_edits(asked: PairRun, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[NodeEdit]:
     if not edits.clamp:
         return []
     model = asked.model
@@ -57,5 +57,5 @@ def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) 
             change = partial(_others_moved, indices, values, others)
         else:
             change = partial(_clamped, indices, values)
-        made.append(Edit(layer, node, change, "neurons"))
+        made.append(NodeEdit(layer, node, change, "neurons"))
     return made

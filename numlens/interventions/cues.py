@@ -13,7 +13,7 @@ from torch import Tensor
 
 from numlens.core import files
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.bases import interchange
 from numlens.fitted.subspaces import CUES, Subspaces
 from numlens.interventions import repair
@@ -21,7 +21,7 @@ from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Draw, Fitted, distance_moved
 from numlens.quantities import Pair, read_pair
 from numlens.task.activations import at_site
-from numlens.task.positions import Asked, nodes
+from numlens.task.positions import PairRun, nodes
 from numlens.task.questions import Placed
 
 
@@ -56,7 +56,7 @@ def random_edit(subspaces: Subspaces, length: float, rng: np.random.Generator) -
     return lambda residual: residual + step.to(residual.device)
 
 
-def _source_residual(asked: Asked, subspaces: Subspaces, texts: tuple[str, str]) -> np.ndarray:
+def _source_residual(asked: PairRun, subspaces: Subspaces, texts: tuple[str, str]) -> np.ndarray:
     """The residual of another pair where the subspaces lie, in the order that is being asked."""
     layer = subspaces.about.layer
     token = subspaces.about.token
@@ -68,7 +68,7 @@ def check(model: Model, edits: Edits) -> None:
     """Subspaces are checked against their model when they are found."""
 
 
-def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
+def engine_edits(asked: PairRun, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[NodeEdit]:
     """Cues are positional: in the swapped order the shift is negated and the source pair swapped."""
     subspaces = fitted.subspaces
     if subspaces is None or not edits.uses_subspaces:
@@ -79,7 +79,7 @@ def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) 
         sources[cue] = _source_residual(asked, subspaces, texts)
     shift = {cue: -decades if asked.swapped else decades for cue, decades in edits.shift.items()}
     change = cue_edit(subspaces, sources, shift)
-    edit = Edit(subspaces.about.layer, node, change)
+    edit = NodeEdit(subspaces.about.layer, node, change)
     if edits.repair:
         mend = repair.change(subspaces, asked)
         edit = replace(edit, change=lambda residual: mend(change(residual)))

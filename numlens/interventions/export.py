@@ -17,14 +17,14 @@ from numlens.core import scheduler
 from numlens.engine import onednn, reading
 from numlens.engine.hook_names import Place, find_place
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.errors import InputError
 from numlens.task.named_tokens import read_token
-from numlens.task.positions import Asked, positions
+from numlens.task.positions import PairRun, positions
 from numlens.task.questions import Question
 
 #: Edits, each with its position in a whole sequence.
-Positioned = Sequence[tuple[int, Edit]]
+Positioned = Sequence[tuple[int, NodeEdit]]
 Hooks = list[tuple[str, Callable[..., Tensor]]]
 
 
@@ -59,7 +59,7 @@ def prompt_position(index: int, length: int) -> int:
     return index % length
 
 
-def positioned(asked: Asked, edits: Sequence[Edit]) -> Positioned:
+def positioned(asked: PairRun, edits: Sequence[NodeEdit]) -> Positioned:
     trace = asked.placed.trace
     return [(len(trace.prefix.ids) + trace.tree.depths[edit.node], edit) for edit in edits]
 
@@ -113,7 +113,7 @@ def _through_bridge(model: Model, ids: list[int], names: list[str], edits: Posit
     return by_name
 
 
-def activations(asked: Asked, names: Sequence[str], edits: Positioned) -> Activations:
+def activations(asked: PairRun, names: Sequence[str], edits: Positioned) -> Activations:
     """The taps serve the places that they reach, and TransformerLens is imported only for the others."""
     model = asked.model
     question = asked.placed.question

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.families import Families, Held
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Draw, Fitted
 from numlens.quantities import Pair
 from numlens.task.named_tokens import NEURON_TOKENS
-from numlens.task.positions import Asked, nodes
+from numlens.task.positions import PairRun, nodes
 from numlens.task.questions import Placed
 
 
@@ -26,12 +26,12 @@ def _held(indices: Tensor, values: Tensor, activations: Tensor) -> Tensor:
     return activations.index_copy(0, indices, values)
 
 
-def holding(model: Model, held: Iterable[Held], tokens: Mapping[int, str]) -> list[Edit]:
+def holding(model: Model, held: Iterable[Held], tokens: Mapping[int, str]) -> list[NodeEdit]:
     """`tokens` names the nodes to edit."""
     edits = []
     for token, layer, indices, values in held:
         change = partial(_held, torch.tensor(indices, device=model.identity.device).long(), model.tensor(values))
-        edits += [Edit(layer, node, change, "neurons") for node, name in tokens.items() if name == token]
+        edits += [NodeEdit(layer, node, change, "neurons") for node, name in tokens.items() if name == token]
     return edits
 
 
@@ -43,7 +43,7 @@ def silenced(
     pair: Pair,
     swapped: bool = False,
     draw: int | None = None,
-) -> list[Edit]:
+) -> list[NodeEdit]:
     """Hold these families at their means; or, for a `draw`, as many random neurons."""
     return holding(model, families.held(names, draw), neuron_nodes(nodes(model, placed, pair, swapped)))
 
@@ -52,7 +52,7 @@ def check(model: Model, edits: Edits) -> None:
     """Families are fitted to their model, so it has all of their neurons."""
 
 
-def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
+def engine_edits(asked: PairRun, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[NodeEdit]:
     if fitted.families is None:
         return []
     number = draw.number if draw else None

@@ -1,11 +1,11 @@
 """Attention heads switched off at the decision token. The control switches off other heads of the same layers."""
 
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Draw, Fitted
 from numlens.task import routes
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 
 
 def check(model: Model, edits: Edits) -> None:
@@ -24,7 +24,7 @@ def _other_heads(model: Model, edits: Edits, draw: Draw) -> list[tuple[int, int]
     return [(layer, candidates[layer].pop()) for layer, _ in edits.heads]
 
 
-def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
+def engine_edits(asked: PairRun, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[NodeEdit]:
     check(asked.model, edits)
     heads = _other_heads(asked.model, edits, draw) if draw else edits.heads
     return [routes.head_off(asked, layer, index) for layer, index in heads]

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.atlas import Atlas, find_atlas
 from numlens.fitted.families import Families, require_families
 from numlens.fitted.subspace_library import require_subspaces
 from numlens.fitted.subspaces import Subspaces
 from numlens.interventions.edits import Edits
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.provenance import Provenance
 
 
@@ -61,7 +61,7 @@ class Draw:
     rng: np.random.Generator
 
 
-def distance_moved(asked: Asked, edit: Edit) -> float:
+def distance_moved(asked: PairRun, edit: NodeEdit) -> float:
     """How far an edit moves the unedited residual."""
     residual = asked.placed.trace.residuals[edit.layer][edit.node].float()
     return float((edit.change(residual) - residual).norm())

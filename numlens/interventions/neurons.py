@@ -5,11 +5,11 @@ from functools import partial
 from torch import Tensor
 
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.atlas import require_neuron
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Draw, Fitted
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 
 
 def _set(index: int, value: float, activations: Tensor) -> Tensor:
@@ -18,9 +18,9 @@ def _set(index: int, value: float, activations: Tensor) -> Tensor:
     return changed
 
 
-def mean_ablation(layer: int, index: int, node: int, value: float) -> Edit:
+def mean_ablation(layer: int, index: int, node: int, value: float) -> NodeEdit:
     """Hold one neuron at `value`, which is usually its mean."""
-    return Edit(layer, node, partial(_set, index, value), "neurons")
+    return NodeEdit(layer, node, partial(_set, index, value), "neurons")
 
 
 def check(model: Model, edits: Edits) -> None:
@@ -28,7 +28,7 @@ def check(model: Model, edits: Edits) -> None:
         require_neuron(layer, index, model.layers, model.neurons)
 
 
-def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
+def engine_edits(asked: PairRun, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[NodeEdit]:
     check(asked.model, edits)
     ablations = []
     for layer, chosen in edits.ablate:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from numlens.engine import reading
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Draw, Fitted, distance_moved
 from numlens.task import routes
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.sources import default_source
 
 
@@ -17,7 +17,7 @@ def check(model: Model, edits: Edits) -> None:
         reading.require_layer(model, edits.patch.layer)
 
 
-def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
+def engine_edits(asked: PairRun, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[NodeEdit]:
     patch = edits.patch
     if patch is None:
         return []

@@ -15,7 +15,7 @@ from numlens.fitted.linear_probe import linear_readings
 from numlens.fitted.size_probe import read_size
 from numlens.fitted.subspaces import Subspaces
 from numlens.quantities import Pair
-from numlens.task.positions import Asked, quantity_spans
+from numlens.task.positions import PairRun, quantity_spans
 
 #: The edit is decades × tanh(SHARPNESS × reading): nearly at full strength for the closest pairs that it takes.
 SHARPNESS = 60.0
@@ -23,7 +23,7 @@ SHARPNESS = 60.0
 PROBED_LAYER = 1
 
 
-def quantity_tokens(asked: Asked) -> list[tuple[list[int], np.ndarray]]:
+def quantity_tokens(asked: PairRun) -> list[tuple[list[int], np.ndarray]]:
     """For each quantity in the order asked: its tokens' ids, and their residuals at `PROBED_LAYER`."""
     placed = asked.placed
     path = placed.trace.tree.path(placed.site)
@@ -35,7 +35,7 @@ def quantity_tokens(asked: Asked) -> list[tuple[list[int], np.ndarray]]:
     return tokens
 
 
-def readings(subspaces: Subspaces, asked: Asked) -> tuple[float, float]:
+def readings(subspaces: Subspaces, asked: PairRun) -> tuple[float, float]:
     """The Quantity Margin in the order asked, in decades: as the probe reads it, and as its control does."""
     if not (subspaces.reader and subspaces.embedding_reader):
         return linear_readings(subspaces, asked)
@@ -59,7 +59,7 @@ def step(subspaces: Subspaces, read: float, random_seed: int | None = None) -> C
     return lambda residual: residual + offset.to(residual.device)
 
 
-def change(subspaces: Subspaces, asked: Asked) -> Callable[[Tensor], Tensor]:
+def change(subspaces: Subspaces, asked: PairRun) -> Callable[[Tensor], Tensor]:
     """The repair of one question. Where it declines, nothing changes. The probe reads the unedited residuals."""
     if subspaces.repair_warning(asked.pair):
         return torch.clone

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from numlens.engine import reading
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.interventions.edits import Edits
 from numlens.interventions.export import prompt_position
 from numlens.interventions.kind import Draw, Fitted
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.questions import InPrefix
 
 
@@ -29,7 +29,7 @@ def _as_far(change: Callable[[Tensor], Tensor], direction: Tensor, values: Tenso
     return values + direction * ((change(values) - values).norm() / direction.norm())
 
 
-def _node(asked: Asked, token: str | int) -> int:
+def _node(asked: PairRun, token: str | int) -> int:
     if isinstance(token, str):
         return asked.nodes[token]
     placed = asked.placed
@@ -44,7 +44,7 @@ def check(model: Model, edits: Edits) -> None:
         edit.span(*reading.shape(model, edit.place))
 
 
-def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[Edit]:
+def engine_edits(asked: PairRun, edits: Edits, fitted: Fitted, draw: Draw | None) -> list[NodeEdit]:
     model = asked.model
     made = []
     for edit in edits.edits:
@@ -56,5 +56,5 @@ def engine_edits(asked: Asked, edits: Edits, fitted: Fitted, draw: Draw | None) 
             if edit.index is not None:
                 direction[np.arange(parts) != draw.rng.integers(parts)] = 0
             change = partial(_as_far, change, model.tensor(direction.flatten()))
-        made.append(Edit(place.layer, _node(asked, edit.token), change, place.where))
+        made.append(NodeEdit(place.layer, _node(asked, edit.token), change, place.where))
     return made

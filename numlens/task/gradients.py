@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from numlens.core import scheduler
-from numlens.engine.traces import Edit, JointEdit
+from numlens.engine.traces import JointEdit, NodeEdit
 from numlens.task.named_tokens import NEURON_TOKENS
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.scoring import score
 
 
@@ -58,7 +58,7 @@ class Probe:
         lowest: int = 0,
     ) -> None:
         self.layers = range(lowest, layers)
-        self.edits: list[Edit] = [
+        self.edits: list[NodeEdit] = [
             JointEdit(layer, node, torch.clone, where, visit=self._visit)
             for node in dict.fromkeys(nodes)
             for layer in self.layers
@@ -92,7 +92,7 @@ class Probe:
             by_node.update(zip(reading.nodes, _stacked(reading.values), strict=True))
         return torch.stack([by_node[node] for node in nodes])
 
-    def slopes(self, nodes: Iterable[int]) -> Tensor:
+    def gradients(self, nodes: Iterable[int]) -> Tensor:
         """The gradients, (nodes, layers, width), after a backward pass."""
         by_node: dict[int, Tensor] = {}
         for reading in self._readings:
@@ -118,7 +118,7 @@ def backward(value: Tensor, probes: Iterable[Probe]) -> None:
 
 
 @dataclass(frozen=True)
-class Slopes:
+class Gradients:
     """The margin's gradients in an unedited question. Parts that the architecture lacks are empty."""
 
     residuals: Tensor  # (named tokens, layers, width)
@@ -128,25 +128,25 @@ class Slopes:
     attention: dict[int, Tensor]  # by layer, the decision token's (heads, tokens that it sees)
 
 
-def slopes(asked: Asked, states: Sequence[Tensor] = ()) -> tuple[Slopes, list[Tensor]]:
+def margin_gradients(asked: PairRun, states: Sequence[Tensor] = ()) -> tuple[Gradients, list[Tensor]]:
     """The question's own gradients, and those of the residuals at other states of its named tokens.
 
     States are (named tokens, layers, width). One backward pass serves all, and the question's own gradients are kept.
     """
     at_states: list[Tensor] = []
 
-    def compute() -> Slopes:
+    def compute() -> Gradients:
         gradients, state_gradients = _unedited_gradients(asked, states)
         at_states.extend(state_gradients)
         return gradients
 
-    unedited = asked.model.keep(("slopes", asked.prompt, asked.texts, asked.swapped), compute)
+    unedited = asked.model.keep(("gradients", asked.prompt, asked.texts, asked.swapped), compute)
     if len(at_states) < len(states):  # the question's own were kept from before
         return unedited, _differentiate(asked, states)
     return unedited, at_states
 
 
-def _unedited_gradients(asked: Asked, states: Sequence[Tensor]) -> tuple[Slopes, list[Tensor]]:
+def _unedited_gradients(asked: PairRun, states: Sequence[Tensor]) -> tuple[Gradients, list[Tensor]]:
     model = asked.model
     named_nodes = asked.nodes
     decision = asked.placed.decision
@@ -156,23 +156,25 @@ def _unedited_gradients(asked: Asked, states: Sequence[Tensor]) -> tuple[Slopes,
     neurons = Probe("neurons", model.layers, neuron_nodes.values())
     heads = Probe("heads", model.layers, [decision] if model.heads else [])
     attention: dict[int, Tensor] = {}
-    looks = [Edit(layer, decision, partial(attention.setdefault, layer), "attention") for layer in heads.layers]
+    looks = [NodeEdit(layer, decision, partial(attention.setdefault, layer), "attention") for layer in heads.layers]
     state_gradients = _differentiate(asked, states, [residuals, neurons, heads], looks)
 
     activations: dict[str, Tensor] = {}
     neuron_gradients: dict[str, Tensor] = {}
     if neuron_nodes:
         activations = dict(zip(neuron_nodes, neurons.values(neuron_nodes.values()), strict=True))
-        neuron_gradients = dict(zip(neuron_nodes, neurons.slopes(neuron_nodes.values()), strict=True))
+        neuron_gradients = dict(zip(neuron_nodes, neurons.gradients(neuron_nodes.values()), strict=True))
     by_layer = {layer: products.view(model.heads, -1).sum(1) for layer, products in heads.products(decision).items()}
     no_heads = model.tensor([0] * model.heads)
     head_effects = torch.stack([by_layer.get(layer, no_heads) for layer in heads.layers])
-    unedited = Slopes(residuals.slopes(named_nodes.values()), activations, neuron_gradients, head_effects, attention)
+    unedited = Gradients(
+        residuals.gradients(named_nodes.values()), activations, neuron_gradients, head_effects, attention
+    )
     return unedited, state_gradients
 
 
 def _differentiate(
-    asked: Asked, states: Sequence[Tensor], own_probes: Sequence[Probe] = (), looks: Sequence[Edit] = ()
+    asked: PairRun, states: Sequence[Tensor], own_probes: Sequence[Probe] = (), looks: Sequence[NodeEdit] = ()
 ) -> list[Tensor]:
     """Each state has its own stretch of the row, so the gradient of the summed margins is each one's own."""
     model = asked.model
@@ -186,4 +188,4 @@ def _differentiate(
         final_rows = [rows[model.layers] for rows in model.passes.rerun(variants)]
         margins = score(model, [asked.placed.question] * len(variants), final_rows).margins
         backward(margins.sum(), [*own_probes, *state_probes])
-    return [probe.slopes(nodes) for probe in state_probes]
+    return [probe.gradients(nodes) for probe in state_probes]

@@ -71,7 +71,7 @@ def asked_up_to(model: Model, prompt: Prompt, pair: Pair, token: str, swapped: b
 
 
 @dataclass(frozen=True)
-class Asked:
+class PairRun:
     """One order of a pair, run by a model."""
 
     model: Model

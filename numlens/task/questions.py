@@ -9,7 +9,7 @@ from numlens.engine import sharing
 from numlens.engine.model import Model
 from numlens.engine.rows import run_in_rows
 from numlens.engine.tokens import common_length
-from numlens.engine.traces import Edit, Trace, Variant
+from numlens.engine.traces import NodeEdit, Trace, Variant
 from numlens.engine.tree import Tree
 from numlens.errors import InputError
 from numlens.quantities import Pair
@@ -94,7 +94,7 @@ class Placed:
     def decision(self) -> int:
         return self.reads[self.question.shared]
 
-    def under(self, edits: Sequence[Edit], extent: Extent = "answers") -> Variant:
+    def under(self, edits: Sequence[NodeEdit], extent: Extent = "answers") -> Variant:
         return Variant(self.trace, edits, self.reads if extent == "answers" else [self.decision])
 
 

@@ -16,13 +16,13 @@ from torch import Tensor
 
 from numlens.engine.model import Model
 from numlens.engine.reading import require_layer
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.errors import InputError
 from numlens.quantities import read_pair
 from numlens.task.explanations import Flow, Head, Heads
-from numlens.task.gradients import slopes
+from numlens.task.gradients import margin_gradients
 from numlens.task.named_tokens import TOKENS
-from numlens.task.positions import Asked, positions
+from numlens.task.positions import PairRun, positions
 from numlens.task.questions import ask, run
 from numlens.task.sources import Texts
 
@@ -34,35 +34,35 @@ EARLIER = "(earlier text)"
 _WORD = re.compile(r"\s*\S*[^\s,?:;]|\s*\S|\s+")
 
 
-def named_residuals(asked: Asked) -> Tensor:
+def named_residuals(asked: PairRun) -> Tensor:
     """(named tokens, layers, width): what enters each block."""
     residuals = asked.placed.trace.residuals
     entering = torch.stack([residuals[layer] for layer in range(asked.model.layers)], 1)
     return entering[list(asked.nodes.values())].float()
 
 
-def _named_words(asked: Asked) -> list[str]:
+def _named_words(asked: PairRun) -> list[str]:
     tokens = asked.placed.trace.tree.tokens
     return [asked.model.tokenizer.decode([tokens[node]]) for node in asked.nodes.values()]
 
 
-def _source(asked: Asked, texts: Texts) -> tuple[Tensor, list[str]]:
+def _source(asked: PairRun, texts: Texts) -> tuple[Tensor, list[str]]:
     """A source's named residuals and words, in the same order as `asked`."""
     model = asked.model
 
     def read() -> tuple[Tensor, list[str]]:
         pair = read_pair(*texts)
         (placed,) = run(model, [ask(model, asked.prompt, pair, asked.swapped)], "decision")
-        source = Asked(model, pair, placed, asked.swapped)
+        source = PairRun(model, pair, placed, asked.swapped)
         return named_residuals(source), _named_words(source)
 
     return model.keep(("source", asked.prompt, texts, asked.swapped), read)
 
 
-def patch(asked: Asked, layer: int, token: str, source: Texts) -> Edit:
+def patch(asked: PairRun, layer: int, token: str, source: Texts) -> NodeEdit:
     require_layer(asked.model, layer)
     residual = _source(asked, source)[0][list(TOKENS).index(token), layer]
-    return Edit(layer, asked.nodes[token], lambda _: residual)
+    return NodeEdit(layer, asked.nodes[token], lambda _: residual)
 
 
 def path_rule(steps: int) -> tuple[list[float], list[float]]:
@@ -73,11 +73,11 @@ def path_rule(steps: int) -> tuple[list[float], list[float]]:
     return ((points + 1) / 2).tolist(), [1 / steps**2, *(weights / (points + 1) / 2).tolist()]
 
 
-def flow(asked: Asked, source: Texts, steps: int) -> Flow:
+def flow(asked: PairRun, source: Texts, steps: int) -> Flow:
     residuals = named_residuals(asked)
     source_residuals, source_words = _source(asked, source)
     points, weights = path_rule(steps)
-    at_start, along_path = slopes(asked, [residuals.lerp(source_residuals, point) for point in points])
+    at_start, along_path = margin_gradients(asked, [residuals.lerp(source_residuals, point) for point in points])
     gradients = [at_start.residuals, *along_path]
     mean_gradient = sum(weight * gradient for weight, gradient in zip(weights, gradients, strict=True))
     effects = ((source_residuals - residuals) * mean_gradient).sum(2).T.tolist()
@@ -100,13 +100,13 @@ def require_head(model: Model, layer: int, index: int) -> None:
         raise InputError(f"There is no head {layer}.{index}: this model has attention only in layers {listed}.")
 
 
-def head_off(asked: Asked, layer: int, index: int) -> Edit:
+def head_off(asked: PairRun, layer: int, index: int) -> NodeEdit:
     """Zero one head's output at the decision token."""
     require_head(asked.model, layer, index)
-    return Edit(layer, asked.placed.decision, partial(_zeroed, index, asked.model.heads), "heads")
+    return NodeEdit(layer, asked.placed.decision, partial(_zeroed, index, asked.model.heads), "heads")
 
 
-def _words(asked: Asked) -> tuple[list[str], np.ndarray]:
+def _words(asked: PairRun) -> tuple[list[str], np.ndarray]:
     """The words from the start of the question's line to the decision, and each token's word."""
     question = asked.placed.question
     decode = asked.model.tokenizer.decode
@@ -125,8 +125,8 @@ def _words(asked: Asked) -> tuple[list[str], np.ndarray]:
     return earlier + [match[0] for match in matches], np.array(word_of_token)
 
 
-def heads(asked: Asked) -> Heads:
-    gradients, _ = slopes(asked)
+def heads(asked: PairRun) -> Heads:
+    gradients, _ = margin_gradients(asked)
     effects = gradients.heads.cpu()
     heads_by_layer = asked.model.read_weights().layout.heads
     places = effects.abs().flatten().argsort(descending=True).tolist()

@@ -17,7 +17,7 @@ from numlens.engine import readout
 from numlens.engine.model import Model
 from numlens.engine.rows import batches, shrinking
 from numlens.engine.tokens import Tokenizer
-from numlens.engine.traces import Edit, NotFinite, require_finite
+from numlens.engine.traces import NodeEdit, NotFinite, require_finite
 from numlens.errors import InputError, NumLensError
 from numlens.quantities import Pair
 from numlens.task.prompts import Prompt
@@ -27,7 +27,7 @@ from numlens.task.questions import InPrefix, Placed, Question, ask, run_rows, ru
 class Editor(Protocol):
     """Gives the edits of one order of a pair, from its unedited pass."""
 
-    def __call__(self, placed: Placed, pair: Pair, swapped: bool = False) -> Sequence[Edit]: ...
+    def __call__(self, placed: Placed, pair: Pair, swapped: bool = False) -> Sequence[NodeEdit]: ...
 
 
 NamedEdits = Mapping[str, Editor]
@@ -189,7 +189,7 @@ def _rerun_tokens(placed: Placed) -> int:
 
 
 @shrinking
-def _edited_scores(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Scores:
+def _edited_scores(model: Model, cases: Sequence[tuple[Placed, Sequence[NodeEdit]]]) -> Scores:
     parts = []
     for batch in batches(model, cases, max(_rerun_tokens(placed) for placed, _ in cases)):
         reruns = model.passes.rerun([placed.under(edits) for placed, edits in batch])
@@ -198,7 +198,7 @@ def _edited_scores(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]])
     return _joined(parts)
 
 
-def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
+def edited_margins(model: Model, cases: Sequence[tuple[Placed, Sequence[NodeEdit]]]) -> Tensor:
     """The margin of each question under its edits."""
     return _edited_scores(model, cases).margins
 
@@ -209,7 +209,7 @@ def decisions(model: Model, placed: Sequence[Placed], rows: Sequence[Tensor]) ->
     return logits[:, 0] - logits[:, 1]
 
 
-def edited_decisions(model: Model, cases: Sequence[tuple[Placed, Sequence[Edit]]]) -> Tensor:
+def edited_decisions(model: Model, cases: Sequence[tuple[Placed, Sequence[NodeEdit]]]) -> Tensor:
     """The logit difference at each decision token: nearly the margin, for half the tokens."""
     reruns = model.passes.rerun([placed.under(edits, "decision") for placed, edits in cases])
     return decisions(model, [placed for placed, _ in cases], [rows[model.layers] for rows in reruns])

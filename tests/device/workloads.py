@@ -23,7 +23,7 @@ from numlens.analyses.neurons.catalogue import CatalogueSize
 from numlens.analyses.prepare.study import Size
 from numlens.analyses.strategies.adapters import ADAPTERS, AdapterTraining
 from numlens.core import scheduler, tasks
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.task.questions import ask, run
 from numlens.task.scoring import edited_margins
 from numlens.task.writing import write_replies
@@ -165,7 +165,7 @@ def test_a_job_pauses_for_a_visitor_in_the_middle_of_a_backward_pass(both):
         (placed,) = run(model, [ask(model, BARE, numlens.read_pair(*PAIR))])
         with torch.enable_grad():
             push = model.tensor([0.0] * 32).requires_grad_()
-            margin = edited_margins(model, [(placed, [Edit(0, placed.site, push.add)])]).sum()
+            margin = edited_margins(model, [(placed, [NodeEdit(0, placed.site, push.add)])]).sum()
             margin.register_hook(lambda _: (waiting.set(), visitor_is_in.wait(30), None)[-1])
             push.register_hook(lambda _: (threads.add(threading.get_ident()), went_on.set())[-1])
             threads.add(threading.get_ident())

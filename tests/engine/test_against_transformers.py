@@ -6,7 +6,7 @@ from tiny import ARCHITECTURES, GPT2, SMOL, UNPACKED, plain_logits, plain_margin
 
 import numlens
 from numlens.analyses.compare.live import LivePair
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.task.questions import ask, run
 from numlens.task.scoring import edited_margins
 
@@ -70,8 +70,8 @@ def test_a_resumed_pass_equals_a_full_one_under_a_plain_hook(models, name):
     def change(residual):
         return residual.roll(1) * -3
 
-    edited = edited_margins(model, [(p, [Edit(layer, p.site, change)]) for p in placed])
-    unchanged = edited_margins(model, [(p, [Edit(layer, p.site, lambda residual: residual + 0)]) for p in placed])
+    edited = edited_margins(model, [(p, [NodeEdit(layer, p.site, change)]) for p in placed])
+    unchanged = edited_margins(model, [(p, [NodeEdit(layer, p.site, lambda residual: residual + 0)]) for p in placed])
     for one, found, zero in zip(placed, edited, unchanged, strict=True):
 
         def hook(module, args, site=one.question.site):

@@ -4,7 +4,7 @@ import pytest
 from tiny import GPT2, SMOL, plain_margin
 
 import numlens
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.engine.tree import Tree
 from numlens.task.questions import ask, run
 from numlens.task.scoring import edited_margins
@@ -28,7 +28,7 @@ def test_no_edit_outlives_an_exception(llama):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        edited_margins(llama, [(placed, [Edit(1, placed.site, lambda r: r * 9), Edit(3, placed.site, fail)])])
+        edited_margins(llama, [(placed, [NodeEdit(1, placed.site, lambda r: r * 9), NodeEdit(3, placed.site, fail)])])
     assert not any(module._forward_hooks or module._forward_pre_hooks for module in llama.tapped.modules())
     assert plain_margin(llama.tapped, before.orders[0]) == pytest.approx(before.margin, abs=1e-3)
     with ThreadPoolExecutor(1) as other:  # nor does the lock

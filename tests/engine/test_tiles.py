@@ -8,7 +8,7 @@ from tiny import SMALL, SMOL, plain_logits, plain_margin, save_tiny, untouched
 
 import numlens
 from numlens.engine import hardware, identity, onednn, readout, tiles
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.task.questions import ask, run
 from numlens.task.scoring import edited_margins, score
 
@@ -59,7 +59,7 @@ def test_margins_and_gradients_equal_plain_float32(name, dtype, tmp_path, reques
 
     (placed,), layer = run(model, [ask(model, BARE, result.pair)]), model.layers // 2
     question, nudge = placed.question, torch.zeros(reference.config.hidden_size, requires_grad=True)
-    found = edited_margins(model, [(placed, [Edit(layer, placed.site, lambda residual: residual + nudge)])])
+    found = edited_margins(model, [(placed, [NodeEdit(layer, placed.site, lambda residual: residual + nudge)])])
 
     def hook(module, arguments):
         return arguments[0].index_add(1, torch.tensor([question.site]), nudge[None, None]), *arguments[1:]

@@ -52,7 +52,7 @@ def test_batched_gradients_equal_plain_ones(models, architecture):
     task, network = open_task(model, "addition"), untouched(model)
     problems = task.tests(3, 0)
     decisions = [decision for row in task.run(problems) for decision in row]
-    for decision, slopes in zip(decisions, attribution.slopes(model, task.read, decisions, 1), strict=True):
+    for decision, slopes in zip(decisions, attribution.lead_gradients(model, task.read, decisions, 1), strict=True):
         problem = problems[decision.prompt]
         ids = spell(model, problem.prompt, problem.whole_part).ids[: -1 - decision.place]
         nudges = torch.zeros(model.layers, model.neurons, requires_grad=True)

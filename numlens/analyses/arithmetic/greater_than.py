@@ -137,7 +137,7 @@ def _shard(model: Model, endings: list[int], prompts: Sequence[YearPrompt]) -> A
         without = residuals - writes.output(layer, real_neurons[:, layer])
         patched = without + writes.output(layer, counterfactual_neurons[:, layer])
         direct.append(difference - read(real, patched).lead)
-    effects = (real_neurons - counterfactual_neurons).float() * attribution.slopes(model, read, real, 0)
+    effects = (real_neurons - counterfactual_neurons).float() * attribution.lead_gradients(model, read, real, 0)
     tensors = {
         "lead": difference,
         "counterfactual": read(counterfactual, final_rows(counterfactual)).lead,

@@ -14,7 +14,7 @@ from numlens.engine import generation, reading, readout, sharing
 from numlens.engine.hook_names import Place
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.atlas import UNEXPLAINED, Atlas
 from numlens.fitted.families import DRAWS
 from numlens.fitted.subspaces import Subspaces
@@ -25,9 +25,9 @@ from numlens.interventions.cues import subspace_node
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Fitted
 from numlens.quantities import Pair
-from numlens.task.gradients import slopes
+from numlens.task.gradients import margin_gradients
 from numlens.task.named_tokens import SITE
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.prompts import Prompt
 from numlens.task.questions import InPrefix, Placed, Question, ask, run_live, run_whole
 from numlens.task.results import Control, LensRow, Neuron, Order, Outcome, Repair
@@ -79,7 +79,7 @@ class LivePair:
 
         self.orders = self.model.keep((self.prompt, *self.pair.texts(), *self._thoughts, run), both_orders)
         typed, swapped = self.orders
-        self.asked = [Asked(self.model, self.pair, typed, False), Asked(self.model, self.pair, swapped, True)]
+        self.asked = [PairRun(self.model, self.pair, typed, False), PairRun(self.model, self.pair, swapped, True)]
 
     def _reaching(self, build: Callable[[], T]) -> T:
         """Edits that reach into the shared prefix are built on a run from the first token."""
@@ -118,7 +118,7 @@ class LivePair:
         node = subspace_node(self.model, subspaces, typed, self.pair)
         read, embedded = repair.readings(subspaces, self.asked[0])
         control_steps = repair.controls(subspaces, self.pair, read, embedded)
-        cases = [(typed, [Edit(layer, node, change)]) for change in control_steps]
+        cases = [(typed, [NodeEdit(layer, node, change)]) for change in control_steps]
         embedding_margin, random_margin = edited_margins(self.model, cases).tolist()
         return Repair(read, embedded, embedding_margin, random_margin, subspaces.repair_warning(self.pair))
 
@@ -127,7 +127,7 @@ class LivePair:
         model = self.model
         if not model.neurons:
             return []
-        here, _ = slopes(self.asked[0])
+        here, _ = margin_gradients(self.asked[0])
         activations = here.activations[SITE]
         baselines = model.tensor(means.means.astype(np.float32)) if means else torch.zeros_like(activations)
         effects = (activations - baselines) * here.neurons[SITE]

@@ -11,7 +11,7 @@ from torch import Tensor
 from numlens.analyses.subspaces import das
 from numlens.engine.model import Model
 from numlens.engine.reference import Reference
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.bases import interchange, random_bases
 from numlens.quantities import read_pair
 from numlens.task.prompts import Prompt
@@ -107,9 +107,9 @@ class Trial:
 
         return Case(torch.autograd.grad(loss, matrix)[0], on_device)
 
-    def _under(self, placed: Sequence[Placed], changes: Sequence[Change]) -> list[tuple[Placed, list[Edit]]]:
+    def _under(self, placed: Sequence[Placed], changes: Sequence[Change]) -> list[tuple[Placed, list[NodeEdit]]]:
         return [
-            (question, [Edit(self.layer, question.site, change)])
+            (question, [NodeEdit(self.layer, question.site, change)])
             for question, change in zip(placed, changes, strict=True)
         ]
 

@@ -13,7 +13,7 @@ from numlens.analyses.sweep.study import STUDIES, unanswered_rows
 from numlens.core import cache
 from numlens.core.files import Arrays
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.interventions.changes import editors
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Fitted
@@ -154,7 +154,7 @@ def _swapped_replies(
     asked = [case.pair.swapped() for case in cases]
     thoughts = [case.known.thoughts[1] for case in cases] if prompt.think else []
 
-    def edit_swapped(placed: Placed, pair: Pair, swapped: bool = False) -> Sequence[Edit]:
+    def edit_swapped(placed: Placed, pair: Pair, swapped: bool = False) -> Sequence[NodeEdit]:
         assert editor
         return editor(placed, pair.swapped(), swapped=True)
 

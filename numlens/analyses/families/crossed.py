@@ -20,7 +20,7 @@ from numlens.core.intervals import resamples
 from numlens.core.jobs import Job
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
-from numlens.engine.traces import Edit, Variant
+from numlens.engine.traces import NodeEdit, Variant
 from numlens.fitted.families import Held
 from numlens.interventions.families import holding, neuron_nodes
 from numlens.quantities import Pair, read_pair, read_unit
@@ -85,12 +85,12 @@ class _Stretch:
     def agrees_with(self, tokens: dict[int, str]) -> bool:
         return all(self.tokens.get(node, name) == name for node, name in tokens.items())
 
-    def under(self, edits: Sequence[Edit]) -> Variant:
+    def under(self, edits: Sequence[NodeEdit]) -> Variant:
         """Only the first block has been run, so every node is run again."""
         trace = next(iter(self.placed.values())).trace
         wanted = [placed.decision for placed in self.placed.values()]
         roots = {trace.tree.path(decision)[0] for decision in wanted}
-        from_the_start = [Edit(0, root, torch.clone) for root in roots]
+        from_the_start = [NodeEdit(0, root, torch.clone) for root in roots]
         return Variant(trace, [*from_the_start, *edits], wanted)
 
 
@@ -110,7 +110,7 @@ def _rows(model: Model, prompt: Prompt, pairs: Sequence[Pair]) -> Iterator[list[
         yield stretches
 
 
-def _margins(model: Model, row: Sequence[_Stretch], edits: Sequence[Sequence[Edit]]) -> Tensor:
+def _margins(model: Model, row: Sequence[_Stretch], edits: Sequence[Sequence[NodeEdit]]) -> Tensor:
     """`edits` has those of each stretch."""
     reruns = model.passes.rerun([stretch.under(its_edits) for stretch, its_edits in zip(row, edits, strict=True)])
     placed = [question for stretch in row for question in stretch.placed.values()]
@@ -140,7 +140,7 @@ def read_neurons(model: Model, prompt: Prompt, pairs: Sequence[Pair], graded: bo
                 activations[index] = probe.values(read_nodes.tolist()).clamp(-6e4, 6e4).cpu().numpy()
                 if graded:
                     sharers = model.tensor((nodes_by_pair == read_nodes).sum(0))[:, None, None]
-                    share = (probe.slopes(read_nodes.tolist()) / sharers).cpu().numpy()
+                    share = (probe.gradients(read_nodes.tolist()) / sharers).cpu().numpy()
                     gradient_sums += share
                     gradient_squares += share**2
     if graded:

@@ -19,7 +19,7 @@ from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
 from numlens.task import routes
 from numlens.task.named_tokens import TOKENS
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.prompts import Prompt, as_prompt
 from numlens.task.provenance import Provenance
 from numlens.task.questions import ask, count_tokens, run
@@ -112,7 +112,7 @@ def _weights(
 def _patched(model: Model, prompt: Prompt, pair: Pair, seed: int) -> Arrays:
     """Some cells' real changes of margin, their estimates for each of _STEPS, and the tokens that those cost."""
     (placed,) = run(model, [ask(model, prompt, pair)])
-    asked = Asked(model, pair, placed)
+    asked = PairRun(model, pair, placed)
     source = default_source(pair)
     rng = np.random.default_rng(seed)
     layers = [int(rng.choice(band)) for band in np.array_split(range(model.layers), min(_BANDS, model.layers))]

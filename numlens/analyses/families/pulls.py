@@ -10,14 +10,14 @@ from torch import Tensor
 from numlens.fitted.families import Families
 from numlens.interventions.families import neuron_nodes
 from numlens.task.explanations import FAMILIES, Family, FamilyName, FamilyNeuron, FamilyRule
-from numlens.task.gradients import slopes
+from numlens.task.gradients import margin_gradients
 from numlens.task.named_tokens import NEURON_TOKENS
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 
 
-def pulls(asked: Asked, families: Families) -> list[Family]:
+def pulls(asked: PairRun, families: Families) -> list[Family]:
     """Each family's effect on the margin, to first order, by rule and by neuron."""
-    reading, _ = slopes(asked)
+    reading, _ = margin_gradients(asked)
     arrays = families.arrays
 
     def of_members(by_token: Mapping[str, Tensor]) -> np.ndarray:

@@ -28,14 +28,14 @@ from numlens.core.jobs import Job
 from numlens.engine import reading
 from numlens.engine.hook_names import Place
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.interventions.changes import changes, controls
 from numlens.interventions.edits import Clamp, Edits
 from numlens.interventions.kind import Fitted
 from numlens.quantities import read_pair
 from numlens.task.gradients import Probe, backward
 from numlens.task.named_tokens import SITE, TOKENS
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
 from numlens.task.questions import Placed, ask, run
@@ -64,11 +64,11 @@ class _Order:
     closed_only: bool = False
 
     @cached_property
-    def asked(self) -> list[Asked]:
+    def asked(self) -> list[PairRun]:
         texts = self.item.closed() if self.closed_only else self.item.closed() + self.item.open(self.swapped)
         pairs = [read_pair(*pair) for pair in texts]
         placed = run(self.model, [ask(self.model, self.prompt, pair, self.swapped) for pair in pairs], "decision")
-        return [Asked(self.model, *question, self.swapped) for question in zip(pairs, placed, strict=True)]
+        return [PairRun(self.model, *question, self.swapped) for question in zip(pairs, placed, strict=True)]
 
     @cached_property
     def nodes(self) -> list[dict[str, int]]:
@@ -86,7 +86,7 @@ class _Order:
             decisions(self.model, placed, [question.trace.final[[question.decision]] for question in placed])
         )
 
-    def edited(self, trials: Sequence[Sequence[list[Edit]]]) -> list[float]:
+    def edited(self, trials: Sequence[Sequence[list[NodeEdit]]]) -> list[float]:
         """The closed slope under each trial's edits of the low and the high numeral. The trials share one pass."""
         cases = [(asked.placed, edits) for trial in trials for asked, edits in zip(self.asked, trial, strict=False)]
         return self._slopes(edited_decisions(self.model, cases))
@@ -132,14 +132,14 @@ class _Probed:
     placed: Placed
     node: int
     probes: dict[Part, Probe]
-    edits: list[Edit]
+    edits: list[NodeEdit]
 
     def values(self, part: Part) -> Tensor:
         """(1, layers, width)."""
         return self.probes[part].values([self.node])
 
     def gradients(self, part: Part) -> Tensor:
-        return self.probes[part].slopes([self.node])
+        return self.probes[part].gradients([self.node])
 
 
 def _parts(model: Model) -> list[Part]:
@@ -154,7 +154,7 @@ def _parts(model: Model) -> list[Part]:
     return parts
 
 
-def _residual_patch(order: _Order, trial: Trial, rng: np.random.Generator) -> list[list[Edit]]:
+def _residual_patch(order: _Order, trial: Trial, rng: np.random.Generator) -> list[list[NodeEdit]]:
     assert trial.layer is not None
     steps = order.differences(trial.layer, trial.token)
     if trial.kind == "blind":
@@ -162,7 +162,9 @@ def _residual_patch(order: _Order, trial: Trial, rng: np.random.Generator) -> li
     if trial.control:
         direction = order.model.tensor(rng.standard_normal(steps.shape[1]))
         steps = steps.norm(dim=1, keepdim=True) * direction / direction.norm()
-    return [[Edit(trial.layer, nodes[trial.token], step.add)] for nodes, step in zip(order.nodes, steps, strict=False)]
+    return [
+        [NodeEdit(trial.layer, nodes[trial.token], step.add)] for nodes, step in zip(order.nodes, steps, strict=False)
+    ]
 
 
 def _copied(indices: Tensor, source: Tensor, count: int, values: Tensor) -> Tensor:
@@ -170,11 +172,11 @@ def _copied(indices: Tensor, source: Tensor, count: int, values: Tensor) -> Tens
     return values.view(count, -1).index_copy(0, indices, source.view(count, -1)[indices]).flatten()
 
 
-def _part_patch(order: _Order, part: Part, places: np.ndarray, rng: np.random.Generator | None) -> list[list[Edit]]:
+def _part_patch(order: _Order, part: Part, places: np.ndarray, rng: np.random.Generator | None) -> list[list[NodeEdit]]:
     """`places` are (layer, index). With `rng`, as many others of each layer are patched in their place."""
     model = order.model
     count = getattr(model, part)
-    edits: list[list[Edit]] = [[], []]
+    edits: list[list[NodeEdit]] = [[], []]
     for layer in np.unique(places[:, 0]).tolist():
         indices = places[places[:, 0] == layer, 1]
         if rng:
@@ -182,12 +184,12 @@ def _part_patch(order: _Order, part: Part, places: np.ndarray, rng: np.random.Ge
         patched = torch.tensor(indices, device=model.identity.device)
         for numeral, source in enumerate(order.open_parts[part][:, layer]):
             edits[numeral].append(
-                Edit(layer, order.nodes[numeral][SITE], partial(_copied, patched, source, count), part)
+                NodeEdit(layer, order.nodes[numeral][SITE], partial(_copied, patched, source, count), part)
             )
     return edits
 
 
-def _fixed_edit(order: _Order, candidate: Candidate, draw: int | None) -> list[list[Edit]]:
+def _fixed_edit(order: _Order, candidate: Candidate, draw: int | None) -> list[list[NodeEdit]]:
     """Exactly what the candidate's keywords do in `compare`; or, given a draw, one of its controls there."""
     edits = Edits.checked(**candidate.keywords)
     if draw is None:
@@ -195,7 +197,7 @@ def _fixed_edit(order: _Order, candidate: Candidate, draw: int | None) -> list[l
     return [controls(asked, edits, Fitted(), draw + 1)[draw] for asked in order.asked[:2]]
 
 
-def _slopes(order: _Order, trials: Sequence[Trial], edits_of: Callable[[Trial], list[list[Edit]]]) -> list[float]:
+def _slopes(order: _Order, trials: Sequence[Trial], edits_of: Callable[[Trial], list[list[NodeEdit]]]) -> list[float]:
     """A pass starts at its lowest edit. So neighbouring trials of one layer share one, as do those of many layers."""
     slopes = []
     for _, together in groupby(trials, lambda trial: trial.layer):
@@ -331,7 +333,7 @@ class _Run:
         def measure(order: _Order, number: int) -> Arrays:
             rng = np.random.default_rng(number)
 
-            def edits_of(trial: Trial) -> list[list[Edit]]:
+            def edits_of(trial: Trial) -> list[list[NodeEdit]]:
                 if trial.kind in ("whole", "blind"):
                     return _residual_patch(order, trial, rng)
                 if trial.kind in ("heads", "neurons"):

@@ -15,7 +15,7 @@ from numlens.interventions.changes import changes, require_places
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Fitted
 from numlens.quantities import Pair, read_pair
-from numlens.task.positions import Asked, positions
+from numlens.task.positions import PairRun, positions
 from numlens.task.prompts import Prompt
 from numlens.task.questions import InPrefix, Question, ask, run_rows, run_whole
 
@@ -73,18 +73,18 @@ class ModelEncoder:
     def _edited(self, model: Model, pairs: Sequence[Pair]) -> dict[int, Tensor]:
         states: dict[int, Tensor] = {}
         for row in run_rows(model, [self._question(pair) for pair in pairs], "decision"):
-            asked = [Asked(model, pairs[index], placed, self._swapped) for index, placed in row.items()]
+            asked = [PairRun(model, pairs[index], placed, self._swapped) for index, placed in row.items()]
             states.update(zip(row, self._edited_row(asked), strict=True))
         return states
 
-    def _edited_row(self, row: Sequence[Asked]) -> list[Tensor]:
+    def _edited_row(self, row: Sequence[PairRun]) -> list[Tensor]:
         """Edits that reach into the questions' shared prefix are made on a run from each one's first token."""
         with suppress(InPrefix):
             return self._rerun(row)
         whole = (replace(asked, placed=run_whole(self.model, [asked.placed.question])[0]) for asked in row)
         return [self._rerun([asked])[0] for asked in whole]
 
-    def _rerun(self, row: Sequence[Asked]) -> list[Tensor]:
+    def _rerun(self, row: Sequence[PairRun]) -> list[Tensor]:
         variants = [
             Variant(asked.placed.trace, changes(asked, self.edits, self.fitted), [asked.nodes[self.token]])
             for asked in row

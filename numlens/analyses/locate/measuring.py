@@ -19,7 +19,7 @@ from numlens.core.files import Arrays
 from numlens.core.intervals import simultaneous
 from numlens.core.jobs import Job
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.interventions.changes import changes, editors, require_places
 from numlens.interventions.edits import Clamp, Edits
 from numlens.interventions.families import neuron_nodes
@@ -27,7 +27,7 @@ from numlens.interventions.kind import Fitted
 from numlens.quantities import Pair, read_pair
 from numlens.task.gradients import Probe, backward
 from numlens.task.named_tokens import NEURON_TOKENS
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.questions import InPrefix, Question, ask, run, run_whole
 from numlens.task.routes import STEPS, named_residuals, path_rule
 from numlens.task.scoring import edited_margins, score
@@ -44,7 +44,9 @@ _SHARD = 16
 class _Reader:
     """The probes of one order. Its first variant is the question itself, and the others lie towards the source."""
 
-    def __init__(self, asked: Asked, edits: Sequence[Edit], residuals: Tensor, source: Tensor, steps: int) -> None:
+    def __init__(
+        self, asked: PairRun, edits: Sequence[NodeEdit], residuals: Tensor, source: Tensor, steps: int
+    ) -> None:
         model = asked.model
         self.asked = asked
         self._named = asked.nodes
@@ -65,7 +67,7 @@ class _Reader:
     def estimates(self) -> dict[str, Tensor]:
         """After the backward pass."""
         model = self.asked.model
-        gradients = [probe.slopes(self._named.values()) for probe in self._path]
+        gradients = [probe.gradients(self._named.values()) for probe in self._path]
         mean_gradient = sum(weight * gradient for weight, gradient in zip(self._weights, gradients, strict=True))
         heads = model.tensor(np.zeros((model.layers, model.heads)))
         for layer, products in self._heads.products(self.asked.placed.decision).items():
@@ -75,7 +77,7 @@ class _Reader:
             # Two names may be one token, as in a bare numeral. Its neurons count once.
             counted = model.tensor([token in neuron_nodes(self._named).values() for token in NEURON_TOKENS])
             estimates["activations"] = self._neurons.values(self._neuron_nodes)
-            estimates["gradients"] = self._neurons.slopes(self._neuron_nodes) * counted[:, None, None]
+            estimates["gradients"] = self._neurons.gradients(self._neuron_nodes) * counted[:, None, None]
             estimates["products"] = estimates["activations"] * estimates["gradients"]
         return estimates
 
@@ -94,12 +96,12 @@ class Locator:
         thought = thinking.orders[swapped].text if thinking else None
         return ask(self.model, case.prompt, pair, swapped, thought)
 
-    def orders(self, case: Case) -> list[Asked]:
+    def orders(self, case: Case) -> list[PairRun]:
         questions = [self._question(case, case.pair, swapped) for swapped in (False, True)]
 
-        def asked_by(runner: Callable[..., Sequence]) -> list[Asked]:
+        def asked_by(runner: Callable[..., Sequence]) -> list[PairRun]:
             typed, swapped = runner(self.model, questions)
-            return [Asked(self.model, case.pair, typed), Asked(self.model, case.pair, swapped, swapped=True)]
+            return [PairRun(self.model, case.pair, typed), PairRun(self.model, case.pair, swapped, swapped=True)]
 
         orders = asked_by(run)
         try:
@@ -109,7 +111,7 @@ class Locator:
             return asked_by(run_whole)
         return orders
 
-    def _residuals(self, asked: Asked, edits: Sequence[Edit]) -> Tensor:
+    def _residuals(self, asked: PairRun, edits: Sequence[NodeEdit]) -> Tensor:
         """(named tokens, layers, width), under the edits."""
         if not edits:
             return named_residuals(asked)
@@ -122,10 +124,10 @@ class Locator:
         """Those of the counterfactual pair, in both orders."""
         source = read_pair(*default_source(case.pair))
         typed, swapped = run(self.model, [self._question(case, source, order) for order in (False, True)], "decision")
-        orders = [Asked(self.model, source, typed), Asked(self.model, source, swapped, swapped=True)]
+        orders = [PairRun(self.model, source, typed), PairRun(self.model, source, swapped, swapped=True)]
         return [named_residuals(asked) for asked in orders]
 
-    def read(self, case: Case, orders: Sequence[Asked]) -> Arrays:
+    def read(self, case: Case, orders: Sequence[PairRun]) -> Arrays:
         """`margin`; `flow` (layers, tokens); `heads` (layers, heads); and three arrays (tokens, layers, neurons)."""
         model = self.model
         # Where the units are alike, the source exchanges the numerals. A path to it would exchange the answers that are
@@ -149,7 +151,7 @@ class Locator:
         means["margin"] = margins[::steps].detach().mean()
         return {name: values.cpu().numpy() for name, values in means.items()}
 
-    def knocked_out(self, case: Case, orders: Sequence[Asked], chosen: Edits) -> np.ndarray:
+    def knocked_out(self, case: Case, orders: Sequence[PairRun], chosen: Edits) -> np.ndarray:
         """The margin with the chosen parts knocked out, and under the control that an experiment gives them."""
         together = merged(self.edits, chosen)
         control = editors(self.model, chosen, Fitted()).get("control")

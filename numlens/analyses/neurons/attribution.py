@@ -13,7 +13,7 @@ from numlens.task.gradients import Probe, backward
 
 
 @shrinking
-def slopes(model: Model, read: Reader, decisions: Sequence[Decision], lowest: int) -> Tensor:
+def lead_gradients(model: Model, read: Reader, decisions: Sequence[Decision], lowest: int) -> Tensor:
     """(decisions, layers from `lowest` up, neurons): the gradient of each decision's lead to the neurons at its site.
 
     Each decision is rerun on its own stretch of a row, so one backward pass serves a whole batch.
@@ -25,5 +25,5 @@ def slopes(model: Model, read: Reader, decisions: Sequence[Decision], lowest: in
         with torch.enable_grad(), scheduler.turn():
             lead = read_under(model, read, decisions[batch], [probe.edits for probe in probes]).lead
             backward(lead.sum(), probes)
-        gradients += [probe.slopes([site]) for probe, site in zip(probes, sites, strict=True)]
+        gradients += [probe.gradients([site]) for probe, site in zip(probes, sites, strict=True)]
     return torch.cat(gradients)

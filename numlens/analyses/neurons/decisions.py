@@ -11,7 +11,7 @@ from torch import Tensor
 
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
-from numlens.engine.traces import Edit, Trace, Variant
+from numlens.engine.traces import NodeEdit, Trace, Variant
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ def final_rows(decisions: Sequence[Decision]) -> Tensor:
     return torch.stack([decision.trace.final[decision.node] for decision in decisions])
 
 
-def read_under(model: Model, read: Reader, decisions: Sequence[Decision], edits: Sequence[Sequence[Edit]]) -> Reading:
+def read_under(
+    model: Model, read: Reader, decisions: Sequence[Decision], edits: Sequence[Sequence[NodeEdit]]
+) -> Reading:
     """One rerun, in which each decision sees its own edits alone."""
     variants = [
         Variant(decision.trace, its_edits, [decision.node])
@@ -66,7 +68,9 @@ def read_under(model: Model, read: Reader, decisions: Sequence[Decision], edits:
 
 
 @shrinking
-def measure(model: Model, read: Reader, decisions: Sequence[Decision], edits: Sequence[Sequence[Edit]]) -> np.ndarray:
+def measure(
+    model: Model, read: Reader, decisions: Sequence[Decision], edits: Sequence[Sequence[NodeEdit]]
+) -> np.ndarray:
     """(decisions, the fields of a Reading) under each one's edits. Those with none cost no pass."""
     readings = np.zeros((len(decisions), len(Reading._fields)), dtype=np.float32)
 
@@ -91,10 +95,10 @@ def _held(mask: Tensor, values: Tensor, activations: Tensor) -> Tensor:
     return torch.where(mask, values, activations)
 
 
-def holding(decision: Decision, held: np.ndarray, values: Tensor) -> list[Edit]:
+def holding(decision: Decision, held: np.ndarray, values: Tensor) -> list[NodeEdit]:
     """Edits that hold some neurons at `values`. `held` is a mask; both are (layers, neurons)."""
     mask = torch.as_tensor(held, device=values.device)
     return [
-        Edit(layer, decision.site, partial(_held, mask[layer], values[layer]), "neurons")
+        NodeEdit(layer, decision.site, partial(_held, mask[layer], values[layer]), "neurons")
         for layer in np.flatnonzero(held.any(1)).tolist()
     ]

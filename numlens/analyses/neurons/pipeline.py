@@ -65,7 +65,7 @@ class Sample:
             right = task.read(row, final).right
             training = list(compress(row, self._is_training(decisions[:, 0].numpy(), right.cpu().numpy())))
             if training:
-                gradients = attribution.slopes(model, task.read, training, task.lowest)
+                gradients = attribution.lead_gradients(model, task.read, training, task.lowest)
                 for decision, gradient in zip(training, gradients, strict=True):
                     activations = decision.neurons[task.lowest :].float()
                     sums[:, decision.place] += torch.stack([activations, gradient, activations * gradient])
@@ -141,7 +141,7 @@ class _Unpatched(NamedTuple):
 
 def _run_unpatched(task: NeuronTask, prompts: Sequence[Any]) -> list[_Unpatched]:
     decisions = [decision for row in task.run(prompts) for decision in row]
-    gradients = attribution.slopes(task.model, task.read, decisions, task.lowest).cpu().numpy()
+    gradients = attribution.lead_gradients(task.model, task.read, decisions, task.lowest).cpu().numpy()
     leads = measure(task.model, task.read, decisions, [()] * len(decisions))[:, 0]
     return list(map(_Unpatched, decisions, gradients, leads))
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from numlens.analyses.subspaces.lab import Base
 from numlens.analyses.subspaces.plan import Place
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.errors import InputError
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.generate import Recipe, Split, natural_numeral, split_of
@@ -128,7 +128,7 @@ class Counterfactual:
     towards: int  # the sign that the logit difference has for the source's answer
     whole: float  # how far the source's own logit difference lies that way
 
-    def patch(self, place: Place) -> Edit:
+    def patch(self, place: Place) -> NodeEdit:
         """Give the base the source's whole residual at a place."""
         return self.base.edit(place, replaced_by(self.source.residual(place)))
 

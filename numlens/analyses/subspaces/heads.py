@@ -19,7 +19,7 @@ from numlens.core.files import Arrays
 from numlens.core.intervals import mean
 from numlens.core.jobs import Job
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.task.scoring import edited_decisions
 
 TOP = 6
@@ -37,7 +37,7 @@ def _keep(outputs: Outputs, layer: int, node: int, values: Tensor) -> Tensor:
 
 
 def _watched(
-    model: Model, counterfactuals: Sequence[Counterfactual], place: Place, edits: Sequence[Edit]
+    model: Model, counterfactuals: Sequence[Counterfactual], place: Place, edits: Sequence[NodeEdit]
 ) -> tuple[Tensor, list[Outputs]]:
     """Run each base under its edit. Returns the logit differences, and the heads' outputs at the later tokens."""
     cases = []
@@ -47,7 +47,7 @@ def _watched(
         later = [node for node in placed.trace.tree.path(placed.decision) if node > edit.node]
         outputs: Outputs = {}
         watchers = [
-            Edit(layer, node, partial(_keep, outputs, layer, node), "heads")
+            NodeEdit(layer, node, partial(_keep, outputs, layer, node), "heads")
             for layer, node in product(range(place.layer, model.layers), later)
         ]
         cases.append((placed, [edit, *watchers]))
@@ -85,13 +85,13 @@ def _copy_head(index: int, heads: int, source: Tensor, values: Tensor) -> Tensor
     return changed
 
 
-def _copies(model: Model, outputs: Outputs, group: Group) -> list[Edit]:
+def _copies(model: Model, outputs: Outputs, group: Group) -> list[NodeEdit]:
     """Edits that give these heads their outputs from a patched run."""
     edits = []
     for (layer, node), values in outputs.items():
         for head_layer, index in group:
             if head_layer == layer:
-                edits.append(Edit(layer, node, partial(_copy_head, index, model.heads, values), "heads"))
+                edits.append(NodeEdit(layer, node, partial(_copy_head, index, model.heads, values), "heads"))
     return edits
 
 

@@ -18,7 +18,7 @@ from numlens.core.jobs import Workers
 from numlens.engine.identity import Identity
 from numlens.engine.model import Model
 from numlens.engine.rows import batches, differentiate, shrinking
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.errors import InputError
 from numlens.progress import Progress, silent
 from numlens.quantities import Pair
@@ -86,8 +86,8 @@ class Base:
         depths = self.placed.trace.tree.depths
         return depths[self.placed.decision] - depths[self.nodes[place.token]] + 1
 
-    def edit(self, place: Place, change: Change) -> Edit:
-        return Edit(place.layer, self.nodes[place.token], change)
+    def edit(self, place: Place, change: Change) -> NodeEdit:
+        return NodeEdit(place.layer, self.nodes[place.token], change)
 
 
 class Bases:

@@ -19,7 +19,7 @@ from numlens.core.intervals import proportion
 from numlens.core.limits import within
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.subspaces import RepairTest, Subspaces
 from numlens.interventions import repair
 from numlens.interventions.cues import subspace_node
@@ -27,23 +27,23 @@ from numlens.progress import Progress, silent
 from numlens.quantities import Pair
 from numlens.quantities.generate import Recipe
 from numlens.quantities.typed import typed_pairs, units_of
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.questions import ask, run
 from numlens.task.scoring import edited_decisions, edited_margins, score_unedited
 
 _BLOCK = 15
 
 
-def _scores(subspaces: Subspaces, asked: Sequence[Asked], changes: Sequence[Change], whole: bool) -> torch.Tensor:
+def _scores(subspaces: Subspaces, asked: Sequence[PairRun], changes: Sequence[Change], whole: bool) -> torch.Tensor:
     """The margins under some changes or, unless `whole`, the logit differences at the decision token."""
     cases = []
     for question, change in zip(asked, changes, strict=True):
         node = subspace_node(question.model, subspaces, question.placed, question.pair)
-        cases.append((question.placed, [Edit(subspaces.about.layer, node, change)]))
+        cases.append((question.placed, [NodeEdit(subspaces.about.layer, node, change)]))
     return (edited_margins if whole else edited_decisions)(asked[0].model, cases)
 
 
-def _tested(subspaces: Subspaces, asked: Sequence[Asked]) -> dict[str, torch.Tensor]:
+def _tested(subspaces: Subspaces, asked: Sequence[PairRun]) -> dict[str, torch.Tensor]:
     """Scores without and with the repair, and with its controls, which are judged at the decision token for speed."""
     read, embedded = zip(*(repair.readings(subspaces, question) for question in asked), strict=True)
     step = partial(repair.step, subspaces)
@@ -57,14 +57,14 @@ def _tested(subspaces: Subspaces, asked: Sequence[Asked]) -> dict[str, torch.Ten
 
 
 def _towards_truth(
-    lab: Lab, stage: str, key: object, pairs: Sequence[Pair], score: Callable[[list[Asked]], dict[str, torch.Tensor]]
+    lab: Lab, stage: str, key: object, pairs: Sequence[Pair], score: Callable[[list[PairRun]], dict[str, torch.Tensor]]
 ) -> Arrays:
     """Named scores of every pair, positive where they are right. Each block is remembered, so that a test resumes."""
 
     @shrinking
     def scored(model: Model, block: Sequence[Pair]) -> Arrays:
         questions = run(model, [ask(model, lab.prompt, pair) for pair in block])
-        scores = score([Asked(model, pair, placed) for pair, placed in zip(block, questions, strict=True)])
+        scores = score([PairRun(model, pair, placed) for pair, placed in zip(block, questions, strict=True)])
         signs = np.array([lab.prompt.sign if pair.truth == "first" else -lab.prompt.sign for pair in block])
         return {name: signs * values.cpu().numpy() for name, values in scores.items()}
 
@@ -79,7 +79,7 @@ def _towards_truth(
 def strength_losses(lab: Lab, candidates: Sequence[Subspaces], pairs: Sequence[Pair]) -> list[float]:
     """For subspaces that differ in the repair's strength alone, the cross-entropy of the true answers under it."""
 
-    def score(asked: list[Asked]) -> dict[str, torch.Tensor]:
+    def score(asked: list[PairRun]) -> dict[str, torch.Tensor]:
         read = [repair.readings(candidates[0], question)[0] for question in asked]
         return {
             str(number): _scores(candidate, asked, [repair.step(candidate, value) for value in read], whole=True)

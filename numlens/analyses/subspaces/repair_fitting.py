@@ -20,7 +20,7 @@ from numlens.fitted.subspaces import Subspaces
 from numlens.interventions.repair import PROBED_LAYER, quantity_tokens
 from numlens.quantities import Pair, Quantity
 from numlens.quantities.typed import plain_spelling, typed_pairs, units_of
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.prompts import Prompt
 from numlens.task.questions import ask, run_rows
 
@@ -49,7 +49,7 @@ def read_tokens(model: Model, prompt: Prompt, pairs: Sequence[Pair]) -> Arrays:
     parts = defaultdict(list)
     for row in run_rows(model, [ask(model, prompt, pair) for pair in pairs], "site", stop=PROBED_LAYER):
         for i, placed in row.items():
-            tokens = quantity_tokens(Asked(model, pairs[i], placed))
+            tokens = quantity_tokens(PairRun(model, pairs[i], placed))
             for quantity, (ids, residuals) in zip((pairs[i].first, pairs[i].second), tokens, strict=True):
                 parts["residuals"].append(residuals.clip(-6e4, 6e4).astype(np.float16))
                 parts["ids"].append(np.array(ids))

@@ -22,7 +22,7 @@ from numlens.core.files import Arrays
 from numlens.core.intervals import mean, share
 from numlens.core.limits import within
 from numlens.engine.model import Model
-from numlens.engine.traces import Edit
+from numlens.engine.traces import NodeEdit
 from numlens.fitted.bases import interchange, random_bases
 from numlens.fitted.subspaces import CUES, Subspaces
 from numlens.interventions.cues import cue_edit, random_edit, subspace_node
@@ -147,7 +147,7 @@ def _dial_changes(
         length = DIAL_DECADES * float(np.linalg.norm(dial))
         changes += [random_edit(subspaces, length, rng) for _ in range(directions)]
     node = subspace_node(model, subspaces, placed, pair)
-    margins = edited_margins(model, [(placed, [Edit(subspaces.about.layer, node, change)]) for change in changes])
+    margins = edited_margins(model, [(placed, [NodeEdit(subspaces.about.layer, node, change)]) for change in changes])
     return (margins - score_unedited(model, [placed]).margins).view(len(CUES), -1).cpu().numpy()
 
 

@@ -15,7 +15,7 @@ from numlens.interventions.changes import changes, controls, require_places
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Fitted
 from numlens.quantities import Pair
-from numlens.task.positions import Asked
+from numlens.task.positions import PairRun
 from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
 from numlens.task.questions import InPrefix, Placed, ask, run_rows, run_whole
@@ -64,19 +64,19 @@ class ModelMeasure:
         questions = [ask(model, self.prompt, *case, thought) for case, thought in zip(cases, thoughts, strict=True)]
         by_question: dict[int, Tensor] = {}
         for row in run_rows(model, questions):
-            asked = [Asked(model, cases[place][0], placed, cases[place][1]) for place, placed in row.items()]
+            asked = [PairRun(model, cases[place][0], placed, cases[place][1]) for place, placed in row.items()]
             by_question.update(zip(row, self._read_row(asked), strict=True))
         by_pair = torch.stack([by_question[place] for place in range(len(cases))]).unflatten(0, (-1, 2))
         return [self._margins(orders) for orders in by_pair.cpu()]
 
-    def _read_row(self, asked: Sequence[Asked]) -> Tensor:
+    def _read_row(self, asked: Sequence[PairRun]) -> Tensor:
         """Edits that reach into the questions' shared prefix are made on a run from each one's first token."""
         with suppress(InPrefix):
             return self._read_runs(asked)
         whole = (replace(order, placed=run_whole(self.model, [order.placed.question])[0]) for order in asked)
         return torch.cat([self._read_runs([order]) for order in whole])
 
-    def _read_runs(self, asked: Sequence[Asked]) -> Tensor:
+    def _read_runs(self, asked: Sequence[PairRun]) -> Tensor:
         """(questions, runs, 3). The runs are the unedited one and, with edits, the edited one and its control."""
         model = self.model
         placed = [order.placed for order in asked]
