@@ -115,6 +115,9 @@ def _navigation(options: Options, link: Link) -> None:
 def _carried_to(page: str, link: Link) -> dict[str, str]:
     """The choices that go along, and what the page opens on unless those have chosen it already."""
     choices = carried(link)
+    if page == "Side by side" and opening_choices("Compare", link.text("model")).items() <= choices.items():
+        # Nobody typed this pair, and the other model may have no recorded answer to it.
+        del choices["a"], choices["b"]
     opening = opening_choices(page, link.text("model"))
     return choices if choices.keys() & opening.keys() else choices | opening
 
