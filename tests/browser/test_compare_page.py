@@ -19,7 +19,9 @@ def click_beside_point(page, name, index, trace=".scatterlayer .trace", offset=(
     point.evaluate("point => point.scrollIntoView({block: 'center'})")
     box = point.bounding_box()
     x, y = box["x"] + box["width"] / 2 + offset[0], box["y"] + box["height"] / 2 + offset[1]
-    page.mouse.move(x, y, steps=2)
+    # Plotly clicks what it last saw hovered, and looks only every 50 ms. So the mouse crosses no other cell.
+    page.mouse.move(x - 1, y)
+    page.mouse.move(x, y)
     expect(chart(page, name).locator(".hovertext")).to_be_visible()
     page.mouse.click(x, y)
 
