@@ -124,7 +124,7 @@ def _offer_loading(called: str, failed: tasks.Task | None) -> None:
     row = st.container(horizontal=True, vertical_alignment="center")
     if failed is None:
         size = f" (about {LISTED_MODELS[name] * 2:.1f} GB)" if name in LISTED_MODELS else ""
-        row.info(f"{literal(name)} is not on this machine yet{size}, so nothing new can be computed.", width=740)
+        row.info(f"{literal(name)} is not on this machine yet{size}, so only saved results show.", width=740)
     if public():
         return
     label = "Try again" if failed else "Download and load it"

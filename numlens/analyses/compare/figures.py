@@ -102,7 +102,7 @@ def _lens_headings(rows: Sequence[LensRow]) -> list[dict[str, Any]]:
         return []
     text = "pale: the lens reads nothing"
     if len(unread) < len(rows):
-        text += " yet. Top token →"
+        text += " yet. Likeliest next token →"
     place = {"x": unread[-1].layer + 0.3, "xanchor": "right", "y": 1, "yref": "paper", "yanchor": "bottom"}
     return [{"text": text, "font": {"color": style.CONTROL}, "showarrow": False, **place}]
 

@@ -94,10 +94,10 @@ def details(verdict: Verdict, greedy: str) -> Readings:
             "Half the difference of the two orders. Positive favours whichever is named first.",
         ),
         (
-            "Probabilities",
+            "Of all possible answers",
             f"{first:.0%} and {second:.0%}",
-            f"Of the first and the second as the whole answer: {first + second:.0%} together. By the mean "
-            f"log-probability a token, the margin is {signed(outcome.per_token_margin)}.",
+            f"The probabilities of the first and the second as the whole answer: {first + second:.0%} together. "
+            f"By the mean log-probability a token, the margin is {signed(outcome.per_token_margin)}.",
         ),
         (
             "Greedy answer",
@@ -199,8 +199,11 @@ def _lens_table(outcome: Outcome, effect: EditEffect | None) -> Table:
 def layers_view(result: Compared, effect: EditEffect | None = None) -> View:
     """The lens where the answers part and, under a prompt that thinks, the margin after each sentence."""
     verdict = result.verdict
+    sentence = lens_sentence(verdict)
+    if effect:
+        sentence = f"Without the edit, {sentence[0].lower()}{sentence[1:]}"
     view = panel(
-        Finding(lens_sentence(verdict)),
+        Finding(sentence),
         lens_chart(verdict, effect),
         _lens_note(verdict.outcome),
         _lens_table(verdict.outcome, effect),
@@ -214,7 +217,7 @@ def token_lens_view(lens: TokenLens) -> View:
     note = (
         "The logit lens reads each layer of the unedited model as if it were the last. A cell is pale where its layer "
         f"gives under {IMPROBABLE:.0%} to the token that the model ends up predicting there. Point at any cell for its "
-        "top tokens."
+        "top tokens. ␣ stands for a space."
     )
     chart = Chart("token-lens", figures.token_lens(lens), lens.sentence)
     return _led(lens.sentence, lens, chart, Note(note), Table("token-lens", pd.DataFrame(lens.rows())))
@@ -323,7 +326,8 @@ def flow_view(flow: Flow, patched: "Comparison | None" = None) -> View:
         sentence = flow.checked(*cell, patched.edited.margin - patched.margin)
     note = (
         "Each cell estimates, from gradients, how the margin would change if the residual stream there were the "
-        "source pair's. The margin scores whole answers, so a patch also counts where it changes what is copied."
+        "source pair's. A row is one token: the last of its numeral or unit. The margin scores whole answers, so a "
+        "patch also counts where it changes what is copied."
     )
     return _led(sentence, flow, Chart("flow", explanation_figures.flow_map(flow, cell), sentence), Note(note))
 

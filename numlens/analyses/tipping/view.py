@@ -53,7 +53,7 @@ def tipping_curve(result: TippingPoint) -> go.Figure:
     drawn.update_xaxes(type="log", range=[math.log10(low), math.log10(high)], tickangle=0, **decade_ticks(low, high))
     drawn.update_yaxes(range=[-reach, reach], zeroline=True, zerolinecolor=style.CONTROL)
 
-    marks = [("true line", curve.true, style.CONTROL, 1.0)]
+    marks = [(f"true line: {number_text(curve.true, 6)}", curve.true, style.CONTROL, 1.0)]
     model_line = curve.line()
     if result.complete and model_line:
         marks.append(("the model's line", model_line.numeral, mean.line.color, 0.9))
