@@ -67,7 +67,7 @@ def test_a_figure_downloads_as_svg_and_a_table_as_latex(page, bare_app):
     page.keyboard.press("Escape")
     page.get_by_text("Tables").click()
     with page.expect_download() as table:
-        page.get_by_role("button", name="LaTeX").click()
+        page.get_by_role("button", name="LaTeX").first.click()
     assert "\\toprule" in table.value.path().read_text()
     settle(page)
     chart(page, "series-accuracy").hover()

@@ -193,7 +193,7 @@ def test_accuracy_leaves_out_just_the_pairs_without_an_answer(real_judging):
     rows = study.rows.head(10).assign(margin=[1 if truth == "first" else -1 for truth in study.rows["truth"][:10]])
     rows = rows.assign(edited_margin=rows["margin"], edited_neither=rows.index == 9, swapped_neither=rows.index == 2)
     rows.loc[:1, ["greedy", "probability", "margin"]] = "neither", 1e-7, 0
-    behaviour = numlens.Behaviour(replace(study, about=replace(study.about, n=10), rows=rows))
+    behaviour = numlens.Behaviour(replace(study, about=replace(study.about, n=10, edit="the repair"), rows=rows))
     assert (behaviour.accuracy.value, behaviour.accuracy.n, behaviour.unanswered) == (1, 7, 3)
     assert behaviour.accuracies["repaired"].value == pytest.approx(6 / 7)
     assert "Left out: 3 pairs" in behaviour.sentence

@@ -11,6 +11,7 @@ from numlens.analyses.compare.examples import CHOSEN, Examples, example_pairs, e
 from numlens.analyses.compare.recording import DECADES, RecordedEdits, recorded_edits
 from numlens.analyses.compare.view import signed
 from numlens.analyses.export.links import presenter_of
+from numlens.analyses.tour import answers
 from numlens.analyses.tour import edits as tour_edits
 from numlens.analyses.tour.others import OPTIONS
 from numlens.analyses.tour.page import TourOptions
@@ -95,7 +96,10 @@ def percentages(text):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_sentence_agrees_with_its_own_figure(llama, kind):
+def test_each_sentence_agrees_with_its_own_figure(llama, kind, monkeypatch):
+    # Other tests leave studies of this model, which would come before the recorded ones.
+    recorded = [saved for saved in numlens.list_studies() if saved.recorded]
+    monkeypatch.setattr(answers, "list_studies", lambda: recorded)
     tour = numlens.Tour(llama, *KINDS[kind])
     pair = numlens.read_pair(*KINDS[kind])
 

@@ -111,7 +111,7 @@ def test_the_command_writes_the_page_and_the_script(no_models, tmp_path):
 
     for arguments, cause in (
         (["/?a=<b>", "-o", str(paths[0])], "“<b>”"),
-        ([link, "-o", "view.pdf"], ".html, .py or .tex"),
+        ([link, "-o", str(tmp_path / "view.docx")], ".html, .py, .tex, .pdf, .svg or .png"),
     ):
         refusal = CliRunner().invoke(app, ["export", *arguments]).exception
         assert isinstance(refusal, numlens.InputError)

@@ -65,6 +65,7 @@ def test_every_kind_of_result_has_a_view(llama):
 def test_every_shown_class_names_a_view_function_that_exists():
     for name in numlens.__all__:
         getattr(numlens, name)
-    kinds = [kind for kind in Result.__subclasses__() if kind.view is Result.view]
+    families = Result.__subclasses__()
+    kinds = [kind for family in families for kind in family.__subclasses__() or [family] if kind.view is Result.view]
     assert len(kinds) > 25
     assert all(callable(kind.view_function()) for kind in kinds)
