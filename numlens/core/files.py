@@ -72,22 +72,22 @@ def require_new(path: Path, again: bool = False) -> Path:
     return path
 
 
-def _version(kind: str) -> int:
+def newest_version(kind: str) -> int:
     return VERSIONS.get(kind, 1)
 
 
 def _envelope(kind: str, content: object) -> dict[str, Any]:
     plain = adapter(type(content)).dump_python(content, mode="json")
-    return {"format": f"numlens-{kind}", "version": _version(kind), "content": plain}
+    return {"format": f"numlens-{kind}", "version": newest_version(kind), "content": plain}
 
 
 def _content(envelope: Any, name: str, kind: str, shape: type[T]) -> T:
     if envelope["format"] != f"numlens-{kind}":
         raise StoredFileError(f"{name} holds {envelope['format']}, not numlens-{kind}. Choose another file.")
-    if envelope["version"] > _version(kind):
+    if envelope["version"] > newest_version(kind):
         raise StoredFileError(
             f"{name} has format version {envelope['version']}, and this NumLens reads up to "
-            f"{_version(kind)}. Upgrade NumLens."
+            f"{newest_version(kind)}. Upgrade NumLens."
         )
     return adapter(shape).validate_python(envelope["content"])
 

@@ -190,7 +190,7 @@ class Bundle:
             content = tomllib.loads(data.decode("utf-8-sig"))
         except (ValueError, RecursionError) as error:
             raise InputError(f"It is not valid TOML in UTF-8: {str(error)[:200]}.") from None
-        newest = files.VERSIONS["bundle"]
+        newest = files.newest_version("bundle")
         if isinstance(content.get("version"), int) and content["version"] > newest:
             raise InputError(f"It has format version {content['version']}, and this NumLens reads up to {newest}.")
         fields = read_fields(_BundleFields, content)
@@ -326,7 +326,7 @@ def bundle_text(about: ExperimentHeader, outcomes: Outcomes) -> str:
     for name, prompt in about.prompts.items():
         settled = {prompt.settled(identity) for identity in about.models.values()}
         prompts[name] = prompt_data(settled.pop() if len(settled) == 1 else prompt)
-    content: dict[str, Any] = {"format": _FORMAT, "version": files.VERSIONS["bundle"], "title": about.title}
+    content: dict[str, Any] = {"format": _FORMAT, "version": files.newest_version("bundle"), "title": about.title}
     if about.by:
         content["by"] = about.by
     content |= {
