@@ -134,8 +134,8 @@ class Attributor:
 
 
 def _all_three(result: numlens.Comparison) -> tuple[Any, Any, Any]:
-    """In the order of the page, which lets one backward pass serve them."""
-    return result.flow(), result.neurons, result.heads
+    """With the map estimated as the peer's is, and first, which lets one backward pass serve them."""
+    return result.flow(steps=STEPS), result.neurons, result.heads
 
 
 def _difference(theirs: Attributions, flow: Any, neurons: Any, heads: Any) -> float:

@@ -44,6 +44,13 @@ def mean(values: Sequence[float] | np.ndarray) -> Estimate:
     return Estimate(centre, centre - reach, centre + reach, len(values))
 
 
+def median(values: np.ndarray) -> Estimate:
+    """The median, with a bootstrap interval."""
+    medians = [np.median(np.repeat(values, counts.astype(int))) for counts in resamples(len(values))]
+    low, high = np.quantile(medians[1:], [0.025, 0.975]).tolist()
+    return Estimate(float(medians[0]), low, high, len(values))
+
+
 def simultaneous(values: np.ndarray, claims: int) -> Estimate:
     """The mean, with a t interval so wide that all of `claims` hold together at 95% (Bonferroni)."""
     from scipy.special import stdtrit

@@ -54,7 +54,7 @@ class PlainPass:
 
     def rerun(self, variants: Sequence[Variant]) -> list[Rows]:
         """Run variants that share a prefix. Gradients flow to whatever their edits depend on."""
-        return [self._sequences(variant.trace, variant.edits, variant.wanted, None, ())[0] for variant in variants]
+        return [self._sequences(variant.trace, variant.all_edits, variant.wanted, None, ())[0] for variant in variants]
 
     def _sequences(
         self, trace: Trace, edits: Sequence[NodeEdit], wanted: Sequence[int], stop: int | None, watch: Sequence[int]
@@ -140,7 +140,7 @@ class PackedPass(PlainPass):
             settled, live = variant.split()
             segments.append(Segment(variant.trace, settled, live))
             row_of = {node: row for row, node in enumerate(live, start)}
-            edits += [(row_of[edit.node], edit) for edit in variant.edits if edit.node in row_of]
+            edits += [(row_of[edit.node], edit) for edit in variant.all_edits if edit.node in row_of]
             wanted_rows += [row_of[node] for node in variant.wanted]
             start += len(live)
         lowest = min((edit.layer for _, edit in edits), default=self.depth - 1)

@@ -80,7 +80,7 @@ class Trace:
     memory: Memory = field(default_factory=dict)
     #: By layer, (watched nodes, neurons).
     neurons: dict[int, Tensor] = field(default_factory=dict)
-    #: What it was run under. A trace that has edits or has grown is not rerun.
+    #: What it was run under. A trace that has grown is not rerun.
     edits: Sequence[NodeEdit] = ()
     #: Once it has grown: the prefix's keys and values, its own, and room for more. They take the place of `memory`.
     buffers: Memory = field(default_factory=dict)
@@ -122,6 +122,11 @@ class Variant:
     trace: Trace
     edits: Sequence[NodeEdit]
     wanted: Sequence[int]
+
+    @property
+    def all_edits(self) -> list[NodeEdit]:
+        """A node that is run again gets the trace's own edits first."""
+        return [*self.trace.edits, *self.edits]
 
     def split(self) -> tuple[list[int], list[int]]:
         """The nodes whose keys and values are reused, and those that are run again."""

@@ -1,10 +1,10 @@
 """The computation behind one pair, as plain data: families of neurons, a map of patches, and attention heads.
 
-All are of the typed order. Effects are estimates from gradients, in nats; positive favours the first quantity.
+Effects are in nats, and positive favours the first quantity. The map and the heads are of the typed order.
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from numlens.core.result import Result
@@ -16,6 +16,16 @@ from numlens.task.results import visible
 
 FamilyName = Literal["number", "unit", "both", "other"]
 FAMILIES: tuple[FamilyName, ...] = get_args(FamilyName)
+
+
+_PART_WORDS = {
+    "bias of position": "the order in which the two are named",
+    "cost of copying": "that one answer is easier to copy",
+    "both family": "from neurons that follow both cues",
+    "other family": "from neurons that follow neither cue",
+    "strongest heads": "from the strongest attention heads",
+    "all other heads": "spread over many weak attention heads",
+}
 
 
 def read_family(text: str) -> FamilyName:
@@ -39,8 +49,9 @@ class FamilyNeuron:
     index: int
     token: str
     activation: float
+    swapped_activation: float  # in the other order
     baseline: float  # its mean at that token, where silencing holds it
-    effect: float  # (activation − baseline) × gradient
+    effect: float  # its share of what silencing all the families does, in the mean of both orders
     label: str
     score: float  # of its best rule on held-out pairs, whether or not that holds
     coverage: float  # the score that chance would give
@@ -75,8 +86,21 @@ class Family:
 
 
 @dataclass(frozen=True)
+class HeadPull:
+    """What one attention head brings to the decision token once the families are silenced."""
+
+    layer: int
+    index: int
+    effect: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.layer}.{self.index}"
+
+
+@dataclass(frozen=True)
 class Heuristics(Result):
-    """A tug of war between families of neurons. It iterates over them, and `["unit"]` gives one."""
+    """A margin in parts that add up to it. It iterates over the families of neurons, and `["unit"]` gives one."""
 
     shown_by = "compare.view:heuristics_view"
 
@@ -84,6 +108,10 @@ class Heuristics(Result):
     texts: tuple[str, str]
     margin: float
     families: list[Family]  # empty where none were fitted for this model and prompt
+    position_bias: float = 0.0
+    copying: float = 0.0  # how much more readily one answer is written where there is nothing to decide
+    heads: list[HeadPull] = field(default_factory=list)  # the strongest
+    other_heads: float = 0.0
 
     def __iter__(self) -> Iterator[Family]:
         return iter(self.families)
@@ -99,21 +127,33 @@ class Heuristics(Result):
         return self.families[FAMILIES.index(read_family(which))]
 
     @property
+    def parts(self) -> dict[str, float]:
+        """Each part's pull, by its name. With `leftover` they sum to the margin."""
+        parts = {"bias of position": self.position_bias, "cost of copying": self.copying}
+        parts |= {f"{family.name} family": family.effect for family in self.families}
+        if self.heads:
+            parts["strongest heads"] = sum(head.effect for head in self.heads)
+            parts["all other heads"] = self.other_heads
+        return parts
+
+    @property
     def leftover(self) -> float:
-        """The margin less the families' effects: all other neurons and heads, and the estimate's error."""
-        return self.margin - sum(family.effect for family in self.families)
+        """The margin less its parts: the error of the estimates, and any route that is no attention head."""
+        return self.margin - sum(self.parts.values())
 
     @property
     def sentence(self) -> str:
         if not self.families:
             return unfitted(self.made_for)
-        number = self["number"].effect
-        unit = self["unit"].effect
-        rest = self.margin - number - unit
-        return (
-            f"Unit neurons pull {towards(unit, self.texts)}, number neurons {towards(number, self.texts)}, "
-            f"and all else {towards(rest, self.texts)}."
+        sentence = (
+            f"Unit neurons pull {towards(self['unit'].effect, self.texts)}, "
+            f"and number neurons {towards(self['number'].effect, self.texts)}."
         )
+        parts = self.parts
+        largest = max(parts, key=lambda name: abs(parts[name]))
+        if largest in ("unit family", "number family"):
+            return sentence
+        return f"{sentence} The largest part is {_PART_WORDS[largest]}: {towards(parts[largest], self.texts)}."
 
     def abridged(self, rules: int = 8, neurons: int = 5) -> "Heuristics":
         """With only each family's strongest rules and each rule's strongest neurons. Effects and sizes stay whole."""
@@ -125,7 +165,13 @@ class Heuristics(Result):
 
     def to_dict(self) -> dict[str, Any]:
         families = [asdict(family) | {"neurons": list(map(asdict, family.neurons))} for family in self.families]
-        return {"sentence": self.sentence, "families": families, "leftover": self.leftover}
+        return {
+            "sentence": self.sentence,
+            "parts": self.parts,
+            "families": families,
+            "heads": list(map(asdict, self.heads)),
+            "leftover": self.leftover,
+        }
 
 
 def unfitted(made_for: Provenance) -> str:
@@ -148,7 +194,8 @@ class Flow(Result):
     words: list[str]  # each token's text in the pair
     source_words: list[str]
     effects: list[list[float]]  # [layer][token]
-    steps: int  # the gradients that were averaged, along the path to the source
+    steps: int = 0  # where the map is estimated, the gradients that were averaged along the path to the source
+    patched: list[int] = field(default_factory=list)  # the layers that were patched for real
 
     def effect(self, layer: int, token: str) -> float:
         return self.effects[layer][self.tokens.index(token)]
@@ -162,20 +209,33 @@ class Flow(Result):
     @property
     def sentence(self) -> str:
         layer, token = self.peak
+        effect = towards(self.effect(layer, token), self.texts)
+        if layer not in self.patched:
+            effect = f"an estimated {effect}"
         return (
             f"Patching in {self.source[0]} against {self.source[1]} matters most at {TOKENS[token]}, in layer "
-            f"{layer}: an estimated {towards(self.effect(layer, token), self.texts)}."
+            f"{layer}: {effect}."
         )
 
+    @property
+    def method(self) -> str:
+        if not self.patched:
+            return "All are estimates from gradients."
+        if len(self.patched) == len(self.effects):
+            return "All were really patched."
+        return "The numbered layers were really patched, and those between them are interpolated."
+
     def checked(self, layer: int, token: str, change: float) -> str:
-        """A cell's estimate beside the change of margin that the real patch made."""
+        """The change of margin that one patch made, beside the map's cell where that is an estimate."""
+        if layer in self.patched:
+            return f"At {TOKENS[token]}, in layer {layer}, the real patch gives {change:+z.2f} nats."
         return (
             f"At {TOKENS[token]}, in layer {layer}, the map estimates {self.effect(layer, token):+z.2f} nats, "
             f"and the real patch gives {change:+z.2f}."
         )
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("sentence", "source", "tokens", "words", "source_words", "effects", "steps")
+        names = ("sentence", "source", "tokens", "words", "source_words", "effects", "steps", "patched")
         return {name: getattr(self, name) for name in names}
 
 

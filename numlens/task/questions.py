@@ -43,8 +43,13 @@ def _ended(model: Model, ids: list[int], other: list[int]) -> list[int]:
     return [*ids, line_break if other[: len(ids) + 1] == [*ids, stop] else stop]
 
 
-def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought: str | None = None) -> Question:
-    """`thought` is the reasoning that the model wrote, under a prompt that thinks."""
+def ask(
+    model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought: str | None = None, tied: bool = False
+) -> Question:
+    """`thought` is the reasoning that the model wrote, under a prompt that thinks.
+
+    A `tied` question has the quantity that is named first in both places, and yet the pair's two answers.
+    """
     prompt = prompt.settled(model.plain_identity)
     typed = pair.texts()
     wording = prompt.wording(model, typed)
@@ -54,7 +59,8 @@ def ask(model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought
             "This analysis reads a direct answer, and this prompt thinks first. Only a comparison and a sweep can "
             "wait for that. Choose the chat prompt."
         )
-    text, site_end = wording.question(*pair.texts(swapped), thought or "")
+    named_first, named_second = pair.texts(swapped)
+    text, site_end = wording.question(named_first, named_first if tied else named_second, thought or "")
     # Prompt and answer are tokenized together, since a token may span the boundary.
     whole = [text + wording.answer(answer) for answer in answers]
     (first, starts), (second, other_starts) = (model.tokenizer.encode(sequence, prompt.chat) for sequence in whole)

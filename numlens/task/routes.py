@@ -1,12 +1,15 @@
 """Where the answer lives and what moves it: patches of the residual stream, and heads at the decision token.
 
-A patch replaces the residual that enters one block, at one named token, by a source pair's. The map estimates every
-patch at once as (source − own) · gradient. One gradient is blind where the margin has levelled off, so it is
-averaged over states on the straight path from the pair's named tokens to the source's.
+A patch replaces the residual that enters one block, at one named token, by a source pair's. The map really makes the
+patches of some evenly spaced layers, and draws straight lines between them.
+
+It can also estimate every patch at once, as (source − own) · gradient. One gradient is blind where the margin has
+levelled off, so it is averaged over states on the straight path from the pair's named tokens to the source's.
 """
 
 import re
 from bisect import bisect
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -24,9 +27,12 @@ from numlens.task.gradients import margin_gradients
 from numlens.task.named_tokens import TOKENS
 from numlens.task.positions import PairRun, positions
 from numlens.task.questions import ask, run
+from numlens.task.scoring import edited_margins, score_unedited
 from numlens.task.sources import Texts
 
-#: Gradients along the path: the most that keeps all of a pair's panels within three times the cost of the pair.
+#: How many layers a map patches for real.
+PATCHED_LAYERS = 8
+#: Gradients along the path, where a map is estimated.
 STEPS = 2
 TOP_HEADS = 12
 EARLIER = "(earlier text)"
@@ -41,28 +47,63 @@ def named_residuals(asked: PairRun) -> Tensor:
     return entering[list(asked.nodes.values())].float()
 
 
-def _named_words(asked: PairRun) -> list[str]:
-    tokens = asked.placed.trace.tree.tokens
-    return [asked.model.tokenizer.decode([tokens[node]]) for node in asked.nodes.values()]
+@dataclass(frozen=True)
+class _NamedTokens:
+    residuals: Tensor  # (named tokens, layers, width)
+    words: list[str]
+    contexts: list[tuple[int, ...]]  # all the tokens up to each
+
+    @classmethod
+    def of(cls, asked: PairRun) -> "_NamedTokens":
+        trace = asked.placed.trace
+        paths = [trace.tree.path(node) for node in asked.nodes.values()]
+        contexts = [(*trace.prefix.ids, *(trace.tree.tokens[node] for node in path)) for path in paths]
+        words = [asked.model.tokenizer.decode([context[-1]]) for context in contexts]
+        return cls(named_residuals(asked), words, contexts)
 
 
-def _source(asked: PairRun, texts: Texts) -> tuple[Tensor, list[str]]:
-    """A source's named residuals and words, in the same order as `asked`."""
+def _source(asked: PairRun, texts: Texts) -> _NamedTokens:
+    """Those of a source that is asked in the same order."""
     model = asked.model
 
-    def read() -> tuple[Tensor, list[str]]:
+    def read() -> _NamedTokens:
         pair = read_pair(*texts)
         (placed,) = run(model, [ask(model, asked.prompt, pair, asked.swapped)], "decision")
-        source = PairRun(model, pair, placed, asked.swapped)
-        return named_residuals(source), _named_words(source)
+        return _NamedTokens.of(PairRun(model, pair, placed, asked.swapped))
 
     return model.keep(("source", asked.prompt, texts, asked.swapped), read)
 
 
 def patch(asked: PairRun, layer: int, token: str, source: Texts) -> NodeEdit:
     require_layer(asked.model, layer)
-    residual = _source(asked, source)[0][list(TOKENS).index(token), layer]
+    residual = _source(asked, source).residuals[list(TOKENS).index(token), layer]
     return NodeEdit(layer, asked.nodes[token], lambda _: residual)
+
+
+def patched_flow(asked: PairRun, source: Texts, layers: int = PATCHED_LAYERS) -> Flow:
+    """Real patches in so many layers, with the first and the last among them."""
+    model = asked.model
+    own = _NamedTokens.of(asked)
+    theirs = _source(asked, source)
+    patched = np.unique(np.linspace(0, model.layers - 1, layers).round().astype(int)).tolist()
+
+    # Two names may be one token. A token before the first that differs has nothing new to bring.
+    contexts = list(zip(own.contexts, theirs.contexts, strict=True))
+    distinct = {both: token for both, token in zip(contexts, TOKENS, strict=True) if both[0] != both[1]}
+    effects = np.zeros((model.layers, len(TOKENS)))
+    if distinct:
+        unpatched = score_unedited(model, [asked.placed]).margins
+        changes = []
+        for layer in patched:  # one pass for each, since a pass starts at its lowest patch
+            cases = [(asked.placed, [patch(asked, layer, token, source)]) for token in distinct.values()]
+            changes.append(edited_margins(model, cases) - unpatched)
+        by_context = dict(zip(distinct, torch.stack(changes, 1).cpu().numpy(), strict=True))
+        for column, both in enumerate(contexts):
+            if both in by_context:
+                effects[:, column] = np.interp(range(model.layers), patched, by_context[both])
+    return Flow(
+        asked.made_for, asked.texts, source, list(TOKENS), own.words, theirs.words, effects.tolist(), patched=patched
+    )
 
 
 def path_rule(steps: int) -> tuple[list[float], list[float]]:
@@ -73,15 +114,15 @@ def path_rule(steps: int) -> tuple[list[float], list[float]]:
     return ((points + 1) / 2).tolist(), [1 / steps**2, *(weights / (points + 1) / 2).tolist()]
 
 
-def flow(asked: PairRun, source: Texts, steps: int) -> Flow:
-    residuals = named_residuals(asked)
-    source_residuals, source_words = _source(asked, source)
+def estimated_flow(asked: PairRun, source: Texts, steps: int = STEPS) -> Flow:
+    own = _NamedTokens.of(asked)
+    theirs = _source(asked, source)
     points, weights = path_rule(steps)
-    at_start, along_path = margin_gradients(asked, [residuals.lerp(source_residuals, point) for point in points])
+    at_start, along_path = margin_gradients(asked, [own.residuals.lerp(theirs.residuals, point) for point in points])
     gradients = [at_start.residuals, *along_path]
     mean_gradient = sum(weight * gradient for weight, gradient in zip(weights, gradients, strict=True))
-    effects = ((source_residuals - residuals) * mean_gradient).sum(2).T.tolist()
-    return Flow(asked.made_for, asked.texts, source, list(TOKENS), _named_words(asked), source_words, effects, steps)
+    effects = ((theirs.residuals - own.residuals) * mean_gradient).sum(2).T.tolist()
+    return Flow(asked.made_for, asked.texts, source, list(TOKENS), own.words, theirs.words, effects, steps)
 
 
 def _zeroed(index: int, heads: int, outputs: Tensor) -> Tensor:

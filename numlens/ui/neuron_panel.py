@@ -105,14 +105,15 @@ def _offer_sorting(model: "Model", prompt: Prompt) -> None:
 
 def _families(state: State[CompareOptions], shown: ShownPair) -> None:
     assert shown.result
-    view = families_view(shown)
+    with st.spinner("Splitting the margin into its parts…"):
+        view = families_view(shown)
     if "tug-of-war" not in view:
         if shown.model and shown.model.neurons and not public():
             _offer_sorting(shown.model, shown.prompt)
         elif view.sentence:
             st.caption(literal(view.sentence))
         return
-    st.subheader("Families of neurons", anchor=False)
+    st.subheader("The margin in parts", anchor=False)
     lead(view.sentence)
     left, right = st.columns([1.45, 1], gap="medium")
     with left:
@@ -123,6 +124,9 @@ def _families(state: State[CompareOptions], shown: ShownPair) -> None:
         st.segmented_control("**Silence** a family (mean-ablate)", FAMILIES, help=hint, **bound)
         effect_beside(shown, "silence")
         show(view.only(Note))
+        if "pulling-heads" in view:
+            with st.expander("The strongest heads"):
+                show(view["pulling-heads"])
     st.segmented_control("**Open** a family", FAMILIES, **state.bind("family", rule=None))
     if "family-rules" in view:
         assert shown.result.heuristics

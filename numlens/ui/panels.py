@@ -82,7 +82,7 @@ def _patches(state: State[CompareOptions], shown: ShownPair) -> None:
     hint = "The pair whose activations are patched in, as in 7 km vs 52 mm. By default it differs in one cue."
     default = " vs ".join(default_source(shown.pair))
     row.text_input("Source pair", placeholder=default, help=hint, disabled=not live, **state.bind("source"))
-    with st.spinner("Tracing the margin back through the model…"):
+    with st.spinner("Patching the model, layer by layer…"):
         view = panels.flow_view(shown)
     if "flow" not in view:
         show(view)
@@ -97,9 +97,9 @@ def _patches(state: State[CompareOptions], shown: ShownPair) -> None:
 
     flow = shown.result.flow(state.options.source_pair)
     assert flow
-    row.button("Patch the strongest cell for real", help="Or click any cell.", on_click=patch, args=flow.peak)
+    row.button("Apply the strongest patch", help="Or click any cell.", on_click=patch, args=flow.peak)
     clickable(view, "flow", patch)
-    st.caption(literal(f"{view.only(Note)} Click a cell to make that patch for real."))
+    st.caption(literal(f"{view.only(Note)} Click a cell to apply its patch."))
 
 
 def _heads(state: State[CompareOptions], shown: ShownPair) -> None:

@@ -131,8 +131,8 @@ def compare(
         str | None,
         Option(metavar="TOKEN", help='Also read the lens at this token, by its name or index, or at "all" of them.'),
     ] = None,
-    heuristics: Annotated[bool, Option("--heuristics", help="Show how hard each family of neurons pulls.")] = False,
-    flow: Annotated[bool, Option("--flow", help="Estimate every patch, by layer and token.")] = False,
+    heuristics: Annotated[bool, Option("--heuristics", help="Split the margin among families and heads.")] = False,
+    flow: Annotated[bool, Option("--flow", help="Map what a patch does, by layer and token.")] = False,
     heads: Annotated[bool, Option("--heads", help="List the attention heads that carry the answer.")] = False,
     curve: Annotated[
         Literal["first", "second"] | None, Option(help="Vary this numeral, and find where the model draws the line.")

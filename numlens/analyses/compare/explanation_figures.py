@@ -41,11 +41,13 @@ def _pulls(names: list[str], effects: list[float], texts: tuple[str, str], heigh
 
 
 def tug_of_war(heuristics: Heuristics) -> go.Figure:
-    """Each family's pull, what is left over, and the margin that they add up to."""
-    names = [f"{family.name} ({counted(family.size, 'neuron')})" for family in heuristics]
+    """Each part's pull, what is left over, and the margin that they add up to."""
+    counts = {f"{family.name} family": counted(family.size, "neuron") for family in heuristics}
+    counts["strongest heads"] = str(len(heuristics.heads))
+    names = [f"{name} ({counts[name]})" if name in counts else name for name in heuristics.parts]
     names += ["left over", "<b>margin</b>"]
-    effects = [family.effect for family in heuristics] + [heuristics.leftover, heuristics.margin]
-    return _pulls(names, effects, heuristics.texts, 280)
+    effects = [*heuristics.parts.values(), heuristics.leftover, heuristics.margin]
+    return _pulls(names, effects, heuristics.texts, 70 + 25 * len(names))
 
 
 def family_rules(family: Family, texts: tuple[str, str], most: int = 8) -> go.Figure:
@@ -62,6 +64,11 @@ def family_rules(family: Family, texts: tuple[str, str], most: int = 8) -> go.Fi
 
 def _word(text: str) -> str:
     return style.plain(text.strip() or visible(text), 14)
+
+
+def _cell_text(flow: Flow, layer: int, token: str) -> str:
+    effect = f"{flow.effect(layer, token):+z.2f} nats"
+    return f"{effect}, really patched" if layer in flow.patched else f"about {effect}"
 
 
 def flow_map(flow: Flow, chosen: tuple[int, str] | None = None) -> go.Figure:
@@ -83,10 +90,10 @@ def flow_map(flow: Flow, chosen: tuple[int, str] | None = None) -> go.Figure:
         x=[layer for layer, _ in cells],
         y=[flow.tokens.index(token) for _, token in cells],
         customdata=cells,
-        text=[f"{flow.effect(*cell):+z.2f}" for cell in cells],
+        text=[_cell_text(flow, *cell) for cell in cells],
         mode="markers",
         marker={"symbol": "square", "size": 18, "color": "rgba(0,0,0,0)"},
-        hovertemplate="layer %{customdata[0]}, %{customdata[1]}: about %{text} nats<extra></extra>",
+        hovertemplate="layer %{customdata[0]}, %{customdata[1]}: %{text}<extra></extra>",
     )
     traces = [heat, clicks]
     if chosen:
@@ -101,6 +108,8 @@ def flow_map(flow: Flow, chosen: tuple[int, str] | None = None) -> go.Figure:
     title = f"layer patched (blue: towards {first}; orange: towards {second})"
     drawn = style.figure(traces, title, "", 300, showlegend=False, margin_t=10, **_CLICK_ANYWHERE)
     drawn.update_xaxes(range=[-0.5, len(flow.effects) - 0.5], showgrid=False, zeroline=False)
+    if flow.patched:
+        drawn.update_xaxes(tickvals=flow.patched, ticks="outside")
     return drawn.update_yaxes(
         tickvals=list(range(len(names))), ticktext=names, range=[len(names) - 0.5, -0.5], showgrid=False, zeroline=False
     )

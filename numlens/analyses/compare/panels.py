@@ -109,7 +109,7 @@ def heads_view(shown: ShownPair) -> View:
 def _heads_and_flow_view(shown: ShownPair) -> View:
     if shown.prompt.think:
         return _only(THINKS_FIRST)
-    return flow_view(shown) + heads_view(shown)  # the map comes first, since its backward pass serves the heads too
+    return flow_view(shown) + heads_view(shown)
 
 
 def patch_line(options: CompareOptions) -> str:

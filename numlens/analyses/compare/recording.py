@@ -143,7 +143,6 @@ def _single_edits(result: "Comparison", toured: bool) -> list[dict[str, Any]]:
 def _example(model: "Model", texts: Texts, screened: bool, progress: Progress) -> Example:
     result = _compare(model, texts)
     toured = texts in tour_pairs(model.name)
-    flow = result.flow()  # first, since its backward pass serves the rest
     effects = []
     edits = _single_edits(result, toured)
     for done, keywords in enumerate(edits):
@@ -159,7 +158,7 @@ def _example(model: "Model", texts: Texts, screened: bool, progress: Progress) -
         result.neurons,
         heuristics=result.heuristics.abridged(),
         heads=result.heads,
-        default_flow=flow,
+        default_flow=result.flow(),
         screened=screened,
         effects=effects,
         tipping_curve=tipping_point(model, *texts).curve,

@@ -12,7 +12,7 @@ from torch import Tensor
 from numlens.analyses.compare.effects import EditEffect, dial_names, edit_words
 from numlens.analyses.compare.live import LivePair
 from numlens.analyses.compare.token_lens import PromptTokens, TokenLens
-from numlens.analyses.families.pulls import pulls
+from numlens.analyses.families.pulls import account
 from numlens.core import cache
 from numlens.core.limits import Limit, within
 from numlens.core.result import Result
@@ -58,6 +58,7 @@ from numlens.task.writing import reply_prompt
 T = TypeVar("T")
 
 Steps = Annotated[int, Limit(1, 16, "A map averages from {low} to {high} gradients")]
+PatchedLayers = Annotated[int, Limit(2, 1000, "A map patches from {low} to {high} layers")]
 
 
 class Comparison(Result):
@@ -169,16 +170,20 @@ class Comparison(Result):
 
     @property
     def heuristics(self) -> Heuristics:
-        """How hard each family of neurons pulls on the unedited margin. It has none until they are fitted."""
-        empty = Heuristics(self.made_for, self.pair.texts(), self.margin, [])
+        """The unedited margin in parts: position, copying, families of neurons and heads.
+
+        It is empty until the families are fitted.
+        """
         families = find_families(self.made_for)
         if families is None:
-            return empty
+            return Heuristics(self.made_for, self.pair.texts(), self.margin, [])
 
         def measure(live: LivePair) -> Heuristics:
-            return replace(empty, families=pulls(live.asked[0], families))
+            # In a 16-bit dtype, a margin that is computed again can differ by rounding.
+            parts = account(live.asked, families)
+            return replace(parts, margin=self.margin, position_bias=self.outcome.position_bias)
 
-        labelled = self._remembered("heuristics", Heuristics, measure, families.digest)
+        labelled = self._remembered("account", Heuristics, measure, families.digest)
         if in_units(self.pair, families.about.units):
             return labelled
         return replace(labelled, families=[unlabelled_family(family) for family in labelled.families])
@@ -188,15 +193,31 @@ class Comparison(Result):
         """The attention heads that bring most to the decision token, unedited."""
         return self._remembered("heads", Heads, lambda live: routes.heads(live.asked[0]))
 
-    def flow(self, source: str | Sequence[str] | None = None, steps: int = routes.STEPS) -> Flow:
-        """What patching in a source pair would do to the margin, at each layer and named token.
+    def flow(
+        self,
+        source: str | Sequence[str] | None = None,
+        steps: int | None = None,
+        *,
+        layers: int = routes.PATCHED_LAYERS,
+    ) -> Flow:
+        """What patching in a source pair does to the margin, at each layer and named token.
 
-        The default source has one cue reversed. The estimate averages `steps` gradients, each as dear as the first.
-        Asked for before `neurons`, `heuristics` and `heads`, its one backward pass serves them too.
+        Args:
+            source: by default, the pair with one cue reversed.
+            steps: estimate every patch from so many gradients, and make none. The same backward pass then serves
+                `neurons` and `heads`, if they are asked for afterwards.
+            layers: how many evenly spaced layers are really patched. Those between them lie on straight lines.
         """
-        within(Steps, steps)
         texts = default_source(self.pair) if source is None else read_source(source)
-        return self._remembered("flow", Flow, lambda live: routes.flow(live.asked[0], texts, int(steps)), texts, steps)
+        if steps is None:
+            layers = int(within(PatchedLayers, layers))
+            return self._remembered(
+                "patches", Flow, lambda live: routes.patched_flow(live.asked[0], texts, layers), texts, layers
+            )
+        gradients = int(within(Steps, steps))
+        return self._remembered(
+            "flow", Flow, lambda live: routes.estimated_flow(live.asked[0], texts, gradients), texts, gradients
+        )
 
     @property
     def edited(self) -> Outcome | None:

@@ -298,18 +298,32 @@ def heuristics_view(heuristics: Heuristics, family: str | None = None, rule: int
     if not heuristics.families:
         return _led(heuristics.sentence, heuristics)
     note = (
-        "MLP neurons at the numerals, the units and the decision token, sorted by the cue that their activation "
-        "follows on held-out pairs. A pull is a first-order estimate; silencing the family measures it."
+        "The parts add up to the margin. Position is what the order of naming gives, and copying what the model "
+        "prefers when each quantity is asked against itself. The families are neurons sorted by the cue that they "
+        "follow, and share what silencing them all does. The heads bring the rest to the decision."
     )
     tug_of_war = Chart("tug-of-war", explanation_figures.tug_of_war(heuristics), heuristics.sentence)
     view = _led(heuristics.sentence, heuristics, tug_of_war, Note(note))
+    if heuristics.heads:
+        heads = pd.DataFrame({"head": head.name, "effect": head.effect} for head in heuristics.heads)
+        view += panel(Table("pulling-heads", heads))
     if family is None or not heuristics[family].rules:
         return view
     opened = heuristics[family]
     about = f"The {opened.size:,} neurons of the {family} family pull {signed(opened.effect)} nats, by these rules."
     neurons = opened.rules[min(max(rule, 1), len(opened.rules)) - 1].neurons
     rows = pd.DataFrame({"neuron": neuron.name} | asdict(neuron) for neuron in neurons)
-    columns = ["neuron", "token", "effect", "activation", "baseline", "score", "coverage", "label"]
+    columns = [
+        "neuron",
+        "token",
+        "effect",
+        "activation",
+        "swapped_activation",
+        "baseline",
+        "score",
+        "coverage",
+        "label",
+    ]
     rules = Chart("family-rules", explanation_figures.family_rules(opened, heuristics.texts), about)
     return view + panel(rules, Table("rule-neurons", rows[columns]))
 
@@ -325,9 +339,8 @@ def flow_view(flow: Flow, patched: "Comparison | None" = None) -> View:
         cell = (patch.layer, patch.token)
         sentence = flow.checked(*cell, patched.edited.margin - patched.margin)
     note = (
-        "Each cell estimates, from gradients, how the margin would change if the residual stream there were the "
-        "source pair's. A row is one token: the last of its numeral or unit. The margin scores whole answers, so a "
-        "patch also counts where it changes what is copied."
+        f"A cell is how the margin changes if the residual stream there is the source pair's. {flow.method} A row is "
+        "the last token of its numeral or unit. A patch also counts where it changes what is copied into the answer."
     )
     return _led(sentence, flow, Chart("flow", explanation_figures.flow_map(flow, cell), sentence), Note(note))
 

@@ -18,15 +18,17 @@ if TYPE_CHECKING:
 def print_explanation(explanation: Heuristics | Flow | Heads) -> None:
     print(f"\n{explanation.sentence}")
     if isinstance(explanation, Heuristics):
-        print_table({"family": family.name, "neurons": family.size, "effect": family.effect} for family in explanation)
+        if not explanation.families:
+            return
+        parts = explanation.parts | {"left over": explanation.leftover, "margin": explanation.margin}
+        print_table({"part": name, "effect": effect} for name, effect in parts.items())
         print_table(
             {"family": family.name, "rule": rule.label, "neurons": rule.size, "effect": rule.effect}
             | {"strongest": ", ".join(f"{neuron.name} at {neuron.token}" for neuron in rule.neurons)}
             for family in explanation.abridged(rules=5, neurons=2)
             for rule in family.rules
         )
-        if explanation.families:
-            print(f"\nLeft over: {explanation.leftover:+z.2f} nats.")
+        print_table({"head": head.name, "effect": head.effect} for head in explanation.heads)
     elif isinstance(explanation, Flow):
         print_table(
             {"layer": layer, **dict(zip(explanation.tokens, row, strict=True))}
@@ -68,13 +70,6 @@ def families(
         return
     print(result.sentence, fitted.sentence, f"Computed by {result.made_for}.", sep="\n")
     print_table(result.rows())
-    print_table(
-        {
-            "gradients in the map": check.steps,
-            "correlation with real patches": str(check.correlation),
-            "pairs": check.correlation.n,
-            "patches": check.cells,
-            "cost, in new pairs": check.tokens,
-        }
-        for check in result.maps
-    )
+    if result.account:
+        print(f"\n{result.account.sentence}")
+    print_table(check.row() for check in result.maps)

@@ -32,10 +32,48 @@ class CueWeight:
 class MapCheck:
     """The map of patches against real patches, on held-out pairs."""
 
-    steps: int
+    steps: int  # 0 for the map of real patches, whose lines between layers are checked
     correlation: Estimate  # n counts the pairs
     cells: int
-    tokens: float  # what the map costs, in the tokens of a new pair; a backward pass counts as a forward one
+    tokens: float | None = None  # in earlier files, what the map costs in the tokens of a new pair
+    good: Estimate | None = None  # the share of pairs whose own correlation reaches 0.8
+
+    def row(self) -> dict[str, object]:
+        return {
+            "map": f"estimated from {counted(self.steps, 'gradient')}" if self.steps else "lines between real patches",
+            "correlation with real patches": str(self.correlation),
+            "pairs where it reaches 0.8": str(self.good or ""),
+            "pairs": self.correlation.n,
+            "patches": self.cells,
+        }
+
+
+@dataclass(frozen=True)
+class SignCheck:
+    family: str
+    agrees: Estimate  # the share of pairs on which its pull has the sign of really silencing it
+
+
+@dataclass(frozen=True)
+class AccountCheck:
+    """The median share of a margin that its account leaves over, on held-out typed pairs."""
+
+    leftover: Estimate
+    without_other_heads: Estimate  # if only the strongest heads count as named
+    without_heads: Estimate
+    signs: list[SignCheck]
+
+    @property
+    def sentence(self) -> str:
+        sentence = (
+            f"On {counted(self.leftover.n, 'held-out typed pair')}, the parts leave {self.leftover.value:.0%} of the "
+            f"margin over in the median, {self.without_other_heads.value:.0%} without the many weak heads, and "
+            f"{self.without_heads.value:.0%} without any head."
+        )
+        if not self.signs:
+            return sentence
+        agreements = ", ".join(f"{sign.agrees.value:.0%} for {sign.family}" for sign in self.signs)
+        return f"{sentence} A family's pull has the sign of really silencing it on {agreements}."
 
 
 @dataclass(frozen=True)
@@ -46,6 +84,8 @@ class Dissociation(Result):
     families: str  # the digest of the families that were silenced
     weights: list[CueWeight]
     maps: list[MapCheck]
+    account: AccountCheck | None = None
+    typed_pairs: int = 0  # that were drawn to check the maps and the account
 
     @property
     def sets(self) -> list[str]:

@@ -1,45 +1,215 @@
-"""How hard each family of neurons pulls on the margin of one question."""
+"""An account of one pair's margin, in parts that add up to it.
+
+1. The **bias of position** is half the difference between the two orders. All that follows is of their mean.
+2. The **families** are moved together to their means. Each neuron is credited with its gradient along that path, so
+   neurons that act through one another share their credit, and the pulls sum to what silencing them all does.
+3. From there, the **heads** at the decision token are moved to a counterfactual in which there is nothing to decide:
+   the mean of their outputs when each quantity is asked against itself.
+4. The cost of **copying** is what that counterfactual still prefers, and what the answers' later tokens add.
+
+Nothing is fitted to make the parts add up. What is left over is the error of integrating over a few points.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
+from scipy.special import roots_sh_legendre
 from torch import Tensor
 
-from numlens.fitted.families import Families
-from numlens.interventions.families import neuron_nodes
-from numlens.task.explanations import FAMILIES, Family, FamilyName, FamilyNeuron, FamilyRule
-from numlens.task.gradients import margin_gradients
+from numlens.core import scheduler
+from numlens.engine.model import Model
+from numlens.engine.rows import differentiate
+from numlens.engine.traces import NodeEdit, Trace
+from numlens.engine.tree import Tree
+from numlens.fitted.families import Families, by_place
+from numlens.interventions.families import holding, neuron_nodes
+from numlens.task.explanations import FAMILIES, Family, FamilyName, FamilyNeuron, FamilyRule, HeadPull, Heuristics
 from numlens.task.named_tokens import NEURON_TOKENS
 from numlens.task.positions import PairRun
+from numlens.task.questions import Placed, Question, add_question, ask
+from numlens.task.routes import TOP_HEADS
+from numlens.task.scoring import decisions, edited_decisions, score_unedited
+
+#: Gradients along each path, in each order. One of the heads' path costs only one token.
+FAMILY_POINTS = 2
+HEAD_POINTS = 5
 
 
-def pulls(asked: PairRun, families: Families) -> list[Family]:
-    """Each family's effect on the margin, to first order, by rule and by neuron."""
-    reading, _ = margin_gradients(asked)
+@dataclass(frozen=True)
+class _Starts:
+    """The runs that the paths start from, and where the heads' path ends."""
+
+    unedited: list[PairRun]
+    silenced: list[PairRun]
+    ties: list[Placed]
+    tied_heads: dict[int, Tensor]  # by layer, (heads, width of one)
+    activations: np.ndarray  # (orders, members), unedited
+
+
+def _starts(orders: Sequence[PairRun], families: Families) -> _Starts:
+    """All six questions are run in one pass."""
+    model = orders[0].model
+    prefix = orders[0].placed.trace.prefix
+    tree = Tree()
+
+    def place(question: Question) -> Placed:
+        return Placed(question, Trace(prefix, tree), *add_question(tree, question, len(prefix.ids), "decision"))
+
+    unedited = [replace(order, placed=place(order.placed.question)) for order in orders]
+    ties = [place(ask(model, order.prompt, order.pair, order.swapped, tied=True)) for order in orders]
+    silenced = []
+    edits = []
+    for order in orders:
+        tree.start_apart()
+        silenced.append(replace(order, placed=place(order.placed.question)))
+        edits += holding(model, families.held(FAMILIES), neuron_nodes(silenced[-1].nodes))
+
+    outputs: list[dict[int, Tensor]] = [{}, {}]
+    for tie, by_layer in zip(ties, outputs, strict=True):
+        for layer in range(model.layers):
+            edits.append(NodeEdit(layer, tie.decision, partial(by_layer.setdefault, layer), "heads"))
+    watched = [order.nodes[token] for order in unedited for token in NEURON_TOKENS]
+    trace = model.passes.run(prefix, tree, watch=watched, edits=edits)
+
+    def in_trace(runs: Sequence[PairRun]) -> list[PairRun]:
+        return [replace(order, placed=replace(order.placed, trace=trace)) for order in runs]
+
+    tied_heads = {layer: ((first + outputs[1][layer]) / 2).view(model.heads, -1) for layer, first in outputs[0].items()}
+    neurons = torch.stack([trace.neurons[layer] for layer in range(model.layers)], 1).float().cpu().numpy()
+    by_order = neurons.reshape(len(orders), len(NEURON_TOKENS), model.layers, -1)
+    activations = by_order[:, *families.arrays["place"].T]
+    ties = [replace(tie, trace=trace) for tie in ties]
+    return _Starts(in_trace(unedited), in_trace(silenced), ties, tied_heads, activations)
+
+
+@dataclass(frozen=True)
+class _Paths:
+    """Edits at a point of either path, from 0 to 1. The gradient of each offset is that of its own neuron or head."""
+
+    model: Model
+    families: Families
+    tied_heads: Mapping[int, Tensor]
+    neuron_offsets: Tensor  # zeros, (members,)
+    head_offsets: Tensor  # zeros, (layers, heads)
+
+    def _move_neurons(self, point: float, members: Tensor, indices: Tensor, means: Tensor, neurons: Tensor) -> Tensor:
+        return neurons.index_copy(0, indices, neurons[indices].lerp(means, point + self.neuron_offsets[members]))
+
+    def neurons_at(self, point: float, tokens: Mapping[int, str]) -> Iterator[NodeEdit]:
+        arrays = self.families.arrays
+        on_device = partial(torch.tensor, dtype=torch.long, device=self.neuron_offsets.device)
+        for token, layer, indices, members in by_place(arrays["place"], np.arange(len(arrays["place"]))):
+            means = self.model.tensor(arrays["mean"][members])
+            change = partial(self._move_neurons, point, on_device(members), on_device(indices), means)
+            yield from (NodeEdit(layer, node, change, "neurons") for node, name in tokens.items() if name == token)
+
+    def _move_heads(self, point: float, layer: int, outputs: Tensor) -> Tensor:
+        tied = self.tied_heads[layer]
+        return outputs.view_as(tied).lerp(tied, point + self.head_offsets[layer, :, None]).flatten()
+
+    def heads_at(self, point: float, node: int) -> list[NodeEdit]:
+        return [NodeEdit(layer, node, partial(self._move_heads, point, layer), "heads") for layer in self.tied_heads]
+
+
+def _integrate(starts: _Starts, families: Families) -> tuple[np.ndarray, np.ndarray]:
+    """The members' pulls and the heads', (layers, heads), from one backward pass."""
+    model = starts.unedited[0].model
+    neuron_offsets = model.tensor(np.zeros(len(families.arrays["place"]))).requires_grad_()
+    head_offsets = model.tensor(np.zeros((model.layers, model.heads))).requires_grad_()
+    paths = _Paths(model, families, starts.tied_heads, neuron_offsets, head_offsets)
+
+    points: list[tuple[float, Placed, list[NodeEdit]]] = []
+    for point, weight in np.transpose(roots_sh_legendre(FAMILY_POINTS)).tolist():
+        for order in starts.unedited:
+            points.append((weight, order.placed, list(paths.neurons_at(point, neuron_nodes(order.nodes)))))
+    for point, weight in np.transpose(roots_sh_legendre(HEAD_POINTS)).tolist():
+        for order in starts.silenced:
+            points.append((weight, order.placed, paths.heads_at(point, order.placed.decision)))
+    points = [(weight, placed, edits) for weight, placed, edits in points if edits]
+    offsets = [neuron_offsets, head_offsets]
+    if not points:
+        return np.zeros(neuron_offsets.shape), np.zeros(head_offsets.shape)
+
+    def weighted(batch: Sequence[tuple[float, Placed, list[NodeEdit]]]) -> Tensor:
+        weights = model.tensor([weight for weight, _, _ in batch])
+        return weights * edited_decisions(model, [(placed, edits) for _, placed, edits in batch])
+
+    tokens = max(len(placed.trace.tree.path(placed.decision)) for _, placed, _ in points)
+    with scheduler.turn():
+        gradients = differentiate(model, points, tokens, weighted, offsets)[1]
+    # The paths lead away from the pair, and their gradients are summed over both orders.
+    neuron_pulls, head_pulls = (-gradient.cpu().numpy() / 2 for gradient in gradients)
+    return neuron_pulls, head_pulls
+
+
+def _tied_preference(starts: _Starts, families: Families) -> float:
+    """The logit difference where the heads' path ends. It is read in the ties, so it knows nothing of the pair."""
+    if not starts.tied_heads:
+        return 0.0
+    model = starts.unedited[0].model
+    cases = []
+    for tie in starts.ties:
+        edits = holding(model, families.held(FAMILIES), {tie.decision: "decision"})
+        for layer, tied in starts.tied_heads.items():
+            edits.append(NodeEdit(layer, tie.decision, partial(_replaced, tied.flatten()), "heads"))
+        cases.append((tie, edits))
+    return float(edited_decisions(model, cases).mean())
+
+
+def _replaced(new: Tensor, old: Tensor) -> Tensor:
+    return new
+
+
+def account(orders: Sequence[PairRun], families: Families) -> Heuristics:
+    """`orders` are the pair's two, unedited and with the typed one first."""
+    typed = orders[0]
+    placed = [order.placed for order in orders]
+    margin, swapped_margin = score_unedited(typed.model, placed).margins.tolist()
+    at_decision = decisions(typed.model, placed, [run.trace.final[[run.decision]] for run in placed])
+    later_tokens = (margin + swapped_margin) / 2 - float(at_decision.mean())
+
+    starts = _starts(orders, families)
+    neuron_pulls, head_pulls = _integrate(starts, families)
+    heads = [
+        HeadPull(layer, index, float(head_pulls[layer, index]))
+        for layer in starts.tied_heads
+        for index in range(typed.model.heads)
+    ]
+    heads.sort(key=_strength)
+    return Heuristics(
+        typed.made_for,
+        typed.texts,
+        margin,
+        _by_rule(orders, families, starts.activations, neuron_pulls),
+        position_bias=(margin - swapped_margin) / 2,
+        copying=later_tokens + _tied_preference(starts, families),
+        heads=heads[:TOP_HEADS],
+        other_heads=sum((head.effect for head in heads[TOP_HEADS:]), 0.0),
+    )
+
+
+def _by_rule(orders: Sequence[PairRun], families: Families, activations: np.ndarray, pulls: np.ndarray) -> list[Family]:
     arrays = families.arrays
-
-    def of_members(by_token: Mapping[str, Tensor]) -> np.ndarray:
-        return torch.stack([by_token[token] for token in NEURON_TOKENS]).cpu().numpy()[tuple(arrays["place"].T)]
-
-    activations = of_members(reading.activations)
-    effects = (activations - arrays["mean"]) * of_members(reading.neurons)
-    figures = np.column_stack([activations, arrays["mean"], effects]).tolist()
-    read_tokens = set(neuron_nodes(asked.nodes).values())
+    figures = np.column_stack([*activations, arrays["mean"], pulls]).tolist()
+    read_tokens = {token for order in orders for token in neuron_nodes(order.nodes).values()}
     grouped: dict[FamilyName, dict[str, list[FamilyNeuron]]] = {name: defaultdict(list) for name in FAMILIES}
     for member, (token_index, layer, index) in enumerate(arrays["place"].tolist()):
         token = NEURON_TOKENS[token_index]
         if token not in read_tokens:
             continue
         score, coverage = (round(float(arrays[key][member]), 3) for key in ("score", "coverage"))
-        activation, mean, effect = figures[member]
-        neuron = FamilyNeuron(layer, index, token, activation, mean, effect, families.label(member), score, coverage)
+        activation, swapped, mean, effect = figures[member]
+        label = families.label(member)
+        neuron = FamilyNeuron(layer, index, token, activation, swapped, mean, effect, label, score, coverage)
         grouped[FAMILIES[arrays["family"][member]]][families.rule(member)].append(neuron)
     return [_family(name, by_rule) for name, by_rule in grouped.items()]
 
 
-def _strength(part: FamilyNeuron | FamilyRule) -> float:
+def _strength(part: FamilyNeuron | FamilyRule | HeadPull) -> float:
     return -abs(part.effect)
 
 

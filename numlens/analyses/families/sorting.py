@@ -4,12 +4,13 @@
 2. A neuron *carries* a cue by its slope on that cue times its mean gradient, less the size of the same for the
    other cue. It *matters* by its spread times its root-mean-square gradient. The leaders on each count are candidates.
 3. Predict each candidate from the numerals, from the units and from both, on blocks of pairs that were left out.
-4. The number and unit families are the neurons of that kind that carry their cue most. Their sizes are chosen by
-   silencing them on validation pairs. The other two are those of their kind that matter most.
+4. The number and unit families are the neurons of that kind that carry their cue most: as many as it takes for their
+   silence to leave that cue no weight on validation pairs. The other two are those of their kind that matter most.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,7 +40,6 @@ _NEGLIGIBLE = 1e-4  # of the figure of the neuron that matters most
 _FOLDS = 5
 _PENALTY = 5  # of the ridge fits
 _DECADES = range(-1, 6)  # of a numeral, at which a neuron may step
-_ENOUGH = 0.8  # of the best size's merit
 _ABOUT = {_NUMBER: ("numeral",), _UNIT: ("unit", "measure")}  # words of the rules that a family may have
 
 
@@ -50,10 +50,14 @@ class Sorting:
     training: int
     graded: int  # of the training blocks, those that also get a backward pass
     validation: int
-    neurons: tuple[int, ...]  # the sizes that the number and unit families may have; the others have the first
+    neurons: tuple[int, ...]  # the sizes at which the number and unit families are tried, the smallest first
+    others: int = 250  # the size of the other two families
 
 
-SORTINGS = {"quick": Sorting(24, 12, 0, (200,)), "standard": Sorting(72, 24, 8, (250, 600, 2500))}
+SORTINGS = {
+    "quick": Sorting(24, 12, 12, (30, 200, 1500), others=200),
+    "standard": Sorting(72, 24, 64, (20, 70, 250, 800, 2500)),
+}
 
 
 def fit_families(
@@ -102,13 +106,12 @@ def _sorted(job: jobs.Job, model: Model, made_for: Provenance, plan: Sorting, pa
     kinds = _kinds(explained, cues)
     ranked = [_ranked(family, kinds, merits, candidates) for family in range(len(FAMILIES))]
 
-    def changes(tried: Sequence[np.ndarray]) -> np.ndarray:
-        holds = [[], *(by_place(places[members], means[*places[members].T]) for members in tried)]
+    def weights_without(tried: Sequence[np.ndarray]) -> np.ndarray:
+        holds = [by_place(places[members], means[*places[members].T]) for members in tried]
         validation = crossed_pairs(SETTINGS[:1], plan.validation, "validation")
-        weights = cue_weights(job, "Choosing the families' sizes", model, prompt, validation, holds)[0]
-        return weights[1:] - weights[0]
+        return cue_weights(job, "Choosing the families' sizes", model, prompt, validation, holds)[0]
 
-    sizes, trials = _sizes(plan, ranked, changes)
+    sizes, trials = _sizes(plan, ranked, weights_without)
     members = np.concatenate([ranking[:size] for ranking, size in zip(ranked, sizes, strict=True)])
     wordings, labels = _labels(activations[:, members], kinds[members], pairs)
     arrays = {
@@ -194,22 +197,35 @@ def _kinds(explained: np.ndarray, cues: np.ndarray) -> np.ndarray:
 
 
 def _sizes(
-    plan: Sorting, ranked: Sequence[np.ndarray], changes: Callable[[Sequence[np.ndarray]], np.ndarray]
+    plan: Sorting, ranked: Sequence[np.ndarray], weights_without: Callable[[Sequence[np.ndarray]], np.ndarray]
 ) -> tuple[list[int], tuple[SizeTrial, ...]]:
-    """The smallest size that nearly has the best merit: its cue's lost weight, less twice the other's change."""
-    sizes = [plan.neurons[0]] * len(FAMILIES)
+    """`weights_without` gives both cues' weights with each set of candidates silenced."""
     if len(plan.neurons) == 1:
-        return sizes, ()
+        return [plan.neurons[0]] * len(FAMILIES), ()
     tried = [(cue, ranked[cue][:most]) for cue in (_NUMBER, _UNIT) for most in plan.neurons]
-    trials = tuple(
-        SizeTrial(FAMILIES[cue], len(members), float(change[cue]), float(change[1 - cue]))
-        for (cue, members), change in zip(tried, changes([members for _, members in tried]), strict=True)
-    )
+    nothing = np.zeros(0, int)
+    whole, *silenced = weights_without([nothing, *(members for _, members in tried)])
+    trials = []
+    for (cue, members), weights in zip(tried, silenced, strict=True):
+        change = weights - whole
+        trials.append(SizeTrial(FAMILIES[cue], len(members), float(change[cue]), float(change[1 - cue])))
+
+    sizes = [plan.others] * len(FAMILIES)
     for cue in (_NUMBER, _UNIT):
-        merits = np.array([-trial.own - 2 * abs(trial.other) for trial in trials if trial.family == FAMILIES[cue]])
-        enough = min(merits.max(), _ENOUGH * merits.max())  # the best merit may be negative
-        sizes[cue] = plan.neurons[(merits >= enough).argmax()]
-    return sizes, trials
+        left = {trial.neurons: whole[cue] + trial.own for trial in trials if trial.family == FAMILIES[cue]}
+        sizes[cue] = size_without_weight(left)
+    return sizes, tuple(trials)
+
+
+def size_without_weight(left: Mapping[int, float]) -> int:
+    """Where the weight that is left first falls to zero, or else the size that comes nearest. Sizes are in order.
+
+    A larger family would reverse the weight, since the neurons that push against the cue are still there.
+    """
+    for (smaller, above), (larger, below) in pairwise(left.items()):
+        if above > 0 >= below:
+            return round(smaller * (larger / smaller) ** (above / (above - below)))
+    return min(left, key=lambda size: abs(left[size]))
 
 
 def _labels(activations: np.ndarray, kinds: np.ndarray, pairs: Sequence[Pair]) -> tuple[tuple[str, ...], Arrays]:

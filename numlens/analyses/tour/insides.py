@@ -48,7 +48,7 @@ def flow(subject: Subject) -> Step:
     if patches is None:
         step = lens(subject)
         return replace(step, source=replace(step.source, notice="The map of tokens by layers needs the model."))
-    note = "Each cell estimates how the margin would change if the activations there were the other pair's."
+    note = f"A cell is how the margin changes if the activations there are the other pair's. {patches.method}"
     further = shown.on_compare(panel="layers")
     return Step("flow", "Where the answer lives", patches.sentence, note, flow_map(patches), shown.source, further)
 
@@ -58,7 +58,7 @@ def families(subject: Subject) -> Step:
     pulls = shown.result.heuristics
     if not pulls:
         return _single_neurons(shown)
-    note = "Neurons are sorted into families by the cue that they follow. A pull is an estimate from gradients."
+    note = "Neurons are sorted into families by the cue that they follow. With the other parts, they add up."
     further = shown.on_compare(panel="neurons")
     return Step("tug-of-war", FAMILIES_TITLE, pulls.sentence, note, tug_of_war(pulls), shown.source, further)
 
