@@ -58,6 +58,25 @@ def test_a_patch_equals_a_plain_hook_and_one_gradient_is_its_slope(models, name)
         assert result.control.change > 0
 
 
+@pytest.mark.parametrize("name", ["llama", "bloom"])
+def test_the_map_is_of_real_patches_with_straight_lines_between_their_layers(models, name):
+    model = models(name)
+    network = untouched(model)
+    result = numlens.compare(model, *PAIR, prompt=PROMPT)
+    whole = result.flow(SOURCE)
+    assert whole.patched == list(range(model.layers))
+    for layer in whole.patched:
+        real = [plain_patch(model, network, layer, token) - result.margin for token in TOKENS]
+        assert whole.effects[layer] == pytest.approx(real, abs=1e-3)
+    assert "estimated" not in whole.sentence
+
+    ends = result.flow(SOURCE, layers=2)
+    assert ends.patched == [0, model.layers - 1]
+    assert np.allclose(ends.effects, np.linspace(whole.effects[0], whole.effects[-1], model.layers), atol=1e-3)
+    assert "interpolated" in ends.method
+    assert "estimated" in result.flow(SOURCE, steps=1).sentence
+
+
 def test_gradients_along_the_path_add_up_to_the_real_change(models):
     """Where one token differs, the first layer's cell is the whole change, and the path's gradients are its own."""
     model = models("llama")
@@ -122,7 +141,7 @@ def test_one_backward_pass_serves_every_panel(models, no_cache, monkeypatch):
     monkeypatch.setattr(torch.autograd, "backward", lambda *a, **k: passes.append(backward(*a, **k)))
     result = numlens.compare(models("llama"), "41 cm", "7 m", prompt=PROMPT)
     assert not passes
-    flow, heads = result.flow(), result.heads
+    flow, heads = result.flow(steps=2), result.heads
     assert len(result.neurons) == 10
     assert len(passes) == 1
     assert flow.source == ("41 m", "7 cm")

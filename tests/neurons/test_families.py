@@ -4,22 +4,23 @@ import numpy as np
 import pytest
 import torch
 from planted_network import save_planted
-from tiny import plain_margin, untouched
+from tiny import plain_margin, save_small, untouched
 from typer.testing import CliRunner
 
 import numlens
 from numlens import Prompt, StoredFileError, figures
+from numlens.analyses.families import pulls
 from numlens.analyses.families.crossed import crossed_pairs, held_margins, read_neurons
 from numlens.analyses.families.dissociating import HELD_OUT, HeldOut, dissociate
 from numlens.analyses.families.dissociation import find_dissociation
-from numlens.analyses.families.sorting import Sorting, fit_families
+from numlens.analyses.families.sorting import Sorting, fit_families, size_without_weight
 from numlens.cli import application
 from numlens.core.cache import adapter
 from numlens.quantities.generate import split_of
 from numlens.task.explanations import FAMILIES, Heuristics
 from numlens.task.named_tokens import NEURON_TOKENS
-from numlens.task.positions import positions
-from numlens.task.questions import ask
+from numlens.task.positions import PairRun, positions
+from numlens.task.questions import ask, run
 
 BARE = Prompt(examples=False, terminator=" .")
 PLAIN = Prompt.named("preposed", examples=False)
@@ -55,11 +56,31 @@ def test_the_planted_heuristics_pull_against_each_other(planted):
     found = numlens.compare(planted[0], "5 m", "800 cm", prompt=BARE).heuristics
     assert [family.name for family in found] == list(FAMILIES)
     assert found["number"].effect < -1 < 1 < found["unit"].effect
-    assert "nats towards 5 m, number neurons" in found.sentence
+    assert "nats towards 5 m, and number neurons" in found.sentence
     assert "second numeral" in found["number"].rules[0].label
     for family in found:
         assert family.effect == pytest.approx(sum(neuron.effect for neuron in family.neurons))
-    assert found.leftover == pytest.approx(found.margin - sum(family.effect for family in found))
+
+
+def test_the_parts_of_a_planted_margin_add_up_and_only_the_planted_ones_pull(planted):
+    account = numlens.compare(planted[0], "5 m", "800 cm", prompt=BARE).heuristics
+    largest = max(map(abs, account.parts.values()))
+    assert abs(account.leftover) < 0.1 * largest
+    assert abs(account.parts["cost of copying"]) < 0.1 * largest
+    pulling = {neuron.name for family in account for neuron in family.neurons if abs(neuron.effect) > 0.01}
+    assert {"0.0", "0.1"} <= pulling <= {"0.0", "0.1", "1.0"}
+
+
+@pytest.mark.parametrize(
+    ("left", "size"),
+    [
+        ({10: 2.0, 100: 1.0, 10_000: -1.0, 20_000: -3.0}, 1000),
+        ({10: 2.0, 100: 0.5, 1000: 0.7}, 100),
+        ({10: -0.2, 100: -1.0}, 10),
+    ],
+)
+def test_a_family_is_as_large_as_leaves_its_cue_no_weight(left, size):
+    assert size_without_weight(left) == size
 
 
 def test_the_dissociation_is_found_where_it_was_planted(planted):
@@ -69,7 +90,6 @@ def test_the_dissociation_is_found_where_it_was_planted(planted):
         assert found.weight(cue, cue).change.high < -0.6 * found.weight(cue).weight.value < 0
         assert abs(found.weight(other, cue).change.value) < lost / 2
         assert found.weight(cue, f"random, as {cue}").change.value == pytest.approx(0, abs=1e-3)
-    assert found.maps[-1].correlation.value > 0.8
     assert find_dissociation(planted[0].name, BARE) == found
     assert find_dissociation(planted[0].name) is None
     assert "On 48 held-out metric lengths, silencing 1 unit neuron" in found.sentence
@@ -106,7 +126,7 @@ def holder(held):
     def change(layer, at, activations):
         for one in held:
             if one.layer == layer:
-                activations[at[one.token], one.indices.tolist()] = torch.tensor(one.values)
+                activations[at[one.token], one.indices.tolist()] = torch.tensor(one.values).to(activations)
         return activations
 
     return change
@@ -155,22 +175,80 @@ def test_pairs_in_one_tree_equal_pairs_run_alone(tiny):
     assert np.allclose(read["slopes"], total, atol=1e-3)
 
 
-def test_a_familys_effect_is_the_slope_of_silencing_it(tiny):
+def plain_decisions(model, pair, change):
+    """The mean logit difference of both orders, with the neurons going through `change`."""
+    total = 0
+    for swapped in (False, True):
+        question = ask(model, PLAIN, pair, swapped)
+        total += plain_decision(hooked(model, question, pair, change, swapped).double(), question) / 2
+    return float(total)
+
+
+def test_a_familys_pull_is_its_slope_along_the_path_to_the_means(tiny):
     model, families = tiny
     result = numlens.compare(model, "110 cm", "1.2 m", prompt=PLAIN)
-    question = ask(model, PLAIN, result.pair)
 
-    def towards_means(share):
-        def change(layer, at, activations):
-            for neuron in result.heuristics["unit"].neurons:
-                if neuron.layer == layer:
-                    activations[at[neuron.token], neuron.index] += share * (neuron.baseline - neuron.activation)
+    def at(point, nudge):
+        def change(layer, rows, activations):
+            for family in result.heuristics:
+                share = point + nudge if family.name == "unit" else point
+                for neuron in family.neurons:
+                    if neuron.layer == layer:
+                        place = rows[neuron.token], neuron.index
+                        activations[place] += share * (neuron.baseline - activations[place])
             return activations
 
-        return plain_margin(hooked(model, question, result.pair, change).double(), question)  # the step is tiny
+        return plain_decisions(model, result.pair, change)
 
+    gauss_points = (0.5 - 12**-0.5, 0.5 + 12**-0.5)
+    slope = np.mean([(at(point, -0.01) - at(point, 0.01)) / 0.02 for point in gauss_points])
     assert result.heuristics["unit"].size == families.sizes["unit"]
-    assert result.heuristics["unit"].effect == pytest.approx((towards_means(-0.01) - towards_means(0.01)) / 0.02, 0.02)
+    assert result.heuristics["unit"].effect == pytest.approx(slope, rel=0.02)
+
+
+def fine_account(model, families, pair, monkeypatch):
+    monkeypatch.setattr(pulls, "FAMILY_POINTS", 12)
+    monkeypatch.setattr(pulls, "HEAD_POINTS", 12)
+    placed = run(model, [ask(model, PLAIN, pair, swapped) for swapped in (False, True)])
+    return pulls.account([PairRun(model, pair, placed[swapped], swapped) for swapped in (False, True)], families)
+
+
+def test_the_families_share_what_silencing_them_all_does(tiny, monkeypatch):
+    model, families = tiny
+    pair = numlens.read_pair("110 cm", "1.2 m")
+    account = fine_account(model, families, pair, monkeypatch)
+    silenced = plain_decisions(model, pair, holder(families.held(FAMILIES)))
+    unedited = plain_decisions(model, pair, holder([]))
+    assert abs(unedited - silenced) > 0.05
+    assert sum(family.effect for family in account) == pytest.approx(unedited - silenced, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "texts"), [("llama", ("8 kg", "3 kg")), ("llama", ("1", "1.5")), ("bloom", ("110 cm", "1.2 m"))]
+)
+def test_with_enough_points_nothing_is_left_over(models, name, texts, monkeypatch):
+    families = fit_families(models(name), prompt=PLAIN, size=Sorting(9, 3, 0, (30,)))
+    account = fine_account(models(name), families, numlens.read_pair(*texts), monkeypatch)
+    assert abs(account.leftover) < 0.01
+    assert abs(account.parts["strongest heads"]) > 0.05
+
+
+def test_what_passes_the_heads_by_is_left_over_and_not_called_copying(tmp_path, monkeypatch):
+    hybrid = numlens.load(save_small("qwen3_5_text", tmp_path), device="cpu", dtype="float32")
+    families = fit_families(hybrid, prompt=PLAIN, size=Sorting(9, 3, 0, (30,)))
+    account = fine_account(hybrid, families, numlens.read_pair("8 kg", "3 g"), monkeypatch)
+    assert abs(account.leftover) > 0.02
+
+
+def test_accounts_and_maps_are_checked_against_real_edits(tiny):
+    checked = dissociate(tiny[0], prompt=PLAIN, size=HeldOut(2, 1, 1, 6))
+    real_patches, estimates = checked.maps
+    assert (real_patches.steps, real_patches.good.value, estimates.steps) == (0, 1, 2)
+    assert real_patches.correlation.value == pytest.approx(1, abs=1e-3)  # it patches all of so few layers
+    assert estimates.correlation.value < 0.999
+    assert checked.account.leftover.n == 6
+    assert checked.account.leftover.value < checked.account.without_heads.value
+    assert checked.account.sentence in str(checked.view())
 
 
 def test_heuristics_can_be_recorded_and_drawn(tiny):

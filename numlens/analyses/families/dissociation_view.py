@@ -46,4 +46,6 @@ def dissociation_view(dissociation: Dissociation, pairs: str | None = None) -> V
         Note(_METHOD),
         Table("double-dissociation", pd.DataFrame(dissociation.rows())),
     ]
+    if dissociation.account:
+        parts.append(Note(dissociation.account.sentence))
     return View("Neurons", parts)

@@ -71,8 +71,10 @@ def gate(
 
 
 def record(model: "Model", out: Path, progress: Progress) -> list[Path]:
-    result = gate(model, again=True, progress=progress)
-    paths = [GATES.record(gate_name(result.made_for), result, out)]
-    if result.stored_vector:
-        paths.append(VECTORS.record(*result.stored_vector, out))
+    paths = []
+    for contrast in get_args(Contrast):
+        result = gate(model, contrast, again=True, progress=progress)
+        paths.append(GATES.record(gate_name(result.made_for, contrast), result, out))
+        if result.stored_vector:
+            paths.append(VECTORS.record(*result.stored_vector, out))
     return paths

@@ -63,9 +63,8 @@ def record(
         list[str] | None,
         Option(
             help="fitted, families, subspaces, examples, tour, natural, stump, a published setting, numerals, second, "
-            "geometry, gate, locate, "
-            "neurons, arithmetic, tipping, confounds, replies, conversion, spelling, thinking, decimals, scales, "
-            "multiplication or strategies."
+            "geometry, gate, locate, experiment, neurons, arithmetic, tipping, confounds, replies, conversion, "
+            "spelling, thinking, decimals, scales, multiplication or strategies."
         ),
     ] = None,
     preset: Annotated[

@@ -93,7 +93,9 @@ def expected_seconds(model: Model, prompt: Prompt, size: str = "standard") -> fl
     """A rough figure, from how many whole questions' worth of tokens each stage takes on SmolLM2-1.7B."""
     sized = SIZES[size]
     tests = sum(sized.tests.values()) + sum(sized.repairs.values())
-    sorting = 6 * sized.sorting.training if sized.sorting else 0
+    sorting = 0
+    if sized.sorting:
+        sorting = 6 * sized.sorting.training + 2 * sized.sorting.validation * len(sized.sorting.neurons)
     questions = 300 + 3 * sized.families + 5 * sized.steps + 2 * tests + sorting
     return model.seconds_for(questions * count_tokens(model, [ask(model, prompt, read_pair("110 cm", "1.2 m"))]))
 
