@@ -62,6 +62,7 @@ class FamiliesHeader:
     pairs: int
     trials: tuple[SizeTrial, ...]
     units: tuple[str, ...] = (*METRIC_LENGTH, *METRIC_MASS)  # of its pairs; files that name none had these
+    asked_units: str = ""  # the list that the user gave, if any
 
     @property
     def own_units(self) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ def _ended(model: Model, ids: list[int], other: list[int]) -> list[int]:
 
 
 def ask(
-    model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought: str | None = None, tied: bool = False
+    model: Model, prompt: Prompt, pair: Pair, swapped: bool = False, thought: str | None = None, *, tied: bool = False
 ) -> Question:
     """`thought` is the reasoning that the model wrote, under a prompt that thinks.
 

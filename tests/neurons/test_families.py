@@ -13,9 +13,10 @@ from numlens.analyses.families import pulls
 from numlens.analyses.families.crossed import crossed_pairs, held_margins, read_neurons
 from numlens.analyses.families.dissociating import HELD_OUT, HeldOut, dissociate
 from numlens.analyses.families.dissociation import find_dissociation
-from numlens.analyses.families.sorting import Sorting, fit_families, size_without_weight
+from numlens.analyses.families.sorting import SORTINGS, Sorting, fit_families, size_without_weight
 from numlens.cli import application
 from numlens.core.cache import adapter
+from numlens.fitted.families import find_families
 from numlens.quantities.generate import split_of
 from numlens.task.explanations import FAMILIES, Heuristics
 from numlens.task.named_tokens import NEURON_TOKENS
@@ -306,3 +307,16 @@ def test_the_commands_give_what_python_gives(tiny, monkeypatch):
     text, data = printed("families")
     assert (data["sizes"], data["families"]) == (families.sizes, families.digest)
     assert data["sentence"] == find_dissociation(model.name, PLAIN).sentence == text.splitlines()[0]
+
+
+def test_sorting_anew_keeps_the_users_units(models, fresh_home, monkeypatch):
+    model = models("llama")
+    monkeypatch.setitem(SORTINGS, "quick", Sorting(9, 3, 0, (5,)))
+    monkeypatch.setitem(HELD_OUT, "quick", HeldOut(1, 1, 1, 1))
+    before = fit_families(model, prompt=PLAIN, size=Sorting(9, 3, 0, (4,)), units="tsp, tbsp, cup")
+    loading = ["--model", model.name, "--dtype", "float32", "--device", "cpu"]
+    words = ["families", "--size", "quick", "--prompt", "preposed", "--no-examples", *loading]
+    CliRunner().invoke(application.app, words, catch_exceptions=False)
+    after = find_families(before.about.made_for)
+    assert after.digest != before.digest
+    assert after.about.own_units == before.about.own_units != ()

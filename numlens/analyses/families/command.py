@@ -58,9 +58,10 @@ def families(
 
     made_for = Provenance(model.identity, prompt)
     with progress_bars() as progress:
-        fitted = None if size else find_families(made_for)
-        if fitted is None:
-            fitted = fit_families(model, prompt=prompt, size=size or "standard", progress=progress)
+        fitted = find_families(made_for)
+        if size or fitted is None:
+            units = fitted.about.asked_units if fitted else ""
+            fitted = fit_families(model, prompt=prompt, size=size or "standard", units=units, progress=progress)
         result = None if size else DISSOCIATIONS.get(made_for.name("dissociation"))  # of any size
         if result is None or result.families != fitted.digest:
             result = dissociate(model, prompt=prompt, size=size or "standard", again=True, progress=progress)

@@ -9,7 +9,7 @@
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -79,10 +79,12 @@ def fit_families(
     plan = SORTINGS[size] if isinstance(size, str) else size
     prompt = as_prompt(prompt, model)
     made_for = Provenance(model.identity, prompt)
-    settings = (*SETTINGS, read_own_units(units)) if units else SETTINGS
+    own_units = read_own_units(units) if units else ""
+    settings = (*SETTINGS, own_units) if own_units else SETTINGS
     pairs = crossed_pairs(settings, plan.training * len(settings) // len(SETTINGS), "train")
     with jobs.job("sorting", made_for, plan, settings, progress=progress, saves=True) as job:
         families = _sorted(job, model, made_for, plan, pairs)
+        families = replace(families, about=replace(families.about, asked_units=own_units))
         with NEURON_FAMILIES.saving(made_for.name("families")) as path:
             families.save(path)
     return families
