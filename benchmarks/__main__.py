@@ -28,6 +28,7 @@ ROWS: dict[str, Callable[[Session], Iterator[table.Row]]] = {
     "memory": weights.memory,
     "browser": browser.rows,
     "pair": pair.alone,
+    "explained": pair.explained,
     "tipping": pair.tipping,
     "sweep": sweep.rows,
     "tiles": weights.tiles,

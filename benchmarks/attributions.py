@@ -180,7 +180,7 @@ def rows(session: Session) -> Iterator[Row]:
     if not max(differences) <= tolerance:
         raise Disagreement(f"TransformerLens's effects differ by {max(differences):.1%}; the limit is {tolerance:.0%}.")
     size = f"median of {session.rounds}; effects differ by {max(differences):.1%} at most"
-    work = "Neurons, heads and the map of patches"
+    work = "Neurons, heads and the estimated map of patches"
     against = "TransformerLens, one backward pass"
     # The first round warms both.
     yield ratio_row(work, our_times[1:], against, their_times[1:], size, target=("at least", 2), speedup=True)

@@ -135,7 +135,7 @@ def _counts(session: Session) -> dict[str, operations.Counts]:
     later: dict[str, Callable[[numlens.Comparison], object]] = {
         "Its edit": lambda result: result.edited,
         "Its neurons": lambda result: result.neurons,
-        "Its neurons, heads and map of patches": lambda result: (result.flow(), result.neurons, result.heads),
+        "Its neurons, heads and estimated map": lambda result: (result.flow(steps=2), result.neurons, result.heads),
         "A reply of 12 tokens": lambda result: write_replies(model, PROMPT, [result.pair], limit=12),
     }
     for work, run in later.items():

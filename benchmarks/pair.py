@@ -130,6 +130,23 @@ def alone(session: Session) -> Iterator[Row]:
         yield Row("Peak memory beyond the weights", None, work, value=(peak - weights) / 1e9, unit="GB")
 
 
+def explained(session: Session) -> Iterator[Row]:
+    """No peer has these. The first round warms the backward pass, and the parts need fitted families."""
+    new_pairs = []
+    maps = []
+    accounts = []
+    for pair in session.fresh(1 + session.slow_rounds):
+        seconds, result = timed(partial(numlens.compare, session.model, *texts(pair)))
+        new_pairs.append(seconds)
+        maps.append(timed(result.flow)[0])
+        seconds, account = timed(partial(getattr, result, "heuristics"))
+        accounts.append(seconds)
+    size = f"median of {session.slow_rounds}"
+    yield ratio_row("The map of real patches", maps[1:], "a new pair", new_pairs[1:], size)
+    if account.families:
+        yield ratio_row("The margin in parts", accounts[1:], "a new pair", new_pairs[1:], size)
+
+
 def tipping(session: Session) -> Iterator[Row]:
     """A search asks about as many numerals as it needs, so its time is scaled to twelve."""
     model = session.model

@@ -90,7 +90,7 @@ def test_both_kinds_of_weights_take_turns_under_a_short_name(monkeypatch, capsys
     monkeypatch.setitem(SHORT_NAMES, "smollm3", Shipped(SMALL, examples=False, terminator=None))
     with pytest.raises(typer.Exit) as stop:
         bench.main(
-            only="pair,tipping,sweep,tiles",
+            only="pair,explained,tipping,sweep,tiles",
             rounds=1,
             slow_rounds=1,
             sweep_pairs=2,

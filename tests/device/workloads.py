@@ -73,7 +73,7 @@ def panels(model):
     result = numlens.compare(model, *PAIR, prompt=BARE)
     effects = [part.effect for part in (*result.neurons, *result.heads, *result.heuristics.families)]
     read = result.activations("blocks.1.hook_resid_post").at("blocks.1.hook_resid_post", "decision")
-    return [result.greedy, *effects, *result.flow().effects[1], *read.tolist()]
+    return [result.greedy, *effects, *result.flow().effects[1], *result.flow(steps=2).effects[1], *read.tolist()]
 
 
 def adapter(model):

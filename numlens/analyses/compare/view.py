@@ -300,7 +300,8 @@ def heuristics_view(heuristics: Heuristics, family: str | None = None, rule: int
     note = (
         "The parts add up to the margin. Position is what the order of naming gives, and copying what the model "
         "prefers when each quantity is asked against itself. The families are neurons sorted by the cue that they "
-        "follow, and share what silencing them all does. The heads bring the rest to the decision."
+        "follow, and share what silencing them all does. The heads bring the rest to the decision, so "
+        "a long bar for all other heads means that no few parts explain this pair."
     )
     tug_of_war = Chart("tug-of-war", explanation_figures.tug_of_war(heuristics), heuristics.sentence)
     view = _led(heuristics.sentence, heuristics, tug_of_war, Note(note))
