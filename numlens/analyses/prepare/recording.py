@@ -57,8 +57,8 @@ _SHIPMENTS = {
     "smollm3": Shipment(
         prefix="smollm3-",
         fitted=Size(
-            families=300,
-            steps=60,
+            families=600,
+            steps=240,
             tests={"metric-length": 150, "metric-mass": 30, "time": 30},
             repairs={"length": 120, "mass": 120, "time": 120, "volume": 60},
             probed=2000,
