@@ -98,7 +98,7 @@ def test_the_map_is_the_mean_of_the_maps_of_compare(noise):
     for pair in pairs:
         for texts in (pair, pair[::-1]):
             compared = numlens.compare(noise, *texts, prompt=BARE)
-            maps.append(np.array(compared.flow().effects) * (1 if compared.pair.truth == "first" else -1))
+            maps.append(np.array(compared.flow(steps=2).effects) * (1 if compared.pair.truth == "first" else -1))
     assert result.flow["effect"].to_numpy() == pytest.approx(np.mean(maps, 0).ravel(), abs=2e-3)
 
 

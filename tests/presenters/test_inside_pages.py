@@ -41,7 +41,7 @@ def test_what_ships_opens_by_its_link(no_models, fresh_home):
 
 def test_links_to_compare_make_the_edits_that_were_tested(fresh_home):
     for store, page in ((GATES, gate_page), (LOCATED, locate_page)):
-        result = store.list()[0].load()
+        result = next(saved.load() for saved in store.list() if saved.load().edit)
         link = str(page.compare_link(result))
         assert len(link) < 8000  # what proxies take
         assert CompareOptions.read(Link.read(link)).every_edit(patch=True) == Edits.checked(**result.edit)
