@@ -87,6 +87,7 @@ def test_edits_outlast_a_mistake_a_reload_and_back(page, app, llama):
     expect_needle(page, "answer", plain.margin)
     settle(page)
     page.get_by_role("slider", name="Number dial").press("End")
+    expect(page).to_have_url(re.compile("shift"))  # the dial alone may not move the needle by 0.01
     expect_needle(page, "edited", after)
     settle(page)
     assert page.evaluate("history.length") == entries + 2
@@ -100,11 +101,14 @@ def test_edits_outlast_a_mistake_a_reload_and_back(page, app, llama):
     page.go_back()
     expect_needle(page, "edited", after)
     settle(page)
-    assert page.url == here
+    expect(page).to_have_url(here)
     page.go_back()  # within the page, it undoes the dial
     expect(page.get_by_role("slider", name="Number dial")).to_have_attribute("aria-valuetext", "×1")
+    settle(page)
     page.go_forward()
+    expect(undo(page, "Number dial")).to_be_visible()
     expect_needle(page, "edited", after)
+    settle(page)
 
     enter(page, "First quantity", "<b>x</b> **y** [z](u)")
     expect(alert(page, "<b>x</b> **y** [z](u)")).to_be_in_viewport(ratio=1)
