@@ -5,6 +5,7 @@ Effects are in nats, and positive favours the first quantity. The map and the he
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
+from itertools import takewhile
 from typing import Any, Literal, get_args
 
 from numlens.core.result import Result
@@ -18,6 +19,7 @@ FamilyName = Literal["number", "unit", "both", "other"]
 FAMILIES: tuple[FamilyName, ...] = get_args(FamilyName)
 
 
+_NEARLY = 0.8  # of a map's peak
 _PART_WORDS = {
     "bias of position": "the order in which the two are named",
     "cost of copying": "that one answer is easier to copy",
@@ -212,10 +214,26 @@ class Flow(Result):
         effect = towards(self.effect(layer, token), self.texts)
         if layer not in self.patched:
             effect = f"an estimated {effect}"
-        return (
-            f"Patching in {self.source[0]} against {self.source[1]} matters most at {TOKENS[token]}, in layer "
-            f"{layer}: {effect}."
-        )
+        opening = f"Patching in {self.source[0]} against {self.source[1]} matters most at {TOKENS[token]}"
+        first, last = self._plateau()
+        if first == last:
+            return f"{opening}, in layer {layer}: {effect}."
+        return f"{opening}, in layers {first} to {last}: up to {effect}."
+
+    def _plateau(self) -> tuple[int, int]:
+        """The really patched layers around the peak that do nearly as much. Which of them leads means little."""
+        layer, token = self.peak
+        peak = self.effect(layer, token)
+        if layer not in self.patched or not peak:
+            return layer, layer
+
+        def is_near(other: int) -> bool:
+            return self.effect(other, token) / peak >= _NEARLY
+
+        place = self.patched.index(layer)
+        *_, first = takewhile(is_near, self.patched[place::-1])
+        *_, last = takewhile(is_near, self.patched[place:])
+        return first, last
 
     @property
     def method(self) -> str:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -75,6 +77,19 @@ def test_the_map_is_of_real_patches_with_straight_lines_between_their_layers(mod
     assert np.allclose(ends.effects, np.linspace(whole.effects[0], whole.effects[-1], model.layers), atol=1e-3)
     assert "interpolated" in ends.method
     assert "estimated" in result.flow(SOURCE, steps=1).sentence
+
+
+@pytest.mark.parametrize(
+    ("column", "words"),
+    [
+        ([5.0, 9.0, 10.0, 2.0, 9.5], "in layers 1 to 2: up to 10.00 nats towards 110 cm."),
+        ([0.0, 1.0, -10.0, 9.0, 0.0], "in layer 2: 10.00 nats towards 1.2 m."),
+    ],
+)
+def test_a_maps_sentence_names_all_the_layers_that_do_nearly_the_most(models, column, words):
+    flow = numlens.compare(models("llama"), *PAIR, prompt=PROMPT).flow(SOURCE)
+    effects = [[effect, *[0.0] * (len(TOKENS) - 1)] for effect in column]
+    assert replace(flow, effects=effects, patched=list(range(5))).sentence.endswith(words)
 
 
 def test_gradients_along_the_path_add_up_to_the_real_change(models):

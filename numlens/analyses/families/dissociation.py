@@ -66,9 +66,10 @@ class AccountCheck:
     @property
     def sentence(self) -> str:
         sentence = (
-            f"On {counted(self.leftover.n, 'held-out typed pair')}, the parts leave {self.leftover.value:.0%} of the "
-            f"margin over in the median, {self.without_other_heads.value:.0%} without the many weak heads, and "
-            f"{self.without_heads.value:.0%} without any head."
+            f"On {counted(self.leftover.n, 'held-out typed pair')}, position, copying, the families and the heads "
+            f"leave {self.leftover.value:.0%} of the margin over in the median. That is "
+            f"{self.without_other_heads.value:.0%} without the many weak heads, and {self.without_heads.value:.0%} "
+            "without any head."
         )
         if not self.signs:
             return sentence

@@ -218,8 +218,10 @@ class Gate(Result):
     def contrast_sentence(self) -> str:
         half = self.held_out
         closed, opened = (" against ".join(pairs[1]) for pairs in (half.items[0].closed(), half.items[0].open()))
+        # The two numerals of an item with commas lie close together, where the slope is steeper than elsewhere.
+        subject = "Near the true line, a tenfold numeral" if self.contrast == "commas" else "A tenfold numeral"
         sentence = (
-            f"A tenfold numeral moves the answer by {half.slope(OPEN).value:z.1f} nats in pairs such as {opened}, and "
+            f"{subject} moves the answer by {half.slope(OPEN).value:z.1f} nats in pairs such as {opened}, and "
             f"by {half.slope(CLOSED).value:z.1f} in pairs such as {closed}."
         )
         if not half.gains(OPEN):
