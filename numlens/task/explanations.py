@@ -198,6 +198,8 @@ class Flow(Result):
     effects: list[list[float]]  # [layer][token]
     steps: int = 0  # where the map is estimated, the gradients that were averaged along the path to the source
     patched: list[int] = field(default_factory=list)  # the layers that were patched for real
+    #: What the peak's patch does at the decision token alone. The rest of its effect is on the answers' later tokens.
+    peak_choice: float | None = None
 
     def effect(self, layer: int, token: str) -> float:
         return self.effects[layer][self.tokens.index(token)]
@@ -217,8 +219,16 @@ class Flow(Result):
         opening = f"Patching in {self.source[0]} against {self.source[1]} matters most at {TOKENS[token]}"
         first, last = self._plateau()
         if first == last:
-            return f"{opening}, in layer {layer}: {effect}."
-        return f"{opening}, in layers {first} to {last}: up to {effect}."
+            sentence = f"{opening}, in layer {layer}: {effect}."
+        else:
+            sentence = f"{opening}, in layers {first} to {last}: up to {effect}."
+        peak = self.effect(layer, token)
+        if self.peak_choice is None or abs(self.peak_choice - peak) <= (1 - _NEARLY) * abs(peak):
+            return sentence
+        return (
+            f"{sentence} The choice itself moves {towards(self.peak_choice, self.texts)}, and the rest is in how "
+            "the answer is copied."
+        )
 
     def _plateau(self) -> tuple[int, int]:
         """The really patched layers around the peak that do nearly as much. Which of them leads means little."""
@@ -253,7 +263,7 @@ class Flow(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("sentence", "source", "tokens", "words", "source_words", "effects", "steps", "patched")
+        names = ("sentence", "source", "tokens", "words", "source_words", "effects", "steps", "patched", "peak_choice")
         return {name: getattr(self, name) for name in names}
 
 
@@ -303,9 +313,12 @@ class Heads(Result):
         if not self.heads:
             return f"The attention heads of {self.made_for.model.name} cannot be read."
         top = self.heads[0]
-        sentence = f"Head {top.name} brings most to the decision token: {towards(top.effect, self.texts)}"
+        sentence = (
+            f"At the decision token, switching off head {top.name} would matter most: it gives an estimated "
+            f"{towards(top.effect, self.texts)}."
+        )
         word = self.attends_to(top)
-        return f"{sentence}, and attends most to {word}." if word else f"{sentence}."
+        return f"{sentence} It attends most to {word}." if word else sentence
 
     def to_dict(self) -> dict[str, Any]:
         return {"sentence": self.sentence, "words": self.words, "heads": list(map(asdict, self.heads))}

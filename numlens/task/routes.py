@@ -9,7 +9,7 @@ levelled off, so it is averaged over states on the straight path from the pair's
 
 import re
 from bisect import bisect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -27,7 +27,7 @@ from numlens.task.gradients import margin_gradients
 from numlens.task.named_tokens import TOKENS
 from numlens.task.positions import PairRun, positions
 from numlens.task.questions import ask, run
-from numlens.task.scoring import edited_margins, score_unedited
+from numlens.task.scoring import edited_decisions, edited_margins, score_unedited
 from numlens.task.sources import Texts
 
 #: How many layers a map patches for real.
@@ -101,9 +101,12 @@ def patched_flow(asked: PairRun, source: Texts, layers: int = PATCHED_LAYERS) ->
         for column, both in enumerate(contexts):
             if both in by_context:
                 effects[:, column] = np.interp(range(model.layers), patched, by_context[both])
-    return Flow(
+    flow = Flow(
         asked.made_for, asked.texts, source, list(TOKENS), own.words, theirs.words, effects.tolist(), patched=patched
     )
+    cases = [(asked.placed, [patch(asked, *flow.peak, source)]), (asked.placed, [])]
+    patched_choice, choice = edited_decisions(model, cases).tolist()
+    return replace(flow, peak_choice=patched_choice - choice)
 
 
 def path_rule(steps: int) -> tuple[list[float], list[float]]:

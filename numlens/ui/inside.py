@@ -33,6 +33,10 @@ from numlens.views.view import Chart, Note, View
 if TYPE_CHECKING:
     from numlens.engine.model import Model
 
+_GATE_HINT = (
+    "Makes one fixed edit at the second unit, where the numeral stops counting. It is no repair, and can spoil a right "
+    "answer. It was tested on a map of tipping points."
+)
 _CONTRASTS = {"units": "8000 g beside 8000 kg", "commas": "4500 g beside 4,500 g"}
 
 
@@ -127,7 +131,7 @@ def gate_switch(state: State[CompareOptions], shown: ShownPair) -> None:
     st.toggle(
         "Open the gate",
         key=key,
-        help=literal(f"{result.edit_sentence} The Subspaces page has the study."),
+        help=literal(f"{_GATE_HINT} {result.edit_sentence} The Subspaces page has the study."),
         on_change=state.choose,
         kwargs=dict.fromkeys(choices) if is_on else choices,
     )

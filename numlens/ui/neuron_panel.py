@@ -126,6 +126,7 @@ def _families(state: State[CompareOptions], shown: ShownPair) -> None:
         show(view.only(Note))
         if "pulling-heads" in view:
             with st.expander("The strongest heads"):
+                st.caption("With the families silenced, and in both orders. Other heads may matter more unedited.")
                 show(view["pulling-heads"])
     st.segmented_control("**Open** a family", FAMILIES, **state.bind("family", rule=None))
     if "family-rules" in view:

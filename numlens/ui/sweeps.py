@@ -85,8 +85,8 @@ def edit_controls(state: State[Any], model: "Model", prompt: Prompt) -> None:
         cue_controls(state, bool(offered), (*EDITING, "patch"))
         if len(offered) > 1 or options.subspaces:
             pick_saved(state, "subspaces", "Subspaces", offered, options.subspaces or subspace_library.PREPARED)
-        st.segmented_control("**Silence** a family", FAMILIES, **state.bind("silence"))
     with right:
+        st.segmented_control("**Silence** a family", FAMILIES, **state.bind("silence"))
         with st.container(horizontal=True):
             addresses("Ablate neurons", "ablate", "14.2031")
             addresses("Switch heads off", "head", "20.3")

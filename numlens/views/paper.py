@@ -23,6 +23,8 @@ _PIXELS_PER_INCH = 96
 _PRINTED_SCALE = 2 / 3
 _TYPE_SIZE = 13
 _PNG_DOTS_PER_INCH = 400
+#: Pixels. In a column a legend takes more lines than on a page, and would push an axis's title out of a low figure.
+_LEAST_HEIGHT = 210
 #: Where a figure holds text that is shown. Categories on an axis are in a trace's `x` or `y`.
 _SHOWN_KEYS = {"text", "name", "ticktext", "categoryarray", "x", "y"}
 
@@ -74,12 +76,14 @@ def figure_bytes(
     if format not in FORMATS:
         raise InputError(f"A figure is saved as .pdf, .svg or .png, not as {format[:20]!r}.")
     pixels_per_inch = _PIXELS_PER_INCH / _PRINTED_SCALE
-    size = {"width": round(inches(width) * pixels_per_inch), "height": figure.layout.height or 340}
+    own_height = max(figure.layout.height or 340, _LEAST_HEIGHT)
+    size = {"width": round(inches(width) * pixels_per_inch), "height": own_height}
     if height is not None:
         size["height"] = round(within(Inches, height) * pixels_per_inch)
     scale = _PNG_DOTS_PER_INCH / pixels_per_inch if format == "png" else _PRINTED_SCALE
     printed = go.Figure(relabelled(figure, labels or {}))
     printed.update_layout(template="plotly_white", font={"size": _TYPE_SIZE, "color": "black"})
+    printed.update_layout(minreducedheight=2, minreducedwidth=2)  # short of room, the plot shrinks and its labels stay
 
     import kaleido  # it takes a while to import, and few runs need it
     from kaleido.errors import ChromeNotFoundError

@@ -71,6 +71,10 @@ def test_the_map_is_of_real_patches_with_straight_lines_between_their_layers(mod
         real = [plain_patch(model, network, layer, token) - result.margin for token in TOKENS]
         assert whole.effects[layer] == pytest.approx(real, abs=1e-3)
     assert "estimated" not in whole.sentence
+    at_peak = numlens.compare(model, *PAIR, prompt=PROMPT, patch=(*whole.peak, SOURCE))
+    assert whole.peak_choice == pytest.approx(at_peak.edited.lens[-1].margin - result.lens[-1].margin, abs=1e-3)
+    assert "copied" in replace(whole, peak_choice=0.0).sentence
+    assert "copied" not in replace(whole, peak_choice=whole.effect(*whole.peak)).sentence
 
     ends = result.flow(SOURCE, layers=2)
     assert ends.patched == [0, model.layers - 1]
@@ -89,7 +93,7 @@ def test_the_map_is_of_real_patches_with_straight_lines_between_their_layers(mod
 def test_a_maps_sentence_names_all_the_layers_that_do_nearly_the_most(models, column, words):
     flow = numlens.compare(models("llama"), *PAIR, prompt=PROMPT).flow(SOURCE)
     effects = [[effect, *[0.0] * (len(TOKENS) - 1)] for effect in column]
-    assert replace(flow, effects=effects, patched=list(range(5))).sentence.endswith(words)
+    assert replace(flow, effects=effects, patched=list(range(5)), peak_choice=None).sentence.endswith(words)
 
 
 def test_gradients_along_the_path_add_up_to_the_real_change(models):

@@ -212,7 +212,7 @@ class Comparison(Result):
         if steps is None:
             layers = int(within(PatchedLayers, layers))
             return self._remembered(
-                "patches", Flow, lambda live: routes.patched_flow(live.asked[0], texts, layers), texts, layers
+                "patched flow", Flow, lambda live: routes.patched_flow(live.asked[0], texts, layers), texts, layers
             )
         gradients = int(within(Steps, steps))
         return self._remembered(

@@ -79,7 +79,7 @@ def effect_sentence(outcomes: Outcomes, condition: Condition, name: str | None =
     controls = outcomes.compared("margin", CONTROL, condition)
     if len(controls):
         beyond = outcomes.compared("margin", BEYOND_CONTROL, condition)
-        sentence += f" A random edit changes it by {controls['effect'].abs().max():.2f} at most"
+        sentence += f" A random edit changes no mean by more than {controls['effect'].abs().max():.2f}"
         if not (beyond["p_holm"] < ALPHA).any():
             sentence += ", and the two do not clearly differ"
         sentence += "."
