@@ -70,6 +70,16 @@ def test_a_figure_has_a_columns_width_and_the_users_labels(tmp_path):
 
 
 @needs("chromium")
+@pytest.mark.parametrize("height", [None, 1.1])
+def test_a_low_figure_keeps_its_axis_title_under_a_long_legend(tmp_path, height):
+    names = ["the unit decides", "the number decides", "random control"]
+    low = style.figure([go.Scatter(x=[1], y=["unit family silenced"], name=name) for name in names], "Change", "", 156)
+    drawing = ElementTree.parse(numlens.save_figure(low, tmp_path / "low.svg", height=height)).getroot()
+    (title,) = (element for element in drawing.iter() if element.get("class") == "xtitle")
+    assert float(title.get("y")) <= float(drawing.get("viewBox").split()[3])
+
+
+@needs("chromium")
 def test_the_command_writes_a_pdf_of_the_width_asked_for(tmp_path):
     words = ["export", "/surrogates?study=metric-length", "-o", str(tmp_path / "fits.pdf"), "--width", "page"]
     assert CliRunner().invoke(application.app, words, catch_exceptions=False).exit_code == 0

@@ -52,7 +52,8 @@ class EditEffect:
         """Where the answer went, from the unedited verdict."""
         after = self.verdict(before)
         if after.neither or after.preferred is None:
-            return f"With {self.words}: {after.sentence[0].lower()}{after.sentence[1:]}"
+            subject = "" if after.neither else "it is "
+            return f"With {self.words}, {subject}{after.sentence[0].lower()}{after.sentence[1:]}"
         chosen, other = after.ranked
         choice = f"{chosen}, {odds(self.margin)}"
         if after.preferred != before.preferred or before.neither:
