@@ -115,7 +115,7 @@ def _families(state: Page, dissociation: Dissociation, view: View) -> None:
         with right:
             sets = dissociation.sets
             bound = state.bind("pairs", state.options.pairs if state.options.pairs in sets else sets[0])
-            st.pills("Held-out pairs", sets, required=True, label_visibility="collapsed", **bound)
+            st.pills("Held-out pairs", sets, required=True, wrap=True, label_visibility="collapsed", **bound)
             show(view.only(Chart))
         with st.expander("Table"):
             show(view.only(Table))

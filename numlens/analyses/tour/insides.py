@@ -49,7 +49,7 @@ def flow(subject: Subject) -> Step:
         step = lens(subject)
         return replace(step, source=replace(step.source, notice="The map of tokens by layers needs the model."))
     note = f"A cell is how the margin changes if the activations there are the other pair's. {patches.method}"
-    further = shown.on_compare(panel="layers")
+    further = shown.on_compare(panel="heads")
     return Step("flow", "Where the answer lives", patches.sentence, note, flow_map(patches), shown.source, further)
 
 
