@@ -47,8 +47,9 @@ def mean(values: Sequence[float] | np.ndarray) -> Estimate:
 def median(values: np.ndarray) -> Estimate:
     """The median, with a bootstrap interval."""
     medians = [np.median(np.repeat(values, counts.astype(int))) for counts in resamples(len(values))]
-    low, high = np.quantile(medians[1:], [0.025, 0.975]).tolist()
-    return Estimate(float(medians[0]), low, high, len(values))
+    estimate = bootstrapped(np.array(medians), len(values))
+    assert estimate  # the median of finite values is defined in every resample
+    return estimate
 
 
 def simultaneous(values: np.ndarray, claims: int) -> Estimate:

@@ -9,6 +9,7 @@ levelled off, so it is averaged over states on the straight path from the pair's
 
 import re
 from bisect import bisect
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -80,6 +81,16 @@ def patch(asked: PairRun, layer: int, token: str, source: Texts) -> NodeEdit:
     return NodeEdit(layer, asked.nodes[token], lambda _: residual)
 
 
+def patch_effects(asked: PairRun, source: Texts, layers: Iterable[int], tokens: Collection[str]) -> np.ndarray:
+    """(layers, tokens): what each real patch does to the margin."""
+    unpatched = score_unedited(asked.model, [asked.placed]).margins
+    changes = []
+    for layer in layers:  # one pass for each, since a pass starts at its lowest patch
+        cases = [(asked.placed, [patch(asked, layer, token, source)]) for token in tokens]
+        changes.append(edited_margins(asked.model, cases) - unpatched)
+    return torch.stack(changes).cpu().numpy()
+
+
 def patched_flow(asked: PairRun, source: Texts, layers: int = PATCHED_LAYERS) -> Flow:
     """Real patches in so many layers, with the first and the last among them."""
     model = asked.model
@@ -92,12 +103,7 @@ def patched_flow(asked: PairRun, source: Texts, layers: int = PATCHED_LAYERS) ->
     distinct = {both: token for both, token in zip(contexts, TOKENS, strict=True) if both[0] != both[1]}
     effects = np.zeros((model.layers, len(TOKENS)))
     if distinct:
-        unpatched = score_unedited(model, [asked.placed]).margins
-        changes = []
-        for layer in patched:  # one pass for each, since a pass starts at its lowest patch
-            cases = [(asked.placed, [patch(asked, layer, token, source)]) for token in distinct.values()]
-            changes.append(edited_margins(model, cases) - unpatched)
-        by_context = dict(zip(distinct, torch.stack(changes, 1).cpu().numpy(), strict=True))
+        by_context = dict(zip(distinct, patch_effects(asked, source, patched, distinct.values()).T, strict=True))
         for column, both in enumerate(contexts):
             if both in by_context:
                 effects[:, column] = np.interp(range(model.layers), patched, by_context[both])

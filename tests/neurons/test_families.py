@@ -22,6 +22,7 @@ from numlens.task.explanations import FAMILIES, Heuristics
 from numlens.task.named_tokens import NEURON_TOKENS
 from numlens.task.positions import PairRun, positions
 from numlens.task.questions import ask, run
+from numlens.task.scoring import score_unedited
 
 BARE = Prompt(examples=False, terminator=" .")
 PLAIN = Prompt.named("preposed", examples=False)
@@ -211,7 +212,8 @@ def fine_account(model, families, pair, monkeypatch):
     monkeypatch.setattr(pulls, "FAMILY_POINTS", 12)
     monkeypatch.setattr(pulls, "HEAD_POINTS", 12)
     placed = run(model, [ask(model, PLAIN, pair, swapped) for swapped in (False, True)])
-    return pulls.account([PairRun(model, pair, placed[swapped], swapped) for swapped in (False, True)], families)
+    orders = [PairRun(model, pair, placed[swapped], swapped) for swapped in (False, True)]
+    return pulls.account(orders, score_unedited(model, placed).margins.tolist(), families)
 
 
 def test_the_families_share_what_silencing_them_all_does(tiny, monkeypatch):

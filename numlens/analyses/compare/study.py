@@ -179,9 +179,7 @@ class Comparison(Result):
             return Heuristics(self.made_for, self.pair.texts(), self.margin, [])
 
         def measure(live: LivePair) -> Heuristics:
-            # In a 16-bit dtype, a margin that is computed again can differ by rounding.
-            parts = account(live.asked, families)
-            return replace(parts, margin=self.margin, position_bias=self.outcome.position_bias)
+            return account(live.asked, [order.margin for order in self.orders], families)
 
         labelled = self._remembered("account", Heuristics, measure, families.digest)
         if in_units(self.pair, families.about.units):

@@ -46,12 +46,7 @@ def _patches(asked: PairRun, seed: int) -> tuple[list[float], dict[int, list[flo
     between = np.setdiff1d(range(model.layers), maps[0].patched).tolist() or list(range(model.layers))
     rng = np.random.default_rng(seed)
     layers = [int(rng.choice(band)) for band in np.array_split(between, min(_BANDS, len(between)))]
-
-    unpatched = score_unedited(model, [asked.placed]).margins
-    real = []
-    for layer in layers:
-        cases = [(asked.placed, [routes.patch(asked, layer, token, source)]) for token in TOKENS]
-        real += (edited_margins(model, cases) - unpatched).tolist()
+    real = routes.patch_effects(asked, source, layers, TOKENS).ravel().tolist()
     return real, {flow.steps: np.array(flow.effects)[layers].ravel().tolist() for flow in maps}
 
 
@@ -65,7 +60,7 @@ def _check(model: Model, families: Families, pair: Pair, seed: int) -> list[_Che
     except InputError:
         return []
     margins = score_unedited(model, placed).margins
-    parts = account(orders, families)
+    parts = account(orders, margins.tolist(), families)
     cases = [
         (order.placed, silenced(model, families, [name], order.placed, pair, order.swapped))
         for name in FAMILIES

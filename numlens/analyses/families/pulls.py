@@ -32,7 +32,7 @@ from numlens.task.named_tokens import NEURON_TOKENS
 from numlens.task.positions import PairRun
 from numlens.task.questions import Placed, Question, add_question, ask
 from numlens.task.routes import TOP_HEADS
-from numlens.task.scoring import decisions, edited_decisions, score_unedited
+from numlens.task.scoring import decisions, edited_decisions
 
 #: Gradients along each path, in each order. One of the heads' path costs only one token.
 FAMILY_POINTS = 2
@@ -115,13 +115,9 @@ class _Paths:
         return [NodeEdit(layer, node, partial(self._move_heads, point, layer), "heads") for layer in self.tied_heads]
 
 
-def _integrate(starts: _Starts, families: Families) -> tuple[np.ndarray, np.ndarray]:
+def _integrate(starts: _Starts, paths: _Paths) -> tuple[np.ndarray, np.ndarray]:
     """The members' pulls and the heads', (layers, heads), from one backward pass."""
-    model = starts.unedited[0].model
-    neuron_offsets = model.tensor(np.zeros(len(families.arrays["place"]))).requires_grad_()
-    head_offsets = model.tensor(np.zeros((model.layers, model.heads))).requires_grad_()
-    paths = _Paths(model, families, starts.tied_heads, neuron_offsets, head_offsets)
-
+    model = paths.model
     points: list[tuple[float, Placed, list[NodeEdit]]] = []
     for point, weight in np.transpose(roots_sh_legendre(FAMILY_POINTS)).tolist():
         for order in starts.unedited:
@@ -130,9 +126,9 @@ def _integrate(starts: _Starts, families: Families) -> tuple[np.ndarray, np.ndar
         for order in starts.silenced:
             points.append((weight, order.placed, paths.heads_at(point, order.placed.decision)))
     points = [(weight, placed, edits) for weight, placed, edits in points if edits]
-    offsets = [neuron_offsets, head_offsets]
+    offsets = [paths.neuron_offsets, paths.head_offsets]
     if not points:
-        return np.zeros(neuron_offsets.shape), np.zeros(head_offsets.shape)
+        return np.zeros(paths.neuron_offsets.shape), np.zeros(paths.head_offsets.shape)
 
     def weighted(batch: Sequence[tuple[float, Placed, list[NodeEdit]]]) -> Tensor:
         weights = model.tensor([weight for weight, _, _ in batch])
@@ -146,38 +142,36 @@ def _integrate(starts: _Starts, families: Families) -> tuple[np.ndarray, np.ndar
     return neuron_pulls, head_pulls
 
 
-def _tied_preference(starts: _Starts, families: Families) -> float:
-    """The logit difference where the heads' path ends. It is read in the ties, so it knows nothing of the pair."""
+def _tied_preference(starts: _Starts, paths: _Paths) -> float:
+    """The logit difference where both paths end. It is read in the ties, so it knows nothing of the pair."""
     if not starts.tied_heads:
         return 0.0
-    model = starts.unedited[0].model
-    cases = []
-    for tie in starts.ties:
-        edits = holding(model, families.held(FAMILIES), {tie.decision: "decision"})
-        for layer, tied in starts.tied_heads.items():
-            edits.append(NodeEdit(layer, tie.decision, partial(_replaced, tied.flatten()), "heads"))
-        cases.append((tie, edits))
-    return float(edited_decisions(model, cases).mean())
+    cases = [
+        (tie, [*paths.neurons_at(1, {tie.decision: "decision"}), *paths.heads_at(1, tie.decision)])
+        for tie in starts.ties
+    ]
+    with torch.no_grad():
+        return float(edited_decisions(paths.model, cases).mean())
 
 
-def _replaced(new: Tensor, old: Tensor) -> Tensor:
-    return new
-
-
-def account(orders: Sequence[PairRun], families: Families) -> Heuristics:
-    """`orders` are the pair's two, unedited and with the typed one first."""
+def account(orders: Sequence[PairRun], margins: Sequence[float], families: Families) -> Heuristics:
+    """`orders` are the pair's two, unedited and with the typed one first, and `margins` are theirs."""
     typed = orders[0]
+    model = typed.model
     placed = [order.placed for order in orders]
-    margin, swapped_margin = score_unedited(typed.model, placed).margins.tolist()
-    at_decision = decisions(typed.model, placed, [run.trace.final[[run.decision]] for run in placed])
+    margin, swapped_margin = margins
+    at_decision = decisions(model, placed, [run.trace.final[[run.decision]] for run in placed])
     later_tokens = (margin + swapped_margin) / 2 - float(at_decision.mean())
 
     starts = _starts(orders, families)
-    neuron_pulls, head_pulls = _integrate(starts, families)
+    neuron_offsets = model.tensor(np.zeros(len(families.arrays["place"]))).requires_grad_()
+    head_offsets = model.tensor(np.zeros((model.layers, model.heads))).requires_grad_()
+    paths = _Paths(model, families, starts.tied_heads, neuron_offsets, head_offsets)
+    neuron_pulls, head_pulls = _integrate(starts, paths)
     heads = [
         HeadPull(layer, index, float(head_pulls[layer, index]))
         for layer in starts.tied_heads
-        for index in range(typed.model.heads)
+        for index in range(model.heads)
     ]
     heads.sort(key=_strength)
     return Heuristics(
@@ -186,7 +180,7 @@ def account(orders: Sequence[PairRun], families: Families) -> Heuristics:
         margin,
         _by_rule(orders, families, starts.activations, neuron_pulls),
         position_bias=(margin - swapped_margin) / 2,
-        copying=later_tokens + _tied_preference(starts, families),
+        copying=later_tokens + _tied_preference(starts, paths),
         heads=heads[:TOP_HEADS],
         other_heads=sum((head.effect for head in heads[TOP_HEADS:]), 0.0),
     )
