@@ -99,6 +99,15 @@ def test_the_dissociation_is_found_where_it_was_planted(planted):
     assert len(figures.double_dissociation(found, found.sets[1]).data) == 5
 
 
+def test_the_estimated_map_follows_real_patches_in_the_planted_network(planted):
+    """Its few words cannot spell the typed pairs on which `dissociate` checks the map."""
+    pairs = numlens.Recipe(sampling="balanced").pairs(3, "test")
+    results = [numlens.compare(planted[0], *pair.texts(), prompt=BARE) for pair in pairs]
+    real = np.ravel([result.flow().effects for result in results])
+    estimated = np.ravel([result.flow(steps=4).effects for result in results])
+    assert np.corrcoef(real, estimated)[0, 1] > 0.8
+
+
 def test_no_dissociation_is_found_where_one_neuron_carries_both_cues(tmp_path):
     model, families = planted_model(tmp_path, joint=True)
     assert families.sizes["number"] == 0
