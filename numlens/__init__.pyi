@@ -4,7 +4,6 @@ from .analyses.arithmetic.reading import read_problem as read_problem
 from .analyses.arithmetic.solutions import recorded_solution as recorded_solution
 from .analyses.arithmetic.solving import solve as solve
 from .analyses.behaviour.study import Behaviour as Behaviour
-from .analyses.compare.parts import margin_parts as margin_parts
 from .analyses.compare.study import Comparison as Comparison
 from .analyses.compare.study import compare as compare
 from .analyses.confounds.study import Confounds as Confounds

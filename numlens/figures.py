@@ -15,7 +15,6 @@ from numlens.analyses.compare.explanation_figures import head_attention as head_
 from numlens.analyses.compare.explanation_figures import tug_of_war as tug_of_war
 from numlens.analyses.compare.figures import dial_curve as dial_curve
 from numlens.analyses.compare.figures import lens as lens
-from numlens.analyses.compare.figures import margin_parts as margin_parts
 from numlens.analyses.compare.figures import token_lens as token_lens
 from numlens.analyses.compare.figures import top_neurons as top_neurons
 from numlens.analyses.confounds.view import confound_margins as confound_margins

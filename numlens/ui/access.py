@@ -1,13 +1,15 @@
 """Who may use the server, and with which rights.
 
-A private server answers this machine alone. On a public one everybody is a visitor, but for the browsers that have
-opened the owner's link.
+A private server answers this machine alone and, on Linux, only the account that started it. On a public one everybody
+is a visitor, but for the browsers that have opened the owner's link.
 """
 
 import hashlib
 import ipaddress
+import os
 import secrets
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import quote, urlencode, urlsplit
 
 import streamlit as st
@@ -22,10 +24,17 @@ from numlens.ui.streamlit_internals import in_session
 #: The key of the owner's link. No page has an option of this name.
 OWNER_KEY = "owner"
 
+#: Where Linux lists every TCP socket with its account. psutil names only the sockets of one's own processes.
+_SOCKET_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
+_ROOT = 0
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _NOT_LOCAL = (
     "This NumLens server answers only at localhost. To reach it by another name or through a proxy, start it with "
     "`numlens app --public`, and open the owner's link that it prints."
+)
+_OTHER_ACCOUNT = (
+    "This NumLens server belongs to another account on this machine. Start your own with `numlens app`, or ask its "
+    "owner to start it with `numlens app --public`."
 )
 _WRONG_LINK = (
     "This is not the owner's link. The server prints a new one each time it starts. "
@@ -50,19 +59,44 @@ def _is_local(connection: HTTPConnection) -> bool:
         return False
 
 
+def _is_of_another_account(scope: Scope) -> bool:
+    """Root counts as the owner: it can read the owner's files anyway, and WSL relays a Windows browser as root."""
+    client_port = f":{scope['client'][1]:04X}"
+    server_port = f":{scope['server'][1]:04X}"
+    for table in filter(Path.exists, _SOCKET_TABLES):
+        for line in table.read_text().splitlines()[1:]:
+            _, local, remote, _, _, _, _, account, *_ = line.split()
+            is_the_client = local.endswith(client_port) and remote.endswith(server_port)
+            if is_the_client and int(account) not in (os.geteuid(), _ROOT):
+                return True
+    return False
+
+
+def _refusal(scope: Scope) -> str | None:
+    """Any site can point a name of its own at 127.0.0.1, and the Host shows that."""
+    if not _is_local(HTTPConnection(scope)):
+        return _NOT_LOCAL
+    # The look-up takes some 10 ms, and a page asks for dozens of Streamlit's own files, which hide nothing.
+    is_streamlits_file = scope["type"] == "http" and scope["path"].startswith("/static/")
+    if not is_streamlits_file and _is_of_another_account(scope):
+        return _OTHER_ACCOUNT
+    return None
+
+
 class LocalOnly:
-    """A private server's middleware. Any site can point a name of its own at 127.0.0.1, and the Host shows that."""
+    """A private server's middleware."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or _is_local(HTTPConnection(scope)):
+        refusal = None if scope["type"] == "lifespan" else _refusal(scope)
+        if refusal is None:
             await self.app(scope, receive, send)
         elif scope["type"] == "websocket":
             await WebSocketClose()(scope, receive, send)
         else:
-            await PlainTextResponse(_NOT_LOCAL, status_code=403)(scope, receive, send)
+            await PlainTextResponse(refusal, status_code=403)(scope, receive, send)
 
 
 class OwnerSecret:

@@ -1,7 +1,9 @@
 """Who gets what from a real server. Every request goes to it over loopback, whatever its Host header says."""
 
+import os
 import re
 import socket
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
@@ -51,6 +53,25 @@ def test_a_server_on_localhost_answers_no_foreign_host(bare_app, host, answered)
 def test_a_server_on_localhost_answers_no_proxy_and_no_malformed_host(bare_app):
     assert status(bare_app, X_Forwarded_For="192.0.2.1") == 403
     assert status(bare_app, Host="[") == 403
+
+
+@contextmanager
+def another_account():
+    os.seteuid(65534)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+@pytest.mark.skipif(not Path("/proc/net/tcp").exists() or os.geteuid(), reason="It takes root on Linux to be another.")
+def test_a_server_on_localhost_answers_no_other_account(bare_app, public_app):
+    assert status(bare_app) == 200
+    assert opens_a_websocket(bare_app, "localhost")
+    with another_account():
+        assert status(bare_app, "/") == 403
+        assert not opens_a_websocket(bare_app, "localhost")
+        assert status(public_app) == 200
 
 
 def test_a_public_server_answers_under_any_name(public_app):

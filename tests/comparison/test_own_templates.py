@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import numlens
 from numlens import InputError, Prompt
 from numlens.analyses.arithmetic.reading import read_problem
-from numlens.analyses.compare.parts import stored_pair
+from numlens.analyses.compare.stored import stored_pair
 from numlens.analyses.multiplication import asking
 from numlens.cli import application
 from numlens.task.grading import conclusion

@@ -5,7 +5,6 @@ from planted import adds_unequal_cues, converts, planted_study
 import numlens
 from numlens.analyses.stump.searching import choose
 from numlens.analyses.surrogates.features import FEATURE_SETS, errors_of_the_best, held_out_errors
-from numlens.task.results import Order, Outcome, Verdict
 
 PAIRS = numlens.Recipe(sampling="bins").pairs(540)
 
@@ -132,17 +131,6 @@ def test_studies_without_units_or_rows_say_so():
     assert numlens.surrogates(planted_study(converts, numlens.Recipe("decimals").pairs(40))).exchange_rate is None
     with pytest.raises(numlens.InputError, match="at least 20 pairs"):
         numlens.surrogates(planted_study(converts, PAIRS[:5]))
-
-
-def test_a_margin_is_split_by_the_planted_slopes(fresh_home):
-    study = planted_study(adds_unequal_cues, PAIRS, noise=0.01)
-    order = Order([0], ([1], [2]), (-1, -3), 0)
-    made_for, outcome = study.about.made_for, Outcome((order, order), [], "", ("1", "2"), True)
-    verdict = Verdict(made_for.model, made_for.prompt, numlens.read_pair("100 mm", "1 m"), outcome)
-    assert numlens.margin_parts(verdict) is None
-    study.keep()
-    parts = numlens.margin_parts(verdict)
-    assert (parts.number, parts.unit, parts.remainder) == pytest.approx((3, -1.8, 0.8), abs=0.01)
 
 
 def test_stump_chooses_a_planted_scorers_errors_and_matches_their_distance():

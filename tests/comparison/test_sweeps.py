@@ -157,7 +157,7 @@ def test_a_truncated_study_stops_nothing_and_is_made_again(llama, fresh_home):
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(StoredFileError, match="damaged"):
         Study.load(path.parent.name)
-    assert numlens.margin_parts(numlens.compare(llama, "3 m", "2 km").verdict) is None
+    assert path.parent.name not in [saved.name for saved in numlens.list_studies()]
     numlens.sweep(llama, n=20, title="caf\udce9")
     pd.testing.assert_frame_equal(Study.load(path.parent.name).rows, study.rows)
 

@@ -22,8 +22,11 @@ NEW_DEFAULTS = {
     "Prompt.named": ["terminator"],
 }
 #: What has been replaced. CHANGELOG.md has the upgrade step of each.
-REMOVED = dict.fromkeys(["response_curve", "figures.response_curve", "build_atlas"], "is gone")
+REMOVED = dict.fromkeys(
+    ["response_curve", "figures.response_curve", "build_atlas", "margin_parts", "figures.margin_parts"], "is gone"
+)
 REMOVED_ATTRIBUTES = ("numlens.list_studies()[0].about", "numlens.list_subspaces()[0].subspaces")
+REMOVED_RESULT = 'numlens.margin_parts(numlens.compare(model, "110 cm", "1.2 m").verdict)'
 
 
 def broken_calls(old, new):
@@ -101,7 +104,7 @@ def test_json_keys(command, frozen, released_home, small_atlases):
 def test_the_attributes_of_results(frozen, model, small_atlases):
     missing = []
     for expression, names in frozen["attributes"].items():
-        if expression not in REMOVED_ATTRIBUTES:
+        if expression not in (*REMOVED_ATTRIBUTES, REMOVED_RESULT):
             result = eval(expression.replace("build_atlas", "build_catalogue"), {"numlens": numlens, "model": model})
             missing += [f"{expression}.{name}" for name in names if name not in surface.attribute_names(result)]
     assert missing == [*REMOVED_ATTRIBUTES]

@@ -153,7 +153,6 @@ def compare(
         raise InputError("A source pair is for --patch or --flow. Add one of them, or leave it out.")
     pair = distinct_pair(a, b)
     source_pair = None if source is None else read_source(source)
-    from numlens.analyses.compare.parts import margin_parts
     from numlens.analyses.compare.study import Comparison
     from numlens.analyses.tipping.study import tipping_point
 
@@ -181,9 +180,6 @@ def compare(
 
     if json:
         plain = result.to_dict(neurons=neurons, control=control)
-        parts = margin_parts(result.verdict)
-        if parts:
-            plain["parts"] = asdict(parts)
         if replies:
             plain |= replies.to_dict()
         plain |= {name: explanation.to_dict() for name, explanation in explanations.items()}

@@ -6,7 +6,6 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from numlens.analyses.compare.parts import Parts
 from numlens.analyses.compare.token_lens import TokenLens
 from numlens.fitted.atlas import UNEXPLAINED
 from numlens.fitted.rule_wording import reworded
@@ -261,22 +260,6 @@ def top_neurons(
         yaxis={"range": [len(rows) - 0.6, -0.8], "visible": False},
         annotations=[{"text": label, "y": row, "font": {"size": 13}, **above} for row, label in enumerate(labels)],
     )
-
-
-def margin_parts(parts: Parts, names: tuple[str, str] = _SIDES) -> go.Figure:
-    steps = [parts.number, parts.unit, parts.remainder]
-    values = [*steps, sum(steps)]
-    bars = go.Bar(
-        x=["number part", "unit part", "remainder", "margin"],
-        y=values,
-        base=[0, steps[0], steps[0] + steps[1], 0],
-        marker_color=style.side_colours(values),
-        text=[f"{value:+z.2f}" for value in values],
-        hoverinfo="x+text",
-    )
-    ends = [0, steps[0], steps[0] + steps[1], values[-1]]
-    room = 0.18 * (max(ends) - min(ends)) + 1e-3
-    return style.name_sides(style.figure([bars], "", "nats", yaxis_range=[min(ends) - room, max(ends) + room]), names)
 
 
 def dial_curve(found: DialCurve, at: float | None = None) -> go.Figure:

@@ -11,7 +11,7 @@ import numlens
 from numlens.analyses.compare.effects import EditEffect
 from numlens.analyses.compare.examples import Example, find_example
 from numlens.analyses.compare.options import CompareOptions
-from numlens.analyses.compare.parts import StoredPair, stored_pair
+from numlens.analyses.compare.stored import StoredPair, stored_pair
 from numlens.analyses.spelling.grid import Respelled
 from numlens.analyses.tipping.study import TippingPoint
 from numlens.errors import InputError, NumLensError, StoredFileError
