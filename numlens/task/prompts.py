@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 #: What a prompt asks for. Under "none", no answer is right or wrong.
 Polarity = Literal["larger", "smaller", "none"]
 
-#: A terminator that is left to the model: any ending for SmolLM3-3B, and otherwise a line break.
+#: Left to NumLens. A terminator is then any ending for SmolLM3-3B, and otherwise a line break; an opener is `OPENER`.
 AUTO = "auto"
 MAX_TOKENS = 2000
 _MAX_CHARACTERS = 40_000
@@ -45,7 +45,8 @@ THINK_TOKENS = 100
 MAX_THINK_TOKENS = 2000
 SYSTEM = "Be brief, and write plain text."
 #: Left to itself, a model that was tuned to reason spends its first hundred tokens on restating the question.
-OPENER = "I need both in the same unit. I know that"
+#: This word gets it to the point, and hints at no method.
+OPENER = "Well,"
 
 #: The first template, as a chat.
 _CHATS: dict[str, dict[str, Any]] = {"chat": {"chat": True}, "think": {"chat": True, "think": THINK_TOKENS}}
@@ -137,7 +138,9 @@ class Prompt:
     chat: bool = field(default=False, metadata=_LATER)
     system: str = field(default=SYSTEM, metadata=_LATER)  # a chat's system turn; empty for the chat template's own
     think: int = field(default=0, metadata=_LATER)  # the most tokens of reasoning before the answer, in a chat
-    opener: str = field(default=OPENER, metadata=_LATER)  # the words that the reasoning is made to begin with
+    #: The words that the reasoning is made to begin with. They always enter the name of work that thinks, since
+    #: released work whose name lacks them began with other words.
+    opener: str = field(default=AUTO, metadata=_LATER)
     #: What is scored in place of the quantities: the answer that picks {q1}, and the one that picks {q2}.
     answers: Sequence[str] = field(default=(), metadata=_LATER)
 
@@ -167,6 +170,7 @@ class Prompt:
         if polarity == "none" and examples:
             raise InputError(f"{UNDIRECTED}, so worked examples have no answers. {STATE_POLARITY} Or leave them out.")
         chat = bool(self.chat or self.think)
+        opener = OPENER if self.opener == AUTO else self.opener.strip()
         vars(self).update(  # so that prompts which read alike are equal
             polarity=polarity,
             own_examples=own_examples,
@@ -177,7 +181,7 @@ class Prompt:
             terminator=None if chat and self.terminator in ("\n", AUTO) else self.terminator,
             system=self.system.strip() if chat else SYSTEM,
             think=int(self.think),
-            opener=self.opener.strip() if self.think else OPENER,
+            opener=opener if self.think else AUTO,
         )
 
     @classmethod
@@ -246,7 +250,7 @@ class Prompt:
     @property
     def beyond_its_name(self) -> dict[str, Any]:
         """The `additions` that its name does not imply."""
-        implied = _CHATS.get(self.name or "", {})
+        implied = {"opener": OPENER} | _CHATS.get(self.name or "", {})
         return {name: value for name, value in self.additions.items() if implied.get(name) != value}
 
     @property
@@ -265,7 +269,7 @@ class Prompt:
             parts.append("with examples" if self.examples else "no examples")
         if self.system != SYSTEM:
             parts.append("own system turn")
-        if self.opener != OPENER:
+        if self.think and self.opener != OPENER:
             parts.append("own opener")
         if self.terminator is None and not self.chat:
             parts.append("any ending")

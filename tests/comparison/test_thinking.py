@@ -1,6 +1,7 @@
 """Thinking aloud, against transformers' own generation and whole sequences."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -23,19 +24,31 @@ from numlens.views.presenter import prompt_call
 
 A, B = "110 cm", "1.2 m"
 THINK = Prompt.named("think", examples=False, terminator=".", think=6)
+HINT = "I need both in the same unit. I know that"
+
+
+def test_the_usual_opener_names_no_method_and_takes_no_other_openers_work(llama):
+    usual = Prompt.named("think")
+    assert usual.opener == Prompt(think=5).opener == OPENER == "Well,"
+    assert "opener" not in usual.label + prompt_call(usual)
+    assert usual.additions["opener"] == OPENER  # released work that names none began with the hint
+    names = {Provenance(llama.identity, replace(usual, opener=words)).name("work") for words in (OPENER, HINT, "")}
+    assert len(names) == 3
+    assert replace(usual, think=0) == Prompt.named("chat", opener=HINT)
 
 
 @pytest.mark.parametrize(
     ("name", "budget"), [("qwen3", 6), ("mistral", 6), ("bloom", 3), pytest.param(SMOL, 24, marks=pytest.mark.slow)]
 )
 def test_the_text_and_each_margin_are_those_of_whole_sequences(models, name, budget):
-    model, pair, prompt = models(name), read_pair(A, B), Prompt.named("think", False, ".", think=budget)
+    model, pair = models(name), read_pair(A, B)
+    prompt = Prompt.named("think", False, ".", think=budget, opener=HINT)
     network, cases = untouched(model), [(pair, True), (read_pair("5 kg", "800 g"), False)]
     thought = thinking.think(model, prompt, cases)[0][0]
-    begun = model.tokenizer.encode(prompt.wording(model).begun(B, A) + OPENER, chat=True)[0]
+    begun = model.tokenizer.encode(prompt.wording(model).begun(B, A) + HINT, chat=True)[0]
     written = network.generate(torch.tensor([begun]), max_new_tokens=budget, do_sample=False)[0, len(begun) :].tolist()
-    assert (OPENER + model.tokenizer.decode(written)).startswith(thought.text)
-    assert len(thought.text) > len(OPENER)
+    assert (HINT + model.tokenizer.decode(written)).startswith(thought.text)
+    assert len(thought.text) > len(HINT)
     assert thought.cut_short == (model.tokenizer.end not in written)
     assert thought.steps[0].text == "I need both in the same unit."
     for i, step in enumerate(thought.steps):

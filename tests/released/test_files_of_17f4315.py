@@ -15,8 +15,14 @@ from numlens.core import scheduler
 from numlens.views.links import Link
 from numlens.views.saved import open_link
 
+
+def with_unused_opener_open(held):
+    """That release wrote its usual opener into a prompt that does not think, where it has no effect."""
+    return held | {"opener": "auto"} if "opener" in held and held["think"] == 0 else held
+
+
 RELEASE = surface.HERE / "17f4315"
-CONTENTS = json.loads((RELEASE / "contents.json").read_text())
+CONTENTS = json.loads((RELEASE / "contents.json").read_text(), object_hook=with_unused_opener_open)
 SCALES = "scales/model.safetensors"
 TALK = "talks/current.json"
 BARE = numlens.Prompt(examples=False)
@@ -71,6 +77,8 @@ def test_a_talks_links_lead_to_the_views_that_were_pinned(released_home, no_mode
         ("/tour?tour_a=5+km", "/tour?a=5+km&b=2+m"),
         ("/tour?a=5+km&b=1+m&tour_b=3+m", "/tour?a=900+cm&b=3+m"),
         ("/multiplication?against=load", "/multiplication?against=load+C"),
+        ("/?prompt=think", "/?prompt=think&opener=I+need+both+in+the+same+unit.+I+know+that"),
+        ("/?think=9&opener=So", "/?think=9&opener=So"),
         ("/?a=5%20km&scales_view=ranking", "/?a=5%20km&scales_view=ranking"),
     ],
 )

@@ -18,7 +18,7 @@ NEW_DEFAULTS = {
     "load": ["name"],
     "recorded_solution": ["model"],
     "find_mending": ["model"],  # the same model, by its hub name
-    "Prompt": ["terminator"],
+    "Prompt": ["terminator", "opener"],
     "Prompt.named": ["terminator"],
 }
 #: What has been replaced. CHANGELOG.md has the upgrade step of each.

@@ -11,6 +11,8 @@ _VIEW_KEYS = {
 #: What the tour took for a quantity that was left out beside `tour_a` or `tour_b`.
 _TOUR_PAIR = {"a": "900 cm", "b": "2 m"}
 _COUNT_LABELS = {"load": "load C", "multiplications": "digit multiplications"}
+#: What the reasoning began with where a link named no opener.
+_OPENER = "I need both in the same unit. I know that"
 
 
 def upgraded(text: str) -> str:
@@ -25,4 +27,7 @@ def upgraded(text: str) -> str:
             query[side] = query.pop(f"tour_{side}", [default])
     if link.page == "Multiplication" and link.text("against") in _COUNT_LABELS:
         query["against"] = [_COUNT_LABELS[link.text("against")]]
+    for side in ("", "other_"):
+        if link.text(f"{side}prompt") == "think" or link.text(f"{side}think") not in ("", "0"):
+            query.setdefault(f"{side}opener", [_OPENER])
     return text if query == link.query else str(Link(link.page, query))

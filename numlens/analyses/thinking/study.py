@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 
 _SHARD = 30
 #: Ways of answering, by the column of `ThinkingStudy.rows` that holds their margin. The first is the baseline.
-WAYS = {"chat": "the chat without thinking", "opener": "the opener alone", "thinking": "after thinking"}
+WAYS = {"chat": "the chat without thinking", "opener": "before it reasons", "thinking": "after thinking"}
 
 
 @dataclass(frozen=True)
