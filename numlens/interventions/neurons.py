@@ -33,6 +33,6 @@ def engine_edits(asked: PairRun, edits: Edits, fitted: Fitted, draw: Draw | None
     ablations = []
     for layer, chosen in edits.ablate:
         index = int(draw.rng.integers(asked.model.neurons)) if draw else chosen
-        mean = float(fitted.atlas.means[layer, index]) if fitted.atlas else 0.0
+        mean = float(fitted.means(asked)[layer, index])
         ablations.append(mean_ablation(layer, index, asked.placed.site, mean))
     return ablations

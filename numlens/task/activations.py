@@ -8,6 +8,7 @@ from itertools import cycle, islice, starmap
 import numpy as np
 import torch
 
+from numlens.core import cache
 from numlens.core.files import Arrays
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
@@ -19,7 +20,12 @@ from numlens.quantities.variables import values_of
 from numlens.task.named_tokens import SITE
 from numlens.task.positions import asked_up_to
 from numlens.task.prompts import Prompt
+from numlens.task.provenance import Provenance
 from numlens.task.questions import run_rows
+
+#: Families of pairs, 67 pairs in all. On SmolLM3-3B, a pair's ten strongest neurons by their means are 88% the same as
+#: by the atlas's, where taking each mean as zero gives 36%.
+_SAMPLED_FAMILIES = 10
 
 
 @dataclass(frozen=True)
@@ -67,9 +73,10 @@ def at_site(
     swapped: bool = False,
     neurons: bool = False,
     token: str = SITE,
+    thought: str | None = None,
 ) -> Arrays:
     """`residual` (pairs, width), entering `layer`; and on request `neurons` (pairs, layers, neurons), in float16."""
-    questions = [asked_up_to(model, prompt, pair, token, swapped) for pair in pairs]
+    questions = [asked_up_to(model, prompt, pair, token, swapped, thought) for pair in pairs]
     order: list[int] = []
     residuals = []
     activations = []
@@ -81,3 +88,16 @@ def at_site(
             activations.append(torch.stack(list(trace.neurons.values()), 1).clamp(-6e4, 6e4).half())
     parts = {"residual": residuals, "neurons": activations}
     return {name: torch.cat(rows).cpu().numpy()[np.argsort(order)] for name, rows in parts.items() if rows}
+
+
+def sampled_means(model: Model, prompt: Prompt) -> np.ndarray:
+    """(layers, neurons): each neuron's mean at the site over a few generated pairs, for a prompt without an atlas."""
+    key = cache.key("sampled means", Provenance(model.identity, prompt))
+    arrays = cache.get_arrays(key)
+    if arrays is None:
+        pairs = draw_pool(_SAMPLED_FAMILIES, seed=1).pairs
+        thought = "" if prompt.think else None  # the site comes before any reasoning
+        activations = at_site(model, prompt, pairs, 0, neurons=True, thought=thought)["neurons"]
+        arrays = {"means": activations.mean(0, dtype=np.float32)}
+        cache.put_arrays(key, arrays)
+    return arrays["means"]

@@ -61,9 +61,11 @@ def nodes(model: Model, placed: Placed, pair: Pair, swapped: bool = False) -> di
     return {name: path[at - skipped] for name, at in positions(model, placed.question, pair, swapped).items()}
 
 
-def asked_up_to(model: Model, prompt: Prompt, pair: Pair, token: str, swapped: bool = False) -> Question:
+def asked_up_to(
+    model: Model, prompt: Prompt, pair: Pair, token: str, swapped: bool = False, thought: str | None = None
+) -> Question:
     """The question with its site moved to a named token, so that a run to the site ends there."""
-    question = ask(model, prompt, pair, swapped)
+    question = ask(model, prompt, pair, swapped, thought)
     if token == SITE:
         return question
     ids = question.prompt_ids + question.answer_ids[0][: question.shared]

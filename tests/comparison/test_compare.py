@@ -9,6 +9,7 @@ import numlens
 from numlens import InputError, Prompt, StoredFileError
 from numlens.engine.identity import Identity
 from numlens.fitted.subspace_library import require_subspaces
+from numlens.task.activations import draw_pool
 from numlens.task.provenance import Provenance
 from numlens.task.questions import ask
 from numlens.task.results import LensRow, Order, Outcome, Verdict
@@ -105,7 +106,31 @@ def test_a_neurons_effect_is_the_slope_of_a_real_change(models, llama, name):
     )
     ablated = numlens.compare(model, "3 km", "20 m", ablate=[(neuron.layer, neuron.index)])
     assert ablated.edited.margin == pytest.approx(margin_with(neuron.baseline), abs=1e-3)
-    assert (neuron.score is None) == (neuron.baseline == 0) == (name != "llama")
+    assert (neuron.score is None) == (name != "llama")
+
+
+@pytest.mark.parametrize("prompt", [Prompt(examples=False), Prompt.named("think", False, think=2)])
+def test_without_an_atlas_a_neurons_mean_is_that_of_generated_pairs(models, prompt):
+    model = models("olmo3")
+    result = numlens.compare(model, "3 km", "20 m", prompt=prompt)
+    neuron, reference = result.neurons[0], untouched(model)
+    seen = []
+    reference.model.layers[neuron.layer].mlp.down_proj.register_forward_pre_hook(
+        lambda module, args: seen.append(float(args[0][0, -1, neuron.index]))
+    )
+    for pair in draw_pool(10, seed=1).pairs:
+        question = ask(model, prompt, pair, thought="Any reasoning." if prompt.think else None)
+        reference(torch.tensor([question.prompt_ids[: question.site + 1]]))
+    assert neuron.baseline == pytest.approx(np.mean(seen), rel=2e-3)
+    assert abs(neuron.baseline) > 0.01
+
+
+def test_a_sweep_that_ablates_has_compares_means_and_not_the_name_of_one_that_zeroed(models):
+    model = models("olmo3")
+    ablated = numlens.compare(model, "3 km", "20 m", ablate="1.14")
+    rows = numlens.sweep(model, [("3 km", "20 m")], ablate="1.14").rows
+    assert rows["edited_margin"][0] == pytest.approx(ablated.edited.margin, abs=1e-4)
+    assert any(ablated.fitted.digests)
 
 
 def test_cached_results_need_no_weights_and_are_kept_apart(llama):

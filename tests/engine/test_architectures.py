@@ -81,10 +81,10 @@ def test_weights_for_a_models_own_code_are_not_dropped(extra, refused, tmp_path)
         checked(numlens.load(tmp_path, **FLOAT32), prompt=BARE)
 
 
-def zeroed(module, position, span):
+def held(module, position, span, value=0):
     def hook(_, arguments):
         values = arguments[0].clone()
-        values[0, position, span] = 0
+        values[0, position, span] = value
         return (values,)
 
     return module.register_forward_pre_hook(hook)
@@ -109,7 +109,7 @@ def test_each_layer_has_the_panels_that_it_can_have(architecture, attending, mlp
 
     head = result.heads[0]
     edited = numlens.compare(model, *PAIR, prompt=BARE, heads=[(head.layer, head.index)]).edited
-    with zeroed(
+    with held(
         blocks[head.layer].get_submodule(attention), named["decision"], slice(8 * head.index, 8 * head.index + 8)
     ):
         assert edited.margin == pytest.approx(plain_margin(reference, result.orders[0]), abs=1e-3)
@@ -117,7 +117,7 @@ def test_each_layer_has_the_panels_that_it_can_have(architecture, attending, mlp
 
     neuron = result.neurons[0]
     edited = numlens.compare(model, *PAIR, prompt=BARE, ablate=neuron.name).edited
-    with zeroed(blocks[neuron.layer].get_submodule(mlp), named["second-unit"], neuron.index):
+    with held(blocks[neuron.layer].get_submodule(mlp), named["second-unit"], neuron.index, neuron.baseline):
         assert edited.margin == pytest.approx(plain_margin(reference, result.orders[0]), abs=1e-3)
     assert abs(edited.margin - result.margin) > 2e-3
 

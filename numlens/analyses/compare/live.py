@@ -129,7 +129,7 @@ class LivePair:
             return []
         here, _ = margin_gradients(self.asked[0])
         activations = here.activations[SITE]
-        baselines = model.tensor(means.means.astype(np.float32)) if means else torch.zeros_like(activations)
+        baselines = model.tensor(Fitted(atlas=means).means(self.asked[0]).astype(np.float32))
         effects = (activations - baselines) * here.neurons[SITE]
         top = (effects if margin >= 0 else -effects).flatten().topk(TOP_NEURONS).indices
         figures = torch.stack([values.flatten()[top] for values in (activations, baselines, effects)], 1).tolist()

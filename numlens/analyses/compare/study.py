@@ -162,7 +162,7 @@ class Comparison(Result):
         labels = atlas_for(self.made_for, self.pair, self._atlas)
         digests = [atlas and atlas.digest for atlas in (means, labels)]
         neurons = self._remembered(
-            "neurons", list[Neuron], lambda live: live.neurons(means, labels, self.margin), digests
+            "neurons about their means", list[Neuron], lambda live: live.neurons(means, labels, self.margin), digests
         )
         if labels and not labels.describes(self.pair):
             return unlabelled_neurons(neurons)

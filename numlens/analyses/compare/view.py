@@ -254,7 +254,7 @@ def top_neurons_view(result: Compared, edits: Edits) -> View:
     if atlas_for(result.made_for, result.verdict.pair):
         note += "A neuron pushes by firing above or below its usual level."
     else:
-        note += "Until they are fitted, neurons have no labels or maps, and their usual level is taken as 0."
+        note += "Until they are fitted, neurons have no labels or maps, and their usual level is from a sample."
     switched_off = [f"{layer}.{index}" for layer, index in edits.ablate]
     chart = Chart("neurons", figures.top_neurons(result.neurons, names, switched_off), sentence)
     rows = pd.DataFrame({"neuron": neuron.name} | asdict(neuron) for neuron in result.neurons)
