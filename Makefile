@@ -39,6 +39,7 @@ lint: $(READY)
 # The manual as a site with search, in build/site. It fails on a broken link.
 docs: $(READY)
 	$(BIN)/typer numlens.cli.application utils docs --name numlens --title Commands --output docs/reference/commands.md
+	$(BIN)/python docs/reference/links.py > docs/reference/links.md
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 peers: $(READY)

@@ -3,6 +3,7 @@ site_description: A microscope for how language models handle numbers.
 site_dir: build/site
 use_directory_urls: false # so that the site also opens from a folder
 strict: true
+exclude_docs: "*.py"
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -20,7 +21,6 @@ nav:
       - models.md
       - experiment.md
       - own-pairs.md
-      - locate.md
       - own-questions.md
       - own-tools.md
       - talks.md
@@ -28,28 +28,23 @@ nav:
       - cluster.md
       - troubleshooting.md
   - Methods:
-      - Beside the published ones: methods.md
-      - compare.md
-      - tipping.md
-      - inside.md
-      - studies.md
-      - conversion.md
-      - heuristics.md
-      - subspaces.md
-      - neurons.md
+      - methods.md
+      - published.md
+      - speed.md
   - Other studies:
       - arithmetic.md
       - scales.md
       - multiplication.md
-      - strategies.md
   - Reference:
       - python-and-cli.md
-      - Python names: reference/python.md
-      - reference/commands.md
-      - links.md
       - quantities.md
       - formats.md
-      - speed.md
+  - Made from the code:
+      - Python names: reference/python.md
+      - reference/commands.md
+      - reference/links.md
+      - reference/methods.md
+      - reference/formats.md
   - For contributors:
       - architecture.md
       - extending.md
@@ -71,6 +66,7 @@ plugins:
         python:
           options:
             docstring_options: { warnings: false } # the edits are documented as keywords of **edits
+            members: false # a module gives its docstring alone, unless a page asks for more
             show_source: false
             show_root_toc_entry: false
             show_if_no_docstring: true

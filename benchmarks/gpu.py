@@ -2,6 +2,10 @@
 
 It runs `numlens doctor`, and every study on a tiny model against the CPU. Then it saves random weights of Qwen3-4B's
 shape to a temporary folder, 8 GB, loads them as any model, and times a pair, an edit, the neurons and replies.
+
+The targets for an H100 are 25 ms for a pair, 100 ms with its neurons, and eight minutes for the command. Without a GPU,
+give `--device stand-in --shrunken`. It needs no Streamlit. Beside torch, transformers, PEFT, pytest and the usual
+scientific packages, bring pydantic, pint, platformdirs, diskcache, text2num, httpx2, beautifulsoup4 and soundfile.
 """
 
 import json as jsonlib

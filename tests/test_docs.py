@@ -5,46 +5,27 @@ import re
 import pytest
 from manual import PAGES, blocks, run_example
 from multiplication.tiny_multimodal import save_seeing
-from tiny import SMALL
 
 import numlens
-from numlens.analyses.neurons.catalogue import CatalogueSize
-from numlens.analyses.strategies.adapters import AdapterPlan as Plan
 
 #: For each page with Python: what is made smaller, and something that must hold afterwards.
 EXAMPLES = {
     "python-and-cli": ({}, "study.about.n == 36 and figure.data"),
-    "tipping": ({"reply.text": "margin"}, "line.true == 3000 and len(rates) == 1"),
-    "inside": ({}, "len(geometry.marks) == 2 and figure.data"),
-    "locate": ({}, "located.test.n == 2 and result.edited.margin != result.margin"),
     "models": ({}, "larger.margin != smaller.margin"),
-    "heuristics": ({}, "silenced.edited.margin != result.margin"),
     "quantities": ({}, "pair.first.reading == '110 centimetres = 1.1 m'"),
     "own-tools": ({"14": "2", "n=72": "n=2"}, "steered.check().agrees and abs(margin - steered.edited.margin) < 1e-3"),
     "own-questions": ({'"think"': "numlens.Prompt(think=3)"}, "result.thinking.text and study.about.n == 2"),
     "experiment": (
         {'"smollm3"': "model", '"doses.csv"': "numlens.Experiment.load('Doses').rows[['drug', 'first', 'second']][:6]"}
         | {'result.save("paper")': "result.text_files()"},
-        "len(result.effects) == 9",
+        "len(result.effects) == 9 and located.test.n == 2 and edited.edited.margin != edited.margin",
     ),
     "own-pairs": ({}, "len(table.pairs) == 2"),
-    "subspaces": ({}, 'signs.name == "unit\'s sign first"'),
+    "methods": ({}, 'signs.name == "unit\'s sign first"'),
     "scales": ({}, "result.sentence"),
-    "neurons": (
-        {
-            '"addition")': '"addition", CatalogueSize(30, 6, 3, 2, 2))',
-            ", least_score=0.9": "",
-            "n=20": "n=2",
-        },
-        "len(rows)",
-    ),
     "multiplication": (
         {"n=40": "n=2", "whisper-base": "whisper-tiny", '"HuggingFaceTB/SmolVLM-256M-Instruct"': 'save_seeing("tiny")'},
         "len(study.runs) == 2",
-    ),
-    "strategies": (
-        {"n=40": "n=2", '"quick"': "Plan(traces=2, tests=2, rank=2)"},
-        "len(study.adapters) == 8",
     ),
 }
 #: tests/views/test_talks.py, tests/views/test_notebook.py, tests/cluster and tests/test_extending.py run these.
@@ -55,21 +36,13 @@ def test_no_example_is_left_out():
     assert {page for page in PAGES if blocks(page, "python")} == EXAMPLES.keys() | ELSEWHERE
 
 
-@pytest.mark.parametrize(
-    "page", [pytest.param(page, marks=[pytest.mark.slow] * (page == "strategies")) for page in EXAMPLES]
-)
-def test_the_python_example_runs(page, llama, models, monkeypatch, tmp_path):
-    model = models(SMALL) if page == "strategies" else llama  # its probe and adapters write long texts
-    monkeypatch.setattr(numlens, "load", lambda *name, **options: model)
+@pytest.mark.parametrize("page", EXAMPLES)
+def test_the_python_example_runs(page, llama, monkeypatch, tmp_path):
+    monkeypatch.setattr(numlens, "load", lambda *name, **options: llama)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pairs.csv").write_text("first,second\n1 m,2 cm\n")
     smaller, afterwards = EXAMPLES[page]
-    assert eval(
-        afterwards,
-        run_example(
-            page, smaller, numlens=numlens, model=llama, CatalogueSize=CatalogueSize, Plan=Plan, save_seeing=save_seeing
-        ),
-    )
+    assert eval(afterwards, run_example(page, smaller, numlens=numlens, model=llama, save_seeing=save_seeing))
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -29,7 +29,6 @@ SMALLER = {
     "blocks.20.": "blocks.2.",
     "--layer 12 --rank 48": "--layer 2 --rank 12",
     "--think 200": "--think 3",
-    "--mix typed --n 90": "--mix typed --n 3",
     "surrogates mass": "surrogates metric-mass",
     "ask NAME": f"ask {shlex.quote(str(min(ROOT.glob('tests/released/home/adapters/*'))))}",
     " --model openai:text-embedding-3-small": "",

@@ -64,6 +64,9 @@ class Cluster:
 
         with numlens.Cluster("HOST:PORT", model) as cluster:
             numlens.sweep(model, ray=cluster)
+
+    The calling process must be on a node of the cluster. For an atlas or a subspace study it loads the model too, so
+    its node needs room for one more copy.
     """
 
     def __init__(self, address: str, model: "Model", progress: Progress = silent) -> None:

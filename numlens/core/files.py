@@ -1,4 +1,9 @@
-"""Stored files. Each is safetensors or JSON, is written atomically, and names its kind and format version."""
+"""Stored files. Each is safetensors or JSON, is written atomically, and names its kind and format version.
+
+A file is JSON, or has JSON under the metadata key `numlens`, with the keys `format`, `version` and `content`. A
+result's content names the model with its revision, dtype and device, and the prompt, in which a null `terminator` is
+any ending. Subspaces, families, talks and both kinds of atlas are in version 2, and all other files in version 1.
+"""
 
 import hashlib
 import json

@@ -5,6 +5,9 @@ itself, but has it reorder every weight in every pass, which takes as long as mu
 
 The operator is private and gives no gradient, so the backward pass is written here. That needs the plain weight. A
 pre-packed layer's plain weight therefore stays in its file, and is in memory only while it is being read.
+
+Where the system has no memory to spare for caching that file, gradients wait for the disk. Code that reads many layers'
+`weight` calls `release_plain_weights` afterwards, or they stay in memory twice.
 """
 
 import platform

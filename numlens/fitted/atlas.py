@@ -1,4 +1,13 @@
-"""An atlas holds, for every neuron of a model, its mean, its rule and its activation maps."""
+"""An atlas holds, for every neuron of a model, its mean, its rule and its activation maps.
+
+Its format is `numlens-atlas`, and its arrays begin with the axes (layers, neurons).
+
+- `rules`, `wording`, `score`, `coverage`, `mean`: two indices into the content's `rules`, and the neuron's held-out
+  score, chance level and mean.
+- `map`, `range`: 8 × 8 cells over the cues, at four bits each, and the values of levels 0 and 15.
+- `unit_map`, `unit_range`: the same over the 14 usual units and then the content's `own_units`. They are zero without a
+  rule about one unit, and are not in version 1.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,12 @@
-"""Families of neurons, as they are stored: each member's token, mean and rule, and random neurons to match."""
+"""Families of neurons, as they are stored: each member's token, mean and rule, and random neurons to match.
+
+The content's `units` are those of its pairs; in version 1, metric lengths and masses. A member is a row of each array.
+
+- `family`, `place`: an index into the families; and its named token, layer and index.
+- `mean`, and its rule as in an atlas.
+- `explained`: the held-out R² of the numerals, of the units and of both.
+- `twins`, `twin_means`: the indices and means of the four random neurons that are its control.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -73,9 +81,6 @@ class FamiliesHeader:
 @dataclass(frozen=True, eq=False)
 class Families:
     about: FamiliesHeader
-    #: Each array has one row a member: `family` (an index into FAMILIES), `place` (as for `by_place`), `mean`,
-    #: `explained` (the held-out R² of the numerals, the units and both), and those of `rules.fit`. The indices and
-    #: the means of its matched controls are stored as `twins` and `twin_means`, which are (members, DRAWS).
     arrays: Arrays
 
     @cached_property

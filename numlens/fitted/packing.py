@@ -1,4 +1,12 @@
-"""The arrays of atlases and catalogues, compressed without loss. Version 1 of both formats holds them as they are."""
+"""The arrays of atlases and catalogues, compressed without loss. Version 1 of both formats holds them as they are.
+
+Version 2 stores an array that has a row for each neuron as three:
+
+- `NAME.like` is empty, of shape (0, the array's shape), in its dtype.
+- `NAME.rows` has one bit for each neuron, set if its bytes are not all zero; zlib-compressed.
+- `NAME` has those neurons' bytes, column by column; zlib-compressed. In `map`, a cell is its difference from the one
+  before, mod 16.
+"""
 
 import zlib
 from pathlib import Path

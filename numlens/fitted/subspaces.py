@@ -1,4 +1,16 @@
-"""Learned subspaces, what they were trained on and how well they did, and their file."""
+"""Learned subspaces, what they were trained on and how well they did, and their file.
+
+- `bases` (variables, width, rank): orthonormal columns, in the order of the content's `reads`.
+- `mean` (width): the training mean at the site.
+- `dials` (2, width): one decade of each cue.
+- `spread` (components, width): principal axes, scaled by their standard deviations, for controls.
+- `slope` (width): one decade of the cues' mean, not projected. This and the rest are only for the repair.
+- `reader.*`, `embedding_reader.*`: the weights of the repair's probe, and of its control.
+- `probe`, `embedding_probe`: in version 1 alone, linear probes of the Quantity Margin, as weights and then the bias.
+
+The content has the repair's strength `repair_decades`, its `repair_spellings` and its tests, `repairs`. Content that
+names no `hypothesis` or `token` is of the two cues, at the second quantity's last token.
+"""
 
 import math
 from dataclasses import dataclass, field, fields

@@ -1,6 +1,10 @@
 """A cue's subspace removed, swapped, dialled (steered) or repaired.
 
 The control moves the residual as far, in a direction drawn from the activations' covariance.
+
+A dial adds decades × the cue's regression direction, projected into its subspace, after any remove or swap. In the
+other order, a dial is negated and a source pair is swapped. Where a hypothesis mixes the cues, there are dials but no
+remove or swap. Subspaces of decimals have a dial for the digits and one for their place, named "number" and "unit".
 """
 
 from collections.abc import Callable, Mapping

@@ -53,24 +53,24 @@ class ChosenEdit:
 
 
 class EditOptions(PromptOptions):
-    number: Mode = "keep"
+    number: Mode = "keep"  # what is done to that cue's subspace
     unit: Mode = "keep"
-    number_shift: DialPosition = 0.0
+    number_shift: DialPosition = 0.0  # the dial, in decades
     unit_shift: DialPosition = 0.0
-    from_a: str = "900 km"
+    from_a: str = "900 km"  # the pair that a swap copies from
     from_b: str = "2 mm"
     repair: bool = False
-    subspaces: str | None = None
+    subspaces: str | None = None  # a saved name; by default the prepared ones
     silence: FamilyName | None = None
     source: str = ""  # "7 km vs 52 mm"
     patch: str | None = None  # "16.second-unit"
-    head: tuple[str, ...] = ()
-    ablate: tuple[str, ...] = ()
+    head: tuple[str, ...] = ()  # switched off, as in "20.3"
+    ablate: tuple[str, ...] = ()  # neurons, as in "14.2031"
     clamp: str = ""  # "14.2031@next=0.5,15.7=-2"
     vector: str | None = None  # an upload's name
-    hook: str | None = None
-    token: str = SITE
-    index: PartIndex | None = None
+    hook: str | None = None  # where the vector goes, as in "blocks.14.hook_resid_pre"
+    token: str = SITE  # the vector's token: a name or an index
+    index: PartIndex | None = None  # one head or neuron at that hook
     vector_scale: VectorScale = 1.0
     vector_mode: Literal["add", "replace"] = "add"
 

@@ -1,4 +1,9 @@
-"""Pairs as people type them: round numerals of any size, units in their usual spellings, and many near ties."""
+"""Pairs as people type them: round numerals of any size, units in their usual spellings, and many near ties.
+
+`prepare` trains the subspaces and the repair on these. Half of the numerals are log-uniform from 0.001 to 10,000,000,
+and half from 0.1 to 10,000. Two fifths of the pairs lie within a factor of 2 of a tie, and two fifths within 20. A test
+pair may share one quantity with a training pair.
+"""
 
 import math
 import random

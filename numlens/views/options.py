@@ -115,11 +115,11 @@ class PromptOptions(ModelOptions):
     """Of a page that also has a prompt."""
 
     prompt: PromptName = "larger"
-    examples: bool | None = None
-    any_ending: bool | None = None
-    template: str = "max({q1}, {q2}) ="
+    examples: bool | None = None  # worked examples; by default what suits the model
+    any_ending: bool | None = None  # by default what suits the model
+    template: str = "max({q1}, {q2}) ="  # this and the next four are for the prompt "own template"
     polarity: Polarity | None = None  # by default as the template's words say
-    answer_q1: str = ""
+    answer_q1: str = ""  # the answer that picks {q1}, if it is not that quantity
     answer_q2: str = ""
     terminator: str = "\\n"
     own_examples: str = ""  # one a line

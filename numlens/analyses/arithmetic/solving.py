@@ -1,4 +1,8 @@
-"""Put one problem to a model: its answer, the logit lens, and its neurons' votes on each digit."""
+"""Put one problem to a model: its answer, the logit lens, and its neurons' votes on each digit.
+
+A vote is a neuron's direct share of a candidate's logit, less the mean over the candidates, with the norms frozen. The
+voters are the atlas's neurons or, without an atlas, the 1,000 most active in the upper half of the layers.
+"""
 
 import re
 from collections.abc import Sequence

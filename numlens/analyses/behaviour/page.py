@@ -33,12 +33,12 @@ behaviour_of = lru_cache(maxsize=8)(Behaviour)
 class BehaviourOptions(StudyOptions, EditOptions, ReadingOptions):
     page = "Behaviour"
     view: Literal["tipping points", "results", "new sweep", "your own pairs", "stump", "thinking"] = "results"
-    margin_bin: float | None = None
+    margin_bin: float | None = None  # this and the next four name a clicked bin or cell
     number_bin: float | None = None
     unit_bin: float | None = None
     first_unit: str = _NO_UNIT_PICKED
     second_unit: str = _NO_UNIT_PICKED
-    setting: str = "metric-length"
+    setting: str = "metric-length"  # this and the next five are for a new sweep
     preset: Literal[*PRESETS] = "quick"  # type: ignore[valid-type]
     seed: Seed = 0
     sampling: Sampling = "bins"
@@ -50,7 +50,7 @@ class BehaviourOptions(StudyOptions, EditOptions, ReadingOptions):
     thinking: str | None = None  # the name of a saved study of thinking; by default the model's
     map: str | None = None  # the name of a saved map of tipping points; by default the model's
     new: bool = False  # the form for another map is open
-    separators: bool = False
+    separators: bool = False  # commas in a new map's numerals
 
     @classmethod
     def _implied(cls, link: Link) -> dict[str, Any]:

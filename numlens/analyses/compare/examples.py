@@ -1,4 +1,8 @@
-"""The example pairs, with each shipped model's recorded results, so that a page has an answer at once."""
+"""The example pairs, with each shipped model's recorded results, so that a page has an answer at once.
+
+A recording holds one edit at a time. The errors among the examples were chosen for being wrong in both orders, and are
+not typical pairs. `numlens record --only examples` makes them again.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cache

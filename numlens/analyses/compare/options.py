@@ -48,19 +48,18 @@ class CompareOptions(EditOptions):
     page = "Compare"
     a: str = DEFAULT_PAIR[0]
     b: str = DEFAULT_PAIR[1]
-    details: bool = False
+    details: bool = False  # opens the line under the sentence
     panel: PanelName | None = None  # by default the one in which the link's other choices are seen
     lens: str | None = None  # a token's name or index, or "all"; by default where the answers part
     curve: Literal["first", "second"] | None = None  # the numeral to vary; by default the first, unless it thinks
-    curve_edited: bool = False
+    curve_edited: bool = False  # find the tipping point under the edits
     shown_layer: int | None = Field(None, ge=0)  # of the geometry; by default the middle one
-    neuron: str | None = None
-    family: FamilyName | None = None
-    rule: int = 1
+    neuron: str | None = None  # the one whose map is shown
+    family: FamilyName | None = None  # the one that is opened
+    rule: int = 1  # the opened rule's place in that family's list
     dial: Literal["number", "unit"] | None = None  # whose curve is drawn; by default the one that is turned
-    check: bool = False
-    # Each of these only opens its panel.
-    all_layers: bool = False
+    check: bool = False  # run the check with TransformerLens
+    all_layers: bool = False  # this and the next two only open their panels
     spellings: bool = False
     reply: bool = False
 

@@ -2,6 +2,24 @@
 
 An account is named only if it fits: the free ceiling must not clearly beat it. That there is no single scale needs no
 account to fit, but evidence against every scale.
+
+A gain is a share of the margin's variance. It is clear if it is above 0.01, and its interval lies above 0.0005. A
+circle is firm if each of its margins exceeds three standard deviations of the noise. The verdict on the margins is the
+first of these that applies:
+
+1. No single scale: one numeral slope is surely negative and another positive; or the cues or the gate surely gain over
+   the better scale; or two circles are firm.
+2. Cannot tell: one circle is firm, the better scale's R² may be under 0.5, or the cues or the gate may gain over 0.02.
+3. Own scale: it clearly beats exact conversion, and the ceiling does not clearly beat it.
+4. Exact: the own scale's gain lies below 0.01, and the ceiling does not clearly beat exact conversion.
+5. Otherwise, cannot tell.
+
+Choices have no single scale only if two circles are firm, or the cues or the gate clearly beat every scale. A scale is
+named only if it surely predicts 85% of them.
+
+A straight sum of the cues is a scale. A sum in which a cue levels off is none, but the less it bends, the more pairs it
+takes to see that. Some rules without a scale have no circles, such as sign(number) + 2 sign(unit), and only the sizes
+of their margins give them away.
 """
 
 from collections.abc import Sequence

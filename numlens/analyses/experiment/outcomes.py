@@ -2,6 +2,10 @@
 
 Every effect is a mean of differences within pairs, signed towards the true answer. Ties and pairs without a true answer
 have no such sign, and enter no figure. Side by side, a series, an edited sweep and the study of thinking use this too.
+
+Margins have Student's t intervals and tests. Accuracies and replies have Wilson intervals, and their changes have
+Bonett-Price intervals and exact sign tests. Each interval is 95% on its own, and Holm's correction covers all the
+comparisons of one measure. A reply without a clear answer counts as wrong.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -28,6 +28,14 @@ _NEEDED = {"row", "first", "second", "truth", DECIDES, "model", "prompt", "edit"
 
 @dataclass(frozen=True, eq=False)
 class Experiment(Result):
+    """The same pairs under several conditions.
+
+    `rows` has one for each pair and condition: the table's own columns; `row`, `first`, `second`, `truth`, `decides`;
+    `model`, `prompt`, `edit`; `margin`, `swapped_margin`, `toward_truth`, `right`, `neither`; and any replies and
+    thoughts. Those of an edit's control begin with `control_`. A table's column that has one of these names is kept as
+    `table_NAME`. A pair that one condition cannot ask is left out of all.
+    """
+
     shown_by = "experiment.view:experiment_view"
     about: ExperimentHeader
     rows: pd.DataFrame

@@ -1,4 +1,9 @@
-"""Test families of neurons, and the map of patches, on pairs that no fit has seen."""
+"""Test families of neurons, and the map of patches, on pairs that no fit has seen.
+
+The logit difference at the decision token is regressed on both cues. A cue's weight is its coefficient, in nats for
+each standard deviation, and intervals resample whole blocks of pairs. Distant units swamp the numerals, so the number's
+weight is also measured where the units are equal or one decade apart.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -71,6 +71,16 @@ class Mark:
 
 @dataclass(frozen=True, eq=False)
 class Geometry(Result):
+    """Where each layer puts quantities. `rows` has three measures, which are all 1 in a model that converts:
+
+    - `numeral_r2`: how well a probe reads the logarithm of held-out numerals.
+    - `exchange_rate`: how far a tenfold unit moves that reading, relative to a tenfold numeral. It is missing if the R²
+      is under 0.5. Its interval is over numerals, and not over units.
+    - `shared`: how often a quantity lies nearer to the same size than to the same numeral in the next smaller unit.
+
+    Layer 0 is what enters the first block. Units that coincide in the picture may still differ in other directions.
+    """
+
     shown_by = "geometry.view:geometry_view"
 
     about: GeometryHeader

@@ -1,4 +1,9 @@
-"""Ask a model for the product in a stimulus and, separately, for its operands: once, or over a whole study."""
+"""Ask a model for the product in a stimulus and, separately, for its operands: once, or over a whole study.
+
+A wrong answer is miscomputed if both operands were read, in either order, and otherwise misread. Whisper often garbles
+the opening words, so only the operands are scored, and its misreadings belong to the voice as well. The wording for
+models that see or hear was chosen on separate problems. Beyond the default ones, only tiny random ones were tested.
+"""
 
 import functools
 import hashlib

@@ -226,7 +226,12 @@ def export_products(
     progress: Progress = silent,
     again: bool = False,
 ) -> Path:
-    """Write the data set into a folder, and give its file. One that is there is replaced only with `again`."""
+    """Write the data set into a folder, and give its file. One that is there is replaced only with `again`.
+
+    `datasets.load_dataset(folder)` reads it. The columns are `a`, `b`, `product`, `load`, `multiplications`, `carries`,
+    `template`, `text`, `words`, `image`, `image_words` and `audio`, which holds FLAC bytes. A set has up to 100,000
+    problems, or 5,000 with pictures or speech.
+    """
     path = files.require_new(Path(folder) / FILE, again)
     home.made(path.parent)
     files.write(path, dataset_bytes(recipe or ProductSet(), modalities, progress))

@@ -1,4 +1,14 @@
-"""A catalogue holds one task's important neurons: their effects, rules, activations and what they promote."""
+"""A catalogue holds one task's important neurons: their effects, rules, activations and what they promote.
+
+Its format is `numlens-catalogue`, and each array has a row for each kept neuron and place.
+
+- `place`, `layer`, `index`, `effect`: how many digits follow its decision, the neuron, and its effect.
+- `attributed`, `patched`: its effects on the patching prompts; NaN if it was not patched.
+- `rule`, `wording`, `score`, `chance`, `holds`, `direct`: its best rule, as an index into the content's `rules`.
+- `examples`, `promotes`, each with `_values`: five indices into the content's `prompts` and `tokens`.
+- `levels.PLACE`, `seen.PLACE`, `range`: activations at four bits, zlib-compressed; their prompts; and the values of
+  each neuron's levels 0 and 15. With `size.mapped`, only that many top neurons have activations.
+"""
 
 import difflib
 from collections.abc import Sequence

@@ -2,6 +2,9 @@
 
 Ten levels allow 240 claims about order alone, and some would hold by chance. So the largest departures are found on
 half of the topics, and only those that hold on the other half, with intervals widened for their number, are named.
+
+The map is metric MDS. Two other ideals put level i of n at log i and, stretched at the ends, at logit((i − ½) / n). A
+scale that does not beat 95% of its shuffled orders is unordered; with five levels, a shuffled order often scores high.
 """
 
 import math

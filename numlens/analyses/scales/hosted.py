@@ -1,6 +1,10 @@
 """Hosted embeddings. All three providers serve OpenAI's protocol, so its client library does the requests and retries.
 
 A key is read from the environment for each request and kept nowhere.
+
+A request holds at most 2,048 texts and 300,000 tokens at OpenAI, 100 texts at Gemini and 96 at Cohere, by the first's
+and the last's references and by Gemini's error message. OPENAI_BASE_URL, GEMINI_BASE_URL and COHERE_BASE_URL change the
+address.
 """
 
 import os

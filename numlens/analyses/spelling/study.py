@@ -1,4 +1,8 @@
-"""Many pairs in every spelling: how much of the margin follows the values, and how much the way they are written."""
+"""Many pairs in every spelling: how much of the margin follows the values, and how much the way they are written.
+
+Pairs lie from 1 to 100 of the family's middle unit. The variance between their mean margins is credited to the values,
+and the rest to the spelling, so pairs that lay further apart would give the values a larger share.
+"""
 
 import random
 from dataclasses import asdict, dataclass, field, replace

@@ -1,4 +1,13 @@
-"""The forced-completion probe: which strategy's opening does a model find likeliest? Training shares its scoring."""
+"""The forced-completion probe: which strategy's opening does a model find likeliest? Training shares its scoring.
+
+- Δloss is an opening's mean token loss, less that of a neutral one. Support is the softmax of −Δloss over strategies.
+- A contrast sets a right first step against one with a changed digit, so chance is 50%. It repeats the factors as text,
+  and so does not show that a picture was read.
+- A trap item, such as 99 × 99, looks suited to one strategy. Its lift is that strategy's support, less the usual one.
+
+Intervals are over products, and do not cover the wordings. A common phrase has a low loss whatever the model would do,
+so a result also says in how many wordings the favourite comes first.
+"""
 
 import json
 import re

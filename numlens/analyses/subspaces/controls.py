@@ -1,4 +1,15 @@
-"""Everything that could give a training a high IIA for a wrong reason. All is judged at the decision token."""
+"""Everything that could give a training a high IIA for a wrong reason. All is judged at the decision token.
+
+What a high score of each control means:
+
+- No edit, random subspaces or one cue's sign: the test gives the answer away.
+- Probe directions, and their principal components: variables are used where they are easiest to read.
+- DAS on shuffled labels: labels leak. By true labels it can exceed 0.5, since its loss favours a partial swap.
+- DAS on whether a leading digit is odd: DAS can wire anything readable to the answer.
+- Sign-inverted edits: the direction does not matter.
+- One variable swapped alone: that subspace works by itself, as it should.
+- Each variable's R² from each subspace: a subspace holds other variables too.
+"""
 
 from dataclasses import replace
 

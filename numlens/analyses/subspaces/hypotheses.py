@@ -1,4 +1,9 @@
-"""Causal hypotheses: which variables a model holds apart, and the answer that they give together."""
+"""Causal hypotheses: which variables a model holds apart, and the answer that they give together.
+
+With r and u the logs of the numerals and of the units' sizes, four give the true answer: the two cues (r1 − r2 and
+u1 − u2), the two globals (r1 + u1 and r2 + u2), the four primitives, and the number cue with the two units. By the rule
+of thumb, the larger unit wins unless the other numeral is over 100 times as large. Decimals have their own hypotheses.
+"""
 
 import inspect
 import re

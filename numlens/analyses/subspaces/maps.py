@@ -1,4 +1,8 @@
-"""Where a cue can be read and where it is used: probes and activation patching, by layer and named token."""
+"""Where a cue can be read and where it is used: probes and activation patching, by layer and named token.
+
+A cue can be read where a ridge probe predicts it on held-out pairs. It is used where the answer moves when the whole
+residual is patched in from the same pair with its units, or its powers of ten, exchanged so that the answer flips.
+"""
 
 import functools
 from collections.abc import Collection, Sequence

@@ -3,6 +3,14 @@
 A subspace can join a direction that holds a cue, but is never read, with one that is read, but never varies. Its dial
 then works, and patching or removing it moves the answer, along a path that the model itself leaves dormant. Patching
 the whole residual at the same place drives no such path, so every share stands beside that one.
+
+Shares are of a cue's natural effect, with Fieller's intervals, and are left out if that effect's interval reaches zero.
+
+- Used: removing and patching beat their controls, the whole residual beats zero, and each carries at least a tenth.
+- Only usable: patching clearly exceeds the whole residual, at least twofold. A real path that the residual cancels
+  looks the same.
+- Partly used: both of those hold.
+- Not used: the intervals of removing and patching stay under a tenth.
 """
 
 from collections.abc import Sequence

@@ -5,6 +5,10 @@ A feature set takes a study's rows and gives (rows, features).
 The exchange rate is how many decades of numeral one decade of unit is worth to a model; exact conversion gives 1. The
 margin is fitted as a line plus a tanh of one index, number cue + rate × unit cue, by a search over the rate's angle. A
 line alone would give an exact converter whose margin levels off a rate far from 1, since the cues' spreads differ.
+
+The sets are the two cues; their sum; the four logs of numerals and unit sizes ("primitives"); each quantity's own sum
+("globals"); both quantities in the smaller unit; first digits; the units' identities; and answer length. The first five
+also come as signs alone, and with thresholds at each decade from −6 to 6.
 """
 
 from collections.abc import Callable, Sequence

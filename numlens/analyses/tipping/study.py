@@ -45,6 +45,12 @@ def curve_rows(curve: Curve) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class TippingPoint(Result):
+    """The margin along one quantity's numeral, and where it changes sign.
+
+    `rows` has `numeral`, `margin` and `swapped_margin`. Under edits it also has `unedited_margin` and `control_margin`,
+    which are means of both orders.
+    """
+
     shown_by = "tipping.view:tipping_view"
 
     made_for: Provenance

@@ -108,6 +108,16 @@ def _row(units: UnitPair, edited: bool) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class TippingMap(Result):
+    """The tipping points of every pair of units. These are the columns of `rows`:
+
+    - `larger_unit`, `smaller_unit`, `true_rate`: how many of the smaller unit make one of the larger.
+    - `rate`, `rate_low`, `rate_high`: how many the model takes for one, as the median and the range over the anchors.
+      The rate is missing where the median curve has no lasting line.
+    - `never_turns`, `always_turned`, `turns_back`: how many curves keep to the larger unit, keep to the smaller one,
+      and cross more than once.
+    - `numeral_slope`, with `_low` and `_high`: the nats that a tenfold numeral adds.
+    """
+
     shown_by = "tipping_map.view:map_view"
 
     made_for: Provenance | None  # None for a function
