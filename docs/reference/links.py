@@ -11,7 +11,8 @@ from numlens.views.options import Options
 _INTRODUCTION = """# Links
 
 A link is a page's path and some of these keys, as in `/?a=900+cm&b=2+m&unit_shift=2`. A key that is left out has its
-default. Keys that several pages share come first.
+default, except in a link without any key: `/` then opens on a pair that the model gets wrong, and `/behaviour` on the
+tipping points. Keys that several pages share come first.
 """
 _PLAIN_TYPES = {"boolean": "`true`, `false`", "integer": "A whole number", "number": "A number", "string": "Text"}
 

@@ -2,6 +2,8 @@
 
 Widening loses nothing, so the results are those of float32 weights, for half the memory. Where `kernel` does not serve,
 a weight is widened a tile at a time, into one buffer that fits the processor's cache, for a library to multiply.
+
+Widening is then a step of its own, so a short pass is slower than on float32 weights.
 """
 
 import threading

@@ -5,6 +5,8 @@ patches of some evenly spaced layers, and draws straight lines between them.
 
 It can also estimate every patch at once, as (source − own) · gradient. One gradient is blind where the margin has
 levelled off, so it is averaged over states on the straight path from the pair's named tokens to the source's.
+
+The estimates are less faithful than real patches, and can be twice the real size.
 """
 
 import re

@@ -3,6 +3,10 @@
 A neuron's rule is chosen from its activations alone, on training problems, so its lens cannot earn it a label.
 On held-out problems the rule is then scored twice: on activation × lens for the right token, which makes it
 *direct*, and on the activation alone, which makes it *indirect*.
+
+A rule that the answer's earlier digits already decide is marked as given. It says nothing about computing the next
+digit, but knock-outs include it. Wrong decisions are set beside right ones of the same digit, which are not matched on
+their operands.
 """
 
 from collections.abc import Iterator, Sequence

@@ -8,9 +8,9 @@
    silence to leave that cue no weight on validation pairs. The other two are those of their kind that matter most.
 
 A neuron is of the number's kind if the numerals explain about 60% of what the best fit does, and of the unit's if the
-units explain about 90%. It is "other" if no fit reaches an R² of 0.2. Each member also gets a rule, which on so few
-pairs is only a rough guide. The means are those of the training pairs, so on others silencing may do more than remove a
-cue.
+units explain about 90%. It is "other" if no fit reaches an R² of 0.2. Each member also gets a rule, which is only a
+rough guide, since a few hundred pairs are read. The means are those of these pairs, so on others silencing may do more
+than remove a cue.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

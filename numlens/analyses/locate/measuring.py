@@ -2,6 +2,8 @@
 
 Every figure is the mean of a pair's two orders, signed as `Case.sign` says. The map, the heads and the neurons are
 first-order estimates, from one backward pass for each order. The test is real, and runs the keywords that it reports.
+
+Intervals are over pairs, with no correction for the number of parts.
 """
 
 from collections import Counter

@@ -1,4 +1,8 @@
-"""Whether an amount is read by its value or by its numeral: is 100 cm beside 1 m, or beside 100 m?"""
+"""Whether an amount is read by its value or by its numeral: is 100 cm beside 1 m, or beside 100 m?
+
+The control sets the equal value against an unrelated amount. Equal values also tend to share digits, so a control above
+0.5 need not show that the value is read.
+"""
 
 import math
 from fractions import Fraction
@@ -68,7 +72,7 @@ class Equivalence(Layout):
 
     @property
     def control(self) -> Estimate | None:
-        """How often it is nearer than an unrelated amount in its unit. Above 0.5, the value counts for something."""
+        """How often it is nearer than an unrelated amount in its unit."""
         rivals = [(triplet, other) for triplet in self.triplets for other in triplet.unrelated]
         return self._share(self._wins(rivals)) if rivals else None
 

@@ -2,9 +2,9 @@
 
 A key is read from the environment for each request and kept nowhere.
 
-A request holds at most 2,048 texts and 300,000 tokens at OpenAI, 100 texts at Gemini and 96 at Cohere, by the first's
-and the last's references and by Gemini's error message. OPENAI_BASE_URL, GEMINI_BASE_URL and COHERE_BASE_URL change the
-address.
+The batches stay within the providers' limits. OpenAI documents 2,048 texts and 300,000 tokens for a request, Cohere
+documents 96 texts, and Gemini's error message names 100. OPENAI_BASE_URL, GEMINI_BASE_URL and COHERE_BASE_URL change
+the address.
 """
 
 import os

@@ -7,6 +7,8 @@
 
 Intervals are over products, and do not cover the wordings. A common phrase has a low loss whatever the model would do,
 so a result also says in how many wordings the favourite comes first.
+
+Where an operand rounds down, rounding can have the arithmetic of a decomposition.
 """
 
 import json

@@ -1,8 +1,8 @@
 """Interchange intervention accuracy (IIA) on held-out pairs.
 
-Half of the interventions flip the answer. `evaluate`, `repair` and `prepare` judge by the whole margin, and the other
-studies by the decision token, which is cheaper. Intervals treat interventions as independent, although n of them are
-built from about n pairs, and metric masses have only a handful of sources in which the number decides.
+Half of the interventions flip the answer. `evaluate`, `repair` and `prepare` judge the learned edit by the whole
+margin. All else goes by the decision token, which is cheaper. Intervals treat interventions as independent, although n
+of them are built from about n pairs, and metric masses have only a handful of sources in which the number decides.
 
 IIA also reflects how hard the search is: more variables make it harder, and the rule of thumb makes it easier.
 """

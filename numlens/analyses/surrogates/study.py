@@ -10,8 +10,9 @@ to the margin is a gain over length alone, as a share of what length leaves.
 Fits are scored by five-fold cross-validation, so that a small study uses all its rows, and again on the pairs near a
 tie, with |QM| ≤ 0.2. Intervals resample the held-out errors, and do not cover the variation of the fit itself.
 
-The account is "not exact" if the exchange rate's interval lies over 5% from 1, or the cue gain's lies above 0.01. It is
-"converts" if the rate's interval lies within 0.5 to 2, and the gain's below 0.05. Otherwise it is "cannot tell".
+The account is "cannot tell" if no feature set clearly predicts the margin. Else it is "not exact" if the exchange
+rate's interval lies over 5% from 1, or the cue gain's lies above 0.01. It is "converts" if the rate's interval lies
+within 0.5 to 2, and the gain's below 0.05. Otherwise it is "cannot tell" again.
 """
 
 from collections.abc import Iterable

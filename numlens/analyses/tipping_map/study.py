@@ -113,8 +113,9 @@ class TippingMap(Result):
     - `larger_unit`, `smaller_unit`, `true_rate`: how many of the smaller unit make one of the larger.
     - `rate`, `rate_low`, `rate_high`: how many the model takes for one, as the median and the range over the anchors.
       The rate is missing where the median curve has no lasting line.
-    - `never_turns`, `always_turned`, `turns_back`: how many curves keep to the larger unit, keep to the smaller one,
-      and cross more than once.
+    - `never_turns`, `always_turned`, `turns_back`: how many curves keep to the larger unit or to the smaller one,
+      apart from any passing turn, and how many cross more than once.
+    - `unedited_rate`, `control_rate`: under edits, the rate without them and under random ones.
     - `numeral_slope`, with `_low` and `_high`: the nats that a tenfold numeral adds.
     """
 
