@@ -12,6 +12,7 @@ from numlens.core import cache
 from numlens.core.files import Arrays
 from numlens.engine.model import Model
 from numlens.engine.rows import shrinking
+from numlens.errors import InputError
 from numlens.quantities import Pair, read_pair
 from numlens.quantities.generate import Names, family, split_of
 from numlens.quantities.settings import ROTATION, setting
@@ -21,7 +22,7 @@ from numlens.task.named_tokens import SITE
 from numlens.task.positions import asked_up_to
 from numlens.task.prompts import Prompt
 from numlens.task.provenance import Provenance
-from numlens.task.questions import run_rows
+from numlens.task.questions import ask, run_rows
 
 #: Families of pairs, 67 pairs in all. On SmolLM3-3B, a pair's ten strongest neurons by their means are 88% the same as
 #: by the atlas's, where taking each mean as zero gives 36%.
@@ -90,13 +91,24 @@ def at_site(
     return {name: torch.cat(rows).cpu().numpy()[np.argsort(order)] for name, rows in parts.items() if rows}
 
 
+def _can_ask(model: Model, prompt: Prompt, pair: Pair, thought: str | None) -> bool:
+    """A small vocabulary may not tell a pair's two answers apart."""
+    try:
+        ask(model, prompt, pair, thought=thought)
+    except InputError:
+        return False
+    return True
+
+
 def sampled_means(model: Model, prompt: Prompt) -> np.ndarray:
     """(layers, neurons): each neuron's mean at the site over a few generated pairs, for a prompt without an atlas."""
     key = cache.key("sampled means", Provenance(model.identity, prompt))
     arrays = cache.get_arrays(key)
     if arrays is None:
-        pairs = draw_pool(_SAMPLED_FAMILIES, seed=1).pairs
+        drawn = draw_pool(_SAMPLED_FAMILIES, seed=1).pairs
         thought = "" if prompt.think else None  # the site comes before any reasoning
+        # If none can be asked, running them says why.
+        pairs = [pair for pair in drawn if _can_ask(model, prompt, pair, thought)] or drawn
         activations = at_site(model, prompt, pairs, 0, neurons=True, thought=thought)["neurons"]
         arrays = {"means": activations.mean(0, dtype=np.float32)}
         cache.put_arrays(key, arrays)
