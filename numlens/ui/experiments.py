@@ -225,13 +225,15 @@ def _offer(state: State[VersusOptions], plan: Plan, names: Any, bundle: Bundle |
     from numlens.analyses.experiment.running import Run, named_models  # torch takes seconds to import
 
     models = {name: _on_this_machine(str(given)) for name, given in named_models(names).items()}
-    run = Run.of(plan, models, **hardware())
-    key = _KEY + run.name
-    if work.show(tasks.find(key)):
+    run = Run.of(plan, models, anew=bundle is not None and bundle.has_results, **hardware())
+    key = _KEY + run.name + ("-anew" if run.anew else "")
+    task = tasks.find(key)
+    rerun = task.result if task and run.anew else None
+    if work.show(task):
         st.caption("You can leave this page: the experiment goes on.")
-    elif run.finished:
-        match = run.run().checked_against(bundle).match if bundle else None
-        if match is not None:
+    elif run.finished or rerun:
+        if rerun:
+            match = rerun.checked_against(bundle).match
             show(Note(match.sentence, warning=not match.matches))
         by = plan.by or ALL_PAIRS
         sweeps.finished("experiment", partial(state.choose, view="experiment", experiment=run.name, by=by))

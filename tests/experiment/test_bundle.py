@@ -13,6 +13,7 @@ from views.test_paper_files import compile_latex, needs
 
 import numlens
 from numlens import InputError, Prompt
+from numlens.analyses.experiment import measuring
 from numlens.analyses.experiment.bundle import Bundle
 from numlens.analyses.experiment.conditions import Intervention, prompt_data, read_prompt
 from numlens.cli import application
@@ -61,10 +62,27 @@ def test_a_bundle_rebuilds_its_results_in_an_empty_home_and_tells_when_they_diff
 
     margin = result.rows["margin"].iloc[0]
     path.write_text(result.bundle().replace(f"{margin:.4f}", f"{margin + 0.1:.4f}", 1))
-    done = command(path, "--model", model.name, "--dtype", "float32")
+    done = command(path, "--model", model.name, "--dtype", "float32", "--out", tmp_path)
     assert done.exit_code == 1
+    assert not (tmp_path / "experiment.toml").exists()  # which would pass the next check
     assert "do not match those that came with the bundle. 1 of 48 margins differ" in done.stdout
     assert "has other weights here" in numlens.run_bundle(path, models("qwen3")).match.sentence
+
+
+def test_a_bundles_results_are_checked_by_new_passes_where_they_are_saved_and_cached(
+    result, models, fresh_home, tmp_path, monkeypatch
+):
+    model, path = models("llama"), tmp_path / "sent.toml"
+    path.write_text(result.bundle())
+    assert numlens.run_bundle(path, model).match.matches
+    score = measuring.score_usable
+
+    def drifted(*arguments):
+        scores, errors = score(*arguments)
+        return scores | {"logprobs": 2 * scores["logprobs"]}, errors
+
+    monkeypatch.setattr(measuring, "score_usable", drifted)
+    assert not numlens.run_bundle(path, model).match.matches
 
 
 def test_a_hub_model_is_stated_with_its_revision(models, fresh_home, tmp_path):

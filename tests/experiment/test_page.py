@@ -61,3 +61,18 @@ def test_the_recorded_doses_are_those_of_their_bundle():
 def test_the_figure_of_the_doses_fits_a_column(tmp_path):
     recorded = numlens.Experiment.load("smollm3-doses")
     assert numlens.save_figure(recorded.figure(), tmp_path / "doses.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_an_uploaded_bundle_is_run_anew_although_its_experiment_is_saved(llama, fresh_home, no_models, monkeypatch):
+    monkeypatch.setenv("NUMLENS_DTYPE", "float32")
+    bundle = numlens.experiment(llama, numlens.read_pairs_text(CSV)).bundle()
+    monkeypatch.setattr(Bundle, "models", lambda self: [llama.name])  # an upload cannot name a folder
+    app = run_page("/versus?view=new+experiment", llama)
+    app.sidebar.file_uploader[0].set_value(("sent.toml", bundle.encode(), "application/toml"))
+    assert "results match" not in str(drawn(app.run()))
+    click(app, "Start")
+    for task in tasks.beginning_with("experiment:"):
+        task.wait()
+    assert "results match" in str(drawn(app.run()))
+    click(app, "Show its results")
+    assert len(numlens.list_saved()) == 2  # the earlier run is kept

@@ -174,6 +174,10 @@ class Bundle:
     results: pd.DataFrame | None  # indexed by pair and condition
     made_by: dict[str, Identity]  # the models behind those results
 
+    @property
+    def has_results(self) -> bool:
+        return self.results is not None
+
     @classmethod
     def from_bytes(cls, data: bytes, name: str, folder: Path | None = None, by: str | None = None) -> "Bundle":
         """Without a `folder`, it may name no file. `by` takes the place of its own."""

@@ -22,11 +22,11 @@ _PROMPT_HELP = "NAME=TEMPLATE, NAME=JSON of a prompt's fields, or a published pr
 _EDIT_HELP = 'NAME=JSON of compare\'s keywords, as in \'no unit={"silence": "unit"}\'. Repeat it.'
 
 
-def _run(plan: "Plan", models: "GivenModels", ray: str | None, **hardware: str | None) -> "Experiment":
+def _run(plan: "Plan", models: "GivenModels", ray: str | None, anew: bool, **hardware: str | None) -> "Experiment":
     from numlens.analyses.experiment.running import Run  # torch takes seconds to import
 
     with options.cluster_progress() as progress:
-        run = Run.of(plan, models, progress, **hardware)
+        run = Run.of(plan, models, progress, anew, **hardware)
     if not run.finished:
         cost = f" on the cluster at {ray}" if ray else f": about {duration(run.expected_seconds())}"
         note(f"{'Resuming' if run.started else 'Starting'} {run.size}{cost}.")
@@ -84,19 +84,23 @@ def experiment(
     elif file.suffix.lower() == SUFFIX:
         _refuse(design, "A bundle states its own pairs, prompts and edits.")
         bundle = Bundle.read(file, by)
-        result = _run(bundle.plan, bundle.models(model), ray, device=device, dtype=dtype).checked_against(bundle)
+        rerun = _run(bundle.plan, bundle.models(model), ray, anew=bundle.has_results, device=device, dtype=dtype)
+        result = rerun.checked_against(bundle)
     else:
         table = tables.read_table(file, reading)
         prompts = prompts_from(prompt or ())
         plan = Plan.of(table, prompts, edits_from(edit or ()), by, replies or 0, seed or 0, file.stem)
         note(table.keeping_columns().preview() + "\n")
-        result = _run(plan, model or DEFAULT_MODEL, ray, device=device, dtype=dtype)
+        result = _run(plan, model or DEFAULT_MODEL, ray, anew=False, device=device, dtype=dtype)
 
     if json:
         print_json(result.to_dict())
     else:
         print_view(result.view(), "conditions", "comparisons", "rows")
-    if out:
+    differs = result.match is not None and not result.match.matches
+    if out and differs and file.parent.samefile(out.expanduser()):
+        note(f"Nothing is written into {out}, which holds the results that differ. Choose another --out.")
+    elif out:
         note(f"Wrote {', '.join(path.name for path in result.save(out, format, width, labels))} into {out}.")
-    if result.match is not None and not result.match.matches:
+    if differs:
         raise Exit(1)

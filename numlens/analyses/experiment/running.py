@@ -122,8 +122,9 @@ class _Block:
     def runs(self) -> list[str]:
         return measuring.runs_of(self.treatments.values())
 
-    def cases(self, plan: Plan) -> list[Case]:
-        return measuring.known_cases(self.model, self.prompt, plan.table.pairs, plan.filled_texts(self.prompt_name))
+    def cases(self, plan: Plan, anew: bool) -> list[Case]:
+        cases = measuring.known_cases(self.model, self.prompt, plan.table.pairs, plan.filled_texts(self.prompt_name))
+        return [replace(case, known=Measured()) for case in cases] if anew else cases
 
     def require_fit(self) -> None:
         """Refuse what this model does not have, such as a neuron or a chat template. It reads the weights."""
@@ -168,9 +169,13 @@ class Run:
     given: dict[str, GivenModel]
     models: dict[str, Model]
     blocks: list[_Block]
+    #: Take nothing from the cache or from saved work. A check of a bundle's results could not fail on their own copy.
+    anew: bool = False
 
     @classmethod
-    def of(cls, plan: Plan, models: GivenModels, progress: Progress = silent, **hardware: Any) -> "Run":
+    def of(
+        cls, plan: Plan, models: GivenModels, progress: Progress = silent, anew: bool = False, **hardware: Any
+    ) -> "Run":
         """Finds every model, and the fitted files of every edit. No weights are read."""
         given = named_models(models)
         if not given:
@@ -180,7 +185,7 @@ class Run:
         blocks = []
         for name, model in opened_models.items():
             blocks += [_Block.of(plan, name, model, prompt) for prompt in plan.prompts]
-        return cls(plan, given, opened_models, blocks)
+        return cls(plan, given, opened_models, blocks, anew)
 
     @cached_property
     def name(self) -> str:
@@ -201,7 +206,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return EXPERIMENTS.find(self.name) is not None
+        return not self.anew and EXPERIMENTS.find(self.name) is not None
 
     @property
     def started(self) -> bool:
@@ -211,7 +216,7 @@ class Run:
         """For what is not known yet, from this machine's measured rate of multiplication. Loading is not counted."""
         seconds = 0.0
         for block in self.blocks:
-            cases = block.cases(self.plan)
+            cases = block.cases(self.plan, self.anew)
             passes = 0.0
             for case in cases:
                 lacking = case.lacks("margins", block.runs)
@@ -230,7 +235,7 @@ class Run:
         return _USUAL_TOKENS + 2 * block.prompt.think
 
     def run(self, progress: Progress = silent, ray: str | Cluster | None = None) -> Experiment:
-        result = EXPERIMENTS.get_or_run(self.name, None, partial(self._compute, ray), progress)
+        result = EXPERIMENTS.get_or_run(self.name, None, partial(self._compute, ray), progress, self.anew)
         return Experiment(replace(result.about, title=self.plan.title, by=self.plan.by), result.rows.copy())
 
     def _compute(self, ray: str | Cluster | None, job: Job) -> Experiment:
@@ -243,7 +248,7 @@ class Run:
 
     def _measure(self, blocks: list[_Block], job: Job) -> dict[_Block, list[Measured]]:
         plan = self.plan
-        cases = {block: block.cases(plan) for block in blocks}
+        cases = {block: block.cases(plan, self.anew) for block in blocks}
         for block in blocks:
             if any(case.lacks("margins", block.runs) for case in cases[block]):
                 block.require_fit()
@@ -337,8 +342,9 @@ def run_bundle(
 ) -> Experiment:
     """Run the experiment that a bundle states. If results came with it, `match` says whether these agree with them.
 
-    `model` takes the place of the bundle's own, for example to name a folder on this machine.
+    For that check, every pair is computed anew. `model` takes the place of the bundle's own, for example to name a
+    folder on this machine.
     """
     bundle = Bundle.read(path)
-    run = Run.of(bundle.plan, bundle.models(model), progress, device=device, dtype=dtype)
+    run = Run.of(bundle.plan, bundle.models(model), progress, bundle.has_results, device=device, dtype=dtype)
     return run.run(progress, ray).checked_against(bundle)

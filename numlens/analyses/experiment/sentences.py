@@ -75,7 +75,7 @@ def effect_sentence(outcomes: Outcomes, condition: Condition, name: str | None =
     if effects.empty:
         return ""
     name = name or f"“{outcomes.label(condition)}”"
-    sentence = f"With {name}, the true answer's lead in nats changes by {_movements(outcomes, effects, intervals)}."
+    sentence = f"With {name}, the true answer's margin in nats changes by {_movements(outcomes, effects, intervals)}."
     controls = outcomes.compared("margin", CONTROL, condition)
     if len(controls):
         beyond = outcomes.compared("margin", BEYOND_CONTROL, condition)
