@@ -1,9 +1,10 @@
 """The fingerprint that ties saved work to a model: "DIGEST.SAMPLE", of all its weights and its configuration.
 
-The first releases named work by the sample alone, which a pruned or reconfigured model shares with its original. Each
-such name therefore has one owner, the model that the work was made for, whose fingerprint is still the bare sample.
-The owners of shipped work are listed in `published`. That of a user's work is worked out from the work itself
-when its model is first opened, and is written to fingerprints.json.
+The digest covers every weight. The sample is a hash of a slice of each tensor, so a pruned or reconfigured copy may
+share it with its original. The first releases named saved work by the sample alone. So that such work still opens, and
+for no copy, the one model that it was made for keeps the bare sample as its fingerprint. For shipped work, those models
+are listed in `published`. For a user's work, the model is recognised by the revision that the work names, when it is
+first opened, and is noted in fingerprints.json.
 """
 
 import re

@@ -8,6 +8,8 @@ from numlens.task.explanations import Family, FamilyRule
 from numlens.task.results import Neuron
 
 UNLABELLED = "no label for such pairs"
+#: Where the model and prompt have no atlas.
+UNPREPARED = "not labelled until prepared"
 
 
 def in_units(pair: Pair, units: Collection[str]) -> bool:

@@ -106,7 +106,7 @@ def test_a_neurons_effect_is_the_slope_of_a_real_change(models, llama, name):
     )
     ablated = numlens.compare(model, "3 km", "20 m", ablate=[(neuron.layer, neuron.index)])
     assert ablated.edited.margin == pytest.approx(margin_with(neuron.baseline), abs=1e-3)
-    assert (neuron.score is None) == (name != "llama")
+    assert (neuron.score is None) == (neuron.label == "not labelled until prepared") == (name != "llama")
 
 
 @pytest.mark.parametrize("prompt", [Prompt(examples=False), Prompt.named("think", False, think=2)])

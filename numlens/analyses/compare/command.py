@@ -124,7 +124,7 @@ def compare(
     a: First,
     b: Second,
     source: Source = None,
-    control: Annotated[bool, Option("--control", help="Also run random edits of the same size.")] = False,
+    control: Annotated[bool, Option(help="Also run random edits of the same size.")] = True,
     check: Annotated[bool, Option("--check", help="Run it again through TransformerLens, and compare.")] = False,
     neurons: Annotated[bool, Option(help="List the neurons that pushed the answer.")] = True,
     lens: Annotated[

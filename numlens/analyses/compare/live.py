@@ -15,7 +15,7 @@ from numlens.engine.hook_names import Place
 from numlens.engine.model import Model
 from numlens.engine.passes import Rows
 from numlens.engine.traces import NodeEdit
-from numlens.fitted.atlas import UNEXPLAINED, Atlas
+from numlens.fitted.atlas import Atlas
 from numlens.fitted.families import DRAWS
 from numlens.fitted.subspaces import Subspaces
 from numlens.interventions import export as opening
@@ -32,6 +32,7 @@ from numlens.task.prompts import Prompt
 from numlens.task.questions import InPrefix, Placed, Question, ask, run_live, run_whole
 from numlens.task.results import Control, LensRow, Neuron, Order, Outcome, Repair
 from numlens.task.scoring import Scores, edited_margins, greedy_side, score, score_unedited, score_with_lens
+from numlens.task.unlabelled import UNPREPARED
 
 T = TypeVar("T")
 
@@ -136,7 +137,7 @@ class LivePair:
         neurons = []
         for place, (activation, baseline, effect) in zip(top.tolist(), figures, strict=True):
             layer, index = divmod(int(place), model.neurons)
-            neuron = Neuron(layer, index, activation, baseline, effect, UNEXPLAINED, None, None)
+            neuron = Neuron(layer, index, activation, baseline, effect, UNPREPARED, None, None)
             if labels:
                 label = labels.label(layer, index)
                 neuron = replace(neuron, label=label.text, score=label.score, coverage=label.coverage)

@@ -21,7 +21,7 @@ from numlens.quantities.summary import reading_lines
 from numlens.task.explanations import Flow, Heads, Heuristics, towards
 from numlens.task.named_tokens import TOKENS
 from numlens.task.results import IMPROBABLE, Check, DialCurve, Outcome, Repair, Verdict, visible
-from numlens.task.unlabelled import UNLABELLED
+from numlens.task.unlabelled import UNLABELLED, UNPREPARED
 from numlens.views.view import Chart, Finding, Note, Origin, Part, Reading, Readings, Table, View
 
 if TYPE_CHECKING:
@@ -245,7 +245,7 @@ def top_neurons_view(result: Compared, edits: Edits) -> View:
     names = texts_of(result.verdict)
     top = result.neurons[0]
     sentence = f"Of single neurons, {top.name} pushes hardest: {towards(top.effect, names)}."
-    if top.label not in (UNEXPLAINED, UNLABELLED):
+    if top.label not in (UNEXPLAINED, UNLABELLED, UNPREPARED):
         sentence += f" It {reworded(top.label)}."
     note = (
         "The MLP neurons that push hardest towards the model's answer, at the second quantity's last token. The push "
@@ -254,7 +254,7 @@ def top_neurons_view(result: Compared, edits: Edits) -> View:
     if atlas_for(result.made_for, result.verdict.pair):
         note += "A neuron pushes by firing above or below its usual level."
     else:
-        note += "Until they are fitted, neurons have no labels or maps, and their usual level is from a sample."
+        note += "Until they are fitted, neurons have no labels or maps. Their means are from generated pairs."
     switched_off = [f"{layer}.{index}" for layer, index in edits.ablate]
     chart = Chart("neurons", figures.top_neurons(result.neurons, names, switched_off), sentence)
     rows = pd.DataFrame({"neuron": neuron.name} | asdict(neuron) for neuron in result.neurons)

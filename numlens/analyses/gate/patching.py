@@ -1,12 +1,12 @@
 """Run the gate's trials. Every figure that is reported is a real patch; gradients only rank the heads and neurons.
 
-A margin here is the logit difference at the decision token, which takes half the tokens of whole answers.
+A margin here is the logit difference at the decision token, which is twice as fast as scoring whole answers.
 
 1. On the choosing items: patch the whole residual from the open question into the closed one, by layer and token. Rank
    the heads and neurons of the second quantity's last token. Then try fixed edits, made from those items' means.
 2. On the held-out items, at that token: whole and blind patches by layer, patches of the leading heads and neurons, and
    the best edit, each beside a random one. A blind patch is the mean of the two numerals' whole patches.
-3. Map the held-out units' tipping points under that edit. The map judges it.
+3. Map the held-out units' tipping points under that edit. It is offered only if it improves them.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,7 +1,7 @@
 """Rank a model's parts on one half of the pairs, and knock the leading ones out on the other.
 
-Every figure is the mean of a pair's two orders, signed as `Case.sign` says. The map, the heads and the neurons are
-first-order estimates, from one backward pass for each order. The test is real, and runs the keywords that it reports.
+Every figure is the mean of a pair's two orders, and is positive towards the true answer. The map, the heads and the
+neurons are first-order estimates, from one backward pass for each order. The test really makes the reported edit.
 
 Intervals are over pairs, with no correction for the number of parts.
 """

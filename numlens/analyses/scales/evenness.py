@@ -174,7 +174,8 @@ def find_distortions(pairs: np.ndarray, levels: Sequence[str]) -> list[Distortio
 def published_distortions(pairs: np.ndarray, levels: Sequence[str]) -> list[Distortion]:
     """Hajonides's four distortions of scores from 1 to 10, whether they hold or not.
 
-    They were fixed in advance, so they are measured on every topic.
+    That 1 sits close to 5 and to 10 is read here as closer than to 4 and to 9. They were fixed in advance, so they are
+    measured on every topic.
     """
     if len(pairs) < MIN_TOPICS or tuple(levels) != numerals(1, 10):
         return []

@@ -16,7 +16,7 @@ from numlens.views.view import Chart, Finding, Note, Origin, Part, Reading, Read
 TITLE = "Scales"
 LINEARITY = (
     "Linearity is the correlation between how unlike two levels' embeddings are (1 − cosine) and how many steps "
-    "apart the levels are: 1 for an even scale, and 0 on average for shuffled levels."
+    "apart the levels are: near 1 for an even scale, and 0 on average for shuffled levels."
 )
 _ALIGNED_MAPS = (
     "Each model's map is turned and scaled onto the first (Procrustes). In the table, disparity is the share that "

@@ -16,7 +16,7 @@ from numlens.views.view import Note, Part, Table, View
 
 
 class ReadingOptions(Options):
-    question_template: str = ""
+    question_template: str = ""  # these are the keywords of `read_pairs_text`
     truth_column: str = ""
     truth_names: Direction | None = None
     labels: str = ""

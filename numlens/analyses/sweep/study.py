@@ -109,7 +109,7 @@ def _upgraded(about: StudyHeader, rows: pd.DataFrame) -> StudyHeader:
 class Study(Result):
     """A finished sweep. These are the columns of `rows`, and of its study.parquet:
 
-    - `row`, `first`, `second`, `truth`: the pair, and its number in the stream or the spreadsheet.
+    - `row`, `first`, `second`, `truth`: the pair, and its row in the table or among generated pairs.
     - `first_unit`, `log_first_numeral`, `log_first_unit`, and the same for the second: how it was read.
     - `number_cue`, `unit_cue`, `quantity_margin`: in decades, and missing where a pair has no cues.
     - `margin`, `swapped_margin`, `per_token_margin`: in nats, in favour of `first`.
@@ -118,11 +118,11 @@ class Study(Result):
 
     The other columns are there only where they apply:
 
-    - `edited_margin`, `control_margin`, and the same after `swapped_`, which an older study lacks.
+    - `edited_margin`, `control_margin`, and the other order's with the prefix `swapped_`, which an older study lacks.
     - `repair_declined`: why the repair left the pair alone.
     - `own_truth`: whether `truth` is the user's.
     - `thought`, `cut_short`, `swapped_thought`, `swapped_cut_short`, and `sentence_margins` as a JSON list.
-    - `reply`, `reply_choice`, `reply_cut_short`, and under edits the same after `edited_` and `control_`.
+    - `reply`, `reply_choice`, `reply_cut_short`, and under edits also with the prefixes `edited_` and `control_`.
     - `swapped_neither`, `edited_neither`, `control_neither`: whether the model would give neither answer there.
     """
 
