@@ -93,7 +93,7 @@ def _draw(shown: ShownPair) -> None:
     for warning in shown.warnings:
         below.caption(f":orange[**Note.**] {literal(warning)}")
     if effect and effect.repair and not effect.repair.declined:
-        reading = "A probe that was trained on true values reads the two sizes from the model, and steers by them."
+        reading = "A probe that was trained on true values reads both sizes, and steers by them."
         below.caption(reading, help=literal(views.repair_note(effect.repair).text))
     if effect and shown.model and not public():
         onward = shown.in_force.sweep_link
