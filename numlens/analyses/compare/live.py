@@ -25,6 +25,7 @@ from numlens.interventions.cues import subspace_node
 from numlens.interventions.edits import Edits
 from numlens.interventions.kind import Fitted
 from numlens.quantities import Pair
+from numlens.task.activations import sampled_means
 from numlens.task.gradients import margin_gradients
 from numlens.task.named_tokens import SITE
 from numlens.task.positions import PairRun
@@ -130,7 +131,7 @@ class LivePair:
             return []
         here, _ = margin_gradients(self.asked[0])
         activations = here.activations[SITE]
-        baselines = model.tensor(Fitted(atlas=means).means(self.asked[0]).astype(np.float32))
+        baselines = model.tensor(means.means.astype(np.float32) if means else sampled_means(model, self.prompt))
         effects = (activations - baselines) * here.neurons[SITE]
         top = (effects if margin >= 0 else -effects).flatten().topk(TOP_NEURONS).indices
         figures = torch.stack([values.flatten()[top] for values in (activations, baselines, effects)], 1).tolist()

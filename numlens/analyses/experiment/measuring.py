@@ -102,19 +102,27 @@ def _from_sweeps(made_for: Provenance) -> dict[tuple[str, str], Measured]:
     return measured
 
 
-def known_cases(model: Model, prompt: Prompt, pairs: Sequence[Pair], texts: Sequence[tuple[str, str]]) -> list[Case]:
-    """Each pair under its own template and system turn, with what the cache or a saved sweep knows of it."""
+def blank_cases(model: Model, prompt: Prompt, pairs: Sequence[Pair], texts: Sequence[tuple[str, str]]) -> list[Case]:
+    """Each pair under its own template and system turn, with nothing known of it."""
     prompts = {both: replace(prompt, template=both[0], system=both[1]) for both in set(texts)}
     prompt_keys = {both: cache.key("experiment", model.identity, filled) for both, filled in prompts.items()}
-    swept = _from_sweeps(Provenance(model.identity, prompt))
     cases = []
     for pair, both in zip(pairs, texts, strict=True):
         key = cache.key(prompt_keys[both], pair.texts(), pair.truth, pair.decimal)
-        known = cache.decoded(key, _MEASURED.validate_json)
-        if known is None and prompts[both] == prompt:
-            known = swept.get(pair.texts())
-        cases.append(Case(pair, prompts[both], key, known or Measured()))
+        cases.append(Case(pair, prompts[both], key, Measured()))
     return cases
+
+
+def recalled(model: Model, prompt: Prompt, cases: Sequence[Case]) -> list[Case]:
+    """The cases with what the cache, or a saved sweep under this prompt, knows of each."""
+    swept = _from_sweeps(Provenance(model.identity, prompt))
+    known_cases = []
+    for case in cases:
+        known = cache.decoded(case.key, _MEASURED.validate_json)
+        if known is None and case.prompt == prompt:
+            known = swept.get(case.pair.texts())
+        known_cases.append(replace(case, known=known) if known else case)
+    return known_cases
 
 
 def remember(case: Case) -> None:

@@ -123,8 +123,8 @@ class _Block:
         return measuring.runs_of(self.treatments.values())
 
     def cases(self, plan: Plan, anew: bool) -> list[Case]:
-        cases = measuring.known_cases(self.model, self.prompt, plan.table.pairs, plan.filled_texts(self.prompt_name))
-        return [replace(case, known=Measured()) for case in cases] if anew else cases
+        cases = measuring.blank_cases(self.model, self.prompt, plan.table.pairs, plan.filled_texts(self.prompt_name))
+        return cases if anew else measuring.recalled(self.model, self.prompt, cases)
 
     def require_fit(self) -> None:
         """Refuse what this model does not have, such as a neuron or a chat template. It reads the weights."""

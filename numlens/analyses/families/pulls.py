@@ -87,25 +87,44 @@ def _starts(orders: Sequence[PairRun], families: Families) -> _Starts:
 
 
 @dataclass(frozen=True)
+class _Members:
+    """The families' neurons of one layer at one named token, on the model's device."""
+
+    token: str
+    layer: int
+    rows: Tensor  # in the families' arrays
+    indices: Tensor  # in the layer
+    means: Tensor
+
+
+def _members_by_place(model: Model, families: Families) -> list[_Members]:
+    arrays = families.arrays
+    on_device = partial(torch.tensor, dtype=torch.long, device=model.identity.device)
+    return [
+        _Members(token, layer, on_device(rows), on_device(indices), model.tensor(arrays["mean"][rows]))
+        for token, layer, indices, rows in by_place(arrays["place"], np.arange(len(arrays["place"])))
+    ]
+
+
+@dataclass(frozen=True)
 class _Paths:
     """Edits at a point of either path, from 0 to 1. The gradient of each offset is that of its own neuron or head."""
 
     model: Model
-    families: Families
+    members_by_place: Sequence[_Members]
     tied_heads: Mapping[int, Tensor]
     neuron_offsets: Tensor  # zeros, (members,)
     head_offsets: Tensor  # zeros, (layers, heads)
 
-    def _move_neurons(self, point: float, members: Tensor, indices: Tensor, means: Tensor, neurons: Tensor) -> Tensor:
-        return neurons.index_copy(0, indices, neurons[indices].lerp(means, point + self.neuron_offsets[members]))
+    def _move_neurons(self, point: float, members: _Members, neurons: Tensor) -> Tensor:
+        moved = neurons[members.indices].lerp(members.means, point + self.neuron_offsets[members.rows])
+        return neurons.index_copy(0, members.indices, moved)
 
     def neurons_at(self, point: float, tokens: Mapping[int, str]) -> Iterator[NodeEdit]:
-        arrays = self.families.arrays
-        on_device = partial(torch.tensor, dtype=torch.long, device=self.neuron_offsets.device)
-        for token, layer, indices, members in by_place(arrays["place"], np.arange(len(arrays["place"]))):
-            means = self.model.tensor(arrays["mean"][members])
-            change = partial(self._move_neurons, point, on_device(members), on_device(indices), means)
-            yield from (NodeEdit(layer, node, change, "neurons") for node, name in tokens.items() if name == token)
+        for members in self.members_by_place:
+            change = partial(self._move_neurons, point, members)
+            nodes = [node for node, name in tokens.items() if name == members.token]
+            yield from (NodeEdit(members.layer, node, change, "neurons") for node in nodes)
 
     def _move_heads(self, point: float, layer: int, outputs: Tensor) -> Tensor:
         tied = self.tied_heads[layer]
@@ -166,7 +185,7 @@ def account(orders: Sequence[PairRun], margins: Sequence[float], families: Famil
     starts = _starts(orders, families)
     neuron_offsets = model.tensor(np.zeros(len(families.arrays["place"]))).requires_grad_()
     head_offsets = model.tensor(np.zeros((model.layers, model.heads))).requires_grad_()
-    paths = _Paths(model, families, starts.tied_heads, neuron_offsets, head_offsets)
+    paths = _Paths(model, _members_by_place(model, families), starts.tied_heads, neuron_offsets, head_offsets)
     neuron_pulls, head_pulls = _integrate(starts, paths)
     heads = [
         HeadPull(layer, index, float(head_pulls[layer, index]))
